@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: install demo test lint
+
+install: .venv/.product
+
+.venv/.product: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) -e .
+	touch $@
+
+.venv/.tools: .venv/.product
+	$(PIP) -e '.[test,lint]'
+	touch $@
+
+demo: .venv/.product
+	$(BIN)/stayrank demo
+
+test: .venv/.tools
+	$(BIN)/python -m pytest -n 2 --dist loadgroup
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

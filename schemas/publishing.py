@@ -1,0 +1,31 @@
+"""What stands between a computed ranking and a published one."""
+
+from stayrank.schemas.common import AS_OF, CITY, WEEK
+from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.table import Column, Table
+
+VERSION = Column("version", "id", "The as-of date and a fingerprint of what made the ranking.")
+
+RANKING_HISTORY = Table(
+    "ranking_history",
+    "Every ranking computed, whether it was published or held.",
+    (*RANKINGS.columns, VERSION),
+    key=("city", "week", "version", "rank"),
+    partition=("city", "week", "version"),
+)
+
+CHECKS = Table(
+    "checks",
+    "The checks of each ranking in `ranking_history`.",
+    (
+        CITY,
+        WEEK,
+        VERSION,
+        AS_OF,
+        Column("check", "id", "The check's name."),
+        Column("passed", "flag", "A ranking that fails any check is held."),
+        Column("detail", "text", "What was measured, and what to do after a failure."),
+    ),
+    key=("city", "week", "version", "check"),
+    partition=("city", "week", "version"),
+)

@@ -1,0 +1,1 @@
+"""Rank a city's hotels by the value they give travellers for their money."""

@@ -1,0 +1,3 @@
+from stayrank.cli import main
+
+main()

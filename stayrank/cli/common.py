@@ -1,0 +1,102 @@
+"""Options and output that the commands share."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+import typer
+
+from stayrank.quoting import for_spreadsheet, for_terminal
+
+app = typer.Typer(
+    help="Rank a city's hotels by the value they give travellers for their money.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+ConfigOption = Annotated[Path, typer.Option("--config", help="The settings file.")]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+
+
+@app.callback()
+def _settings_before_command(
+    context: typer.Context,
+    config: Annotated[Path | None, typer.Option(help="The settings file, for any command.")] = None,
+) -> None:
+    if config and context.invoked_subcommand:
+        context.default_map = {context.invoked_subcommand: {"config": config}}
+
+
+class TerminalFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return for_terminal(super().format(record))
+
+
+def say(message: str) -> None:
+    """Write to standard error, where everything but the result goes."""
+    print(for_terminal(message), file=sys.stderr)
+
+
+def _cell(value: object) -> str:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        return f"{value:.2g}" if 0 < abs(value) < 0.01 else f"{value:,.2f}"
+    return for_terminal(" ".join(str(value).split()))
+
+
+def _print_table(frame: pd.DataFrame, title: str) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name, dtype in frame.dtypes.items():
+        numeric = pd.api.types.is_numeric_dtype(dtype)
+        table.add_column(Text(_cell(name)), justify="right" if numeric else "left", overflow="fold")
+    for row in frame.astype(object).itertuples(index=False):
+        table.add_row(*(Text(_cell(value)) for value in row))
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    if title:
+        console.print(Text(for_terminal(title), style="bold"))
+    console.print(table)
+
+
+def show(frame: pd.DataFrame, form: Format, title: str = "") -> None:
+    """Print a result. As JSON it is a list of rows; only a table shows the title."""
+    frame = frame.copy()
+    for name in frame.select_dtypes("datetime"):
+        frame[name] = frame[name].dt.strftime("%Y-%m-%d")
+    if form == Format.json:
+        print(frame.to_json(orient="records", double_precision=15, date_format="iso"))
+    elif form == Format.csv:
+        text = for_spreadsheet(frame).to_csv(index=False, lineterminator="\n")
+        sys.stdout.write(for_terminal(text))
+    else:
+        _print_table(frame, title)
+
+
+@contextmanager
+def prefect_session() -> Iterator[None]:
+    """Connect to a Prefect server, keeping Prefect's own log for its UI."""
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    from stayrank.flows.server import connected
+
+    with connected():
+        yield

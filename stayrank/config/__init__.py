@@ -1,0 +1,58 @@
+"""The settings file, `stayrank.toml`."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import Field, ValidationError
+
+from stayrank.config.demand import DemandSettings
+from stayrank.config.operations import CheckSettings, ScheduleSettings
+from stayrank.config.ranking import RankingSettings
+from stayrank.config.section import Location, Section, Source
+from stayrank.config.sources import MarketSettings, Sources
+from stayrank.errors import SettingsError
+
+__all__ = ["DEFAULT_FILE", "Settings", "Source", "load_settings"]
+
+DEFAULT_FILE = Path("stayrank.toml")
+
+
+class Settings(Section):
+    lake: Location = Field(
+        "data_lake", validate_default=True, description="A folder, or `s3://bucket/prefix`."
+    )
+    simulated: bool = Field(False, description="Marks every result as from simulated data.")
+    sources: Sources = Sources()
+    markets: MarketSettings = MarketSettings()
+    demand: DemandSettings = DemandSettings()
+    ranking: RankingSettings = RankingSettings()
+    checks: CheckSettings = CheckSettings()
+    schedule: ScheduleSettings = ScheduleSettings()
+
+
+def load_settings(file: str | Path = DEFAULT_FILE) -> Settings:
+    """Read a settings file, making its paths absolute."""
+    path = Path(file).expanduser().absolute()
+    try:
+        given = tomllib.loads(path.read_text("utf-8-sig"))
+        return Settings.model_validate(given, context={"folder": path.parent})
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot read {path}: {error.strerror}. Run `stayrank init`, or pass --config FILE."
+        ) from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise SettingsError(
+            f"{path} is not TOML in UTF-8: {error}. Put text in quotes, and Windows paths in "
+            "single quotes."
+        ) from None
+    except ValidationError as error:
+        raise SettingsError(f"Fix {path}: {describe(error)}") from None
+
+
+def describe(error: ValidationError) -> str:
+    """Each wrong setting with its key, on one line."""
+    return "; ".join(
+        f"{'.'.join(map(str, problem['loc'])) or 'top level'}: "
+        f"{problem['msg'].removeprefix('Value error, ')}"
+        for problem in error.errors()
+    )

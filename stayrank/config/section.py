@@ -1,0 +1,81 @@
+"""What every part of the settings is built from."""
+
+import codecs
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from stayrank.errors import nearest
+
+
+def _locate(path: str, info: ValidationInfo) -> str:
+    if not path.strip():
+        raise ValueError("it is empty; give a path")
+    if "://" in path:
+        return path
+    return str((info.context or {}).get("folder", Path.cwd()) / Path(path).expanduser())
+
+
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(f"{name!r} is no time zone; use a name such as Europe/Paris") from None
+    return name
+
+
+Location = Annotated[str, AfterValidator(_locate)]  # relative to the settings file
+TimeZone = Annotated[str, AfterValidator(_time_zone)]
+
+
+class Section(BaseModel):
+    """A table of the settings file. Each field's description is its line in the docs."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                hint = nearest(key, cls.model_fields, 1)
+                raise ValueError(f"unknown key {key!r}; did you mean {hint!r}?")
+        return given
+
+
+class Source(Section):
+    """A table that the user brings."""
+
+    path: Location = Field(description="A file, a folder or a glob.")
+    columns: dict[str, str] = Field({}, description="`ours = theirs`, where the names differ.")
+    attributes: list[str] = Field([], description="Further columns to read, by their header.")
+    date_order: Literal["day-first", "month-first"] | None = Field(
+        None, description="How to read 01/02/2024, where the file does not show it."
+    )
+    decimal: Literal[".", ","] | None = Field(
+        None, description="The decimal mark, where the file does not show it."
+    )
+    encoding: str | None = Field(
+        None, description="Needed for text that is not UTF-8, UTF-16 or cp1252, such as `cp932`."
+    )
+    max_rejected_share: float = Field(
+        0.05, ge=0, le=1, description="The run fails when more of the rows than this are bad."
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            return name and codecs.lookup(name).name
+        except LookupError:
+            raise ValueError(f"{name!r} is no encoding; use a name such as cp932") from None

@@ -1,0 +1,28 @@
+"""Where the ranking's tables come from, and how they become markets."""
+
+from pydantic import Field
+
+from stayrank.config.section import Section, Source
+
+
+class BookingsSource(Source):
+    max_nights: int = Field(90, ge=1, le=730, description="Longer stays are rejected.")
+
+
+class Sources(Section):
+    bookings: BookingsSource | None = Field(None, description="Bookings. The ranking needs them.")
+    hotels: Source | None = Field(None, description="Hotels and their attributes.")
+    rates: Source | None = Field(None, description="Prices on offer, by date.")
+    costs: Source | None = Field(None, description="Cost shifters, which identify price.")
+    market_sizes: Source | None = Field(None, description="Potential demand of each city.")
+
+
+class MarketSettings(Section):
+    peak_share: float = Field(
+        0.5,
+        gt=0,
+        lt=1,
+        description="Without market sizes, a market's size is proportional to its number of "
+        "hotels, such that they hold this share in the city's busiest week.",
+    )
+    history_weeks: int = Field(52, ge=1, description="Weeks of history that a model learns from.")

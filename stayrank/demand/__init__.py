@@ -1,0 +1,1 @@
+"""The demand model: what travellers' choices say about hotels and prices."""

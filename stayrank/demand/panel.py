@@ -1,0 +1,52 @@
+"""The hotel-weeks that a model is fitted on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from stayrank.config.sources import MarketSettings
+from stayrank.errors import ModelError
+from stayrank.markets import HOTEL, History, build_markets, describe_hotels
+from stayrank.weeks import mondays, week_starts
+
+_EFFECTS = {"hotel": HOTEL, "market": ["city", "week"], "city": ["city"], "week": ["week"]}
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Three frames with a row for each hotel-week, in one order.
+
+    Attributes:
+        markets: The `markets` table's rows for complete weeks.
+        hotels: Each hotel's attributes and features in that week.
+        costs: Its cost shifters, null where unknown. No columns if there are none.
+    """
+
+    markets: pd.DataFrame
+    hotels: pd.DataFrame
+    costs: pd.DataFrame
+
+    def codes(self, effect: str) -> np.ndarray:
+        """Number each row's hotel, market, city or week from zero."""
+        return self.markets.groupby(_EFFECTS[effect]).ngroup().to_numpy()
+
+
+def _weekly_costs(markets: pd.DataFrame, costs: pd.DataFrame) -> pd.DataFrame:
+    if costs.empty:
+        return pd.DataFrame(index=markets.index)
+    weekly = costs.assign(date=mondays(costs["date"])).groupby([*HOTEL, "date"], as_index=False)
+    asked = markets[HOTEL].assign(date=week_starts(markets["week"])).sort_values("date")
+    found = pd.merge_asof(asked, weekly.mean().sort_values("date"), on="date", by=HOTEL)
+    return found.set_axis(asked.index).sort_index().drop(columns=[*HOTEL, "date"])
+
+
+def build_panel(known: History, settings: MarketSettings) -> Panel:
+    markets = build_markets(known, settings, complete_only=True)
+    if markets.empty:
+        raise ModelError(
+            f"Add bookings or choose another date: before {known.as_of}, the bookings cover no "
+            "whole week from Monday to Sunday, so there is nothing to fit a model on."
+        )
+    hotels = describe_hotels(markets, known.listed, known.features)
+    return Panel(markets, hotels, _weekly_costs(markets, known.costs))

@@ -1,0 +1,53 @@
+"""Fingerprints of what made a partition: its inputs' content, the settings and the code."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from stayrank.errors import InputError
+
+
+def digest_files(paths: Iterable[Path]) -> str:
+    """A hash of the files' names and content."""
+    total = hashlib.sha256()
+    for path in paths:
+        try:
+            with path.open("rb") as file:
+                total.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+        except OSError as error:
+            raise InputError(f"Cannot read {path}: {error.strerror}. Check its path.") from None
+    return total.hexdigest()
+
+
+def digest_frame(frame: pd.DataFrame) -> str:
+    """A hash of a frame's column names and rows, whatever the order of the rows."""
+    rows = pd.util.hash_pandas_object(frame, index=False).to_numpy() if frame.size else []
+    return hashlib.sha256(repr(list(frame)).encode() + np.sort(rows).tobytes()).hexdigest()
+
+
+@cache
+def _digest_code() -> str:
+    folders = [Path(import_module(f"stayrank{n}").__path__[0]) for n in ("", ".schemas", ".tasks")]
+    files = {path.resolve() for folder in folders for path in folder.rglob("*") if path.is_file()}
+    digests = sorted(digest_files([f]) for f in files if "__pycache__" not in f.parts)
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+def _plain(part: Any) -> Any:
+    if isinstance(part, pd.DataFrame):
+        return digest_frame(part)
+    return part.model_dump(mode="json") if isinstance(part, BaseModel) else str(part)
+
+
+def fingerprint(*parts: Any) -> str:
+    """A hash of frames, settings sections and JSON values, and of stayrank's own code."""
+    text = json.dumps([_digest_code(), *parts], default=_plain, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

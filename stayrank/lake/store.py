@@ -1,0 +1,111 @@
+"""Files on a local disk or S3 that appear whole or not at all."""
+
+import hashlib
+import os
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import fs
+
+from stayrank.errors import LakeError
+
+ABANDONED_SECONDS = 3600
+
+
+class Store:
+    """The lake's files, named by paths relative to its root."""
+
+    def __init__(self, location: str | Path) -> None:
+        self.location = str(location)
+        self.is_local = "://" not in self.location
+        if self.is_local:
+            self._fs, self._root = fs.LocalFileSystem(), Path(location).absolute().as_posix()
+        elif self.location.startswith("s3://"):
+            # Given a region, Arrow does not ask AWS for it: the bucket may be on another host.
+            region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+            self._fs = fs.S3FileSystem(region=region or "us-east-1")
+            self._root = self.location.removeprefix("s3://").rstrip("/")
+        else:
+            raise LakeError(f"Set `lake` to a folder or s3://bucket/prefix, not {location}.")
+
+    @contextmanager
+    def _explained(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise LakeError(
+                f"Check free space and access at {self.location}, then run again: "
+                f"{name}: {error.strerror or error}"
+            ) from error
+
+    def put(self, name: str, data: bytes | pa.Buffer) -> None:
+        with self._explained(name):
+            if not self.is_local:  # an S3 object appears only once its upload is complete
+                with self._fs.open_output_stream(f"{self._root}/{name}", compression=None) as sink:
+                    sink.write(data)
+                return
+            target, draft = Path(self._root, name), Path(self._root, ".drafts", uuid.uuid4().hex)
+            for folder in (target.parent, draft.parent):
+                folder.mkdir(parents=True, exist_ok=True)
+            try:
+                with draft.open("wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    @contextmanager
+    def open(self, name: str) -> Iterator[pa.NativeFile | None]:
+        """One version of a file, even if it is replaced meanwhile; None if there is none."""
+        with self._explained(name):
+            opener = self._fs.open_input_file
+            try:
+                if self.is_local:
+                    file = opener(f"{self._root}/{name}")
+                else:  # one request, as ranged requests could straddle a replacement
+                    with self._fs.open_input_stream(f"{self._root}/{name}", None) as stream:
+                        file = pa.BufferReader(stream.read())
+            except FileNotFoundError:
+                yield None
+                return
+            with file:
+                yield file
+
+    def get(self, name: str) -> bytes | None:
+        with self.open(name) as file:
+            return None if file is None else file.read()
+
+    def names(self, folder: str) -> list[str]:
+        """The files directly in a folder."""
+        with self._explained(folder):
+            selector = fs.FileSelector(f"{self._root}/{folder}", allow_not_found=True)
+            return sorted(f.base_name for f in self._fs.get_file_info(selector) if f.is_file)
+
+    def delete(self, name: str) -> None:
+        with self._explained(name), suppress(FileNotFoundError):
+            self._fs.delete_file(f"{self._root}/{name}")
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Exclude other writers of a local lake. The system frees the lock if its holder dies."""
+        from filelock import FileLock
+
+        if not self.is_local:
+            yield
+            return
+        path = Path(self._root, ".locks", hashlib.sha256(name.encode()).hexdigest()[:16])
+        with self._explained(name), FileLock(path):
+            yield
+
+    def sweep(self) -> None:
+        """Remove the drafts that killed writers left."""
+        for draft in Path(self._root, ".drafts").glob("*") if self.is_local else ():
+            with suppress(FileNotFoundError):
+                if time.time() - draft.stat().st_mtime > ABANDONED_SECONDS:
+                    draft.unlink()

@@ -1,0 +1,14 @@
+"""City-week markets, built from what was known at a date."""
+
+from stayrank.markets.build import build_markets
+from stayrank.markets.history import History, load_history
+from stayrank.markets.hotels import HOTEL, characteristic_groups, describe_hotels
+
+__all__ = [
+    "HOTEL",
+    "History",
+    "build_markets",
+    "characteristic_groups",
+    "describe_hotels",
+    "load_history",
+]

@@ -1,0 +1,96 @@
+"""Bookings into room-nights, prices and shares by hotel and week."""
+
+import numpy as np
+import pandas as pd
+
+from stayrank.config.sources import MarketSettings
+from stayrank.errors import InputError
+from stayrank.markets.history import History
+from stayrank.markets.hotels import HOTEL
+from stayrank.markets.prices import estimate_prices, weekly_rates
+from stayrank.schemas.markets import MARKETS
+from stayrank.weeks import mondays, week_labels
+
+DAY, WEEK = pd.Timedelta(days=1), pd.Timedelta(days=7)
+
+
+def weekly_sales(bookings: pd.DataFrame) -> pd.DataFrame:
+    """Sales by hotel and Monday. Each night counts in the week in which it falls."""
+    stays = bookings[[*HOTEL, "check_in", "check_out", "price", "rooms"]]
+    stays = stays.assign(monday=mondays(stays["check_in"]))
+    parts = []
+    while len(stays):
+        start = stays["check_in"].clip(lower=stays["monday"])
+        end = stays["check_out"].clip(upper=stays["monday"] + WEEK)
+        nights = (end - start).dt.days * stays["rooms"].astype("int64")
+        part = stays.assign(room_nights=nights, bookings=1, revenue=nights * stays["price"])
+        parts.append(part.groupby([*HOTEL, "monday"])[["room_nights", "bookings", "revenue"]].sum())
+        stays = stays.assign(monday=stays["monday"] + WEEK)
+        stays = stays[stays["check_out"] > stays["monday"]]
+    return pd.concat(parts).groupby(level=[*HOTEL, "monday"]).sum().reset_index()
+
+
+def _is_complete(markets: pd.DataFrame, history: History) -> pd.Series:
+    """Whether the week has ended, and the check-ins on record start and end outside it."""
+    bookings = history.bookings
+    first = markets["city"].map(bookings.groupby("city")["check_in"].min())
+    if history.start:
+        first = first.clip(lower=pd.Timestamp(history.start))
+    last = bookings["check_in"].max()
+    if history.as_of:
+        last = min(last, pd.Timestamp(history.as_of) - DAY)
+    return (markets["monday"] >= first) & (markets["monday"] + 6 * DAY <= last)
+
+
+def _sizes(markets: pd.DataFrame, given: pd.DataFrame, settings: MarketSettings) -> pd.Series:
+    market = markets.groupby(["city", "week"])["room_nights"]
+    sold, hotels = market.transform("sum"), market.transform("size")
+    peak = (sold / hotels).groupby(markets["city"]).transform("max")
+    weekly = markets[["city", "week"]].merge(given, on=["city", "week"], how="left")["size"]
+    standing = markets["city"].map(given[given["week"].isna()].set_index("city")["size"])
+    size = weekly.fillna(standing.astype("float64")).fillna(hotels * peak / settings.peak_share)
+    for row in markets.index[(sold >= size) & (sold > 0)][:1]:
+        raise InputError(
+            f"Raise the size of {markets.at[row, 'city']} {markets.at[row, 'week']} in "
+            f"sources.market_sizes: it is {size[row]:g}, but {sold[row]} room-nights were sold, "
+            "so its shares sum to one or more."
+        )
+    return size
+
+
+def build_markets(
+    history: History, settings: MarketSettings, *, complete_only: bool = False
+) -> pd.DataFrame:
+    """The `markets` table: every hotel on offer in every week in which its city sold a night."""
+    bookings = history.bookings[history.bookings["cancelled_on"].isna()]
+    if bookings.empty:
+        return MARKETS.empty()
+    sales = weekly_sales(bookings)
+    weeks = sales[["city", "monday"]].drop_duplicates()
+    weeks = weeks.assign(
+        week=week_labels(weeks["monday"]), is_complete=_is_complete(weeks, history)
+    )
+    hotels = history.listed[[*HOTEL, "stars", "list_price", "listed_from", "closed_on"]]
+    markets = (
+        (weeks[weeks["is_complete"]] if complete_only else weeks)
+        .merge(hotels, on="city")
+        .merge(sales, on=[*HOTEL, "monday"], how="left", validate="1:1")
+        .merge(weekly_rates(history.rates), on=[*HOTEL, "week"], how="left", validate="1:1")
+    )
+    absent = (markets["listed_from"] >= markets["monday"] + WEEK) | (
+        markets["closed_on"] <= markets["monday"]
+    )
+    markets = markets[~absent | markets["room_nights"].notna()]
+    markets = markets.sort_values(list(MARKETS.key), ignore_index=True)
+
+    paid = markets["revenue"] / markets["room_nights"]
+    markets["price_source"] = np.select(
+        [paid.notna(), markets["rate"].notna()], ["paid", "rate"], "estimated"
+    )
+    markets["price"] = paid.fillna(markets["rate"])
+    markets["price"] = markets["price"].fillna(estimate_prices(markets))
+    markets = markets.fillna({"room_nights": 0, "bookings": 0, "revenue": 0})
+    markets = markets.astype({"room_nights": "int64"})
+    markets["market_size"] = _sizes(markets, history.market_sizes, settings)
+    markets["share"] = markets["room_nights"] / markets["market_size"]
+    return MARKETS.cast(markets[MARKETS.names])

@@ -1,0 +1,99 @@
+"""Everything the ranking learns from, and the part of it that was known at a date."""
+
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
+from functools import cached_property
+
+import pandas as pd
+
+from stayrank.lake import Lake
+from stayrank.markets.hotels import feature_tables, list_hotels
+from stayrank.schemas import Table
+from stayrank.schemas.sources import BOOKINGS, COSTS, HOTELS, MARKET_SIZES, RATES
+from stayrank.sources.cells import unify_labels
+from stayrank.weeks import week_of
+
+
+@dataclass(frozen=True)
+class History:
+    """The source tables, each row with its city.
+
+    Attributes:
+        features: Characteristics that other stages made, keyed by `hotel_id` and perhaps `week`.
+        as_of: Nothing from this date on is here, except the prices on offer.
+        start: Nights before this Monday are too old to learn from.
+    """
+
+    bookings: pd.DataFrame
+    hotels: pd.DataFrame = field(default_factory=HOTELS.empty)
+    rates: pd.DataFrame = field(default_factory=RATES.empty)
+    costs: pd.DataFrame = field(default_factory=COSTS.empty)
+    market_sizes: pd.DataFrame = field(default_factory=MARKET_SIZES.empty)
+    features: tuple[pd.DataFrame, ...] = ()
+    as_of: date | None = None
+    start: date | None = None
+
+    @cached_property
+    def listed(self) -> pd.DataFrame:
+        """Every known hotel with its attributes; see `list_hotels`."""
+        return list_hotels(self.bookings, self.hotels, self.rates)
+
+    @property
+    def cities(self) -> list[str]:
+        return sorted(self.bookings["city"].unique())
+
+    def known_before(self, as_of: date, weeks: int) -> "History":
+        """What could be known before a date, going back that many whole weeks."""
+        start = as_of - timedelta(days=as_of.weekday(), weeks=weeks)
+        now, then = pd.Timestamp(as_of), pd.Timestamp(start)
+        bookings, rates, week = self.bookings, self.rates, week_of(as_of)
+        live = (bookings["booked_on"] < now) & ~(bookings["cancelled_on"] < now)
+        return replace(
+            self,
+            bookings=bookings[live & (bookings["check_out"] > then)].assign(cancelled_on=pd.NaT),
+            rates=rates[~(rates["quoted_on"] >= now) & (rates["date"] >= then)],
+            costs=self.costs[self.costs["date"] < now],
+            features=tuple(f[f["week"] <= week] if "week" in f else f for f in self.features),
+            as_of=as_of,
+            start=start,
+        )
+
+    def of_city(self, city: str) -> "History":
+        tables = ("bookings", "hotels", "rates", "costs", "market_sizes")
+        parts = {name: getattr(self, name).pipe(lambda t: t[t["city"] == city]) for name in tables}
+        return replace(self, **parts)
+
+
+def history_tables() -> list[Table]:
+    return [BOOKINGS, HOTELS, RATES, COSTS, MARKET_SIZES, *feature_tables()]
+
+
+def _with_city(frame: pd.DataFrame, homes: pd.DataFrame, cities: list[str]) -> pd.DataFrame:
+    """Give each row its hotel's city. Rows of a hotel that no city has are left out."""
+    frame = frame.assign(city=unify_labels(frame["city"], cities))
+    absent = frame["city"].isna()
+    if not absent.any():
+        return frame
+    placed = frame[absent].drop(columns="city").merge(homes, on="hotel_id", how="left")
+    if len(cities) == 1:
+        placed["city"] = placed["city"].fillna(cities[0])
+    return pd.concat([frame[~absent], placed.dropna(subset="city")], ignore_index=True)
+
+
+def load_history(lake: Lake) -> History:
+    bookings = lake.read(BOOKINGS)
+    cities = list(bookings["city"].unique())
+    homes = bookings[["city", "hotel_id"]].drop_duplicates()
+    hotels = _with_city(lake.read(HOTELS), homes, cities).drop_duplicates(["city", "hotel_id"])
+    homes = pd.concat([homes, hotels[["city", "hotel_id"]]]).drop_duplicates()
+    rates, costs, sizes = (
+        _with_city(lake.read(table), homes, cities) for table in (RATES, COSTS, MARKET_SIZES)
+    )
+    features = (
+        lake.read(
+            table,
+            columns=[c.name for c in table.columns if c.group or c.name in ("hotel_id", "week")],
+        )
+        for table in feature_tables()
+    )
+    return History(bookings, hotels, rates, costs, sizes, tuple(f for f in features if len(f)))

@@ -1,0 +1,85 @@
+"""Which hotels exist, and what is known about each in a given week."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from stayrank.schemas import Table, all_tables
+from stayrank.schemas.sources import BOOKINGS, HOTELS
+from stayrank.weeks import week_starts
+
+HOTEL = ["city", "hotel_id"]
+_FROM_BOOKINGS = {
+    "hotel_name": "name",
+    "hotel_rooms": "rooms",
+    "stars": "stars",
+    "latitude": "latitude",
+    "longitude": "longitude",
+}
+
+
+def feature_tables() -> list[Table]:
+    """The tables, other than users' own, that declare characteristics for the demand model."""
+    return [
+        table
+        for table in all_tables()
+        if table not in (BOOKINGS, HOTELS) and any(column.group for column in table.columns)
+    ]
+
+
+def characteristic_groups(hotels: pd.DataFrame) -> dict[str, str]:
+    """The columns of a frame from `describe_hotels` that are characteristics, with their group."""
+    declared = {c.name: c.group for t in [HOTELS, *feature_tables()] for c in t.columns if c.group}
+    others = {*HOTELS.names, "list_price", "listed_from", "week"}
+    return {n: declared.get(n, "service") for n in hotels if n in declared or n not in others}
+
+
+def list_hotels(bookings: pd.DataFrame, hotels: pd.DataFrame, rates: pd.DataFrame) -> pd.DataFrame:
+    """One row a hotel. The hotels source comes first, then the latest booking's attributes.
+
+    `listed_from` is the first sign of the hotel, and null for one that was always there.
+    `opened_on` is the stated date, or else that of its first rate if no booking is older.
+    """
+    further = {name: name for name in bookings if name not in BOOKINGS.names}
+    listed = hotels.set_index(HOTEL).rename(columns={"price": "list_price"})
+    always = listed.index[listed["opened_on"].isna()]
+    first = bookings.groupby(HOTEL)[["booked_on", "check_in"]].min().min(axis="columns")
+    first_rate = rates.groupby(HOTEL)["date"].min()
+    listed = listed.reindex(listed.index.union(first.index).union(first_rate.index))
+    for theirs, ours in (_FROM_BOOKINGS | further).items():
+        if bookings[theirs].count():
+            dated = bookings[[*HOTEL, "booked_on", theirs]].dropna().drop_duplicates()
+            latest = dated.sort_values(["booked_on", theirs]).groupby(HOTEL)[theirs].last()
+            listed[ours] = listed[ours].fillna(latest) if ours in listed else latest
+
+    first, first_rate = first.reindex(listed.index), first_rate.reindex(listed.index)
+    newly_offered = (first_rate > rates["date"].min()) & ~(first < first_rate)
+    listed["opened_on"] = listed["opened_on"].fillna(first_rate.where(newly_offered))
+    seen = pd.concat([first, first_rate], axis="columns").min(axis="columns")
+    listed["listed_from"] = listed["opened_on"].fillna(seen.mask(listed.index.isin(always)))
+    return listed.drop(columns=["url", "description"]).sort_index().reset_index()
+
+
+def describe_hotels(
+    rows: pd.DataFrame, listed: pd.DataFrame, features: Sequence[pd.DataFrame]
+) -> pd.DataFrame:
+    """The attributes and features of each (city, hotel_id, week), in the order given.
+
+    A weekly feature holds until its next row. What the user's own files say is never replaced.
+    """
+    described = rows[[*HOTEL, "week"]].merge(listed, on=HOTEL, how="left", validate="m:1")
+    for table in features:
+        if "week" in table:
+            asked = described[["hotel_id"]].assign(week=week_starts(described["week"]))
+            asked = asked.sort_values("week", kind="stable")
+            known = table.assign(week=week_starts(table["week"])).sort_values("week")
+            found = pd.merge_asof(asked, known, on="week", by="hotel_id").set_axis(asked.index)
+        else:
+            found = described[["hotel_id"]].merge(table, on="hotel_id", how="left", validate="m:1")
+        for name in table.columns.drop(["hotel_id", "week"], errors="ignore"):
+            values = found[name] if found[name].dtype == "str" else found[name].astype("float64")
+            if name not in described:
+                described[name] = values
+            elif described[name].dtype == values.dtype:
+                described[name] = described[name].fillna(values)
+    return described

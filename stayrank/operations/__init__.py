@@ -1,0 +1,1 @@
+"""Running in production: checks, publication, and the state of each market."""

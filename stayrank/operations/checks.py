@@ -1,0 +1,85 @@
+"""What a ranking must pass before it replaces the published one."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from stayrank.config.operations import CheckSettings
+from stayrank.schemas.rankings import RANKINGS
+
+TOP = 10
+CHURN_DAYS = 7  # a ranking older than this may well have changed beyond recognition
+
+
+@dataclass(frozen=True)
+class Check:
+    check: str
+    passed: bool
+    detail: str
+
+
+@dataclass(frozen=True)
+class Precedent:
+    """The last good ranking that a new one is compared with."""
+
+    ranking: pd.DataFrame
+    as_of: date
+    bookings: int
+
+
+def _schema(ranking: pd.DataFrame) -> Check:
+    try:
+        RANKINGS.conform(ranking)
+    except ValueError as error:
+        return Check("schema", False, f"The ranking breaks its contract: {error}")
+    sound = (
+        len(ranking) > 0
+        and ranking["hotel_id"].is_unique
+        and np.isfinite(ranking[["utility", "price"]].to_numpy(float)).all()
+    )
+    detail = f"{len(ranking)} hotels" if sound else "It is empty, or has a repeated or infinite row"
+    return Check("schema", bool(sound), f"{detail}.")
+
+
+def _freshness(booked_on: pd.Series, as_of: date, settings: CheckSettings) -> Check:
+    days = booked_on.drop_duplicates().sort_values()
+    age = (pd.Timestamp(as_of) - days.iloc[-1]).days
+    gaps = days.tail(60).diff().dt.days.fillna(0)
+    allowed = max(settings.max_input_age_days, 2 * int(gaps.max()))
+    detail = f"The newest booking is {age} days old (limit {allowed})."
+    return Check("fresh input", age <= allowed, detail)
+
+
+def check_ranking(
+    ranking: pd.DataFrame,
+    booked_on: pd.Series,
+    as_of: date,
+    precedent: Precedent | None,
+    settings: CheckSettings,
+) -> list[Check]:
+    """Check a market's ranking, given the dates on which its city's known bookings were made."""
+    checks = [_schema(ranking), _freshness(booked_on, as_of, settings)]
+    if precedent is None:
+        return checks
+    before = precedent.ranking["hotel_id"]
+    ratio = len(booked_on) / precedent.bookings
+    kept = float(before.isin(ranking["hotel_id"]).mean())
+    checks += [
+        Check(
+            "input size",
+            ratio >= settings.min_input_ratio,
+            f"{len(booked_on):,} bookings, against {precedent.bookings:,} on {precedent.as_of}.",
+        ),
+        Check(
+            "hotel coverage",
+            kept >= settings.min_hotel_coverage,
+            f"It keeps {kept:.0%} of the hotels ranked on {precedent.as_of}.",
+        ),
+    ]
+    if (as_of - precedent.as_of).days <= CHURN_DAYS:
+        gone = float((~before.head(TOP).isin(ranking["hotel_id"].head(2 * TOP))).mean())
+        detail = f"{gone:.0%} of the top ten of {precedent.as_of} left the top twenty."
+        checks.append(Check("churn", gone <= settings.max_churn, detail))
+    return checks

@@ -1,0 +1,35 @@
+"""What a stage reports about itself, for the terminal, the Prefect UI and the lake."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pandas as pd
+
+Status = Literal["done", "unchanged", "skipped", "held", "failed"]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One stage's result.
+
+    Attributes:
+        stage: Such as `read bookings` or `rank Paris`.
+        status: `unchanged` when its fingerprint was; `skipped` when it has no source.
+        notes: Sentences for the user. After a failure, the first says what to do.
+        tables: Small frames, by title, shown in the Prefect UI.
+        key: What later stages need to find its output, such as a model's id.
+    """
+
+    stage: str
+    status: Status = "done"
+    rows_in: int | None = None
+    rows_out: int | None = None
+    rejected: int | None = None
+    notes: list[str] = field(default_factory=list)
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    key: str = ""
+    seconds: float = 0.0
+
+    @property
+    def is_good(self) -> bool:
+        return self.status not in ("held", "failed")

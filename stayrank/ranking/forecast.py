@@ -1,0 +1,135 @@
+"""Each hotel's coming share of its city's bookings, from the bookings made so far.
+
+A hotel's rate is its recent bookings shrunk toward its long-run rate, which is shrunk toward what
+its characteristics predict. How recent, and how much last-minute bookings matter, is learned from
+how well each choice would have predicted the weeks just before the as-of date.
+"""
+
+from dataclasses import dataclass
+from datetime import date
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from stayrank.demand.counts import expected_counts, prior_strength
+
+LONG_RUN_DAYS = 56.0
+TRIAL_WEEKS = 4
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A booking weighs 2^(−age / half_life) / (1 + lead / lead_scale).
+
+    Attributes:
+        strength: The long-run rate counts for this many recent bookings.
+    """
+
+    half_life: float = 14.0
+    lead_scale: float = np.inf
+    strength: float = 8.0
+
+
+CANDIDATES = [
+    Memory(),
+    *(
+        Memory(*m)
+        for m in product((3.5, 7.0, 14.0, 28.0), (1.0, 4.0, 16.0, np.inf), (2.0, 8.0, 32.0))
+    ),
+]
+
+
+class Record:
+    """One city's bookings before a date, by hotel and by age in days."""
+
+    def __init__(self, bookings: pd.DataFrame, hotels: pd.DataFrame, as_of: date) -> None:
+        now = pd.Timestamp(as_of)
+        self.hotel = pd.Index(hotels["hotel_id"]).get_indexer(bookings["hotel_id"])
+        self.age = (now - bookings["booked_on"]).dt.days.to_numpy()
+        self.lead = (bookings["check_in"] - bookings["booked_on"]).dt.days.clip(lower=0).to_numpy()
+        self.rooms = bookings["rooms"].to_numpy(float)
+        self.price = bookings["price"].to_numpy()
+        self.shape = (len(hotels), self.age.max() + 1)
+        opened = (now - hotels["opened_on"]).dt.days.fillna(self.shape[1]).to_numpy(copy=True)
+        np.maximum.at(opened, self.hotel, self.age)
+        self.days_open = opened.clip(0, self.shape[1] - 1).astype(int)
+        self._tables: dict[tuple[float, bool], sparse.csr_array] = {}
+
+    def _table(self, lead_scale: float, priced: bool = False) -> sparse.csr_array:
+        if (lead_scale, priced) not in self._tables:
+            weight = self.rooms / (1 + self.lead / lead_scale) * (self.price if priced else 1)
+            table = sparse.csr_array((weight, (self.hotel, self.age)), shape=self.shape)
+            self._tables[lead_scale, priced] = table
+        return self._tables[lead_scale, priced]
+
+    def _decay(self, half_life: float, skip: int) -> np.ndarray:
+        age = np.arange(self.shape[1]) - skip
+        return np.where(age > 0, 2 ** (-np.maximum(age, 0) / half_life), 0) + 0.0
+
+    def tally(
+        self, half_life: float, lead_scale: float, skip: int = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Weighted bookings older than `skip` days, and the city's while each hotel was open."""
+        table, decay = self._table(lead_scale), self._decay(half_life, skip)
+        return table @ decay, np.cumsum(table.sum(axis=0) * decay)[self.days_open]
+
+    def spending(self, half_life: float, lead_scale: float) -> np.ndarray:
+        return self._table(lead_scale, priced=True) @ self._decay(half_life, 0)
+
+    def made_for_week(self, skip: int) -> np.ndarray:
+        """Bookings made from `skip` days ago, for check-in within a week of then."""
+        chosen = (self.age <= skip) & (self.lead - self.age < 7 - skip)
+        return np.bincount(self.hotel[chosen], self.rooms[chosen], self.shape[0])
+
+
+def _shrink(
+    counts: np.ndarray, exposure: np.ndarray, prior: np.ndarray, strength: float
+) -> np.ndarray:
+    return prior * (counts + strength) / (exposure * prior + strength)
+
+
+def _rates(
+    record: Record, memory: Memory, prior: np.ndarray, strength: float, skip: int = 0
+) -> np.ndarray:
+    long_run = _shrink(*record.tally(LONG_RUN_DAYS, memory.lead_scale, skip), prior, strength)
+    recent = record.tally(memory.half_life, memory.lead_scale, skip)
+    return _shrink(*recent, long_run, memory.strength)
+
+
+def _prior(record: Record, x: np.ndarray) -> tuple[np.ndarray, float]:
+    counts, exposure = record.tally(LONG_RUN_DAYS, np.inf)
+    prior = expected_counts(counts, exposure, x, np.zeros(len(x), int), ridge=10)
+    return prior, prior_strength(counts, prior * exposure)
+
+
+def learn_memory(records: list[Record]) -> Memory:
+    """The candidate under which the last few weeks' bookings were likeliest, over all cities."""
+    scores = np.zeros(len(CANDIDATES))
+    for record in records:
+        flat, strength = _prior(record, np.empty((record.shape[0], 0)))
+        for skip in range(7, 7 * TRIAL_WEEKS + 1, 7):
+            if skip + 7 >= record.shape[1]:
+                break
+            outcome = record.made_for_week(skip)
+            for position, memory in enumerate(CANDIDATES):
+                rates = _rates(record, memory, flat, strength, skip)
+                scores[position] += outcome @ np.log(rates / rates.sum())
+    return CANDIDATES[int(np.argmax(scores.round(6)))]
+
+
+def forecast_demand(record: Record, memory: Memory, x: np.ndarray) -> pd.DataFrame:
+    """Each hotel's `rate` of bookings, and the `price` at which it earned it, if it sold any.
+
+    Args:
+        x: The hotels' characteristics, shape (hotels, terms).
+    """
+    prior, strength = _prior(record, x)
+    recent, long_run = (
+        record.tally(h, memory.lead_scale)[0] for h in (memory.half_life, LONG_RUN_DAYS)
+    )
+    usual = record.spending(LONG_RUN_DAYS, memory.lead_scale) / np.where(long_run, long_run, np.nan)
+    spent = record.spending(memory.half_life, memory.lead_scale)
+    price = (spent + memory.strength * usual) / (recent + memory.strength)
+    return pd.DataFrame({"rate": _rates(record, memory, prior, strength), "price": price})

@@ -1,0 +1,109 @@
+"""Turning one sheet's text into typed columns."""
+
+import unicodedata
+from collections.abc import Sequence
+
+import pandas as pd
+
+from stayrank.config import Source
+from stayrank.errors import InputError
+from stayrank.schemas import Column
+from stayrank.sources import dates, numbers
+
+MISSING = frozenset(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—", "?", "\\n"])
+_FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
+    ["0", "0.0", "false", "f", "no", "n"], False
+)
+_WANTED = {
+    "id": "an id: a spreadsheet has rounded it",
+    "number": "a number",
+    "integer": "a whole number",
+    "flag": "yes or no",
+    "date": "a date",
+    "time": "a time",
+}
+
+
+def label_key(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+
+
+def unify_labels(labels: pd.Series, known: Sequence[str] = ()) -> pd.Series:
+    """One spelling for labels that differ in case or spacing: a known one, else the commonest."""
+    counts = labels.value_counts().sort_index(ascending=False).sort_values(kind="stable")
+    spelling = {label_key(label): label for label in [*counts.index, *known]}
+    changes = {label: spelling[label_key(label)] for label in counts.index}
+    if all(old == new for old, new in changes.items()):
+        return labels
+    return labels.map(changes).astype("str")
+
+
+def blank_missing(text: pd.Series) -> pd.Series:
+    """Null in place of the words that people and programs write for no value."""
+    return text.mask(text.str.lower().isin(MISSING))
+
+
+def infer_type(text: pd.Series, decimal: str | None) -> pd.Series:
+    """An undeclared column as numbers or flags if all of it reads that way, else as labels."""
+    given = blank_missing(text)
+    flags = given.str.lower().map(_FLAGS)
+    if flags.count() == given.count():
+        return flags.astype("float64")
+    marks = numbers.decimal_marks([given])
+    parsed = numbers.parse_numbers(given, marks.pop() if len(marks) == 1 else decimal or ".")
+    return parsed if parsed.count() >= 0.95 * given.count() else unify_labels(given)
+
+
+def parse_column(
+    text: pd.Series, column: Column, decimal: str | None, order: str | None, time_zone: str
+) -> tuple[pd.Series, pd.Series]:
+    """The column's values, and the reason for each row whose value is bad."""
+    if column.kind not in ("id", "label", "text"):
+        text = blank_missing(text)
+    match column.kind:
+        case "id":
+            values = text.mask(text.str.fullmatch(r"\d[.,]\d+E\+\d+", na=False))
+        case "number":
+            values = numbers.parse_numbers(text, decimal)
+        case "integer":
+            values = numbers.parse_numbers(text, decimal)
+            values = values.where((values % 1 == 0) & (values.abs() < 2**53))
+        case "flag":
+            values = text.str.lower().map(_FLAGS).astype("boolean")
+        case "date" | "time":
+            values = dates.parse_dates(text, order, time_zone if column.kind == "time" else None)
+        case _:
+            values = text
+    unreadable = text[values.isna() & text.notna()].str[:40]
+    reasons = [f"{column.name} '" + unreadable + f"' is not {_WANTED.get(column.kind)}"]
+    for bound, side, outside in (
+        (column.minimum, "below", values.lt),
+        (column.maximum, "above", values.gt),
+    ):
+        if bound is not None:
+            reasons.append(f"{column.name} " + text[outside(bound)] + f" is {side} {bound:g}")
+    if not column.nullable:
+        reasons.append(pd.Series(f"no {column.name}", index=text.index[text.isna()], dtype="str"))
+    bad = pd.concat(reasons)
+    return (values.mask(values.index.isin(bad.index)) if len(bad) else values), bad
+
+
+def sole(evidence: set[str], otherwise: str | None) -> str | None:
+    """The one convention seen; none if they conflict; `otherwise` if none was seen."""
+    return otherwise if not evidence else next(iter(evidence)) if len(evidence) == 1 else None
+
+
+def decimal_for(
+    text: pd.Series, others: Sequence[pd.Series], source: Source, implied: str | None
+) -> str | None:
+    """A column's decimal mark: as set, as it shows, as its neighbours show, or as implied."""
+    return source.decimal or sole(
+        numbers.decimal_marks([text]) or numbers.decimal_marks(others), implied
+    )
+
+
+def refuse_mixed_currencies(text: pd.Series, column: Column, sheet: str) -> None:
+    if len(found := numbers.currencies(text)) > 1:
+        raise InputError(
+            f"Convert {column.name} in {sheet} to one currency: it has {', '.join(sorted(found))}."
+        )

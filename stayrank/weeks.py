@@ -1,0 +1,45 @@
+"""ISO weeks, written `2016-W45`."""
+
+import re
+from datetime import date, timedelta
+
+import pandas as pd
+
+from stayrank.errors import SettingsError
+
+
+def week_of(day: date) -> str:
+    year, week, _ = day.isocalendar()
+    return f"{year}-W{week:02d}"
+
+
+def monday_of(week: str) -> date:
+    """The first day of a week, typed as `2016-W45`, `2016w45` or any ISO date in it."""
+    try:
+        if match := re.fullmatch(r"(\d{4})-?W(\d{1,2})", week.strip().upper()):
+            return date.fromisocalendar(int(match[1]), int(match[2]), 1)
+        day = date.fromisoformat(week.strip())
+    except ValueError:
+        raise SettingsError(f"{week!r} is not an ISO week. Write it like 2016-W45.") from None
+    return day - timedelta(days=day.weekday())
+
+
+def weeks_between(first: str, last: str) -> list[str]:
+    start, end = monday_of(first), monday_of(last)
+    if start > end:
+        raise SettingsError(f"{first} is after {last}. Give the earlier week first.")
+    return [week_of(start + timedelta(weeks=n)) for n in range((end - start).days // 7 + 1)]
+
+
+def mondays(days: pd.Series) -> pd.Series:
+    """The Monday on or before each date."""
+    return days - pd.to_timedelta(days.dt.day_of_week, unit="D")
+
+
+def week_labels(days: pd.Series) -> pd.Series:
+    return days.map({day: week_of(day) for day in days.dropna().unique()}).astype("str")
+
+
+def week_starts(weeks: pd.Series) -> pd.Series:
+    starts = {week: pd.Timestamp(monday_of(week)) for week in weeks.dropna().unique()}
+    return weeks.map(starts).astype("datetime64[us]")

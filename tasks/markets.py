@@ -1,0 +1,45 @@
+"""Building markets, and sharing one view of the past among a run's tasks."""
+
+from datetime import date
+from functools import lru_cache
+from threading import Lock
+
+from stayrank.config import Settings
+from stayrank.lake import Lake, fingerprint
+from stayrank.markets import History, build_markets, load_history
+from stayrank.markets.history import history_tables
+from stayrank.operations.outcome import Outcome
+from stayrank.schemas.markets import MARKETS
+from stayrank.schemas.sources import BOOKINGS, HOTELS, MARKET_SIZES, RATES
+from stayrank.tasks.stage import stage
+
+_loading = Lock()
+
+
+@lru_cache(maxsize=1)
+def _history(location: str, digests: tuple[str, ...]) -> History:
+    return load_history(Lake(location))
+
+
+def shared_history(settings: Settings) -> History:
+    """The lake's history. A process loads it once, however many tasks ask, until it changes."""
+    with _loading:
+        return _history(settings.lake, tuple(Lake(settings.lake).digest(*history_tables())))
+
+
+def known_before(settings: Settings, as_of: date, city: str | None = None) -> History:
+    history = shared_history(settings)
+    history = history.of_city(city) if city else history
+    return history.known_before(as_of, settings.markets.history_weeks)
+
+
+@stage("build markets")
+def write_markets(settings: Settings) -> Outcome:
+    lake = Lake(settings.lake)
+    made = fingerprint(lake.digest(BOOKINGS, HOTELS, RATES, MARKET_SIZES), settings.markets)
+    if lake.is_fresh(made, [MARKETS]):
+        return Outcome("build markets", "unchanged")
+    history = shared_history(settings)
+    markets = build_markets(history, settings.markets)
+    lake.write(MARKETS, markets, fingerprint=made)
+    return Outcome("build markets", rows_in=len(history.bookings), rows_out=len(markets))

@@ -1,0 +1,62 @@
+"""What makes a function a stage: a Prefect task that reports its outcome."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+from typing import ParamSpec
+
+import pandas as pd
+from prefect import Task, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
+
+from stayrank.operations.outcome import Outcome
+from stayrank.quoting import for_markdown
+
+P = ParamSpec("P")
+MAX_ARTIFACT_ROWS = 50
+
+
+def markdown_table(frame: pd.DataFrame) -> str:
+    def cell(value: object) -> str:
+        if pd.api.types.is_scalar(value) and pd.isna(value):
+            return ""
+        return f"{value:.4g}" if isinstance(value, float) else for_markdown(str(value))
+
+    rows = [frame.columns, ["---"] * frame.shape[1], *frame.astype(object).itertuples(index=False)]
+    return "\n".join(f"| {' | '.join(map(cell, row))} |" for row in rows)
+
+
+def artifact_key(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", f"stayrank {name}".lower()).strip("-")[:100]
+
+
+def _show(outcome: Outcome) -> None:
+    parts = [f"# {for_markdown(outcome.stage)}", *map(for_markdown, outcome.notes)]
+    for title, table in outcome.tables.items():
+        parts += [f"## {for_markdown(title)}", markdown_table(table.head(MAX_ARTIFACT_ROWS))]
+    create_markdown_artifact("\n\n".join(parts), key=artifact_key(outcome.stage))
+
+
+def stage(run_name: str) -> Callable[[Callable[P, Outcome]], Task[P, Outcome]]:
+    """Make a task named by a template of its parameters, such as `rank {city}`.
+
+    Prefect's cache is off: it misses changed files, so stages compare the lake's fingerprints.
+    `stage.fn(...)` runs one without Prefect.
+    """
+
+    def decorate(function: Callable[P, Outcome]) -> Task[P, Outcome]:
+        @wraps(function)
+        def timed(*args: P.args, **kwargs: P.kwargs) -> Outcome:
+            start = time.perf_counter()
+            outcome = replace(function(*args, **kwargs), seconds=time.perf_counter() - start)
+            if outcome.tables and TaskRunContext.get():
+                _show(outcome)
+            return outcome
+
+        return task(task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False)(timed)
+
+    return decorate

@@ -1,0 +1,39 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from stayrank.privacy import silence_telemetry
+
+# Before Prefect is imported, so that no test can reach the user's own server or database.
+for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+    del os.environ[name]
+silence_telemetry()
+_home = tempfile.TemporaryDirectory(prefix="stayrank-tests-", ignore_cleanup_errors=True)
+os.environ["PREFECT_HOME"] = _home.name
+os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def prefect_server():
+    """A real Prefect server, used by flows in this process and by commands that tests start."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    from stayrank.flows.server import local_server
+
+    with (
+        local_server(Path(_home.name)) as url,
+        temporary_settings({PREFECT_API_URL: url}),
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setenv("PREFECT_API_URL", url)
+        yield url
+        APILogWorker.drain_all()
+        EventsWorker.drain_all()

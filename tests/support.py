@@ -1,0 +1,55 @@
+"""Helpers that tests share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from stayrank.markets import History
+from stayrank.schemas.sources import BOOKINGS, COSTS, HOTELS, RATES
+
+ROOT = Path(__file__).resolve().parent.parent
+REAL_DATA = ROOT.parent / "shared" / "data"
+
+
+def real(name):
+    """The path of a real data file. Skips the test where the data is absent."""
+    if not (REAL_DATA / name).exists():
+        pytest.skip(f"the real data is not at {REAL_DATA}")
+    return REAL_DATA / name
+
+
+def needs(found, what):
+    """Skip without a program, except in CI, which installs them all."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+    return found
+
+
+def stayrank(*arguments, cwd, check=True, env=None):
+    """Run the command line in its own process."""
+    done = subprocess.run(
+        [sys.executable, "-m", "stayrank", *map(str, arguments)],
+        cwd=cwd,
+        env=os.environ | {"PYTHONPATH": str(ROOT)} | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def history_of(world, attributes=()):
+    """A simulated world as its files would read, with any of its hidden hotel attributes."""
+    hidden = {"beach", "downtown", "rating", "category"} - set(attributes)
+    offers = world.truth.rename(columns={"monday": "date"})
+    return History(
+        BOOKINGS.conform(world.bookings.assign(rooms=1)),
+        HOTELS.conform(world.hotels.drop(columns=list(hidden))),
+        RATES.conform(offers),
+        COSTS.conform(offers[COSTS.names]),
+    )
