@@ -6,10 +6,14 @@ from pathlib import Path
 from pydantic import Field, ValidationError
 
 from stayrank.config.demand import DemandSettings
+from stayrank.config.location import LocationSettings
 from stayrank.config.operations import CheckSettings, ScheduleSettings
+from stayrank.config.patterns import PatternSettings
 from stayrank.config.ranking import RankingSettings
+from stayrank.config.reviews import ReviewSettings
 from stayrank.config.section import Location, Section, Source
 from stayrank.config.sources import MarketSettings, Sources
+from stayrank.config.surveys import SurveySettings
 from stayrank.errors import SettingsError
 
 __all__ = ["DEFAULT_FILE", "Settings", "Source", "load_settings"]
@@ -26,6 +30,10 @@ class Settings(Section):
     markets: MarketSettings = MarketSettings()
     demand: DemandSettings = DemandSettings()
     ranking: RankingSettings = RankingSettings()
+    reviews: ReviewSettings = ReviewSettings()
+    location: LocationSettings = LocationSettings()
+    surveys: SurveySettings = SurveySettings()
+    patterns: PatternSettings = PatternSettings()
     checks: CheckSettings = CheckSettings()
     schedule: ScheduleSettings = ScheduleSettings()
 

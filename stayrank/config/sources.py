@@ -2,14 +2,18 @@
 
 from pydantic import Field
 
+from stayrank.config.location import LocationSources
+from stayrank.config.patterns import PatternSources
+from stayrank.config.reviews import ReviewSources
 from stayrank.config.section import Section, Source
+from stayrank.config.surveys import SurveySources
 
 
 class BookingsSource(Source):
     max_nights: int = Field(90, ge=1, le=730, description="Longer stays are rejected.")
 
 
-class Sources(Section):
+class Sources(PatternSources, SurveySources, LocationSources, ReviewSources):
     bookings: BookingsSource | None = Field(None, description="Bookings. The ranking needs them.")
     hotels: Source | None = Field(None, description="Hotels and their attributes.")
     rates: Source | None = Field(None, description="Prices on offer, by date.")

@@ -1,12 +1,14 @@
 """The demo's project: a simulated world's files, and the settings that name them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from stayrank.errors import SettingsError
+from stayrank.simulate import location, patterns, reviews, surveys
 from stayrank.simulate.world import Scenario, World, simulate
 
+PARTS = (reviews, location, surveys, patterns)
 MARK = "# Written by `stayrank demo`. All of this project's data is simulated.\n"
 
 
@@ -27,9 +29,19 @@ def _claim(config: Path) -> None:
 
 @contextmanager
 def demo_project(folder: Path, scenario: Scenario | None = None) -> Iterator[tuple[Path, World]]:
-    """Write the project, and give its settings file and its world."""
+    """Write the project, and give its settings file and its world.
+
+    Each part gives two texts of settings: one for while its servers run, and one that names its
+    saved files instead, so that the project still runs afterwards.
+    """
     config = folder.absolute() / "stayrank.toml"
     _claim(config)
     world = simulate(scenario or Scenario())
-    config.write_text(MARK + world.write(folder), "utf-8")
-    yield config, world
+    core = MARK + world.write(folder)
+    with ExitStack() as servers:
+        parts = [servers.enter_context(part.provide(world, config.parent)) for part in PARTS]
+        config.write_text("\n".join([core, *(live for live, _ in parts)]), "utf-8")
+        try:
+            yield config, world
+        finally:
+            config.write_text("\n".join([core, *(saved for _, saved in parts)]), "utf-8")

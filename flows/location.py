@@ -1,0 +1,9 @@
+"""The location branch."""
+
+from datetime import date
+
+from stayrank.flows.running import Run, Step
+
+
+def submit_location(run: Run, sources: list[Step], as_of: date) -> list[Step]:
+    return []

@@ -1,0 +1,7 @@
+"""The surveys branch."""
+
+from stayrank.flows.running import Run, Step
+
+
+def submit_surveys(run: Run) -> list[Step]:
+    return []

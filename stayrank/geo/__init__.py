@@ -1,0 +1,1 @@
+"""Location features from geotags and votes."""

@@ -1,0 +1,1 @@
+"""Classifying the tiles around hotels."""

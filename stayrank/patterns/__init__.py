@@ -1,0 +1,1 @@
+"""Behaviour rules from context logs."""

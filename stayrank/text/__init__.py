@@ -1,0 +1,1 @@
+"""Scoring the text of reviews."""

@@ -1,0 +1,1 @@
+"""Motive rules from small surveys."""
