@@ -1,0 +1,284 @@
+"""A polite HTTP client, for hotels' pages and for map tiles."""
+
+import asyncio
+import logging
+import math
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from threading import Thread
+from typing import Self
+
+import httpx
+from protego import Protego
+
+from stayrank.errors import StayrankError
+
+PRODUCT = "stayrank"
+MAX_REDIRECTS = 5
+MAX_FAILURES_IN_A_ROW = 25
+MAX_ROBOTS_BYTES = 1024**2
+_REDIRECTS = (301, 302, 303, 307, 308)
+_PASSING = (408, 429, 500, 502, 503, 504)
+
+
+class FetchError(StayrankError):
+    """A URL gave no usable answer. `status` is the HTTP status, if it came to one."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class _Passing(FetchError):
+    """A failure that another try may not meet."""
+
+
+@dataclass(frozen=True)
+class Manners:
+    """How a client behaves. Times are in seconds.
+
+    Attributes:
+        delay: Between requests to one host. A longer crawl delay in robots.txt wins.
+        timeout: For a whole request, from connecting to the last byte.
+        backoff: Before the first retry. It doubles with each further one.
+        max_wait: A host that asks for a longer wait is left alone instead.
+        max_bytes: Of a body, both as sent and decompressed.
+        contact: An address or URL for the user agent, where a site's owner can reach the user.
+    """
+
+    delay: float = 1.0
+    timeout: float = 30.0
+    retries: int = 3
+    backoff: float = 1.0
+    max_wait: float = 120.0
+    max_bytes: int = 10 * 1024**2
+    contact: str = ""
+
+
+@dataclass(frozen=True)
+class Response:
+    """An answer from `url`, which is where any redirects led."""
+
+    url: str = field(repr=False)
+    status: int
+    headers: httpx.Headers = field(repr=False)
+    body: bytes = field(repr=False)
+    charset: str | None = None
+
+    @property
+    def is_unchanged(self) -> bool:
+        return self.status == 304
+
+
+@dataclass
+class _Host:
+    delay: float
+    ready_at: float = 0.0
+    failures: int = 0
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    reading_robots: asyncio.Lock = field(default_factory=asyncio.Lock)
+    robots: dict[str, Protego | str] = field(default_factory=dict)  # by scheme; text is a failure
+
+
+def _parsed(url: str | httpx.URL) -> httpx.URL | None:
+    try:
+        parsed = httpx.URL(url)
+        is_web = parsed.scheme in ("http", "https") and parsed.host and (parsed.port or 0) < 2**16
+    except (httpx.InvalidURL, ValueError):
+        return None
+    return parsed if is_web else None
+
+
+def host_of(url: str | httpx.URL) -> str:
+    """`example.org`, or `example.org:8080`. Empty for anything but an HTTP or HTTPS URL."""
+    parsed = _parsed(url)
+    return parsed.netloc.decode() if parsed else ""
+
+
+def public_url(url: str | httpx.URL) -> str:
+    """A URL without its credentials and query, which may hold keys."""
+    parsed = _parsed(url)
+    return f"{parsed.scheme}://{host_of(parsed)}{parsed.path[:200]}" if parsed else "an address"
+
+
+def _hide_keys(record: logging.LogRecord) -> bool:
+    if isinstance(record.args, tuple):
+        record.args = tuple(public_url(a) if isinstance(a, httpx.URL) else a for a in record.args)
+    return "response_headers.complete" not in str(record.msg)  # it quotes `Location`
+
+
+logging.getLogger("httpx").addFilter(_hide_keys)
+logging.getLogger("httpcore.http11").addFilter(_hide_keys)
+
+
+def _retry_after(header: str) -> float:
+    if header.strip().isdecimal():
+        return float(header)
+    try:
+        moment = parsedate_to_datetime(header)
+    except (ValueError, OverflowError):
+        return 0.0
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
+
+
+async def _read_body(answer: httpx.Response, limit: int) -> bytes:
+    """Inflated here, as httpx would inflate a chunk whole before its size could be checked."""
+    where, coding = public_url(answer.url), answer.headers.get("content-encoding", "").lower()
+    is_packed = coding in ("gzip", "x-gzip", "deflate")
+    if coding in ("br", "zstd", "compress") or "," in coding:
+        raise FetchError(f"{where} is compressed in a way that was not asked for.")
+    too_big = FetchError(f"{where} is larger than the limit of {limit:,} bytes.")
+    if int(answer.headers.get("content-length", 0)) > limit:
+        raise too_big
+    body, inflater = bytearray(), zlib.decompressobj(zlib.MAX_WBITS | 32)
+    async for chunk in answer.aiter_raw():
+        body += inflater.decompress(chunk, limit + 1 - len(body)) if is_packed else chunk
+        if max(len(body), answer.num_bytes_downloaded) > limit:
+            raise too_big
+    if is_packed and not inflater.eof:
+        raise _Passing(f"{where} was cut short.")
+    return bytes(body)
+
+
+class PoliteClient:
+    """Fetches from the given hosts only, one request to a host at a time. Threads may share it.
+
+    Use it in a `with` block. `hosts` are URLs, or names as `host_of` gives them. Requests run on
+    an event loop of the client's own, since only there can one be stopped at a deadline.
+    """
+
+    def __init__(self, hosts: Iterable[str], manners: Manners | None = None) -> None:
+        self.manners = manners = manners or Manners()
+        self._allowed = {host_of(h if "://" in h else f"https://{h}") for h in hosts} - {""}
+        self._hosts: dict[str, _Host] = defaultdict(lambda: _Host(manners.delay))
+        about = "; ".join(filter(None, ["hotel ranking crawler", manners.contact]))
+        self._headers = {"User-Agent": f"{PRODUCT} ({about})", "Accept-Encoding": "gzip"}
+
+    def __enter__(self) -> Self:
+        self._http = httpx.AsyncClient(headers=self._headers, timeout=None)
+        self._loop = asyncio.new_event_loop()
+        self._thread = Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def allows(self, url: str | httpx.URL) -> bool:
+        return host_of(url) in self._allowed
+
+    def get(self, url: str, etag: str | None = None, last_modified: str | None = None) -> Response:
+        """A URL's body or, given validators from an earlier answer, word that it is unchanged.
+
+        Raises:
+            FetchError: For any other outcome. Its message has no query and no credentials.
+        """
+        if not (parsed := _parsed(url)):
+            raise FetchError("The address is not a URL that starts with http:// or https://.")
+        conditions = {"If-None-Match": etag, "If-Modified-Since": last_modified}
+        headers = {name: v for name, v in conditions.items() if v and v.isascii()}
+        request = self._follow(parsed, headers, is_robots=False)
+        return asyncio.run_coroutine_threadsafe(request, self._loop).result()
+
+    async def _close(self) -> None:
+        pending = asyncio.all_tasks() - {asyncio.current_task()}
+        for request in pending:
+            request.cancel()
+        await asyncio.gather(*pending, return_exceptions=True)
+        await self._http.aclose()
+        await self._loop.shutdown_asyncgens()
+
+    async def _follow(self, url: httpx.URL, headers: dict[str, str], is_robots: bool) -> Response:
+        asked = public_url(url)
+        for _ in range(MAX_REDIRECTS + 1):
+            if not self.allows(url):
+                elsewhere = host_of(url) or "an address off the web"
+                raise FetchError(f"{asked} leads to {elsewhere}, which is not a configured host.")
+            if not is_robots:
+                await self._obey_robots(url)
+            limit = MAX_ROBOTS_BYTES if is_robots else self.manners.max_bytes
+            answer = await self._retry(url, headers, limit)
+            if answer.status == 200 or (answer.is_unchanged and headers):
+                return answer
+            if answer.status not in _REDIRECTS or "location" not in answer.headers:
+                raise FetchError(f"{asked} answered HTTP {answer.status}.", answer.status)
+            url = url.join(answer.headers["location"])
+        raise FetchError(f"{asked} redirects in a loop, or more than {MAX_REDIRECTS} times.")
+
+    async def _obey_robots(self, url: httpx.URL) -> None:
+        host = self._hosts[host_of(url)]
+        async with host.reading_robots:
+            if url.scheme not in host.robots:
+                host.robots[url.scheme] = await self._read_robots(url, host)
+        rules = host.robots[url.scheme]
+        if isinstance(rules, str):
+            raise FetchError(rules)
+        if not rules.can_fetch(str(url), PRODUCT):
+            raise FetchError(f"The site's robots.txt forbids {public_url(url)}.")
+
+    async def _read_robots(self, url: httpx.URL, host: _Host) -> Protego | str:
+        """As in RFC 9309, a missing file allows everything and an unreachable one nothing."""
+        try:
+            answer = await self._follow(url.join("/robots.txt"), {}, is_robots=True)
+        except FetchError as error:
+            if isinstance(error, _Passing) or not 400 <= (error.status or 0) < 500:
+                return f"Nothing is fetched from a site whose rules cannot be read: {error}"
+            return Protego.parse("")
+        rules = Protego.parse(answer.body.decode("utf-8-sig", "replace"))
+        rate = rules.request_rate(PRODUCT)
+        pause = rate.seconds / max(rate.requests, 1) if rate else 0
+        delay = max(host.delay, rules.crawl_delay(PRODUCT) or 0, pause)
+        host.ready_at, host.delay = host.ready_at + delay - host.delay, delay
+        return rules
+
+    async def _retry(self, url: httpx.URL, headers: dict[str, str], limit: int) -> Response:
+        host, manners = self._hosts[host_of(url)], self.manners
+        async with host.turn:
+            if host.failures >= MAX_FAILURES_IN_A_ROW:
+                raise FetchError(f"{host_of(url)} failed or refused {host.failures} URLs in a row.")
+            for attempt in range(manners.retries + 1):
+                wait = host.ready_at - time.monotonic()
+                if wait > max(manners.max_wait, manners.delay):
+                    seconds = math.ceil(min(wait, 1e9))
+                    raise FetchError(f"{host_of(url)} asks for a pause of {seconds:,} seconds.")
+                await asyncio.sleep(wait)
+                pause = host.delay
+                try:
+                    answer = await self._request(url, headers, limit)
+                    if answer.status not in _PASSING:
+                        host.failures = host.failures + 1 if answer.status in (401, 403) else 0
+                        return answer
+                    pause = max(pause, _retry_after(answer.headers.get("retry-after", "")))
+                    problem = f"{public_url(url)} answered HTTP {answer.status}."
+                    raise _Passing(problem, answer.status)
+                except _Passing as error:
+                    failure = error
+                    if attempt < manners.retries:
+                        pause = max(pause, min(manners.backoff * 2**attempt, manners.max_wait))
+                finally:
+                    host.ready_at = time.monotonic() + pause
+            host.failures += 1
+            raise failure
+
+    async def _request(self, url: httpx.URL, headers: dict[str, str], limit: int) -> Response:
+        seconds = self.manners.timeout
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                self._http.stream("GET", url, headers=headers) as answer,
+            ):
+                body = await _read_body(answer, limit) if answer.status_code == 200 else b""
+        except TimeoutError:
+            raise _Passing(f"{public_url(url)} took longer than {seconds:g} seconds.") from None
+        except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, zlib.error) as error:
+            # Only the kind of error: its text may quote a URL.
+            raise _Passing(f"{public_url(url)} failed with {type(error).__name__}.") from None
+        return Response(str(url), answer.status_code, answer.headers, body, answer.charset_encoding)
