@@ -16,9 +16,23 @@ FORECAST_WEIGHTS = Table(
     partition=("as_of",),
 )
 
+PARTS = {
+    "price": "its price, against the market's median price",
+    "location": "its location, against the market's average",
+    "service": "its class, amenities and other attributes, against the market's average",
+    "reviews": "its reviews' ratings and text, against the market's average",
+    "rest": "what its bookings show and the other parts do not explain",
+}
+
+
+def _money(name: str, about: str) -> Column:
+    return Column(name, "number", f"{about} Null when price is not identified.", MONEY, True)
+
+
 RANKINGS = Table(
     "rankings",
-    "The published ranking of each city-week.",
+    "The published ranking of each city-week. Intervals are at 90%. The five `advantage_` parts "
+    "sum to `advantage`, and the five `value_` parts to `value`.",
     (
         CITY,
         WEEK,
@@ -29,13 +43,22 @@ RANKINGS = Table(
         Column("price", "number", "Price on offer, else the hotel's recent price.", MONEY),
         Column("price_source", "id", "`rate`, `recent`, `list`, or `estimated` from its class."),
         Column("utility", "number", "Travellers' mean utility, without the effect of size."),
-        Column(
-            "value",
-            "number",
-            "Worth above the median hotel. Null when price is not identified.",
-            MONEY,
-            nullable=True,
-        ),
+        _money("value", "Worth above the median hotel."),
+        _money("value_low", "Lower end of the interval for `value`."),
+        _money("value_high", "Its upper end."),
+        Column("rank_low", "integer", "Best rank in the interval for `rank`.", minimum=1),
+        Column("rank_high", "integer", "Worst rank in it.", minimum=1),
+        Column("advantage", "number", "Utility above the median hotel's: `value`, in utility."),
+        Column("advantage_low", "number", "Lower end of the interval for `advantage`."),
+        Column("advantage_high", "number", "Its upper end."),
+        *(Column(f"advantage_{part}", "number", f"From {what}.") for part, what in PARTS.items()),
+        *(_money(f"value_{part}", f"From {what}.") for part, what in PARTS.items()),
+        Column("usual_price", "number", "The price at which its quality was judged.", MONEY),
+        Column("quality_error", "number", "Standard error of its own quality.", "utility"),
+        Column("bookings", "integer", "Its bookings that the forecast knew of.", minimum=0),
+        Column("latitude", "number", "WGS 84.", "degrees", nullable=True),
+        Column("longitude", "number", "WGS 84.", "degrees", nullable=True),
+        Column("characteristics", "text", "Its known characteristics by name, as a JSON object."),
         AS_OF,
         MODEL_ID,
     ),

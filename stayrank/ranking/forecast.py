@@ -17,6 +17,8 @@ from stayrank.demand.counts import expected_counts, prior_strength
 
 LONG_RUN_DAYS = 56.0
 TRIAL_WEEKS = 4
+USUAL_DRIFT = 0.05  # variance of a log rate's weekly surprise, assumed until trials show otherwise
+USUAL_DRIFT_ERROR = 0.1
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Record:
         opened = (now - hotels["opened_on"]).dt.days.fillna(self.shape[1]).to_numpy(copy=True)
         np.maximum.at(opened, self.hotel, self.age)
         self.days_open = opened.clip(0, self.shape[1] - 1).astype(int)
+        self.is_trading = ~(hotels["closed_on"] <= now).to_numpy()
         self._tables: dict[tuple[float, bool], sparse.csr_array] = {}
 
     def _table(self, lead_scale: float, priced: bool = False) -> sparse.csr_array:
@@ -75,13 +78,24 @@ class Record:
         table, decay = self._table(lead_scale), self._decay(half_life, skip)
         return table @ decay, np.cumsum(table.sum(axis=0) * decay)[self.days_open]
 
-    def spending(self, half_life: float, lead_scale: float) -> np.ndarray:
-        return self._table(lead_scale, priced=True) @ self._decay(half_life, 0)
+    def usual_price(self, memory: Memory, skip: int = 0) -> np.ndarray:
+        """The price at which each hotel earned its rate. NaN for one that sold nothing."""
+        decays = np.column_stack([self._decay(h, skip) for h in (memory.half_life, LONG_RUN_DAYS)])
+        recent, long_run = (self._table(memory.lead_scale) @ decays).T
+        spent, ever_spent = (self._table(memory.lead_scale, priced=True) @ decays).T
+        usual = ever_spent / np.where(long_run, long_run, np.nan)
+        return (spent + memory.strength * usual) / (recent + memory.strength)
 
-    def made_for_week(self, skip: int) -> np.ndarray:
-        """Bookings made from `skip` days ago, for check-in within a week of then."""
-        chosen = (self.age <= skip) & (self.lead - self.age < 7 - skip)
-        return np.bincount(self.hotel[chosen], self.rooms[chosen], self.shape[0])
+    def made_for_week(self, skip: int, ahead: int = 0, priced: bool = False) -> np.ndarray:
+        """Bookings made from `skip` days ago, for check-in in the week `ahead` weeks after then."""
+        week = (self.lead - self.age + skip) // 7
+        chosen = (self.age <= skip) & (week == ahead)
+        weight = self.rooms[chosen] * (self.price[chosen] if priced else 1)
+        return np.bincount(self.hotel[chosen], weight, self.shape[0])
+
+    def trials(self, ahead: int = 0) -> range:
+        """How many days ago each trial forecast is made. It needs a week of bookings before it."""
+        return range(7 * ahead + 7, min(7 * (ahead + TRIAL_WEEKS) + 1, self.shape[1] - 7), 7)
 
 
 def _shrink(
@@ -109,9 +123,7 @@ def learn_memory(records: list[Record]) -> Memory:
     scores = np.zeros(len(CANDIDATES))
     for record in records:
         flat, strength = _prior(record, np.empty((record.shape[0], 0)))
-        for skip in range(7, 7 * TRIAL_WEEKS + 1, 7):
-            if skip + 7 >= record.shape[1]:
-                break
+        for skip in record.trials():
             outcome = record.made_for_week(skip)
             for position, memory in enumerate(CANDIDATES):
                 rates = _rates(record, memory, flat, strength, skip)
@@ -119,17 +131,42 @@ def learn_memory(records: list[Record]) -> Memory:
     return CANDIDATES[int(np.argmax(scores.round(6)))]
 
 
-def forecast_demand(record: Record, memory: Memory, x: np.ndarray) -> pd.DataFrame:
-    """Each hotel's `rate` of bookings, and the `price` at which it earned it, if it sold any.
+class Forecast:
+    """Each hotel's coming `rates` of bookings in one city, and how far off they may be."""
 
-    Args:
-        x: The hotels' characteristics, shape (hotels, terms).
-    """
-    prior, strength = _prior(record, x)
-    recent, long_run = (
-        record.tally(h, memory.lead_scale)[0] for h in (memory.half_life, LONG_RUN_DAYS)
-    )
-    usual = record.spending(LONG_RUN_DAYS, memory.lead_scale) / np.where(long_run, long_run, np.nan)
-    spent = record.spending(memory.half_life, memory.lead_scale)
-    price = (spent + memory.strength * usual) / (recent + memory.strength)
-    return pd.DataFrame({"rate": _rates(record, memory, prior, strength), "price": price})
+    def __init__(self, record: Record, memory: Memory, x: np.ndarray) -> None:
+        """`x` holds the hotels' characteristics, shape (hotels, terms)."""
+        self._record, self._memory = record, memory
+        self._prior, self._strength = _prior(record, x)
+        self.rates = _rates(record, memory, self._prior, self._strength)
+
+    def sampling_variance(self, skip: int = 0) -> np.ndarray:
+        """Of each log rate, from having only so many bookings to judge it by."""
+        counts = self._record.tally(LONG_RUN_DAYS, self._memory.lead_scale, skip)[0]
+        return 1 / (counts + self._strength)
+
+    def drift_variance(self, price_slope: float, ahead: int) -> float:
+        """Of a log rate's change by a week `ahead`, beyond what its change in price explains.
+
+        It is the spread of past trial forecasts' errors, less what chance alone would give.
+        """
+        record, memory = self._record, self._memory
+        expected, seen, sampling = [np.empty(0)], [np.empty(0)], [np.empty(0)]
+        for skip in record.trials(ahead):
+            sold, usual = record.made_for_week(skip, ahead), record.usual_price(memory, skip)
+            paid = record.made_for_week(skip, ahead, priced=True) / np.where(sold, sold, np.nan)
+            response = np.nan_to_num(price_slope * (paid - usual)).clip(-2, 2)
+            rates = _rates(record, memory, self._prior, self._strength, skip) * np.exp(response)
+            tried = ~np.isnan(usual) & record.is_trading
+            if sold[tried].any():
+                expected.append(rates[tried] * sold[tried].sum() / rates[tried].sum())
+                seen.append(sold[tried])
+                sampling.append(self.sampling_variance(skip)[tried])
+        mean, count, known = map(np.concatenate, (expected, seen, sampling))
+        excess = ((count - mean) ** 2 - count) / mean**2 - known
+        drift, assumed = USUAL_DRIFT, USUAL_DRIFT_ERROR**-2
+        for _ in range(5):
+            precision = 0.5 / (1 / mean + known + drift) ** 2
+            drift = (precision @ excess + assumed * USUAL_DRIFT) / (precision.sum() + assumed)
+            drift = max(drift, USUAL_DRIFT / 10)
+        return float(np.log1p(drift))

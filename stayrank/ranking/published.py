@@ -1,11 +1,12 @@
 """Looking up a published ranking."""
 
-from datetime import date
+from datetime import date, timedelta
 
 import pandas as pd
 
 from stayrank.errors import StayrankError, nearest
 from stayrank.lake import Lake
+from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import monday_of, week_of
 
@@ -40,3 +41,22 @@ def published_ranking(lake: Lake, city: str, week: str | None = None) -> pd.Data
             f"{', '.join(sorted(closest[:5]))}. `stayrank backfill` ranks others."
         )
     return lake.read(RANKINGS, city, closest[0])
+
+
+def previous_ranking(lake: Lake, ranking: pd.DataFrame) -> pd.DataFrame | None:
+    """What a ranking's movers are measured against, in the columns of `rankings`.
+
+    It is the last one with an earlier as-of date that passed its checks: of the same week if there
+    is one, else of the week before.
+    """
+    if ranking.empty:
+        return None
+    city, week, as_of = ranking.iloc[0][["city", "week", "as_of"]]
+    for wanted in (week, week_of(monday_of(week) - timedelta(weeks=1))):
+        footers = lake.footers(RANKING_HISTORY, city, wanted)
+        earlier = [f for f in footers if f.rows and f.facts["as_of"] < f"{as_of:%Y-%m-%d}"]
+        for footer in sorted(earlier, key=lambda f: (f.facts["as_of"], f.written_at), reverse=True):
+            passed = lake.read(CHECKS, *footer.key, columns=["passed"])["passed"]
+            if len(passed) and passed.all():
+                return lake.read(RANKING_HISTORY, *footer.key, columns=RANKINGS.names)
+    return None

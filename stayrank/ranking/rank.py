@@ -1,5 +1,6 @@
 """From a demand model and what was known at a date, to each market's ranking."""
 
+import json
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,11 +9,14 @@ import pandas as pd
 from stayrank.config.sources import MarketSettings
 from stayrank.demand.model import DemandModel
 from stayrank.demand.terms import matrix
-from stayrank.markets import HOTEL, History, build_markets, describe_hotels
+from stayrank.markets import HOTEL, History, build_markets, characteristic_groups, describe_hotels
 from stayrank.markets.prices import typical_of_class, weekly_rates
-from stayrank.ranking.forecast import Memory, Record, forecast_demand, learn_memory
+from stayrank.ranking.forecast import Forecast, Memory, Record, learn_memory
+from stayrank.ranking.scores import Offers, score_offers
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import monday_of, week_of
+
+MAX_LABELS, MAX_LABEL_LENGTH = 100, 60  # beyond these a column is free text
 
 
 def city_memory(known: History) -> Memory:
@@ -29,67 +33,103 @@ def _inside_share(known: History, settings: MarketSettings) -> float:
     return float(totals.mean()) if len(totals) else settings.peak_share
 
 
-def appraise_hotels(
-    known: History, model: DemandModel, memory: Memory, settings: MarketSettings
-) -> pd.DataFrame:
-    """One city's hotels, each with its `utility` at a reference `price`, size set aside."""
-    assert known.as_of
-    week = week_of(known.as_of)
-    hotels = describe_hotels(known.listed.assign(week=week), known.listed, known.features)
-    x = matrix(model.terms, hotels)
-    demand = forecast_demand(Record(known.bookings, hotels, known.as_of), memory, x)
+def _characteristics(hotels: pd.DataFrame, model: DemandModel) -> list[str]:
+    """Each hotel's numbers and labels as JSON, for filters, personal rankings and explanations."""
 
-    rates = weekly_rates(known.rates)
-    earlier = rates[rates["week"] < week].groupby("hotel_id")["rate"].mean()
-    recent = demand["price"].fillna(hotels["hotel_id"].map(earlier).astype("float64"))
-    # Without a past, a hotel's characteristics speak for it at the price they usually fetch.
-    hotels["price"] = recent.fillna(typical_of_class(recent, hotels["city"], hotels["stars"]))
-    hotels["has_past"] = recent.notna()
+    def is_fact(column: pd.Series) -> bool:
+        if column.dtype == "str":
+            return column.nunique() <= MAX_LABELS and column.str.len().max() <= MAX_LABEL_LENGTH
+        return pd.api.types.is_numeric_dtype(column) and not f"_{column.name}".endswith("_id")
 
-    shares = demand["rate"].to_numpy() / demand["rate"].sum() * _inside_share(known, settings)
-    size = np.array([term.group == "size" for term in model.terms], dtype=bool)
-    size_effect = x[:, size] @ np.array(model.weights)[size]
-    return hotels.assign(
-        utility=model.mean_utility(hotels, shares) - size_effect + size_effect.mean()
-    )
+    modelled = {term.column for term in model.terms}
+    names = [n for n in characteristic_groups(hotels) if n in modelled or is_fact(hotels[n])]
+    known = hotels[names].replace([np.inf, -np.inf], np.nan)
+    return [
+        json.dumps({n: v for n, v in row.items() if not pd.isna(v)}, ensure_ascii=False)
+        for row in known.to_dict("records")
+    ]
 
 
-def rank_week(
-    hotels: pd.DataFrame, rates: pd.DataFrame, model: DemandModel, week: str
-) -> pd.DataFrame:
-    """Rank the appraised hotels that are open in a week, at the prices on offer then."""
-    monday = pd.Timestamp(monday_of(week))
-    shut = (hotels["opened_on"] >= monday + pd.Timedelta(days=7)) | (hotels["closed_on"] <= monday)
-    market = (
-        hotels[~shut]
-        .assign(week=week)
-        .merge(
-            rates.rename(columns={"rate": "_offer"}),
-            on=[*HOTEL, "week"],
-            how="left",
-            validate="1:1",
+def _utility_scale(
+    hotels: pd.DataFrame, model: DemandModel, shares: np.ndarray, utility: np.ndarray
+) -> float:
+    """Utility per unit of log share: 1 in a logit, and less where hotels are close substitutes."""
+    nudge = 0.05 * (np.log(shares) - np.log(shares).mean())
+    if nudge.std() < 1e-9:
+        return 1.0
+    nudged = shares * np.exp(nudge)
+    change = model.mean_utility(hotels, nudged * shares.sum() / nudged.sum()) - utility
+    return max(float(change @ nudge / (nudge @ nudge)), 0.01)
+
+
+class Appraisal:
+    """One city's `hotels`, each with its `utility` at its `usual_price`, size set aside."""
+
+    def __init__(
+        self, known: History, model: DemandModel, memory: Memory, settings: MarketSettings
+    ) -> None:
+        assert known.as_of
+        self.model, self.week = model, week_of(known.as_of)
+        self.rates = weekly_rates(known.rates)
+        hotels = describe_hotels(known.listed.assign(week=self.week), known.listed, known.features)
+        record = Record(known.bookings, hotels, known.as_of)
+        x = matrix(model.terms, hotels)
+        self.forecast = Forecast(record, memory, x)
+
+        earlier = self.rates[self.rates["week"] < self.week].groupby("hotel_id")["rate"].mean()
+        recent = pd.Series(record.usual_price(memory))
+        recent = recent.fillna(hotels["hotel_id"].map(earlier).astype("float64"))
+        # Without a past, a hotel's characteristics speak for it at the price they usually fetch.
+        usual = recent.fillna(typical_of_class(recent, hotels["city"], hotels["stars"]))
+        priced = hotels.assign(price=usual)
+
+        shares = self.forecast.rates / self.forecast.rates.sum() * _inside_share(known, settings)
+        utility = model.mean_utility(priced, shares)
+        self.scale = _utility_scale(priced, model, shares, utility)
+        size = np.array([term.group == "size" for term in model.terms], dtype=bool)
+        size_effect = x[:, size] @ np.array(model.weights)[size]
+        self.x = x
+        facts = ["name", "stars", "latitude", "longitude", "list_price", "opened_on", "closed_on"]
+        self.hotels = hotels[[*HOTEL, *facts]].assign(
+            usual_price=usual,
+            has_past=recent.notna(),
+            utility=utility - size_effect + size_effect.mean(),
+            bookings=np.bincount(record.hotel, minlength=len(hotels)),
+            characteristics=_characteristics(hotels, model),
+            as_of=pd.Timestamp(known.as_of),
+            model_id=model.model_id,
         )
-    )
-    listed = market["list_price"].mask(market["has_past"])
-    offer = market["_offer"].fillna(listed).fillna(market["price"])
-    utility = market["utility"] + model.price_coefficient * (offer - market["price"])
-    source = np.select(
-        [market["_offer"].notna(), market["has_past"], listed.notna()],
-        ["rate", "recent", "list"],
-        "estimated",
-    )
-    value = (
-        (utility - utility.median()) / -model.price_coefficient
-        if model.price.is_identified
-        else np.nan
-    )
-    market = market.assign(price=offer, price_source=source, utility=utility, value=value)
 
-    # Rounded, so that rounding error cannot order equals; the cheaper of two equals goes first.
-    order = np.lexsort(
-        (market["hotel_id"], np.log(offer).sub(np.log(offer.max())).round(9), -utility.round(9))
-    )
-    return market.iloc[order].assign(rank=np.arange(1, len(order) + 1), model_id=model.model_id)
+    def _quality_error(self, week: str) -> np.ndarray:
+        ahead = max((monday_of(week) - monday_of(self.week)).days // 7, 0)
+        slope = self.model.price_coefficient / self.scale
+        drift = max(self.forecast.drift_variance(slope, weeks) for weeks in range(ahead + 1))
+        return self.scale * np.sqrt(self.forecast.sampling_variance() + drift)
+
+    def rank(self, week: str) -> pd.DataFrame:
+        """Rank the hotels that are open in a week, at the prices on offer then."""
+        hotels, monday = self.hotels, pd.Timestamp(monday_of(week))
+        shut = (hotels["opened_on"] >= monday + pd.Timedelta(days=7)) | (
+            hotels["closed_on"] <= monday
+        )
+        if shut.all():
+            return RANKINGS.empty()
+        rates = self.rates[self.rates["week"] == week].set_index("hotel_id")["rate"]
+        rate = hotels["hotel_id"].map(rates).astype("float64")
+        listed = hotels["list_price"].mask(hotels["has_past"])
+        price = rate.fillna(listed).fillna(hotels["usual_price"])
+        sources = {"rate": rate.notna(), "recent": hotels["has_past"], "list": listed.notna()}
+        surcharge = price - hotels["usual_price"]
+        market = hotels.assign(
+            week=week,
+            price=price,
+            price_source=np.select(list(sources.values()), list(sources), "estimated"),
+            utility=hotels["utility"] + self.model.price_coefficient * surcharge,
+            quality_error=self._quality_error(week),
+        )[~shut]
+        scores = score_offers(Offers.of(market, self.x[~shut]), self.model)
+        ranked = market.assign(**scores).sort_values("rank", ignore_index=True)
+        return RANKINGS.cast(ranked[RANKINGS.names])
 
 
 def rank_city(
@@ -99,7 +139,9 @@ def rank_city(
     weeks: Sequence[str],
     settings: MarketSettings,
 ) -> dict[str, pd.DataFrame]:
-    """Rows of the `rankings` table for each week, from one city's history."""
-    hotels = appraise_hotels(known, model, memory, settings).assign(as_of=pd.Timestamp(known.as_of))
-    rates = weekly_rates(known.rates)
-    return {week: rank_week(hotels, rates, model, week)[RANKINGS.names] for week in weeks}
+    """Rows of the `rankings` table for each week, from one city's history.
+
+    A week in which every hotel is closed has no rows.
+    """
+    appraisal = Appraisal(known, model, memory, settings)
+    return {week: appraisal.rank(week) for week in weeks}

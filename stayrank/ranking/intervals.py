@@ -1,0 +1,42 @@
+"""90% intervals for a hotel's standing in its market.
+
+They use no random draws, so row order, ids and currency cannot change them.
+"""
+
+from statistics import NormalDist
+
+import numpy as np
+
+LEVEL = 0.9
+REACH = NormalDist().inv_cdf(0.5 + LEVEL / 2)  # an interval's half-width, in standard errors
+_POINTS = 60
+_QUANTILES = np.array([NormalDist().inv_cdf((n + 0.5) / _POINTS) for n in range(_POINTS)])
+
+
+def variance_from(gradient: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Each row's variance by the delta method. Shapes (hotels, k) and (k, k)."""
+    return ((gradient @ covariance) * gradient).sum(axis=1).clip(0)
+
+
+def median_weights(advantage: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """Each hotel's chance of being the true median one."""
+    log_density = -0.5 * (advantage / error) ** 2 - np.log(error)
+    density = np.exp(log_density - log_density.max())
+    return density / density.sum()
+
+
+def variance_about_median(own: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of each hotel's distance from the median, when its own variance is independent of others'."""
+    return (own * (1 - 2 * weights) + weights**2 @ own).clip(0)
+
+
+def rank_interval(utility: np.ndarray, error: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Best and worst rank: one plus the rivals expected above each end of a hotel's interval."""
+    points = np.sort((utility[:, None] + error[:, None] * _QUANTILES).ravel())
+
+    def rank_at(reach: float) -> np.ndarray:
+        above = len(points) - np.searchsorted(points, utility + reach * error)
+        rivals = above - np.count_nonzero(reach < _QUANTILES)
+        return 1 + (rivals + _POINTS // 2) // _POINTS
+
+    return rank_at(REACH), rank_at(-REACH)
