@@ -15,7 +15,8 @@ from stayrank.tasks.stage import stage
 def model_fingerprint(panel: Panel, settings: Settings) -> str:
     """Its first 12 characters are the model's id."""
     costs = panel.markets[["city", "week", "hotel_id"]].join(panel.costs, rsuffix="_cost")
-    return fingerprint(panel.markets, panel.hotels, costs, settings.demand)
+    purposes = panel.markets[["city", "week", "hotel_id"]].join(panel.purposes, rsuffix="_trips")
+    return fingerprint(panel.markets, panel.hotels, costs, purposes, settings.demand)
 
 
 @stage("fit demand as of {as_of}")

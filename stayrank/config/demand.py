@@ -7,6 +7,20 @@ from pydantic import Field
 from stayrank.config.section import Section
 
 
+class Income(Section):
+    median: float = Field(gt=0, description="Travellers' median income, in the unit of --income.")
+    spread: float = Field(
+        0.7, gt=0, le=2, description="Standard deviation of the logarithm of their income."
+    )
+    elasticity: float | None = Field(
+        None,
+        gt=0,
+        le=2,
+        description="Per cent by which price sensitivity falls for each per cent of income, "
+        "instead of an estimate.",
+    )
+
+
 class DemandSettings(Section):
     model: Literal["logit", "nested", "blp"] = Field("logit", description="The model to fit.")
     category: str = Field("stars", description="The hotel column whose values are the nests.")
@@ -22,3 +36,4 @@ class DemandSettings(Section):
     elasticity: float | None = Field(
         None, lt=0, description="Own-price elasticity at the median price, instead of an estimate."
     )
+    income: Income | None = Field(None, description="Travellers' incomes, for rankings by income.")

@@ -10,9 +10,11 @@ from stayrank.demand.evidence import anderson_rubin, first_stage
 from stayrank.demand.instruments import build_instruments, curvature_instruments
 from stayrank.demand.linear import absorb, group_sums, independent, regress
 from stayrank.demand.model import DemandModel, PriceEvidence, categories
+from stayrank.demand.odds import fit_differences
 from stayrank.demand.panel import Panel
 from stayrank.demand.reference import Estimate, solve_with_pyblp
 from stayrank.demand.shares import shrink_shares
+from stayrank.demand.tastes import IncomeEffect, Purpose
 from stayrank.demand.terms import Term, matrix, propose_terms
 from stayrank.errors import SettingsError, nearest
 
@@ -147,7 +149,23 @@ def fit_demand(panel: Panel, settings: DemandSettings) -> DemandModel:
         notes.append(f"Logit was fitted: {settings.model} needs price to be estimated.")
 
     weights, covariance = _weigh(panel, x, prices, estimate)
+    segments, income = [], None
+    if panel.purposes.shape[1] > 1:
+        counts, both = panel.purposes.to_numpy(), np.column_stack([prices, x])
+        spread = both.std(axis=0) + 1e-300
+        slopes = (both / spread)[:, None].repeat(counts.shape[1], axis=1)
+        odds = fit_differences(counts, 0 * counts, slopes, 0 * slopes[0], market, hotel)
+        segments = [
+            Purpose(name=name, share=n / counts.sum(), differences=v / spread, errors=e / spread)
+            for name, n, v, e in zip(
+                panel.purposes, counts.sum(axis=0), odds.values, odds.errors, strict=True
+            )
+        ]
+    if settings.income and settings.income.elasticity and evidence.is_identified:
+        income = IncomeEffect(**settings.income.model_dump())
     return DemandModel(
+        segments=segments,
+        income=income,
         kind=kind,
         terms=terms,
         weights=weights.tolist(),

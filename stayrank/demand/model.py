@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from stayrank.demand.tastes import IncomeEffect, Purpose, Tastes
 from stayrank.demand.terms import Term
-from stayrank.errors import ModelError
+from stayrank.errors import ModelError, nearest
 
 
 class PriceEvidence(BaseModel, frozen=True, ser_json_inf_nan="constants"):
@@ -45,6 +46,44 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     taste_error: float | None = None
     notes: list[str] = []
     model_id: str = ""
+    segments: list[Purpose] = []
+    why_no_purposes: str = "Add a `purpose` column to the bookings, or set demand.purpose_mix."
+    income: IncomeEffect | None = None
+    why_no_income: str = "Give travellers' median income under [demand.income]."
+
+    @property
+    def purposes(self) -> list[str]:
+        """The trip purposes that the model can tell apart."""
+        return [segment.name for segment in self.segments]
+
+    def _segment(self, purpose: str) -> Purpose:
+        if not self.segments:
+            raise ModelError(f"This model cannot rank by trip purpose. {self.why_no_purposes}")
+        if (name := " ".join(purpose.split()).casefold()) not in self.purposes:
+            raise ModelError(
+                f"The model knows no trip purpose {purpose!r}. The nearest it knows: "
+                f"{nearest(name, self.purposes)}."
+            )
+        return self.segments[self.purposes.index(name)]
+
+    def tastes(self, purpose: str | None = None, income: float | None = None) -> Tastes:
+        """The mean tastes of travellers with that trip purpose and income.
+
+        Raises:
+            ModelError: The model cannot tell those travellers from the others.
+        """
+        tastes = np.r_[self.price_coefficient, self.weights]
+        if purpose is not None:
+            tastes += self._segment(purpose).differences
+        if income is not None:
+            if self.income is None:
+                raise ModelError(f"This model cannot rank by income. {self.why_no_income}")
+            if not 0 < income < np.inf:
+                raise ModelError(f"Give an income above zero, not {income:g}.")
+            spread = self.income.elasticity * self.income.spread
+            relative = (income / self.income.median) ** -self.income.elasticity
+            tastes[0] *= relative * np.exp(-(spread**2) / 2)
+        return Tastes(min(float(tastes[0]), 0.0), tastes[1:].tolist())
 
     def mean_utility(self, hotels: pd.DataFrame, shares: np.ndarray) -> np.ndarray:
         """Travellers' mean utility from each hotel of one market, at `hotels["price"]`.

@@ -1,6 +1,6 @@
 """The hotel-weeks that a model is fitted on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -8,24 +8,27 @@ import pandas as pd
 from stayrank.config.sources import MarketSettings
 from stayrank.errors import ModelError
 from stayrank.markets import HOTEL, History, build_markets, describe_hotels
-from stayrank.weeks import mondays, week_starts
+from stayrank.weeks import mondays, week_labels, week_starts
 
+MAX_PURPOSES = 8
 _EFFECTS = {"hotel": HOTEL, "market": ["city", "week"], "city": ["city"], "week": ["week"]}
 
 
 @dataclass(frozen=True)
 class Panel:
-    """Three frames with a row for each hotel-week, in one order.
+    """Frames with a row for each hotel-week, in one order.
 
     Attributes:
         markets: The `markets` table's rows for complete weeks.
         hotels: Each hotel's attributes and features in that week.
         costs: Its cost shifters, null where unknown. No columns if there are none.
+        purposes: Its bookings by trip purpose. No columns if bookings state none.
     """
 
     markets: pd.DataFrame
     hotels: pd.DataFrame
     costs: pd.DataFrame
+    purposes: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def codes(self, effect: str) -> np.ndarray:
         """Number each row's hotel, market, city or week from zero."""
@@ -41,6 +44,22 @@ def _weekly_costs(markets: pd.DataFrame, costs: pd.DataFrame) -> pd.DataFrame:
     return found.set_axis(asked.index).sort_index().drop(columns=[*HOTEL, "date"])
 
 
+def _weekly_purposes(markets: pd.DataFrame, bookings: pd.DataFrame) -> pd.DataFrame:
+    """Bookings in the week of their check-in, for the commonest purposes."""
+    stated = bookings[bookings["purpose"].notna()]
+    if stated.empty:
+        return pd.DataFrame(index=markets.index)
+    stated = stated.assign(
+        week=week_labels(mondays(stated["check_in"])), purpose=stated["purpose"].str.casefold()
+    )
+    totals = stated.groupby("purpose").size().sort_values(ascending=False, kind="stable")
+    common = sorted(totals.index[:MAX_PURPOSES])
+    key = [*HOTEL, "week"]
+    counts = stated[stated["purpose"].isin(common)].groupby([*key, "purpose"]).size().unstack()
+    counts = counts.reindex(pd.MultiIndex.from_frame(markets[key])).fillna(0.0)
+    return counts.set_axis(markets.index).rename_axis(columns=None)
+
+
 def build_panel(known: History, settings: MarketSettings) -> Panel:
     markets = build_markets(known, settings, complete_only=True)
     if markets.empty:
@@ -49,4 +68,5 @@ def build_panel(known: History, settings: MarketSettings) -> Panel:
             "whole week from Monday to Sunday, so there is nothing to fit a model on."
         )
     hotels = describe_hotels(markets, known.listed, known.features)
-    return Panel(markets, hotels, _weekly_costs(markets, known.costs))
+    costs = _weekly_costs(markets, known.costs)
+    return Panel(markets, hotels, costs, _weekly_purposes(markets, known.bookings))

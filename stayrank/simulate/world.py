@@ -1,6 +1,6 @@
 """Travellers with known preferences, choosing among invented hotels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -12,6 +12,9 @@ from stayrank.simulate.places import invent_cities, invent_hotels
 from stayrank.weeks import week_labels
 
 NIGHTS_A_STAY = (0.5, 0.3, 0.2)  # chance of one, two and three
+PURPOSES = ("business", "leisure")
+BUSINESS_GAP = {"beach": -1.2, "downtown": 0.9, "stars": 0.1}  # its weights, less leisure's
+BUSINESS_PRICE_GAP = -0.4  # its price sensitivity less leisure's, as a part of the mean
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,9 @@ class Scenario:
         price_coefficient: Mean over travellers, per unit of currency.
         price_spread: Standard deviation of the logarithm of price sensitivity.
         rho: Correlation of tastes within a hotel's `category`.
+        business_share: Of travellers. The rest travel for leisure. At zero there are no purposes.
+        income_median: With it, all of `price_spread` comes from income, which is lognormal.
+        income_spread: Standard deviation of the logarithm of income.
     """
 
     seed: int = 0
@@ -45,11 +51,40 @@ class Scenario:
             "downtown": 0.7,
         }
     )
+    business_share: float = 0.0
+    income_median: float | None = None
+    income_spread: float = 0.7
 
     @property
     def as_of(self) -> date:
         """The Monday after the last week of bookings."""
         return self.start + timedelta(weeks=self.weeks)
+
+    @property
+    def purposes(self) -> dict[str, float]:
+        """Each trip purpose's share of travellers."""
+        shares = (self.business_share, 1 - self.business_share)
+        return dict(zip(PURPOSES, shares, strict=True)) if self.business_share else {}
+
+    def tastes(self, purpose: str | None) -> tuple[float, dict[str, float]]:
+        """A purpose's price coefficient, and how its weights depart from the mean."""
+        lean = 0.0
+        if purpose is not None:
+            lean = (1 - self.purposes[purpose]) * (1 if purpose == "business" else -1)
+        departures = {name: lean * gap for name, gap in BUSINESS_GAP.items()}
+        return self.price_coefficient * (1 + lean * BUSINESS_PRICE_GAP), departures
+
+
+DEMO = Scenario(travellers=50, price_spread=0.5, business_share=0.4, income_median=60_000)
+
+
+def _utility(
+    scenario: Scenario, offers: pd.DataFrame, purpose: str | None, sensitivity: float = 1.0
+) -> pd.Series:
+    slope, departures = scenario.tastes(purpose)
+    taste = sum(weight * offers[name] for name, weight in departures.items())
+    dearer = (slope * sensitivity - scenario.price_coefficient) * offers["price"]
+    return offers["utility"] + taste + dearer
 
 
 @dataclass(frozen=True)
@@ -67,6 +102,15 @@ class World:
     truth: pd.DataFrame
     bookings: pd.DataFrame
 
+    def true_utility(self, purpose: str | None = None, income: float | None = None) -> pd.Series:
+        """Mean utility among travellers of that purpose and income, for each row of `truth`."""
+        scenario, sensitivity = self.scenario, 1.0
+        if income is not None and scenario.income_median:
+            richer = np.log(income / scenario.income_median) / scenario.income_spread
+            sensitivity = np.exp(-scenario.price_spread * richer - scenario.price_spread**2 / 2)
+        traits = self.hotels.set_index("hotel_id")[list(BUSINESS_GAP)]
+        return _utility(scenario, self.truth.join(traits, on="hotel_id"), purpose, sensitivity)
+
     def write(self, folder: Path) -> str:
         """Save the users' tables as CSV files, and return the settings that name them."""
         offers = self.truth.rename(columns={"monday": "date"})
@@ -82,6 +126,10 @@ class World:
         for name, table in tables.items():
             table.to_csv(folder / f"{name}.csv", index=False)
         sources = "".join(f'\n[sources.{name}]\npath = "{name}.csv"\n' for name in tables)
+        if median := self.scenario.income_median:
+            spread = self.scenario.income_spread
+            sources += f"\n[demand.income]\nmedian = {median}\nspread = {spread}\n"
+            sources += f"elasticity = {self.scenario.price_spread / spread}\n"
         return f"simulated = true\n{sources}"
 
 
@@ -125,6 +173,21 @@ def _choice_chances(scenario: Scenario, market: pd.DataFrame, level: float) -> n
     return np.exp(total - inner[nests] + scale * inner[nests] - outer) @ weights / weights.sum()
 
 
+def _book_by_purpose(
+    scenario: Scenario, offers: pd.DataFrame, rng: np.random.Generator
+) -> pd.DataFrame:
+    parts = []
+    for purpose, share in scenario.purposes.items():
+        theirs = replace(
+            scenario,
+            travellers=scenario.travellers * share,
+            price_coefficient=scenario.tastes(purpose)[0],
+        )
+        seen = offers.assign(utility=_utility(scenario, offers, purpose))
+        parts.append(_book(theirs, seen, rng).assign(purpose=purpose))
+    return pd.concat(parts).sort_values("booked_on", kind="stable", ignore_index=True)
+
+
 def _book(scenario: Scenario, offers: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     past = offers[offers["monday"] < pd.Timestamp(scenario.as_of)]
     scale = 1 - scenario.rho
@@ -158,4 +221,5 @@ def simulate(scenario: Scenario) -> World:
     hotels["opened_on"] = pd.Series(pd.Timestamp(scenario.start) + opening).where(is_new)
     offers = _offers(scenario, hotels, rng)
     truth = offers[["city", "week", "monday", "hotel_id", "price", "cost", "utility"]]
-    return World(scenario, cities, hotels, truth, _book(scenario, offers, rng))
+    book = _book_by_purpose if scenario.purposes else _book
+    return World(scenario, cities, hotels, truth, book(scenario, offers, rng))

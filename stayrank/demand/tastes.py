@@ -1,0 +1,44 @@
+"""How travellers differ, as data."""
+
+from dataclasses import dataclass
+
+from pydantic import BaseModel
+
+
+@dataclass(frozen=True)
+class Tastes:
+    """What some travellers weigh, on average.
+
+    Attributes:
+        price_coefficient: Per unit of currency. Never positive.
+        weights: One for each of the model's terms.
+    """
+
+    price_coefficient: float
+    weights: list[float]
+
+
+class Purpose(BaseModel, frozen=True):
+    """How the travellers with one trip purpose depart from the mean traveller.
+
+    Attributes:
+        share: Of all travellers.
+        differences: In the price coefficient, then in each term's weight.
+        errors: Standard errors of the differences.
+        constant: Added to every hotel's utility, so that all purposes book equally often.
+    """
+
+    name: str
+    share: float
+    differences: list[float]
+    errors: list[float]
+    constant: float = 0.0
+
+
+class IncomeEffect(BaseModel, frozen=True):
+    """Price sensitivity is proportional to income^(−elasticity), and income is lognormal."""
+
+    median: float
+    spread: float
+    elasticity: float
+    error: float | None = None
