@@ -1,0 +1,72 @@
+"""What was learned from the survey. No table holds a respondent's row, id or free text."""
+
+from stayrank.schemas.table import Column, Table
+
+MOTIVE_RULES = Table(
+    "motive_rules",
+    "The delivered rules, in order: the first that a respondent meets gives the motive. The last "
+    "is the default. Every figure counts real respondents, whom the rules were learned from.",
+    (
+        Column("number", "integer", "The rule's place in the order, from 1."),
+        Column("rule", "text", "The whole rule in the survey's words: IF … THEN …."),
+        Column("motive", "id", "The answer that it predicts."),
+        Column("respondents", "integer", "Respondents for whom it is the first rule met."),
+        Column("coverage", "number", "Their share of all respondents.", "0 to 1"),
+        Column("accuracy", "number", "The share of them with that motive.", "0 to 1", True),
+        Column("matched", "integer", "Respondents who meet it, whatever earlier rules say."),
+        Column("matched_accuracy", "number", "The share of those with it.", "0 to 1", True),
+    ),
+    key=("number",),
+)
+
+MOTIVE_ERRORS = Table(
+    "motive_errors",
+    "Each method's cross-validated error.",
+    (
+        Column("number", "integer", "The order in which to show the methods."),
+        Column("method", "text", "The majority class, or one of the five methods compared."),
+        Column("error", "number", "The share of held-out respondents it got wrong.", "0 to 1"),
+        Column("standard_error", "number", "Corrected for overlapping folds.", "0 to 1"),
+        Column("rules", "number", "Mean number of rules besides the default.", nullable=True),
+        Column("is_delivered", "flag", "Whether `motive_rules` comes from this method."),
+    ),
+    key=("number",),
+)
+
+MOTIVE_P_VALUES = Table(
+    "motive_p_values",
+    "Two-tailed paired t-tests between methods, corrected for overlapping folds.",
+    (
+        Column("method", "text", "One method."),
+        Column("other", "text", "The method that it is compared with."),
+        Column("difference", "number", "Its error less the other's.", "-1 to 1"),
+        Column("p_value", "number", "The chance of so large a gap between equal methods."),
+    ),
+    key=("method", "other"),
+)
+
+MOTIVE_IMPORTANCE = Table(
+    "motive_importance",
+    "How well each question alone tells motives apart.",
+    (
+        Column("rank", "integer", "1 is the most important after twice-learning."),
+        Column("question", "text", "The question, as the rules name it."),
+        Column("before", "number", "Gain ratio on the real respondents."),
+        Column("after", "number", "Gain ratio on the rows that the ensemble labelled."),
+    ),
+    key=("rank",),
+)
+
+MOTIVE_NOTES = Table(
+    "motive_notes",
+    "The analysis in sentences.",
+    (
+        Column("number", "integer", "The order in which to read them."),
+        Column("topic", "id", "verdict, giveaway or input."),
+        Column("note", "text", "The sentence."),
+    ),
+    key=("number",),
+)
+
+MOTIVE_TABLES = (MOTIVE_NOTES, MOTIVE_ERRORS, MOTIVE_P_VALUES, MOTIVE_IMPORTANCE, MOTIVE_RULES)
+CHART_FOLDER = "motive_charts"  # errors.png, p_values.png, importance.png and rules.png

@@ -1,0 +1,148 @@
+"""The teacher: bagged neural networks, all trained at once in the same arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stayrank.twice_learning.cases import Cases
+
+HIDDEN = 8
+STEPS = 120
+RATE = 0.05
+BLOCK_ROWS = 2048
+# (weight decay, group lasso on each question's weights), against the summed log loss.
+PENALTIES = ((0.1, 0.3), (0.3, 1.5), (1.0, 3.0))
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Turns codes into network inputs: standard scores, and an indicator per nominal answer.
+
+    Attributes:
+        tables: For each question, (levels + 1, inputs). No answer, the last row, is the mean.
+    """
+
+    tables: tuple[np.ndarray, ...]
+
+    @classmethod
+    def of(cls, cases: Cases) -> "Inputs":
+        tables = []
+        for j, levels in enumerate(cases.levels):
+            seen = np.bincount(cases.bins[:, j] - cases.starts[j], minlength=len(levels) + 1)[:-1]
+            shares = seen / max(seen.sum(), 1)
+            if len(levels) == 2:
+                table = 2 * (np.array([[0.0], [1.0]]) - shares[1])
+            elif cases.is_ordered[j]:
+                centred = levels - shares @ levels
+                table = np.clip(centred / (np.sqrt(shares @ centred**2) or 1), -3, 3)[:, None]
+            else:
+                table = np.sqrt(2) * (np.eye(len(levels)) - shares)
+            tables.append(np.vstack([table, np.zeros(table.shape[1])]).astype(np.float32))
+        return cls(tuple(tables))
+
+    def __call__(self, cases: Cases) -> np.ndarray:
+        """(inputs + 1, rows). The last input is the constant."""
+        places = (cases.bins - cases.starts[:-1]).T
+        parts = [table[place].T for table, place in zip(self.tables, places, strict=True)]
+        return np.vstack([*parts, np.ones((1, len(cases)), np.float32)])
+
+
+@dataclass(frozen=True)
+class Networks:
+    """Networks with one tanh layer and a softmax output.
+
+    Attributes:
+        inner: (networks, hidden, inputs + 1).
+        outer: (networks, classes, hidden).
+        bias: (networks, classes, 1).
+    """
+
+    inner: np.ndarray
+    outer: np.ndarray
+    bias: np.ndarray
+
+    def __getitem__(self, which: slice) -> "Networks":
+        return Networks(self.inner[which], self.outer[which], self.bias[which])
+
+    def forward(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Hidden values (networks, hidden, rows) and probabilities (networks, classes, rows)."""
+        hidden = np.tanh(self.inner.reshape(-1, len(x)) @ x).reshape(*self.inner.shape[:2], -1)
+        scores = self.outer @ hidden + self.bias
+        scores = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return hidden, scores / scores.sum(axis=1, keepdims=True)
+
+    def gradients(self, x: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+        """Of the log loss, for truth (classes, rows) and weights (networks, rows)."""
+        hidden, probabilities = self.forward(x)
+        residual = (probabilities - truth) * weights[:, None]
+        outer = residual @ hidden.transpose(0, 2, 1)
+        back = self.outer.transpose(0, 2, 1) @ residual
+        back *= np.subtract(1, np.square(hidden, out=hidden), out=hidden)
+        inner = (back.reshape(-1, x.shape[1]) @ x.T).reshape(self.inner.shape)
+        return [inner, outer, residual.sum(axis=2, keepdims=True)]
+
+
+def _train(
+    x: np.ndarray,
+    truth: np.ndarray,
+    weights: np.ndarray,
+    penalties: np.ndarray,
+    widths: list[int],
+    rng: np.random.Generator,
+) -> Networks:
+    """Adam on each network's weighted rows. `widths` counts each question's inputs."""
+    count, n = weights.shape
+    shapes = [(count, HIDDEN, len(x)), (count, len(truth), HIDDEN), (count, len(truth), 1)]
+    scales = [0.5 / np.sqrt(len(x)), 0.3, 0]
+    values = [
+        rng.normal(0, s, shape).astype(np.float32) for s, shape in zip(scales, shapes, strict=True)
+    ]
+    networks = Networks(*values)
+    means, squares = ([np.zeros_like(value) for value in values] for _ in range(2))
+    decay, lasso = penalties.T.astype(np.float32)[:, :, None, None]
+    starts = np.cumsum([0, *widths[:-1]])
+    for step in range(1, STEPS + 1):
+        rows = rng.choice(n, BLOCK_ROWS, replace=False) if n > BLOCK_ROWS else slice(None)
+        scale = max(n / BLOCK_ROWS, 1)
+        gradients = networks.gradients(x[:, rows], truth[:, rows], scale * weights[:, rows])
+        slopes = networks.inner[:, :, :-1]
+        norms = np.sqrt(np.add.reduceat((slopes**2).sum(axis=1, keepdims=True), starts, 2) + 1e-3)
+        gradients[0][:, :, :-1] += slopes * (decay + lasso / norms.repeat(widths, axis=2))
+        gradients[1] += decay * networks.outer
+        rate = RATE * min(1, 2.05 - 2 * step / STEPS) * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
+        for value, gradient, mean, square in zip(values, gradients, means, squares, strict=True):
+            mean += 0.1 * (gradient - mean)
+            square += 0.01 * (gradient**2 - square)
+            value -= rate * mean / (np.sqrt(square) + 1e-6)
+    return networks
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The bagged networks, and for comparison a single one trained on all the rows."""
+
+    inputs: Inputs
+    bagged: Networks
+    single: Networks
+
+    @classmethod
+    def fit(
+        cls, cases: Cases, labels: np.ndarray, n_networks: int, rng: np.random.Generator
+    ) -> "Ensemble":
+        """Train a bag for each penalty, and keep the one with the least out-of-bag log loss."""
+        inputs, n = Inputs.of(cases), len(cases)
+        x, truth = inputs(cases), np.eye(labels.max() + 1, dtype=np.float32)[:, labels]
+        draws = rng.multinomial(n, np.full(n, 1 / n), n_networks)
+        weights = np.tile(np.vstack([np.ones(n), draws]), (len(PENALTIES), 1)).astype(np.float32)
+        size, widths = n_networks + 1, [table.shape[1] for table in inputs.tables]
+        networks = _train(x, truth, weights, np.repeat(PENALTIES, size, axis=0), widths, rng)
+        unseen = draws == 0
+        right = networks.forward(x)[1][:, labels, np.arange(n)].reshape(-1, size, n)[:, 1:]
+        likelihood = (right * unseen).sum(axis=1) / np.maximum(unseen.sum(axis=0), 1)
+        first = size * int(np.log(likelihood + 0.01).sum(axis=1).argmax())
+        return cls(inputs, networks[first + 1 : first + size], networks[first : first + 1])
+
+    def probabilities(self, cases: Cases, single: bool = False) -> np.ndarray:
+        """(rows, classes)."""
+        networks = self.single if single else self.bagged
+        return networks.forward(self.inputs(cases))[1].mean(axis=0).T
