@@ -173,7 +173,7 @@ class Selector:
         return self._grounded(rules)
 
     def select(self, max_rules: int) -> list[Clause]:
-        """At most `max_rules` rules, then the default. The two commonest classes are tried as it."""
+        """At most `max_rules` rules, then the default: one of the two commonest classes."""
         defaults = np.argsort(-self.beliefs.sum(axis=0))[:2].tolist()
         rules = max((self._search(default, max_rules) for default in defaults), key=self.score)
         return (

@@ -39,7 +39,7 @@ def _tabulate(
     cells = (bins + labels[:, None] * len(used)).ravel()
     counts = np.bincount(cells, weights.repeat(bins.shape[1]), n_classes * len(used))
     counts = counts.reshape(n_classes, -1)
-    keep = counts.any(axis=0)
+    keep = counts.sum(axis=0) > 0
     keep[np.searchsorted(used, unanswered)] = True
     return used[keep], counts[:, keep]
 
