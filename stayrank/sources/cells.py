@@ -11,6 +11,7 @@ from stayrank.schemas import Column
 from stayrank.sources import dates, numbers
 
 MISSING = frozenset(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—", "?", "\\n"])
+BATCH_ROWS = 250_000
 _FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
     ["0", "0.0", "false", "f", "no", "n"], False
 )
@@ -35,7 +36,9 @@ def unify_labels(labels: pd.Series, known: Sequence[str] = ()) -> pd.Series:
     changes = {label: spelling[label_key(label)] for label in counts.index}
     if all(old == new for old, new in changes.items()):
         return labels
-    return labels.map(changes).astype("str")
+    codes, distinct = labels.factorize()
+    respelled = pd.array([changes[label] for label in distinct], dtype="str")
+    return pd.Series(respelled.take(codes, allow_fill=True), labels.index, name=labels.name)
 
 
 def blank_missing(text: pd.Series) -> pd.Series:
@@ -58,11 +61,34 @@ def parse_column(
     text: pd.Series, column: Column, decimal: str | None, order: str | None, time_zone: str
 ) -> tuple[pd.Series, pd.Series]:
     """The column's values, and the reason for each row whose value is bad."""
+    values, reasons = [], []
+    for start in range(0, max(len(text), 1), BATCH_ROWS):  # bounds the copies that parsing makes
+        batch = text.iloc[start : start + BATCH_ROWS]
+        if column.kind in ("id", "label", "text", "time"):
+            parsed, bad = _parse_cells(batch, column, decimal, order, time_zone)
+        else:  # these repeat, so each distinct cell is parsed once, under its first row's number
+            codes, distinct = batch.factorize(use_na_sentinel=False)
+            first = batch.index[~pd.Index(codes).duplicated()]
+            parsed, bad = _parse_cells(
+                pd.Series(distinct, first), column, decimal, order, time_zone
+            )
+            parsed = parsed.take(codes).set_axis(batch.index)
+            if len(bad):
+                bad = bad.reindex(first).take(codes).set_axis(batch.index).dropna()
+        values.append(parsed)
+        reasons.append(bad)
+    return pd.concat(values), pd.concat(reasons)
+
+
+def _parse_cells(
+    text: pd.Series, column: Column, decimal: str | None, order: str | None, time_zone: str
+) -> tuple[pd.Series, pd.Series]:
     if column.kind not in ("id", "label", "text"):
         text = blank_missing(text)
     match column.kind:
         case "id":
-            values = text.mask(text.str.fullmatch(r"\d[.,]\d+E\+\d+", na=False))
+            rounded = text.str.fullmatch(r"\d[.,]\d+E\+\d+", na=False)
+            values = text.mask(rounded) if rounded.any() else text
         case "number":
             values = numbers.parse_numbers(text, decimal)
         case "integer":

@@ -33,14 +33,16 @@ def _marks(digits: str) -> list[str]:
 
 
 def _written(text: pd.Series) -> dict[str, re.Match[str]]:
-    rest = text[~text.str.fullmatch(_PLAIN, na=True)].unique()
+    distinct = pd.Series(text.unique())
+    rest = distinct[~distinct.str.fullmatch(_PLAIN, na=True)]
     return {v: match for v in rest if len(v) < 60 and (match := _WRITTEN.fullmatch(v))}
 
 
 def decimal_marks(columns: Iterable[pd.Series]) -> set[str]:
     """The decimal marks that these columns are seen to use."""
     seen = set()
-    for text in columns:
+    for column in columns:
+        text = pd.Series(column.unique())
         if text.str.fullmatch(r"-?\d+\.(?:\d{1,2}|\d{4,})", na=False).any():
             seen.add(".")
         for match in _written(text).values():
