@@ -1,7 +1,18 @@
 """The patterns branch."""
 
-from stayrank.flows.running import Run, Step
+from prefect import flow
+
+from stayrank.config import load_settings
+from stayrank.flows.running import Run, Step, running
+from stayrank.tasks.patterns import mine_patterns
 
 
 def submit_patterns(run: Run) -> list[Step]:
-    return []
+    return [run.submit(mine_patterns)]
+
+
+@flow(name="patterns")
+def patterns(config: str = "stayrank.toml") -> None:
+    """Mine behaviour rules from the context log."""
+    with running(load_settings(config)) as run:
+        submit_patterns(run)

@@ -1,1 +1,5 @@
-"""Behaviour rules from context logs."""
+"""Tourist behaviour patterns from context logs (Liu and Fan 2013)."""
+
+from stayrank.patterns.suggest import suggest_services
+
+__all__ = ["suggest_services"]

@@ -1,0 +1,208 @@
+"""Behaviour rules from one context log."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import pandas as pd
+import typer
+from pydantic import ValidationError
+
+from stayrank.cli.common import Format, FormatOption, app, say, show
+from stayrank.config import Source, describe, load_settings
+from stayrank.config.patterns import LogSource, PatternSettings
+from stayrank.config.section import Section
+from stayrank.errors import SettingsError
+from stayrank.quoting import for_spreadsheet
+
+if TYPE_CHECKING:
+    from stayrank.patterns.study import Study
+    from stayrank.sources import Reading
+
+S = TypeVar("S", bound=Section)
+TABLE_ROWS = 25
+IMAGES = (".png", ".svg", ".pdf")
+
+
+class Preset(StrEnum):
+    default = "default"
+    paper = "paper"
+
+
+def _merged(kind: type[S], stored: Section | None, **options: Any) -> S:
+    """A section of the settings, with the options that were given on top."""
+    given = {name: value for name, value in options.items() if value not in (None, [], {})}
+    try:
+        return kind.model_validate(
+            (stored.model_dump(exclude_unset=True) if stored else {}) | given
+        )
+    except ValidationError as error:
+        raise SettingsError(f"Fix the option {describe(error)}") from None
+
+
+def _columns(pairs: list[str]) -> dict[str, str]:
+    columns = {}
+    for pair in pairs:
+        ours, _, theirs = (part.strip() for part in pair.partition("="))
+        if not ours or not theirs or ours in columns:
+            raise SettingsError(
+                f"Write --column once for each name, as OURS=THEIRS (user=userID), not {pair!r}."
+            )
+        columns[ours] = theirs
+    return columns
+
+
+def _save(path: Path, content: bytes) -> None:
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot write {path}: {error.strerror}. Choose another path."
+        ) from None
+    say(f"Wrote {path}.")
+
+
+def _accept(reading: "Reading", source: Source, setting: str) -> pd.DataFrame:
+    reading.require_enough(source, setting)
+    for note in reading.notes:
+        say(note)
+    if len(reading.rejects):
+        say(f"Rejected {len(reading.rejects):,} rows of {source.path}, such as:")
+        for bad in reading.rejects.head(3).itertuples():
+            say(f"  row {bad.row}: {bad.reason}")
+    return reading.rows
+
+
+def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def _print_rules(found: "Study", rejected: int, top: int | None, form: Format) -> None:
+    rules = found.rules.iloc[:top]
+    if form == Format.json:
+        sides = {side: rules[side].map(json.loads) for side in ("antecedent", "consequent")}
+        tables = ("interest", "omissions", "coverage", "hit_rates", "factors")
+        result = {"rules": _records(rules.assign(**sides))}
+        facts = {"layers": found.layers, "min_support": found.support, "rejected": rejected}
+        rest = {name: _records(getattr(found, name)) for name in tables}
+        print(json.dumps(result | facts | rest | {"notes": found.notes}))
+    elif form == Format.csv:
+        show(rules, form)
+    elif len(rules):
+        distinct = found.rules[~found.rules["restates"]]
+        shown = distinct.head(top or TABLE_ROWS)
+        columns = ["condition", "outcome", "rows", "users", "confidence", "base_rate", "lift"]
+        title = f"The top {len(shown)} of {len(distinct):,} rules by lift, without restatements"
+        show(shown[columns].dropna(axis="columns", how="all"), form, title)
+
+
+@app.command()
+def patterns(
+    file: Annotated[str, typer.Argument(help="The log: a file, a folder or a glob.")],
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="OURS=THEIRS",
+            help="The header of user, place, device, time, service, stay_seconds, service_seconds "
+            "or count. Any other name adds context, as in companion=Party.",
+        ),
+    ] = None,
+    context: Annotated[
+        list[str] | None, typer.Option(metavar="HEADER", help="A further column, such as weather.")
+    ] = None,
+    time_zone: Annotated[str | None, typer.Option(help="Such as Asia/Tokyo; else UTC.")] = None,
+    min_support: Annotated[float | None, typer.Option(help="A share of rows; else 0.001.")] = None,
+    min_confidence: Annotated[float | None, typer.Option(help="By default 0.25.")] = None,
+    max_items: Annotated[int | None, typer.Option(help="The most items in a rule.")] = None,
+    no_prune: Annotated[
+        bool, typer.Option("--no-prune", help="Mine every row, by support and confidence only.")
+    ] = False,
+    preset: Annotated[Preset | None, typer.Option(help="The thresholds to start from.")] = None,
+    questionnaire: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Likert answers that choose the layers.")
+    ] = None,
+    place: Annotated[str | None, typer.Option(help="Print the services to offer here.")] = None,
+    hour: Annotated[int | None, typer.Option(min=0, max=23, help="With --place.")] = None,
+    device: Annotated[str | None, typer.Option(help="With --place.")] = None,
+    chart: Annotated[Path | None, typer.Option(help="Draw the rules: .png, .svg or .pdf.")] = None,
+    network: Annotated[Path | None, typer.Option(help="Draw the network of --user.")] = None,
+    user: Annotated[str | None, typer.Option(help="With --network.")] = None,
+    rejects: Annotated[Path | None, typer.Option(help="Write the bad rows to this CSV.")] = None,
+    max_rejected_share: Annotated[float | None, typer.Option(help="By default 0.05.")] = None,
+    service_separator: Annotated[str | None, typer.Option(help="Within one cell.")] = None,
+    date_order: Annotated[str | None, typer.Option(help="day-first or month-first.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Such as cp932.")] = None,
+    top: Annotated[
+        int | None, typer.Option(min=1, help="Rows to print. By default 25 in a table, else all.")
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="Take the other settings from this file.")
+    ] = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Find tourists' behaviour rules in a context log."""
+    stored = load_settings(config) if config else None
+    source = _merged(
+        LogSource,
+        stored.sources.context_log if stored else None,
+        path=file,
+        columns=_columns(column or []),
+        attributes=context,
+        time_zone=time_zone,
+        max_rejected_share=max_rejected_share,
+        service_separator=service_separator,
+        date_order=date_order,
+        decimal=decimal,
+        encoding=encoding,
+    )
+    settings = _merged(
+        PatternSettings,
+        stored.patterns if stored else None,
+        preset=preset and preset.value,
+        prune=False if no_prune else None,
+        min_support=min_support,
+        min_confidence=min_confidence,
+        max_items=max_items,
+    ).model_copy(update={"draw_user": user})
+    asked = stored.sources.context_questionnaire if stored else None
+    asked = _merged(Source, asked, path=questionnaire) if questionnaire else asked
+    if (network is None) != (user is None):
+        raise SettingsError("Give --network FILE and --user ID together.")
+    if place is None and (hour is not None or device):
+        raise SettingsError("Give --place with --hour or --device.")
+    for image in (chart, network):
+        if image and image.suffix.lower() not in IMAGES:
+            raise SettingsError(f"End {image} with {', '.join(IMAGES)}.")
+    if rejects and rejects.resolve() in (Path(s.path).resolve() for s in (source, asked) if s):
+        raise SettingsError(f"{rejects} is an input. Give --rejects another path.")
+
+    from stayrank.patterns import log as logs
+    from stayrank.patterns import questionnaire as questions
+    from stayrank.patterns.study import study
+    from stayrank.patterns.suggest import services_for
+
+    reading, answers = logs.read_log(source), None
+    if rejects:
+        _save(rejects, for_spreadsheet(reading.rejects).to_csv(index=False).encode())
+    log = _accept(reading, source, logs.SETTING)
+    if asked:
+        given = questions.read_answers(asked, logs.attributes_of(log))
+        answers = _accept(given, asked, questions.SETTING)
+    found = study(log, settings, answers)
+    if chart or network:
+        from stayrank.patterns.charts import draw_network, draw_rules, render
+
+        if chart:
+            _save(chart, render(draw_rules(found.rules), chart.suffix[1:].lower()))
+        if network and found.network:
+            _save(network, render(draw_network(found.network), network.suffix[1:].lower()))
+    if place is not None:
+        show(services_for(found.offers, found.contexts, place, hour, device).iloc[:top], form)
+        return
+    if form == Format.table and len(found.factors):
+        show(found.factors, form, "Context factors")
+    _print_rules(found, len(reading.rejects), top, form)
+    for note in found.notes:
+        say(note)

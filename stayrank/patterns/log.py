@@ -1,0 +1,195 @@
+"""Reading a context log into coded columns.
+
+A log is a frame sorted by user and time. Each attribute is a categorical column; `time` and the
+amounts are not. A category of `service` is a set of services, one to a line.
+"""
+
+import difflib
+import json
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from stayrank.config.patterns import LogSource
+from stayrank.errors import SettingsError
+from stayrank.schemas import Column
+from stayrank.schemas.patterns import LOG_COLUMNS
+from stayrank.sources import Reading, cells, numbers, read_table
+from stayrank.sources.reader import attribute_name
+
+SETTING = "sources.context_log"
+AMOUNTS = ("count", "stay_seconds", "service_seconds")
+MAX_FURTHER = 20
+SAME_OUTING_SECONDS = 6 * 3600
+_QUARTILES = (0, 0.25, 0.5, 0.75, 1)
+_NO_VALUE = cells.MISSING - {"none"}  # a companion can be none
+
+
+def attributes_of(log: pd.DataFrame) -> list[str]:
+    return [name for name in log if isinstance(log[name].dtype, pd.CategoricalDtype)]
+
+
+def codes_of(log: pd.DataFrame, name: str) -> np.ndarray:
+    """Each row's position among the attribute's values, or -1 where it has none."""
+    return log[name].array.codes
+
+
+def _further_context(source: LogSource) -> dict[str, str]:
+    """Our name and their header for each column beyond the declared ones."""
+    declared = [column.name for column in LOG_COLUMNS]
+    further = {ours: theirs for ours, theirs in source.columns.items() if ours not in declared}
+    further = {attribute_name(header): header for header in source.attributes} | further
+    slips = dict.fromkeys(["hour", "hours"], "time")
+    slips |= dict.fromkeys(["stay", "duration"], "stay_seconds")
+    slips |= {alias: column.name for column in LOG_COLUMNS for alias in column.aliases}
+    for name, header in further.items():
+        close = difflib.get_close_matches(name.lower(), declared, 1, 0.82)
+        meant = slips.get(name) or next(iter(close), None)
+        if meant and (name in source.columns or name in (*declared, "hour", "hours")):
+            raise SettingsError(
+                f"{name!r} cannot name further context. Write {meant}={header} if that is what the "
+                "column holds, or else give it another name."
+            )
+    if len(further) > MAX_FURTHER:
+        raise SettingsError(f"Name at most {MAX_FURTHER} further columns, not {len(further)}.")
+    return further
+
+
+def _relabel(column: pd.Categorical, rename: Callable[[pd.Series], pd.Series]) -> pd.Categorical:
+    """Rename the categories, merging those that become equal and dropping those made null."""
+    codes, labels = rename(pd.Series(column.categories, dtype="str")).factorize(sort=True)
+    return pd.Categorical.from_codes(np.append(codes, -1)[column.codes], labels)
+
+
+def _split(cell: str, separator: str) -> list[str]:
+    parts = re.split(separator, cell)
+    if cell.startswith("["):  # a list in JSON or Parquet
+        with suppress(ValueError, RecursionError):
+            parts = [str(part) for part in json.loads(cell) if part is not None]
+    parts = [" ".join(part.split()) for part in parts]
+    return [part for part in parts if part and part.lower() not in _NO_VALUE]
+
+
+def _service_sets(written: pd.Series, separator: str | None) -> pd.Series:
+    pattern = re.escape(separator) if separator else r"[\r\n;|]"
+    if not separator and not written.str.contains(pattern).any():
+        # A comma separates only where its parts are services elsewhere: not in "Parks, gardens".
+        listed = [_split(cell, ",") for cell in written if "," in cell]
+        parts = pd.Series([part for cell in listed for part in cell], dtype="str")
+        if listed and (parts.isin(written) | parts.duplicated(keep=False)).mean() > 0.8:
+            pattern = ","
+    services = written.map(lambda cell: _split(cell, pattern)).explode().dropna().astype("str")
+    sets: dict[int, set[str]] = {}
+    for position, service in cells.unify_labels(services).items():
+        sets.setdefault(position, set()).add(service)
+    joined = {position: "\n".join(sorted(members)) for position, members in sets.items()}
+    return pd.Series(joined, dtype="str").reindex(written.index)
+
+
+def _banded(column: pd.Categorical, decimal: str | None) -> pd.Categorical:
+    """A measurement with fractions, such as temperature, as its quartiles. Others stay labels."""
+    written = pd.Series(column.categories, dtype="str")
+    mark = decimal or cells.sole(numbers.decimal_marks([written]), ".") or "."
+    values = numbers.parse_numbers(written, mark)
+    if len(values) <= 10 or values.isna().any() or (values % 1 == 0).all():
+        return column
+    cuts = np.unique(np.quantile(values.to_numpy()[column.codes[column.codes >= 0]], _QUARTILES))
+    names = np.array([f"{low:g} to {high:g}" for low, high in pairwise(cuts)])
+    return _relabel(column, lambda _: pd.Series(names[np.searchsorted(cuts[1:-1], values)]))
+
+
+def _user_time_order(log: pd.DataFrame) -> np.ndarray:
+    key = codes_of(log, "user").astype(np.int64) << 34
+    if "time" in log:  # 34 bits hold the seconds of every year that the reader accepts
+        seconds = log["time"].array.asi8 // 1_000_000 + 2**31
+        key += np.where(log["time"].notna(), seconds, 0)
+    by_place = np.argsort(codes_of(log, "place"), kind="stable")
+    return by_place[np.argsort(key[by_place], kind="stable")]
+
+
+def read_log(source: LogSource) -> Reading:
+    """Read a log. Its `rows` lack the columns that are empty throughout, and it has no origins."""
+    further = _further_context(source)
+    columns = [*LOG_COLUMNS, *(Column(name, "label", "", nullable=True) for name in further)]
+    named = source.model_copy(update={"columns": source.columns | further, "attributes": []})
+    reading = read_table(named, columns, SETTING, time_zone=source.time_zone)
+    reading = replace(reading, origins=pd.DataFrame())
+    log = pd.DataFrame(index=pd.RangeIndex(len(reading.rows)))
+    for column in columns:
+        name, given = column.name, reading.rows.pop(column.name)
+        if name in AMOUNTS:
+            values = given.to_numpy(np.float32, na_value=1 if name == "count" else 0)
+        elif name == "time":
+            values = given.dt.tz_convert(source.time_zone).array
+        else:
+            values = pd.Categorical.from_codes(*given.factorize(sort=True))
+        if not given.count() and column.nullable:
+            continue
+        if name == "service":
+            values = _relabel(values, lambda text: _service_sets(text, source.service_separator))
+        elif name == "device" or name in further:
+            values = _relabel(values, lambda text: text.mask(text.str.lower().isin(_NO_VALUE)))
+        log[name] = _banded(values, source.decimal) if name in further else values
+    pa.default_memory_pool().release_unused()
+    log = log.drop(columns=[name for name in ("service", "device") if _is_blank(log, name)])
+    log = log.take(_user_time_order(log)).reset_index(drop=True)
+    if "time" in log:
+        hour = log["time"].dt.hour.to_numpy(np.int8, na_value=-1)
+        if (log["time"].dt.normalize() < log["time"]).any():  # dates alone have no hour
+            log["hour"] = pd.Categorical.from_codes(hour, [str(hour) for hour in range(24)])
+    return replace(reading, rows=log)
+
+
+def _is_blank(log: pd.DataFrame, name: str) -> bool:
+    return name in log and not log[name].count()
+
+
+def _previous_place(log: pd.DataFrame) -> pd.Categorical:
+    user, place = codes_of(log, "user"), codes_of(log, "place")
+    gap = log["time"].diff().dt.total_seconds().to_numpy()[1:]
+    stayed = log["stay_seconds"].to_numpy()[:-1] if "stay_seconds" in log else 0
+    moved = (user[1:] == user[:-1]) & (place[1:] != place[:-1])
+    moved &= (gap > 0) & (gap - stayed <= SAME_OUTING_SECONDS)
+    codes = np.insert(np.where(moved, place[:-1], -1), 0, -1)
+    return pd.Categorical.from_codes(codes, dtype=log["place"].dtype)
+
+
+def derive_context(log: pd.DataFrame, wanted: Sequence[str], long_seconds: float) -> pd.DataFrame:
+    """Add the wanted attributes that the log's times and stays allow, unless it has its own."""
+
+    def coded(codes: pd.Series, labels: list[str]) -> pd.Categorical:
+        return pd.Categorical.from_codes(codes.to_numpy(np.int8, na_value=-1), labels)
+
+    def day() -> pd.Categorical:
+        return coded(log["time"].dt.day_of_week // 5, ["weekday", "weekend"])
+
+    def season() -> pd.Categorical:
+        return coded(log["time"].dt.month % 12 // 3, ["Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"])
+
+    def hours() -> pd.Categorical:
+        return coded(log["hour"].cat.codes // 6, ["00-06", "06-12", "12-18", "18-24"])
+
+    def stay() -> pd.Categorical:
+        is_long = (log["stay_seconds"] > long_seconds).astype(np.int8)
+        return coded(is_long - 1, [f"over {long_seconds / 60:g} min"])
+
+    recipes = {
+        "hours": ({"hour"}, hours),
+        "day": ({"time"}, day),
+        "season": ({"time"}, season),
+        "stay": ({"stay_seconds"}, stay),
+        "previous_place": ({"time", "hour"}, lambda: _previous_place(log)),
+    }
+    return log.assign(
+        **{
+            name: make()
+            for name, (needs, make) in recipes.items()
+            if name in wanted and name not in log and needs <= set(log)
+        }
+    )
