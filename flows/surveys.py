@@ -1,7 +1,18 @@
 """The surveys branch."""
 
-from stayrank.flows.running import Run, Step
+from prefect import flow
+
+from stayrank.config import load_settings
+from stayrank.flows.running import Run, Step, running
+from stayrank.tasks.surveys import learn_motives
 
 
 def submit_surveys(run: Run) -> list[Step]:
-    return []
+    return [run.submit(learn_motives)]
+
+
+@flow(name="surveys")
+def surveys(config: str = "stayrank.toml") -> None:
+    """Learn motive rules from the survey, without the rest of the nightly flow."""
+    with running(load_settings(config)) as run:
+        submit_surveys(run)

@@ -44,7 +44,8 @@ def read_arff(path: Path, encoding: str | None) -> tuple[Sheet, list[str | list[
     text = data.decode(encoding_of(data, path, encoding)).removeprefix("\ufeff")
     names: list[str] = []
     types: list[str | list[str]] = []
-    rows, zeros, malformed = {}, None, {}
+    rows: dict[int, list[str]] = {}
+    zeros, malformed = None, {}
     for number, line in enumerate(map(str.strip, text.splitlines()), start=1):
         if not line or line[0] == "%":
             continue

@@ -12,7 +12,7 @@ _ABOVE = re.compile(
     r"\b(?:more|over|above|older|greater|higher|longer|plus|up|at least)\b|[>≥]=?|\+|以上|超"
 )
 _FILLER = re.compile(
-    r"\b(?:than|or|and|to|from|between|about|the|last|old|ago|of|aged?)\b|[\W_]|及|s\b"
+    r"\b(?:than|or|and|to|from|between|about|the|last|old|ago|of|aged?)\b|[\W_]|[及代歳才岁]|s\b"
 )
 _PERIOD = re.compile(r"\b(a |per |every )?(minute|hour|day|night|week|month|year)s?\b")
 _DAYS = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "night": 1, "week": 7, "month": 30}

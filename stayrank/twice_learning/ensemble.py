@@ -10,41 +10,50 @@ HIDDEN = 8
 STEPS = 120
 RATE = 0.05
 BLOCK_ROWS = 2048
+MAX_INDICATORS = 60
 # (weight decay, group lasso on each question's weights), against the summed log loss.
 PENALTIES = ((0.1, 0.3), (0.3, 1.5), (1.0, 3.0))
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Turns codes into network inputs: standard scores, and an indicator per nominal answer.
+    """Turns answers into network inputs: standard scores, and an indicator per nominal answer.
+
+    Inputs are centred, and no answer is the centre.
 
     Attributes:
-        tables: For each question, (levels + 1, inputs). No answer, the last row, is the mean.
+        columns: The question that each input reads.
+        matches: The answer that an indicator stands for; NaN for a standard score.
     """
 
-    tables: tuple[np.ndarray, ...]
+    columns: np.ndarray
+    matches: np.ndarray
+    centres: np.ndarray
+    scales: np.ndarray
 
     @classmethod
     def of(cls, cases: Cases) -> "Inputs":
-        tables = []
-        for j, levels in enumerate(cases.levels):
-            seen = np.bincount(cases.bins[:, j] - cases.starts[j], minlength=len(levels) + 1)[:-1]
-            shares = seen / max(seen.sum(), 1)
-            if len(levels) == 2:
-                table = 2 * (np.array([[0.0], [1.0]]) - shares[1])
+        inputs = []
+        for j, (column, levels) in enumerate(zip(cases.answers.T, cases.levels, strict=True)):
+            known = column[~np.isnan(column)]
+            if not len(known) or known.min() == known.max():
+                inputs.append((j, np.nan, 0.0, np.inf))
+            elif len(levels) == 2:
+                inputs.append((j, np.nan, known.mean(), (levels[1] - levels[0]) / 2))
             elif cases.is_ordered[j]:
-                centred = levels - shares @ levels
-                table = np.clip(centred / (np.sqrt(shares @ centred**2) or 1), -3, 3)[:, None]
+                inputs.append((j, np.nan, known.mean(), known.std()))
             else:
-                table = np.sqrt(2) * (np.eye(len(levels)) - shares)
-            tables.append(np.vstack([table, np.zeros(table.shape[1])]).astype(np.float32))
-        return cls(tuple(tables))
+                values, counts = np.unique(known, return_counts=True)
+                common = np.argsort(-counts, kind="stable")[:MAX_INDICATORS]
+                inputs += [(j, values[i], counts[i] / len(known), 0.5**0.5) for i in common]
+        return cls(*map(np.array, zip(*inputs, strict=True)))
 
-    def __call__(self, cases: Cases) -> np.ndarray:
+    def __call__(self, answers: np.ndarray) -> np.ndarray:
         """(inputs + 1, rows). The last input is the constant."""
-        places = (cases.bins - cases.starts[:-1]).T
-        parts = [table[place].T for table, place in zip(self.tables, places, strict=True)]
-        return np.vstack([*parts, np.ones((1, len(cases)), np.float32)])
+        given = answers[:, self.columns]
+        values = np.where(np.isnan(self.matches), given, given == self.matches)
+        scores = np.where(np.isnan(given), 0, np.clip((values - self.centres) / self.scales, -3, 3))
+        return np.vstack([scores.T, np.ones(len(answers))]).astype(np.float32, order="C")
 
 
 @dataclass(frozen=True)
@@ -131,10 +140,10 @@ class Ensemble:
     ) -> "Ensemble":
         """Train a bag for each penalty, and keep the one with the least out-of-bag log loss."""
         inputs, n = Inputs.of(cases), len(cases)
-        x, truth = inputs(cases), np.eye(labels.max() + 1, dtype=np.float32)[:, labels]
+        x, truth = inputs(cases.answers), np.eye(labels.max() + 1, dtype=np.float32)[:, labels]
         draws = rng.multinomial(n, np.full(n, 1 / n), n_networks)
         weights = np.tile(np.vstack([np.ones(n), draws]), (len(PENALTIES), 1)).astype(np.float32)
-        size, widths = n_networks + 1, [table.shape[1] for table in inputs.tables]
+        size, widths = n_networks + 1, np.bincount(inputs.columns).tolist()
         networks = _train(x, truth, weights, np.repeat(PENALTIES, size, axis=0), widths, rng)
         unseen = draws == 0
         right = networks.forward(x)[1][:, labels, np.arange(n)].reshape(-1, size, n)[:, 1:]
@@ -142,7 +151,7 @@ class Ensemble:
         first = size * int(np.log(likelihood + 0.01).sum(axis=1).argmax())
         return cls(inputs, networks[first + 1 : first + size], networks[first : first + 1])
 
-    def probabilities(self, cases: Cases, single: bool = False) -> np.ndarray:
+    def probabilities(self, answers: np.ndarray, single: bool = False) -> np.ndarray:
         """(rows, classes)."""
         networks = self.single if single else self.bagged
-        return networks.forward(self.inputs(cases))[1].mean(axis=0).T
+        return networks.forward(self.inputs(answers))[1].mean(axis=0).T

@@ -109,10 +109,14 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):
         self.rules_, self.default_rule_ = described[:-1], described[-1]
         return self
 
+    def encode(self, X: Any) -> np.ndarray:
+        """Each cell's number, or its answer's place among those of `fit`; NaN if it has none."""
+        check_is_fitted(self)
+        return self._answers(self._frame(X, reset=False), self.rule_set_.questions)
+
     def apply(self, X: Any) -> np.ndarray:
         """The position in `rules_` of the rule that fires; `len(rules_)` for the default."""
-        check_is_fitted(self)
-        answers = self._answers(self._frame(X, reset=False), self.rule_set_.questions)
+        answers = self.encode(X)
         return first_met(self.rule_set_.clauses, answers)
 
     def predict(self, X: Any) -> np.ndarray:
@@ -198,9 +202,11 @@ class TwiceLearningClassifier(_RuleClassifier):
     def _learn(self, cases: Cases, labels: np.ndarray) -> list[Clause]:
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         self.ensemble_ = Ensemble.fit(cases, labels, self.n_networks, rng)
-        virtual = SAMPLERS[self.sampler](cases, self.ensemble_.inputs(cases), self.n_virtual, rng)
+        virtual = SAMPLERS[self.sampler](
+            cases, self.ensemble_.inputs(cases.answers), self.n_virtual, rng
+        )
         enlarged = cases.with_codes(np.vstack([cases.codes, virtual]))
-        beliefs = self.ensemble_.probabilities(enlarged)
+        beliefs = self.ensemble_.probabilities(enlarged.answers)
         taught = beliefs.argmax(axis=1)
         self.gain_ratios_ = gain_ratios(enlarged, taught)
         if self.max_rules is None:

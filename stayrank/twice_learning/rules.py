@@ -1,5 +1,6 @@
 """Ordered rules: applying them, wording them and keeping them as JSON."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, NamedTuple
@@ -85,7 +86,9 @@ class RuleSet:
         return [_phrase(self.questions[question], tests[question]) for question in tests]
 
     def text(self, clause: Clause) -> str:
-        outcome = self.classes[clause.outcome]
+        # A class such as `Casual birder -- enjoys …` goes by its name, without the description.
+        heads = [re.split(r" --? | [–—] |: ", c)[0] if len(c) > 60 else c for c in self.classes]
+        outcome = (heads if len(set(heads)) == len(heads) else self.classes)[clause.outcome]
         if not clause.conditions:
             return f"OTHERWISE {outcome}"
         return f"IF {' AND '.join(self.phrases(clause))} THEN {outcome}"

@@ -1,0 +1,161 @@
+"""Learning motive rules from a survey, and applying them to new respondents."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+from pydantic import ValidationError
+
+from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, show
+from stayrank.config import DEFAULT_FILE, describe, load_settings
+from stayrank.config.surveys import SurveySettings, SurveySource
+from stayrank.errors import SettingsError
+
+Names = list[str] | None
+Encoding = Annotated[str | None, typer.Option(help="Of the file, such as cp932.")]
+Decimal = Annotated[
+    str | None, typer.Option(help="The decimal mark, if the file does not show it.")
+]
+_SHARES = ("coverage", "accuracy", "error", "standard_error")
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _write(path: Path, data: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    except OSError as error:
+        raise SettingsError(f"Cannot write {path}: {error.strerror}. Name another place.") from None
+
+
+def _readable(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.drop(columns=["matched", "matched_accuracy", "is_delivered"], errors="ignore")
+    shares = [name for name in _SHARES if name in table]
+    return table.assign(**{n: table[n].map("{:.1%}".format, na_action="ignore") for n in shares})
+
+
+@app.command()
+def survey(
+    file: Annotated[str, typer.Argument(help="CSV, xlsx, Qualtrics export, SPSS .sav or ARFF.")],
+    target: Annotated[str | None, typer.Option(help="The column that holds the motive.")] = None,
+    ignore: Annotated[Names, typer.Option(help="Leave a column out. May repeat.")] = None,
+    keep: Annotated[Names, typer.Option(help="Use a column that would be set aside.")] = None,
+    missing: Annotated[Names, typer.Option(help="A code for no answer. May repeat.")] = None,
+    questionnaire: Annotated[str | None, typer.Option(help="`paper`, for its codebook.")] = None,
+    max_rules: Annotated[int | None, typer.Option(help="0 selects as the paper does.")] = None,
+    sampler: Annotated[str | None, typer.Option(help="neighbours, marginal or uniform.")] = None,
+    folds: Annotated[int | None, typer.Option(help="Of the cross-validation; 10.")] = None,
+    repeats: Annotated[int | None, typer.Option(help="Of the cross-validation; 1.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Seeds folds, networks and sampler.")] = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    save: Annotated[Path | None, typer.Option(help="Write the model, as JSON.")] = None,
+    charts: Annotated[Path | None, typer.Option(help="Draw the charts in this folder.")] = None,
+    config: Annotated[Path | None, typer.Option(help="Settings with a codebook.")] = None,
+    form: FormatOption = Format.table,
+) -> None:
+    """Learn a few rules that predict tourists' motives, and test them against other methods."""
+    source, settings = {}, SurveySettings()
+    if config:
+        loaded = load_settings(config)
+        settings = loaded.surveys
+        source = loaded.sources.surveys.model_dump() if loaded.sources.surveys else {}
+    source |= _given(path=file, target=target, ignore=ignore, keep=keep, missing=missing)
+    source |= _given(questionnaire=questionnaire, encoding=encoding, decimal=decimal)
+    if "target" not in source:
+        raise SettingsError("Name the column that holds the motive with --target COLUMN.")
+    chosen = _given(max_rules=max_rules, sampler=sampler, folds=folds, repeats=repeats, seed=seed)
+    try:
+        where, settings = SurveySource(**source), SurveySettings(**settings.model_dump() | chosen)
+    except ValidationError as error:
+        raise SettingsError(f"Correct the option {describe(error)}") from None
+    if (
+        save
+        and save.exists()
+        and (save.suffix != ".json" or save.resolve() == Path(file).resolve())
+    ):
+        raise SettingsError(f"--save would write over {save}. Name a .json file.")
+
+    from stayrank.twice_learning.survey import read_survey
+
+    answers = read_survey(where)
+
+    from stayrank.twice_learning.analysis import analyse
+
+    found = analyse(answers, settings)
+    for note in found.notes.sort_values("topic", key=lambda t: t == "verdict", kind="stable")[
+        "note"
+    ]:
+        say(note)
+    names = ("rules", "errors", "p_values", "importance")
+    tables: dict[str, pd.DataFrame] = {name: getattr(found, name) for name in names}
+    if form == Format.json:
+        rows = {n: json.loads(t.to_json(orient="records")) for n, t in tables.items()}
+        print(json.dumps(rows | {"method": found.method, "notes": list(found.notes["note"])}))
+    elif form == Format.csv:
+        show(found.rules, form)
+    else:
+        titles = (
+            f"Rules by {found.method}: the first one met decides",
+            "\nCross-validated error",
+            "\nPaired t-tests",
+            "\nGain ratio of the leading questions, before and after twice-learning",
+        )
+        tables["rules"] = found.rules.drop(columns="motive")
+        tables["importance"] = found.importance.head(15)
+        for title, table in zip(titles, tables.values(), strict=True):
+            show(_readable(table), form, title)
+    if save:
+        _write(save, json.dumps(found.model.to_json()).encode())
+    if charts:
+        from stayrank.twice_learning.charts import draw_charts
+
+        for name, image in draw_charts(found).items():
+            _write(charts / name, image)
+
+
+@app.command()
+def motive(
+    file: Annotated[str | None, typer.Argument(help="New respondents, one to a row.")] = None,
+    answer: Annotated[Names, typer.Option(help="QUESTION=ANSWER, in place of a file.")] = None,
+    model: Annotated[
+        Path | None, typer.Option(help="From `survey --save`; else the lake's.")
+    ] = None,
+    encoding: Encoding = None,
+    decimal: Decimal = None,
+    config: ConfigOption = DEFAULT_FILE,
+    form: FormatOption = Format.table,
+) -> None:
+    """Predict new respondents' motives, each with the rule that fired."""
+    from stayrank.lake import Lake
+    from stayrank.twice_learning import stored
+
+    if bool(file) == bool(answer) or any("=" not in pair for pair in answer or ()):
+        raise SettingsError("Give either a file, or answers such as --answer 'Age=18-24'.")
+    rules = (
+        stored.saved_rules(model)
+        if model
+        else stored.stored_rules(Lake(load_settings(config).lake))
+    )
+    if file:
+        from stayrank.twice_learning.respondents import predict_file
+
+        try:
+            source = SurveySource(
+                path=file, target="", **_given(encoding=encoding, decimal=decimal)
+            )
+        except ValidationError as error:
+            raise SettingsError(f"Correct the option {describe(error)}") from None
+        table, notes = predict_file(rules, source)
+        for note in notes:
+            say(note)
+    else:
+        pairs = (pair.partition("=") for pair in answer or ())
+        answers = {question.strip(): given.strip() for question, _, given in pairs}
+        table = pd.DataFrame([stored.predict_one(rules, answers)], columns=["motive", "rule"])
+    show(table, form)

@@ -1,0 +1,123 @@
+"""The paper's comparison of five methods, by cross-validation and corrected t-tests."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr
+from sklearn.base import clone
+
+from stayrank.twice_learning.cases import Cases
+from stayrank.twice_learning.estimators import C45RulesClassifier, TwiceLearningClassifier
+
+METHODS = MAJORITY, BAYES, PLAIN, NETWORK, ENSEMBLE, TWICE = (
+    "majority class",
+    "naive Bayes",
+    "C4.5 rules",
+    "neural network",
+    "network ensemble",
+    "twice-learning",
+)
+
+
+def naive_bayes(cases: Cases, labels: np.ndarray, answers: np.ndarray) -> np.ndarray:
+    """Labels for new answers. Numbers are normal and choices smoothed; blanks are skipped."""
+    members = np.eye(labels.max() + 1)[labels]
+    scores = np.tile(np.log(members.sum(axis=0) + 1), (len(answers), 1))
+    for j, (question, levels) in enumerate(zip(cases.questions, cases.levels, strict=True)):
+        known, asked = ~np.isnan(cases.codes[:, j]), ~np.isnan(answers[:, j])
+        old, new, weights = cases.answers[known, j], answers[asked, j], members[known]
+        if question.kind != "number":
+            counts = np.ones((len(levels), members.shape[1]))
+            np.add.at(counts, old.astype(int), weights)
+            scores[asked] += np.log(counts / counts.sum(axis=0))[new.astype(int)]
+        elif len(levels) > 1:
+            weights = weights + 1e-9  # a class that never answers takes everyone's distribution
+            mean = old @ weights / weights.sum(axis=0)
+            variance = ((old[:, None] - mean) ** 2 * weights).sum(axis=0) / weights.sum(axis=0)
+            variance = np.maximum(variance, np.diff(levels).mean() ** 2 / 12)  # that of rounding
+            scores[asked] -= ((new[:, None] - mean) ** 2 / variance + np.log(variance)) / 2
+    return scores.argmax(axis=1)
+
+
+def held_out(labels: np.ndarray, folds: int, repeats: int, seed: int) -> Iterator[np.ndarray]:
+    """Stratified folds as masks. A class smaller than the fold count is in only some of them."""
+    rng = np.random.default_rng(seed)
+    for _ in range(repeats):
+        fold = np.empty(len(labels), int)
+        fold[np.lexsort((rng.random(len(labels)), labels))] = np.arange(len(labels)) % folds
+        yield from (fold == number for number in range(folds))
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The results of each fold.
+
+    Attributes:
+        errors: (folds × repeats, methods). The share of a fold that a method got wrong.
+        rules: The same, for the number of rules of the two methods that have them.
+        sizes: The rows in each fold.
+    """
+
+    errors: pd.DataFrame
+    rules: pd.DataFrame
+    sizes: np.ndarray
+    folds: int
+
+    def error(self, method: str) -> float:
+        return float(np.average(self.errors[method], weights=self.sizes))
+
+    def standard_error(self, values: pd.Series) -> float:
+        """Nadeau and Bengio's (2003): folds share training rows, so they vary too little."""
+        return float(np.sqrt(values.var() * (1 / len(values) + 1 / (self.folds - 1))))
+
+    def p_value(self, method: str, other: str) -> float:
+        gaps = self.errors[method] - self.errors[other]
+        if (spread := self.standard_error(gaps)) < 1e-12:
+            return float(abs(gaps.mean()) < 1e-12)
+        return float(2 * stdtr(len(gaps) - 1, -abs(gaps.mean()) / spread))
+
+    def error_table(self) -> pd.DataFrame:
+        rows = [(m, self.error(m), self.standard_error(self.errors[m])) for m in METHODS]
+        table = pd.DataFrame(rows, columns=["method", "error", "standard_error"])
+        return table.assign(rules=table["method"].map(self.rules.mean()))
+
+    def p_value_table(self) -> pd.DataFrame:
+        rows = [
+            (method, other, self.error(method) - self.error(other), self.p_value(method, other))
+            for other, method in combinations(METHODS, 2)
+        ]
+        return pd.DataFrame(rows, columns=["method", "other", "difference", "p_value"])
+
+
+def evaluate(
+    frame: pd.DataFrame,
+    labels: np.ndarray,
+    learner: TwiceLearningClassifier,
+    folds: int = 10,
+    repeats: int = 1,
+    seed: int = 0,
+) -> Evaluation:
+    """Everything that is learned or tuned, scaling included, sees only a fold's training rows."""
+    folds, errors, rules, sizes = min(folds, len(labels)), [], [], []
+    for test in held_out(labels, folds, repeats, seed):
+        old, new = frame[~test], frame[test]
+        plain = C45RulesClassifier().fit(old, labels[~test])
+        twice = clone(learner).fit(old, labels[~test])
+        classes, known = np.unique(labels[~test], return_inverse=True)
+        cases = Cases.of(twice.rule_set_.questions, twice.encode(old))
+        answers = twice.encode(new)
+        guesses = {
+            MAJORITY: classes[np.bincount(known).argmax()],
+            BAYES: classes[naive_bayes(cases, known, answers)],
+            PLAIN: plain.predict(new),
+            NETWORK: classes[twice.ensemble_.probabilities(answers, single=True).argmax(axis=1)],
+            ENSEMBLE: classes[twice.ensemble_.probabilities(answers).argmax(axis=1)],
+            TWICE: twice.predict(new),
+        }
+        errors.append({method: np.mean(guess != labels[test]) for method, guess in guesses.items()})
+        rules.append({PLAIN: len(plain.rules_), TWICE: len(twice.rules_)})
+        sizes.append(test.sum())
+    return Evaluation(pd.DataFrame(errors), pd.DataFrame(rules), np.array(sizes), folds)

@@ -1,0 +1,56 @@
+"""Finding columns that give the target away, and so would explain nothing."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+CERTAIN = 0.98
+SUSPECT = 0.9
+MIN_ERRORS = 8  # with fewer to explain, a column can look perfect by chance
+
+
+def _explained(groups: np.ndarray, labels: np.ndarray) -> float:
+    """The share of the majority class's errors that looking up a row's group removes.
+
+    A row whose group has no other member is given the majority class.
+    """
+    overall = np.bincount(labels)
+    groups = np.unique(groups, return_inverse=True)[1]
+    table = np.zeros((groups.max() + 1, len(overall)))
+    np.add.at(table, (groups, labels), 1)
+    guesses = np.where(table.sum(axis=1) > 1, table.argmax(axis=1), overall.argmax())
+    baseline = len(labels) - overall.max()
+    return 1 - (guesses[groups] != labels).sum() / baseline if baseline >= MIN_ERRORS else 0.0
+
+
+def given_away(values: np.ndarray, labels: np.ndarray) -> float:
+    """How much of the target one column tells, from 0 to 1. Leaving it blank tells too."""
+    groups = np.where(np.isnan(values), np.inf, values)
+    if len(np.unique(groups)) > len(groups) / 4:  # a measure: runs of one class along it
+        order = np.lexsort((np.random.default_rng(0).random(len(groups)), groups))
+        changes = np.flatnonzero(np.diff(labels[order])) + 1
+        if len(changes) == labels.max() and len(np.unique(groups[order][[0, *changes]])) > len(
+            changes
+        ):
+            return _explained(labels, labels)
+    return _explained(groups, labels)
+
+
+def _stem(header: str) -> str:
+    """What the columns of one multi-select question share: `purpose` in `purpose2`."""
+    parts = re.split(r" - |: | \[", header, maxsplit=1)
+    return (parts[0] if len(parts) > 1 else re.sub(r"[_.][^_.]*$|\d+$", "", header)).casefold()
+
+
+def siblings(target: str, columns: pd.DataFrame, labels: np.ndarray) -> list[str]:
+    """The target's fellow options in a multi-select question, if together they mostly tell it."""
+    stem = _stem(target)
+    names = [n for n in columns if _stem(n) == stem and columns[n].nunique() <= 2]
+    if labels.max() != 1 or len(stem) < 2 or not names:
+        return []
+    patterns = columns[names].fillna(-1).value_counts(sort=False)
+    if len(patterns) > len(labels) / 4:
+        return []
+    groups = columns[names].fillna(-1).groupby(names).ngroup().to_numpy()
+    return names if _explained(groups, labels) >= 0.5 else []
