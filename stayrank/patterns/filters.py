@@ -82,7 +82,7 @@ class _Hierarchy:
         )
 
     def blurs(self, rules: Sequence[Rule], counts: Counts) -> set[Rule]:
-        """Rules with a wider item in place of one of these rules', which gives most of their rows."""
+        """Rules that widen an item of one of these, and owe it most of their rows."""
         found = set()
         for condition, outcome in rules:
             for item in condition | outcome:
