@@ -1,0 +1,61 @@
+"""Each hotel's reviews, summed up week by week."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from stayrank.schemas.reviews import TEXT_SCORES
+from stayrank.weeks import mondays, week_labels
+
+FIRST_WEEK = "1990-W01"
+_KEY = ["hotel_id", "monday"]
+_MEANS = {"rating": "review_rating", "disclosed": "disclosure"} | {
+    column.name: column.name for column in TEXT_SCORES
+}
+_CATEGORIES = ("tourist", "business", "family", "romance", "kids", "seniors", "pets", "disability")
+
+
+def first_monday_after(days: pd.Series) -> pd.Series:
+    return mondays(days) + pd.Timedelta(weeks=1)
+
+
+def running_means(scored: pd.DataFrame) -> pd.DataFrame:
+    """A row for each hotel and Monday that follows a review of it, over all its earlier reviews.
+
+    A tie between travel categories goes to the wider one.
+    """
+    weeks = scored.groupby(["hotel_id", first_monday_after(scored["date"]).rename("monday")])
+    rows, row_of = weeks.size().index.to_frame(index=False), weeks.ngroup().to_numpy()
+    hotel = pd.factorize(rows["hotel_id"])[0]
+
+    def so_far(values: pd.Series) -> pd.Series:
+        sums = np.bincount(row_of, values.astype("float64").fillna(0), len(rows))
+        return pd.Series(sums).groupby(hotel).cumsum()
+
+    rows["review_count"] = so_far(scored["date"].notna())
+    for theirs, ours in _MEANS.items():
+        if theirs in scored:
+            rows[ours] = so_far(scored[theirs]) / so_far(scored[theirs].notna())
+    named = pd.DataFrame({name: so_far(scored["purpose"] == name) for name in _CATEGORIES})
+    most = named.idxmax(axis="columns").astype("str")
+    return rows.assign(travel_category=most.where(named.any(axis="columns")))
+
+
+def splice(eras: Sequence[tuple[pd.Timestamp, pd.DataFrame]], hotel_ids: pd.Series) -> pd.DataFrame:
+    """Take each era's running means from its Monday until the next era's.
+
+    Every hotel also gets a first row, since having no reviews is a count and not a gap.
+    """
+    ends = [start for start, _ in eras[1:]] + [pd.Timestamp.max]
+    parts = []
+    for (start, means), end in zip(eras, ends, strict=True):
+        means = means[means["monday"] < end]
+        means = means.assign(monday=means["monday"].clip(lower=start))
+        parts.append(means.drop_duplicates(_KEY, keep="last"))
+    rows = pd.concat(parts, ignore_index=True)
+    rows["week"] = week_labels(rows.pop("monday"))
+    everyone = pd.concat([hotel_ids, rows["hotel_id"]]).drop_duplicates()
+    first = pd.DataFrame({"hotel_id": everyone, "week": FIRST_WEEK, "review_count": 0})
+    rows = pd.concat([first, rows], ignore_index=True)
+    return rows.assign(log_review_count=np.log1p(rows["review_count"]))
