@@ -1,11 +1,76 @@
 """Settings of the reviews branch."""
 
-from stayrank.config.section import Section
+from pydantic import Field, field_validator
+
+from stayrank.config.section import Location, Section, Source
+
+
+class ReviewTable(Source):
+    best_rating: float = Field(5, gt=0, description="The top of the file's rating scale.")
+
+
+class SavedPages(Section):
+    path: Location = Field(
+        description="A folder with `<hotel_id>.html` files, or with a `<hotel_id>` folder of "
+        "pages for each hotel."
+    )
 
 
 class ReviewSources(Section):
     """Its entries under `[sources]`."""
 
+    reviews: ReviewTable | None = Field(None, description="A table of reviews.")
+    pages: SavedPages | None = Field(None, description="Saved pages of hotels and their reviews.")
+
 
 class ReviewSettings(Section):
     """The `[reviews]` table."""
+
+    url_template: str | None = Field(
+        None,
+        description="The page of each hotel that has no `url` of its own, such as "
+        "`https://example.org/hotels/{hotel_id}`.",
+    )
+    crawl: bool = Field(
+        True, description="If false, nothing is fetched, and pages fetched earlier are used."
+    )
+    extra_hosts: list[str] = Field(
+        [], description="Hosts that links and redirects may lead to, besides the hotels' own."
+    )
+    profiles: Location | None = Field(
+        None, description="A file, folder or glob of your own site profiles."
+    )
+    contact: str = Field(
+        "",
+        pattern=r"^[ -~]{0,200}$",
+        description="An e-mail address or URL for the user agent, so that sites can reach you.",
+    )
+    delay_seconds: float = Field(
+        1.0, ge=0, description="Between requests to one host. A longer crawl delay is obeyed."
+    )
+    timeout_seconds: float = Field(30.0, gt=0, description="For one whole request.")
+    retries: int = Field(
+        3, ge=0, le=10, description="After a timeout, a lost connection, or HTTP 429 or 5xx."
+    )
+    max_page_megabytes: float = Field(
+        10.0, gt=0, description="Larger pages are refused, whether as sent or decompressed."
+    )
+    max_pages: int = Field(50, ge=1, description="How far a hotel's list of reviews is followed.")
+    max_crawl_minutes: float = Field(
+        120.0, gt=0, description="The crawl then stops, and the next run takes it up."
+    )
+
+    @property
+    def max_page_bytes(self) -> int:
+        return int(self.max_page_megabytes * 1024**2)
+
+    @field_validator("url_template")
+    @classmethod
+    def _names_the_hotel(cls, template: str | None) -> str | None:
+        if template is None:
+            return None
+        if not template.lower().startswith(("http://", "https://")):
+            raise ValueError("start it with http:// or https://")
+        if "{hotel_id}" not in template.split("/", 3)[-1] or "{" in template.split("/")[2]:
+            raise ValueError("put {hotel_id} where each hotel's id goes, after the host")
+        return template

@@ -160,7 +160,8 @@ class PoliteClient:
         self._headers = {"User-Agent": f"{PRODUCT} ({about})", "Accept-Encoding": "gzip"}
 
     def __enter__(self) -> Self:
-        self._http = httpx.AsyncClient(headers=self._headers, timeout=None)
+        unproxied = dict.fromkeys(["all://127.0.0.1", "all://localhost"])
+        self._http = httpx.AsyncClient(headers=self._headers, timeout=None, mounts=unproxied)
         self._loop = asyncio.new_event_loop()
         self._thread = Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()

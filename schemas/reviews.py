@@ -1,0 +1,157 @@
+"""Pages, reviews, their scores, and the features that the demand model takes from them."""
+
+from dataclasses import replace
+
+from stayrank.schemas.common import HOTEL_ID, WEEK
+from stayrank.schemas.table import Column, Table
+
+
+def _number(name: str, about: str, unit: str = "") -> Column:
+    return Column(name, "number", about, unit, nullable=True)
+
+
+_SOURCE = Column("source_id", "id", "A hash of the hotel and its URL or saved file.")
+_PAGE = Column("page_id", "id", "The page's name in the lake's `raw_pages` folder.")
+_PARTITION = (
+    Column("origin", "id", "`table` or `pages`."),
+    Column("quarter", "id", "Of the review's date, such as `2016-q4`."),
+)
+_REVIEW_ID = Column("review_id", "integer", "A hash of the hotel, the date and the text.")
+_PURPOSE = Column(
+    "purpose",
+    "label",
+    "family, business, romance, tourist, kids, seniors, pets or disability.",
+    nullable=True,
+)
+_REVIEW = (
+    Column("date", "date", "The last day on which the review can have been written."),
+    Column("text", "text", "What the reviewer wrote.", nullable=True),
+    replace(_number("rating", "The reviewer's rating.", "out of 5"), minimum=0, maximum=5),
+    _PURPOSE,
+    Column("disclosed", "flag", "Whether the reviewer gave a name or a location.", nullable=True),
+)
+_FACTS = (
+    _number("stars", "Hotel class."),
+    _number("amenities", "Number of amenities listed."),
+    _number("latitude", "WGS 84.", "degrees"),
+    _number("longitude", "WGS 84.", "degrees"),
+    Column("description", "text", "The hotel's own description.", nullable=True),
+)
+TEXT_SCORES = (
+    _number("characters", "Length without markup.", "characters"),
+    _number("syllables", "Syllables in a review."),
+    _number("spelling_errors", "Misspelled words in a review."),
+    _number("sentence_length", "Mean length of a sentence.", "words"),
+    _number("complexity", "Mean length of a sentence.", "characters"),
+    _number("ari", "Automated Readability Index.", "school grade"),
+    _number("coleman_liau", "Coleman–Liau index.", "school grade"),
+    _number("flesch_reading_ease", "Flesch reading ease. Higher is easier."),
+    _number("flesch_kincaid", "Flesch–Kincaid grade level.", "school grade"),
+    _number("gunning_fog", "Gunning fog index.", "school grade"),
+    _number("smog", "SMOG index.", "school grade"),
+    _number("subjectivity", "Mean over a review's sentences of the chance of being subjective."),
+    _number("subjectivity_deviation", "Standard deviation of that chance within a review."),
+)
+
+PAGES = Table(
+    "pages",
+    "Each stored version of each page, and what was read from it.",
+    (
+        _SOURCE,
+        Column("version", "integer", "Counts the source's stored pages from 0."),
+        HOTEL_ID,
+        _PAGE,
+        Column("address", "text", "The URL without its query, or the saved file."),
+        Column("address_id", "integer", "A hash of the whole address."),
+        Column("seen_at", "time", "When it was fetched or saved."),
+        Column("layout", "text", "The site profile that read it, or `schema.org`."),
+        Column("reviews", "integer", "Reviews found on it."),
+        Column("most_reviews", "integer", "The most that any parser has found on it."),
+        *_FACTS,
+    ),
+    key=("source_id", "version"),
+)
+
+PAGE_REVIEWS = Table(
+    "page_reviews",
+    "Reviews as pages showed them. One review may be here in several wordings.",
+    (
+        _SOURCE,
+        _PAGE,
+        HOTEL_ID,
+        Column("likeness", "integer", "A hash that sightings of one review share."),
+        Column("earliest", "date", "The first day on which it can have been written."),
+        *_REVIEW,
+    ),
+)
+
+PAGE_FACTS = Table(
+    "page_facts",
+    "What each hotel's pages last said of it. Class and amenities fill gaps in `hotels`.",
+    (HOTEL_ID, *(replace(c, group="service") for c in _FACTS[:2]), *_FACTS[2:]),
+    key=("hotel_id",),
+)
+
+REVIEWS = Table(
+    "reviews",
+    "Every review once, from the table of reviews and from pages.",
+    (*_PARTITION, _REVIEW_ID, HOTEL_ID, *_REVIEW),
+    key=("review_id",),
+    partition=("origin", "quarter"),
+)
+
+REVIEW_SCORES = Table(
+    "review_scores",
+    "Each review's text scores, which are null unless it is in English. Subjectivity is from the "
+    "newest classifier.",
+    (*_PARTITION, _REVIEW_ID, Column("is_english", "flag", "Judged by its words."), *TEXT_SCORES),
+    key=("review_id",),
+    partition=("origin", "quarter"),
+)
+
+SUBJECTIVITY_MODELS = Table(
+    "subjectivity_models",
+    "The subjectivity classifiers. Each serves from its week until the next one's.",
+    (
+        replace(WEEK, about="The first week that starts after all of its training reviews."),
+        Column("classifier_id", "id", "Its name in the lake's `classifiers` folder."),
+        Column("reviews", "integer", "Reviews it learned from."),
+        Column("descriptions", "integer", "Descriptions it learned from."),
+        Column("accuracy", "number", "Balanced, on the sentences of held-out documents."),
+    ),
+    key=("week",),
+)
+
+# The paper's choice. The other scores are close to linear in these.
+_MODELLED = (
+    "characters",
+    "complexity",
+    "syllables",
+    "spelling_errors",
+    "smog",
+    "subjectivity",
+    "subjectivity_deviation",
+)
+
+REVIEW_FEATURES = Table(
+    "review_features",
+    "Each hotel's reviews from before a week's Monday; scores are means over them. A row holds "
+    "until the hotel's next one, and each hotel starts in `1990-W01` with no reviews.",
+    (
+        HOTEL_ID,
+        WEEK,
+        Column("review_count", "integer", "Reviews in any language."),
+        Column("log_review_count", "number", "Logarithm of one plus that.", group="reviews"),
+        replace(_number("review_rating", "Mean rating.", "out of 5"), group="reviews"),
+        replace(_number("disclosure", "Share giving a name or a location."), group="reviews"),
+        replace(
+            _PURPOSE,
+            name="travel_category",
+            about=f"The purpose that reviewers name most: {_PURPOSE.about}",
+            group="reviews",
+        ),
+        _number("amenities", "Number of internal amenities, from `hotels` or else from pages."),
+        *(replace(c, group="review_text") if c.name in _MODELLED else c for c in TEXT_SCORES),
+    ),
+    key=("hotel_id", "week"),
+)

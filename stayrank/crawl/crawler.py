@@ -1,0 +1,158 @@
+"""Following each hotel's list of reviews as far as it is new."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+
+from stayrank.config.reviews import ReviewSettings
+from stayrank.crawl.archive import Archive, Journal, Visit
+from stayrank.crawl.client import FetchError, Manners, PoliteClient, host_of, public_url
+from stayrank.crawl.page import Page
+from stayrank.crawl.parsing import parse_stored
+from stayrank.crawl.profiles import Profile
+
+MAX_HOSTS_AT_ONCE = 16
+GONE = (404, 410)
+
+
+@dataclass
+class Tally:
+    """One hotel's crawl: pages asked for, answered and new, and what went wrong."""
+
+    hotel_id: str
+    requested: int = 0
+    answered: int = 0
+    stored: int = 0
+    problems: list[str] = field(default_factory=list)
+    is_cut_short: bool = False
+
+
+@dataclass(frozen=True)
+class _Crawler:
+    client: PoliteClient
+    archive: Archive
+    profiles: Sequence[Profile]
+    parser: str
+    max_pages: int
+    deadline: float
+
+    def fetch(self, journal: Journal, url: str, tally: Tally) -> tuple[Page | None, bool]:
+        """The page, or None if it is as last read; and whether another parser read it then."""
+        last = journal.visits.get(url)
+        tally.requested += 1
+        answer = self.client.get(url, *((last.etag, last.last_modified) if last else ()))
+        tally.answered += 1
+        is_reread = last is not None and last.parser != self.parser
+        is_new = not answer.is_unchanged and self.archive.add(
+            journal, url, public_url(url), answer.body, datetime.now(UTC), answer.charset
+        )
+        tally.stored += is_new
+        kept = (last.etag, last.last_modified) if last and answer.is_unchanged else (None, None)
+        journal.visits[url] = Visit(
+            etag=answer.headers.get("etag", kept[0]),
+            last_modified=answer.headers.get("last-modified", kept[1]),
+            parser=self.parser,
+        )
+        version = journal.latest(url)
+        if not version or not (is_new or is_reread):
+            return None, False
+        return parse_stored(self.archive, version, self.profiles, answer.url), is_reread
+
+    def advance(self, journal: Journal, url: str, tally: Tally) -> str | None:
+        """Fetch a pending page, and give the next one if unseen reviews may be on it."""
+        page, is_reread = self.fetch(journal, url, tally)
+        if page is None:
+            return None
+        keys = [review.key for review in page.reviews]
+        journal.unsettled.update(keys)
+        # Sites pin old reviews to the top, so only the last one shows that the rest are known.
+        is_known = bool(keys) and keys[-1] in journal.settled
+        may_have_grown = is_reread or url in journal.watched
+        if (depth := journal.pending[url]) > 1:
+            days = [review.date for review in page.reviews if review.date]
+            is_oldest_first = bool(days) and max(days) > (journal.first_page_until or date.max)
+            journal.watched.pop(url, None)
+            if not page.next_url and (is_oldest_first or not keys):
+                journal.watched[url] = depth
+        else:
+            journal.first_page_until = max((r.date for r in page.reviews if r.date), default=None)
+        if is_known and not (may_have_grown and page.next_url not in journal.visits):
+            return None
+        return page.next_url
+
+    def crawl(self, journal: Journal, start: str) -> Tally:
+        tally, asked = Tally(journal.hotel_id), set[str]()
+        journal.pending |= journal.watched | {start: 1}
+        while due := [u for u, n in journal.pending.items() if n <= self.max_pages]:
+            if not (due := [url for url in due if url not in asked]):
+                break
+            if time.monotonic() > self.deadline:
+                tally.is_cut_short = True
+                return tally
+            url = min(due, key=journal.pending.__getitem__)
+            asked.add(url)
+            try:
+                following = self.advance(journal, url, tally)
+            except FetchError as error:
+                tally.problems.append(str(error))
+                if url == start:
+                    break
+                if error.status in GONE:
+                    del journal.pending[url]
+                    journal.watched.pop(url, None)
+                continue
+            depth = journal.pending.pop(url)
+            if following and not self.client.allows(following):
+                tally.problems.append(
+                    f"The next page is on {host_of(following) or 'no web host'}, which is not a "
+                    "configured host."
+                )
+            elif following and following not in asked:
+                journal.pending[following] = depth + 1
+                self.archive.save(journal)
+        else:
+            journal.settled, journal.unsettled = journal.settled | journal.unsettled, set()
+        journal.checked_at, journal.problem = time.time(), " ".join(tally.problems)
+        self.archive.save(journal)
+        return tally
+
+    def crawl_host(self, hotels: list[tuple[str, str]]) -> list[Tally]:
+        """The longest unvisited go first, and those that failed go last, so none starves."""
+        journals = [(self.archive.journal(hotel_id, url), url) for hotel_id, url in hotels]
+        journals.sort(key=lambda pair: (bool(pair[0].problem), pair[0].checked_at))
+        return [self.crawl(journal, url) for journal, url in journals]
+
+
+def crawl(
+    hotels: Sequence[tuple[str, str]],
+    archive: Archive,
+    settings: ReviewSettings,
+    profiles: Sequence[Profile] = (),
+    parser: str = "",
+) -> list[Tally]:
+    """Store what is new at each (hotel id, URL), with hosts in parallel.
+
+    Args:
+        parser: Names the parsing code and profiles. When it changes, unchanged pages are read
+            again from the archive, in case they now show a next page.
+    """
+    by_host = defaultdict(list)
+    for hotel_id, url in hotels:
+        by_host[host_of(url)].append((hotel_id, url))
+    manners = Manners(
+        delay=settings.delay_seconds,
+        timeout=settings.timeout_seconds,
+        retries=settings.retries,
+        max_bytes=settings.max_page_bytes,
+        contact=settings.contact,
+    )
+    deadline = time.monotonic() + 60 * settings.max_crawl_minutes
+    with (
+        ThreadPoolExecutor(MAX_HOSTS_AT_ONCE) as pool,
+        PoliteClient([*by_host, *settings.extra_hosts], manners) as client,
+    ):
+        crawler = _Crawler(client, archive, profiles, parser, settings.max_pages, deadline)
+        return [t for tallies in pool.map(crawler.crawl_host, by_host.values()) for t in tallies]

@@ -1,0 +1,71 @@
+"""Turning the text that was found on a page into values."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from stayrank.crawl.dating import date_span, order_shown
+from stayrank.crawl.page import FIRST_DAY, OPENING_LETTERS, Review, letters_of, number_for
+from stayrank.crawl.reviewers import discloses, travel_category
+
+MAX_REVIEWS_A_PAGE = 5_000
+_NUMBER = re.compile(r"-?\d{1,9}(?:[.,]\d+)?")
+_SCALE = re.compile(r"\d ?(?:/|out of|of) ?(\d{1,3})\b")
+
+
+@dataclass(frozen=True)
+class Written:
+    """A review's parts as the page words them."""
+
+    text: str = ""
+    rating: str = ""
+    best_rating: str = ""
+    date: str = ""
+    author: str = ""
+    location: str = ""
+    purpose: str = ""
+
+
+def number_in(text: str, lowest: float = 0, highest: float = 1_000) -> float | None:
+    """The first number, if it is in range."""
+    match = _NUMBER.search(text)
+    value = float(match[0].replace(",", ".")) if match else None
+    return value if value is not None and lowest <= value <= highest else None
+
+
+def implied_best(ratings: Sequence[str]) -> int:
+    """The top of a scale that the page does not state."""
+    highest = max((number_in(rating) or 0 for rating in ratings), default=0)
+    return 5 if highest <= 5 else 10 if highest <= 10 else 100
+
+
+def _out_of_five(written: Written) -> float | None:
+    scale = _SCALE.search(written.rating)
+    best = number_in(scale[1] if scale else written.best_rating) or 5
+    rating = number_in(written.rating, highest=best)
+    return None if rating is None else round(5 * rating / best, 3)
+
+
+def to_reviews(
+    found: Sequence[Written], seen_on: date, order: str | None, language: str
+) -> list[Review]:
+    """The reviews that have a text or a rating, each once."""
+    found = found[:MAX_REVIEWS_A_PAGE]
+    order = order or order_shown(written.date for written in found)
+    reviews = []
+    for written in found:
+        rating, span = _out_of_five(written), date_span(written.date, seen_on, order, language)
+        earliest, latest = span if span and span[0] >= FIRST_DAY else (None, None)
+        opening = letters_of(written.text)[:OPENING_LETTERS]
+        review = Review(
+            written.text,
+            rating,
+            latest,
+            earliest,
+            travel_category(written.purpose),
+            discloses(written.author) or discloses(written.location),
+            number_for(letters_of(written.author), rating, opening),
+        )
+        reviews += [review] if written.text or rating is not None else []
+    return list(dict.fromkeys(reviews))

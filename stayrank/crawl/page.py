@@ -1,0 +1,60 @@
+"""What a page says of a hotel, whatever its layout."""
+
+import datetime
+import hashlib
+from dataclasses import dataclass, field
+
+OPENING_LETTERS = 30
+FIRST_DAY = datetime.date(1990, 1, 1)  # an earlier date is a placeholder
+
+
+def number_for(*parts: object) -> int:
+    """A 64-bit hash."""
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8], signed=True)
+
+
+def letters_of(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+@dataclass(frozen=True)
+class Review:
+    """One review. The reviewer's name is not kept.
+
+    Attributes:
+        rating: Out of 5.
+        date: The last day on which it can have been written; `earliest` is the first. They differ
+            for a month, or for `2 weeks ago`.
+        purpose: One of the travel categories.
+        disclosed: Whether the reviewer shows a name or a location.
+        likeness: A hash of the reviewer, the rating and the opening words. It stays the same
+            when the review moves to another page, is cut short, or has its date reworded.
+    """
+
+    text: str
+    rating: float | None
+    date: datetime.date | None
+    earliest: datetime.date | None
+    purpose: str | None
+    disclosed: bool
+    likeness: int
+
+    @property
+    def key(self) -> int:
+        """Tells reviews apart well enough to know where to stop paging."""
+        exact_date = self.date if self.date == self.earliest else None
+        return number_for(self.likeness, self.text, exact_date)
+
+
+@dataclass(frozen=True)
+class Page:
+    """A parsed page. `layout` names the site profile that read it, or is `schema.org`."""
+
+    layout: str
+    reviews: list[Review] = field(default_factory=list)
+    description: str | None = None
+    stars: float | None = None
+    amenities: list[str] = field(default_factory=list)
+    latitude: float | None = None
+    longitude: float | None = None
+    next_url: str | None = None

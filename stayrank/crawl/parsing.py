@@ -1,0 +1,95 @@
+"""From a page's bytes to its hotel and reviews."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from urllib.parse import urldefrag, urljoin
+
+from bs4.dammit import UnicodeDammit
+from lxml import etree, html
+from w3lib.encoding import html_body_declared_encoding, resolve_encoding
+
+from stayrank.crawl.archive import Archive, Version
+from stayrank.crawl.fields import to_reviews
+from stayrank.crawl.page import Page, Review
+from stayrank.crawl.profiles import Pick, Profile, shipped_profiles
+from stayrank.crawl.schema_org import Markup
+
+_NEXT = Pick(select="link[rel~=next], a[rel~=next]", attribute="href")
+
+
+def _tree(body: bytes, charset: str | None) -> html.HtmlElement:
+    # Labels are often wrong, and other encodings are seldom valid UTF-8, so it goes first.
+    labels = ["utf-8", html_body_declared_encoding(body), resolve_encoding(charset or ""), "cp1252"]
+    text = UnicodeDammit(body, user_encodings=[label for label in labels if label]).unicode_markup
+    parser = html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
+    tree = etree.fromstring((text or "").encode(errors="replace"), parser)
+    return html.Element("html") if tree is None else tree
+
+
+def _completeness(reviews: list[Review]) -> int:
+    return sum(bool(r.text) + (r.rating is not None) + (r.date is not None) for r in reviews)
+
+
+def _next_url(link: str | None, tree: html.HtmlElement, url: str) -> str | None:
+    link = link or next(iter(_NEXT.values(tree)), "")
+    with suppress(ValueError):
+        if link and not link.startswith("#"):
+            return urldefrag(urljoin(urljoin(url, tree.xpath("string(//base/@href)")), link)).url
+    return None
+
+
+def parse_page(
+    html_bytes: bytes,
+    *,
+    url: str = "",
+    charset: str | None = None,
+    seen_on: date | None = None,
+    profiles: Sequence[Profile] = (),
+) -> Page:
+    """Read a page with the first site profile that matches it, and with its schema.org markup.
+
+    The reviews come from whichever tells more; the hotel's facts from the profile, then the markup.
+
+    Args:
+        url: Where it came from, for the link to the next page.
+        charset: As the server stated it.
+        seen_on: The day that relative dates count back from. Defaults to today.
+        profiles: The user's own, which are tried before the shipped ones.
+    """
+    tree, seen_on = _tree(html_bytes, charset), seen_on or datetime.now(UTC).date()
+    language = tree.get("lang", "")[:2].lower()
+    markup = Markup(tree)
+    marked = markup.hotel()
+    reviews = to_reviews(markup.reviews(), seen_on, None, language)
+    page = marked
+    etree.strip_elements(tree, "script", "style", with_tail=False)
+    if profile := next((p for p in [*profiles, *shipped_profiles()] if p.matches(tree)), None):
+        page, written = profile.read(tree)
+        picked = to_reviews(written, seen_on, profile.review.date_order, language)
+        reviews = max(picked, reviews, key=_completeness)
+    placed = marked if page.latitude is None or page.longitude is None else page
+    amenities = {name.casefold(): name for name in page.amenities or marked.amenities if name}
+    return Page(
+        page.layout,
+        reviews,
+        page.description or marked.description,
+        page.stars or marked.stars,
+        list(amenities.values()),
+        placed.latitude,
+        placed.longitude,
+        _next_url(page.next_url, tree, url),
+    )
+
+
+def parse_stored(
+    archive: Archive, version: Version, profiles: Sequence[Profile], url: str = ""
+) -> Page:
+    """A page that defeats the parser is one without reviews, so that it stops no other."""
+    body, seen_on = archive.body(version), version.seen_at.date()
+    try:
+        return parse_page(
+            body, url=url, charset=version.charset, seen_on=seen_on, profiles=profiles
+        )
+    except Exception as error:
+        return Page(f"unreadable ({type(error).__name__})")

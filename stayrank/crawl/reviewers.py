@@ -1,0 +1,33 @@
+"""What is kept of a reviewer: the purpose of the trip, and whether they say who they are."""
+
+import re
+
+# The paper's eight travel categories. Of several that a label names, the first is taken.
+_PURPOSES = {
+    "disability": r"disab\w*|wheelchair|accessib\w*",
+    "pets": r"pets?|dogs?",
+    "seniors": r"seniors?|elderly|retire\w*",
+    "kids": r"kids?|child\w*|bab(?:y|ies)|toddlers?",
+    "business": r"business|work|colleagues?|conference",
+    "family": r"famil(?:y|ies)",
+    "romance": r"roman\w+|couples?|honeymoon|partner|spouse",
+    "tourist": r"touris\w+|leisure|solo|alone|friends?|group|holiday|vacation|sightseeing",
+}
+_ROOM_TYPE = re.compile(r".*\b(?:room|suite|apartment|studio|bungalow|villa)\b.*")
+_NOBODY = re.compile(
+    r"\W*(?:(?:an? )?(?:(?:anonymous|verified|tripadvisor|hotels\.com|booking\.com|google|yelp) ?)*"
+    r"(?:guest|member|traveller|traveler|user|customer|reviewer)?|anonym[eo]?|anónimo|anon"
+    r"|unknown|n/?a|none|null)\W*"
+)
+
+
+def travel_category(label: str) -> str | None:
+    """The category of a label such as `Traveled as a couple`. Each line may be a tag."""
+    label = _ROOM_TYPE.sub("", label[:500].lower().replace("_", " "))
+    named = (name for name, words in _PURPOSES.items() if re.search(rf"\b(?:{words})\b", label))
+    return next(named, None)
+
+
+def discloses(name_or_place: str) -> bool:
+    """False for what sites show in place of a name, such as `A TripAdvisor Member`."""
+    return not _NOBODY.fullmatch(name_or_place[:100].lower())

@@ -1,0 +1,123 @@
+"""From stored pages to tables: each page's facts, and each review once."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import pandas as pd
+
+from stayrank.crawl.archive import Archive, Journal
+from stayrank.crawl.page import FIRST_DAY, letters_of
+from stayrank.crawl.parsing import parse_stored
+from stayrank.crawl.profiles import Profile
+from stayrank.schemas import Table
+from stayrank.schemas.reviews import PAGE_FACTS, PAGE_REVIEWS, PAGES
+
+_PAGE = ["source_id", "page_id"]
+
+
+def _frame(table: Table, rows: list[dict[str, object]]) -> pd.DataFrame:
+    return table.cast(pd.DataFrame(rows, columns=table.names))
+
+
+def _is_among(rows: pd.DataFrame, others: pd.DataFrame, on: list[str]) -> pd.Series:
+    found = pd.MultiIndex.from_frame(rows[on]).isin(pd.MultiIndex.from_frame(others[on]))
+    return pd.Series(found, rows.index)
+
+
+def read_pages(
+    archive: Archive,
+    journals: Sequence[Journal],
+    profiles: Sequence[Profile],
+    pages: pd.DataFrame,
+    sightings: pd.DataFrame,
+    again: bool,
+) -> tuple[pd.DataFrame, pd.DataFrame, int]:
+    """Bring `pages` and `page_reviews` up to date with the journals, and count the pages parsed.
+
+    With `again`, pages already in the tables are parsed too. One that then gives no review keeps
+    those that it gave before.
+    """
+    earlier = {(r["source_id"], r["version"], r["page_id"]): r for r in pages.to_dict("records")}
+    rows: list[dict[str, object]] = []
+    found: list[dict[str, object]] = []
+    parsed = 0
+    for journal in journals:
+        source = {"source_id": journal.source_id, "hotel_id": journal.hotel_id}
+        for number, version in enumerate(journal.versions):
+            before = earlier.get((journal.source_id, number, version.page_id), {})
+            if before and not again:
+                rows.append(before)
+                continue
+            page = parse_stored(archive, version, profiles)
+            parsed += 1
+            counts = {
+                "version": number,
+                "reviews": len(page.reviews),
+                "most_reviews": max(len(page.reviews), before.get("most_reviews", 0)),
+                "amenities": len(page.amenities) or None,
+            }
+            rows.append(vars(page) | vars(version) | source | counts)
+            for review in page.reviews:
+                span: dict[str, date] = {
+                    "earliest": review.earliest or FIRST_DAY,
+                    "date": review.date or max(version.seen_at.date(), FIRST_DAY),
+                }
+                found.append(vars(review) | source | span | {"page_id": version.page_id})
+    pages, fresh = _frame(PAGES, rows), _frame(PAGE_REVIEWS, found)
+    kept = sightings[sightings["source_id"].isin(pages["source_id"])]
+    if again:
+        kept = kept[~_is_among(kept, fresh, _PAGE)]
+    sightings = pd.concat([kept, fresh.assign(text=fresh["text"].replace("", None))])
+    wording = ["source_id", "likeness", "earliest", "date", "text"]
+    return pages, sightings.drop_duplicates(wording, ignore_index=True), parsed
+
+
+def emptied_pages(pages: pd.DataFrame) -> pd.DataFrame:
+    """The addresses that once gave reviews and now give none."""
+    addresses = pages.sort_values("version").groupby(["source_id", "address_id"])
+    latest = addresses.agg(
+        hotel_id=("hotel_id", "last"),
+        address=("address", "last"),
+        now=("reviews", "last"),
+        before=("most_reviews", "max"),
+    )
+    return latest[(latest["now"] == 0) & (latest["before"] > 0)].reset_index(drop=True)
+
+
+def hotel_facts(pages: pd.DataFrame) -> pd.DataFrame:
+    """The last value that each hotel's pages gave for each fact."""
+    ordered = pages.sort_values(["seen_at", "address", "version"])[PAGE_FACTS.names]
+    return ordered.groupby("hotel_id", as_index=False).last()
+
+
+def merge_sightings(sightings: pd.DataFrame) -> pd.DataFrame:
+    """Each review once, with its fullest text and its earliest sure date.
+
+    Sightings are of one review when they are alike, their spans of days overlap, and one's text
+    starts with the other's.
+    """
+    alike = ["hotel_id", "likeness"]
+    is_repeated = sightings.duplicated(alike, keep=False)
+    merged: list[dict] = []
+    for row in sightings[is_repeated].sort_values([*alike, "date", "text"]).to_dict("records"):
+        row["letters"] = letters_of(row["text"]) if isinstance(row["text"], str) else ""
+        if not _absorb(row, merged):
+            merged.append(row)
+    return pd.concat([sightings[~is_repeated], _frame(PAGE_REVIEWS, merged)], ignore_index=True)
+
+
+def _absorb(row: dict, merged: list[dict]) -> bool:
+    for other in reversed(merged):
+        is_alike = (other["hotel_id"], other["likeness"]) == (row["hotel_id"], row["likeness"])
+        if not is_alike or other["date"] < row["earliest"]:
+            return False
+        shorter, longer = sorted((other, row), key=lambda one: len(one["letters"]))
+        if longer["letters"].startswith(shorter["letters"]):
+            other.update(
+                text=longer["text"],
+                letters=longer["letters"],
+                purpose=other["purpose"] if pd.notna(other["purpose"]) else row["purpose"],
+                disclosed=other["disclosed"] or row["disclosed"],
+            )
+            return True
+    return False

@@ -1,0 +1,203 @@
+"""Scoring reviews' text, and summing it up for the demand model."""
+
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from stayrank.config import Settings
+from stayrank.errors import LakeError, ModelError
+from stayrank.lake import Lake, fingerprint
+from stayrank.operations.outcome import Outcome
+from stayrank.schemas.reviews import (
+    PAGE_FACTS,
+    REVIEW_FEATURES,
+    REVIEW_SCORES,
+    REVIEWS,
+    SUBJECTIVITY_MODELS,
+    TEXT_SCORES,
+)
+from stayrank.schemas.sources import HOTELS
+from stayrank.tasks.pages import HOTEL_TABLES, known_hotels
+from stayrank.tasks.reviews import LOCK
+from stayrank.tasks.stage import stage
+from stayrank.weeks import monday_of
+
+if TYPE_CHECKING:
+    from stayrank.text import SubjectivityClassifier
+    from stayrank.text.training import Lesson
+
+_UNWORDED = ["review_id", "hotel_id", "date", "rating", "purpose", "disclosed"]
+
+
+def _quarters(lake: Lake, columns: list[str]) -> Iterator[pd.DataFrame]:
+    """The reviews, a quarter at a time from the earliest."""
+    keys = [footer.key for footer in lake.footers(REVIEWS)]
+    for quarter in sorted({quarter for _, quarter in keys}):
+        parts = [lake.read(REVIEWS, *key, columns=columns) for key in keys if key[1] == quarter]
+        yield pd.concat(parts, ignore_index=True)
+
+
+def _hotel_fact(lake: Lake, name: str) -> pd.Series:
+    """By hotel id: what the user's own table says, else what pages say."""
+    parts = [lake.read(table, columns=["hotel_id", name]) for table in (HOTELS, PAGE_FACTS)]
+    return pd.concat(parts).groupby("hotel_id")[name].first()
+
+
+def _classifier(lake: Lake, classifier_id: str) -> "SubjectivityClassifier | None":
+    from stayrank.text import SubjectivityClassifier
+
+    if not classifier_id:
+        return None
+    if (saved := lake.store.get(f"classifiers/{classifier_id}.npz")) is None:
+        raise LakeError(
+            f"classifiers/{classifier_id}.npz is missing from {lake.store.location}. Restore it, "
+            f"or remove the {SUBJECTIVITY_MODELS.name} folder to train anew."
+        )
+    return SubjectivityClassifier.from_bytes(saved)
+
+
+def _learn(lake: Lake, lesson: "Lesson") -> dict[str, object]:
+    from stayrank.text import SubjectivityClassifier
+
+    classifier = SubjectivityClassifier.from_documents(lesson.descriptions, lesson.reviews)
+    name = fingerprint(lesson.marks)
+    lake.store.put(f"classifiers/{name}.npz", classifier.to_bytes())
+    lake.store.put(f"classifiers/{name}.json", json.dumps(lesson.marks).encode())
+    sizes = {"reviews": len(lesson.reviews), "descriptions": len(lesson.descriptions)}
+    return {"week": lesson.week, "classifier_id": name, "accuracy": classifier.accuracy, **sizes}
+
+
+def _still_good(lake: Lake, lesson: "Lesson", models: pd.DataFrame) -> dict[str, object] | None:
+    for model in models.to_dict("records"):
+        marks = json.loads(lake.store.get(f"classifiers/{model['classifier_id']}.json") or "null")
+        if marks and fingerprint(marks) == model["classifier_id"] and lesson.is_close_to(marks):
+            return model
+    return None
+
+
+@stage("train subjectivity")
+def train_subjectivity(settings: Settings) -> Outcome:
+    title, lake = "train subjectivity", Lake(settings.lake)
+    if not lake.footers(REVIEWS):
+        lake.delete(SUBJECTIVITY_MODELS)
+        return Outcome(title, "skipped")
+    with lake.store.lock(LOCK):
+        made = fingerprint(lake.digest(REVIEWS, HOTELS, PAGE_FACTS))
+        before, learned = lake.read(SUBJECTIVITY_MODELS), 0
+        models = before
+        if not lake.is_fresh(made, [SUBJECTIVITY_MODELS]):
+            from stayrank.text.training import plan_lessons
+
+            rows: list[dict] = []
+            texts = _quarters(lake, ["date", "text"]), _hotel_fact(lake, "description")
+            for lesson in plan_lessons(*texts):
+                kept = _still_good(lake, lesson, before)
+                try:
+                    model = kept or _learn(lake, lesson)
+                except ModelError:  # the texts repeat each other's sentences
+                    continue
+                # One that was kept may start as late as a larger one, which then replaces it.
+                rows = [*(row for row in rows if row["week"] < model["week"]), model]
+                learned += not kept
+            models = pd.DataFrame(rows, columns=SUBJECTIVITY_MODELS.names)
+            lake.write(SUBJECTIVITY_MODELS, models, fingerprint=made)
+    if not len(models):
+        note = "Subjectivity needs 30 English reviews, and 4 descriptions that differ."
+        return Outcome(title, "skipped", notes=[note])
+    if not learned:
+        return Outcome(title, "unchanged")
+    newest = models.iloc[-1]
+    note = f"Balanced accuracy on held-out documents: {newest['accuracy']:.1%}."
+    texts_used = int(newest["reviews"] + newest["descriptions"])
+    return Outcome(title, "done", texts_used, notes=[note], tables={"Classifiers": models})
+
+
+@stage("score reviews")
+def score_reviews(settings: Settings) -> Outcome:
+    """Scores only the reviews that have no scores from this classifier and code."""
+    title, lake = "score reviews", Lake(settings.lake)
+    if not lake.footers(REVIEWS):
+        lake.delete(REVIEW_SCORES)
+        return Outcome(title, "skipped")
+    with lake.store.lock(LOCK):
+        newest = "".join(lake.read(SUBJECTIVITY_MODELS)["classifier_id"][-1:])
+        scorer, classifier, scored = fingerprint(newest), None, 0
+        stale = {tuple(footer.key): footer for footer in lake.footers(REVIEW_SCORES)}
+        quarters = lake.footers(REVIEWS)
+        for quarter in quarters:
+            key, made = quarter.key, fingerprint(scorer, quarter.digest)
+            last = stale.pop(tuple(key), None)
+            if last and last.fingerprint == made:
+                continue
+            from stayrank.text import readability
+
+            classifier = classifier or _classifier(lake, newest)
+            reviews = lake.read(REVIEWS, *key, columns=["review_id", "text"])
+            is_usable = last and last.facts["scorer"] == scorer
+            old = lake.read(REVIEW_SCORES, *key) if is_usable else REVIEW_SCORES.empty()
+            old = old[old["review_id"].isin(reviews["review_id"])]
+            new = reviews[~reviews["review_id"].isin(old["review_id"])] if len(old) else reviews
+            scores = readability(new["text"], classifier).assign(review_id=new["review_id"])
+            scores = pd.concat([old.drop(columns=list(REVIEW_SCORES.partition)), scores])
+            lake.write(REVIEW_SCORES, scores, *key, fingerprint=made, facts={"scorer": scorer})
+            scored += len(new)
+        for gone in stale:
+            lake.delete(REVIEW_SCORES, *gone)
+    return Outcome(title, "done" if scored else "unchanged", sum(q.rows for q in quarters), scored)
+
+
+def _reviews_known_before(lake: Lake, monday: pd.Timestamp) -> pd.DataFrame:
+    """The reviews that a row of an earlier week can use."""
+    parts = []
+    for quarter in _quarters(lake, [*_UNWORDED, "text"]):
+        is_early = quarter["date"] < monday - pd.Timedelta(weeks=1)
+        parts.append(quarter[is_early])
+        if not is_early.all():
+            break
+    return pd.concat(parts, ignore_index=True)
+
+
+def _features(lake: Lake, hotel_ids: pd.Series) -> pd.DataFrame:
+    """The weeks before the newest classifier's have few reviews, which are scored here."""
+    from stayrank.text import readability
+    from stayrank.text.weekly import FIRST_WEEK, running_means, splice
+
+    models = lake.read(SUBJECTIVITY_MODELS)
+    starts = [pd.Timestamp(monday_of(week)) for week in (FIRST_WEEK, *models["week"])]
+    eras = []
+    if len(models):
+        early = _reviews_known_before(lake, starts[-1])
+        for name in ["", *models["classifier_id"][:-1]]:
+            scored = early.join(readability(early["text"], _classifier(lake, name)))
+            eras.append(running_means(scored))
+    scores = lake.read(REVIEW_SCORES, columns=["review_id", *(c.name for c in TEXT_SCORES)])
+    reviews = lake.read(REVIEWS, columns=_UNWORDED)
+    eras.append(running_means(reviews.merge(scores.drop_duplicates("review_id"), how="left")))
+    features = splice(list(zip(starts, eras, strict=True)), hotel_ids)
+    return features.join(_hotel_fact(lake, "amenities"), on="hotel_id")
+
+
+@stage("sum up reviews")
+def write_review_features(settings: Settings) -> Outcome:
+    title, lake = "sum up reviews", Lake(settings.lake)
+    if not lake.footers(REVIEWS):
+        lake.delete(REVIEW_FEATURES)
+        return Outcome(title, "skipped")
+    with lake.store.lock(LOCK):
+        inputs = (REVIEWS, REVIEW_SCORES, SUBJECTIVITY_MODELS, PAGE_FACTS, *HOTEL_TABLES)
+        made = fingerprint(lake.digest(*inputs))
+        if lake.is_fresh(made, [REVIEW_FEATURES]):
+            return Outcome(title, "unchanged")
+        hotel_ids = known_hotels(lake)
+        features = _features(lake, hotel_ids)
+        lake.write(REVIEW_FEATURES, features, fingerprint=made)
+    counts = features.groupby("hotel_id")["review_count"].max()
+    unknown = counts[~counts.index.isin(hotel_ids)]
+    note = (
+        f"{unknown.sum():,} reviews are of {len(unknown):,} hotels that no other source has, such "
+        f"as {''.join(unknown.index[:1])}. If they should be ranked, check their ids."
+    )
+    notes = [note] if len(unknown) else []
+    return Outcome(title, "done", int(counts.sum()), len(features), notes=notes)

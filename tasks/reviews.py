@@ -1,0 +1,79 @@
+"""Gathering reviews from a table and from pages into one table, a file to a quarter."""
+
+import pandas as pd
+
+from stayrank.config import Settings
+from stayrank.crawl.table import hash_wording, read_reviews, review_ids
+from stayrank.lake import Lake, digest_files, fingerprint
+from stayrank.operations.outcome import Outcome
+from stayrank.schemas.reviews import PAGE_FACTS, PAGE_REVIEWS, PAGES, REVIEWS
+from stayrank.schemas.sources import REJECTS
+from stayrank.sources import find_files
+from stayrank.tasks.stage import stage
+
+LOCK = "reviews"
+
+
+def _write_quarters(lake: Lake, origin: str, reviews: pd.DataFrame) -> None:
+    """Replace one origin's reviews, writing only the quarters that changed."""
+    stale = {footer.key[1]: footer.fingerprint for footer in lake.footers(REVIEWS, origin)}
+    days = reviews["date"].dt
+    for (year, number), places in reviews.groupby([days.year, days.quarter]).indices.items():
+        quarter = f"{year}-q{number}"
+        made = fingerprint(reviews.drop(columns="text").iloc[places])  # the id covers the text
+        if stale.pop(quarter, None) != made:
+            lake.write(REVIEWS, reviews.iloc[places], origin, quarter, fingerprint=made)
+    for quarter in stale:
+        lake.delete(REVIEWS, origin, quarter)
+
+
+def _sealed(lake: Lake, inputs: str, origin: str) -> str:
+    """A fingerprint of inputs and quarters together. Written last, it shows that all are whole."""
+    return fingerprint(inputs, [footer.digest for footer in lake.footers(REVIEWS, origin)])
+
+
+@stage("read reviews")
+def read_review_table(settings: Settings) -> Outcome:
+    title, lake, source = "read reviews", Lake(settings.lake), settings.sources.reviews
+    if source is None:
+        lake.delete(REVIEWS, "table")
+        lake.delete(REJECTS, "reviews")
+        return Outcome(title, "skipped")
+    with lake.store.lock(LOCK):
+        inputs = fingerprint(source, digest_files(find_files(source.path, "sources.reviews")))
+        if lake.is_fresh(_sealed(lake, inputs, "table"), [REJECTS], "reviews"):
+            return Outcome(title, "unchanged")
+        reading = read_reviews(source)
+        lake.write(REJECTS, reading.rejects, "reviews")
+        reading.require_enough(source, "sources.reviews")
+        _write_quarters(lake, "table", reading.rows)
+        lake.write(REJECTS, reading.rejects, "reviews", fingerprint=_sealed(lake, inputs, "table"))
+    good, bad = len(reading.rows), len(reading.rejects)
+    tables = {"Rejected rows": reading.rejects} if bad else {}
+    return Outcome(title, "done", good + bad, good, bad, reading.notes, tables)
+
+
+@stage("merge reviews of pages")
+def merge_page_reviews(settings: Settings) -> Outcome:
+    title, lake = "merge reviews of pages", Lake(settings.lake)
+    if not lake.footer(PAGES):
+        lake.delete(REVIEWS, "pages")
+        lake.delete(PAGE_FACTS)
+        return Outcome(title, "skipped")
+    with lake.store.lock(LOCK):
+        inputs = _sealed(lake, fingerprint(lake.digest(PAGES, PAGE_REVIEWS)), "table")
+        if lake.is_fresh(_sealed(lake, inputs, "pages"), [PAGE_FACTS]):
+            return Outcome(title, "unchanged")
+        from stayrank.crawl.sightings import hotel_facts, merge_sightings
+
+        sightings = lake.read(PAGE_REVIEWS)
+        reviews = merge_sightings(sightings)
+        reviews["review_id"] = review_ids(reviews, hash_wording(reviews))
+        tabled = lake.read(REVIEWS, "table", columns=["review_id"])["review_id"]
+        reviews = reviews.loc[
+            ~reviews["review_id"].isin(tabled), reviews.columns.isin(REVIEWS.names)
+        ]
+        _write_quarters(lake, "pages", reviews)
+        facts = hotel_facts(lake.read(PAGES))
+        lake.write(PAGE_FACTS, facts, fingerprint=_sealed(lake, inputs, "pages"))
+    return Outcome(title, "done", len(sightings), len(reviews))
