@@ -1,42 +1,186 @@
-"""Reading rankings."""
+"""Reading rankings: `rank`, `explain` and `export`."""
 
-from typing import Annotated
+import json
+from pathlib import Path
+from typing import Annotated, Any
 
+import pandas as pd
 import typer
 
 from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, show
 from stayrank.config import DEFAULT_FILE, load_settings
+from stayrank.errors import SettingsError
+from stayrank.lake import Lake
+from stayrank.quoting import for_terminal
+from stayrank.ranking import query
+from stayrank.ranking.export import check_target, export, nested
+from stayrank.ranking.filters import Filters
+from stayrank.ranking.published import current_rankings
+
+WeekOption = Annotated[str | None, typer.Option(help="Such as 2016-W45.")]
+CitiesOption = Annotated[list[str] | None, typer.Option(help="Only this city. May repeat.")]
+PurposeOption = Annotated[str | None, typer.Option(help="The trip's purpose, such as business.")]
+IncomeOption = Annotated[float | None, typer.Option(help="The traveller's yearly income.")]
+OutputOption = Annotated[Path | None, typer.Option(help="Save as .csv, .json or .parquet.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")]
+
+
+def _answers(typed: list[str]) -> dict[str, str]:
+    answers: dict[str, str] = {}
+    for text in typed:
+        question, sign, answer = (part.strip() for part in text.partition("="))
+        if not (question and sign and answer) or answers.setdefault(question, answer) != answer:
+            raise SettingsError(f"Write --answer {text!r} as QUESTION=ANSWER, once a question.")
+    return answers
+
+
+def _print_ranking(answer: query.Answer, top: int, simulated: bool) -> None:
+    first, shown = answer.market.iloc[0], answer.hotels.head(top)
+    passing = f"the {len(answer.hotels)} that match among " * (
+        len(answer.hotels) < len(answer.market)
+    )
+    title = (
+        f"{first['city']}, {first['week']}: the top {len(shown)} of {passing}"
+        f"{len(answer.market)} hotel{'s' * (len(answer.market) > 1)}"
+        f"{answer.traveller and f' for {answer.traveller}'}, "
+        f"as of {first['as_of']:%Y-%m-%d}{' (simulated data)' * simulated}"
+    )
+    unit, digits = ("value", 0) if shown["value"].count() else ("advantage", 2)
+    digits = 2 if shown["price"].median() < 20 else digits
+    low, high = (shown[f"{unit}_{end}"].map(f"{{:,.{digits}f}}".format) for end in ("low", "high"))
+    columns = ["rank", "general_rank", "hotel_id", "name", "stars", "price", unit]
+    table = shown.filter(columns).assign(
+        interval=low + " to " + high,
+        ranks=shown["rank_low"].astype(str) + "–" + shown["rank_high"].astype(str),
+    )
+    show(table.dropna(axis="columns", how="all"), Format.table, title)
+    if unit == "value":
+        say(
+            "value: how much more a night here is worth than one at the typical hotel, after price."
+        )
+    else:
+        say(
+            "advantage: utility above the typical hotel's. Price is not identified, so values in "
+            "money are not given; see `stayrank status`."
+        )
+    say(f"interval and ranks: where its {unit} and rank lie, with 90% confidence.")
 
 
 @app.command()
 def rank(
     city: Annotated[str, typer.Argument(help="The city's name or id.")],
-    week: Annotated[str | None, typer.Option(help="Such as 2016-W45.")] = None,
+    week: WeekOption = None,
     top: Annotated[
         int | None, typer.Option(min=1, help="Hotels to print. By default 20 in a table, else all.")
     ] = None,
+    purpose: PurposeOption = None,
+    income: IncomeOption = None,
+    answer: Annotated[
+        list[str] | None,
+        typer.Option(help="QUESTION=ANSWER from the survey, to choose the purpose. May repeat."),
+    ] = None,
+    min_price: Annotated[float | None, typer.Option(help="Lowest price a night.")] = None,
+    max_price: Annotated[float | None, typer.Option(help="Highest price a night.")] = None,
+    min_stars: Annotated[float | None, typer.Option(help="Lowest class.")] = None,
+    max_stars: Annotated[float | None, typer.Option(help="Highest class.")] = None,
+    feature: Annotated[
+        list[str] | None, typer.Option(help="Such as beach, or 'rating>=4.5'. May repeat.")
+    ] = None,
+    place: Annotated[str | None, typer.Option(help="Suggest services for this place.")] = None,
+    hour: Annotated[int | None, typer.Option(min=0, max=23, help="The hour there.")] = None,
+    device: Annotated[str | None, typer.Option(help="The traveller's device.")] = None,
+    output: OutputOption = None,
+    force: ForceOption = False,
     config: ConfigOption = DEFAULT_FILE,
     form: FormatOption = Format.table,
 ) -> None:
-    """Print a published ranking."""
-    from stayrank.lake import Lake
-    from stayrank.ranking.published import published_ranking
-
+    """Print a published ranking, for everyone or for one traveller."""
+    if place is None and (hour is not None or device is not None):
+        raise SettingsError("Add --place: --hour and --device choose services for a place.")
     settings = load_settings(config)
-    ranking = published_ranking(Lake(settings.lake), city, week)
-    if form != Format.table:
-        show(ranking.iloc[:top], form)
-        return
-    first, shown = ranking.iloc[0], ranking.head(top or 20)
-    title = (
-        f"{first['city']}, {first['week']}: the top {len(shown)} of {len(ranking)} hotels, "
-        f"as of {first['as_of']:%Y-%m-%d}{' (simulated data)' if settings.simulated else ''}"
+    found = query.rank_hotels(
+        settings,
+        city,
+        week,
+        purpose=purpose,
+        income=income,
+        answers=_answers(answer or []),
+        filters=Filters(min_price, max_price, min_stars, max_stars, feature or ()),
+        context=None if place is None else query.Context(place, hour, device),
     )
-    columns = ["rank", "hotel_id", "name", "stars", "price", "utility", "value"]
-    show(shown[columns].dropna(axis="columns", how="all"), form, title)
-    if ranking["value"].count():
-        say(
-            "value: how much more a night here is worth than one at the typical hotel, after price."
-        )
+    rows = found.hotels.iloc[:top]
+    if found.services is not None:
+        rows = rows.assign(suggested_services="; ".join(found.services["service"]))
+    if found.motive:
+        say(f"The answers give the motive {found.motive}, by the rule: {found.motive_rule}")
+    if rows.empty:
+        say(f"None of the {len(found.market)} hotels passes the filters.")
+    if output:
+        export(rows, output, force)
+        say(f"Wrote {output}.")
+    elif form != Format.table:
+        show(nested(rows) if form == Format.json else rows, form)
     else:
-        say("Price is not identified, so values in money are not given; see `stayrank status`.")
+        if len(rows):
+            _print_ranking(found, top or 20, settings.simulated)
+        if found.services is not None and len(found.services):
+            print()
+            show(found.services, form, f"Suggested services at {place}")
+    if found.services is not None and found.services.empty:
+        say(f"No context rule suggests a service at {place} then.")
+
+
+def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    return json.loads(nested(frame).to_json(orient="records", double_precision=15))
+
+
+@app.command()
+def explain(
+    hotel: Annotated[str, typer.Argument(help="The hotel's id or name.")],
+    city: Annotated[str | None, typer.Option(help="Needed where cities share an id.")] = None,
+    week: WeekOption = None,
+    versus: Annotated[str | None, typer.Option(help="Another hotel, to compare with.")] = None,
+    purpose: PurposeOption = None,
+    income: IncomeOption = None,
+    config: ConfigOption = DEFAULT_FILE,
+    form: FormatOption = Format.table,
+) -> None:
+    """Split a hotel's value into its parts, compare it with another, and say why it moved."""
+    settings = load_settings(config)
+    found = query.explain(
+        settings, hotel, city, week, versus=versus, purpose=purpose, income=income
+    )
+    if settings.simulated:
+        say("This data is simulated.")
+    if form == Format.json:
+        rows = {"hotel": found.hotel, "versus": found.versus, "previous": found.previous}
+        whole: dict[str, Any] = {"unit": found.unit, "summary": found.summary}
+        whole |= {n: r if r is None else _records(pd.DataFrame([r]))[0] for n, r in rows.items()}
+        whole |= {"parts": _records(found.parts), "features": _records(found.features)}
+        print(json.dumps(whole))
+    elif form == Format.csv:
+        show(found.parts.assign(unit=found.unit), form)
+    else:
+        for sentence in found.summary:
+            print(for_terminal(" ".join(sentence.split())), end="\n\n")
+        unit = "money a night" if found.unit == "value" else "utility"
+        show(found.parts.dropna(axis="columns", how="all"), form, f"Its {found.unit}, in {unit}")
+        if len(found.features):
+            print()
+            show(found.features, form, "By feature, against the market")
+
+
+@app.command("export")
+def export_rankings(
+    file: Annotated[Path, typer.Argument(help="Ends in .csv, .json or .parquet.")],
+    city: CitiesOption = None,
+    week: WeekOption = None,
+    force: ForceOption = False,
+    config: ConfigOption = DEFAULT_FILE,
+) -> None:
+    """Save every city's current ranking in one file."""
+    lake = Lake(load_settings(config).lake)
+    check_target(file, force)
+    rows = pd.concat(current_rankings(lake, city or (), week), ignore_index=True)
+    export(rows, file, force)
+    say(f"Wrote {len(rows):,} rows to {file}.")

@@ -17,6 +17,7 @@ from stayrank.demand.counts import expected_counts, prior_strength
 
 LONG_RUN_DAYS = 56.0
 TRIAL_WEEKS = 4
+LOCAL_RIDGE = 100  # as many hotels as a city needs to half overrule the demand model's weights
 USUAL_DRIFT = 0.05  # variance of a log rate's weekly surprise, assumed until trials show otherwise
 USUAL_DRIFT_ERROR = 0.1
 
@@ -57,6 +58,7 @@ class Record:
         opened = (now - hotels["opened_on"]).dt.days.fillna(self.shape[1]).to_numpy(copy=True)
         np.maximum.at(opened, self.hotel, self.age)
         self.days_open = opened.clip(0, self.shape[1] - 1).astype(int)
+        self.has_advance_bookings = bool((self.lead >= self.age).any())
         self.is_trading = ~(hotels["closed_on"] <= now).to_numpy()
         self._tables: dict[tuple[float, bool], sparse.csr_array] = {}
 
@@ -112,9 +114,17 @@ def _rates(
     return _shrink(*recent, long_run, memory.strength)
 
 
-def _prior(record: Record, x: np.ndarray) -> tuple[np.ndarray, float]:
+def _prior(record: Record, x: np.ndarray, appeal: np.ndarray) -> tuple[np.ndarray, float]:
+    """The rates that characteristics predict, and how many bookings that prediction is worth.
+
+    The demand model's `appeal` pools every city, so this city's bookings only adjust it.
+    """
     counts, exposure = record.tally(LONG_RUN_DAYS, np.inf)
-    prior = expected_counts(counts, exposure, x, np.zeros(len(x), int), ridge=10)
+    city = np.zeros(len(x), int)
+    prior = expected_counts(counts, exposure, appeal[:, None], city, ridge=1)
+    if prior[appeal.argmax()] < prior[appeal.argmin()]:  # price must not count in a hotel's favour
+        prior = np.ones(len(x))
+    prior = prior * expected_counts(counts, exposure * prior, x, city, ridge=LOCAL_RIDGE)
     return prior, prior_strength(counts, prior * exposure)
 
 
@@ -122,7 +132,7 @@ def learn_memory(records: list[Record]) -> Memory:
     """The candidate under which the last few weeks' bookings were likeliest, over all cities."""
     scores = np.zeros(len(CANDIDATES))
     for record in records:
-        flat, strength = _prior(record, np.empty((record.shape[0], 0)))
+        flat, strength = _prior(record, np.empty((record.shape[0], 0)), np.zeros(record.shape[0]))
         for skip in record.trials():
             outcome = record.made_for_week(skip)
             for position, memory in enumerate(CANDIDATES):
@@ -134,10 +144,10 @@ def learn_memory(records: list[Record]) -> Memory:
 class Forecast:
     """Each hotel's coming `rates` of bookings in one city, and how far off they may be."""
 
-    def __init__(self, record: Record, memory: Memory, x: np.ndarray) -> None:
-        """`x` holds the hotels' characteristics, shape (hotels, terms)."""
+    def __init__(self, record: Record, memory: Memory, x: np.ndarray, appeal: np.ndarray) -> None:
+        """`x` is the hotels' terms, and `appeal` the utility of those and of the usual price."""
         self._record, self._memory = record, memory
-        self._prior, self._strength = _prior(record, x)
+        self._prior, self._strength = _prior(record, x, appeal)
         self.rates = _rates(record, memory, self._prior, self._strength)
 
     def sampling_variance(self, skip: int = 0) -> np.ndarray:
@@ -151,22 +161,25 @@ class Forecast:
         It is the spread of past trial forecasts' errors, less what chance alone would give.
         """
         record, memory = self._record, self._memory
-        expected, seen, sampling = [np.empty(0)], [np.empty(0)], [np.empty(0)]
+        excesses, chances = [np.empty(0)], [np.empty(0)]
         for skip in record.trials(ahead):
             sold, usual = record.made_for_week(skip, ahead), record.usual_price(memory, skip)
             paid = record.made_for_week(skip, ahead, priced=True) / np.where(sold, sold, np.nan)
             response = np.nan_to_num(price_slope * (paid - usual)).clip(-2, 2)
             rates = _rates(record, memory, self._prior, self._strength, skip) * np.exp(response)
             tried = ~np.isnan(usual) & record.is_trading
-            if sold[tried].any():
-                expected.append(rates[tried] * sold[tried].sum() / rates[tried].sum())
-                seen.append(sold[tried])
-                sampling.append(self.sampling_variance(skip)[tried])
-        mean, count, known = map(np.concatenate, (expected, seen, sampling))
-        excess = ((count - mean) ** 2 - count) / mean**2 - known
+            if tried.sum() < 2 or not sold[tried].any():
+                continue
+            sold, share = sold[tried], rates[tried] / rates[tried].sum()
+            mean, sampling = share * sold.sum(), self.sampling_variance(skip)[tried]
+            # The total is taken as known, which hides part of each hotel's error.
+            squares = (sold - mean) ** 2 / np.maximum(1 - share, 0.1)
+            excesses.append((squares - sold) / mean**2 - sampling)
+            chances.append(1 / mean + sampling)
+        excess, chance = np.concatenate(excesses), np.concatenate(chances)
         drift, assumed = USUAL_DRIFT, USUAL_DRIFT_ERROR**-2
         for _ in range(5):
-            precision = 0.5 / (1 / mean + known + drift) ** 2
+            precision = 0.5 / (chance + drift) ** 2
             drift = (precision @ excess + assumed * USUAL_DRIFT) / (precision.sum() + assumed)
             drift = max(drift, USUAL_DRIFT / 10)
         return float(np.log1p(drift))

@@ -1,5 +1,6 @@
 """Looking up a published ranking."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 
 import pandas as pd
@@ -19,18 +20,22 @@ def find_city(city: str, cities: set[str]) -> str:
     raise StayrankError(f"There is no city {city!r}. The nearest: {nearest(city, cities)}.")
 
 
+def _published_weeks(lake: Lake) -> dict[str, list[str]]:
+    weeks: dict[str, list[str]] = {}
+    for footer in lake.footers(RANKINGS):
+        weeks.setdefault(footer.key[0], []).append(footer.key[1])
+    if not weeks:
+        raise StayrankError(f"Nothing is published in {lake.store.location}. Run `stayrank run`.")
+    return weeks
+
+
 def published_ranking(lake: Lake, city: str, week: str | None = None) -> pd.DataFrame:
     """A city's ranking: for the week given, this week, or else the week of its newest run."""
     if week and len(rows := lake.read(RANKINGS, city, week_of(monday_of(week)))):
         return rows
     footers = lake.footers(RANKINGS, city)
     if not footers:
-        cities = {footer.key[0] for footer in lake.footers(RANKINGS)}
-        if not cities:
-            raise StayrankError(
-                f"Nothing is published in {lake.store.location}. Run `stayrank run`."
-            )
-        return published_ranking(lake, find_city(city, cities), week)
+        return published_ranking(lake, find_city(city, {*_published_weeks(lake)}), week)
     weeks = [footer.key[1] for footer in footers]
     newest_run = max(date.fromisoformat(footer.facts["as_of"]) for footer in footers)
     wanted = week or (today if (today := week_of(date.today())) in weeks else week_of(newest_run))
@@ -41,6 +46,36 @@ def published_ranking(lake: Lake, city: str, week: str | None = None) -> pd.Data
             f"{', '.join(sorted(closest[:5]))}. `stayrank backfill` ranks others."
         )
     return lake.read(RANKINGS, city, closest[0])
+
+
+def current_rankings(
+    lake: Lake, cities: Sequence[str] = (), week: str | None = None
+) -> list[pd.DataFrame]:
+    """`published_ranking` of the cities given, or else of all that have the week."""
+    weeks = _published_weeks(lake)
+    wanted = week and week_of(monday_of(week))
+    having = [city for city in weeks if not wanted or wanted in weeks[city]]
+    chosen = {find_city(city, {*weeks}) for city in cities} or having or weeks
+    return [published_ranking(lake, city, week) for city in sorted(chosen)]
+
+
+def find_hotel(hotel: str, rankings: Sequence[pd.DataFrame]) -> pd.Series:
+    """The row of the hotel with this id, or else with this name in any letter case."""
+    rows, typed = pd.concat(rankings, ignore_index=True), " ".join(hotel.casefold().split())
+    found = rows[rows["hotel_id"] == hotel.strip()]
+    for column in ("hotel_id", "name"):
+        if found.empty:
+            found = rows[rows[column].str.casefold().str.split().str.join(" ") == typed]
+    if len(found) == 1:
+        return found.iloc[0]
+    if len(found):
+        meant = (found["hotel_id"] + " in " + found["city"]).head(10)
+        raise StayrankError(f"{hotel!r} could be {', '.join(meant)}. Give its id and --city.")
+    where = ", ".join(rows["city"].unique()[:5]) + " and others" * (rows["city"].nunique() > 5)
+    raise StayrankError(
+        f"No hotel {hotel!r} is ranked in {where} for {', '.join(rows['week'].unique()[:3])}. "
+        f"The nearest: {nearest(hotel, {*rows['hotel_id'], *rows['name'].dropna()})}."
+    )
 
 
 def previous_ranking(lake: Lake, ranking: pd.DataFrame) -> pd.DataFrame | None:

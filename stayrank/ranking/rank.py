@@ -72,9 +72,8 @@ class Appraisal:
         self.model, self.week = model, week_of(known.as_of)
         self.rates = weekly_rates(known.rates)
         hotels = describe_hotels(known.listed.assign(week=self.week), known.listed, known.features)
-        record = Record(known.bookings, hotels, known.as_of)
+        self.record = record = Record(known.bookings, hotels, known.as_of)
         x = matrix(model.terms, hotels)
-        self.forecast = Forecast(record, memory, x)
 
         earlier = self.rates[self.rates["week"] < self.week].groupby("hotel_id")["rate"].mean()
         recent = pd.Series(record.usual_price(memory))
@@ -83,6 +82,8 @@ class Appraisal:
         usual = recent.fillna(typical_of_class(recent, hotels["city"], hotels["stars"]))
         priced = hotels.assign(price=usual)
 
+        appeal = x @ np.array(model.weights) + model.price_coefficient * usual.to_numpy()
+        self.forecast = Forecast(record, memory, x, appeal)
         shares = self.forecast.rates / self.forecast.rates.sum() * _inside_share(known, settings)
         utility = model.mean_utility(priced, shares)
         self.scale = _utility_scale(priced, model, shares, utility)
@@ -102,6 +103,8 @@ class Appraisal:
 
     def _quality_error(self, week: str) -> np.ndarray:
         ahead = max((monday_of(week) - monday_of(self.week)).days // 7, 0)
+        # Trial forecasts saw their week's early bookings, which an export of past stays lacks.
+        ahead += not self.record.has_advance_bookings
         slope = self.model.price_coefficient / self.scale
         drift = max(self.forecast.drift_variance(slope, weeks) for weeks in range(ahead + 1))
         return self.scale * np.sqrt(self.forecast.sampling_variance() + drift)

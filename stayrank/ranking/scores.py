@@ -46,35 +46,79 @@ def _ranks(utility: np.ndarray, offers: Offers) -> np.ndarray:
     return np.lexsort((offers.id_order, dearness, -utility.round(9))).argsort() + 1
 
 
-def score_offers(offers: Offers, model: DemandModel) -> dict[str, np.ndarray]:
-    """The columns of `rankings` that follow from utility, in the order of the offers."""
-    slope, weights = model.price_coefficient, np.array(model.weights)
-    is_size = np.array([term.group == "size" for term in model.terms], dtype=bool)
-    x, dearer = offers.x - offers.x.mean(axis=0), offers.price - np.median(offers.price)
-    utility = offers.utility
-    advantage = utility - np.median(utility)
+@dataclass(frozen=True)
+class Departure:
+    """How some travellers' tastes differ from the mean: in price, then in each term's weight."""
 
-    parts = {"price": slope * dearer}
+    differences: np.ndarray
+    covariance: np.ndarray
+
+
+def _split(
+    advantage: np.ndarray, offers: Offers, model: DemandModel, tastes: np.ndarray
+) -> dict[str, np.ndarray]:
+    parts = {"price": tastes[0] * (offers.price - np.median(offers.price))}
+    amounts = (offers.x - offers.x.mean(axis=0)) * tastes[1:]
     for part in dict.fromkeys(PART_OF_GROUP.values()):
-        chosen = np.array([PART_OF_GROUP.get(t.group) == part for t in model.terms], dtype=bool)
-        parts[part] = x @ (weights * chosen)
-    parts["rest"] = advantage - sum(parts.values())
+        chosen = [i for i, term in enumerate(model.terms) if PART_OF_GROUP.get(term.group) == part]
+        parts[part] = amounts[:, chosen].sum(axis=1)
+    return parts | {"rest": advantage - sum(parts.values())}
 
-    # Bookings reveal utility whatever the weights are, so only two coefficients move it: that of
-    # price, through the change from the usual price, and that of size, which is taken out.
+
+def _sensitivities(
+    offers: Offers, model: DemandModel, departure: Departure
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How estimation error reaches utility, for the model's coefficients and then the departure.
+
+    Bookings reveal mean utility whatever the weights are, so only two of the model's coefficients
+    move it: that of price, through the change from the usual price, and that of size, which is
+    taken out.
+
+    Returns:
+        Derivatives of utility (hotels, k) and of these travellers' price coefficient (k), and the
+        covariance (k, k).
+    """
+    is_size = np.array([term.group == "size" for term in model.terms], dtype=bool)
+    x, usual = offers.x - offers.x.mean(axis=0), offers.usual_price - np.median(offers.usual_price)
+    slope, covariance = model.price_coefficient, np.array(model.covariance)
+    relative = 1 + departure.differences[0] / slope if slope else 1.0
     surcharge = offers.price - offers.usual_price
-    gradient = np.column_stack([surcharge - np.median(surcharge), -x * is_size])
-    covariance, own = np.array(model.covariance), offers.quality_error**2
+    # No end of an interval may rest on travellers who like paying more.
+    limit = min(1, -slope / reach) if (reach := intervals.REACH * covariance[0, 0] ** 0.5) else 1
+    by_slope = limit * relative * (surcharge - np.median(surcharge)) + (relative - 1) * usual
+    of_utility = np.column_stack([by_slope, -x * is_size, usual, x * ~is_size])
+    others, zeros = np.zeros(len(is_size)), np.zeros_like(covariance)
+    joint = np.block([[covariance, zeros], [zeros, departure.covariance]])
+    return of_utility, np.r_[relative, others, 1, others], joint
+
+
+def score_offers(
+    offers: Offers, model: DemandModel, departure: Departure | None = None
+) -> dict[str, np.ndarray]:
+    """The columns of `rankings` that follow from utility, in the order of the offers."""
+    tastes = np.r_[model.price_coefficient, model.weights]
+    departure = departure or Departure(0 * tastes, 0 * np.array(model.covariance))
+    counted = np.array([True, *(term.group != "size" for term in model.terms)])
+    differences = departure.differences * counted
+    tastes = tastes + differences
+    utility = offers.utility + differences[0] * offers.price + offers.x @ differences[1:]
+    advantage = utility - np.median(utility)
+    parts = _split(advantage, offers, model, tastes)
+    money = 1 / -tastes[0] if model.price.is_identified and tastes[0] < 0 else np.nan
+    value = advantage * money
+
+    gradient, of_slope, covariance = _sensitivities(offers, model, departure)
+    own = offers.quality_error**2
     error = np.sqrt(own + intervals.variance_from(gradient, covariance))
     rank, (best, worst) = _ranks(utility, offers), intervals.rank_interval(utility, error)
 
     middle = intervals.median_weights(advantage, error)
     own, gradient = intervals.variance_about_median(own, middle), gradient - middle @ gradient
-    reach = intervals.REACH * np.sqrt(own + intervals.variance_from(gradient, covariance))
-    money = 1 / -slope if model.price.is_identified else np.nan
-    value = advantage * money
-    gradient[:, 0] += value  # the price coefficient is also the rate of exchange
-    value_reach = intervals.REACH * np.sqrt(own + intervals.variance_from(gradient, covariance))
+    # The price coefficient is also the rate at which utility is turned into money.
+    reach, value_reach = (
+        intervals.REACH * np.sqrt(own + intervals.variance_from(derivatives, covariance))
+        for derivatives in (gradient, gradient + np.outer(value, of_slope))
+    )
     return {
         "rank": rank,
         "rank_low": np.minimum(best, rank),

@@ -1,0 +1,126 @@
+"""True surplus, personal rankings and interval coverage, on simulated worlds.
+
+python benchmarks/ranking_quality.py [--seeds 5] [--world demo|logit|nested|sparse]
+"""
+
+import argparse
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from stayrank.config import load_settings
+from stayrank.demand.fit import fit_demand
+from stayrank.demand.panel import build_panel
+from stayrank.ranking.baselines import baseline_scores
+from stayrank.ranking.evaluation import history_to_evaluate
+from stayrank.ranking.measures import surplus_share
+from stayrank.ranking.personal import Market
+from stayrank.ranking.rank import city_memory, rank_city
+from stayrank.simulate.world import DEMO, Scenario, simulate
+from stayrank.weeks import week_of
+
+WORLDS = {
+    "demo": DEMO,
+    "logit": Scenario(),
+    "nested": Scenario(rho=0.5),
+    "sparse": Scenario(travellers=4),
+}
+TRAVELLERS = [("business", None), ("leisure", None), (None, 25_000), ("business", 150_000)]
+
+
+def project(world, folder, kind):
+    """The world's files. Location and rating are given, as if their stages had measured them."""
+    config = folder / "stayrank.toml"
+    config.write_text(world.write(folder))
+    hotels = world.hotels if world.scenario.rho else world.hotels.drop(columns="category")
+    hotels.to_csv(folder / "hotels.csv", index=False)
+    settings = load_settings(config)
+    chosen = ({"category": "category"} if world.scenario.rho else {}) | (
+        {"model": kind} if kind else {}
+    )
+    return settings.model_copy(update={"demand": settings.demand.model_copy(update=chosen)})
+
+
+def coverage(ranking, utility, sensitivity):
+    """The share of hotels whose true value and rank lie in their intervals."""
+    ranking = ranking.set_index("hotel_id")
+    utility = utility[ranking.index]
+    truth = {"value": (utility - utility.median()) / sensitivity}
+    truth["rank"] = utility.rank(ascending=False)
+    return {
+        name: true.between(ranking[f"{name}_low"], ranking[f"{name}_high"]).mean()
+        for name, true in truth.items()
+    }
+
+
+def true_sensitivity(world, purpose, income):
+    dearer = replace(world, truth=world.truth.assign(price=world.truth["price"] + 1))
+    change = dearer.true_utility(purpose, income) - world.true_utility(purpose, income)
+    return -world.scenario.price_coefficient - change.mean()
+
+
+def measure(scenario, kind):
+    """Rows of (figure, of, amount), one for each city."""
+    world = simulate(scenario)
+    with tempfile.TemporaryDirectory() as folder:
+        settings = project(world, Path(folder), kind)
+        known = history_to_evaluate(settings).known_before(scenario.as_of, 52)
+    model = fit_demand(build_panel(known, settings.markets), settings.demand)
+    print(f"seed {scenario.seed}: {model.kind}, price coefficient {model.price_coefficient:.4f}")
+    weeks = [week_of(scenario.as_of + pd.Timedelta(weeks=n)) for n in (0, 2)]
+    travellers = [(None, None), *(TRAVELLERS if scenario.purposes else [])]
+    keys = pd.MultiIndex.from_frame(world.truth[["week", "city", "hotel_id"]])
+    truths = {t: world.true_utility(*t).set_axis(keys).sort_index() for t in travellers}
+    sensitivities = {t: true_sensitivity(world, *t) for t in travellers}
+    memory = city_memory(known)
+    for city in known.cities:
+        local = known.of_city(city)
+        ranking, later = rank_city(local, model, memory, weeks, settings.markets).values()
+        general = truths[None, None]
+        scores = baseline_scores(ranking, local)
+        for method in scores:
+            yield "surplus", method, surplus_share(scores[method], general[weeks[0], city])
+        for name, share in coverage(
+            later, general[weeks[1], city], sensitivities[None, None]
+        ).items():
+            yield f"{name} coverage", "two weeks on", share
+        market = Market(ranking, model)
+        for traveller in travellers:
+            label = " ".join(str(trait) for trait in traveller if trait) or "general"
+            theirs, utility = market.rank(*traveller), truths[traveller][weeks[0], city]
+            for name, share in coverage(theirs, utility, sensitivities[traveller]).items():
+                yield f"{name} coverage", label, share
+            if any(traveller):
+                order = -theirs.set_index("hotel_id")["rank"]
+                yield f"surplus of {label}", "personal", surplus_share(order, utility)
+                yield f"surplus of {label}", "general", surplus_share(scores["stayrank"], utility)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--cities", type=int, default=30, help="of 50 hotels each")
+    parser.add_argument("--world", choices=WORLDS, default="demo")
+    parser.add_argument("--model", help="instead of the default demand.model")
+    given = parser.parse_args()
+    rows = [
+        (seed, *row)
+        for seed in given.first_seed + np.arange(given.seeds)
+        for row in measure(
+            replace(WORLDS[given.world], seed=int(seed), cities=given.cities), given.model
+        )
+    ]
+    table = pd.DataFrame(rows, columns=["seed", "figure", "of", "amount"])
+    by_seed = table.groupby(["figure", "of", "seed"])["amount"].mean()
+    print(f"\nSimulated, {given.cities * 50:,} hotels. Mean, lowest and highest over the seeds:")
+    print(by_seed.groupby(["figure", "of"]).agg(["mean", "min", "max"]).round(3).to_string())
+    print(f"{time.process_time():.0f} CPU seconds")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""Saving a result as CSV, JSON or Parquet."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from stayrank.errors import SettingsError
+from stayrank.quoting import for_spreadsheet
+
+SUFFIXES = (".csv", ".json", ".parquet")
+
+
+def check_target(path: Path, overwrite: bool) -> None:
+    """Refuse a file that `export` would refuse, before the work of filling it."""
+    if path.suffix.lower() not in SUFFIXES:
+        raise SettingsError(f"End the name {path} with one of {', '.join(SUFFIXES)}.")
+    if not path.parent.is_dir():
+        raise SettingsError(f"Cannot write {path}. Make the folder {path.parent} first.")
+    if path.exists() and not overwrite:
+        raise SettingsError(f"{path} exists. Name another file, or pass --force to replace it.")
+
+
+def nested(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with dates as text and any `characteristics` as objects, ready to be JSON."""
+    days = {n: frame[n].dt.strftime("%Y-%m-%d") for n in frame.select_dtypes("datetime")}
+    frame = frame.assign(**days)
+    if "characteristics" not in frame:
+        return frame
+    return frame.assign(characteristics=[json.loads(text) for text in frame["characteristics"]])
+
+
+def export(frame: pd.DataFrame, path: Path, overwrite: bool = False) -> None:
+    """Write a frame in the format that the file's name ends with."""
+    check_target(path, overwrite)
+    match path.suffix.lower():
+        case ".csv":  # Excel reads UTF-8 only after a byte-order mark
+            data = for_spreadsheet(frame).to_csv(index=False).encode("utf-8-sig")
+        case ".json":
+            data = nested(frame).to_json(orient="records", double_precision=15).encode()
+        case _:
+            data = frame.to_parquet(index=False)
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise SettingsError(f"Cannot write {path}: {error.strerror}. Name another file.") from None

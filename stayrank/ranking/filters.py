@@ -1,0 +1,114 @@
+"""Narrowing a ranking to the hotels that a traveller would consider."""
+
+import json
+import math
+import operator
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from stayrank.errors import SettingsError, nearest
+
+_COMPARISONS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "!=": operator.ne,
+    "=": operator.eq,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+_YES, _NO = ("yes", "true", "y", "t"), ("no", "false", "n", "f")
+PRESENT = 0.5  # a feature may be a flag, a count, or a classifier's probability
+
+
+def characteristics(ranking: pd.DataFrame) -> pd.DataFrame:
+    """The `characteristics` column as a frame, on the same index."""
+    return pd.DataFrame(map(json.loads, ranking["characteristics"]), index=ranking.index)
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def _compare_numbers(given: pd.Series, sign: str, wanted: str, condition: str) -> pd.Series:
+    if sign in ("=", "!=") and wanted in _YES + _NO:
+        return _COMPARISONS[sign](given >= PRESENT, wanted in _YES)
+    number = pd.to_numeric(wanted, errors="coerce")
+    if pd.isna(number):
+        raise SettingsError(
+            f"{given.name} is a number, so write {condition!r} like {given.name}>=4.5."
+        )
+    return _COMPARISONS[sign](given, number)
+
+
+def _compare_labels(given: pd.Series, sign: str, wanted: str, condition: str) -> pd.Series:
+    labels = given.str.casefold()
+    same = next((words for words in (_YES, _NO) if wanted in words), (wanted,))
+    is_flag = labels.dropna().isin(_YES + _NO).all() and wanted in _YES + _NO
+    if sign not in ("=", "!=") or not (is_flag or labels.isin(same).any()):
+        raise SettingsError(
+            f"No hotel here can match {condition!r}. Write {given.name}=LABEL; the nearest "
+            f"labels: {nearest(wanted, given.dropna().unique())}."
+        )
+    return labels.isin(same) == (sign == "=")
+
+
+def _meets(facts: pd.DataFrame, condition: str) -> pd.Series:
+    name, *test = re.split(r"(>=|<=|!=|==?|>|<)", condition, maxsplit=1)
+    sign, wanted = (
+        (test[0].replace("==", "="), test[1].strip().casefold()) if test else ("=", "yes")
+    )
+    columns = {_key(column): column for column in facts}
+    if _key(name) not in columns:
+        raise SettingsError(
+            f"No hotel here has a feature {name.strip()!r}. The nearest: "
+            f"{nearest(name, facts) or 'none is known'}."
+        )
+    given = facts[columns[_key(name)]]
+    compare = _compare_numbers if pd.api.types.is_numeric_dtype(given) else _compare_labels
+    return compare(given, sign, wanted, condition) & given.notna()
+
+
+@dataclass(frozen=True)
+class Filters:
+    """What a hotel must meet. One whose class or feature is unknown does not meet a test of it.
+
+    Attributes:
+        features: Each like `beach`, `beach=no`, `rating>=4.5` or `type=Resort`.
+    """
+
+    min_price: float | None = None
+    max_price: float | None = None
+    min_stars: float | None = None
+    max_stars: float | None = None
+    features: Sequence[str] = ()
+
+    def apply(self, ranking: pd.DataFrame, facts: pd.DataFrame | None = None) -> pd.DataFrame:
+        """The rows that pass, each keeping its rank in the whole market.
+
+        Args:
+            facts: The ranking's `characteristics`, if they are already parsed.
+        """
+        tests = []
+        for column, low, high in (
+            ("price", self.min_price, self.max_price),
+            ("stars", self.min_stars, self.max_stars),
+        ):
+            if low is None and high is None:
+                continue
+            low, high = -math.inf if low is None else low, math.inf if high is None else high
+            if not low <= high:
+                raise SettingsError(
+                    f"Nothing lies between {low:g} and {high:g}. Give a minimum {column} that is "
+                    "no more than the maximum."
+                )
+            tests.append(ranking[column].between(low, high))
+        if self.features:
+            facts = characteristics(ranking) if facts is None else facts
+            tests += [_meets(facts, condition) for condition in self.features]
+        if not tests:
+            return ranking
+        passed = pd.concat(tests, axis="columns").all(axis="columns")
+        return ranking[passed.reindex(ranking.index)]

@@ -1,0 +1,88 @@
+"""A published ranking, ranked again for travellers of one trip purpose and income."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from stayrank.demand.model import DemandModel
+from stayrank.demand.stored import load_model
+from stayrank.demand.terms import matrix
+from stayrank.errors import ModelError
+from stayrank.lake import Lake
+from stayrank.ranking.filters import Filters, characteristics
+from stayrank.ranking.scores import Departure, Offers, score_offers
+
+
+@dataclass(frozen=True)
+class Traveller:
+    purpose: str | None = None
+    income: float | None = None
+
+    def __bool__(self) -> bool:
+        return self.purpose is not None or self.income is not None
+
+    def __str__(self) -> str:
+        traits = [] if self.purpose is None else [f"purpose {self.purpose}"]
+        return " and ".join(
+            traits + ([] if self.income is None else [f"income {self.income:,.0f}"])
+        )
+
+
+class Market:
+    """One market's whole ranking and its model, loaded once to answer many travellers."""
+
+    def __init__(self, ranking: pd.DataFrame, model: DemandModel) -> None:
+        self.ranking, self.model = ranking.reset_index(drop=True), model
+        self._facts = characteristics(self.ranking)
+        self._offers = Offers.of(self.ranking, matrix(model.terms, self._facts))
+        self._columns = {name: self.ranking[name].array for name in ranking}
+
+    @classmethod
+    def load(cls, lake: Lake, ranking: pd.DataFrame) -> "Market":
+        return cls(ranking, load_model(lake, ranking["model_id"].iloc[0]))
+
+    def _departure(self, purpose: str | None, income: float | None) -> Departure:
+        model = self.model
+        tastes = model.tastes(purpose, income)
+        theirs = np.r_[tastes.price_coefficient, tastes.weights]
+        differences = theirs - np.r_[model.price_coefficient, model.weights]
+        if not differences[[True, *(term.group != "size" for term in model.terms)]].any():
+            raise ModelError(
+                f"The model sees no difference between travellers of {Traveller(purpose, income)} "
+                "and the others. Ask for the general ranking instead."
+            )
+        errors = np.array(model._segment(purpose).errors) if purpose else 0 * differences
+        return Departure(differences, np.diag(errors**2))
+
+    def rank(
+        self,
+        purpose: str | None = None,
+        income: float | None = None,
+        filters: Filters | None = None,
+    ) -> pd.DataFrame:
+        """Rows like those of `rankings`. A personal ranking also has each hotel's `general_rank`.
+
+        Raises:
+            ModelError: The model cannot tell these travellers from the others.
+        """
+        filters = filters or Filters()
+        if not Traveller(purpose, income):
+            return filters.apply(self.ranking, self._facts).reset_index(drop=True)
+        scores = score_offers(self._offers, self.model, self._departure(purpose, income))
+        order = np.argsort(scores["rank"])
+        columns = self._columns | scores | {"general_rank": self._columns["rank"]}
+        ranked = pd.DataFrame({n: column[order] for n, column in columns.items()}, index=order)
+        return filters.apply(ranked, self._facts).reset_index(drop=True)
+
+
+def purpose_of_motive(motive: str, mapping: dict[str, str], model: DemandModel) -> str:
+    """The trip purpose that `ranking.purposes` gives a survey's motive."""
+    mapped = {name.casefold(): purpose for name, purpose in mapping.items()}
+    purpose = mapped.get(motive.casefold(), motive)
+    if model.purposes and " ".join(purpose.split()).casefold() not in model.purposes:
+        raise ModelError(
+            f'The answers give the motive {motive!r}. Under [ranking.purposes], set "{motive}" to '
+            f"one of the model's trip purposes: {', '.join(model.purposes)}."
+        )
+    return purpose

@@ -1,0 +1,132 @@
+"""What `stayrank rank` and `stayrank explain` answer, from Python."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from stayrank.config import Settings
+from stayrank.errors import ModelError, SettingsError
+from stayrank.lake import Lake
+from stayrank.ranking.filters import Filters
+from stayrank.ranking.published import (
+    current_rankings,
+    find_hotel,
+    previous_ranking,
+    published_ranking,
+)
+
+if TYPE_CHECKING:
+    from stayrank.ranking.explain import Explanation
+    from stayrank.ranking.personal import Market
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where a traveller is, at which hour from 0 to 23, and on which device."""
+
+    place: str
+    hour: int | None = None
+    device: str | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A ranking for one request.
+
+    Attributes:
+        hotels: Those that pass the filters, each with its rank in the whole `market`.
+        traveller: Whom it is for, in words. Empty for the general ranking.
+        motive: What the survey rules made of the answers, by `motive_rule`.
+        services: What the context rules suggest, best first. None if no place was given.
+    """
+
+    hotels: pd.DataFrame
+    market: pd.DataFrame
+    traveller: str = ""
+    purpose: str | None = None
+    motive: str | None = None
+    motive_rule: str | None = None
+    services: pd.DataFrame | None = None
+
+
+def open_market(settings: Settings, city: str, week: str | None = None) -> "Market":
+    """Load a published market and its model, to rank for many travellers."""
+    from stayrank.ranking.personal import Market
+
+    lake = Lake(settings.lake)
+    return Market.load(lake, published_ranking(lake, city, week))
+
+
+def rank_hotels(
+    settings: Settings,
+    city: str,
+    week: str | None = None,
+    *,
+    purpose: str | None = None,
+    income: float | None = None,
+    answers: Mapping[str, str] | None = None,
+    filters: Filters | None = None,
+    context: Context | None = None,
+) -> Answer:
+    """A published ranking, made personal by a purpose or survey answers, and by an income."""
+    lake, services = Lake(settings.lake), None
+    if context:
+        from stayrank.patterns import suggest_services
+
+        services = suggest_services(lake, context.place, context.hour, context.device)
+    if purpose is None and income is None and not answers:
+        ranking = published_ranking(lake, city, week)
+        hotels = (filters or Filters()).apply(ranking).reset_index(drop=True)
+        return Answer(hotels, ranking, services=services)
+
+    from stayrank.ranking.personal import Traveller, purpose_of_motive
+
+    if answers and purpose is not None:
+        raise SettingsError("Give a purpose or survey answers, not both: answers choose a purpose.")
+    market, motive, rule = open_market(settings, city, week), None, None
+    if answers:
+        from stayrank.twice_learning import predict_motive
+
+        motive, rule = predict_motive(lake, answers)
+        purpose = purpose_of_motive(motive, settings.ranking.purposes, market.model)
+    hotels = market.rank(purpose, income, filters)
+    traveller = str(Traveller(purpose, income))
+    return Answer(hotels, market.ranking, traveller, purpose, motive, rule, services)
+
+
+def explain(
+    settings: Settings,
+    hotel: str,
+    city: str | None = None,
+    week: str | None = None,
+    *,
+    versus: str | None = None,
+    purpose: str | None = None,
+    income: float | None = None,
+) -> "Explanation":
+    """Why a hotel, given by id or name, stands where it does."""
+    from stayrank.ranking.explain import explain_hotel
+    from stayrank.ranking.personal import Market, Traveller
+
+    lake = Lake(settings.lake)
+    rankings = current_rankings(lake, [city] if city else [], week)
+    row = find_hotel(hotel, rankings)
+    ranking = next(ranking for ranking in rankings if ranking["city"].iloc[0] == row["city"])
+    other = None if versus is None else find_hotel(versus, [ranking])["hotel_id"]
+    if other == row["hotel_id"]:
+        raise SettingsError(f"{hotel!r} and {versus!r} are one hotel. Compare it with another.")
+    market, previous = Market.load(lake, ranking), previous_ranking(lake, ranking)
+    model = market.model
+    if Traveller(purpose, income):
+        ranking, tastes = market.rank(purpose, income), model.tastes(purpose, income)
+        model = model.model_copy(
+            update={"price_coefficient": tastes.price_coefficient, "weights": tastes.weights}
+        )
+        general, previous = previous, None
+        with suppress(ModelError):  # the earlier model could not rank for this traveller
+            if general is not None:
+                previous = Market.load(lake, general).rank(purpose, income)
+    return explain_hotel(ranking, row["hotel_id"], model, other, previous)
