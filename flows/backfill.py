@@ -1,28 +1,57 @@
 """The backfill flow."""
 
+from typing import Annotated
+
 from prefect import flow
+from pydantic import Field
 
 from stayrank.config import load_settings
-from stayrank.flows.ranking import submit_rankings, submit_sources
-from stayrank.flows.running import running
-from stayrank.ranking.published import find_city
-from stayrank.tasks.markets import known_before, shared_history, write_markets
-from stayrank.weeks import monday_of, weeks_between
+from stayrank.flows.alerts import alert
+from stayrank.flows.ranking import prepare_history, rank_as_of, submit_sources
+from stayrank.flows.running import log, running
+from stayrank.operations.status import Need, Status, backfill_weeks
+from stayrank.weeks import monday_of
+
+Week = Annotated[str, Field(pattern=r"^\d{4}-W\d\d$", examples=["2016-W45"])]
 
 
-@flow(name="backfill", flow_run_name="backfill {first_week} to {last_week}")
+@flow(
+    name="stayrank-backfill",
+    flow_run_name="backfill {first_week} to {last_week}",
+    on_failure=[alert],
+    on_crashed=[alert],
+)
 def backfill(
-    first_week: str, last_week: str, cities: list[str] | None = None, config: str = "stayrank.toml"
+    first_week: Week,
+    last_week: Week,
+    cities: list[str] | None = None,
+    only: list[Need] | None = None,
+    dry_run: bool = False,
+    config: str = "stayrank.toml",
 ) -> None:
-    """Rank each market as it would have been ranked on its Monday."""
-    settings, weeks = load_settings(config), weeks_between(first_week, last_week)
+    """Rank each market as it would have been ranked on its Monday.
+
+    Args:
+        first_week: Such as 2016-W45.
+        last_week: The last week to rank.
+        cities: By default, all.
+        only: Rank only markets in these states. By default, all.
+        dry_run: List the markets in an artifact, and change nothing.
+        config: The settings file's absolute path.
+    """
+    settings = load_settings(config)
+    weeks = backfill_weeks(first_week, last_week, settings.schedule.today())
     with running(settings) as run:
-        sources = list(submit_sources(run).values())
+        if dry_run:
+            run.show("backfill plan", Status(settings).plan(weeks, cities or (), only or ()))
+            return
+        sources = submit_sources(run)
         if not run.succeeded(sources):
             return
-        run.submit(write_markets, sources)
-        chosen = [find_city(city, set(shared_history(settings).cities)) for city in cities or ()]
-        for week in weeks:
-            as_of = monday_of(week)
-            markets = {city: [week] for city in chosen or known_before(settings, as_of).cities}
-            submit_rankings(run, as_of, markets, sources)
+        ready = prepare_history(run, sources, monday_of(last_week))
+        plan = Status(settings).plan(weeks, cities or (), only or ())
+        run.show("backfill plan", plan)
+        log.info(f"{len(plan):,} markets to backfill.")
+        for as_of, night in run.track(list(plan.groupby("as_of")), "as-of dates"):
+            markets = night.groupby("city")["week"].agg(list).to_dict()
+            rank_as_of(run, as_of, markets, ready, is_live=False)

@@ -1,49 +1,47 @@
 """The nightly flow."""
 
-from datetime import date, datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import date, timedelta
 
 from prefect import flow
 
-from stayrank.config import Settings, load_settings
-from stayrank.flows.location import submit_location
+from stayrank.config import load_settings
+from stayrank.errors import InputError
+from stayrank.flows.alerts import alert
+from stayrank.flows.as_of import default_as_of
 from stayrank.flows.patterns import submit_patterns
-from stayrank.flows.ranking import submit_rankings, submit_sources
-from stayrank.flows.reviews import submit_reviews
-from stayrank.flows.running import log, running
+from stayrank.flows.ranking import prepare_history, rank_as_of, submit_sources
+from stayrank.flows.running import running
 from stayrank.flows.surveys import submit_surveys
-from stayrank.tasks.markets import known_before, shared_history, write_markets
+from stayrank.tasks.markets import cities_to_rank
+from stayrank.tasks.rankings import prune_history
 from stayrank.weeks import week_of
 
-HISTORICAL_DAYS = 30
 
+@flow(name="stayrank-nightly", flow_run_name="nightly", on_failure=[alert], on_crashed=[alert])
+def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[str]:
+    """Rank every city for this week and the next ones, and learn motive and context rules.
 
-def _default_as_of(settings: Settings) -> date:
-    today = datetime.now(ZoneInfo(settings.schedule.time_zone)).date()
-    newest = shared_history(settings).bookings["booked_on"].max().date()
-    if (today - newest).days <= HISTORICAL_DAYS:
-        log.info(f"As of today, {today}.")
-        return today
-    as_of = newest + timedelta(days=1)
-    log.info(f"As of {as_of}, the day after the newest booking, since the data is historical.")
-    return as_of
-
-
-@flow(name="nightly")
-def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> None:
-    """Rank every city for the as-of date's week and the next ones."""
+    Args:
+        config: The settings file's absolute path.
+        as_of: Use only what was known before this date. By default the scheduled date.
+    """
     settings = load_settings(config)
     with running(settings) as run:
+        sources = submit_sources(run)
         submit_surveys(run)
         submit_patterns(run)
-        sources = list(submit_sources(run).values())
         if not run.succeeded(sources):
-            return
-        as_of = as_of or _default_as_of(settings)
-        run.submit(write_markets, sources)
-        features = [*submit_reviews(run, sources, as_of), *submit_location(run, sources, as_of)]
-        # Where a feature's stage fails, the ranking goes on with its last good table.
-        ready = [*sources, *(step for step in features if run.succeeded([step]))]
+            return []
+        as_of = as_of or default_as_of(settings)
+        run.rename(f"nightly {as_of}")
+        ready = prepare_history(run, sources, as_of)
+        if not (cities := cities_to_rank(settings, as_of)):
+            raise InputError(
+                f"Update the bookings file or choose another as-of date: it has no booking made in "
+                f"the {settings.markets.history_weeks} weeks before {as_of}."
+            )
         weeks = [week_of(as_of + timedelta(weeks=n)) for n in range(settings.ranking.weeks)]
-        cities = known_before(settings, as_of).cities
-        submit_rankings(run, as_of, dict.fromkeys(cities, weeks), ready)
+        rank_as_of(run, as_of, dict.fromkeys(cities, weeks), ready, is_live=True)
+        if days := settings.operations.retention_days:
+            run.submit(prune_history, as_of=as_of, days=days)
+    return weeks

@@ -1,27 +1,38 @@
 """Submitting a flow's stages, and accounting for each of them."""
 
 import logging
+from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
+from uuid import UUID
 
 import pandas as pd
-from prefect import Task
-from prefect.artifacts import create_markdown_artifact
+from prefect import Task, get_client, get_run_logger
+from prefect.artifacts import (
+    create_markdown_artifact,
+    create_progress_artifact,
+    update_progress_artifact,
+)
 from prefect.futures import PrefectFuture
 from prefect.runtime import flow_run
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from stayrank.config import Settings
-from stayrank.errors import StayrankError
+from stayrank.errors import LakeError, SettingsError, StayrankError
 from stayrank.lake import Lake
 from stayrank.operations.outcome import Outcome
 from stayrank.schemas.runs import RUNS
-from stayrank.tasks.stage import artifact_key, markdown_table
+from stayrank.tasks.stage import Held, artifact_key, markdown_table
+
+T = TypeVar("T")
+MAX_SHOWN = 500
+MAX_PROBLEMS = 10
 
 log = logging.getLogger("stayrank")
+recent_task_runs: deque[UUID] = deque(maxlen=100)  # a server about to stop must have these
 
 
 @dataclass
@@ -31,6 +42,7 @@ class Step:
     name: str
     future: PrefectFuture[Outcome]
     outcome: Outcome | None = None
+    completed: bool = False
 
 
 class Run:
@@ -38,45 +50,63 @@ class Run:
 
     def __init__(self, settings: Settings, runner: Any) -> None:
         self.settings = settings
+        self.steps: list[Step] = []
         self._runner = runner
-        self._steps: list[Step] = []
 
     def submit(self, task: Task[..., Outcome], after: Sequence[Step] = (), **given: Any) -> Step:
         """Start `task(settings, **given)` once the steps in `after` have succeeded."""
         parameters = {"settings": self.settings, **given}
         future = self._runner.submit(task, parameters, wait_for=[step.future for step in after])
-        self._steps.append(Step(str(task.task_run_name).format(**parameters), future))
-        return self._steps[-1]
+        self.steps.append(Step(str(task.task_run_name).format(**parameters), future))
+        return self.steps[-1]
 
     def wait(self, step: Step) -> Outcome:
         """A step's outcome, also when it failed."""
         if step.outcome is None:
-            step.future.wait()
             step.outcome = _outcome_of(step)
-            log.info(describe(step.outcome))
+            recent_task_runs.append(step.future.task_run_id)
+            if step.outcome.status != "skipped":
+                log.info(describe(step.outcome))
+                get_run_logger().info(describe(step.outcome))
         return step.outcome
 
     def succeeded(self, steps: Sequence[Step]) -> bool:
         outcomes = [self.wait(step) for step in steps]
-        return all(step.future.state.is_completed() for step in steps) and all(
-            outcome.is_good for outcome in outcomes
-        )
+        return all(step.completed for step in steps) and all(o.is_good for o in outcomes)
 
-    def outcomes(self) -> list[Outcome]:
-        return [self.wait(step) for step in self._steps]
+    def rename(self, name: str) -> None:
+        with get_client(sync_client=True) as client:
+            client.set_flow_run_name(UUID(flow_run.id), name)
+
+    def show(self, title: str, table: pd.DataFrame) -> None:
+        """Put a table in the Prefect UI."""
+        text = f"# {title.capitalize()}\n\n{markdown_table(table.head(MAX_SHOWN))}"
+        create_markdown_artifact(text, key=artifact_key(title))
+
+    def track(self, items: Sequence[T], what: str) -> Iterator[T]:
+        """Go through the items, with a progress bar in the terminal and in the UI."""
+        bar: Any = create_progress_artifact(0.0, key=artifact_key("progress"), description=what)
+        for done, item in enumerate(items, start=1):
+            yield item
+            update_progress_artifact(bar, 100 * done / len(items))
+            log.info(f"[{'#' * (30 * done // len(items)):-<30}] {done} of {len(items)} {what}")
 
 
 def _outcome_of(step: Step) -> Outcome:
-    if step.future.state.is_pending():
-        return Outcome(step.name, "skipped", notes=["An earlier stage failed."])
-    result = step.future.result(raise_on_failure=False)
-    if isinstance(result, Outcome):
-        return result
-    if isinstance(result, StayrankError):
-        return Outcome(step.name, "failed", notes=[str(result)])
-    note = f"Run again, and report this if it recurs: {step.name} raised {result!r}."
-    log.debug(note, exc_info=result)
-    return Outcome(step.name, "failed", notes=[note])
+    try:
+        step.future.wait()
+        if step.future.state.is_pending():
+            return Outcome(step.name, "skipped", notes=["An earlier stage failed."])
+        outcome = step.future.result()
+    except Held as held:
+        return held.outcome
+    except StayrankError as error:
+        return Outcome(step.name, "failed", notes=[str(error)])
+    except Exception as error:
+        note = f"Run again, and report this if it recurs: {step.name} raised {error!r}."
+        return Outcome(step.name, "failed", notes=[f"{note} The Prefect UI has the details."])
+    step.completed = True
+    return outcome
 
 
 def describe(outcome: Outcome) -> str:
@@ -87,22 +117,56 @@ def describe(outcome: Outcome) -> str:
 
 
 @contextmanager
+def _task_runner(settings: Settings) -> Iterator[Any]:
+    """Chosen here, not on the flow, because a deployment names a flow before it has settings."""
+    if not (address := settings.operations.dask_scheduler):
+        with ThreadPoolTaskRunner[Any](max_workers=settings.operations.threads) as threads:
+            yield threads
+        return
+    with ExitStack() as stack:
+        try:
+            from prefect_dask import DaskTaskRunner
+
+            cluster = stack.enter_context(DaskTaskRunner(address=address))
+            cluster.client.wait_for_workers(1, timeout=300)
+        except ImportError:
+            raise SettingsError("Install stayrank's `cluster` extra to use Dask.") from None
+        except (OSError, ValueError) as error:
+            raise SettingsError(
+                f"Start the cluster, or correct operations.dask_scheduler: {error}"
+            ) from None
+        yield cluster
+
+
+def _record(run: Run, run_id: str) -> list[Outcome]:
+    outcomes = [run.wait(step) for step in run.steps]
+    if skipped := [outcome.stage for outcome in outcomes if outcome.status == "skipped"]:
+        log.info(f"{'skipped':<9} {', '.join(skipped)}")
+    if outcomes:
+        rows = RUNS.cast(pd.DataFrame([vars(o) | {"notes": "\n".join(o.notes)} for o in outcomes]))
+        shown = ["stage", "status", "rows_in", "rows_out", "rejected", "seconds", "notes"]
+        run.show(f"stages of {flow_run.flow_name}", rows[shown])
+        rows = rows.assign(flow=flow_run.flow_name, step=rows.index)
+        with suppress(*([] if all(o.is_good for o in outcomes) else [LakeError])):
+            Lake(run.settings.lake).write(RUNS, rows, run_id)
+    return outcomes
+
+
+@contextmanager
 def running(settings: Settings) -> Iterator[Run]:
     """Run a flow's stages, record them, and fail if any of them did."""
     run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{str(flow_run.id)[:8]}"
-    lake = Lake(settings.lake)
-    lake.store.sweep()
-    with ThreadPoolTaskRunner[Any](max_workers=4) as runner:
+    Lake(settings.lake).store.sweep()
+    problems = []
+    with _task_runner(settings) as runner:
         run = Run(settings, runner)
-        yield run
-        outcomes = run.outcomes()
-    rows = pd.DataFrame([vars(o) | {"notes": "\n".join(o.notes)} for o in outcomes])
-    shown = RUNS.cast(
-        rows[["stage", "status", "rows_in", "rows_out", "rejected", "seconds", "notes"]]
-    )
-    create_markdown_artifact(
-        markdown_table(shown), key=artifact_key(f"{flow_run.flow_name} stages")
-    )
-    lake.write(RUNS, rows.assign(flow=flow_run.flow_name, step=rows.index), run_id)
-    if problems := [note for o in outcomes if not o.is_good for note in o.notes]:
-        raise StayrankError("\n".join(dict.fromkeys(problems)))
+        try:
+            yield run
+        except StayrankError as error:
+            problems.append(str(error))
+        outcomes = _record(run, run_id)
+    notes = [note for outcome in outcomes if not outcome.is_good for note in outcome.notes]
+    if problems := list(dict.fromkeys([*notes, *problems])):
+        more = len(problems) - MAX_PROBLEMS
+        rest = [f"... and {more} more; see `stayrank status`."] if more > 0 else []
+        raise StayrankError("\n".join([*problems[:MAX_PROBLEMS], *rest]))

@@ -29,3 +29,11 @@ CHECKS = Table(
     key=("city", "week", "version", "check"),
     partition=("city", "week", "version"),
 )
+
+FAILURES = Table(
+    "failures",
+    "Markets whose last attempt gave no ranking. A later success removes the row.",
+    (CITY, WEEK, AS_OF, Column("reason", "text", "What went wrong, and what to do.")),
+    key=("city", "week"),
+    partition=("city", "week"),
+)

@@ -14,6 +14,7 @@ RUNS = Table(
         Column("rows_in", "integer", "Rows read.", nullable=True),
         Column("rows_out", "integer", "Rows written.", nullable=True),
         Column("rejected", "integer", "Rows sent to `rejects`.", nullable=True),
+        Column("started_at", "time", "When it started.", nullable=True),
         Column("seconds", "number", "Time taken.", "seconds"),
         Column("notes", "text", "What the stage said, a line each."),
     ),

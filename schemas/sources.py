@@ -56,6 +56,7 @@ BOOKINGS = Table(
         *HOTEL_FACTS[1:],
         replace(HOTEL_ROOMS, name="hotel_rooms"),
     ),
+    order=("city", "hotel_id", "booked_on", "check_in", "check_out", "price", "rooms"),
     open=True,
 )
 
@@ -88,6 +89,7 @@ RATES = Table(
         Column("price", "number", "Price on offer.", MONEY, aliases=("rate",)),
         Column("quoted_on", "date", "When it was seen. If empty, always known.", nullable=True),
     ),
+    order=("city", "hotel_id", "date", "quoted_on", "price"),
 )
 
 COSTS = Table(
@@ -100,6 +102,7 @@ COSTS = Table(
         Column("date", "date", "The value holds from this date's week until the next value."),
         Column("cost", "number", "Such as a wage index or a commission rate."),
     ),
+    order=("city", "hotel_id", "date", "cost"),
     open=True,
 )
 

@@ -61,6 +61,8 @@ class Table:
 
     Attributes:
         key: Columns that identify a row. Rows are stored in this order.
+        order: For a table without a key, the order in which rows are stored. With it, sums do
+            not depend on the order of a user's file, even in their last digit.
         partition: Columns whose values name a file. Without any, the table is one file.
         open: Keeps undeclared columns. Only for tables of one file.
     """
@@ -71,6 +73,7 @@ class Table:
     key: tuple[str, ...] = ()
     partition: tuple[str, ...] = ()
     open: bool = False
+    order: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -121,7 +124,8 @@ class Table:
             pandera.DataFrameSchema(rules, unique=list(self.key) or None).validate(frame)
         except SchemaError as error:
             raise ValueError(" ".join(str(error).split())[:300]) from error
-        return frame.sort_values(list(self.key), ignore_index=True) if self.key else frame
+        order = list(self.key or self.order)
+        return frame.sort_values(order, ignore_index=True) if order else frame
 
     def to_arrow(self, frame: pd.DataFrame) -> pa.Table:
         declared = {c.name: c.arrow_type for c in self.columns}

@@ -2,11 +2,14 @@
 
 import os
 
+PREFECT_ENVIRONMENT = {
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "DO_NOT_TRACK": "1",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",  # three to the heartbeat automation's window
+}
+
 
 def silence_telemetry() -> None:
     """Call before Prefect is imported."""
-    os.environ.update(
-        PREFECT_SERVER_ANALYTICS_ENABLED="false",
-        DO_NOT_TRACK="1",
-        PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
-    )
+    os.environ.update(PREFECT_ENVIRONMENT)

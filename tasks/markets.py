@@ -10,8 +10,10 @@ from stayrank.markets import History, build_markets, load_history
 from stayrank.markets.history import history_tables
 from stayrank.operations.outcome import Outcome
 from stayrank.schemas.markets import MARKETS
+from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.sources import BOOKINGS, HOTELS, MARKET_SIZES, RATES
 from stayrank.tasks.stage import stage
+from stayrank.weeks import week_of
 
 _loading = Lock()
 
@@ -31,6 +33,13 @@ def known_before(settings: Settings, as_of: date, city: str | None = None) -> Hi
     history = shared_history(settings)
     history = history.of_city(city) if city else history
     return history.known_before(as_of, settings.markets.history_weeks)
+
+
+def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
+    """Those with bookings, and those published for this week, whose loss must not go unseen."""
+    footers = Lake(settings.lake).footers(RANKINGS)
+    live = [f for f in footers if f.key[1] == week_of(as_of) and f.facts["as_of"] <= str(as_of)]
+    return sorted({*known_before(settings, as_of).cities, *(footer.key[0] for footer in live)})
 
 
 @stage("build markets")

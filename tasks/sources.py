@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from stayrank.config import Settings, Source
-from stayrank.lake import Lake, digest_files, fingerprint
+from stayrank.lake import Lake
+from stayrank.operations.inputs import source_fingerprint
 from stayrank.operations.outcome import Outcome
 from stayrank.schemas import Table, all_tables
 from stayrank.schemas.sources import REJECTS
-from stayrank.sources import Reading, find_files
+from stayrank.sources import Reading
 from stayrank.sources.trade import READERS
 from stayrank.tasks.stage import stage
 
@@ -27,7 +28,7 @@ def ingest(
         lake.delete(table)
         lake.delete(REJECTS, name)
         return Outcome(title, "skipped")
-    made = fingerprint(source, digest_files(find_files(source.path, setting)))
+    made = source_fingerprint(name, source)
     stored, rejects = lake.footer(table), lake.footer(REJECTS, name)
     if stored and rejects and stored.fingerprint == rejects.fingerprint == made:
         return Outcome(title, "unchanged", stored.rows + rejects.rows, stored.rows, rejects.rows)

@@ -1,9 +1,9 @@
 """What makes a function a stage: a Prefect task that reports its outcome."""
 
 import re
-import time
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import wraps
 from typing import ParamSpec
 
@@ -20,6 +20,17 @@ P = ParamSpec("P")
 MAX_ARTIFACT_ROWS = 50
 
 
+class Held(Exception):
+    """Fails the task of a stage whose outcome is not good, so that the UI shows it in red."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome)
+        self.outcome = outcome
+
+    def __str__(self) -> str:
+        return "\n".join(self.outcome.notes)
+
+
 def markdown_table(frame: pd.DataFrame) -> str:
     def cell(value: object) -> str:
         if pd.api.types.is_scalar(value) and pd.isna(value):
@@ -31,6 +42,8 @@ def markdown_table(frame: pd.DataFrame) -> str:
 
 
 def artifact_key(name: str) -> str:
+    """Dates are left out, so that the UI keeps each stage's artifacts as one series."""
+    name = re.sub(r"(as of )?\d{4}-(W\d\d|\d\d-\d\d)|stayrank", "", name)
     return re.sub(r"[^a-z0-9]+", "-", f"stayrank {name}".lower()).strip("-")[:100]
 
 
@@ -51,10 +64,14 @@ def stage(run_name: str) -> Callable[[Callable[P, Outcome]], Task[P, Outcome]]:
     def decorate(function: Callable[P, Outcome]) -> Task[P, Outcome]:
         @wraps(function)
         def timed(*args: P.args, **kwargs: P.kwargs) -> Outcome:
-            start = time.perf_counter()
-            outcome = replace(function(*args, **kwargs), seconds=time.perf_counter() - start)
+            start = datetime.now(UTC)
+            outcome = function(*args, **kwargs)
+            seconds = (datetime.now(UTC) - start).total_seconds()
+            outcome = replace(outcome, started_at=start, seconds=seconds)
             if outcome.tables and TaskRunContext.get():
                 _show(outcome)
+            if not outcome.is_good and TaskRunContext.get():
+                raise Held(outcome)
             return outcome
 
         return task(task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False)(timed)

@@ -15,6 +15,8 @@ _home = tempfile.TemporaryDirectory(prefix="stayrank-tests-", ignore_cleanup_err
 os.environ["PREFECT_HOME"] = _home.name
 os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
 
+os.environ["PYTHONPATH"] = str(Path(__file__).parent.parent)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -12,6 +12,7 @@ from typing import Annotated
 import pandas as pd
 import typer
 
+from stayrank.config import Settings
 from stayrank.quoting import for_spreadsheet, for_terminal
 
 app = typer.Typer(
@@ -93,10 +94,10 @@ def show(frame: pd.DataFrame, form: Format, title: str = "") -> None:
 
 
 @contextmanager
-def prefect_session() -> Iterator[None]:
+def prefect_session(settings: Settings) -> Iterator[None]:
     """Connect to a Prefect server, keeping Prefect's own log for its UI."""
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     from stayrank.flows.server import connected
 
-    with connected():
+    with connected(settings):
         yield

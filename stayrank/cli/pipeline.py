@@ -1,12 +1,43 @@
-"""Running the pipeline, and seeing its state."""
+"""Starting flows: `run`, `backfill` and `up`."""
 
+import signal
+from collections.abc import Collection
 from datetime import datetime
-from typing import Annotated
+from enum import StrEnum
+from typing import Annotated, Any
 
 import typer
 
-from stayrank.cli.common import ConfigOption, Format, FormatOption, app, prefect_session, show
-from stayrank.config import DEFAULT_FILE, load_settings
+from stayrank.cli.common import ConfigOption, Format, FormatOption, app, prefect_session, say, show
+from stayrank.config import DEFAULT_FILE, Settings, load_settings
+from stayrank.errors import SettingsError, StayrankError
+
+
+class Only(StrEnum):
+    missing = "missing"
+    failed = "failed"
+    stale = "stale"
+
+
+def _require_bookings(settings: Settings) -> None:
+    """Fail before Prefect's slow start where the commonest mistakes can be seen at once."""
+    from stayrank.sources import find_files
+
+    if settings.sources.bookings is None:
+        raise SettingsError("Add [sources.bookings] to the settings, with the file's `path`.")
+    find_files(settings.sources.bookings.path, "sources.bookings")
+
+
+def _show_published(settings: Settings, form: Format, weeks: Collection[str]) -> None:
+    import pandas as pd
+
+    from stayrank.lake import Lake
+    from stayrank.schemas.rankings import RANKINGS
+
+    footers = Lake(settings.lake).footers(RANKINGS)
+    rows = [(*footer.key, footer.facts["as_of"], footer.rows) for footer in footers]
+    table = pd.DataFrame(rows, columns=["city", "week", "as_of", "hotels"])
+    show(table[table["week"].isin(weeks)], form, "Published")
 
 
 @app.command()
@@ -15,13 +46,16 @@ def run(
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Use only what was known before.")
     ] = None,
     config: ConfigOption = DEFAULT_FILE,
+    form: FormatOption = Format.table,
 ) -> None:
     """Run the nightly flow: rank every city for this week and the next ones."""
-    load_settings(config)
-    with prefect_session():
+    settings = load_settings(config)
+    _require_bookings(settings)
+    with prefect_session(settings):
         from stayrank.flows.nightly import nightly
 
-        nightly(str(config.absolute()), as_of.date() if as_of else None)
+        weeks = nightly(str(config.absolute()), as_of.date() if as_of else None)
+    _show_published(settings, form, weeks)
 
 
 @app.command()
@@ -29,24 +63,50 @@ def backfill(
     first: Annotated[str, typer.Option("--from", help="The first week, such as 2016-W45.")],
     last: Annotated[str, typer.Option("--to", help="The last week.")],
     city: Annotated[list[str] | None, typer.Option(help="Only this city. May repeat.")] = None,
+    only: Annotated[list[Only] | None, typer.Option(help="Only such markets. May repeat.")] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List them; change nothing.")] = False,
     config: ConfigOption = DEFAULT_FILE,
+    form: FormatOption = Format.table,
 ) -> None:
-    """Rank past markets as each would have been ranked on its Monday."""
-    load_settings(config)
-    with prefect_session():
+    """Rank past markets as each would have been ranked on its Monday. Run it again to resume."""
+    from stayrank.operations.status import Status, backfill_weeks
+
+    settings = load_settings(config)
+    _require_bookings(settings)
+    weeks = backfill_weeks(first, last, settings.schedule.today())
+    needs: list[Any] = [need.value for need in only or ()]
+    if dry_run:
+        plan = Status(settings).plan(weeks, city or (), needs)
+        show(plan.astype({"as_of": "str"}), form, f"{len(plan)} markets would be ranked")
+        return
+    with prefect_session(settings):
         from stayrank.flows.backfill import backfill as flow
 
-        flow(first, last, city, str(config.absolute()))
+        flow(weeks[0], weeks[-1], city, needs, config=str(config.absolute()))
+    _show_published(settings, form, weeks)
 
 
 @app.command()
-def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.table) -> None:
-    """List the published markets."""
-    import pandas as pd
+def up(
+    port: Annotated[int, typer.Option(min=1, max=65535, help="Of the server, on loopback.")] = 4200,
+    config: ConfigOption = DEFAULT_FILE,
+) -> None:
+    """Start a Prefect server and a worker, and schedule the nightly run. Ctrl-C stops them."""
+    from stayrank.flows.deploy import register
+    from stayrank.flows.server import connected
+    from stayrank.flows.worker import worker
 
-    from stayrank.lake import Lake
-    from stayrank.schemas.rankings import RANKINGS
-
-    footers = Lake(load_settings(config).lake).footers(RANKINGS)
-    rows = [(*footer.key, footer.rows, footer.facts["as_of"]) for footer in footers]
-    show(pd.DataFrame(rows, columns=["city", "week", "hotels", "as_of"]), form)
+    settings = load_settings(config)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    try:
+        with connected(settings, port) as api_url:
+            register(config.absolute())
+            with worker(api_url, 4 if settings.operations.database_url else 2) as process:
+                when = settings.schedule
+                say(f"The nightly run is scheduled at {when.cron!r}, {when.time_zone}.")
+                print(f"Prefect UI: {api_url.rstrip('/').removesuffix('/api')}", flush=True)
+                process.wait()
+                raise StayrankError("Run `stayrank up` again: the worker stopped; see above.")
+    except KeyboardInterrupt:
+        say("Stopped.")

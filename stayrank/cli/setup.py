@@ -8,7 +8,7 @@ import typer
 
 from stayrank.cli.common import ConfigOption, Format, FormatOption, app, prefect_session, say
 from stayrank.cli.rankings import rank
-from stayrank.config import DEFAULT_FILE
+from stayrank.config import DEFAULT_FILE, load_settings
 from stayrank.errors import SettingsError
 
 
@@ -34,7 +34,7 @@ def demo(
     from stayrank.simulate.demo import demo_project
 
     say(f"All data in this demo is simulated. Its files are in {folder}.")
-    with demo_project(folder) as (config, world), prefect_session():
+    with demo_project(folder) as (config, world), prefect_session(load_settings(config)):
         from stayrank.flows.nightly import nightly
 
         nightly(str(config), world.scenario.as_of)

@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError
 
 from stayrank.config.demand import DemandSettings
 from stayrank.config.location import LocationSettings
-from stayrank.config.operations import CheckSettings, ScheduleSettings
+from stayrank.config.operations import CheckSettings, OperationSettings, ScheduleSettings
 from stayrank.config.patterns import PatternSettings
 from stayrank.config.ranking import RankingSettings
 from stayrank.config.reviews import ReviewSettings
@@ -36,6 +36,7 @@ class Settings(Section):
     patterns: PatternSettings = PatternSettings()
     checks: CheckSettings = CheckSettings()
     schedule: ScheduleSettings = ScheduleSettings()
+    operations: OperationSettings = OperationSettings()
 
 
 def load_settings(file: str | Path = DEFAULT_FILE) -> Settings:

@@ -1,8 +1,17 @@
 """Settings for running in production."""
 
-from pydantic import Field
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, SecretStr, field_validator
 
 from stayrank.config.section import Section, TimeZone
+
+
+def _require_scheme(url: SecretStr | None, *schemes: str) -> SecretStr | None:
+    if url and not url.get_secret_value().startswith(schemes):
+        raise ValueError(f"it must start with {' or '.join(schemes)}")
+    return url
 
 
 class CheckSettings(Section):
@@ -10,7 +19,7 @@ class CheckSettings(Section):
         7,
         ge=1,
         description="Hold a city's ranking when its newest booking is older than this, and older "
-        "than twice its longest earlier gap between bookings.",
+        "than twice its longest recent gap between bookings.",
     )
     min_input_ratio: float = Field(
         0.7, ge=0, le=1, description="Hold it when bookings fall below this part of the last run's."
@@ -29,3 +38,35 @@ class CheckSettings(Section):
 class ScheduleSettings(Section):
     cron: str = Field("0 2 * * *", description="When `stayrank up` schedules the nightly run.")
     time_zone: TimeZone = Field("UTC", description="Of the schedule and of the as-of date.")
+
+    def today(self) -> date:
+        return datetime.now(ZoneInfo(self.time_zone)).date()
+
+
+class OperationSettings(Section):
+    database_url: SecretStr | None = Field(
+        None, description="`postgresql://user:password@host/name`, for Prefect instead of SQLite."
+    )
+    webhook_url: SecretStr | None = Field(
+        None, description="Receives a JSON POST when a run fails or crashes."
+    )
+    dask_scheduler: str | None = Field(
+        None, description="Run the tasks on this Dask cluster, such as `tcp://10.0.0.5:8786`."
+    )
+    threads: int = Field(3, ge=1, le=64, description="Tasks run at once without a cluster.")
+    retention_days: int | None = Field(
+        None,
+        ge=1,
+        description="Prune superseded rankings, their models and run records older than this. "
+        "By default nothing is pruned.",
+    )
+
+    @field_validator("database_url")
+    @classmethod
+    def _is_postgresql(cls, url: SecretStr | None) -> SecretStr | None:
+        return _require_scheme(url, "postgresql://", "postgresql+asyncpg://", "postgres://")
+
+    @field_validator("webhook_url")
+    @classmethod
+    def _is_http(cls, url: SecretStr | None) -> SecretStr | None:
+        return _require_scheme(url, "https://", "http://")

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,6 +15,13 @@ from pyarrow import fs
 from stayrank.errors import LakeError
 
 ABANDONED_SECONDS = 3600
+
+
+@cache
+def _s3(region: str, endpoint: str | None) -> fs.FileSystem:
+    """Reaches only the endpoint: Arrow would ask AWS for a region and EC2 for credentials."""
+    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+    return fs.S3FileSystem(region=region, endpoint_override=endpoint, allow_delayed_open=True)
 
 
 class Store:
@@ -25,9 +33,11 @@ class Store:
         if self.is_local:
             self._fs, self._root = fs.LocalFileSystem(), Path(location).absolute().as_posix()
         elif self.location.startswith("s3://"):
-            # Given a region, Arrow does not ask AWS for it: the bucket may be on another host.
-            region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
-            self._fs = fs.S3FileSystem(region=region or "us-east-1")
+            variable = os.environ.get
+            self._fs = _s3(
+                variable("AWS_REGION") or variable("AWS_DEFAULT_REGION") or "us-east-1",
+                variable("AWS_ENDPOINT_URL_S3") or variable("AWS_ENDPOINT_URL"),
+            )
             self._root = self.location.removeprefix("s3://").rstrip("/")
         else:
             raise LakeError(f"Set `lake` to a folder or s3://bucket/prefix, not {location}.")

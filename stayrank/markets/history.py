@@ -1,9 +1,11 @@
 """Everything the ranking learns from, and the part of it that was known at a date."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
 from stayrank.lake import Lake
@@ -58,10 +60,30 @@ class History:
             start=start,
         )
 
-    def of_city(self, city: str) -> "History":
+    @cached_property
+    def _rows_by_city(self) -> dict[str, dict[str, np.ndarray]]:
         tables = ("bookings", "hotels", "rates", "costs", "market_sizes")
-        parts = {name: getattr(self, name).pipe(lambda t: t[t["city"] == city]) for name in tables}
-        return replace(self, **parts)
+        return {name: getattr(self, name).groupby("city").indices for name in tables}
+
+    @cached_property
+    def _feature_rows(self) -> list[dict[str, np.ndarray]]:
+        return [table.groupby("hotel_id").indices for table in self.features]
+
+    def of_city(self, city: str) -> "History":
+        """One city's part. It costs only that city's size, once the history has been indexed."""
+        parts = {
+            n: getattr(self, n).iloc[rows.get(city, [])] for n, rows in self._rows_by_city.items()
+        }
+        ids = {
+            id
+            for name in ("bookings", "hotels", "rates")
+            for id in parts[name]["hotel_id"].unique()
+        }
+        features = tuple(
+            table.iloc[sorted(row for id in ids for row in rows.get(id, ()))]
+            for table, rows in zip(self.features, self._feature_rows, strict=True)
+        )
+        return replace(self, features=features, **parts)
 
 
 def history_tables() -> list[Table]:
@@ -80,14 +102,19 @@ def _with_city(frame: pd.DataFrame, homes: pd.DataFrame, cities: list[str]) -> p
     return pd.concat([frame[~absent], placed.dropna(subset="city")], ignore_index=True)
 
 
-def load_history(lake: Lake) -> History:
-    bookings = lake.read(BOOKINGS)
+def load_history(lake: Lake, instead: Mapping[str, pd.DataFrame] | None = None) -> History:
+    """The lake's history, with any source tables given by name in place of the stored ones."""
+
+    def read(table: Table) -> pd.DataFrame:
+        return instead[table.name] if instead and table.name in instead else lake.read(table)
+
+    bookings = read(BOOKINGS)
     cities = list(bookings["city"].unique())
     homes = bookings[["city", "hotel_id"]].drop_duplicates()
-    hotels = _with_city(lake.read(HOTELS), homes, cities).drop_duplicates(["city", "hotel_id"])
+    hotels = _with_city(read(HOTELS), homes, cities).drop_duplicates(["city", "hotel_id"])
     homes = pd.concat([homes, hotels[["city", "hotel_id"]]]).drop_duplicates()
     rates, costs, sizes = (
-        _with_city(lake.read(table), homes, cities) for table in (RATES, COSTS, MARKET_SIZES)
+        _with_city(read(table), homes, cities) for table in (RATES, COSTS, MARKET_SIZES)
     )
     features = (
         lake.read(

@@ -78,7 +78,8 @@ def check_ranking(
             f"It keeps {kept:.0%} of the hotels ranked on {precedent.as_of}.",
         ),
     ]
-    if (as_of - precedent.as_of).days <= CHURN_DAYS:
+    same_week = precedent.ranking["week"].iloc[0] == ranking["week"].iloc[0]
+    if same_week and (as_of - precedent.as_of).days <= CHURN_DAYS:
         gone = float((~before.head(TOP).isin(ranking["hotel_id"].head(2 * TOP))).mean())
         detail = f"{gone:.0%} of the top ten of {precedent.as_of} left the top twenty."
         checks.append(Check("churn", gone <= settings.max_churn, detail))

@@ -1,6 +1,7 @@
 """What a stage reports about itself, for the terminal, the Prefect UI and the lake."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal
 
 import pandas as pd
@@ -28,6 +29,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     key: str = ""
+    started_at: datetime | None = None
     seconds: float = 0.0
 
     @property

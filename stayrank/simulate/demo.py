@@ -6,7 +6,7 @@ from pathlib import Path
 
 from stayrank.errors import SettingsError
 from stayrank.simulate import location, patterns, reviews, surveys
-from stayrank.simulate.world import Scenario, World, simulate
+from stayrank.simulate.world import DEMO, Scenario, World, simulate
 
 PARTS = (reviews, location, surveys, patterns)
 MARK = "# Written by `stayrank demo`. All of this project's data is simulated.\n"
@@ -36,7 +36,7 @@ def demo_project(folder: Path, scenario: Scenario | None = None) -> Iterator[tup
     """
     config = folder.absolute() / "stayrank.toml"
     _claim(config)
-    world = simulate(scenario or Scenario())
+    world = simulate(scenario or DEMO)
     core = MARK + world.write(folder)
     with ExitStack() as servers:
         parts = [servers.enter_context(part.provide(world, config.parent)) for part in PARTS]

@@ -184,7 +184,7 @@ def _parse(
     rows, reasons = text.copy(), [pd.Series(sheet.malformed, dtype="str")]
     for column in columns:
         given, decimal = text[column.name], None
-        if column.nullable and not given.count():
+        if text.empty or (column.nullable and not given.count()):
             rows[column.name] = pd.Series(index=text.index, dtype=column.dtype)
             continue
         if column.name in numeric:

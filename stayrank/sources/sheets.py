@@ -189,6 +189,8 @@ def _json_lines(path: Path, lines: Iterator[str]) -> Sheet:
             malformed[number] = "not a JSON object"
         if len(names) > MAX_COLUMNS:
             raise InputError(f"{path} has more than {MAX_COLUMNS:,} keys. Remove the unused ones.")
+    if not names:
+        raise InputError(f"{path} is not JSON Lines. Save it with one JSON object on each line.")
     cells = pd.DataFrame(list(records.values()), index=list(records), columns=list(names))
     cells = cells.set_axis(range(len(names)), axis="columns")
     return Sheet(str(path), list(names), _tidy(cells), malformed=malformed)

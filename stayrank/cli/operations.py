@@ -1,0 +1,118 @@
+"""Seeing and overruling what is published: `status`, `accept`, `rollback` and `withdraw`."""
+
+from typing import Annotated
+
+import pandas as pd
+import typer
+
+from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, show
+from stayrank.config import DEFAULT_FILE, load_settings
+from stayrank.errors import InputError, SettingsError
+from stayrank.lake import Lake
+from stayrank.operations import overrides
+from stayrank.operations.versions import Version, versions
+from stayrank.ranking.published import find_city
+from stayrank.schemas.demand import MODELS
+from stayrank.weeks import monday_of, week_of
+
+GRID_WEEKS = 13
+SYMBOLS = {"published": "ok", "missing": "·"}
+
+City = Annotated[str, typer.Argument(help="The city's name or id.")]
+WeekOption = Annotated[str | None, typer.Option(help="Only this week, such as 2016-W45.")]
+
+
+def _known_city(lake: Lake, city: str) -> str:
+    return find_city(city, {version.city for version in versions(lake)})
+
+
+def _show_versions(found: list[Version], form: Format, title: str) -> None:
+    rows = [(v.city, v.week, v.name, v.verdict, v.hotels, v.model_id) for v in found]
+    columns = ["city", "week", "version", "verdict", "hotels", "model_id"]
+    show(pd.DataFrame(rows, columns=columns), form, title)
+
+
+@app.command()
+def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.table) -> None:
+    """Show each city-week as published, stale, held, failed or missing."""
+    from stayrank.operations.status import MarketState, Status
+
+    judge = Status(load_settings(config))
+    try:
+        markets = judge.markets()
+    except InputError as error:
+        say(f"Stale markets cannot be told from fresh ones. {error}")
+        markets = judge.markets(judge_stale=False)
+    table = pd.DataFrame(markets, columns=list(MarketState.__dataclass_fields__))
+    table = table.astype({"as_of": "datetime64[us]", "hotels": "Int64"})
+    if form != Format.table:
+        show(table, form)
+        return
+    if not markets:
+        say("Nothing has been ranked yet. Run `stayrank run`.")
+        return
+    grid = table.replace({"state": SYMBOLS}).pivot(index="city", columns="week", values="state")
+    for start in range(0, grid.shape[1], GRID_WEEKS):
+        part = grid.iloc[:, start : start + GRID_WEEKS]
+        title = f"{part.columns[0]} to {part.columns[-1]}"
+        show(part.rename(columns=lambda week: week[5:]).reset_index(), form, title)
+    for market in [market for market in markets if market.detail][:20]:
+        say(f"{market.city} {market.week} {market.state}: {market.detail}")
+    if any(market.state == "stale" for market in markets):
+        say("Inputs, settings or stayrank changed since the stale ones: `backfill --only stale`.")
+    for newest in versions(judge.lake)[-1:]:
+        for model in judge.lake.read(MODELS, newest.model_id).itertuples():
+            say(f"Latest model: {model.kind}, as of {newest.as_of}. {model.verdict}")
+
+
+@app.command()
+def history(
+    city: City,
+    week: WeekOption = None,
+    config: ConfigOption = DEFAULT_FILE,
+    form: FormatOption = Format.table,
+) -> None:
+    """List a city's stored rankings."""
+    lake = Lake(load_settings(config).lake)
+    found = versions(lake, _known_city(lake, city), *([week_of(monday_of(week))] if week else []))
+    _show_versions(found, form, "Stored rankings; each week's last passed one is published")
+
+
+@app.command()
+def accept(
+    city: Annotated[str | None, typer.Argument(help="By default, every city.")] = None,
+    week: WeekOption = None,
+    config: ConfigOption = DEFAULT_FILE,
+    form: FormatOption = Format.table,
+) -> None:
+    """Publish rankings that a check held back."""
+    if week and not city:
+        raise SettingsError("Name the city too: stayrank accept CITY --week WEEK.")
+    lake = Lake(load_settings(config).lake)
+    market = [_known_city(lake, city)] if city else []
+    market += [week_of(monday_of(week))] if week else []
+    _show_versions(overrides.accept(lake, *market), form, "Now published")
+
+
+@app.command()
+def rollback(
+    city: City,
+    week: WeekOption = None,
+    to: Annotated[str | None, typer.Option(help="A version or an as-of date.")] = None,
+    config: ConfigOption = DEFAULT_FILE,
+    form: FormatOption = Format.table,
+) -> None:
+    """Publish a city's earlier rankings again: by default, those before its last run."""
+    lake = Lake(load_settings(config).lake)
+    week = week and week_of(monday_of(week))
+    _show_versions(
+        overrides.roll_back(lake, _known_city(lake, city), week, to), form, "Now published"
+    )
+
+
+@app.command()
+def withdraw(city: City, config: ConfigOption = DEFAULT_FILE) -> None:
+    """Stop publishing a city that has left the bookings. Its history stays."""
+    lake = Lake(load_settings(config).lake)
+    overrides.withdraw(lake, city := _known_city(lake, city))
+    say(f"{city} is no longer published.")

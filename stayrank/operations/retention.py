@@ -1,0 +1,42 @@
+"""Pruning old history."""
+
+from datetime import UTC, date, datetime, timedelta
+from itertools import groupby
+
+from stayrank.lake import Lake
+from stayrank.operations.versions import newest_passing, versions
+from stayrank.schemas import all_tables
+from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
+from stayrank.schemas.rankings import FORECAST_WEIGHTS
+from stayrank.schemas.runs import RUNS
+
+IN_USE = timedelta(days=1)  # a run that is still going may need what was written this recently
+
+
+def prune(lake: Lake, as_of: date, days: int) -> int:
+    """Delete what is older than that, and count the partitions. Published rankings stay."""
+    limit, now = as_of - timedelta(days=days), datetime.now(UTC)
+    kept, pruned = [], 0
+    everything = sorted(versions(lake), key=lambda version: version.key[:2])
+    for (city, week), _ in groupby(everything, lambda version: version.key[:2]):
+        with lake.store.lock(f"{city} {week}"):
+            stored = versions(lake, city, week)
+            for version in stored:
+                if version.as_of >= limit or version in (newest_passing(stored), stored[-1]):
+                    kept.append(version)
+                    continue
+                lake.delete(CHECKS, *version.key)
+                lake.delete(RANKING_HISTORY, *version.key)
+                pruned += 1
+
+    needed = {v.model_id for v in kept} | {str(v.as_of) for v in kept}
+    ages = {table: IN_USE for table in all_tables() if table.partition[:1] == ("model_id",)}
+    for table, age in (ages | {FORECAST_WEIGHTS: IN_USE, RUNS: timedelta(days=days)}).items():
+        for footer in lake.footers(table):
+            if (
+                footer.key[0] not in needed
+                and datetime.fromisoformat(footer.written_at) < now - age
+            ):
+                lake.delete(table, *footer.key)
+                pruned += 1
+    return pruned

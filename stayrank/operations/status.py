@@ -1,0 +1,146 @@
+"""The state of every market, and what a backfill would do about it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Literal
+
+import pandas as pd
+
+from stayrank.config import Settings
+from stayrank.demand.panel import build_panel
+from stayrank.errors import ModelError, SettingsError
+from stayrank.lake import Lake
+from stayrank.markets import History
+from stayrank.operations import inputs
+from stayrank.operations.versions import Version, newest_passing, versions
+from stayrank.ranking.published import find_city
+from stayrank.ranking.rank import city_memory
+from stayrank.schemas.publishing import CHECKS, FAILURES
+from stayrank.schemas.rankings import RANKINGS
+from stayrank.tasks.demand import model_fingerprint
+from stayrank.weeks import monday_of, weeks_between
+
+Need = Literal["missing", "failed", "stale"]
+MAX_BACKFILL_WEEKS = 1_040
+
+
+@dataclass(frozen=True)
+class MarketState:
+    """`state` is published, stale, held, failed or missing.
+
+    Attributes:
+        as_of: Of the ranking or the attempt that the state is about.
+    """
+
+    city: str
+    week: str
+    state: str
+    as_of: date | None = None
+    version: str | None = None
+    hotels: int | None = None
+    detail: str = ""
+
+
+class Status:
+    """Judges the lake against the source files as they are now. Nothing is written."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.lake = settings, Lake(settings.lake)
+
+    @cached_property
+    def _changed(self) -> list[str]:
+        return inputs.changed_sources(self.lake, self.settings)
+
+    @cached_property
+    def history(self) -> History:
+        return inputs.preview_history(self.lake, self.settings, self._changed)
+
+    def _stale(self, live: list[Version]) -> set[Version]:
+        """The rankings that would get another fingerprint if made again for their as-of date."""
+        settings, stale = self.settings, set()
+        now = None if self._changed else inputs.history_fingerprint(self.lake, settings)
+        doubtful = [version for version in live if version.sources != now]
+        for as_of in {version.as_of for version in doubtful}:
+            night = [version for version in doubtful if version.as_of == as_of]
+            known = self.history.known_before(as_of, settings.markets.history_weeks)
+            try:
+                model_id = model_fingerprint(build_panel(known, settings.markets), settings)[:12]
+            except ModelError:
+                model_id = ""
+            stale |= {version for version in night if version.model_id != model_id}
+            if same_model := [version for version in night if version.model_id == model_id]:
+                memory = city_memory(known)
+                for v in same_model:
+                    city = known.of_city(v.city)
+                    made = inputs.market_fingerprints(city, [v.week], model_id, memory, settings)
+                    stale |= {v} if made[v.week] != v.fingerprint else set()
+        return stale
+
+    def markets(
+        self, cities: Collection[str] = (), weeks: Sequence[str] = (), *, judge_stale: bool = True
+    ) -> list[MarketState]:
+        """The grid of these cities and weeks; by default, of all that the lake has tried."""
+        lake = self.lake
+        published = {(f.key[0], f.key[1]) for f in lake.footers(RANKINGS)}
+        failures = {(row.city, row.week): row for row in lake.read(FAILURES).itertuples()}
+        stored: dict[tuple[str, str], list[Version]] = {}
+        for version in versions(lake):
+            stored.setdefault((version.city, version.week), []).append(version)
+        held = {market for market, found in stored.items() if found[-1].verdict == "held"}
+        if not (tried := published | held | failures.keys()) and not (cities and weeks):
+            return []
+        cities = cities or {city for city, _ in tried}
+        weeks = weeks or weeks_between(min(w for _, w in tried), max(w for _, w in tried))
+        grid = [(city, week) for city in sorted(cities) for week in weeks]
+        live = {m: v for m in grid if m in published and (v := newest_passing(stored.get(m, [])))}
+        stale = self._stale(list(live.values())) if judge_stale else set()
+
+        states = []
+        for market in grid:
+            if failure := failures.get(market):
+                state = MarketState(*market, "failed", failure.as_of.date(), detail=failure.reason)
+            elif market in held:
+                last = stored[market][-1]
+                checks = lake.read(CHECKS, *last.key)
+                detail = " ".join(checks["detail"][~checks["passed"]])
+                state = MarketState(*market, "held", last.as_of, last.name, last.hotels, detail)
+            elif current := live.get(market):
+                word = "stale" if current in stale else "published"
+                state = MarketState(*market, word, current.as_of, current.name, current.hotels)
+            else:
+                state = MarketState(*market, "missing")
+            states.append(state)
+        return states
+
+    def plan(
+        self, weeks: Sequence[str], cities: Collection[str], only: Collection[Need]
+    ) -> pd.DataFrame:
+        """The markets to backfill: `city`, `week`, `state`, and the `as_of` to rank them on.
+
+        That is a market's Monday, except that `only` repeats an attempt on its own date.
+        """
+        first = self.history.bookings.groupby("city")["booked_on"].min()
+        chosen = {find_city(city, set(first.index)) for city in cities}
+        wanted = {*only, *(["held"] if "failed" in only else [])}
+        rows = [
+            (m.city, m.week, m.state, (m.as_of if only else None) or monday_of(m.week))
+            for m in self.markets(chosen or set(first.index), weeks, judge_stale="stale" in only)
+            if (not only or m.state in wanted)
+            and (chosen or first[m.city].date() < monday_of(m.week))
+        ]
+        if not rows and not only:
+            raise SettingsError(
+                f"Choose later weeks: the first booking was made on {first.min():%Y-%m-%d}."
+            )
+        return pd.DataFrame(rows, columns=["city", "week", "state", "as_of"])
+
+
+def backfill_weeks(first: str, last: str, today: date) -> list[str]:
+    weeks = weeks_between(first, last)
+    if monday_of(last) > today:
+        raise SettingsError(f"{last} has not begun. `stayrank run` ranks the coming weeks.")
+    if len(weeks) > MAX_BACKFILL_WEEKS:
+        raise SettingsError(f"Backfill at most {MAX_BACKFILL_WEEKS:,} weeks at a time.")
+    return weeks

@@ -1,0 +1,54 @@
+"""A small simulated project on disk, for tests of operations."""
+
+from datetime import timedelta
+
+import pandas as pd
+
+from stayrank.config import load_settings
+from stayrank.lake import Lake
+from stayrank.operations.status import Status
+from stayrank.schemas.rankings import RANKINGS
+from stayrank.simulate.world import Scenario, simulate
+from stayrank.sources.trade import READERS
+from stayrank.tasks.demand import fit_model
+from stayrank.tasks.rankings import rank_markets, weigh_history
+from stayrank.tasks.sources import read_source
+from stayrank.weeks import week_of
+
+
+class Project:
+    def __init__(self, folder, head="", tail="", **scenario):
+        self.folder, self.config = folder, folder / "stayrank.toml"
+        self.world = simulate(Scenario(**{"cities": 2, "hotels": 30, "weeks": 6} | scenario))
+        self.as_of = self.world.scenario.as_of
+        self.week = week_of(self.as_of)
+        self.text = self.world.write(folder) + '\n[demand]\nmodel = "logit"\n'
+        self.configure(head, tail)
+
+    def configure(self, head="", tail=""):
+        self.config.write_text(f"{head}\n{self.text}\n{tail}")
+        self.settings = load_settings(self.config)
+        self.lake = Lake(self.settings.lake)
+
+    def weeks_back(self, n):
+        return week_of(self.as_of - timedelta(weeks=n))
+
+    def save_bookings(self, *parts):
+        pd.concat(parts).to_csv(self.folder / "bookings.csv", index=False)
+
+    def rank(self, as_of, week=None, cities=("Port Alder",), is_live=True):
+        """The ranking's stages, without Prefect. Gives the last city's outcome."""
+        for name in READERS:
+            read_source.fn(self.settings, name)
+        model_id = fit_model.fn(self.settings, as_of).key
+        weigh_history.fn(self.settings, as_of)
+        weeks = [week or week_of(as_of)]
+        for city in cities:
+            outcome = rank_markets.fn(self.settings, city, weeks, as_of, model_id, is_live)
+        return outcome
+
+    def live(self, week=None):
+        return self.lake.read(RANKINGS, "Port Alder", week or self.week)
+
+    def states(self):
+        return {(m.city, m.week): m.state for m in Status(self.settings).markets()}
