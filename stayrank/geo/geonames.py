@@ -1,0 +1,80 @@
+"""Geotags from a GeoNames dump."""
+
+import csv
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+
+from stayrank.errors import InputError
+from stayrank.geo.tags import MIN_TOWN_POPULATION, Geotags, mark_coverage
+
+SUFFIXES = (".txt", ".tsv", ".zip")
+REACH_METRES = 2_000
+MAX_REJECTED_SHARE = 0.05
+_FIELDS = {4: "latitude", 5: "longitude", 7: "code", 14: "population"}
+_CODES = {
+    "beach": "BCH BCHS",
+    "downtown": "CTRB PPLC PPLA",
+    "lake_or_river": "LK LKS LKN LKO LKC RSV LGN STM STMS STMC STMM CNL CNLN",
+    "public_transport": "MTRO RSTN RSTP BUSTN TRANT FYT",
+}
+_KINDS = {code: kind for kind, codes in _CODES.items() for code in codes.split()}
+_TOWNS = ("PPL", "PPLA2", "PPLA3", "PPLA4", "PPLG")
+
+
+def _chunks(path: Path) -> Iterator[pd.DataFrame]:
+    with ExitStack() as opened:
+        file: Path | IO[bytes] = path
+        if path.suffix.lower() == ".zip":  # GeoNames packs a readme beside the dump
+            archive = opened.enter_context(zipfile.ZipFile(path))
+            member = max(
+                archive.infolist(), key=lambda m: (m.filename != "readme.txt", m.file_size)
+            )
+            file = opened.enter_context(archive.open(member))
+        yield from opened.enter_context(
+            pd.read_csv(
+                file,
+                sep="\t",
+                header=None,
+                names=range(19),
+                usecols=list(_FIELDS),
+                index_col=False,
+                dtype="str",
+                quoting=csv.QUOTE_NONE,
+                encoding="latin-1",  # the fields read are ASCII
+                skip_blank_lines=False,
+                chunksize=200_000,
+            )
+        )
+
+
+def read_geonames(path: Path) -> Geotags:
+    """A dump speaks only for the kinds that it has, since some hold nothing but towns."""
+    refusal = InputError(
+        f"{path} is not a whole GeoNames dump: 19 columns between tabs, without a header. "
+        "Download it again and leave it as it is, or take it out of sources.geonames."
+    )
+    parts, bad_rows, total = [], [], 0
+    try:
+        for chunk in _chunks(path):
+            rows = chunk.rename(columns=_FIELDS).dropna(how="all")
+            numbers = rows.drop(columns="code").apply(pd.to_numeric, errors="coerce").astype(float)
+            is_good = (numbers["latitude"].abs() <= 90) & (numbers["longitude"].abs() <= 180)
+            is_town = rows["code"].isin(_TOWNS) & (numbers["population"] >= MIN_TOWN_POPULATION)
+            kind = rows["code"].map(_KINDS).astype("str").mask(is_town, "downtown")
+            points = numbers.loc[is_good, ["longitude", "latitude"]]
+            parts += [points.assign(kind=kind[is_good]).dropna(), mark_coverage(points.to_numpy())]
+            bad_rows += list(rows.index[~is_good] + 1)
+            total += len(rows)
+    except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error):
+        raise refusal from None
+    if total == len(bad_rows) or len(bad_rows) > max(MAX_REJECTED_SHARE * total, 1):
+        raise refusal
+    tags = pd.concat(parts, ignore_index=True)
+    rejects = pd.DataFrame({"file": str(path), "row": bad_rows, "reason": "bad coordinates"})
+    return Geotags(tags, sorted({*tags["kind"]} & {*_CODES}), REACH_METRES, rejects=rejects)

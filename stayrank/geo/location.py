@@ -1,0 +1,42 @@
+"""One value for each of a hotel's location characteristics, from the best source that has one."""
+
+import numpy as np
+import pandas as pd
+
+from stayrank.schemas.location import COUNTED, NEARBY
+
+
+def known_values(
+    hotel_ids: pd.Series, feature: str, labels: pd.DataFrame, tagged: pd.DataFrame
+) -> pd.DataFrame:
+    """`value` (0, 1 or null) and `source` by hotel id: the crowd's label, else the geotags'."""
+    voted = labels[labels["feature"] == feature].set_index("hotel_id")["label"].reindex(hotel_ids)
+    tags = tagged.set_index("hotel_id").reindex(hotel_ids)
+    return pd.DataFrame(
+        {
+            "value": voted.fillna(tags[feature]).astype("float64"),
+            "source": tags[f"{feature}_source"].mask(voted.notna(), "votes"),
+        }
+    )
+
+
+def join_location(
+    hotel_ids: pd.Series,
+    labels: pd.DataFrame,
+    tagged: pd.DataFrame,
+    predictions: pd.DataFrame,
+    crime: pd.DataFrame,
+) -> pd.DataFrame:
+    """The `location` table, from `crowd_labels`, `geotag_features` and `tile_predictions`."""
+    table = crime.set_index("hotel_id").reindex(hotel_ids)
+    predicted = predictions.set_index("hotel_id").reindex(hotel_ids, columns=list(NEARBY))
+    for feature in NEARBY:
+        known = known_values(hotel_ids, feature, labels, tagged)
+        is_filled = known["value"].isna() & predicted[feature].notna()
+        table[feature] = known["value"].fillna(predicted[feature])
+        table[f"{feature}_source"] = known["source"].mask(is_filled, "classifier")
+    table[list(COUNTED)] = tagged.set_index("hotel_id").reindex(hotel_ids)[list(COUNTED)]
+    total = table[list(COUNTED)].astype("float64").sum(axis="columns", min_count=1)
+    table["log_restaurants_and_shops"] = np.log1p(total)
+    table["restaurants_and_shops_source"] = pd.Series("osm", table.index).where(total.notna())
+    return table.reset_index()

@@ -1,0 +1,64 @@
+"""What geotags say is near each hotel."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from stayrank.config.location import HORIZON_METRES, NearSettings
+from stayrank.geo.distances import count_within, metres_to_points, metres_to_shapes
+from stayrank.geo.places import PAIR
+from stayrank.geo.tags import MAPPED, Geotags
+from stayrank.schemas.location import COUNTED, NEARBY
+
+
+def _points(tags: Geotags, kind: str) -> np.ndarray:
+    return tags.rows.loc[tags.rows["kind"] == kind, PAIR].dropna().to_numpy(float)
+
+
+def _is_covered(places: np.ndarray, tags: Geotags) -> np.ndarray:
+    west, south, east, north = tags.box
+    longitude, latitude = places.T
+    width = east - west if west <= east else east - west + 360
+    in_box = ((longitude - west) % 360 <= width) & (south <= latitude) & (latitude <= north)
+    return in_box & np.isfinite(metres_to_points(places, _points(tags, MAPPED), tags.reach))
+
+
+def _metres(places: np.ndarray, tags: Geotags, kind: str) -> np.ndarray:
+    metres = metres_to_points(places, _points(tags, kind), HORIZON_METRES)
+    if "shape" not in tags.rows:
+        return metres
+    shapes = tags.rows.loc[tags.rows["kind"] == kind, "shape"].dropna().to_numpy(object)
+    return np.minimum(metres, metres_to_shapes(places, shapes, HORIZON_METRES))
+
+
+def measure(
+    hotels: pd.DataFrame, files: Iterable[tuple[str, Geotags]], near: NearSettings
+) -> pd.DataFrame:
+    """The `geotag_features` of hotels with coordinates, from each source's name and tags.
+
+    A tag nearby says yes wherever the hotel is. Only a file that covers the hotel can say no, or
+    give a count. Files may overlap, so the largest count is taken rather than the sum.
+    """
+    places = hotels[PAIR].to_numpy(float)
+    nearest = {kind: np.full(len(places), np.inf) for kind in NEARBY}
+    sources = {kind: np.full(len(places), None) for kind in NEARBY}
+    counts = {kind: np.full(len(places), np.nan) for kind in COUNTED}
+    for source, tags in files:
+        is_covered = _is_covered(places, tags)
+        for kind in tags.kinds:
+            if kind in COUNTED:
+                found = count_within(places, _points(tags, kind), near.restaurants_and_shops)
+                counts[kind] = np.fmax(counts[kind], np.where(is_covered, found, np.nan))
+                continue
+            metres = _metres(places, tags, kind)
+            speaks = is_covered | (metres <= getattr(near, kind))
+            wins = speaks & ((metres < nearest[kind]) | pd.isna(sources[kind]))
+            nearest[kind][wins], sources[kind][wins] = metres[wins], source
+    columns = {"hotel_id": hotels["hotel_id"].to_numpy(), **counts}
+    for kind, metres in nearest.items():
+        is_near = pd.Series(metres <= getattr(near, kind), dtype="boolean")
+        columns[kind] = is_near.mask(pd.isna(sources[kind]))
+        columns[f"{kind}_metres"] = np.where(np.isfinite(metres), metres.round(1), np.nan)
+        columns[f"{kind}_source"] = sources[kind]
+    return pd.DataFrame(columns)

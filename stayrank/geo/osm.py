@@ -1,0 +1,129 @@
+"""Geotags from an OpenStreetMap extract."""
+
+from array import array
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import osmium
+import pandas as pd
+import shapely
+
+from stayrank.errors import InputError
+from stayrank.geo.tags import WHOLE_EARTH, Geotags, mark_coverage
+from stayrank.schemas.location import COUNTED, NEARBY
+
+SUFFIXES = (".pbf", ".osm")
+REACH_METRES = 750
+MIN_LAKE_SQUARE_METRES = 10_000
+_METRES_A_DEGREE = 111_195
+_KEYS = ("natural", "leisure", "waterway", "landuse", "railway", "amenity", "highway", "place")
+_VALUES = {
+    "beach": {"natural": "beach", "leisure": "beach_resort"},
+    "downtown": {"place": "city town"},
+    "lake_or_river": {
+        "natural": "water",
+        "waterway": "river canal riverbank",
+        "landuse": "reservoir",
+    },
+    "public_transport": {
+        "railway": "station halt tram_stop subway_entrance",
+        "amenity": "bus_station ferry_terminal",
+    },
+    "highway": {"highway": "motorway motorway_link trunk trunk_link"},
+    "restaurants": {"amenity": "restaurant cafe fast_food food_court bar pub"},
+}
+_KINDS = {
+    (key, value): kind
+    for kind, keys in _VALUES.items()
+    for key, values in keys.items()
+    for value in values.split()
+}
+_NOT_LAKES = ("basin", "wastewater", "pool", "reflecting_pool", "fountain", "ditch", "drain")
+
+
+def _kinds(tags: Any, is_node: bool) -> set[str]:
+    kinds = {_KINDS[key, value] for key in _KEYS if (key, value := tags.get(key)) in _KINDS}
+    if tags.get("shop", "no") not in ("no", "vacant"):
+        kinds.add("shops")
+    if not is_node:  # a town's outline is not its centre
+        kinds.discard("downtown")
+    if "lake_or_river" in kinds and (
+        is_node or tags.get("water") in _NOT_LAKES or tags.get("tunnel", "no") != "no"
+    ):
+        kinds.remove("lake_or_river")
+    return kinds
+
+
+def _square_metres(area: shapely.Geometry) -> float:
+    return area.area * _METRES_A_DEGREE**2 * np.cos(np.radians(area.bounds[1]))
+
+
+def _outlines(thing: Any, kinds: set[str]) -> Iterator[tuple[str, shapely.Geometry]]:
+    """A closed way comes twice, as a way and as an area. Only roads and rivers stay lines."""
+    tags = thing.tags
+    lines = kinds & {"highway"}
+    if tags.get("waterway") in ("river", "canal"):
+        lines |= kinds & {"lake_or_river"}
+    if thing.is_area():
+        with suppress(RuntimeError):  # its rings do not close
+            area = shapely.from_wkb(osmium.geom.WKBFactory().create_multipolygon(thing))
+            flows = "waterway" in tags or tags.get("water") in ("river", "canal")
+            is_pond = not flows and _square_metres(area) < MIN_LAKE_SQUARE_METRES
+            yield from ((k, area) for k in kinds - lines if not (is_pond and k == "lake_or_river"))
+        return
+    runs: list[list[tuple[float, float]]] = [[]]
+    for node in thing.nodes:
+        if node.location.valid():
+            runs[-1].append((node.lon, node.lat))
+        else:  # cut off by the extract's edge
+            runs.append([])
+    is_area = len(runs) == 1 and len(runs[0]) > 3 and thing.is_closed() and tags.get("area") != "no"
+    if runs := [run for run in runs if len(run) > 1]:
+        line = shapely.MultiLineString(runs)
+        yield from ((kind, line) for kind in (lines if is_area else kinds))
+
+
+def read_osm(path: Path) -> Geotags:
+    """An extract covers the land near its roads and places, within the box that it states."""
+    rows: list[tuple[str, float, float, str | None]] = []
+    mapped = array("d")
+    wanted = osmium.filter.KeyFilter(*_KEYS, "shop", "tourism")
+    try:
+        # By its name's ending alone, osmium would not know `.PBF`.
+        file = osmium.io.File(str(path), "pbf" if path.suffix.lower() == ".pbf" else "")
+        reader = osmium.FileProcessor(file).with_areas(wanted).with_filter(wanted)
+        box = reader.header.box()
+        thing: Any
+        for thing in reader:
+            if thing.is_relation():
+                continue
+            kinds = _kinds(thing.tags, thing.is_node())
+            if thing.is_node():
+                if thing.location.valid():
+                    mapped.extend((thing.lon, thing.lat))
+                    rows += [(kind, thing.lon, thing.lat, None) for kind in sorted(kinds)]
+                continue
+            if thing.is_way() and len(thing.nodes) and (end := thing.nodes[-1]).location.valid():
+                mapped.extend((end.lon, end.lat))
+            for kind, shape in _outlines(thing, kinds) if kinds else ():
+                if kind in COUNTED:
+                    rows.append((kind, shape.centroid.x, shape.centroid.y, None))
+                else:
+                    rows.append((kind, np.nan, np.nan, shapely.to_wkt(shape, 7)))
+    except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
+        raise InputError(
+            f"{path} is not a whole OpenStreetMap extract ({str(error)[:200]}). Download it again, "
+            "or take it out of sources.osm."
+        ) from None
+    tags = pd.DataFrame(rows, columns=["kind", "longitude", "latitude", "shape"])
+    coverage = mark_coverage(np.frombuffer(mapped).reshape(-1, 2))
+    low, high = box.bottom_left, box.top_right
+    return Geotags(
+        pd.concat([tags.sort_values("kind", kind="stable"), coverage], ignore_index=True),
+        [*NEARBY, *COUNTED],
+        REACH_METRES,
+        (low.lon, low.lat, high.lon, high.lat) if box.valid() else WHOLE_EARTH,
+    )
