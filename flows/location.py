@@ -3,7 +3,31 @@
 from datetime import date
 
 from stayrank.flows.running import Run, Step
+from stayrank.tasks.geotags import FORMATS, measure_geotags, read_geotags
+from stayrank.tasks.location import (
+    code_opening_survey,
+    ingest_crime,
+    ingest_votes,
+    label_hotels,
+    locate_hotels,
+    write_location,
+)
+from stayrank.tasks.tiles import classify_tiles, describe_tiles
 
 
 def submit_location(run: Run, sources: list[Step], as_of: date) -> list[Step]:
-    return []
+    """Where one source fails, the others go on, beside that one's last good table."""
+    run.submit(code_opening_survey)
+    places = run.submit(locate_hotels, sources, as_of=as_of)
+    views = run.submit(describe_tiles, [places])
+    files = [run.submit(read_geotags, name=name) for name in FORMATS]
+    labels = [
+        run.submit(measure_geotags, [places, *files]),
+        run.submit(label_hotels, [places, run.submit(ingest_votes)]),
+    ]
+    crime = run.submit(ingest_crime)
+    for step in labels:
+        run.wait(step)
+    for step in (crime, run.submit(classify_tiles, [views])):
+        run.wait(step)
+    return [run.submit(write_location, [places], as_of=as_of)]

@@ -1,0 +1,52 @@
+"""Running the location stages without Prefect, and making small inputs for them."""
+
+import io
+from datetime import date
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from stayrank.config import Settings
+from stayrank.lake import Lake
+from stayrank.schemas.sources import HOTELS
+from stayrank.tasks import geotags, location, tiles
+
+AS_OF = date(2025, 4, 7)
+
+
+def run_location(settings, as_of=AS_OF):
+    """Each stage's outcome, by its name."""
+    outcomes = [
+        location.code_opening_survey.fn(settings),
+        location.locate_hotels.fn(settings, as_of),
+        *(geotags.read_geotags.fn(settings, name) for name in geotags.FORMATS),
+        geotags.measure_geotags.fn(settings),
+        location.ingest_votes.fn(settings),
+        location.label_hotels.fn(settings),
+        location.ingest_crime.fn(settings),
+        tiles.describe_tiles.fn(settings),
+        tiles.classify_tiles.fn(settings),
+        location.write_location.fn(settings, as_of),
+    ]
+    return {outcome.stage: outcome for outcome in outcomes}
+
+
+def project(folder, hotels, location=None, **sources):
+    """Settings, and a lake that already has these hotels."""
+    given = {"sources": sources, "location": location or {}}
+    settings = Settings.model_validate(given, context={"folder": folder})
+    lake = Lake(settings.lake)
+    lake.write(HOTELS, pd.DataFrame(hotels))
+    return settings, lake
+
+
+def noise(seed, side=256):
+    pixels = np.random.default_rng(seed).integers(0, 256, (32, 32, 3), np.uint8)
+    return Image.fromarray(pixels).resize((side, side), Image.Resampling.NEAREST)
+
+
+def encoded(image, kind="PNG"):
+    file = io.BytesIO()
+    image.save(file, kind)
+    return file.getvalue()
