@@ -1,22 +1,21 @@
-"""Fitting the demand model."""
+"""Fitting the demand model, and examining it."""
 
 from datetime import date
 
 from stayrank.config import Settings
-from stayrank.demand.fit import fit_demand
-from stayrank.demand.panel import Panel, build_panel
-from stayrank.demand.stored import MODEL_TABLES, load_model, save_model
+from stayrank.demand.panel import build_panel
+from stayrank.demand.stored import (
+    MODEL_TABLES,
+    earlier_model,
+    load_model,
+    model_fingerprint,
+    save_model,
+)
 from stayrank.lake import Lake, fingerprint
 from stayrank.operations.outcome import Outcome
+from stayrank.schemas.demand import ABLATION, DIAGNOSTICS, SENSITIVITY
 from stayrank.tasks.markets import known_before
 from stayrank.tasks.stage import stage
-
-
-def model_fingerprint(panel: Panel, settings: Settings) -> str:
-    """Its first 12 characters are the model's id."""
-    costs = panel.markets[["city", "week", "hotel_id"]].join(panel.costs, rsuffix="_cost")
-    purposes = panel.markets[["city", "week", "hotel_id"]].join(panel.purposes, rsuffix="_trips")
-    return fingerprint(panel.markets, panel.hotels, costs, purposes, settings.demand)
 
 
 @stage("fit demand as of {as_of}")
@@ -30,13 +29,43 @@ def fit_model(settings: Settings, as_of: date) -> Outcome:
     if fresh:
         model = load_model(lake, model_id)
     else:
-        model = fit_demand(panel, settings.demand).model_copy(update={"model_id": model_id})
+        from stayrank.demand.fit import fit_demand
+
+        model = fit_demand(panel, settings.demand, earlier_model(lake, as_of))
+        model = model.model_copy(update={"model_id": model_id})
         save_model(lake, model, as_of, made)
+    tables = {
+        f"Coefficients of the {model.kind} model": model.coefficients(),
+        "Models compared on held-out weeks": model.comparison(),
+    }
     return Outcome(
         title,
         "unchanged" if fresh else "done",
         rows_in=len(panel.markets),
         notes=[model.price.verdict, *model.notes],
-        tables={f"Coefficients of the {model.kind} model": model.coefficients()},
+        tables={name: table for name, table in tables.items() if len(table)},
         key=model_id,
+    )
+
+
+@stage("diagnose demand as of {as_of}")
+def diagnose_model(settings: Settings, as_of: date, model_id: str) -> Outcome:
+    """Elasticities, convergence, ablation and sensitivity. No ranking waits for these."""
+    lake, title = Lake(settings.lake), f"diagnose demand as of {as_of}"
+    made = fingerprint(model_id, settings.markets)
+    if lake.is_fresh(made, DIAGNOSTICS, model_id):
+        return Outcome(title, "unchanged")
+    from stayrank.demand.diagnostics import diagnose
+
+    known = known_before(settings, as_of)
+    panel = build_panel(known, settings.markets)
+    found = diagnose(load_model(lake, model_id), panel, known.bookings, settings)
+    for table, frame in found.items():
+        lake.write(table, frame, model_id, fingerprint=made)
+    shown = {"Groups of characteristics left out": ABLATION, "Other markets": SENSITIVITY}
+    return Outcome(
+        title,
+        rows_in=len(panel.markets),
+        rows_out=sum(map(len, found.values())),
+        tables={name: found[table] for name, table in shown.items() if len(found[table])},
     )

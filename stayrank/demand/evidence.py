@@ -7,8 +7,13 @@ import numpy as np
 from scipy import stats
 
 from stayrank.demand.linear import absorb, group_sums, independent, regress
+from stayrank.demand.model import PriceEvidence
 
 MIN_CLUSTERS = 10
+REMEDY = (
+    "The order is published, but values in money are not. To get them, add a cost shifter under "
+    "[sources.costs], or set demand.elasticity."
+)
 
 
 @dataclass(frozen=True)
@@ -76,3 +81,31 @@ def anderson_rubin(
     low = -np.inf if inside[0] == 0 else grid[inside[0]]
     high = np.inf if inside[-1] == len(grid) - 1 else grid[inside[-1]]
     return float(low), float(high)
+
+
+def judge_price(
+    names: list[str], f: float | None, interval: tuple[float, float] | None, typical: float
+) -> PriceEvidence:
+    """The weak-price rule: price is identified only if its whole interval is below zero."""
+    identified = interval is not None and interval[1] < 0
+    if f is None:
+        finding = "too few hotels have prices and instruments that change from week to week"
+    elif interval is None:
+        finding = f"the instruments contradict each other (first-stage F {f:.1f})"
+    else:
+        finding = (
+            f"the 95% interval for the elasticity at the median price is "
+            f"{interval[0] * typical:.2f} to {interval[1] * typical:.2f} (first-stage F {f:.1f})"
+        )
+    verdict = (
+        f"Price is identified by {', '.join(names)}: {finding}."
+        if identified
+        else f"Price is not identified: {finding}. {REMEDY}"
+    )
+    return PriceEvidence(
+        is_identified=identified,
+        verdict=verdict,
+        instruments=names,
+        first_stage_f=f,
+        interval=interval,
+    )

@@ -1,182 +1,185 @@
 """Fitting a demand model: first price and tastes, then what characteristics are worth."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
+from scipy import linalg
 
 from stayrank.config.demand import DemandSettings
-from stayrank.demand.evidence import anderson_rubin, first_stage
-from stayrank.demand.instruments import build_instruments, curvature_instruments
-from stayrank.demand.linear import absorb, group_sums, independent, regress
-from stayrank.demand.model import DemandModel, PriceEvidence, categories
-from stayrank.demand.odds import fit_differences
+from stayrank.demand.comparison import MIN_WEEKS, compare, prediction_errors, split_weeks
+from stayrank.demand.estimation import FULL, Estimator, Fit, assume
+from stayrank.demand.family import MIXED, PRICE, RHO, SPREAD
+from stayrank.demand.linear import absorb, regress
+from stayrank.demand.model import DemandModel, Trial
 from stayrank.demand.panel import Panel
-from stayrank.demand.reference import Estimate, solve_with_pyblp
-from stayrank.demand.shares import shrink_shares
-from stayrank.demand.tastes import IncomeEffect, Purpose
-from stayrank.demand.terms import Term, matrix, propose_terms
-from stayrank.errors import SettingsError, nearest
+from stayrank.demand.purposes import purposes_from_mix, refine_purposes, stated_purposes
+from stayrank.demand.sample import Sample, choose_category, prepare
+from stayrank.demand.selection import select_terms
+from stayrank.demand.tastes import IncomeEffect
+from stayrank.errors import ModelError, SettingsError, nearest
 
-REMEDY = (
-    "The order is published, but values in money are not. To get them, add a cost shifter under "
-    "[sources.costs], or set demand.elasticity."
-)
+PURPOSE_ROUNDS = 3
 
 
-def _judge(
-    names: list[str], f: float | None, interval: tuple[float, float] | None, typical: float
-) -> PriceEvidence:
-    """The weak-price rule: price is identified only if its whole interval is below zero."""
-    identified = interval is not None and interval[1] < 0
-    if f is None:
-        finding = "too few hotels have prices and instruments that change from week to week"
-    elif interval is None:
-        finding = f"the instruments contradict each other (first-stage F {f:.1f})"
-    else:
-        finding = (
-            f"the 95% interval for the elasticity at the median price is "
-            f"{interval[0] * typical:.2f} to {interval[1] * typical:.2f} (first-stage F {f:.1f})"
-        )
-    verdict = (
-        f"Price is identified by {', '.join(names)}: {finding}."
-        if identified
-        else f"Price is not identified: {finding}. {REMEDY}"
-    )
-    return PriceEvidence(
-        is_identified=identified,
-        verdict=verdict,
-        instruments=names,
-        first_stage_f=f,
-        interval=interval,
-    )
+def _amend(fit: Fit, **changes: object) -> Fit:
+    return replace(fit, model=fit.model.model_copy(update=changes))
 
 
-def _usable_terms(panel: Panel, chosen: Sequence[str] | None) -> tuple[list[Term], list[str]]:
-    terms = propose_terms(panel.hotels, chosen)
-    values = matrix(terms, panel.hotels)
-    kept = [terms[i] for i in independent(absorb(values, [panel.codes("market")]), values)]
-    dropped = [term.name for term in terms if term not in kept and term.form != "unknown"]
-    notes = [f"Left out as constant or collinear: {', '.join(dropped)}."] if dropped else []
-    if not any(term.group == "size" for term in kept):
-        notes.append("Hotels' room counts are unknown, so big hotels rank higher than they should.")
-    return kept, notes
+def _note(fit: Fit, note: str) -> Fit:
+    return _amend(fit, notes=[*fit.model.notes, note])
 
 
-def _weigh(
-    panel: Panel, x: np.ndarray, prices: np.ndarray, estimate: Estimate
-) -> tuple[np.ndarray, np.ndarray]:
-    """Regress utility net of price on characteristics, carrying over the error in price."""
-    hotel, market = panel.codes("hotel"), panel.codes("market")
-    quality = estimate.utility - estimate.price_coefficient * prices
-    within = absorb(np.column_stack([quality, prices, x]), [market])
-    weights, covariance = regress(within[:, 0], within[:, 2:], hotel)
-    response = np.r_[1, -regress(within[:, 1], within[:, 2:], hotel)[0]] * estimate.price_error
-    return weights, np.pad(covariance, (1, 0)) + np.outer(response, response)
-
-
-def fit_demand(panel: Panel, settings: DemandSettings) -> DemandModel:
-    if settings.category not in panel.hotels:
+def _begin(panel: Panel, settings: DemandSettings) -> tuple[Sample, DemandModel]:
+    """The sample, and a model with no estimates yet."""
+    category = choose_category(panel.hotels, settings.category)
+    if category not in panel.hotels:
         raise SettingsError(
-            f"demand.category names {settings.category!r}, which the hotels do not have. The "
-            f"nearest they have: {nearest(settings.category, panel.hotels)}."
+            f"demand.category names {category!r}, which the hotels do not have. The nearest they "
+            f"have: {nearest(category, panel.hotels)}."
         )
-    markets = panel.markets
-    hotel, market = panel.codes("hotel"), panel.codes("market")
-    effects = [panel.codes(effect) for effect in settings.fixed_effects]
-    terms, notes = _usable_terms(panel, settings.characteristics)
-    x = matrix(terms, panel.hotels)
-    instruments = build_instruments(panel, settings.instruments, effects)
-    z = instruments.to_numpy(float)
-
-    prices = markets["price"].to_numpy()
-    typical = float(np.median(prices))
-    seen = (markets["price_source"] != "estimated").to_numpy()
-    stage = first_stage(prices[seen], z[seen], [codes[seen] for codes in effects], hotel[seen])
-    shift = absorb(z, effects) @ stage.slopes if stage else np.zeros(len(prices))
-    # A price that nobody saw must still move with the instruments, as those that were seen do.
-    prices = np.where(seen, prices, np.maximum(prices + shift, prices / 10))
-
-    shrunken = shrink_shares(panel, x, np.column_stack([prices, z]))
-    shares = shrunken.shares
-    utility = np.log(shares) - np.log1p(-group_sums(shares, market))[market]
-    within = absorb(np.column_stack([utility, prices, z]), effects)
-    noise = absorb(shrunken.hidden_noise[:, None], effects)[:, 0]
-    noisy = within[:, 0] + noise
-    interval = anderson_rubin(noisy, within[:, 1], within[:, 2:], hotel) if stage else None
-    evidence = _judge(list(instruments), stage.f if stage else None, interval, typical)
-
-    kind = settings.model
-    if settings.elasticity:
-        kind, slope = "logit", settings.elasticity / typical / (1 - np.median(shares))
-        estimate = Estimate(utility, slope, 0.0)
-        verdict = f"Price is not estimated: demand.elasticity sets it to {settings.elasticity:g}."
-        evidence = evidence.model_copy(update={"is_identified": True, "verdict": verdict})
-    elif evidence.is_identified:
-        nests = categories(panel.hotels, settings.category)
-        slope = shift @ within[:, 0] / (shift @ within[:, 1])
-        further = curvature_instruments(panel, shares, shift, slope, nests)
-        if kind in further:
-            z = np.column_stack([z, further[kind]])
-            shares = shrink_shares(panel, x, np.column_stack([prices, z])).shares
-        residual = within[:, 0] - slope * within[:, 1]
-        spreads = [group_sums(shift * r, hotel).std() for r in (residual + noise, residual)]
-        inflation = max(spreads[0] / spreads[1], 1)
-        products = pd.DataFrame(z / z.std(axis=0)).add_prefix("demand_instruments")
-        products = products.assign(
-            market_ids=market,
-            clustering_ids=hotel,
-            nesting_ids=nests,
-            shares=shares,
-            prices=prices / typical,
-            **dict(zip(settings.fixed_effects, effects, strict=True)),
-        )
-        found = solve_with_pyblp(kind, products, settings.fixed_effects)
-        estimate = Estimate(
-            found.utility,
-            found.price_coefficient / typical,
-            found.price_error / typical * inflation,
-            found.rho,
-            found.price_spread,
-            found.taste_error and found.taste_error * inflation,
-        )
-    else:
-        # Least squares is biased toward zero, so it errs on the side of ignoring price.
-        varies = independent(within[:, 1:2], prices[:, None])
-        slope = min(regress(within[:, 0], within[:, 1:2], hotel)[0].item(), 0) if varies else 0.0
-        kind, estimate = "logit", Estimate(utility, slope, 0.0)
-    if kind != settings.model:
-        notes.append(f"Logit was fitted: {settings.model} needs price to be estimated.")
-
-    weights, covariance = _weigh(panel, x, prices, estimate)
-    segments, income = [], None
-    if panel.purposes.shape[1] > 1:
-        counts, both = panel.purposes.to_numpy(), np.column_stack([prices, x])
-        spread = both.std(axis=0) + 1e-300
-        slopes = (both / spread)[:, None].repeat(counts.shape[1], axis=1)
-        odds = fit_differences(counts, 0 * counts, slopes, 0 * slopes[0], market, hotel)
-        segments = [
-            Purpose(name=name, share=n / counts.sum(), differences=v / spread, errors=e / spread)
-            for name, n, v, e in zip(
-                panel.purposes, counts.sum(axis=0), odds.values, odds.errors, strict=True
-            )
-        ]
-    if settings.income and settings.income.elasticity and evidence.is_identified:
-        income = IncomeEffect(**settings.income.model_dump())
-    return DemandModel(
-        segments=segments,
-        income=income,
-        kind=kind,
+    terms, notes = select_terms(panel, settings)
+    sample = prepare(panel, terms, settings)
+    return sample, DemandModel(
+        kind="logit",
         terms=terms,
-        weights=weights.tolist(),
-        price_coefficient=estimate.price_coefficient,
-        covariance=covariance.tolist(),
-        price=evidence,
-        n_markets=market.max() + 1,
-        n_hotels=hotel.max() + 1,
-        category=settings.category,
-        rho=estimate.rho,
-        price_spread=estimate.price_spread,
-        taste_error=estimate.taste_error,
+        weights=[],
+        price_coefficient=0.0,
+        covariance=[],
+        price=sample.evidence,
+        n_markets=sample.market.max() + 1,
+        n_hotels=sample.hotel.max() + 1,
+        category=category,
+        draws=settings.draws,
         notes=notes,
     )
+
+
+def unestimated(sample: Sample, blank: DemandModel, settings: DemandSettings) -> Fit:
+    """The logit to use where the user sets the elasticity, or price is not identified."""
+    if not settings.elasticity:
+        # Least squares is biased toward zero, so it errs on the side of ignoring price.
+        return assume(sample, blank, min(sample.least_squares_slope(), 0.0))
+    slope = settings.elasticity / np.median(sample.prices) / (1 - np.median(sample.shares))
+    verdict = f"Price is not estimated: demand.elasticity sets it to {settings.elasticity:g}."
+    evidence = blank.price.model_copy(update={"is_identified": True, "verdict": verdict})
+    return _amend(assume(sample, blank, float(slope)), price=evidence)
+
+
+def _fit_logit_alone(sample: Sample, blank: DemandModel, settings: DemandSettings) -> Fit:
+    fit = unestimated(sample, blank, settings)
+    if settings.model not in ("auto", "logit"):
+        return _note(fit, f"Logit was fitted: {settings.model} needs price to be estimated.")
+    if settings.model == "auto" and (split := split_weeks(sample, blank, settings)):
+        errors = prediction_errors(split, unestimated(split.early, blank, settings))
+        note = "The other models need price to be estimated."
+        return _amend(fit, trials=[Trial(kind="logit", scores=split.score(errors), note=note)])
+    return fit
+
+
+def _choose(
+    sample: Sample, blank: DemandModel, settings: DemandSettings, previous: DemandModel | None
+) -> tuple[Fit, Estimator]:
+    """The first model in order of merit that converges on all weeks."""
+    earlier = {trial.kind: trial.values for trial in previous.trials} if previous else {}
+    trials: list[Trial] = []
+    order, notes = [str(settings.model)], list(blank.notes)
+    if settings.model == "auto":
+        if split := split_weeks(sample, blank, settings):
+            trials, order = compare(split, blank, settings, earlier)
+        else:
+            order = ["blp"] if settings.income else []
+            notes.append(f"Models were not compared: that takes {MIN_WEEKS} whole weeks.")
+        order = list(dict.fromkeys([*order, "logit"]))
+    starts = {trial.kind: trial.values for trial in trials}
+    starts |= {previous.kind: previous.optimum} if previous else {}
+    for kind in order:
+        try:
+            estimator = Estimator(sample, blank, kind, settings)
+            fit = estimator.fit(FULL, starts.get(kind))
+        except ModelError as error:
+            notes.append(f"{kind} could not be fitted: {str(error).rstrip('.')}.")
+        else:
+            return _amend(fit, trials=trials, notes=notes, optimum=fit.values), estimator
+    raise ModelError(f"Choose another demand.model, or set demand.elasticity. {notes[-1]}")
+
+
+def _add_purposes(
+    fit: Fit, sample: Sample, estimator: Estimator | None, settings: DemandSettings
+) -> Fit:
+    """Take turns between the purposes' tastes and the mean traveller's."""
+    try:
+        if sample.panel.purposes.columns.empty:
+            if not settings.purpose_mix:
+                return fit
+            segments = purposes_from_mix(fit, sample, settings.purpose_mix)
+            return _amend(fit, segments=segments, are_purposes_stated=False)
+        counts, refined = stated_purposes(sample), fit
+        for _ in range(PURPOSE_ROUNDS):
+            refined = refine_purposes(refine_purposes(refined, sample, counts), sample, counts)
+            if estimator and settings.engine != "pyblp":
+                refined = estimator.fit(model=refined.model)
+    except ModelError as error:
+        return _note(_amend(fit, why_no_purposes=str(error)), f"No ranking by purpose: {error}")
+    return refined
+
+
+def _add_income(fit: Fit, settings: DemandSettings) -> Fit:
+    """As in the paper, travellers' price sensitivities differ because their incomes do."""
+    if not (given := settings.income):
+        return fit
+    model = fit.model
+    if not model.price.is_identified:
+        why = "Add a cost shifter, or set demand.elasticity: price is not identified."
+    elif given.elasticity:
+        return _amend(fit, income=IncomeEffect(**given.model_dump()))
+    elif model.kind not in MIXED:
+        why = (
+            f"Set demand.income.elasticity: in the {model.kind} model, price weighs alike for all."
+        )
+    elif (t := fit.t_value(SPREAD)) < 1.645:
+        why = (
+            "Add bookings, or set demand.income.elasticity: the data does not show that "
+            f"travellers differ in their sensitivity to price (t = {t:.1f})."
+        )
+    else:
+        elasticity = model.price_spread / given.spread
+        effect = given.model_dump() | {"elasticity": elasticity, "error": elasticity / t / 2}
+        return _amend(fit, income=IncomeEffect(**effect))
+    return _note(_amend(fit, why_no_income=why), f"No ranking by income: {why}")
+
+
+def _weigh(fit: Fit, sample: Sample) -> DemandModel:
+    """Regress quality on characteristics, carrying over the errors of the first stage."""
+    count = len(fit.free)
+    within = absorb(np.column_stack([fit.quality, fit.jacobian, sample.x]), [sample.market])
+    x = within[:, 1 + count :]
+    weights, covariance = regress(within[:, 0], x, sample.hotel)
+    response = np.zeros((1 + x.shape[1], count))
+    for k, name in enumerate(fit.free):
+        response[:, k] = np.r_[name == PRICE, regress(within[:, 1 + k], x, sample.hotel)[0]]
+    covariance = linalg.block_diag(0, covariance) + response @ fit.covariance @ response.T
+    errors = dict(zip(fit.free, np.sqrt(np.diag(fit.covariance)).tolist(), strict=True))
+    return fit.model.model_copy(
+        update={
+            "weights": weights.tolist(),
+            "covariance": covariance.tolist(),
+            "taste_errors": {
+                name: error if name == RHO else error / 2 / fit.values[name] ** 0.5
+                for name, error in errors.items()
+                if name != PRICE and error
+            },
+        }
+    )
+
+
+def fit_demand(
+    panel: Panel, settings: DemandSettings, previous: DemandModel | None = None
+) -> DemandModel:
+    """Fit the model that the settings ask for. The search starts from `previous`, if given."""
+    sample, blank = _begin(panel, settings)
+    estimator = None
+    if sample.evidence.is_identified and not settings.elasticity:
+        fit, estimator = _choose(sample, blank, settings, previous)
+    else:
+        fit = _fit_logit_alone(sample, blank, settings)
+    return _weigh(_add_income(_add_purposes(fit, sample, estimator, settings), settings), sample)

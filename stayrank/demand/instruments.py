@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.linear import absorb, group_sums, independent
+from stayrank.demand.linear import absorb, independent
 from stayrank.demand.panel import Panel
 from stayrank.errors import SettingsError
 
@@ -56,24 +56,3 @@ def build_instruments(
     frame = frame.fillna(frame.groupby(panel.codes("hotel")).transform("mean")).fillna(frame.mean())
     values = frame.to_numpy(float)
     return frame.iloc[:, independent(absorb(values, effects), values)]
-
-
-def curvature_instruments(
-    panel: Panel, shares: np.ndarray, price_shift: np.ndarray, slope: float, nests: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Instruments for nesting and for the spread of price sensitivity, by model.
-
-    They are built from shares and prices as the instruments alone would move them.
-    """
-    hotel, market = panel.codes("hotel"), panel.codes("market")
-
-    def usual(values: np.ndarray) -> np.ndarray:
-        return (group_sums(values, hotel) / np.bincount(hotel))[hotel]
-
-    price = usual(panel.markets["price"].to_numpy()) + price_shift
-    share = np.exp(usual(np.log(shares)) + slope * price_shift)
-    nest = pd.factorize(market * (nests.max() + 1) + nests)[0]
-    return {
-        "nested": np.log(group_sums(share, nest)[nest]),
-        "blp": (price - group_sums(share * price, market)[market]) ** 2,
-    }

@@ -22,7 +22,8 @@ MAX_STEPS = 400
 MAX_WARM_STEPS = 40
 
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
-kernel = njit(fastmath={"reassoc", "contract", "nsz"}, no_cfunc_wrapper=True, **_OPTIONS)
+_OPTIONS["no_cfunc_wrapper"] = True
+kernel = njit(fastmath={"reassoc", "contract", "nsz"}, **_OPTIONS)
 
 
 @intrinsic
@@ -39,7 +40,7 @@ def _power_of_two(context: Any, exponent: Any) -> Any:
 @njit(fastmath={"contract"}, forceinline=True, **_OPTIONS)
 def _exp(x: float) -> float:
     """exp for x ≤ 0. Unlike libm's it vectorises, and its floor keeps products from underflow."""
-    x = x if x > -150.0 else -150.0
+    x = x if x > -300.0 else -300.0
     n = np.floor(x * 1.4426950408889634 + 0.5)
     r = x - n * 0.6931471803691238 - n * 1.9082149292705877e-10
     s = r * r

@@ -17,9 +17,13 @@ class PriceEvidence(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     interval: tuple[float, float] | None = None
 
 
-def categories(hotels: pd.DataFrame, column: str) -> np.ndarray:
-    """Number each hotel's category from zero. Hotels without one share a category."""
-    return pd.factorize(hotels[column], sort=True, use_na_sentinel=False)[0]
+class Trial(BaseModel, frozen=True):
+    """One kind of model, fitted on the earlier weeks and scored on the later ones."""
+
+    kind: str
+    values: dict[str, float] = {}
+    scores: dict[str, float] = {}
+    note: str = ""
 
 
 class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
@@ -28,8 +32,12 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     Attributes:
         price_coefficient: Mean over travellers, per unit of currency. Never positive.
         covariance: Of the price coefficient, then the weights.
-        rho: Correlation of tastes within a category.
+        rho: Correlation of tastes within a category: 1 − λ.
         price_spread: Standard deviation of the logarithm of price sensitivity.
+        spreads: Standard deviations of the weights that vary among travellers, by term.
+        optimum: The estimated parameters before purposes are told apart, where a refit starts.
+        overidentification: Hansen's J, its degrees of freedom and its p-value.
+        are_purposes_stated: Whether `segments` come from bookings, or only from cities' mixes.
     """
 
     kind: str
@@ -43,10 +51,16 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     category: str = "stars"
     rho: float = 0.0
     price_spread: float = 0.0
-    taste_error: float | None = None
+    spreads: dict[str, float] = {}
+    draws: int = 512
+    taste_errors: dict[str, float] = {}
+    optimum: dict[str, float] = {}
+    overidentification: tuple[float, int, float] | None = None
+    trials: list[Trial] = []
     notes: list[str] = []
     model_id: str = ""
     segments: list[Purpose] = []
+    are_purposes_stated: bool = True
     why_no_purposes: str = "Add a `purpose` column to the bookings, or set demand.purpose_mix."
     income: IncomeEffect | None = None
     why_no_income: str = "Give travellers' median income under [demand.income]."
@@ -55,6 +69,11 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     def purposes(self) -> list[str]:
         """The trip purposes that the model can tell apart."""
         return [segment.name for segment in self.segments]
+
+    @property
+    def mixed_segments(self) -> list[Purpose]:
+        """The purposes whose choices add up to the predicted shares."""
+        return self.segments if self.are_purposes_stated else []
 
     def _segment(self, purpose: str) -> Purpose:
         if not self.segments:
@@ -73,8 +92,10 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
             ModelError: The model cannot tell those travellers from the others.
         """
         tastes = np.r_[self.price_coefficient, self.weights]
+        variances = np.zeros(len(tastes))
         if purpose is not None:
             tastes += self._segment(purpose).differences
+            variances += np.square(self._segment(purpose).errors)
         if income is not None:
             if self.income is None:
                 raise ModelError(f"This model cannot rank by income. {self.why_no_income}")
@@ -82,31 +103,25 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
                 raise ModelError(f"Give an income above zero, not {income:g}.")
             spread = self.income.elasticity * self.income.spread
             relative = (income / self.income.median) ** -self.income.elasticity
-            tastes[0] *= relative * np.exp(-(spread**2) / 2)
-        return Tastes(min(float(tastes[0]), 0.0), tastes[1:].tolist())
+            relative *= np.exp(-(spread**2) / 2)
+            tastes[0] *= relative
+            by_elasticity = np.log(income / self.income.median) + spread * self.income.spread
+            variances[0] *= relative**2
+            variances[0] += (tastes[0] * by_elasticity * (self.income.error or 0)) ** 2
+        return Tastes(min(float(tastes[0]), 0.0), tastes[1:].tolist(), np.diag(variances).tolist())
 
     def mean_utility(self, hotels: pd.DataFrame, shares: np.ndarray) -> np.ndarray:
         """Travellers' mean utility from each hotel of one market, at `hotels["price"]`.
 
         It is the one at which the model predicts these shares.
         """
-        utility = np.log(shares) - np.log1p(-shares.sum())
-        if self.rho:
-            nests = categories(hotels, self.category)
-            return utility - self.rho * np.log(shares / np.bincount(nests, shares)[nests])
-        if not self.price_spread:
-            return utility
-        nodes, weights = np.polynomial.hermite_e.hermegauss(9)
-        relative = np.exp(self.price_spread * nodes - self.price_spread**2 / 2) - 1
-        taste = np.outer(hotels["price"], self.price_coefficient * relative)
-        for _ in range(10_000):
-            total = utility[:, None] + taste
-            chosen = np.exp(total - np.logaddexp(0, np.logaddexp.reduce(total, axis=0)))
-            gap = np.log(shares) - np.log(chosen @ weights / weights.sum())
-            utility = utility + gap
-            if np.abs(gap).max() < 1e-12:
-                return utility
-        raise ModelError('Set demand.model = "logit": a market\'s shares could not be inverted.')
+        if self.kind == "logit" and not self.mixed_segments:
+            return np.log(shares) - np.log1p(-shares.sum())
+        from stayrank.demand import family
+
+        prices = hotels["price"].to_numpy(float)
+        quality = family.invert(self, family.arrange(self, hotels, prices), shares).delta
+        return quality + self.price_coefficient * prices
 
     def coefficients(self) -> pd.DataFrame:
         """Rows of the `coefficients` table."""
@@ -116,6 +131,40 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
             (term.name, term.group, weight, error)
             for term, weight, error in zip(self.terms, self.weights, errors[1:], strict=True)
         ]
-        tastes = {"rho": self.rho, "price spread": self.price_spread}
-        rows += [(name, "tastes", v, self.taste_error) for name, v in tastes.items() if v]
+        tastes = {"rho": self.rho * (self.kind != "pure"), "price spread": self.price_spread}
+        tastes |= {f"{name} spread": spread for name, spread in self.spreads.items()}
+        rows += [
+            (name, "tastes", v, self.taste_errors.get(name)) for name, v in tastes.items() if v
+        ]
+        if self.income:
+            rows += [("income elasticity", "tastes", self.income.elasticity, self.income.error)]
+        names = ["price", *(term.name for term in self.terms)]
+        rows += [
+            (f"{name} × {segment.name}", "purposes", difference, error)
+            for segment in self.segments
+            for name, difference, error in zip(
+                names, segment.differences, segment.errors, strict=True
+            )
+        ]
         return pd.DataFrame(rows, columns=["term", "group", "estimate", "standard_error"])
+
+    def willingness_to_pay(self) -> pd.DataFrame:
+        """Rows of the table of that name: none where price is not identified."""
+        rows = []
+        for purpose in [None, *self.purposes] if self.price.is_identified else []:
+            tastes = self.tastes(purpose)
+            covariance = np.add(self.covariance, tastes.covariance)
+            for k, term in enumerate(self.terms, 1):
+                if term.group != "size" and term.form != "unknown":
+                    money = tastes.weights[k - 1] / -tastes.price_coefficient
+                    gradient = np.array([money, 1]) / tastes.price_coefficient
+                    variance = gradient @ covariance[np.ix_([0, k], [0, k])] @ gradient
+                    rows.append((purpose or "", term.name, term.group, money, variance**0.5))
+        return pd.DataFrame(rows, columns=["purpose", "term", "group", "value", "standard_error"])
+
+    def comparison(self) -> pd.DataFrame:
+        """Rows of the `model_comparison` table."""
+        return pd.DataFrame(
+            {"kind": t.kind, "is_chosen": t.kind == self.kind, **t.scores, "note": t.note}
+            for t in self.trials
+        )

@@ -34,6 +34,11 @@ class Panel:
         """Number each row's hotel, market, city or week from zero."""
         return self.markets.groupby(_EFFECTS[effect]).ngroup().to_numpy()
 
+    def take(self, rows: np.ndarray) -> "Panel":
+        """The rows at these positions."""
+        frames = (self.markets, self.hotels, self.costs, self.purposes)
+        return Panel(*(frame.reindex(rows).reset_index(drop=True) for frame in frames))
+
 
 def _weekly_costs(markets: pd.DataFrame, costs: pd.DataFrame) -> pd.DataFrame:
     if costs.empty:

@@ -25,7 +25,14 @@ class Parameters:
     """θ holds the nonzero starting values of Σ's lower triangle, of Π, and of ρ."""
 
     def __init__(
-        self, problem: Any, order: np.ndarray | None, sigma: Any, pi: Any, rho: Any, fix_rho: bool
+        self,
+        problem: Any,
+        order: np.ndarray | None,
+        sigma: Any,
+        pi: Any,
+        rho: Any,
+        fix_rho: bool,
+        sigma_bounds: Any = None,
     ) -> None:
         """`order` sorts the problem's agents by market, and is None where it has none."""
         width = problem.K2
@@ -43,8 +50,9 @@ class Parameters:
             for row, column in np.argwhere(free)
         ]
         self.start = np.concatenate([m[f] for m, f in zip(self.given, self.free, strict=True)])
-        low = (np.where(np.eye(width), np.minimum(sigma, 0), -np.inf), pi - np.inf, 0 * rho)
-        high = (sigma + np.inf, pi + np.inf, np.maximum(rho, 0.99))
+        least, most = (-np.inf, np.inf) if sigma_bounds is None else sigma_bounds
+        low = (0 * sigma + least, pi - np.inf, 0 * rho)
+        high = (0 * sigma + most, pi + np.inf, np.maximum(rho, 0.99))
         self.bounds = np.array(
             [np.hstack([m[f] for m, f in zip(end, self.free, strict=True)]) for end in (low, high)]
         )
@@ -64,7 +72,7 @@ class Parameters:
     def starts(self, count: int) -> list[np.ndarray]:
         """The given start, then others whose values are from a third to three times as large."""
         factors = 3 ** np.random.default_rng(0).uniform(-1, 1, (max(count - 1, 0), len(self.start)))
-        return [self.start, *np.clip(self.start * factors, *self.bounds)]
+        return list(np.clip([self.start, *self.start * factors], *self.bounds))
 
     def expand(self, theta: np.ndarray, fill: float | None = None) -> list[np.ndarray]:
         """Σ, Π and ρ. What is not in θ keeps its given value, or takes `fill`."""

@@ -1,79 +1,75 @@
 """Logit, nested logit and random-coefficient logit, specified and solved with pyblp."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
+from stayrank.demand.family import PRICE, RHO, SPREAD, nodes
+from stayrank.demand.sample import Sample
 from stayrank.errors import ModelError
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """Mean utilities, and the price coefficient per unit of the prices given."""
-
-    utility: np.ndarray
-    price_coefficient: float
-    price_error: float
-    rho: float = 0.0
-    price_spread: float = 0.0
-    taste_error: float | None = None
-
-
-def solve_with_pyblp(kind: str, products: pd.DataFrame, effects: Sequence[str]) -> Estimate:
-    """Fit by two-step GMM, with errors clustered by `clustering_ids`.
+def solve_with_pyblp(
+    kind: str, sample: Sample, shares: np.ndarray, z: np.ndarray, nests: np.ndarray
+) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
+    """Fit by two-step GMM, clustered by hotel. Returns θ's names, θ, its covariance, and δ.
 
     In `blp`, traveller i's price coefficient is −exp(π + σ·ν_i), with ν standard normal.
     """
     import pyblp
 
     pyblp.options.verbose = False
-    absorb = " + ".join(f"C({effect})" for effect in effects)
+    unit = np.median(sample.prices)
+    effects = {f"effect{n}": codes for n, codes in enumerate(sample.effects)}
+    products = pd.DataFrame(z / z.std(axis=0)).add_prefix("demand_instruments")
+    products = products.assign(
+        market_ids=sample.market,
+        clustering_ids=sample.hotel,
+        shares=shares,
+        prices=sample.prices / unit,
+        **effects,
+    )
     shared = {"method": "2s", "W_type": "clustered", "se_type": "clustered"}
-    logit = pyblp.Formulation("0 + prices", absorb=absorb)
+    logit = pyblp.Formulation("0 + prices", absorb=" + ".join(f"C({name})" for name in effects))
     optimiser = pyblp.Optimization("l-bfgs-b", {"gtol": 1e-7, "ftol": 1e-13})
-    prices = products["prices"].to_numpy()
     try:
         if kind == "nested":
-            problem = pyblp.Problem(logit, products)
+            problem = pyblp.Problem(logit, products.assign(nesting_ids=nests))
             fit = problem.solve(rho=0.3, rho_bounds=(0, 0.95), optimization=optimiser, **shared)
         else:
-            products = products.drop(columns="nesting_ids")
             fit = pyblp.Problem(logit, products).solve(**shared)
         if kind == "blp":
-            nodes, weights = np.polynomial.hermite_e.hermegauss(9)
-            draws = pd.DataFrame({"nodes0": nodes, "weights": weights / weights.sum(), "one": 1.0})
+            points, weights = nodes(1, 0)
+            draws = pd.DataFrame({"nodes0": points[0], "weights": weights, "one": 1.0})
             agents = products[["market_ids"]].drop_duplicates().merge(draws, how="cross")
             formulas = (logit, pyblp.Formulation("0 + I(-prices)"))
             problem = pyblp.Problem(
                 formulas, products, pyblp.Formulation("0 + one"), agents, rc_types=["log"]
             )
-            start = np.log(abs(fit.beta.item()))
             fit = problem.solve(
                 sigma=0.3,
-                pi=start,
+                pi=np.log(abs(fit.beta.item())),
                 beta=0,
                 beta_bounds=(0, 0),
-                sigma_bounds=(0, 2),
+                sigma_bounds=(0.01, 1.5),
                 optimization=optimiser,
                 **shared,
             )
     except (ValueError, RuntimeError, pyblp.exceptions.Error) as error:
-        raise ModelError(
-            f'Set demand.model = "logit": {kind} could not be fitted: {error}'
-        ) from None
-    if not (
-        fit.converged and fit.fp_converged.all() and np.isfinite(fit.parameter_covariances).all()
-    ):
-        raise ModelError(f'Set demand.model = "logit": {kind} did not converge, and was not used.')
+        raise ModelError(f"pyblp refused it: {error}") from None
+    covariance = fit.parameter_covariances / fit.problem.N
+    if not (fit.converged and fit.fp_converged.all() and np.isfinite(covariance).all()):
+        raise ModelError("pyblp did not converge")
 
-    delta = fit.delta.ravel()
-    if kind != "blp":
-        rho, rho_error = (fit.rho.item(), fit.rho_se.item()) if kind == "nested" else (0.0, None)
-        return Estimate(delta, fit.beta.item(), fit.beta_se.item(), rho, taste_error=rho_error)
-    spread = fit.sigma.item()
-    mean = -np.exp(fit.pi.item() + spread**2 / 2)
-    gradient = mean * np.array([spread, 1])
-    mean_error = np.sqrt(gradient @ fit.parameter_covariances[:2, :2] @ gradient / fit.problem.N)
-    return Estimate(delta + mean * prices, mean, mean_error, 0.0, spread, fit.sigma_se.item())
+    if kind == "blp":
+        spread = fit.sigma.item()
+        slope = -np.exp(fit.pi.item() + spread**2 / 2) / unit
+        change = np.array([[slope * spread, slope], [2 * spread, 0]])
+        theta = np.array([slope, spread**2])
+        return [PRICE, SPREAD], theta, change @ covariance[:2, :2] @ change.T, fit.delta.ravel()
+    if (slope := fit.beta.item() / unit) >= 0:
+        raise ModelError("its price coefficient is not negative")
+    quality = fit.delta.ravel() - slope * sample.prices
+    if kind == "logit":
+        return [PRICE], np.array([slope]), covariance / unit**2, quality
+    change = np.array([[0, 1 / unit], [1, 0]])
+    return [PRICE, RHO], np.r_[slope, fit.rho.item()], change @ covariance @ change.T, quality

@@ -82,6 +82,7 @@ def solve(
     se_type: str = "robust",
     W_type: str = "robust",
     fix_rho: bool = False,
+    sigma_bounds: Any = None,
     starts: int = 1,
     tolerance: float = 1e-12,
     max_evaluations: int = 300,
@@ -99,6 +100,7 @@ def solve(
         method: `1s` or `2s` GMM steps.
         se_type: `robust`, or `clustered` by the problem's `clustering_ids`.
         W_type: The same choice for the second step's weights.
+        sigma_bounds: Lower and upper. By default there are none, as under pyblp's BFGS.
         starts: Further starting points, up to this many in all, are spread around the given one.
         tolerance: Largest relative gap between predicted and observed shares.
         max_evaluations: Of the objective in each step. Past it, `converged` is false.
@@ -119,7 +121,7 @@ def solve(
         _codes(products.clustering_ids) if kind == "clustered" else None for kind in kinds
     )
     system, order = _system(problem, threads)
-    parameters = Parameters(problem, order, sigma, pi, rho, fix_rho)
+    parameters = Parameters(problem, order, sigma, pi, rho, fix_rho, sigma_bounds)
     effects = [_codes(ids) for ids in products.demand_ids.T]
     labels = [str(f) for f in products.dtype.fields["X1"][2]]
     moments = Moments(
@@ -141,9 +143,14 @@ def solve(
     values, spreads = parameters.expand(found.theta), parameters.expand(errors[:count], np.nan)
     last = found.inversion
     return Results(
-        found.beta[:, None],
-        errors[count:, None],
-        *(matrix for pair in zip(values, spreads, strict=True) for matrix in pair),
+        beta=found.beta[:, None],
+        beta_se=errors[count:, None],
+        sigma=values[0],
+        sigma_se=spreads[0],
+        pi=values[1],
+        pi_se=spreads[1],
+        rho=values[2],
+        rho_se=spreads[2],
         objective=found.objective,
         delta=last.delta[:, None],
         xi=found.xi[:, None],

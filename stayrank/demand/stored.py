@@ -4,15 +4,25 @@ from datetime import date
 
 import pandas as pd
 
+from stayrank.config import Settings
 from stayrank.demand.model import DemandModel
+from stayrank.demand.panel import Panel
 from stayrank.errors import LakeError
-from stayrank.lake import Lake
-from stayrank.schemas.demand import COEFFICIENTS, MODELS
+from stayrank.lake import Lake, fingerprint
+from stayrank.schemas.demand import COEFFICIENTS, MODEL_COMPARISON, MODELS, WILLINGNESS_TO_PAY
 
-MODEL_TABLES = (COEFFICIENTS, MODELS)
+MODEL_TABLES = (COEFFICIENTS, WILLINGNESS_TO_PAY, MODEL_COMPARISON, MODELS)
 
 
-def save_model(lake: Lake, model: DemandModel, as_of: date, fingerprint: str) -> None:
+def model_fingerprint(panel: Panel, settings: Settings) -> str:
+    """Its first 12 characters are the model's id."""
+    keys = panel.markets[["city", "week", "hotel_id"]]
+    costs, purposes = (keys.join(frame, rsuffix="_") for frame in (panel.costs, panel.purposes))
+    return fingerprint(panel.markets, panel.hotels, costs, purposes, settings.demand)
+
+
+def save_model(lake: Lake, model: DemandModel, as_of: date, made: str) -> None:
+    statistic, _, p_value = model.overidentification or (None, None, None)
     low, high = model.price.interval or (None, None)
     row = {
         "as_of": as_of,
@@ -24,11 +34,14 @@ def save_model(lake: Lake, model: DemandModel, as_of: date, fingerprint: str) ->
         "first_stage_f": model.price.first_stage_f,
         "ar_low": low,
         "ar_high": high,
+        "hansen_j": statistic,
+        "hansen_p": p_value,
         "verdict": model.price.verdict,
         "parameters": model.model_dump_json(),
     }
-    lake.write(COEFFICIENTS, model.coefficients(), model.model_id, fingerprint=fingerprint)
-    lake.write(MODELS, pd.DataFrame([row]), model.model_id, fingerprint=fingerprint)
+    frames = (model.coefficients(), model.willingness_to_pay(), model.comparison())
+    for table, frame in zip(MODEL_TABLES, (*frames, pd.DataFrame([row])), strict=True):
+        lake.write(table, frame, model.model_id, fingerprint=made, facts={"as_of": str(as_of)})
 
 
 def load_model(lake: Lake, model_id: str) -> DemandModel:
@@ -36,3 +49,12 @@ def load_model(lake: Lake, model_id: str) -> DemandModel:
     if rows.empty:
         raise LakeError(f"Run `stayrank run` again: model {model_id} is no longer in the lake.")
     return DemandModel.model_validate_json(rows["parameters"].item())
+
+
+def earlier_model(lake: Lake, as_of: date) -> DemandModel | None:
+    """The latest model as of an earlier date."""
+    dated = [(f.facts.get("as_of", "9"), f.written_at, f.key[0]) for f in lake.footers(MODELS)]
+    if not (earlier := [entry for entry in dated if entry[0] < str(as_of)]):
+        return None
+    rows = lake.read(MODELS, max(earlier)[2])  # another run may have deleted it meanwhile
+    return DemandModel.model_validate_json(rows["parameters"].item()) if len(rows) else None

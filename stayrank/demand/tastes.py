@@ -12,10 +12,12 @@ class Tastes:
     Attributes:
         price_coefficient: Per unit of currency. Never positive.
         weights: One for each of the model's terms.
+        covariance: Of their departure from the mean tastes: price first, then the weights.
     """
 
     price_coefficient: float
     weights: list[float]
+    covariance: list[list[float]]
 
 
 class Purpose(BaseModel, frozen=True):

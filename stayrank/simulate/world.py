@@ -12,6 +12,7 @@ from stayrank.simulate.places import invent_cities, invent_hotels
 from stayrank.weeks import week_labels
 
 NIGHTS_A_STAY = (0.5, 0.3, 0.2)  # chance of one, two and three
+HOTELS_TO_SHOW_INCOME = 1_000  # with fewer, the settings state its effect
 PURPOSES = ("business", "leisure")
 BUSINESS_GAP = {"beach": -1.2, "downtown": 0.9, "stars": 0.1}  # its weights, less leisure's
 BUSINESS_PRICE_GAP = -0.4  # its price sensitivity less leisure's, as a part of the mean
@@ -126,10 +127,14 @@ class World:
         for name, table in tables.items():
             table.to_csv(folder / f"{name}.csv", index=False)
         sources = "".join(f'\n[sources.{name}]\npath = "{name}.csv"\n' for name in tables)
+        truth = self.truth[["city", "week", "hotel_id", "utility"]]
+        truth.to_csv(folder / "truth.csv", index=False)
+        sources += '\n[ranking]\ntruth = "truth.csv"\n'
         if median := self.scenario.income_median:
             spread = self.scenario.income_spread
             sources += f"\n[demand.income]\nmedian = {median}\nspread = {spread}\n"
-            sources += f"elasticity = {self.scenario.price_spread / spread}\n"
+            if len(self.hotels) < HOTELS_TO_SHOW_INCOME and self.scenario.price_spread:
+                sources += f"elasticity = {self.scenario.price_spread / spread:.3f}\n"
         return f"simulated = true\n{sources}"
 
 

@@ -1,0 +1,68 @@
+"""Questions to the demand model."""
+
+from typing import Annotated
+
+import typer
+
+from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, show
+from stayrank.config import DEFAULT_FILE, load_settings
+
+TABLE_ROWS = 20
+
+
+@app.command()
+def whatif(
+    city: Annotated[str, typer.Argument(help="The city's name or id.")],
+    hotel: Annotated[
+        list[str] | None, typer.Option(help="A hotel that changes, by id or name. Repeatable.")
+    ] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(help="The hotels that change, such as 'stars>=4'.")
+    ] = None,
+    price: Annotated[
+        str | None, typer.Option(help="A new price (120), or a change in it (+15, -10%).")
+    ] = None,
+    changes: Annotated[
+        list[str] | None, typer.Option("--set", help="Such as stars=4 or amenities=+3.")
+    ] = None,
+    week: Annotated[
+        str | None, typer.Option(help="A past week to replay. By default the latest.")
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option(min=1, help="Hotels to print. By default 20 in a table, else all.")
+    ] = None,
+    config: ConfigOption = DEFAULT_FILE,
+    form: FormatOption = Format.table,
+) -> None:
+    """Change some hotels' prices or characteristics, and see who gains and loses bookings."""
+    from stayrank.demand.panel import build_panel
+    from stayrank.demand.stored import load_model
+    from stayrank.demand.whatif import market_of, select_hotels, what_if
+    from stayrank.lake import Lake
+    from stayrank.markets import load_history
+    from stayrank.ranking.published import published_ranking
+
+    settings = load_settings(config)
+    lake = Lake(settings.lake)
+    city, as_of, model_id = published_ranking(lake, city).iloc[0][["city", "as_of", "model_id"]]
+    model = load_model(lake, model_id)
+    known = load_history(lake).known_before(as_of.date(), settings.markets.history_weeks)
+    market = market_of(model, build_panel(known, settings.markets), city, week, settings)
+    chosen = select_hotels(market.hotels, hotel or [], where or [])
+    result = what_if(market, chosen, [*([f"price={price}"] if price else []), *(changes or [])])
+    if form != Format.table:
+        show(result.iloc[:top], form)
+        return
+    title = (
+        f"{city}, {result.at[0, 'week']}: expected room-nights under the {model.kind} model"
+        f"{' (simulated data)' if settings.simulated else ''}"
+    )
+    shown = result.head(top or TABLE_ROWS).drop(columns=["city", "week"])
+    shown = shown.assign(is_changed=shown["is_changed"].map({True: "yes", False: ""}))
+    show(shown.rename(columns={"is_changed": "changed"}).dropna(axis=1, how="all"), form, title)
+    theirs = result.loc[result["is_changed"], "change"].sum()
+    total = result["change"].sum()
+    say(
+        f"Room-nights: {theirs:+,.1f} for the changed hotels, {total - theirs:+,.1f} for their "
+        f"rivals, {total:+,.1f} for the city. Rivals are taken to keep their prices."
+    )
