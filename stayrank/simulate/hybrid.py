@@ -1,0 +1,73 @@
+"""Travellers of the exact hybrid model, who each take the best hotel with no shock of its own.
+
+The choices are made one by one with a hard maximum. Nothing here is shared with the solver.
+"""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+
+from stayrank.weeks import week_of
+
+CATEGORIES = ("family", "business", "romance", "tourist", "kids", "seniors", "pets", "disability")
+TRAITS = ("comfort", "quiet")
+
+
+@dataclass(frozen=True)
+class HybridScenario:
+    """Sizes and true preferences.
+
+    Attributes:
+        hotels: In each of a city's eight categories.
+        travellers: In each market, including those who book nothing.
+        price_spread: Standard deviation of the logarithm of price sensitivity.
+        spread: Standard deviation of the weight on each of the two traits.
+    """
+
+    seed: int = 0
+    cities: int = 5
+    hotels: int = 3
+    weeks: int = 12
+    travellers: int = 20_000
+    price_coefficient: float = -0.02
+    price_spread: float = 0.4
+    spread: float = 0.8
+
+
+def simulate_hybrid(scenario: HybridScenario) -> pd.DataFrame:
+    """A row for each hotel-week: its traits, `cost`, `price`, and the `bookings` that it won."""
+    rng = np.random.default_rng(scenario.seed)
+    each, people = len(CATEGORIES) * scenario.hotels, scenario.travellers
+    traits = rng.normal(size=(scenario.cities, each, len(TRAITS)))
+    traits -= np.median(traits, axis=(0, 1))
+    markets = []
+    for city, own in enumerate(traits):
+        lasting = rng.normal(0, 0.15, each)
+        usual = 130 + 15 * own.sum(axis=1) + 30 * lasting + rng.normal(0, 5, each)
+        for week in range(scenario.weeks):
+            cost, passing = rng.normal(size=each), rng.normal(0, 0.08, each)
+            price = usual + 8 * cost + 35 * passing
+            quality = 0.3 * own.sum(axis=1) + lasting + passing + rng.normal(0, 0.1) - 1.5
+
+            sensitivity = rng.lognormal(
+                -(scenario.price_spread**2) / 2, scenario.price_spread, people
+            )
+            utility = quality + np.outer(sensitivity, scenario.price_coefficient * price)
+            utility += rng.normal(0, scenario.spread, (people, len(TRAITS))) @ own.T
+            utility += rng.gumbel(size=(people, len(CATEGORIES))).repeat(scenario.hotels, axis=1)
+            books = utility.max(axis=1) > rng.gumbel(size=people)
+            markets.append(
+                pd.DataFrame(own, columns=list(TRAITS)).assign(
+                    city=f"City {city + 1}",
+                    week=week_of(date(2025, 1, 6) + timedelta(weeks=week)),
+                    hotel_id=[f"{city * each + n + 1:05d}" for n in range(each)],
+                    travel_category=np.repeat(CATEGORIES, scenario.hotels),
+                    cost=cost,
+                    price=price,
+                    bookings=np.bincount(utility.argmax(axis=1)[books], minlength=each),
+                    market_size=people,
+                )
+            )
+    return pd.concat(markets).sort_values(["city", "week", "hotel_id"], ignore_index=True)
