@@ -15,6 +15,15 @@ LOG_COLUMNS = (
         nullable=True,
         aliases=("timestamp", "datetime", "start_time"),
     ),
+    Column(
+        "hour",
+        "integer",
+        "The hour of the day, for a log without times.",
+        nullable=True,
+        lenient=True,
+        minimum=0,
+        maximum=23,
+    ),
     Column("service", "text", "One or several services.", nullable=True, aliases=("services",)),
     *(
         Column(name, "number", about, "seconds", nullable=True, minimum=0, maximum=LONGEST_SECONDS)

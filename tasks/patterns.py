@@ -32,8 +32,8 @@ def _files(source: Source | None, name: str) -> list[Path]:
     return find_files(source.path, f"sources.{name}") if source else []
 
 
-def _accept(lake: Lake, reading: Reading, source: Source, name: str) -> Reading:
-    lake.write(REJECTS, reading.rejects, name)
+def _accept(lake: Lake, reading: Reading, source: Source, name: str, made: str) -> Reading:
+    lake.write(REJECTS, reading.rejects, name, fingerprint=made)
     reading.require_enough(source, f"sources.{name}")
     return reading
 
@@ -74,7 +74,8 @@ def mine_patterns(settings: Settings) -> Outcome:
         return Outcome(TITLE, "skipped")
     files = [*_files(source, LOG), *_files(asked, QUESTIONNAIRE)]
     made = fingerprint(source, asked, settings.patterns, digest_files(files))
-    if lake.is_fresh(made, TABLES) and (stored := lake.footer(schema.PATTERN_RULES)):
+    fresh = lake.is_fresh(made, TABLES) and lake.is_fresh(made, [REJECTS], LOG)
+    if fresh and (stored := lake.footer(schema.PATTERN_RULES)):
         facts = stored.facts
         return Outcome(TITLE, "unchanged", facts["rows_in"], stored.rows, facts["rejected"])
 
@@ -82,10 +83,12 @@ def mine_patterns(settings: Settings) -> Outcome:
     from stayrank.patterns.questionnaire import read_answers
     from stayrank.patterns.study import study
 
-    log, answers = _accept(lake, read_log(source), source, LOG), None
+    log, answers = _accept(lake, read_log(source), source, LOG, made), None
     notes, rejected = log.notes, len(log.rejects)
     if asked:
-        reading = _accept(lake, read_answers(asked, attributes_of(log.rows)), asked, QUESTIONNAIRE)
+        reading = _accept(
+            lake, read_answers(asked, attributes_of(log.rows)), asked, QUESTIONNAIRE, made
+        )
         answers, notes = reading.rows, notes + reading.notes
     else:
         lake.delete(REJECTS, QUESTIONNAIRE)

@@ -1,6 +1,9 @@
 """Behaviour rules from one context log."""
 
 import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -13,7 +16,7 @@ from stayrank.cli.common import Format, FormatOption, app, say, show
 from stayrank.config import Source, describe, load_settings
 from stayrank.config.patterns import LogSource, PatternSettings
 from stayrank.config.section import Section
-from stayrank.errors import SettingsError
+from stayrank.errors import InputError, SettingsError
 from stayrank.quoting import for_spreadsheet
 
 if TYPE_CHECKING:
@@ -22,6 +25,14 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=Section)
 TABLE_ROWS = 25
+_OPTIONS = (
+    (r'set (\w+) = "its header" under \[sources.context_log.columns]', r"pass --column \1=HEADER"),
+    (r"Set date_order = (.*?) under \[sources.context_log]", r"Pass --date-order \1"),
+    (r"Set decimal = (.*?) under \[sources.context_log]", r"Pass --decimal \1"),
+    (r"sources.context_log.max_rejected_share", "--max-rejected-share"),
+    (r"sources.context_log.path", "its name"),
+    (r"set the source's `encoding`", "pass --encoding"),
+)
 IMAGES = (".png", ".svg", ".pdf")
 
 
@@ -74,6 +85,18 @@ def _accept(reading: "Reading", source: Source, setting: str) -> pd.DataFrame:
     return reading.rows
 
 
+@contextmanager
+def _in_terms_of_options() -> Iterator[None]:
+    """The reader's remedies name keys of the settings file, which this command does without."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error)
+        for key, option in _OPTIONS:
+            message = re.sub(key, option, message)
+        raise InputError(message) from None
+
+
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
@@ -104,8 +127,8 @@ def patterns(
         list[str] | None,
         typer.Option(
             metavar="OURS=THEIRS",
-            help="The header of user, place, device, time, service, stay_seconds, service_seconds "
-            "or count. Any other name adds context, as in companion=Party.",
+            help="The header of user, place, device, time, hour, service, stay_seconds, "
+            "service_seconds or count. Another name adds context: companion=Party.",
         ),
     ] = None,
     context: Annotated[
@@ -183,10 +206,11 @@ def patterns(
     from stayrank.patterns.study import study
     from stayrank.patterns.suggest import services_for
 
-    reading, answers = logs.read_log(source), None
-    if rejects:
-        _save(rejects, for_spreadsheet(reading.rejects).to_csv(index=False).encode())
-    log = _accept(reading, source, logs.SETTING)
+    with _in_terms_of_options():
+        reading, answers = logs.read_log(source), None
+        if rejects:
+            _save(rejects, for_spreadsheet(reading.rejects).to_csv(index=False).encode())
+        log = _accept(reading, source, logs.SETTING)
     if asked:
         given = questions.read_answers(asked, logs.attributes_of(log))
         answers = _accept(given, asked, questions.SETTING)

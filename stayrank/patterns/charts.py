@@ -65,6 +65,13 @@ def draw_rules(rules: pd.DataFrame) -> Figure:
     return figure
 
 
+def _clearest(start: float, end: float, lines: np.ndarray) -> float:
+    """How far along an edge it is furthest from the others, given every edge's two heights."""
+    along = np.array([0.5, 0.45, 0.55, 0.4, 0.6, 0.35, 0.65, 0.3, 0.7])
+    others = lines[(lines != (start, end)).any(axis=1)] - (start, end)
+    return along[np.abs(others @ [1 - along, along]).min(axis=0, initial=0.08).argmax()]
+
+
 def draw_network(network: Network) -> Figure:
     """A user's layers from left to right, with each edge's value. The user is not named."""
     patterns = network.patterns.sort_values("count", ascending=False, kind="stable")
@@ -87,9 +94,9 @@ def draw_network(network: Network) -> Figure:
     edges = network.edges.set_index(["layer", "source", "target"]).to_dict("index")
     for x, (source, target) in enumerate(pairwise(layers)):
         ends = zip(codes_of(patterns, source), codes_of(patterns, target), strict=True)
-        for n, ((a, b), outright) in enumerate(
-            sorted(set(zip(ends, patterns["outright"], strict=True)))
-        ):
+        drawn = sorted(set(zip(ends, patterns["outright"], strict=True)))
+        lines = np.array([(height[source, a], height[target, b]) for (a, b), _ in drawn])
+        for (a, b), outright in drawn:
             start, end = height[source, a], height[target, b]
             if outright:
                 axes.plot([x, x + 1], [start, end], zorder=1, **interesting)
@@ -97,11 +104,11 @@ def draw_network(network: Network) -> Figure:
             edge = edges[target, a, b]
             look = deleted if edge["deleted"] else repeated if edge["patterns"] > 1 else kept
             axes.plot([x, x + 1], [start, end], **look)
-            along = (0.4, 0.5, 0.6)[n % 3]  # so that crossing edges' values do not collide
+            along = _clearest(start, end, lines)
             spot = (x + along, start + along * (end - start))
             backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
             axes.text(
-                *spot, f"{edge['value']:.2f}", ha="center", va="center", bbox=backing, **small
+                *spot, f"{edge['value']:.3g}", ha="center", va="center", bbox=backing, **small
             )
     for (layer, code), y in height.items():
         name = "none" if code < 0 else patterns[layer].cat.categories[code].replace("\n", " + ")

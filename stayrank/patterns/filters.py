@@ -123,7 +123,7 @@ def _improves(condition: Itemset, outcome: Itemset, counts: Counts, factor: floa
 
 def _deviance(counts: Counts, condition: Itemset, outcome: Itemset) -> float:
     """The least G statistic of the rule's rows against the rest of a next simpler rule's."""
-    hits, rows = counts[condition | outcome][0], counts[condition][0]
+    hits, rows = counts[condition | outcome][0] - 0.5, counts[condition][0]  # Yates's correction
     least = np.inf
     for other in _simpler(condition, counts, len(condition) - 1):
         all_hits, all_rows = counts[other | outcome][0], counts[other][0]

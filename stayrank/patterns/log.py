@@ -27,6 +27,7 @@ SETTING = "sources.context_log"
 AMOUNTS = ("count", "stay_seconds", "service_seconds")
 MAX_FURTHER = 20
 SAME_OUTING_SECONDS = 6 * 3600
+_HOURS = [str(hour) for hour in range(24)]
 _QUARTILES = (0, 0.25, 0.5, 0.75, 1)
 _NO_VALUE = cells.MISSING - {"none"}  # a companion can be none
 
@@ -45,13 +46,12 @@ def _further_context(source: LogSource) -> dict[str, str]:
     declared = [column.name for column in LOG_COLUMNS]
     further = {ours: theirs for ours, theirs in source.columns.items() if ours not in declared}
     further = {attribute_name(header): header for header in source.attributes} | further
-    slips = dict.fromkeys(["hour", "hours"], "time")
-    slips |= dict.fromkeys(["stay", "duration"], "stay_seconds")
+    slips = dict.fromkeys(["stay", "duration"], "stay_seconds")
     slips |= {alias: column.name for column in LOG_COLUMNS for alias in column.aliases}
     for name, header in further.items():
         close = difflib.get_close_matches(name.lower(), declared, 1, 0.82)
         meant = slips.get(name) or next(iter(close), None)
-        if meant and (name in source.columns or name in (*declared, "hour", "hours")):
+        if meant and (name in source.columns or name in (*declared, "hours")):
             raise SettingsError(
                 f"{name!r} cannot name further context. Write {meant}={header} if that is what the "
                 "column holds, or else give it another name."
@@ -125,6 +125,8 @@ def read_log(source: LogSource) -> Reading:
         name, given = column.name, reading.rows.pop(column.name)
         if name in AMOUNTS:
             values = given.to_numpy(np.float32, na_value=1 if name == "count" else 0)
+        elif name == "hour":
+            values = pd.Categorical.from_codes(given.to_numpy(np.int8, na_value=-1), _HOURS)
         elif name == "time":
             values = given.dt.tz_convert(source.time_zone).array
         else:
@@ -140,9 +142,10 @@ def read_log(source: LogSource) -> Reading:
     log = log.drop(columns=[name for name in ("service", "device") if _is_blank(log, name)])
     log = log.take(_user_time_order(log)).reset_index(drop=True)
     if "time" in log:
-        hour = log["time"].dt.hour.to_numpy(np.int8, na_value=-1)
-        if (log["time"].dt.normalize() < log["time"]).any():  # dates alone have no hour
-            log["hour"] = pd.Categorical.from_codes(hour, [str(hour) for hour in range(24)])
+        wall = log["time"].dt.tz_localize(None)
+        if (wall.dt.normalize() < wall).any():  # dates alone have no hour
+            hour = wall.dt.hour.to_numpy(np.int8, na_value=-1)
+            log["hour"] = pd.Categorical.from_codes(hour, _HOURS)
     return replace(reading, rows=log)
 
 

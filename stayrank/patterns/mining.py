@@ -51,7 +51,7 @@ def _mine_at(
     budget: int,
     wanted: Wanted | None = None,
 ) -> Mining:
-    needed = rows_needed(support, int(baskets.mined.sum()))
+    needed = rows_needed(support, int(baskets.mined.sum()) or len(baskets.log))
     counts = count_itemsets(baskets, needed, settings.max_items, budget)
     rules = find_rules(counts, support, settings.min_confidence, mined=True)
     if wanted and len(rules):

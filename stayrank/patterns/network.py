@@ -23,7 +23,7 @@ from stayrank.patterns.log import AMOUNTS, codes_of
 LAYERS = ("user", "device", "place", "hour", "service")
 CLASSES = ("low", "common", "high")
 BATCH_ROWS = 100_000
-_ROUNDING = 1e-9  # so that 0.1 + 0.7 is not below 0.8
+_ROUNDING = 1e-7  # so that 0.1 + 0.7 is not below 0.8
 
 
 @dataclass(frozen=True)

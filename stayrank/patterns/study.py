@@ -79,7 +79,7 @@ def study(
         if len(rules)
         else advise(baskets, settings, mining),
     ]
-    if "hour" in log:
+    if "hour" in log and "time" in log:
         notes.insert(1, f"Hours are in the time zone {log['time'].dt.tz}.")
     if settings.filters:
         notes.append(f"Left out: {'; '.join(f'{n:,} {why}' for why, n in left_out.items())}.")
@@ -92,6 +92,8 @@ def study(
     if len(rates):
         scores = "; ".join(f"{row.method} {row.hit_at_1:.1%}" for row in rates.itertuples())
         notes.append(f"Hit rate of the first suggestion on later events: {scores}.")
+        if rates.set_index("method").loc["most popular here", "hit_at_1"] == 1:
+            notes[-1] += " The place gives the service away, so there is nothing to predict."
     offers = learn_offers(log, mined, settings)
     tables = (rules, interest, omissions, covered, rates, offers, contexts, factors)
     return Study(*tables, layers, support, network, notes)
