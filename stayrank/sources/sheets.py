@@ -13,8 +13,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -24,6 +27,7 @@ from stayrank.sources import files
 HEADER_SEARCH_ROWS = 50
 MAX_COLUMNS = 5_000
 CHUNK_CELLS = 200_000
+LARGE_BYTES = 1024**2
 csv.field_size_limit(1024**2)
 
 
@@ -123,6 +127,44 @@ def _from_rows(name: str, rows: Iterable[list[str]], header_at: int) -> Sheet:
     return Sheet(name, header, pd.concat(parts), malformed=malformed)
 
 
+def _from_regular(name: str, data: bytes, mark: str, header: list[str]) -> Sheet | None:
+    """A regular file, four times as fast. None where `csv` is needed to name the bad rows."""
+    if b'"' in data:  # Arrow would let an unclosed quote swallow the rows after it
+        cell = f'(?:"(?:[^"]|"")*"|[^"{mark}\\r\\n]*)'
+        ends = pa.array([0, len(data)], pa.int64()).buffers()[1]
+        whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, pa.py_buffer(data)])
+        regular = f"^(?:\\xef\\xbb\\xbf)?(?:{cell}[{mark}\\r\\n])*{cell}$"
+        if not pc.match_substring_regex(whole, regular)[0].as_py():
+            return None
+    windows = b"\r" in data and b'"' in data
+    names = [str(position) for position in range(len(header))]
+    columns: list[list[pa.Array]] = [[] for _ in names]
+    numbers, start = [], 1
+    try:
+        for batch in arrow_csv.open_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * 1024**2),
+            arrow_csv.ParseOptions(
+                delimiter=mark, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        ):
+            texts = [pc.utf8_trim_whitespace(column) for column in batch.columns]
+            filled = np.logical_or.reduce([np.asarray(pc.not_equal(text, "")) for text in texts])
+            filled[:1] &= start > 1  # the header
+            numbers.append(start + np.flatnonzero(filled))
+            start += len(batch)
+            for chunks, text in zip(columns, texts, strict=True):
+                if windows:
+                    text = pc.replace_substring(text, "\r\n", "\n")
+                chunks.append(pc.if_else(pc.equal(text, ""), None, text).filter(filled))
+    except pa.ArrowInvalid:
+        return None
+    arrays = {i: pd.array(pa.chunked_array(chunks), "str") for i, chunks in enumerate(columns)}
+    cells = pd.DataFrame(arrays, np.concatenate(numbers))
+    return Sheet(name, [cell.strip() for cell in header], cells)
+
+
 def _delimited(path: Path, data: bytes, charset: str, keys: set[str]) -> Sheet:
     head = [line[:100_000] for line in islice(_lines(data, charset), HEADER_SEARCH_ROWS)]
     try:
@@ -135,7 +177,12 @@ def _delimited(path: Path, data: bytes, charset: str, keys: set[str]) -> Sheet:
     mark = max(found, key=lambda mark: found[mark][1])
     rows = csv.reader(_lines(data, charset), delimiter=mark, skipinitialspace=True, strict=True)
     try:
-        sheet = _from_rows(str(path), rows, found[mark][0])
+        sheet = None
+        if len(data) > LARGE_BYTES and charset in ("utf_8", "utf-8") and not found[mark][0]:
+            header = next(csv.reader(head, delimiter=mark, skipinitialspace=True))
+            if len(header) <= MAX_COLUMNS:
+                sheet = _from_regular(str(path), data, mark, header)
+        sheet = sheet or _from_rows(str(path), rows, found[mark][0])
     except csv.Error as error:
         raise InputError(
             f"Cannot read {path} at line {rows.line_num}: {error}. Look for an unclosed quote at "
