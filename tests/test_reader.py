@@ -77,6 +77,12 @@ def test_a_folder_or_glob_reads_every_file_and_keeps_identical_rows(tmp_path, pa
     assert len(read_bookings(BookingsSource(path=str(tmp_path / path))).rows) == 4
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_the_first_accent_may_come_late_in_a_large_file(tmp_path, encoding):
+    text = CLEAN.replace("price\n", "price\n" + "1,Bern,2024-01-01,5\n" * 60_000)
+    assert read(tmp_path, text.encode(encoding)).rows["city"].iloc[-1] == "Zürich"
+
+
 def test_a_later_export_of_a_booking_replaces_the_earlier(tmp_path):
     head = "booking_id,hotel_id,city,check_in,price\n"
     (tmp_path / "1.csv").write_text(head + "A,1,X,2024-01-01,10\nB,1,X,2024-01-01,10\n")

@@ -2,6 +2,7 @@
 
 import glob
 import gzip
+import re
 import zlib
 from collections.abc import Collection
 from pathlib import Path
@@ -11,6 +12,8 @@ from charset_normalizer import from_bytes
 from stayrank.errors import InputError
 
 MAX_BYTES = 2 * 1024**3
+SAMPLE_BYTES = 1024**2
+_ASCII = re.compile(rb"[\x00-\x7f]*")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 JSON_LINES = (".jsonl", ".ndjson")
 PARQUET = (".parquet", ".pq")
@@ -65,7 +68,11 @@ def load_bytes(path: Path) -> bytes:
 
 def encoding_of(data: bytes, path: Path, stated: str | None = None) -> str:
     candidates = [stated] if stated else ["utf_8", "utf_16", "cp1252"]
-    matches = from_bytes(data, cp_isolation=candidates, threshold=100, enable_fallback=False)
+    sample = data
+    if len(data) > SAMPLE_BYTES and b"\0" not in data[:1000]:  # ASCII says nothing of the encoding
+        start = 0 if data.isascii() else _ASCII.match(data).end()  # type: ignore[union-attr]
+        sample = data[start : data.find(b"\n", start + SAMPLE_BYTES) + 1 or None]
+    matches = from_bytes(sample, cp_isolation=candidates, threshold=100, enable_fallback=False)
     if not matches:
         raise InputError(
             f"{path} is not text in {stated or 'UTF-8, UTF-16 or cp1252'}. Save it as CSV in "
