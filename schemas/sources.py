@@ -50,6 +50,14 @@ BOOKINGS = Table(
         Column("rooms", "integer", "Rooms booked. Defaults to one.", nullable=True, minimum=1),
         Column("booking_id", "id", "Rows that share one are one booking.", nullable=True),
         Column("cancelled_on", "date", "It does not count after this date.", nullable=True),
+        replace(
+            _fact("is_cancelled", "flag", "Without `cancelled_on`, such a booking never counts."),
+            aliases=("cancelled", "canceled", "is_canceled"),
+        ),
+        replace(
+            _fact("status", "label", "A word such as `Cancelled` means the same."),
+            aliases=("booking_status", "reservation_status"),
+        ),
         _fact("purpose", "label", "The trip's purpose, such as business."),
         # In a file of bookings, a column called `name` is as likely the guest's.
         replace(HOTEL_FACTS[0], name="hotel_name", aliases=()),

@@ -5,8 +5,9 @@ import pytest
 
 from stayrank.config.sources import MarketSettings
 from stayrank.errors import InputError
-from stayrank.markets import History, build_markets
-from stayrank.schemas.sources import BOOKINGS, MARKET_SIZES
+from stayrank.lake import Lake
+from stayrank.markets import History, build_markets, load_history
+from stayrank.schemas.sources import BOOKINGS, HOTELS, MARKET_SIZES
 
 STAYS = [
     ("a", "2024-01-03", "2024-01-04", 100, 1, None),
@@ -47,3 +48,13 @@ def test_given_market_sizes_are_used_and_must_exceed_sales():
     assert sizes(20) == [20, 10, 10]
     with pytest.raises(InputError, match="X 2024-W01"):
         sizes(4)
+
+
+def test_hotels_join_the_bookings_or_say_why_not(tmp_path):
+    def load(ids):
+        hotels = HOTELS.conform(pd.DataFrame({"hotel_id": ids, "city": "Xanadu", "stars": 4}))
+        return load_history(Lake(tmp_path), {"bookings": history().bookings, "hotels": hotels})
+
+    assert load(["a", "b"]).listed[["city", "stars"]].values.tolist() == [["X", 4], ["X", 4]]
+    with pytest.raises(InputError, match="it has '0b', and they have 'b'"):
+        load(["a", "0b"])

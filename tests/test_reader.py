@@ -143,6 +143,16 @@ def test_bad_rows_are_rejected_with_their_row_and_reason(tmp_path):
         reading.require_enough(BookingsSource(path="b.csv"), "sources.bookings")
 
 
+@pytest.mark.parametrize(
+    ("header", "kept", "gone"), [("Status", "Cancellable", "CANCELED"), ("is_canceled", "0", "1")]
+)
+def test_a_booking_marked_as_cancelled_never_counts(tmp_path, header, kept, gone):
+    text = (
+        f"hotel_id,city,check_in,price,{header}\n1,X,2024-01-02,5,{kept}\n2,X,2024-01-02,5,{gone}"
+    )
+    assert read(tmp_path, text).rows["cancelled_on"].notna().tolist() == [False, True]
+
+
 def test_undeclared_booking_columns_stay_out_of_the_lake_unless_named(tmp_path):
     text = "hotel_id,city,check_in,price,name,Chain\n1,X,2024-01-02,5,A Guest,yes\n"
     assert "A Guest" not in read(tmp_path, text).rows.to_csv()

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from stayrank.errors import InputError
 from stayrank.lake import Lake
 from stayrank.markets.hotels import feature_tables, list_hotels
 from stayrank.schemas import Table
@@ -50,9 +51,11 @@ class History:
         now, then = pd.Timestamp(as_of), pd.Timestamp(start)
         bookings, rates, week = self.bookings, self.rates, week_of(as_of)
         live = (bookings["booked_on"] < now) & ~(bookings["cancelled_on"] < now)
+        bookings = bookings[live & (bookings["check_out"] > then)]
+        later_news = ["is_cancelled", "status"]
         return replace(
             self,
-            bookings=bookings[live & (bookings["check_out"] > then)].assign(cancelled_on=pd.NaT),
+            bookings=bookings.drop(columns=later_news, errors="ignore").assign(cancelled_on=pd.NaT),
             rates=rates[~(rates["quoted_on"] >= now) & (rates["date"] >= then)],
             costs=self.costs[self.costs["date"] < now],
             features=tuple(f[f["week"] <= week] if "week" in f else f for f in self.features),
@@ -93,13 +96,31 @@ def history_tables() -> list[Table]:
 def _with_city(frame: pd.DataFrame, homes: pd.DataFrame, cities: list[str]) -> pd.DataFrame:
     """Give each row its hotel's city. Rows of a hotel that no city has are left out."""
     frame = frame.assign(city=unify_labels(frame["city"], cities))
-    absent = frame["city"].isna()
+    # A file may name the cities that the bookings number.
+    absent = frame["city"].isna() | (not frame["city"].isin(cities).any())
     if not absent.any():
         return frame
     placed = frame[absent].drop(columns="city").merge(homes, on="hotel_id", how="left")
     if len(cities) == 1:
         placed["city"] = placed["city"].fillna(cities[0])
     return pd.concat([frame[~absent], placed.dropna(subset="city")], ignore_index=True)
+
+
+def _require_same_ids(ids: set[str], booked: set[str], source: str) -> None:
+    """Refuse ids that cannot be the bookings' own, which would rank each hotel twice."""
+
+    def loosely(id: str) -> str:
+        return id.casefold().removesuffix(".0").lstrip("0")
+
+    unmatched = {loosely(id): id for id in booked - ids}
+    pairs = [(id, unmatched[loosely(id)]) for id in ids - booked if loosely(id) in unmatched]
+    if ids and booked and not pairs and not ids & booked:
+        pairs = [(min(ids), min(booked))]
+    if pairs:
+        raise InputError(
+            f"Write hotel_id in sources.{source} as the bookings do: it has {min(pairs)[0]!r}, and "
+            f"they have {min(pairs)[1]!r}. A spreadsheet may have dropped leading zeros."
+        )
 
 
 def load_history(lake: Lake, instead: Mapping[str, pd.DataFrame] | None = None) -> History:
@@ -111,11 +132,23 @@ def load_history(lake: Lake, instead: Mapping[str, pd.DataFrame] | None = None) 
     bookings = read(BOOKINGS)
     cities = list(bookings["city"].unique())
     homes = bookings[["city", "hotel_id"]].drop_duplicates()
-    hotels = _with_city(read(HOTELS), homes, cities).drop_duplicates(["city", "hotel_id"])
+    booked = set(homes["hotel_id"])
+
+    def joinable(table: Table) -> pd.DataFrame:
+        rows = read(table)
+        _require_same_ids(set(rows["hotel_id"].unique()), booked, table.name)
+        return rows
+
+    hotels = _with_city(joinable(HOTELS), homes, cities).drop_duplicates(["city", "hotel_id"])
     homes = pd.concat([homes, hotels[["city", "hotel_id"]]]).drop_duplicates()
-    rates, costs, sizes = (
-        _with_city(read(table), homes, cities) for table in (RATES, COSTS, MARKET_SIZES)
-    )
+    rates, costs = (_with_city(joinable(table), homes, cities) for table in (RATES, COSTS))
+    sizes = read(MARKET_SIZES)
+    sizes["city"] = unify_labels(sizes["city"], cities)
+    if len(sizes) and cities and not sizes["city"].isin(cities).any():
+        raise InputError(
+            f"Name cities in sources.market_sizes as the bookings do: it has {sizes['city'][0]!r}, "
+            f"and they have {cities[0]!r}."
+        )
     features = (
         lake.read(
             table,

@@ -15,6 +15,7 @@ from stayrank.sources.cells import blank_missing
 from stayrank.sources.reader import Reading, read_table
 from stayrank.weeks import monday_of, week_of
 
+_CANCELLED = r"(?i)cancel+(?:ed|ation)?\b"
 MAX_ROOMS = 10_000
 MAX_DAYS_FROM_USUAL = 15 * 365
 
@@ -47,6 +48,9 @@ def read_bookings(source: BookingsSource) -> Reading:
         rooms=rows["rooms"].fillna(1),
     )
     rows = reading.rows
+    cancelled = rows["is_cancelled"].fillna(False) | rows["status"].str.match(_CANCELLED, na=False)
+    never_stood = rows["booked_on"].where(cancelled.astype(bool))
+    reading = _with(reading, cancelled_on=rows["cancelled_on"].fillna(never_stood))
     nights = (rows["check_out"] - rows["check_in"]).dt.days
     for bad, reason in (
         (nights < 0, "check-out before check-in"),
