@@ -12,15 +12,19 @@ from stayrank.tasks.location import (
     locate_hotels,
     write_location,
 )
+from stayrank.tasks.reviews import merge_page_reviews
 from stayrank.tasks.tiles import classify_tiles, describe_tiles
 
 
 def submit_location(run: Run, sources: list[Step], as_of: date) -> list[Step]:
     """Where one source fails, the others go on, beside that one's last good table."""
     run.submit(code_opening_survey)
+    files = [run.submit(read_geotags, name=name) for name in FORMATS]
+    for step in run.steps:
+        if step.name == merge_page_reviews.task_run_name:  # pages may give coordinates
+            run.wait(step)
     places = run.submit(locate_hotels, sources, as_of=as_of)
     views = run.submit(describe_tiles, [places])
-    files = [run.submit(read_geotags, name=name) for name in FORMATS]
     labels = [
         run.submit(measure_geotags, [places, *files]),
         run.submit(label_hotels, [places, run.submit(ingest_votes)]),
@@ -30,4 +34,4 @@ def submit_location(run: Run, sources: list[Step], as_of: date) -> list[Step]:
         run.wait(step)
     for step in (crime, run.submit(classify_tiles, [views])):
         run.wait(step)
-    return [run.submit(write_location, [places], as_of=as_of)]
+    return [run.submit(write_location, [places])]

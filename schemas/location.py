@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from stayrank.schemas.common import CITY, HOTEL_ID
+from stayrank.schemas.common import CITY, HOTEL_ID, WEEK
 from stayrank.schemas.table import Column, Table
 
 NEARBY = {
@@ -110,6 +110,18 @@ CRIME_RATES = Table(
     ),
 )
 
+_CRIME_RATE = Column("crime_rate", "number", "In the user's unit.", nullable=True, group="location")
+_CRIME_SOURCE = Column(
+    "crime_rate_source", "id", "Matched by `hotel_id`, `area` or `city`.", "", True
+)
+
+HOTEL_CRIME = Table(
+    "hotel_crime",
+    "Each hotel's crime rate, from the first week after the year that it is for.",
+    (HOTEL_ID, WEEK, _CRIME_RATE, _CRIME_SOURCE),
+    key=("hotel_id", "week"),
+)
+
 TILE_VIEWS = Table(
     "tile_views",
     "The image centred on each hotel at each zoom level.",
@@ -172,8 +184,8 @@ LOCATION = Table(
             group="location",
         ),
         Column("restaurants_and_shops_source", "id", "`osm`.", nullable=True),
-        Column("crime_rate", "number", "In the user's unit.", nullable=True, group="location"),
-        Column("crime_rate_source", "id", "The row's `hotel_id`, `area` or `city`.", "", True),
+        replace(_CRIME_RATE, about="The latest of `hotel_crime`.", group=None),
+        _CRIME_SOURCE,
     ),
     key=("hotel_id",),
 )

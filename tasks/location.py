@@ -8,7 +8,7 @@ from stayrank.config import Settings
 from stayrank.errors import SettingsError, nearest
 from stayrank.geo.characteristics import SETTING, tally
 from stayrank.geo.consensus import combine_votes
-from stayrank.geo.crime import crime_of, read_crime
+from stayrank.geo.crime import crime_by_week, read_crime
 from stayrank.geo.location import join_location
 from stayrank.geo.places import locate
 from stayrank.geo.votes import read_votes, restore_ids
@@ -19,12 +19,14 @@ from stayrank.schemas.location import (
     CRIME_RATES,
     CROWD_LABELS,
     GEOTAG_FEATURES,
+    HOTEL_CRIME,
     HOTEL_PLACES,
     LOCATION,
     LOCATION_VOTES,
     NEARBY,
     TILE_PREDICTIONS,
 )
+from stayrank.schemas.reviews import PAGE_FACTS
 from stayrank.schemas.sources import BOOKINGS, HOTELS, REJECTS
 from stayrank.sources import find_files
 from stayrank.sources.reader import attribute_name
@@ -53,7 +55,7 @@ def locate_hotels(settings: Settings, as_of: date) -> Outcome:
     if not _has_source(settings):
         lake.delete(HOTEL_PLACES)
         return Outcome(title, "skipped")
-    inputs, earlier = lake.digest(HOTELS, BOOKINGS), lake.footer(HOTEL_PLACES)
+    inputs, earlier = lake.digest(HOTELS, BOOKINGS, PAGE_FACTS), lake.footer(HOTEL_PLACES)
 
     def made(all_known_on: str) -> str:
         return fingerprint(inputs, min(as_of.isoformat(), all_known_on))
@@ -64,7 +66,9 @@ def locate_hotels(settings: Settings, as_of: date) -> Outcome:
     all_known_on = f"{booked['booked_on'].max() + timedelta(days=1):%F}" if len(booked) else ""
     booked = booked[booked["booked_on"] < pd.Timestamp(as_of)]
     latest = booked.groupby(_WHERE, dropna=False)["booked_on"].max().sort_values(kind="stable")
-    places = locate([lake.read(HOTELS, columns=_WHERE), latest[::-1].reset_index()[_WHERE]])
+    given = pd.concat([lake.read(HOTELS, columns=_WHERE), latest[::-1].reset_index()[_WHERE]])
+    pages = lake.read(PAGE_FACTS, columns=["hotel_id", "latitude", "longitude"]).dropna()
+    places = locate([given, pages[pages["hotel_id"].isin(given["hotel_id"])]])
     facts = {"all_known_on": all_known_on}
     lake.write(HOTEL_PLACES, places, fingerprint=made(all_known_on), facts=facts)
     problems, placed = places.dropna(subset="problem"), int(places["latitude"].count())
@@ -117,20 +121,20 @@ def _areas(lake: Lake, column: str | None) -> pd.Series:
 
 
 @stage("join location")
-def write_location(settings: Settings, as_of: date) -> Outcome:
+def write_location(settings: Settings) -> Outcome:
     lake, title, sources = Lake(settings.lake), "join location", settings.sources
     if not _has_source(settings):
         lake.delete(LOCATION)
+        lake.delete(HOTEL_CRIME)
         return Outcome(title, "skipped")
     parts = (HOTEL_PLACES, CROWD_LABELS, GEOTAG_FEATURES, TILE_PREDICTIONS, CRIME_RATES)
     by = sources.crime.by if sources.crime else None
-    made = fingerprint(lake.digest(*parts), as_of.year, by, by and lake.digest(HOTELS))
-    if lake.is_fresh(made, [LOCATION]):
+    made = fingerprint(lake.digest(*parts), by, by and lake.digest(HOTELS))
+    if lake.is_fresh(made, [HOTEL_CRIME, LOCATION]):
         return Outcome(title, "unchanged")
     places, labels, tagged, predictions, rates = map(lake.read, parts)
-    crime = crime_of(
-        places.assign(area=places["hotel_id"].map(_areas(lake, by))), rates, as_of.year
-    )
+    crime = crime_by_week(places.assign(area=places["hotel_id"].map(_areas(lake, by))), rates)
+    lake.write(HOTEL_CRIME, crime, fingerprint=made)
     table = join_location(places["hotel_id"], labels, tagged, predictions, crime)
     lake.write(LOCATION, table, fingerprint=made)
     names = [*NEARBY, "restaurants_and_shops", "crime_rate"]
@@ -138,7 +142,7 @@ def write_location(settings: Settings, as_of: date) -> Outcome:
     shown = pd.DataFrame(counts).T.fillna(0).astype(int).reset_index(names="feature")
     notes = []
     if sources.crime and (unmatched := table["crime_rate"].isna().sum()):
-        notes.append(f"{unmatched:,} hotels have no crime rate for a year before {as_of.year}.")
+        notes.append(f"{unmatched:,} hotels match no row of the crime table.")
     return Outcome(title, "done", len(places), len(table), None, notes, {"Hotels by source": shown})
 
 

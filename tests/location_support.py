@@ -27,7 +27,7 @@ def run_location(settings, as_of=AS_OF):
         location.ingest_crime.fn(settings),
         tiles.describe_tiles.fn(settings),
         tiles.classify_tiles.fn(settings),
-        location.write_location.fn(settings, as_of),
+        location.write_location.fn(settings),
     ]
     return {outcome.stage: outcome for outcome in outcomes}
 

@@ -1,14 +1,18 @@
 """Crime rates from the user's table."""
 
+from datetime import date
+
 import pandas as pd
 
 from stayrank.config.location import CrimeSource
 from stayrank.errors import SettingsError
-from stayrank.schemas.location import CRIME_RATES
+from stayrank.schemas.location import CRIME_RATES, HOTEL_CRIME
 from stayrank.sources import Reading, read_table
 from stayrank.sources.cells import label_key
+from stayrank.weeks import week_of
 
 _PLACE = ["hotel_id", "area", "city"]
+_UNDATED = 1899  # before any year that a table may give
 
 
 def read_crime(source: CrimeSource) -> Reading:
@@ -33,14 +37,19 @@ def _keyed(frame: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def crime_of(hotels: pd.DataFrame, rates: pd.DataFrame, this_year: int) -> pd.DataFrame:
-    """Each hotel's rate in the latest finished year: its own, else its area's, else its city's.
-
-    `hotels` has `hotel_id`, `area` and `city`.
-    """
+def crime_by_week(hotels: pd.DataFrame, rates: pd.DataFrame) -> pd.DataFrame:
+    """The `hotel_crime` table, for hotels with `hotel_id`, `area` and `city`."""
     hotels = _keyed(hotels).reset_index(drop=True)
-    rates = _keyed(rates[(rates["year"] < this_year).fillna(True)])
-    rates = rates.sort_values("year", na_position="first")
+    rates = _keyed(rates).assign(year=rates["year"].fillna(_UNDATED)).sort_values("year")
+    parts = [HOTEL_CRIME.empty()]
+    for year in rates["year"].unique():
+        first_week = week_of(date(year + 1, 1, 7))  # the first that starts in the new year
+        parts.append(_latest(hotels, rates[rates["year"] <= year]).assign(week=first_week))
+    return pd.concat(parts, ignore_index=True).dropna(subset="crime_rate")
+
+
+def _latest(hotels: pd.DataFrame, rates: pd.DataFrame) -> pd.DataFrame:
+    """Each hotel's last rate: its own, else its area's, else its city's."""
     rate, origin = (pd.Series(index=hotels.index, dtype=dtype) for dtype in ("float64", "str"))
     for keys in (["hotel_id"], ["area", "city"], ["area"], ["city"]):
         unsaid = [] if keys == ["hotel_id"] else [name for name in _PLACE if name not in keys]

@@ -27,8 +27,9 @@ def join_location(
     predictions: pd.DataFrame,
     crime: pd.DataFrame,
 ) -> pd.DataFrame:
-    """The `location` table, from `crowd_labels`, `geotag_features` and `tile_predictions`."""
-    table = crime.set_index("hotel_id").reindex(hotel_ids)
+    """The `location` table, from the tables that the other stages of the branch wrote."""
+    latest = crime.sort_values("week").drop_duplicates("hotel_id", keep="last")
+    table = latest.set_index("hotel_id").reindex(hotel_ids)
     predicted = predictions.set_index("hotel_id").reindex(hotel_ids, columns=list(NEARBY))
     for feature in NEARBY:
         known = known_values(hotel_ids, feature, labels, tagged)
