@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
+METRES_A_DEGREE = 111_195.0  # on average
 _RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 6.69437999014e-3
 _PIECE_METRES = 200.0
 _PAIRS_AT_ONCE = 500_000

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config.location import HORIZON_METRES, NearSettings
-from stayrank.geo.distances import count_within, metres_to_points, metres_to_shapes
+from stayrank.geo.distances import METRES_A_DEGREE, count_within, metres_to_points, metres_to_shapes
 from stayrank.geo.places import PAIR
 from stayrank.geo.tags import MAPPED, Geotags
 from stayrank.schemas.location import COUNTED, NEARBY
@@ -16,12 +16,17 @@ def _points(tags: Geotags, kind: str) -> np.ndarray:
     return tags.rows.loc[tags.rows["kind"] == kind, PAIR].dropna().to_numpy(float)
 
 
-def _is_covered(places: np.ndarray, tags: Geotags) -> np.ndarray:
+def _metres_covered(places: np.ndarray, tags: Geotags) -> np.ndarray:
+    """How far around each place the file is complete. Negative outside its coverage."""
     west, south, east, north = tags.box
     longitude, latitude = places.T
-    width = east - west if west <= east else east - west + 360
-    in_box = ((longitude - west) % 360 <= width) & (south <= latitude) & (latitude <= north)
-    return in_box & np.isfinite(metres_to_points(places, _points(tags, MAPPED), tags.reach))
+    degrees = np.minimum(latitude - south, north - latitude)
+    if east - west < 360:
+        along = (longitude - west) % 360
+        sideways = np.minimum(along, (east - west) % 360 - along)
+        degrees = np.minimum(degrees, sideways * np.cos(np.radians(latitude)))
+    is_mapped = np.isfinite(metres_to_points(places, _points(tags, MAPPED), tags.reach))
+    return np.where(is_mapped, degrees * METRES_A_DEGREE, -1)
 
 
 def _metres(places: np.ndarray, tags: Geotags, kind: str) -> np.ndarray:
@@ -37,22 +42,23 @@ def measure(
 ) -> pd.DataFrame:
     """The `geotag_features` of hotels with coordinates, from each source's name and tags.
 
-    A tag nearby says yes wherever the hotel is. Only a file that covers the hotel can say no, or
-    give a count. Files may overlap, so the largest count is taken rather than the sum.
+    A tag nearby says yes wherever the hotel is. Only a file that covers all of "nearby" can say
+    no, or give a count. Files may overlap, so the largest count is taken rather than the sum.
     """
     places = hotels[PAIR].to_numpy(float)
     nearest = {kind: np.full(len(places), np.inf) for kind in NEARBY}
     sources = {kind: np.full(len(places), None) for kind in NEARBY}
     counts = {kind: np.full(len(places), np.nan) for kind in COUNTED}
     for source, tags in files:
-        is_covered = _is_covered(places, tags)
+        covered = _metres_covered(places, tags)
         for kind in tags.kinds:
             if kind in COUNTED:
-                found = count_within(places, _points(tags, kind), near.restaurants_and_shops)
-                counts[kind] = np.fmax(counts[kind], np.where(is_covered, found, np.nan))
+                radius = near.restaurants_and_shops
+                found = count_within(places, _points(tags, kind), radius)
+                counts[kind] = np.fmax(counts[kind], np.where(covered >= radius, found, np.nan))
                 continue
             metres = _metres(places, tags, kind)
-            speaks = is_covered | (metres <= getattr(near, kind))
+            speaks = (covered >= getattr(near, kind)) | (metres <= getattr(near, kind))
             wins = speaks & ((metres < nearest[kind]) | pd.isna(sources[kind]))
             nearest[kind][wins], sources[kind][wins] = metres[wins], source
     columns = {"hotel_id": hotels["hotel_id"].to_numpy(), **counts}

@@ -12,13 +12,13 @@ import pandas as pd
 import shapely
 
 from stayrank.errors import InputError
+from stayrank.geo.distances import METRES_A_DEGREE
 from stayrank.geo.tags import WHOLE_EARTH, Geotags, mark_coverage
 from stayrank.schemas.location import COUNTED, NEARBY
 
 SUFFIXES = (".pbf", ".osm")
 REACH_METRES = 750
 MIN_LAKE_SQUARE_METRES = 10_000
-_METRES_A_DEGREE = 111_195
 _KEYS = ("natural", "leisure", "waterway", "landuse", "railway", "amenity", "highway", "place")
 _VALUES = {
     "beach": {"natural": "beach", "leisure": "beach_resort"},
@@ -58,7 +58,7 @@ def _kinds(tags: Any, is_node: bool) -> set[str]:
 
 
 def _square_metres(area: shapely.Geometry) -> float:
-    return area.area * _METRES_A_DEGREE**2 * np.cos(np.radians(area.bounds[1]))
+    return area.area * METRES_A_DEGREE**2 * np.cos(np.radians(area.bounds[1]))
 
 
 def _outlines(thing: Any, kinds: set[str]) -> Iterator[tuple[str, shapely.Geometry]]:

@@ -25,7 +25,7 @@ class TileClassifier(ClassifierMixin, BaseEstimator):
     gets the classes' shares as its probabilities.
 
     Args:
-        features: `texture`, or `vision` for DINOv2 embeddings, which need the extra of that name.
+        features: `texture`, or `vision` to add DINOv2 embeddings, with the extra of that name.
         C: The SVM's penalty on errors.
         vision_model: The model's name on the Hugging Face hub, or its folder.
     """

@@ -11,7 +11,6 @@ import pandas as pd
 
 from stayrank.config.location import LocationSettings
 from stayrank.errors import LakeError
-from stayrank.imagery.features import describer
 from stayrank.imagery.images import BadImage
 from stayrank.imagery.providers import Provider, Unavailable
 from stayrank.imagery.views import Cutter, View, views_of
@@ -92,6 +91,8 @@ def describe_views(
     places: pd.DataFrame, provider: Provider, stored: Descriptions, settings: LocationSettings
 ) -> Described:
     """Describe the views that are not stored yet. A view's problem holds up no other."""
+    from stayrank.imagery.features import describer  # slow to import, and most nights need none
+
     views, cutter, known = views_of(places, settings.zooms), Cutter(provider), stored.remarks()
     before, postponed = len(known), 0
     pack: list[tuple[str, str, np.ndarray]] = []

@@ -8,9 +8,11 @@ from PIL import Image
 
 from stayrank.config.location import VISION_MODEL
 from stayrank.errors import SettingsError
+from stayrank.imagery.texture import colour_and_texture
 
 Describer = Callable[[Image.Image], np.ndarray]
 _VISION_SIDE = 168
+_EMBEDDING_SPREAD = 8  # relative to that of colour and texture
 _IMAGENET_MEAN, _IMAGENET_SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -20,8 +22,6 @@ def describer(features: str, model: str = VISION_MODEL) -> Describer:
         return _embedder(model)
     if features != "texture":
         raise SettingsError(f"Set `features` to 'texture' or 'vision', not {features!r}.")
-    from stayrank.imagery.texture import colour_and_texture
-
     return colour_and_texture
 
 
@@ -48,6 +48,7 @@ def _embedder(model: str) -> Describer:
         pixels = ((pixels - _IMAGENET_MEAN) / _IMAGENET_SPREAD).transpose(2, 0, 1)
         with torch.inference_mode():
             tokens = network(torch.tensor(pixels[None], dtype=torch.float32)).last_hidden_state[0]
-        return np.concatenate([tokens[0].numpy(), tokens[1:].mean(0).numpy()])
+        embedding = np.concatenate([tokens[0].numpy(), tokens[1:].mean(0).numpy()])
+        return np.concatenate([embedding / _EMBEDDING_SPREAD, colour_and_texture(image)])
 
     return embed
