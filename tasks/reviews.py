@@ -17,12 +17,12 @@ LOCK = "reviews"
 def _write_quarters(lake: Lake, origin: str, reviews: pd.DataFrame) -> None:
     """Replace one origin's reviews, writing only the quarters that changed."""
     stale = {footer.key[1]: footer.fingerprint for footer in lake.footers(REVIEWS, origin)}
-    days = reviews["date"].dt
-    for (year, number), places in reviews.groupby([days.year, days.quarter]).indices.items():
-        quarter = f"{year}-q{number}"
-        made = fingerprint(reviews.drop(columns="text").iloc[places])  # the id covers the text
+    codes = reviews["date"].dt.year * 10 + reviews["date"].dt.quarter
+    details = reviews[["review_id", "rating", "purpose", "disclosed"]]  # the id covers the rest
+    for code in codes.unique():
+        quarter, made = f"{code // 10}-q{code % 10}", fingerprint(details[codes == code])
         if stale.pop(quarter, None) != made:
-            lake.write(REVIEWS, reviews.iloc[places], origin, quarter, fingerprint=made)
+            lake.write(REVIEWS, reviews[codes == code], origin, quarter, fingerprint=made)
     for quarter in stale:
         lake.delete(REVIEWS, origin, quarter)
 

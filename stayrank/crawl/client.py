@@ -108,7 +108,7 @@ def public_url(url: str | httpx.URL) -> str:
 
 def _hide_keys(record: logging.LogRecord) -> bool:
     if isinstance(record.args, tuple):
-        record.args = tuple(public_url(a) if isinstance(a, httpx.URL) else a for a in record.args)
+        record.args = tuple(host_of(a) if isinstance(a, httpx.URL) else a for a in record.args)
     return "response_headers.complete" not in str(record.msg)  # it quotes `Location`
 
 

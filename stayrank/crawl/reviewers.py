@@ -14,10 +14,11 @@ _PURPOSES = {
     "tourist": r"touris\w+|leisure|solo|alone|friends?|group|holiday|vacation|sightseeing",
 }
 _ROOM_TYPE = re.compile(r".*\b(?:room|suite|apartment|studio|bungalow|villa)\b.*")
-_NOBODY = re.compile(
-    r"\W*(?:(?:an? )?(?:(?:anonymous|verified|tripadvisor|hotels\.com|booking\.com|google|yelp) ?)*"
+NOBODY = (  # a pattern that both Python and Arrow read, for lower-case text
+    r"[\s.,(?*_—–-]*(?:(?:an? )?"
+    r"(?:(?:anonymous|verified|tripadvisor|hotels\.com|booking\.com|google|yelp) ?)*"
     r"(?:guest|member|traveller|traveler|user|customer|reviewer)?|anonym[eo]?|anónimo|anon"
-    r"|unknown|n/?a|none|null)\W*"
+    r"|unknown|n/?a|none|null)[\s.,)]*"
 )
 
 
@@ -30,4 +31,4 @@ def travel_category(label: str) -> str | None:
 
 def discloses(name_or_place: str) -> bool:
     """False for what sites show in place of a name, such as `A TripAdvisor Member`."""
-    return not _NOBODY.fullmatch(name_or_place[:100].lower())
+    return not re.fullmatch(NOBODY, name_or_place[:100].lower())

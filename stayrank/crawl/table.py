@@ -8,7 +8,7 @@ import pandas as pd
 from stayrank.config.reviews import ReviewTable
 from stayrank.crawl.dating import month_span
 from stayrank.crawl.page import FIRST_DAY
-from stayrank.crawl.reviewers import discloses, travel_category
+from stayrank.crawl.reviewers import NOBODY, travel_category
 from stayrank.errors import InputError
 from stayrank.schemas.table import Column, Kind
 from stayrank.sources import Reading, cells, dates, read_table
@@ -46,9 +46,10 @@ def hash_wording(reviews: pd.DataFrame) -> np.ndarray:
 def review_ids(reviews: pd.DataFrame, wording: np.ndarray) -> np.ndarray:
     """Guests who write the same on the same day are numbered, whatever the order of the rows."""
     same = pd.DataFrame({"wording": wording})
-    details = _hashes(reviews[["rating", "purpose", "disclosed"]])
-    numbers = same.iloc[np.argsort(details, kind="stable")].groupby("wording").cumcount()
-    return _hashes(same.assign(number=numbers)).view(np.int64)
+    is_shared = same.duplicated(keep=False).to_numpy()
+    details = _hashes(reviews[["rating", "purpose", "disclosed"]][is_shared])
+    numbers = same[is_shared].iloc[np.argsort(details)].groupby("wording").cumcount()
+    return _hashes(same.assign(number=numbers.reindex(same.index, fill_value=0))).view(np.int64)
 
 
 def _dates(written: pd.Series, reading: Reading, source: ReviewTable) -> pd.Series:
@@ -74,7 +75,7 @@ def _disclosed(rows: pd.DataFrame) -> pd.Series:
     shown = [rows[name] for name in ("reviewer", "reviewer_location") if rows[name].count()]
     if not shown:
         return pd.Series(pd.NA, rows.index, "boolean")
-    given = [column.isin([v for v in column.dropna().unique() if discloses(v)]) for column in shown]
+    given = [~column.str.lower().str.fullmatch(NOBODY, na=True) for column in shown]
     return pd.Series(np.logical_or.reduce(given), rows.index, "boolean")
 
 
@@ -102,7 +103,7 @@ def read_reviews(source: ReviewTable) -> Reading:
     for left_out, why in ((is_blank, "name a hotel but no review"), (is_repeat, "repeat a review")):
         notes += [f"{left_out.sum():,} rows {why}."] if left_out.any() else []
     used = ~(is_blank | is_repeat)
-    rows = rows[used].drop(columns=["reviewer", "reviewer_location"])
+    rows = rows.drop(columns=["reviewer", "reviewer_location"])[used]
     rows["review_id"] = review_ids(rows, wording[used])
     reading = replace(reading, rows=rows, origins=reading.origins[used], notes=notes)
     for bad, reason in (

@@ -1,0 +1,184 @@
+import pandas as pd
+import pytest
+from review_site import gather, page_of, project
+from support import real
+
+from stayrank.config import Settings, load_settings
+from stayrank.config.reviews import ReviewTable
+from stayrank.crawl.table import read_reviews
+from stayrank.errors import InputError
+from stayrank.lake import Lake
+from stayrank.markets.hotels import feature_tables
+from stayrank.schemas.reviews import REVIEW_FEATURES, REVIEWS, SUBJECTIVITY_MODELS
+from stayrank.simulate.reviews import provide, simulate_descriptions, simulate_reviews
+from stayrank.simulate.world import Scenario, simulate
+from stayrank.tasks.review_text import score_reviews, train_subjectivity, write_review_features
+from stayrank.tasks.sources import read_source
+
+WORLD = simulate(Scenario(cities=1, hotels=16))
+TABLE = {"reviews": {"path": "reviews.csv"}}
+
+
+def run(settings):
+    gather(settings)
+    return [
+        stage.fn(settings) for stage in (train_subjectivity, score_reviews, write_review_features)
+    ]
+
+
+def features(settings):
+    return Lake(settings.lake).read(REVIEW_FEATURES)
+
+
+def with_reviews(folder, reviews, descriptions=None):
+    folder.mkdir(exist_ok=True)
+    reviews.to_csv(folder / "reviews.csv", index=False)
+    hotels = simulate_descriptions(WORLD) if descriptions is None else descriptions
+    return project(folder, hotels, TABLE)
+
+
+def read(folder, text, **given):
+    (folder / "reviews.csv").write_text(text, "utf-8")
+    return read_reviews(ReviewTable(path=str(folder / "reviews.csv"), **given))
+
+
+def test_a_table_of_reviews(tmp_path):
+    reading = read(
+        tmp_path,
+        "listing_id,date,reviewer_name,comments,score,trip_type\n"
+        "007,3/2026,Tester,Good.,8,Traveled as a couple\n"
+        "007,March 2026,Tester,Good.,8,Traveled as a couple\n"
+        "007,2026-03-31,李,Good.,8,\n"
+        "007,13/02/2026,Anonymous,,5,solo\n"
+        "008,,,,,\n"
+        "009,soon,Tester,Good.,8,\n"
+        "009,2026-01-01,Tester,Good.,80,\n",
+        best_rating=10,
+    )
+    rows = reading.rows
+    assert list(rows["date"].astype(str)) == ["2026-03-31", "2026-03-31", "2026-02-13"]
+    assert list(rows["rating"]) == [4, 4, 2.5]
+    assert list(rows["disclosed"]) == [True, True, False]
+    assert list(rows["purpose"].fillna("")) == ["romance", "", "tourist"]
+    assert rows["review_id"].is_unique and "Tester" not in rows.to_csv()
+    assert list(reading.rejects["row"]) == [7, 8]
+    assert "best_rating" in reading.rejects["reason"].iloc[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("hotel_id,date,text\n1,01/02/2024,Good.\n", r"date_order.*row 2"),
+        ("hotel_id,when,text\n1,2024-01-01,Good.\n", 'set date = "its header"'),
+        ("hotel_id,date,words\n1,2024-01-01,Good.\n", 'set text = "its header"'),
+    ],
+)
+def test_an_unusable_table_says_what_to_set(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
+
+
+def test_real_tables():
+    hue = read_reviews(ReviewTable(path=str(real("text/hue-reviews.csv"))))
+    assert (len(hue.rows), len(hue.rejects)) == (3_960, 0)
+    assert hue.rows["date"].dt.is_month_end.all()
+    singapore = read_reviews(ReviewTable(path=str(real("singapore/reviews.csv.gz"))))
+    assert (len(singapore.rows), len(singapore.rejects)) == (35_698, 0)
+
+
+def test_a_weeks_row_holds_the_reviews_before_its_monday(tmp_path):
+    reviews = pd.DataFrame(
+        [
+            ("a", "2024-01-07", "Great hotel.", 5, "business", "Tester"),
+            ("a", "2024-01-08", "Das Zimmer war nicht sauber.", 2, "family", None),
+            ("a", "2024-01-09", "Good.", None, "family", None),
+            ("z", "2024-01-09", "Good.", None, None, None),
+        ],
+        columns=["hotel_id", "date", "text", "rating", "purpose", "reviewer"],
+    )
+    reviews.to_csv(tmp_path / "reviews.csv", index=False)
+    repeated = {"reviewBody": "Great hotel.", "datePublished": "2024-01-07"}
+    (tmp_path / "a.html").write_bytes(page_of([repeated], amenityFeature=["Pool", "Spa"]))
+    hotels = pd.DataFrame({"hotel_id": ["a", "b"], "amenities": [None, 7]})
+    settings = project(tmp_path, hotels, TABLE | {"pages": {"path": "."}})
+    trained, _, summed = run(settings)
+    assert trained.status == "skipped" and "such as z" in summed.notes[0]
+    shown = ["review_count", "review_rating", "disclosure", "characters", "amenities"]
+    rows = features(settings).set_index(["hotel_id", "week"])
+    assert list(rows.loc[("a", "2024-W02"), shown]) == [1, 5, 1, 12, 2]
+    assert list(rows.loc[("a", "2024-W03"), shown]) == [3, 3.5, 1 / 3, 8.5, 2]
+    assert list(rows.loc["a", "travel_category"][1:]) == ["business", "family"]
+    assert rows.loc["b", ["log_review_count", "amenities"]].to_numpy().tolist() == [[0, 7]]
+
+    run(project(tmp_path, hotels))
+    assert not Lake(settings.lake).digest(REVIEWS, *feature_tables())
+
+
+def test_later_reviews_change_no_earlier_week(tmp_path):
+    reviews = simulate_reviews(WORLD, 400)
+    run(whole := with_reviews(tmp_path / "whole", reviews))
+    assert list(Lake(whole.lake).read(SUBJECTIVITY_MODELS)["reviews"]) == [30, 200]
+    for known in (20, 120, 300):
+        as_of = reviews["date"][known]
+        earlier = reviews[reviews["date"] < as_of].sample(frac=1, random_state=0)
+        run(part := with_reviews(tmp_path / str(known), earlier))
+        week = f"{as_of:%G-W%V}"
+        got, expected = (
+            rows[rows["week"] <= week].reset_index(drop=True)
+            for rows in map(features, (part, whole))
+        )
+        pd.testing.assert_frame_equal(got, expected, check_exact=True)
+        assert got["subjectivity"].notna().any() == (known > 30)
+
+
+def test_a_night_scores_only_new_reviews_with_the_same_classifier(tmp_path):
+    reviews = simulate_reviews(WORLD, 150)
+    settings = with_reviews(tmp_path / "nightly", reviews[:-10])
+    assert run(settings)[1].rows_out == 140
+    assert {outcome.status for outcome in run(settings)} == {"unchanged"}
+    edited = simulate_descriptions(WORLD)
+    edited.loc[0, "description"] = "The hotel has a new garden."
+    trained, scored, _ = run(with_reviews(tmp_path / "nightly", reviews, edited))
+    assert (trained.status, scored.rows_out) == ("unchanged", 10)
+    run(at_once := with_reviews(tmp_path / "at once", reviews))
+    pd.testing.assert_frame_equal(features(settings), features(at_once))
+
+
+def test_a_run_killed_between_quarters_is_made_good(tmp_path, monkeypatch):
+    reviews, write = simulate_reviews(WORLD, 20), Lake.write
+    gather(settings := with_reviews(tmp_path, reviews))
+    before = Lake(settings.lake).digest(REVIEWS)
+
+    def write_and_die(lake, table, *given, **named):
+        write(lake, table, *given, **named)
+        if table is REVIEWS:
+            raise SystemExit
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Lake, "write", write_and_die)
+        gather(with_reviews(tmp_path, reviews.assign(text="Changed.")))
+    gather(with_reviews(tmp_path, reviews))
+    assert Lake(settings.lake).digest(REVIEWS) == before
+
+
+def test_the_demos_site_shows_the_true_ratings_when_crawled_and_when_saved(tmp_path):
+    core, config = WORLD.write(tmp_path), tmp_path / "stayrank.toml"
+    with provide(WORLD, tmp_path) as texts:
+        tables = []
+        for text in texts:
+            config.write_text(core + text)
+            read_source.fn(settings := load_settings(config), "hotels")
+            run(settings)
+            tables.append(features(settings))
+    pd.testing.assert_frame_equal(*tables)
+    last = tables[0].groupby("hotel_id").last().join(WORLD.hotels.set_index("hotel_id")["rating"])
+    assert last["review_count"].sum() == 640
+    assert last["review_rating"].corr(last["rating"]) > 0.8
+
+
+@pytest.mark.parametrize(
+    "template", ["example.org/{hotel_id}", "https://{hotel_id}/", "https://a/"]
+)
+def test_a_url_template_names_one_host_and_the_hotel(template):
+    with pytest.raises(ValueError, match="url_template"):
+        Settings.model_validate({"reviews": {"url_template": template}})
