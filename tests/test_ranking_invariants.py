@@ -10,63 +10,88 @@ from stayrank.config import Settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
 from stayrank.markets import History
+from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import city_memory, rank_city
+from stayrank.schemas.rankings import PARTS, RANKINGS
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.weeks import week_of
 
-WORLD = simulate(Scenario(seed=3, cities=2, hotels=30, weeks=10))
+WORLD = simulate(Scenario(seed=3, cities=2, hotels=30, weeks=10, business_share=0.4))
 AS_OF = WORLD.scenario.as_of - timedelta(days=12)
 NOW, WEEK = pd.Timestamp(AS_OF), week_of(AS_OF)
-SETTINGS = Settings()
+SETTINGS = Settings(demand={"model": "logit"})
+RANKS = ["rank", "rank_low", "rank_high"]
 TABLES = ("bookings", "hotels", "rates", "costs")
 
 
-def ranked(history):
+def fitted(history):
     known = history.known_before(AS_OF, 52)
-    model = fit_demand(build_panel(known, SETTINGS.markets), SETTINGS.demand)
-    city = known.of_city("Port Alder")
-    return rank_city(city, model, city_memory(known), [WEEK], SETTINGS.markets)[WEEK]
+    return fit_demand(build_panel(known, SETTINGS.markets), SETTINGS.demand), city_memory(known)
+
+
+def ranked(history, fit=None, city="Port Alder"):
+    model, memory = fit or fitted(history)
+    known = history.known_before(AS_OF, 52).of_city(city)
+    return rank_city(known, model, memory, [WEEK], SETTINGS.markets)[WEEK]
+
+
+def general_and_personal(history, fit=None):
+    fit = fit or fitted(history)
+    general = ranked(history, fit)
+    return general, Market(general, fit[0]).rank("business")
 
 
 def each_table(history, change):
     return replace(history, **{name: change(getattr(history, name)) for name in TABLES})
 
 
-@pytest.fixture(scope="module", params=["every source", "bookings alone"])
-def case(request):
+@pytest.fixture(scope="module")
+def whole():
     history = history_of(WORLD)
+    return history, fitted(history)
+
+
+@pytest.fixture(scope="module", params=["every source", "bookings alone"])
+def case(request, whole):
+    history, fit = whole
     if request.param == "bookings alone":
         history = History(history.bookings)
-    return history, ranked(history)
+        fit = fitted(history)
+    return history, fit, general_and_personal(history, fit)
 
 
 def test_a_change_of_currency_changes_no_order(case):
-    history, before = case
-    after = ranked(
+    history, _, befores = case
+    afters = general_and_personal(
         each_table(history, lambda t: t.assign(price=t["price"] * 15_000) if "price" in t else t)
     )
-    assert after["hotel_id"].tolist() == before["hotel_id"].tolist()
-    np.testing.assert_allclose(after["value"] / 15_000, before["value"], atol=1e-3)
+    for after, before in zip(afters, befores, strict=True):
+        pd.testing.assert_frame_equal(after[["hotel_id", *RANKS]], before[["hotel_id", *RANKS]])
+        money, utility = after.filter(like="value"), after.filter(like="advantage")
+        np.testing.assert_allclose(money / 15_000, before[money.columns], atol=1e-3)
+        np.testing.assert_allclose(utility, before[utility.columns], atol=1e-5)
 
 
 def test_row_order_and_hotel_ids_change_no_order(case):
-    history, before = case
-    after = ranked(
+    history, _, befores = case
+    afters = general_and_personal(
         each_table(
             history,
             lambda t: t.sample(frac=1, random_state=1).assign(hotel_id=t.hotel_id.str[::-1]),
         )
     )
-    assert after["hotel_id"].str[::-1].tolist() == before["hotel_id"].tolist()
+    for after, before in zip(afters, befores, strict=True):
+        after = after.assign(hotel_id=after["hotel_id"].str[::-1])
+        pd.testing.assert_frame_equal(after, before, atol=1e-4)
 
 
 def test_data_from_the_as_of_date_on_changes_nothing(case):
-    history, before = case
+    history, _, befores = case
     late = history.bookings["booked_on"] >= NOW
     invented = history.bookings[late].assign(hotel_id="new", price=1.0, stars=5.0)
     bookings = pd.concat([history.bookings[~late].assign(cancelled_on=NOW), invented])
     requoted = history.rates.assign(price=9.0, quoted_on=NOW)
-    after = ranked(
+    afters = general_and_personal(
         replace(
             history,
             bookings=bookings,
@@ -74,26 +99,44 @@ def test_data_from_the_as_of_date_on_changes_nothing(case):
             costs=history.costs[history.costs["date"] < NOW],
         )
     )
-    pd.testing.assert_frame_equal(after, before)
+    for after, before in zip(afters, befores, strict=True):
+        pd.testing.assert_frame_equal(after, before)
 
 
 @pytest.mark.parametrize("place", [0, 12, 25])
 def test_raising_a_price_on_offer_never_improves_a_rank(case, place):
-    history, before = case
-    hotel = before.iloc[place]
+    history, fit, befores = case
+    hotel = befores[0].iloc[place]
     offer = {"city": hotel.city, "hotel_id": hotel.hotel_id, "price": hotel.price * 1.5}
     offer |= {
         "date": NOW - pd.Timedelta(days=NOW.weekday()),
         "quoted_on": NOW - pd.Timedelta(days=1),
     }
     rates = pd.concat([history.rates, pd.DataFrame([offer])])
-    after = ranked(replace(history, rates=rates)).set_index("hotel_id").loc[hotel.hotel_id]
-    assert after["price"] == pytest.approx(hotel.price * 1.5)
-    assert after["rank"] >= hotel["rank"] + before["value"].notna().all() * (place == 0)
+    afters = general_and_personal(replace(history, rates=rates), fit)
+    for rankings in zip(afters, befores, strict=True):
+        after, before = (ranking.set_index("hotel_id").loc[hotel.hotel_id] for ranking in rankings)
+        assert after["price"] == pytest.approx(hotel.price * 1.5)
+        assert (after[RANKS] >= before[RANKS]).all()
+    if place == 0 and pd.notna(hotel["value"]):
+        assert afters[0]["hotel_id"][0] != hotel.hotel_id
 
 
-def test_the_ranking_follows_true_value_and_not_size():
-    ranking = ranked(history_of(WORLD))
+def test_the_parts_sum_to_the_whole_and_intervals_hold_their_estimates(case):
+    _, (model, _), rankings = case
+    for ranking in rankings:
+        RANKINGS.conform(ranking)
+        assert ranking.filter(like="value").isna().all(axis=None) != model.price.is_identified
+        for name in ["advantage", *["value"] * model.price.is_identified]:
+            parts = ranking[[f"{name}_{part}" for part in PARTS]]
+            np.testing.assert_allclose(parts.sum(axis="columns"), ranking[name], atol=1e-9)
+            assert ranking[name].between(ranking[f"{name}_low"], ranking[f"{name}_high"], "neither").all()
+        assert ranking["rank"].between(ranking["rank_low"], ranking["rank_high"]).all()
+        assert ranking["rank_high"].max() == len(ranking)
+
+
+def test_the_ranking_follows_true_value_and_not_size(whole):
+    ranking = ranked(*whole)
     truth = WORLD.truth[WORLD.truth["week"] == WEEK].set_index("hotel_id")["utility"]
     sold = WORLD.bookings[WORLD.bookings["booked_on"] < NOW]["hotel_id"].value_counts()
     utility = ranking.set_index("hotel_id")["utility"]
@@ -101,11 +144,30 @@ def test_the_ranking_follows_true_value_and_not_size():
     assert ranking["value"].median() == pytest.approx(0, abs=1e-9)
 
 
-def test_a_new_hotel_is_ranked_from_its_characteristics():
-    history = history_of(WORLD)
+def test_a_hotel_without_bookings_is_ranked_from_its_characteristics_and_less_surely(whole):
+    history, fit = whole
     twins = pd.DataFrame({"hotel_id": ["plain", "grand"], "stars": [2.0, 5.0]}).assign(
         city="Port Alder", rooms=60.0, amenities=10.0, price=100.0, opened_on=NOW
     )
-    ranking = ranked(replace(history, hotels=pd.concat([history.hotels, twins])))
-    ranks = ranking.set_index("hotel_id")["rank"]
-    assert ranks["grand"] < ranks["plain"]
+    ranking = ranked(replace(history, hotels=pd.concat([history.hotels, twins])), fit)
+    rows = ranking.set_index("hotel_id")
+    assert rows["rank"]["grand"] < rows["rank"]["plain"]
+    assert rows["bookings"]["grand"] == 0
+    assert rows["quality_error"]["grand"] > 1.5 * rows["quality_error"].median()
+
+
+def test_a_city_of_one_hotel_ranks_it_first_with_no_doubt(whole):
+    history, _ = whole
+    lone = each_table(history, lambda t: t.assign(city=t.city.mask(t.hotel_id == "00001", "Lone")))
+    (row,) = ranked(lone, city="Lone").to_dict("records")
+    assert [row[name] for name in RANKS] == [1, 1, 1]
+    assert [row[name] for name in row if name.startswith("value")] == [0] * 8
+
+
+def test_a_week_in_which_every_hotel_is_closed_has_no_rows(whole):
+    history, (model, memory) = whole
+    closed = replace(history, hotels=history.hotels.assign(closed_on=NOW + timedelta(days=5)))
+    known, weeks = closed.known_before(AS_OF, 52), [WEEK, week_of(AS_OF + timedelta(weeks=1))]
+    now, later = rank_city(known.of_city("Port Alder"), model, memory, weeks, SETTINGS.markets).values()
+    assert len(now) > 20
+    pd.testing.assert_frame_equal(later, RANKINGS.empty())

@@ -7,9 +7,10 @@ from stayrank.ranking.filters import characteristics
 
 OURS = "stayrank"
 HALF_LIFE_DAYS = 7
+RATINGS = ("rating", "review_rating", "review_scores_rating")
 _BY_CHARACTERISTIC = {
     "class": ("stars",),
-    "rating": ("rating", "review_rating", "review_scores_rating"),
+    "rating": RATINGS,
     "review count": ("review_count", "reviews", "number_of_reviews", "log_review_count"),
     "amenities": ("amenities",),
 }
@@ -34,8 +35,8 @@ def baseline_scores(ranking: pd.DataFrame, known: History) -> pd.DataFrame:
     scores = {OURS: -ranking["rank"]}
     for name, day in (("most booked", "booked_on"), ("most stayed in", "check_in")):
         plain, recent = _popularity(known.bookings, day, now)
-        scores[name] = ids.map(plain).fillna(0)
-        scores[f"{name} lately"] = ids.map(recent).fillna(0)
+        scores[name] = plain.reindex(ids, fill_value=0).set_axis(ids.index)
+        scores[f"{name} lately"] = recent.reindex(ids, fill_value=0).set_axis(ids.index)
     scores |= {"cheapest": -ranking["price"], "dearest": ranking["price"]}
     facts = characteristics(ranking).select_dtypes("number")
     for name, columns in _BY_CHARACTERISTIC.items():

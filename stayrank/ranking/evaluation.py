@@ -154,7 +154,7 @@ def _with_interval(markets: pd.DataFrame, name: str) -> pd.DataFrame:
     markets = markets.dropna(subset=name)
     method = markets.groupby("method")
     mean, weeks = method[name].mean(), method["week"].nunique()
-    residual = markets[name] - markets["method"].map(mean)
+    residual = markets[name] - method[name].transform("mean")
     squares = residual.groupby([markets["method"], markets["week"]]).sum() ** 2
     error = np.sqrt(squares.groupby("method").sum() * weeks / (weeks - 1)) / method.size()
     reach = error * stats.t.ppf(0.975, weeks - 1)

@@ -61,6 +61,7 @@ class Record:
         self.has_advance_bookings = bool((self.lead >= self.age).any())
         self.is_trading = ~(hotels["closed_on"] <= now).to_numpy()
         self._tables: dict[tuple[float, bool], sparse.csr_array] = {}
+        self._tallies: dict[tuple[float, float, int], tuple[np.ndarray, np.ndarray]] = {}
 
     def _table(self, lead_scale: float, priced: bool = False) -> sparse.csr_array:
         if (lead_scale, priced) not in self._tables:
@@ -77,8 +78,11 @@ class Record:
         self, half_life: float, lead_scale: float, skip: int = 0
     ) -> tuple[np.ndarray, np.ndarray]:
         """Weighted bookings older than `skip` days, and the city's while each hotel was open."""
-        table, decay = self._table(lead_scale), self._decay(half_life, skip)
-        return table @ decay, np.cumsum(table.sum(axis=0) * decay)[self.days_open]
+        if (key := (half_life, lead_scale, skip)) not in self._tallies:
+            table, decay = self._table(lead_scale), self._decay(half_life, skip)
+            exposure = np.cumsum(table.sum(axis=0) * decay)[self.days_open]
+            self._tallies[key] = table @ decay, exposure
+        return self._tallies[key]
 
     def usual_price(self, memory: Memory, skip: int = 0) -> np.ndarray:
         """The price at which each hotel earned its rate. NaN for one that sold nothing."""

@@ -11,7 +11,7 @@ from stayrank.config import Settings, Source
 from stayrank.errors import InputError, SettingsError, StayrankError, nearest
 from stayrank.lake import Lake, fingerprint
 from stayrank.markets import load_history
-from stayrank.ranking.baselines import OURS, baseline_scores
+from stayrank.ranking.baselines import OURS, RATINGS, baseline_scores
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.measures import TOP
 from stayrank.schemas import Column
@@ -30,11 +30,12 @@ _FILLED_BALLOT = (
 
 def _descriptions(ranking: pd.DataFrame) -> np.ndarray:
     """A line for each hotel that reads the same whichever list it is in."""
-    ratings = characteristics(ranking).select_dtypes("number").reindex(columns=["rating"])
+    numbers = characteristics(ranking).select_dtypes("number")
+    ratings = next((numbers[name] for name in RATINGS if name in numbers), np.nan * ranking["rank"])
     names = ranking["name"].fillna("Hotel " + ranking["hotel_id"])
     lines = []
     for name, stars, rating, price in zip(
-        names, ranking["stars"], ratings["rating"], ranking["price"], strict=True
+        names, ranking["stars"], ratings, ranking["price"], strict=True
     ):
         facts = {f"{stars:g} stars": stars, f"rated {rating:.1f}": rating}
         known = [text for text, number in facts.items() if not pd.isna(number)]
