@@ -42,7 +42,10 @@ def main():
     model = fit_demand(build_panel(known, settings.markets), settings.demand)
     week = week_of(known.as_of)
     ranking = rank_city(known, model, city_memory(known), [week], settings.markets)[week]
-    market, filters = Market(ranking, model), Filters(max_price=180, min_stars=3, features=["beach"])
+    market, filters = (
+        Market(ranking, model),
+        Filters(max_price=180, min_stars=3, features=["beach"]),
+    )
 
     print(f"{len(ranking)} hotels; milliseconds, median and 99th percentile")
     print(f"{'':38}{'wall':>14}{'CPU':>16}")

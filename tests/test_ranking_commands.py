@@ -19,23 +19,31 @@ from stayrank.ranking.published import previous_ranking, published_ranking
 from stayrank.ranking.query import open_market
 from stayrank.schemas.evaluation import STUDY_PAIRS, STUDY_VOTES
 from stayrank.schemas.publishing import CHECKS
-from stayrank.simulate import patterns, surveys
+from stayrank.simulate import patterns
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import fit_model
+from stayrank.tasks.patterns import mine_patterns
 from stayrank.tasks.rankings import rank_markets, weigh_history
 from stayrank.tasks.sources import read_source
+from stayrank.tasks.surveys import learn_motives
 from stayrank.weeks import week_of
 
 WORLD = simulate(
     Scenario(
-        seed=1, cities=2, hotels=30, weeks=8, business_share=0.4, price_spread=0.3, income_median=6e4
+        seed=1,
+        cities=2,
+        hotels=30,
+        weeks=8,
+        business_share=0.4,
+        price_spread=0.3,
+        income_median=6e4,
     )
 )
 AS_OF, CITY = WORLD.scenario.as_of, "Port Alder"
 WEEK = week_of(AS_OF)
 HOSTILE = "=1+1 [bold]Inn[/] \x1b[31m"
-SETTINGS = '\n[demand]\nmodel = "logit"\n[ranking.purposes]\nPhysical = "leisure"\n'
+SETTINGS = '\n[demand]\nmodel = "logit"\n[ranking.purposes]\nWork = "business"\n'
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +108,30 @@ def test_a_model_without_purposes_or_incomes_refuses_a_personal_ranking(config):
     for traveller in ({"purpose": "business"}, {"purpose": ""}, {"income": 90_000}):
         with pytest.raises(ModelError, match="cannot rank by"):
             plain.rank(**traveller)
+
+
+def test_survey_answers_choose_the_purpose_and_a_place_adds_services(config, run, rows):
+    folder, motives = config.parent, {"laptop": "work", "towel": "leisure", "boots": "hiking"}
+    survey = pd.DataFrame({"bag": [*motives] * 20})
+    survey.assign(motive=survey["bag"].map(motives)).to_csv(folder / "survey.csv", index=False)
+    patterns.simulate_log(4000).to_csv(folder / "log.csv", index=False)
+    wider = config.with_name("wider.toml")
+    wider.write_text(
+        f'{config.read_text()}[sources.surveys]\npath = "survey.csv"\ntarget = "motive"\n'
+        'keep = ["bag"]\n[surveys]\nnetworks = 2\nfolds = 2\nvirtual_rows = 200\n'
+        f'[sources.context_log]\npath = "log.csv"\n'
+    )
+    for task in (learn_motives, mine_patterns):
+        task.fn(load_settings(wider))
+
+    for bag, purpose in (("laptop", "business"), ("towel", "leisure")):
+        by_answer = rows("rank", CITY, "--answer", f"bag={bag}")
+        pd.testing.assert_frame_equal(by_answer, rows("rank", CITY, "--purpose", purpose))
+    with pytest.raises(ModelError, match=r'ranking.purposes\], set "hiking"'):
+        run("rank", CITY, "--answer", "bag=boots")
+    at_dusk = ("rank", CITY, "--place", "harbour", "--hour", 19)
+    assert rows(*at_dusk)["suggested_services"].str.startswith("dinner").all()
+    assert "dinner" in run(*at_dusk).stdout
 
 
 def test_filters_keep_the_order_and_each_hotels_rank(rows):
@@ -167,7 +199,9 @@ def test_explain_for_a_traveller_matches_their_ranking(run, rows):
     found = json.loads(run("explain", row["hotel_id"], *arguments).stdout)
     assert (found["hotel"]["rank"], found["hotel"]["value"]) == (1, pytest.approx(row["value"]))
     by_feature = sum(feature["amount"] for feature in found["features"])
-    assert by_feature == pytest.approx(row[["value_location", "value_service", "value_reviews"]].sum())
+    assert by_feature == pytest.approx(
+        row[["value_location", "value_service", "value_reviews"]].sum()
+    )
 
 
 def test_a_ranking_that_failed_its_checks_is_not_the_previous_one(lake, monkeypatch):
@@ -219,7 +253,19 @@ def test_evaluate_needs_no_run_and_leaves_the_lake_alone(config, tmp_path):
 
 def test_a_blind_study_from_ballot_to_sign_tests(run, rows, lake, tmp_path):
     path = tmp_path / "ballot.csv"
-    run("study", "export", path, "--judges", 12, "--seed", 1, "--baseline", "class", "--baseline", "cheapest")
+    run(
+        "study",
+        "export",
+        path,
+        "--judges",
+        12,
+        "--seed",
+        1,
+        "--baseline",
+        "class",
+        "--baseline",
+        "cheapest",
+    )
     assert not any(word in path.read_text() for word in ("stayrank", "class", "cheapest"))
     with pytest.raises(StayrankError, match="no votes"):
         run("study", "report")

@@ -130,7 +130,11 @@ def test_the_parts_sum_to_the_whole_and_intervals_hold_their_estimates(case):
         for name in ["advantage", *["value"] * model.price.is_identified]:
             parts = ranking[[f"{name}_{part}" for part in PARTS]]
             np.testing.assert_allclose(parts.sum(axis="columns"), ranking[name], atol=1e-9)
-            assert ranking[name].between(ranking[f"{name}_low"], ranking[f"{name}_high"], "neither").all()
+            assert (
+                ranking[name]
+                .between(ranking[f"{name}_low"], ranking[f"{name}_high"], "neither")
+                .all()
+            )
         assert ranking["rank"].between(ranking["rank_low"], ranking["rank_high"]).all()
         assert ranking["rank_high"].max() == len(ranking)
 
@@ -168,6 +172,8 @@ def test_a_week_in_which_every_hotel_is_closed_has_no_rows(whole):
     history, (model, memory) = whole
     closed = replace(history, hotels=history.hotels.assign(closed_on=NOW + timedelta(days=5)))
     known, weeks = closed.known_before(AS_OF, 52), [WEEK, week_of(AS_OF + timedelta(weeks=1))]
-    now, later = rank_city(known.of_city("Port Alder"), model, memory, weeks, SETTINGS.markets).values()
+    now, later = rank_city(
+        known.of_city("Port Alder"), model, memory, weeks, SETTINGS.markets
+    ).values()
     assert len(now) > 20
     pd.testing.assert_frame_equal(later, RANKINGS.empty())

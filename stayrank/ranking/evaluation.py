@@ -93,15 +93,16 @@ def _booked_for_week(bookings: pd.DataFrame, monday: date) -> pd.DataFrame:
 
 
 def _evaluate_week(
-    history: History, settings: Settings, week: str, cities: Sequence[str], truth: pd.DataFrame
+    history: History,
+    known: History,
+    model: DemandModel,
+    settings: Settings,
+    cities: Sequence[str],
+    truth: pd.DataFrame,
 ) -> Iterator[dict[str, object]]:
-    monday = monday_of(week)
-    known, next_day = (
-        history.known_before(monday + timedelta(days=days), settings.markets.history_weeks)
-        for days in (0, 1)
-    )
-    model = fit_demand(build_panel(known, settings.markets), settings.demand)
-    log.info("%s: ranking with the %s model", week, model.kind)
+    assert known.as_of
+    monday, week = known.as_of, week_of(known.as_of)
+    next_day = history.known_before(monday + timedelta(days=1), settings.markets.history_weeks)
     next_night = dict(_score_markets(next_day, model, settings, cities))
     booked, truth = _booked_for_week(history.bookings, monday), truth[truth["week"] == week]
     for city, (ranking, methods) in _score_markets(known, model, settings, cities):
@@ -132,13 +133,17 @@ def backtest(
     cities: Sequence[str] = (),
     truth: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
-    """A row for each market and method. Each week's model is fitted afresh, on every city."""
+    """A row for each market and method. Each week's model is fitted on every city's past."""
     if truth is None:
         truth = pd.DataFrame(columns=[column.name for column in _TRUTH])
     rows: list[dict[str, object]] = []
+    model = None
     for week in weeks:
+        known = history.known_before(monday_of(week), settings.markets.history_weeks)
         try:
-            rows += _evaluate_week(history, settings, week, cities or history.cities, truth)
+            model = fit_demand(build_panel(known, settings.markets), settings.demand, model)
+            log.info("%s: ranking with the %s model", week, model.kind)
+            rows += _evaluate_week(history, known, model, settings, cities or known.cities, truth)
         except ModelError as error:
             raise ModelError(f"{week} cannot be evaluated. {error}") from error
     if not rows:

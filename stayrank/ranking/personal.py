@@ -52,8 +52,7 @@ class Market:
                 f"The model sees no difference between travellers of {Traveller(purpose, income)} "
                 "and the others. Ask for the general ranking instead."
             )
-        errors = np.array(model._segment(purpose).errors) if purpose else 0 * differences
-        return Departure(differences, np.diag(errors**2))
+        return Departure(differences, np.array(tastes.covariance))
 
     def rank(
         self,
