@@ -1,0 +1,60 @@
+"""The `report` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+import typer
+
+from stayrank.cli.common import ConfigOption, Format, FormatOption, app, show
+from stayrank.cli.rankings import ForceOption
+from stayrank.config import DEFAULT_FILE, Settings, load_settings
+from stayrank.errors import SettingsError, StayrankError
+from stayrank.lake import Lake
+from stayrank.quoting import for_terminal
+from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.runs import RUNS
+
+MARK = b'<meta name="generator" content="stayrank">'
+
+
+def _save(settings: Settings, path: Path, force: bool) -> None:
+    from stayrank.lake.store import Store
+    from stayrank.report.contents import plan_report
+    from stayrank.report.page import render_report
+    from stayrank.report.stored import HEAD_BYTES
+
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise SettingsError(f"End the name {path} with .html, so that a browser opens it.")
+    with Store(path.parent).open(path.name) as file:
+        if file is not None and not force and MARK not in file.read(HEAD_BYTES):
+            raise SettingsError(f"{path} is not a report. Name another file, or pass --force.")
+    lake = Lake(settings.lake)
+    page = render_report(lake, settings, plan_report(lake, settings))
+    try:
+        path.write_bytes(page)
+    except OSError as error:
+        raise SettingsError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+
+
+@app.command()
+def report(
+    output: Annotated[Path | None, typer.Option(help="Write here, not in the lake.")] = None,
+    force: ForceOption = False,
+    config: ConfigOption = DEFAULT_FILE,
+    form: FormatOption = Format.table,
+) -> None:
+    """Write the HTML report, and print its path."""
+    from stayrank.report.stored import store_report
+
+    settings = load_settings(config)
+    lake = Lake(settings.lake)
+    if not any(lake.store.names(table.name) for table in (RANKINGS, RUNS)):
+        raise StayrankError(f"There is nothing to report in {settings.lake}. Run `stayrank run`.")
+    if output:
+        _save(settings, output, force)
+    path = str(output.absolute()) if output else store_report(settings).key
+    if form == Format.table:
+        print(for_terminal(path))
+    else:
+        show(pd.DataFrame({"path": [path]}), form)

@@ -1,0 +1,74 @@
+// The ranking's table. It holds only the rows asked for, so its cost does not grow with the city.
+
+const FIRST_ROWS = 15;
+const MORE_ROWS = 100;
+const LARGEST_FIRST = ["move", "stars", "value"];
+const isNarrow = matchMedia("(max-width: 62rem)");
+const collator = new Intl.Collator(undefined, { numeric: true });
+
+const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+
+/** The hotels that match the search, in the chosen order. Unknown values go last either way. */
+function listed({ market, search, sort, direction }) {
+  const matches = (hotel) => (hotel.words ??= folded(`${hotel.name} ${hotel.id}`)).includes(search);
+  const compare = sort === "name" ? collator.compare : (a, b) => a - b;
+  return market.hotels
+    .filter((hotel) => !search || matches(hotel))
+    .sort((a, b) => (a[sort] === null) - (b[sort] === null) || direction * compare(a[sort], b[sort]));
+}
+
+function hotelRow(market, hotel) {
+  const cell = (style, ...children) => html("td", { class: style }, ...children);
+  const picture = () => bar(market.scale, 0, hotel.value, [hotel.low, hotel.high]);
+  const brief = [starsOf(hotel), `likely ${likelyRank(hotel)}`].filter(Boolean).join(" · ");
+  const rough = hotel.priceSource === "estimated" ? "≈" : "";
+  return html(
+    "tr",
+    { "data-rank": hotel.rank },
+    cell("rank", figure(hotel.rank)),
+    market.since && cell("move", moveOf(market, hotel)),
+    cell("hotel", html("button", {}, nameOf(hotel)), html("small", {}, brief)),
+    cell("n class", starsOf(hotel)),
+    cell("n price", rough + figure(hotel.price, market.pricePlaces)),
+    cell("n value", signed(hotel.value, market.places), picture()),
+    cell("spread", picture()),
+    cell("n likely", likelyRank(hotel)),
+  );
+}
+
+/** Mark the chosen row, and put the breakdown beside the table or, on a phone, under that row. */
+function placeBreakdown({ hotel, isOpen }, panel) {
+  const table = byId("hotels");
+  byId("side").append(panel);
+  table.querySelector(".opened")?.remove();
+  for (const row of table.querySelectorAll("[data-rank]")) {
+    const isChosen = Number(row.dataset.rank) === hotel.rank && (isOpen || !isNarrow.matches);
+    row.classList.toggle("chosen", isChosen);
+    row.querySelector("button").setAttribute("aria-expanded", isChosen);
+    if (isChosen && isNarrow.matches) {
+      const colspan = [...row.cells].filter((cell) => cell.offsetWidth).length;
+      row.after(html("tr", { class: "opened" }, html("td", { colspan }, panel)));
+    }
+  }
+}
+
+function drawTable(state, panel) {
+  const table = byId("hotels");
+  const hotels = listed(state);
+  const shown = hotels.slice(0, state.rows);
+  // A hotel picked from a chart or the movers joins the rows, however far down it is.
+  if (state.isOpen && hotels.indexOf(state.hotel) >= state.rows) shown.push(state.hotel);
+  refill(table.tBodies[0], shown.map((hotel) => hotelRow(state.market, hotel)));
+  table.querySelector("th.move").hidden = !state.market.since;
+  for (const button of table.tHead.querySelectorAll("button")) {
+    const order = state.direction > 0 ? "ascending" : "descending";
+    if (button.dataset.sort === state.sort) button.parentNode.setAttribute("aria-sort", order);
+    else button.parentNode.removeAttribute("aria-sort");
+  }
+  byId("count").textContent = hotels.length
+    ? `${figure(shown.length)} of ${counted(hotels.length, "hotel")}`
+    : "No hotel matches";
+  byId("more").hidden = shown.length === hotels.length;
+  byId("more").textContent = `Show ${Math.min(hotels.length - shown.length, MORE_ROWS)} more`;
+  placeBreakdown(state, panel);
+}

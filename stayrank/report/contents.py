@@ -1,0 +1,128 @@
+"""What a report will show, and its fingerprint, decided from tables' footers and small tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from stayrank.config import Settings
+from stayrank.lake import Footer, Lake, fingerprint
+from stayrank.operations.outcome import Outcome
+from stayrank.operations.versions import Version, versions
+from stayrank.schemas import demand, patterns
+from stayrank.schemas.publishing import FAILURES
+from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.runs import RUNS
+from stayrank.schemas.sources import BOOKINGS, REJECTS
+from stayrank.schemas.surveys import MOTIVE_TABLES
+from stayrank.weeks import monday_of, week_of
+
+FILE, STAGE = "report.html", "write report"
+MAX_WEEKS, MIN_WEEKS = 6, 3  # of each city
+MAX_ROWS = 45_000  # hotel-weeks, beyond which fewer weeks are shown
+RECENT_RUNS = 30
+
+_OF_MODEL = (
+    demand.MODELS,
+    demand.WILLINGNESS_TO_PAY,
+    demand.MODEL_COMPARISON,
+    demand.ABLATION,
+    demand.SENSITIVITY,
+    demand.MARKET_CONVERGENCE,
+)
+_WHOLE = (
+    *MOTIVE_TABLES,
+    patterns.PATTERN_RULES,
+    patterns.PATTERN_HIT_RATES,
+    BOOKINGS,
+    REJECTS,
+    FAILURES,
+)
+
+
+@dataclass(frozen=True)
+class Stages:
+    """How a run went. It has no times, so a run that changes nothing leaves the report alone."""
+
+    finished: int
+    problems: list[tuple[str, str]]  # a stage, and what it said
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The choice of what to show.
+
+    Attributes:
+        weeks: Each city's weeks to show, in order.
+        current: Each city's week to open on: that of its newest run.
+        week_limit: The most weeks shown of one city.
+        published: How many city-weeks the lake has published, shown or not.
+        versions: Every stored ranking, oldest first.
+    """
+
+    weeks: dict[str, list[str]]
+    current: dict[str, str]
+    week_limit: int
+    published: int
+    versions: list[Version]
+    stages: Stages | None
+    fingerprint: str
+
+
+def _stages(lake: Lake, outcomes: Sequence[Outcome]) -> Stages | None:
+    """From the run under way, or else from the last recorded one, a nightly run for choice."""
+    rows = [(o.stage, o.status, "\n".join(o.notes)) for o in outcomes]
+    if not rows:
+        recent = sorted((footer.key[0] for footer in lake.footers(RUNS)), reverse=True)
+        for run_id in recent[:RECENT_RUNS]:
+            run = lake.read(RUNS, run_id)
+            is_nightly = run["flow"].str.endswith("nightly").any()
+            if is_nightly or not rows:
+                rows = list(zip(run["stage"], run["status"], run["notes"], strict=True))
+            if is_nightly:
+                break
+    rows = [row for row in rows if row[0] != STAGE]
+    if not rows:
+        return None
+    return Stages(
+        sum(status in ("done", "unchanged") for _, status, _ in rows),
+        sorted((stage, notes) for stage, status, notes in rows if status == "failed"),
+    )
+
+
+def _nearest_first(footers: list[Footer]) -> list[Footer]:
+    """A city's rankings: its newest run's week and the later ones, then back through the past."""
+    now = monday_of(week_of(max(date.fromisoformat(f.facts["as_of"]) for f in footers)))
+    ahead = {footer.key[1]: (monday_of(footer.key[1]) - now).days for footer in footers}
+    return sorted(footers, key=lambda f: (ahead[f.key[1]] < 0, abs(ahead[f.key[1]])))
+
+
+def plan_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()) -> Contents:
+    published, by_city = lake.footers(RANKINGS), dict[str, list[Footer]]()
+    for footer in sorted(published, key=lambda footer: (footer.key[0].casefold(), footer.key)):
+        by_city.setdefault(footer.key[0], []).append(footer)
+    ordered = {city: _nearest_first(footers) for city, footers in by_city.items()}
+    hotels = sum(footers[0].rows for footers in ordered.values())
+    limit = max(MIN_WEEKS, min(MAX_WEEKS, MAX_ROWS // max(hotels, 1)))
+    shown = {city: footers[:limit] for city, footers in ordered.items()}
+
+    stored, stages = versions(lake), _stages(lake, outcomes)
+    live = {(*f.key, f.facts["version"]) for footers in shown.values() for f in footers}
+    models = sorted({version.model_id for version in stored if version.key in live})
+    made = fingerprint(
+        settings.simulated,
+        [settings.sources.surveys is None, settings.sources.context_log is None],
+        [len(published), [footer.digest for footers in shown.values() for footer in footers]],
+        [(version.key, version.verdict, version.computed_at) for version in stored],
+        [f.digest for model in models for table in _OF_MODEL for f in lake.footers(table, model)],
+        lake.digest(*_WHOLE),
+        stages,
+    )
+    return Contents(
+        {city: sorted(footer.key[1] for footer in footers) for city, footers in shown.items()},
+        {city: footers[0].key[1] for city, footers in shown.items()},
+        limit,
+        len(published),
+        stored,
+        stages,
+        made,
+    )

@@ -1,0 +1,114 @@
+"""Putting the page together."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from stayrank.config import Settings
+from stayrank.demand.model import DemandModel
+from stayrank.demand.stored import load_model
+from stayrank.lake import Lake
+from stayrank.ranking.filters import characteristics
+from stayrank.ranking.published import previous_ranking
+from stayrank.report import wording
+from stayrank.report.contents import Contents
+from stayrank.report.markets import market_data
+from stayrank.report.models import model_section
+from stayrank.report.quality import MAX_LISTED, quality_section
+from stayrank.report.redaction import Redactor
+from stayrank.report.rules import context_section, motive_section
+from stayrank.schemas.demand import MODELS
+from stayrank.schemas.rankings import RANKINGS
+
+SCRIPTS = ("elements.js", "hotel.js", "table.js", "charts.js", "main.js")
+
+
+def _asset(*names: str) -> tuple[Markup, str]:
+    """Our own files as one text, and the hash by which the page's policy allows it."""
+    folder = files("stayrank.report") / "assets"
+    text = "\n".join((folder / name).read_text("utf-8") for name in names)
+    return Markup(
+        text
+    ), f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
+
+
+def _as_json(value: object) -> Markup:
+    """JSON that cannot end the script element that holds it."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+    return Markup(text.replace("<", "\\u003c"))
+
+
+def _markets(
+    lake: Lake, contents: Contents
+) -> Iterator[tuple[pd.DataFrame, pd.DataFrame, DemandModel | None]]:
+    """Each ranking to show, its characteristics and its model, if that is still stored."""
+
+    @cache
+    def stored(model_id: str) -> DemandModel | None:
+        return load_model(lake, model_id) if lake.footer(MODELS, model_id) else None
+
+    for city, weeks in contents.weeks.items():
+        for week in weeks:
+            if len(ranking := lake.read(RANKINGS, city, week)):  # else withdrawn meanwhile
+                yield ranking, characteristics(ranking), stored(ranking["model_id"].iloc[0])
+
+
+def _environment(settings: Settings) -> Environment:
+    environment = Environment(
+        loader=PackageLoader("stayrank.report", "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        lstrip_blocks=True,
+    )
+    for name in ("figure", "signed", "percent", "counted", "clipped", "day", "sentence_case"):
+        environment.filters[name] = getattr(wording, name)
+    environment.filters |= {"redacted": Redactor(settings), "as_json": _as_json}
+    environment.globals |= {"wording": wording, "max_listed": MAX_LISTED}
+    environment.tests["known"] = pd.notna
+    return environment
+
+
+def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
+    quality = quality_section(lake, contents)
+    blocks: list[Markup] = []
+    cities: dict[str, dict[str, Any]] = {}
+    models: dict[str, tuple[DemandModel, dict[str, pd.DataFrame]]] = {}
+    for ranking, facts, model in _markets(lake, contents):
+        city, week = ranking.iloc[0][["city", "week"]]
+        data = market_data(ranking, facts, model, previous_ranking(lake, ranking))
+        entry = cities.setdefault(city, {"name": city, "weeks": []})
+        entry["weeks"].append({"id": week, "label": wording.week_span(week), "block": len(blocks)})
+        if week == contents.current[city] or "current" not in entry:
+            entry |= {"current": week, "top": ranking.head(10).to_dict("records")}
+        blocks.append(_as_json(data | {"warning": quality["warnings"].get((city, week))}))
+        if model:
+            models.setdefault(model.model_id, (model, {}))[1][city] = facts
+
+    (style, style_hash), (script, script_hash) = _asset("report.css"), _asset(*SCRIPTS)
+    page = _environment(settings).get_template("page.html")
+    return page.render(
+        settings=settings,
+        contents=contents,
+        cities=list(cities.values()),
+        index={
+            "cities": [{k: v for k, v in city.items() if k != "top"} for city in cities.values()],
+            "parts": wording.PARTS,
+        },
+        blocks=blocks,
+        models=[model_section(lake, m, pd.concat(facts.values())) for m, facts in models.values()],
+        motives=motive_section(lake),
+        context=context_section(lake),
+        quality=quality,
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; style-src '{style_hash}'; script-src '{script_hash}'; "
+        "base-uri 'none'; form-action 'none'",
+    ).encode()

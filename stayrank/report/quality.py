@@ -1,0 +1,61 @@
+"""What was left out of the data, and which rankings are held back or missing."""
+
+from typing import Any
+
+from stayrank.lake import Lake
+from stayrank.report import wording
+from stayrank.report.contents import Contents
+from stayrank.report.redaction import file_name, without_cell
+from stayrank.schemas.publishing import CHECKS, FAILURES
+from stayrank.schemas.sources import BOOKINGS, REJECTS
+
+MAX_LISTED = 20
+MAX_REASONS = 5
+
+
+def _rejects(lake: Lake) -> list[dict[str, Any]]:
+    """Each source's commonest reasons, with the first row for each."""
+    sources = []
+    for footer in lake.footers(REJECTS):
+        rows = lake.read(REJECTS, *footer.key)
+        kinds = {reason: without_cell(reason) for reason in rows["reason"].unique()}
+        reasons = rows.groupby(rows["reason"].map(kinds).astype("str")).agg(
+            rows=("row", "size"), file=("file", "first"), row=("row", "first")
+        )
+        common = reasons.sort_values("rows", ascending=False, kind="stable").head(MAX_REASONS)
+        common = common.assign(file=common["file"].map(file_name)).reset_index()
+        name = footer.key[0].replace("_", " ")
+        sources.append({"name": name, "rows": len(rows), "reasons": common.to_dict("records")})
+    return sorted(sources, key=lambda source: -source["rows"])
+
+
+def _setbacks(lake: Lake, contents: Contents) -> list[dict[str, Any]]:
+    """Markets whose newest attempt was not published, the latest weeks first."""
+    found: dict[tuple[str, str], dict[str, Any]] = {}
+    for market, version in {(v.city, v.week): v for v in contents.versions}.items():
+        if version.verdict != "passed":
+            found[market] = {"state": version.verdict, "as_of": version.as_of, "key": version.key}
+    for row in lake.read(FAILURES).itertuples():
+        found[row.city, row.week] = {"state": "failed", "as_of": row.as_of, "why": row.reason}
+    latest = sorted(found, key=lambda market: market[1], reverse=True)
+    for market in latest[:MAX_LISTED]:
+        if key := found[market].get("key"):
+            checks = lake.read(CHECKS, *key)
+            found[market]["why"] = " ".join(checks.loc[~checks["passed"], "detail"])
+    return [{"city": city, "week": week, **found[city, week]} for city, week in latest]
+
+
+def quality_section(lake: Lake, contents: Contents) -> dict[str, Any]:
+    setbacks, bookings = _setbacks(lake, contents), lake.footer(BOOKINGS)
+    return {
+        "bookings": bookings.rows if bookings else None,
+        "sources": _rejects(lake),
+        "setbacks": setbacks[:MAX_LISTED],
+        "n_setbacks": len(setbacks),
+        "warnings": {
+            (s["city"], s["week"]): f"A later attempt, of {wording.day(s['as_of'])}, "
+            + {"held": "failed its checks", "failed": "failed"}.get(s["state"], "was rolled back")
+            for s in setbacks
+        },
+        "stages": contents.stages,
+    }

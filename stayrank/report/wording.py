@@ -1,0 +1,103 @@
+"""Plain words for the names and numbers in the lake."""
+
+import math
+from datetime import date, timedelta
+
+import pandas as pd
+
+from stayrank.schemas.location import NEARBY
+from stayrank.weeks import monday_of
+
+MAX_TEXT = 400
+DASH = "–"
+
+PARTS = {
+    "price": "Price",
+    "location": "Location",
+    "service": "Class and service",
+    "reviews": "Reviews",
+    "rest": "Other appeal",
+}
+GROUPS = PARTS | {"reviews": "Review ratings", "review_text": "How reviews are written"}
+
+FEATURES = NEARBY | {
+    "stars": "stars",
+    "log_restaurants_and_shops": "restaurants and shops nearby",
+    "log_review_count": "number of reviews",
+    "review_rating": "review rating",
+    "disclosure": "reviewers who say who they are",
+    "travel_category": "usual kind of trip",
+    "characters": "review length",
+    "complexity": "sentence length",
+    "syllables": "syllables in a review",
+    "spelling_errors": "spelling errors in a review",
+    "smog": "reading difficulty",
+    "subjectivity": "opinion rather than fact",
+    "subjectivity_deviation": "mix of opinion and fact",
+}
+LOGGED = ("log_restaurants_and_shops", "log_review_count")  # logarithms of one more than a count
+
+KINDS = {
+    "logit": ("Shared tastes", "Everyone weighs price and features alike."),
+    "nested": ("Kinds of hotel", "Hotels of one kind compete most with each other."),
+    "blp": ("Varied tastes", "Some travellers mind price more than others."),
+    "hybrid": ("Kind first, then features", "Travellers pick a kind, then their best hotel in it."),
+    "pure": ("Features alone", "Each traveller takes the best hotel for them, with no whim."),
+    "nested_blp": ("Varied tastes and kinds", "Tastes vary, and like hotels compete most."),
+}
+VARIANTS = {
+    "market size +20%": "a fifth more potential travellers",
+    "market size -20%": "a fifth fewer potential travellers",
+    "size by number of hotels": "potential travellers in proportion to hotels",
+    "unreviewed hotels as the outside good": "only reviewed hotels compared",
+    "city-night markets": "night by night, not week by week",
+    "revenue shares": "revenue counted, not room-nights",
+}
+
+
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def feature_name(column: str) -> str:
+    return sentence_case(FEATURES.get(column, column.replace("_", " ")))
+
+
+def clipped(text: str, length: int = MAX_TEXT) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%b %Y}"
+
+
+def week_span(week: str) -> str:
+    """Such as `7–13 Nov 2016`."""
+    first = monday_of(week)
+    last = first + timedelta(days=6)
+    if first.month == last.month:
+        return f"{first.day}{DASH}{day(last)}"
+    return f"{first.day} {first:%b} {DASH} {day(last)}"
+
+
+def places_for(size: float) -> int:
+    """Decimal places that show a number of this size to about three figures."""
+    return min(max(2 - math.floor(math.log10(size)), 0), 6) if 0 < size < math.inf else 2
+
+
+def figure(number: float | None, places: int = 0, sign: str = "") -> str:
+    if number is None or pd.isna(number):
+        return DASH
+    return f"{number:{sign}z,.{places}f}".replace("-", "−")
+
+
+def signed(number: float | None, places: int = 0) -> str:
+    return figure(number, places, "+")
+
+
+def percent(share: float | None, places: int = 0) -> str:
+    return DASH if share is None or pd.isna(share) else f"{figure(100 * share, places)}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
