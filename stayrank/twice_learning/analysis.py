@@ -67,13 +67,20 @@ def verdict(result: Evaluation) -> tuple[str, list[str]]:
         errors = f"{result.error(method):.1%} error against {result.error(other):.1%}"
         return f"{errors}, p = {result.p_value(method, other):.2g}"
 
-    def beats_majority(method: str) -> bool:
-        is_lower = result.error(method) < result.error(MAJORITY)
-        return is_lower and result.p_value(method, MAJORITY) < SIGNIFICANCE
+    def clearly_beats(method: str, other: str) -> bool:
+        is_lower = result.error(method) < result.error(other)
+        return is_lower and result.p_value(method, other) < SIGNIFICANCE
 
-    if result.error(ENSEMBLE) < result.error(PLAIN) - 1e-12:
+    applies = result.error(ENSEMBLE) < result.error(PLAIN)
+    if applies and clearly_beats(PLAIN, TWICE):
+        method = PLAIN
+        notes = [
+            f"The rules are plain C4.5 rules: the ensemble beats them, but they clearly beat the "
+            f"rules learned from it ({versus(PLAIN, TWICE)}). A higher `max_rules` may help."
+        ]
+    elif applies:
         method = TWICE
-        sure = result.p_value(ENSEMBLE, PLAIN) < SIGNIFICANCE
+        sure = clearly_beats(ENSEMBLE, PLAIN)
         notes = [
             f"The rules are twice-learned, as the ensemble beats plain C4.5 rules "
             f"({versus(ENSEMBLE, PLAIN)}){'' if sure else ', though the gap could be chance'}.",
@@ -86,14 +93,14 @@ def verdict(result: Evaluation) -> tuple[str, list[str]]:
             f"({versus(ENSEMBLE, PLAIN)}), so twice-learning has no better teacher to learn from."
         ]
     best = min(METHODS[1:], key=result.error)
-    if not any(map(beats_majority, METHODS[1:])):
+    if not any(clearly_beats(other, MAJORITY) for other in METHODS[1:]):
         margin = " by more than chance" if result.error(best) < result.error(MAJORITY) else ""
         warning = (
             f"Nothing beats the majority class{margin} (the best is {best}: "
             f"{versus(best, MAJORITY)}). Do not rely on the rules to predict."
         )
         return method, [warning, *notes]
-    if not beats_majority(method):
+    if not clearly_beats(method, MAJORITY):
         notes.append(
             f"The rules do not clearly beat the majority class ({versus(method, MAJORITY)})."
         )

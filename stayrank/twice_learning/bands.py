@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 _NUMBER = re.compile(r"(\d{1,3}(?:[,.' ]\d{3})+(?!\d)|\d+(?:[.,]\d+)?) ?(k\b|million|万|千)?")
+_LIST = re.compile(r"\d(?:[;|、] ?|, |,\d\d?,)\d")  # codes ticked in a multi-select cell
 _SIZES = {"": 1, "k": 1e3, "千": 1e3, "万": 1e4, "million": 1e6}
 _BELOW = re.compile(
     r"\b(?:less|fewer|under|below|younger|up to|at most|within)\b|[<≤]=?|未満|以下|以内|まで"
@@ -42,7 +43,7 @@ def rank_bands(keys: Sequence[str]) -> list[float] | None:
         key = re.sub(r"\w+", lambda word: _SPELLED.get(word[0], word[0]), key)
         key = re.sub(r"\blast (?=[a-z])", "last 1 ", key)
         amounts = _amounts(key)
-        if not 1 <= len(amounts) <= 2:
+        if not 1 <= len(amounts) <= 2 or _LIST.search(key):
             return None
         side = 0 if len(amounts) == 2 else -1 if _BELOW.search(key) else bool(_ABOVE.search(key))
         rank = sum(amounts) / len(amounts) * (1 + side * 1e-6) + side * 1e-9

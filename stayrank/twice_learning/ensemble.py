@@ -12,7 +12,7 @@ RATE = 0.05
 BLOCK_ROWS = 2048
 MAX_INDICATORS = 60
 # (weight decay, group lasso on each question's weights), against the summed log loss.
-PENALTIES = ((0.1, 0.3), (0.3, 1.5), (1.0, 3.0))
+PENALTIES = ((0.1, 1.0), (3.0, 2.0), (0.3, 7.0))
 
 
 @dataclass(frozen=True)

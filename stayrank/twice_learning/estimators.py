@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from stayrank.twice_learning.c45rules import c45_rules, generalise
 from stayrank.twice_learning.cases import Cases
 from stayrank.twice_learning.ensemble import Ensemble
-from stayrank.twice_learning.questions import Question
+from stayrank.twice_learning.questions import Question, answer_key, is_unanswered
 from stayrank.twice_learning.rules import Clause, RuleSet, first_met
 from stayrank.twice_learning.sampling import SAMPLERS
 from stayrank.twice_learning.scales import order_answers
@@ -46,7 +46,10 @@ def _question(name: str, column: pd.Series) -> Question:
     kind = pd.api.types.infer_dtype(column, skipna=True)
     if kind in ("integer", "floating", "mixed-integer-float", "decimal"):
         return Question(name, "number")
-    answers = tuple(sorted({str(answer) for answer in column.dropna().unique()}))
+    given = {str(answer) for answer in column.dropna().unique()}
+    answers = tuple(sorted(answer for answer in given if not is_unanswered(answer_key(answer))))
+    if len(answers) > 2 and pd.to_numeric(pd.Series(answers), errors="coerce").notna().all():
+        return Question(name, "number")
     scale = order_answers(answers)
     return Question(name, "ordered", scale) if scale else Question(name, "nominal", answers)
 

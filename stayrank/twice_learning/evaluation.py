@@ -67,7 +67,7 @@ class Evaluation:
     folds: int
 
     def error(self, method: str) -> float:
-        return float(np.average(self.errors[method], weights=self.sizes))
+        return round(float(np.average(self.errors[method], weights=self.sizes)), 12)
 
     def standard_error(self, values: pd.Series) -> float:
         """Nadeau and Bengio's (2003): folds share training rows, so they vary too little."""

@@ -27,14 +27,9 @@ def _explained(groups: np.ndarray, labels: np.ndarray) -> float:
 def given_away(values: np.ndarray, labels: np.ndarray) -> float:
     """How much of the target one column tells, from 0 to 1. Leaving it blank tells too."""
     groups = np.where(np.isnan(values), np.inf, values)
-    if len(np.unique(groups)) > len(groups) / 4:  # a measure: runs of one class along it
-        order = np.lexsort((np.random.default_rng(0).random(len(groups)), groups))
-        changes = np.flatnonzero(np.diff(labels[order])) + 1
-        if len(changes) == labels.max() and len(np.unique(groups[order][[0, *changes]])) > len(
-            changes
-        ):
-            return _explained(labels, labels)
-    return _explained(groups, labels)
+    spans = pd.Series(groups).groupby(labels).agg(["min", "max"]).sort_values("min").to_numpy()
+    is_cut_from = (spans[1:, 0] > spans[:-1, 1]).all()  # as a grade is from a score
+    return _explained(labels if is_cut_from else groups, labels)
 
 
 def _stem(header: str) -> str:

@@ -13,22 +13,26 @@ from stayrank.sources.numbers import parse_numbers
 
 Kind = Literal["number", "ordered", "nominal"]
 NO, YES = "no", "yes"
-_BLANK = MISSING - {"none"} | {"", ".", "#null!"}  # "None" answers many questions
+_BLANK = MISSING - {"none"} | {""}  # "None" answers many questions
 _REFUSAL = re.compile(
     r"(i('d| would)? )?(prefer|rather) not to \w+|no (answer|response)|not answered|refused|missing"
-    r"|(.*/)?(無回答|未回答|回答しない|答えたくない)"
+    r"|#(null|div/0|value|ref|num)!|#name\?|(.*/)?(無回答|未回答|回答しない|答えたくない)"
 )
 
 
 def answer_key(answer: object) -> str:
-    """An answer without the differences of case, spacing, dashes and `.0` that typing makes."""
+    """An answer without the differences of case, spacing, dashes and endings that typing makes."""
     text = " ".join(unicodedata.normalize("NFKC", str(answer)).casefold().split())
-    text = re.sub(r" ?[-‐‑–—−~〜] ?", "-", text.replace("’", "'"))
+    text = re.sub(r" ?[-‐‑–—−~〜] ?", "-", text.replace("’", "'")).rstrip(".。")
     return re.sub(r"^(-?\d+)[.,]00?$", r"\1", text)
 
 
 def is_unanswered(key: str) -> bool:
     return key in _BLANK or bool(_REFUSAL.fullmatch(key))
+
+
+def read_numbers(cells: pd.Series, decimal: str | None) -> pd.Series:
+    return parse_numbers(cells.str.normalize("NFKC"), decimal)  # full-width digits too
 
 
 def split_options(cell: str, separator: str) -> list[str]:
@@ -74,7 +78,7 @@ class Question:
         keys = [answer_key(text) for text in texts]
         if self.kind == "number":
             written = [self.codes.get(key, text) for key, text in zip(keys, texts, strict=True)]
-            values = parse_numbers(pd.Series(written, dtype="str"), decimal).to_numpy(copy=True)
+            values = read_numbers(pd.Series(written, dtype="str"), decimal).to_numpy(copy=True)
         elif self.option:
             values = np.where(list(map(is_unanswered, keys)), np.nan, list(map(self._ticks, texts)))
         else:

@@ -9,7 +9,6 @@ import pandas as pd
 
 from stayrank.config.surveys import CodebookEntry
 from stayrank.errors import InputError
-from stayrank.sources.numbers import parse_numbers
 from stayrank.twice_learning.formats import Heading
 from stayrank.twice_learning.questions import (
     NO,
@@ -17,6 +16,7 @@ from stayrank.twice_learning.questions import (
     Question,
     answer_key,
     is_unanswered,
+    read_numbers,
     split_options,
 )
 from stayrank.twice_learning.scales import OFF_SCALE, order_answers
@@ -29,11 +29,18 @@ _ID = re.compile(
     r"|name|(tele)?phone( number)?|(respondent|case|row|serial)( (no|number))?"
     r"|.*(番号|序号|编号)|氏名"
 )
-_TIME = re.compile(r"timestamp|.*\b(created|submitted|updated|started)( at)?|タイムスタンプ|.*日時")
+_TIME = re.compile(
+    r"timestamp|(.* )?date( .*)?|.*\b(created|submitted|updated|started)( at)?|タイムスタンプ|.*日時"
+)
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _DATE = (
-    r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)\b|\d\d?:\d\d:\d\d).{0,25}"
+    r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)\b|\d\d?:\d\d:\d\d"
+    rf"|(?:\w+, )?(?:\d\d?[- ]{_MONTH}|{_MONTH} \d\d?),?[- ]\d\d).{{0,25}}"
 )
 _CONTACT = r"\S+@\S+\.\S+|https?://\S+|\d{1,3}(?:\.\d{1,3}){3}"
+_TOP_CODE = re.compile(
+    r"(?:over |more than |> ?)?(\d+)(?: ?\+| or (?:more|over|above|older)|以上)?"
+)
 _NINES = {97, 98, 99, 997, 998, 999, 9998, 9999}
 _NEGATIVES = {-1, -2, -3, -4, -7, -8, -9, -66, -77, -88, -97, -98, -99, -999, -9999}
 
@@ -87,6 +94,7 @@ def _options(counts: Counter[str], declared: bool) -> tuple[str, list[str]]:
         leading = {key for keys in several for key in keys[:-1]}
         following = {key for keys in several for key in keys[1:]}
         mixes = len(leading & following) > 1 or any(alone.issuperset(keys) for keys in several)
+        mixes |= separator in ";|" and bool(alone & (leading | following))
         if declared or (mixes and sum(mentions[k] for k in common) >= 0.8 * mentions.total()):
             return separator, sorted(spelling[key] for key in common)
     return (";", sorted(counts)) if declared else ("", [])
@@ -202,18 +210,20 @@ def recognise(
             question = replace(question, kind="nominal", answers=answers)
         return Recognised([question])
 
-    numbers = parse_numbers(given, decimal)
+    numbers = read_numbers(given, decimal)
     worded = [answer_key(text) for text in given[numbers.isna()].unique()]
     off_scale = tuple(key for key in worded if OFF_SCALE.fullmatch(key))
     stray = sum(answer_key(text) not in off_scale for text in given[numbers.isna()])
     scale = order_answers(list(counts)) if stray or entry.kind == "ordered" else None
-    is_number = numbers.count() and not scale and stray <= 0.1 * len(given)
+    is_long = numbers.nunique() > FEW_ANSWERS
+    is_number = numbers.count() and (is_long or not scale) and stray <= 0.1 * len(given)
     if entry.kind == "number" or (is_number and entry.kind in (None, "ordered")):
         if not keep and heading.kind != "number" and _is_serial(numbers.dropna()):
             return Recognised(aside="ids")
         values = set(np.unique(numbers.dropna()).tolist())
         guessed = () if heading.kind == "number" or entry.kind else missing_codes(values)
-        question = replace(question, missing=missing + off_scale + guessed)
+        tops = {key: top[1] for key in worded if (top := _TOP_CODE.fullmatch(key))}
+        question = replace(question, codes=tops, missing=missing + off_scale + guessed)
         if values - set(map(float, guessed)) == {0, 1} and heading.kind != "number":
             question = replace(question, kind="nominal", answers=("0", "1"))
         # Commas between small codes are ticks, not decimals, if some cell has two of them.
@@ -236,12 +246,14 @@ def _choice(question: Question, counts: Counter[str], keep: bool) -> Recognised:
     """A single choice, unless most respondents wrote something of their own."""
     once = sum(count == 1 for count in counts.values())
     is_open = len(counts) > max(2 * FEW_ANSWERS, 0.3 * counts.total())
-    if not keep and (is_open or (len(counts) > 3 and once > counts.total() / 2)):
+    if not keep and (is_open or once > counts.total() / 2):
         spaced = sum(" " in answer or not answer.isascii() for answer in counts)
         return Recognised(aside="ids" if once == len(counts) and not spaced else "free text")
     answers = list(counts)
     if len(counts) > (MAX_ANSWERS if keep else FEW_ANSWERS):
         answers = [a for a, count in counts.most_common(MAX_ANSWERS) if count >= MIN_MENTIONS]
+    elif not keep and counts.total() >= 30:
+        answers = [a for a in answers if counts[a] > 1 or (once < 3 and len(a.split()) < 4)]
     if not answers:
         return Recognised(aside="free text")
     return Recognised([replace(question, kind="nominal", answers=tuple(sorted(answers)))])

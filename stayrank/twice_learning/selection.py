@@ -12,13 +12,18 @@ import numpy as np
 from stayrank.twice_learning.cases import Cases
 from stayrank.twice_learning.rules import Clause, Condition, tightest
 
-CONDITION_CHARGE = 0.0004  # as a share of the rows; a rule itself is charged as one condition
+CONDITION_CHARGE = 0.0005  # as a share of the rows; a rule itself is charged as one condition
 MAX_CONDITIONS = 4
 MAX_ANSWERS = 3  # in one condition on a nominal question
 MAX_CANDIDATES = 600
 MIN_RESPONDENTS = 2
 TRIALS = 4
 TINY = 1e-3
+
+
+def _size(conditions: tuple[Condition, ...]) -> float:
+    """The number of conditions, with each further answer in one counted as a half."""
+    return sum(1 + len(condition.values) for condition in conditions) / 2
 
 
 class Selector:
@@ -59,7 +64,7 @@ class Selector:
         return first, self.beliefs[self.rows, np.array([rule.outcome for rule in rules])[first]]
 
     def score(self, rules: list[Clause]) -> float:
-        size = sum(len(rule.conditions) + 1 for rule in rules)
+        size = sum(_size(rule.conditions) + 1 for rule in rules)
         return float(self._apply(rules)[1].sum(dtype=float)) - self.charge * size
 
     def _best_condition(self, rows: np.ndarray, gains: np.ndarray) -> list[Condition]:
@@ -99,7 +104,7 @@ class Selector:
         matters = gains != 0
 
         def worth(conditions: tuple[Condition, ...]) -> float:
-            return float(gains @ self._cover(conditions)) - self.charge * len(conditions)
+            return float(gains @ self._cover(conditions)) - self.charge * _size(conditions)
 
         while True:
             bases = [tests[:i] + tests[i + 1 :] for i in range(len(tests))]

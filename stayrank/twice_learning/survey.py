@@ -25,6 +25,7 @@ from stayrank.twice_learning.recognise import missing_codes, recognise
 MIN_RESPONDENTS = 6
 MAX_RESPONDENTS = 50_000
 MAX_QUESTIONS = 1000
+MAX_CELLS = 2_000_000
 MAX_CLASSES = 30
 NAME_LENGTH = 70
 
@@ -123,10 +124,13 @@ def _load(source: SurveySource) -> tuple[Export, str]:
     export = joined(having)
     others = [Path(e.name).name for e in exports if not _find(source.target, e.headings)]
     passed = [f"Passed over for want of the target: {_listed(others)}."] if others else []
-    if len(export.cells) > MAX_RESPONDENTS or len(export.headings) > MAX_QUESTIONS:
+    rows, columns = export.cells.shape
+    if not rows:
+        raise InputError(f"{export.name} has a header but no respondents. Export it again.")
+    if rows > MAX_RESPONDENTS or columns > MAX_QUESTIONS or rows * columns > MAX_CELLS:
         raise InputError(
-            f"{export.name} has more than {MAX_RESPONDENTS:,} rows or {MAX_QUESTIONS:,} columns. "
-            "Take a sample, or remove unused columns."
+            f"{export.name} has more than {MAX_RESPONDENTS:,} rows, {MAX_QUESTIONS:,} columns or "
+            f"{MAX_CELLS:,} cells. Take a sample, or remove unused columns."
         )
     target = _find(source.target, export.headings) or source.target
     return replace(export, notes=passed + export.notes), target
