@@ -34,8 +34,8 @@ _TIME = re.compile(
 )
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _DATE = (
-    r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)\b|\d\d?:\d\d:\d\d"
-    rf"|(?:\w+, )?(?:\d\d?[- ]{_MONTH}|{_MONTH} \d\d?),?[- ]\d\d).{{0,25}}"
+    r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)\b"
+    rf"|\d\d?:\d\d:\d\d|(?:\w+, )?(?:\d\d?[- ]{_MONTH}|{_MONTH} \d\d?),?[- ]\d\d).{{0,25}}"
 )
 _CONTACT = r"\S+@\S+\.\S+|https?://\S+|\d{1,3}(?:\.\d{1,3}){3}"
 _TOP_CODE = re.compile(
