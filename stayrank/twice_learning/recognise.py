@@ -30,7 +30,8 @@ _ID = re.compile(
     r"|.*(番号|序号|编号)|氏名"
 )
 _TIME = re.compile(
-    r"timestamp|(.* )?date( .*)?|.*\b(created|submitted|updated|started)( at)?|タイムスタンプ|.*日時"
+    r"timestamp|(.* )?date( .*)?|.*\b(created|submitted|updated|started)( at)?"
+    r"|タイムスタンプ|.*日時"
 )
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _DATE = (
