@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from stayrank.text import words
@@ -49,6 +49,8 @@ class Token(NamedTuple):
 def _ending(token: str) -> int:
     if token == LINE_BREAK:
         return ALWAYS
+    if token[-1].isalnum() or token[-1] == ",":
+        return NEVER
     if not (stop := _STOP.search(token)) or stop[2].endswith((",", ";", ":")):
         return NEVER
     marks, after, body = stop[1], stop[2], token[: stop.start()].lstrip("(\"'“‘[")
@@ -69,7 +71,7 @@ def _without_accents(word: str) -> str:
     return unicodedata.normalize("NFKD", word).encode("ascii", "ignore").decode()
 
 
-@lru_cache(maxsize=2**16)
+@lru_cache(maxsize=2**17)
 def _describe_word(word: str) -> Token:
     size = len(word) - word.count("'")
     if _NOT_LATIN.search(word):  # some scripts put no spaces between words
@@ -78,22 +80,24 @@ def _describe_word(word: str) -> Token:
     if not plain.replace("'", "").isalpha():
         return Token(letters=size, syllables=1)
     syllables, frequency = words.count_syllables(plain), words.frequency(plain)
-    counts = Token(letters=size, syllables=syllables, polysyllables=syllables >= 3)
+    counts = partial(Token, letters=size, syllables=syllables, polysyllables=syllables >= 3)
     if frequency >= words.FAMILIAR and word.isascii():
-        return counts._replace(english=len(word) > 2 or bool(_SHORT_ENGLISH.fullmatch(plain)))
+        return counts(english=len(word) > 2 or bool(_SHORT_ENGLISH.fullmatch(plain)))
     is_unknown = not frequency and word.isascii() and len(word) > 1
     if word.islower():
         is_error = is_unknown and not words.is_listed_name(plain)
-        return counts._replace(errors=is_error, foreign=not frequency or not word.isascii())
+        return counts(errors=is_error, foreign=not frequency or not word.isascii())
     is_slip = is_unknown and len(word) >= MIN_SLIP_LENGTH and word.istitle()
     is_slip = is_slip and not words.is_pronounced(plain) and words.resembles_common_word(plain)
-    return counts._replace(first_errors=is_slip, first_foreign=not frequency or not word.isascii())
+    return counts(first_errors=is_slip, first_foreign=not frequency or not word.isascii())
 
 
-@lru_cache(maxsize=2**16)
+@lru_cache(maxsize=2**17)
 def describe(token: str) -> Token:
     """A hyphenated word is one word, whose parts are spelled and judged long one by one."""
     length, token = len(token), token[-MAX_LENGTH:]
+    if token.isalpha():
+        return Token(length, 1, *_describe_word(token)[2:-2], NEVER, token[0].isupper())
     parts = _WORD.findall(token)
     is_capital = bool(parts) and parts[0][0].isupper()
     if parts and _ADDRESS.search(token):

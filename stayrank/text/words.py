@@ -67,10 +67,12 @@ def count_syllables(word: str) -> int:
 def frequency(word: str) -> int:
     """How often the word, or its American spelling, occurs in English. Zero for a non-word."""
     known = _frequencies()
+    if (found := known.get(word, 0)) >= FAMILIAR:
+        return found
     stem = re.sub(r"'(?:s|ve|ll|d|re)$", "", word)
     if stem in _EXTRA:
         return FAMILIAR
-    found = max(known.get(word, 0), known.get(stem, 0))
+    found = max(found, known.get(stem, 0))
     if found >= FAMILIAR:
         return found
     return max(found, *(known.get(rule.sub(new, stem), 0) for rule, new in _TO_AMERICAN))
