@@ -23,12 +23,17 @@ def test_times_of_any_form_fall_in_the_zones_hours(tmp_path):
         "2024-04-01 19:30",
         "20240401193000",
         "2024/4/1 7:30 PM",
+        "２０２４／４／１ １９：３０",
     ]
     text = "user,place,time\n" + "".join(f"u,p,{time}\n" for time in times)
     log = read(tmp_path, text, time_zone="Asia/Tokyo").rows
     assert log["time"].tolist() == [pd.Timestamp("2024-04-01 10:30Z")] * len(times)
     assert set(log["hour"]) == {"19"}
     assert "hour" not in read(tmp_path, "user,place,time\nu,p,2024-04-01\n").rows
+
+
+def test_full_width_digits_are_numbers(tmp_path):
+    assert read(tmp_path, "user,place,count\nu,p,１２\n").rows["count"].tolist() == [12]
 
 
 def test_bad_rows_are_rejected_with_their_numbers(tmp_path, monkeypatch):

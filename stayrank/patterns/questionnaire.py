@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 import pandas as pd
 
@@ -59,7 +58,7 @@ def _factors(sheet: Sheet, attributes: Sequence[str], source: Source) -> dict[in
 
 def read_answers(source: Source, attributes: Sequence[str]) -> Reading:
     """One row for each answer: `factor` and `point`. Columns such as age are passed over."""
-    answers = []
+    answers, notes = [], []
     for sheet in read_sheets(source, SETTING, [*attributes, *source.columns.values()]):
         factors = _factors(sheet, attributes, source)
         for position, header in enumerate(sheet.header):
@@ -68,19 +67,19 @@ def read_answers(source: Source, attributes: Sequence[str]) -> Reading:
             if points.count() > len(given) / 2:
                 columns = {"factor": factors.get(position, header), "point": points.astype(float)}
                 answers.append(pd.DataFrame(columns | {"file": sheet.name, "row": given.index}))
+            elif position in factors:
+                notes.append(f"The column {header!r} was passed over: it has no Likert answers.")
     if not answers:
         raise InputError(
             f"{source.path} has no column of Likert answers. Write them as 1 to 5, A to E, or "
             "'Strongly disagree' to 'Strongly agree'."
         )
     rows = pd.concat(answers, ignore_index=True)
-    origins = rows[["file", "row"]]
-    reading = Reading(rows[["factor", "point"]], origins, origins.iloc[:0].assign(reason=""))
-    reading = reading.reject(rows["point"].isna(), "an answer is not on the five-point scale")
     if not rows["factor"].isin(attributes).any():
-        note = f"No question names a column of the log. Match them under [{SETTING}.columns]."
-        reading = replace(reading, notes=[note])
-    return reading
+        notes.append(f"No question names a column of the log. Match them in [{SETTING}.columns].")
+    origins = rows[["file", "row"]]
+    reading = Reading(rows[["factor", "point"]], origins, origins.iloc[:0].assign(reason=""), notes)
+    return reading.reject(rows["point"].isna(), "an answer is not on the five-point scale")
 
 
 def score_factors(answers: pd.DataFrame, attributes: Sequence[str], layers: int) -> pd.DataFrame:

@@ -87,7 +87,7 @@ def _parse_cells(
         text = blank_missing(text)
     match column.kind:
         case "id":
-            rounded = text.str.fullmatch(r"\d[.,]\d+E\+\d+", na=False)
+            rounded = text.str.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", na=False)
             values = text.mask(rounded) if rounded.any() else text
         case "number":
             values = numbers.parse_numbers(text, decimal)

@@ -19,9 +19,9 @@ _CLOCK = (
 )
 _NUMERIC = re.compile(r"(\d{1,2}) ?[-/. ] ?(\d{1,2}) ?[-/. ] ?(\d{4}|\d\d)\.?")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.年] ?(\d{1,2})[-/.月] ?(\d{1,2})[日.]?|(\d\d)(\d\d))")
-_ISO = r"(?:19[5-9]|2[01]\d)\d-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?"
+_ISO = r"(?:19[5-9]|2[01][0-9])[0-9](?:-[0-9]{2}){2}[T ][0-9]{2}:[0-9:.]+"
 _COMPACT = r"^(20\d\d[01]\d[0-3]\d)T?([0-2]\d)(\d\d)(\d\d)"  # 20240401T093000
-_UNIX = r"(?:\d{9,13}|\d{16}|\d{19})(?:\.\d+)?"  # in seconds, or down to nanoseconds
+_UNIX = r"(?:[0-9]{9,13}|[0-9]{16}|[0-9]{19})(?:\.[0-9]+)?"  # in seconds, or down to nanoseconds
 _SERIAL = r"[2-7]\d{4}(?:[.,]\d+)?"  # days since 1899-12-30, as spreadsheets count them
 _EPOCH = datetime(1899, 12, 30)
 
@@ -34,7 +34,7 @@ def date_orders(columns: Iterable[pd.Series]) -> set[str]:
     """The orders of day and month that these columns are seen to use."""
     seen = set()
     for text in columns:
-        for value in _day_part(text[text.str.match(r"\d\d?[-/. ]", na=False)]).unique():
+        for value in _day_part(text[text.str.match(r"[0-9]{1,2}[-/. ]", na=False)]).unique():
             if match := _NUMERIC.fullmatch(value):
                 first, second = int(match[1]), int(match[2])
                 if second <= 12 < first <= 31:
@@ -93,7 +93,7 @@ def _clock(text: pd.Series, days: pd.Series, time_zone: str) -> pd.Series:
 
 
 def _parse_written(text: pd.Series, order: str | None, time_zone: str | None) -> pd.Series:
-    text = text.str.replace(_COMPACT, r"\1T\2:\3:\4", regex=True)
+    text = text.str.normalize("NFKC").str.replace(_COMPACT, r"\1T\2:\3:\4", regex=True)
     day_text = _day_part(text)
     known = {}
     for value in day_text.dropna().unique():
@@ -125,7 +125,7 @@ def parse_dates(text: pd.Series, order: str | None, time_zone: str | None = None
     unix = text.str.fullmatch(_UNIX, na=False).to_numpy()
     instants[unix] = _parse_unix(text[unix])
     rest = text.notna().to_numpy() & ~unix
-    for zone, stated in (("", None), (r"(?:Z|[-+]\d\d:?\d\d)", "UTC")):
+    for zone, stated in (("", None), (r"(?:Z|[-+][0-9:]{4,5})", "UTC")):
         if time_zone and rest.any():
             iso = text.str.fullmatch(_ISO + zone, na=False).to_numpy()
             with suppress(pa.ArrowInvalid):  # such as 30 February: the slower way finds the row

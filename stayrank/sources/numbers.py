@@ -12,7 +12,7 @@ _WRITTEN = re.compile(
     r"(?P<digits>[\d.,][\d.,'’\s]*?)(?P<power>[eE][-+]?\d+)?"
     rf"(?:[.,]-)?\s*(?P<after>{_CURRENCY})?(?:[- ]?(?i:stars?)|[★*])?(?P<close>[-−)])?"
 )
-_PLAIN = r"-?\d+(?:\.\d{1,2}|\.\d{4,})?"  # the same number under either convention
+_PLAIN = r"-?[0-9]+(?:\.[0-9]{1,2}|\.[0-9]{4,})?"  # the same number under either convention
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {
     ".": re.compile(r"(?:\d*|\d{1,3}(?:[,'’\s]\d{2,3})*[,'’\s]\d{3})(?:\.\d*)?"),
