@@ -1,6 +1,6 @@
 # `stayrank up` registers these deployments, with the schedule in stayrank.toml.
 # `prefect deploy --all` registers them as written, for the stayrank.toml in the current folder
-# or the file named by STAYRANK_CONFIG.
+# or the file named by STAYRANK_CONFIG. It needs a process work pool called stayrank.
 name: stayrank
 
 build:
@@ -14,6 +14,12 @@ definitions:
   nightly_queue: &nightly_queue
     name: stayrank
     work_queue_name: nightly
+    job_variables: &job
+      env:
+        DO_NOT_TRACK: "1"
+        PREFECT_SERVER_ANALYTICS_ENABLED: "false"
+        PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: "false"
+        PREFECT_FLOWS_HEARTBEAT_FREQUENCY: "30"
   one_at_a_time: &one_at_a_time
     limit: 1
     collision_strategy: ENQUEUE
@@ -37,6 +43,7 @@ deployments:
     work_pool:
       name: stayrank
       work_queue_name: backfill
+      job_variables: *job
 
   - name: surveys
     entrypoint: stayrank.flows.surveys:surveys

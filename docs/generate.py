@@ -75,7 +75,9 @@ def _keys(fields: dict[str, FieldInfo]) -> list[str]:
         choices = tuple(str(choice) for t in literals for choice in get_args(t))
         about = (field.description or "") + (f" Choices: {_names(choices)}." if choices else "")
         value = None if field.is_required() else field.get_default(call_default_factory=True)
-        default = "" if value in (None, "", [], {}) else f"`{json.dumps(value, ensure_ascii=False)}`"
+        default = (
+            "" if value in (None, "", [], {}) else f"`{json.dumps(value, ensure_ascii=False)}`"
+        )
         rows.append(_row(f"`{name}`", "required" if field.is_required() else default, about))
     return ["", _row("Key", "Default", "Meaning"), "|---|---|---|", *rows] if rows else []
 

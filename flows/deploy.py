@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
@@ -9,12 +10,11 @@ from typing import Any
 
 import yaml
 from prefect import get_client
-from prefect.automations import Automation
 from prefect.blocks.webhook import Webhook
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, StateType
-from prefect.events import EventTrigger, Posture
+from prefect.events import AutomationCore, EventTrigger, Posture
 from prefect.events.actions import CallWebhook, ChangeFlowRunState
 from prefect.exceptions import ObjectAlreadyExists
 from prefect.schedules import Cron
@@ -24,7 +24,6 @@ from prefect.workers.process import ProcessWorker
 
 from stayrank.config import DEFAULT_FILE, Settings, load_settings
 from stayrank.errors import SettingsError
-from stayrank.privacy import PREFECT_ENVIRONMENT
 
 POOL = "stayrank"
 QUEUES = {"nightly": 1, "backfill": 10}  # a lower number goes first
@@ -41,15 +40,12 @@ def declared() -> list[dict[str, Any]]:
 
 def _create_pool(client: SyncPrefectClient) -> None:
     template = ProcessWorker.get_default_base_job_template()
-    template["variables"]["properties"]["env"]["default"] = PREFECT_ENVIRONMENT
-    try:
-        client.create_work_pool(
-            WorkPoolCreate(name=POOL, type="process", base_job_template=template)
-        )
-    except ObjectAlreadyExists:
-        return
+    pool = WorkPoolCreate(name=POOL, type="process", base_job_template=template)
+    with suppress(ObjectAlreadyExists):
+        client.create_work_pool(pool)
     for name, priority in QUEUES.items():
-        client.create_work_queue(name, priority=priority, work_pool_name=POOL)
+        with suppress(ObjectAlreadyExists):
+            client.create_work_queue(name, priority=priority, work_pool_name=POOL)
 
 
 def _watch_heartbeats(client: SyncPrefectClient, settings: Settings) -> None:
@@ -78,7 +74,7 @@ def _watch_heartbeats(client: SyncPrefectClient, settings: Settings) -> None:
         actions.append(CallWebhook(block_document_id=block, payload=json.dumps(body)))
     for existing in client.read_automations_by_name(AUTOMATION):
         client.delete_automation(existing.id)
-    client.create_automation(Automation(name=AUTOMATION, trigger=trigger, actions=actions))
+    client.create_automation(AutomationCore(name=AUTOMATION, trigger=trigger, actions=actions))
 
 
 def prepare(config: str | None = None) -> dict[str, str]:
@@ -109,6 +105,7 @@ def register(config: Path) -> None:
             concurrency_limit=ConcurrencyLimitConfig(**entry["concurrency_limit"]),
             work_pool_name=entry["work_pool"]["name"],
             work_queue_name=entry["work_pool"]["work_queue_name"],
+            job_variables=entry["work_pool"]["job_variables"],
             entrypoint_type=EntrypointType.MODULE_PATH,
         )
         deployment.apply()

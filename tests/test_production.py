@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import httpx
 import pandas as pd
 import pytest
+from prefect.workers.process import ProcessWorker
 from projects import Project
 from servers import is_listening, postgresql, process, wait_until
 from support import ROOT, needs, stayrank
@@ -97,6 +98,9 @@ def test_commands_without_a_server_share_one_and_keep_their_history(tmp_path, of
 def test_plain_prefect_deploy_registers_parameters_that_the_flows_accept(tmp_path, prefect_server):
     project = Project(tmp_path)
     shutil.copy(ROOT / "prefect.yaml", tmp_path)
+    template = ProcessWorker.get_default_base_job_template()
+    pool = {"name": "stayrank", "type": "process", "base_job_template": template}
+    httpx.post(f"{prefect_server}/work_pools/", json=pool, timeout=60).raise_for_status()
     subprocess.run([*PYTHON, "prefect", "--no-prompt", "deploy", "--all"], cwd=tmp_path, check=True)
     deployments = {d["name"]: d for d in ask(prefect_server, "deployments")}
     assert len(deployments) == 4
@@ -127,7 +131,7 @@ def test_dask_and_s3_give_the_rankings_of_a_local_run(tmp_path, prefect_server, 
         process(*PYTHON, "dask", "scheduler", *loopback, "--port", scheduler, port=scheduler),
         process(*PYTHON, "dask", "worker", address, *loopback, "--nworkers", 2, "--nthreads", 1),
     ):
-        httpx.put(f"http://127.0.0.1:{s3}/lake").raise_for_status()
+        httpx.put(f"http://127.0.0.1:{s3}/lake", timeout=120).raise_for_status()
         project.configure('lake = "s3://lake/x"', f'[operations]\ndask_scheduler = "{address}"')
         from distributed import Client
 
