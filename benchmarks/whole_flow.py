@@ -101,8 +101,8 @@ def main() -> None:
                     seconds = run["total_run_time"]
                     first = first or seconds
                     print(
-                        f"\nScale {scale:g}, {night}: {seconds:.1f} s ({seconds / first:.1%} of the "
-                        f"first), peak {memory.max():,.0f} MB"
+                        f"\nScale {scale:g}, {night}: {seconds:.1f} s ({seconds / first:.1%} of "
+                        f"the first), peak {memory.max():,.0f} MB"
                     )
                     print(stages(project.folder, memory).round(1).to_string(), flush=True)
 

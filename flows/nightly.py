@@ -12,6 +12,7 @@ from stayrank.flows.patterns import submit_patterns
 from stayrank.flows.ranking import prepare_history, rank_as_of, submit_sources
 from stayrank.flows.running import running
 from stayrank.flows.surveys import submit_surveys
+from stayrank.tasks.demand import diagnose_model
 from stayrank.tasks.markets import cities_to_rank
 from stayrank.tasks.rankings import prune_history
 from stayrank.weeks import week_of
@@ -41,7 +42,9 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
                 f"the {settings.markets.history_weeks} weeks before {as_of}."
             )
         weeks = [week_of(as_of + timedelta(weeks=n)) for n in range(settings.ranking.weeks)]
-        rank_as_of(run, as_of, dict.fromkeys(cities, weeks), ready, is_live=True)
+        fit = rank_as_of(run, as_of, dict.fromkeys(cities, weeks), ready, is_live=True)
+        if run.succeeded([fit]):
+            run.submit(diagnose_model, [fit], as_of=as_of, model_id=run.wait(fit).key)
         if days := settings.operations.retention_days:
             run.submit(prune_history, as_of=as_of, days=days)
     return weeks

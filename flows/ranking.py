@@ -32,8 +32,8 @@ def prepare_history(run: Run, sources: list[Step], as_of: date) -> list[Step]:
 
 def rank_as_of(
     run: Run, as_of: date, markets: Mapping[str, list[str]], after: list[Step], *, is_live: bool
-) -> list[Step]:
-    """Fit a model, and rank each city's weeks with it. Returns the steps, the fit's first."""
+) -> Step:
+    """Fit a model, and rank each city's weeks with it. Returns the fit's step."""
     fitted = [run.submit(task, after, as_of=as_of) for task in (fit_model, weigh_history)]
     ranked = {}
     if run.succeeded(fitted):
@@ -47,4 +47,4 @@ def rank_as_of(
         for failure in [outcome for outcome in outcomes if outcome.status == "failed"][:1]:
             for week in weeks:
                 record_failure(Lake(run.settings.lake), city, week, as_of, failure.notes[0])
-    return [*fitted, *ranked.values()]
+    return fitted[0]

@@ -4,7 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 from uuid import UUID
@@ -25,6 +25,7 @@ from stayrank.errors import LakeError, SettingsError, StayrankError
 from stayrank.lake import Lake
 from stayrank.operations.outcome import Outcome
 from stayrank.schemas.runs import RUNS
+from stayrank.tasks.report import write_report
 from stayrank.tasks.stage import Held, artifact_key, markdown_table
 
 T = TypeVar("T")
@@ -140,6 +141,9 @@ def _task_runner(settings: Settings) -> Iterator[Any]:
 
 def _record(run: Run, run_id: str) -> list[Outcome]:
     outcomes = [run.wait(step) for step in run.steps]
+    if outcomes:
+        brief = [replace(outcome, tables={}) for outcome in outcomes]
+        outcomes.append(run.wait(run.submit(write_report, outcomes=brief)))
     if skipped := [outcome.stage for outcome in outcomes if outcome.status == "skipped"]:
         log.info(f"{'skipped':<9} {', '.join(skipped)}")
     if outcomes:
@@ -154,7 +158,7 @@ def _record(run: Run, run_id: str) -> list[Outcome]:
 
 @contextmanager
 def running(settings: Settings) -> Iterator[Run]:
-    """Run a flow's stages, record them, and fail if any of them did."""
+    """Run a flow's stages, report on them, and fail if any of them did."""
     run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{str(flow_run.id)[:8]}"
     Lake(settings.lake).store.sweep()
     problems = []

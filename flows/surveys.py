@@ -3,6 +3,7 @@
 from prefect import flow
 
 from stayrank.config import load_settings
+from stayrank.flows.alerts import alert
 from stayrank.flows.running import Run, Step, running
 from stayrank.tasks.surveys import learn_motives
 
@@ -11,7 +12,7 @@ def submit_surveys(run: Run) -> list[Step]:
     return [run.submit(learn_motives)]
 
 
-@flow(name="surveys")
+@flow(name="stayrank-surveys", flow_run_name="surveys", on_failure=[alert], on_crashed=[alert])
 def surveys(config: str = "stayrank.toml") -> None:
     """Learn motive rules from the survey, without the rest of the nightly flow."""
     with running(load_settings(config)) as run:

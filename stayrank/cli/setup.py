@@ -31,6 +31,7 @@ def demo(
     form: FormatOption = Format.table,
 ) -> None:
     """Simulate a small world, run every stage on it, and print a ranking."""
+    from stayrank.report.contents import FILE
     from stayrank.simulate.demo import demo_project
 
     say(f"All data in this demo is simulated. Its files are in {folder}.")
@@ -39,3 +40,4 @@ def demo(
 
         nightly(str(config), world.scenario.as_of)
     rank(world.cities["city"][0], top=10, config=config, form=form)
+    say(f"The report: {Path(load_settings(config).lake, FILE)}")

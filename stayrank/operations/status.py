@@ -10,6 +10,7 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.demand.panel import build_panel
+from stayrank.demand.stored import model_fingerprint
 from stayrank.errors import ModelError, SettingsError
 from stayrank.lake import Lake
 from stayrank.markets import History
@@ -19,7 +20,6 @@ from stayrank.ranking.published import find_city
 from stayrank.ranking.rank import city_memory
 from stayrank.schemas.publishing import CHECKS, FAILURES
 from stayrank.schemas.rankings import RANKINGS
-from stayrank.tasks.demand import model_fingerprint
 from stayrank.weeks import monday_of, weeks_between
 
 Need = Literal["missing", "failed", "stale"]

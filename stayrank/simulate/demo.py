@@ -9,6 +9,7 @@ from stayrank.simulate import location, patterns, reviews, surveys
 from stayrank.simulate.world import DEMO, Scenario, World, simulate
 
 PARTS = (reviews, location, surveys, patterns)
+PURPOSES = '\n[ranking.purposes]\nphysical = "leisure"\ncultural = "leisure"\n'
 MARK = "# Written by `stayrank demo`. All of this project's data is simulated.\n"
 
 
@@ -37,7 +38,7 @@ def demo_project(folder: Path, scenario: Scenario | None = None) -> Iterator[tup
     config = folder.absolute() / "stayrank.toml"
     _claim(config)
     world = simulate(scenario or DEMO)
-    core = MARK + world.write(folder)
+    core = MARK + world.write(folder) + PURPOSES
     with ExitStack() as servers:
         parts = [servers.enter_context(part.provide(world, config.parent)) for part in PARTS]
         config.write_text("\n".join([core, *(live for live, _ in parts)]), "utf-8")
