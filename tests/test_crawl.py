@@ -62,8 +62,10 @@ def test_one_bad_hotel_never_stops_the_others(site, tmp_path):
 
 
 def test_a_site_that_is_down_fails_the_stage_and_removes_nothing(site, tmp_path):
+    settings = project(tmp_path, hotels(site, "a"))
+    assert gather(settings)[0].status == "failed"
     site.list_reviews("a", [2, 1])
-    gather(settings := project(tmp_path, hotels(site, "a")))
+    gather(settings)
     site.paths["/a/1"] = 500
     assert gather(settings)[0].status == "failed"
     assert numbers(settings) == [1, 2]

@@ -69,13 +69,15 @@ def test_a_table_of_reviews(tmp_path):
     ("text", "message"),
     [
         ("hotel_id,date,text\n1,01/02/2024,Good.\n", r"date_order.*row 2"),
+        ("hotel_id,date,text\n", "no rows"),
         ("hotel_id,when,text\n1,2024-01-01,Good.\n", 'set date = "its header"'),
         ("hotel_id,date,words\n1,2024-01-01,Good.\n", 'set text = "its header"'),
     ],
 )
 def test_an_unusable_table_says_what_to_set(tmp_path, text, message):
+    (tmp_path / "reviews.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        read(tmp_path, text)
+        gather(project(tmp_path, sources=TABLE))
 
 
 def test_real_tables():
@@ -129,6 +131,11 @@ def test_later_reviews_change_no_earlier_week(tmp_path):
         )
         pd.testing.assert_frame_equal(got, expected, check_exact=True)
         assert got["subjectivity"].notna().any() == (known > 30)
+
+
+def test_reviews_of_one_day_are_enough(tmp_path):
+    run(settings := with_reviews(tmp_path, simulate_reviews(WORLD, 40).assign(date="3/2024")))
+    assert set(features(settings).dropna(subset="subjectivity")["week"]) == {"2024-W14"}
 
 
 def test_a_night_scores_only_new_reviews_with_the_same_classifier(tmp_path):

@@ -19,6 +19,8 @@ _NEXT = Pick(select="link[rel~=next], a[rel~=next]", attribute="href")
 
 
 def _tree(body: bytes, charset: str | None) -> html.HtmlElement:
+    if not body:
+        return html.Element("html")
     # Labels are often wrong, and other encodings are seldom valid UTF-8, so it goes first.
     labels = ["utf-8", html_body_declared_encoding(body), resolve_encoding(charset or ""), "cp1252"]
     text = UnicodeDammit(body, user_encodings=[label for label in labels if label]).unicode_markup

@@ -30,7 +30,7 @@ def _compiled(selector: str) -> etree.XPath:
 
 
 def _checked(selector: str) -> str:
-    _compiled(selector)
+    _compiled(selector := " ".join(selector.split()))
     return selector
 
 

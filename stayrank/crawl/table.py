@@ -83,13 +83,17 @@ def read_reviews(source: ReviewTable) -> Reading:
     """Rows for the `reviews` table. Reviewers' names serve only to find repeats."""
     reading = read_table(source, COLUMNS, "sources.reviews")
     rows, notes = reading.rows, list(reading.notes)
+    if not len(rows):
+        return reading
+    if not rows["text"].count():
+        notes.append('No text was found. If there is any, set text = "its header" for the source.')
+    written = cells.blank_missing(rows["date"])
     for needed in (["date"], ["text", "rating"]):
-        if len(rows) and not rows[needed].count().any():
+        if not rows.assign(date=written)[needed].count().any():
             raise InputError(
                 f"{source.path} has no {' or '.join(needed)} of any review. Add that column, or "
                 f'set {needed[0]} = "its header" under [sources.reviews.columns].'
             )
-    written = cells.blank_missing(rows["date"])
     labels = rows["purpose"].dropna().unique()
     rows = rows.assign(
         date=_dates(written, reading, source),

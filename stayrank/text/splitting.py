@@ -3,6 +3,7 @@
 Python looks at each distinct token once. Everything that grows with the texts is array work.
 """
 
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -46,7 +47,7 @@ class Batch:
 def _clean(text: str) -> str:
     if "<" in text or "&" in text:
         text = strip_markup(text)
-    return text.replace("’", "'").replace(LINE_BREAK, " ")
+    return unicodedata.normalize("NFC", text).replace("’", "'").replace(LINE_BREAK, " ")
 
 
 def _tokenize(texts: Iterable[str]) -> tuple[pa.Array, np.ndarray]:
