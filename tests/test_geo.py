@@ -112,7 +112,7 @@ def write_extract(path):
         ({"waterway": "river", "tunnel": "culvert"}, [(0.99, 1), (1.01, 1)]),
         ({"shop": "mall"}, 1.001 + 0.001 * square),
         ({"highway": "residential"}, [(1.05, 0.95), (1.099, 0.95)]),
-        ({"highway": "residential"}, [(1.04, 0.95), (1.05, 0.95)]),
+        ({"highway": "residential"}, [(1.099, 0.95), (1.099, 0.96)]),
     ]
     with osmium.SimpleWriter(path, header=header) as writer:
         writer.add_node(osmium.osm.mutable.Node(id=1, location=(1, 1.001), tags={"shop": "books"}))

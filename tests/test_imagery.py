@@ -120,7 +120,7 @@ def test_features_hardly_depend_on_where_north_is():
 
 def blobs(count, gap, seed=0):
     rng = np.random.default_rng(seed)
-    labels = rng.random(count) < 0.2
+    labels = np.arange(count) % 5 == 0
     return rng.normal(gap * labels[:, None, None], 1, (count, 2, 5)), labels
 
 

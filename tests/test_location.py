@@ -21,6 +21,7 @@ from stayrank.tasks.demand import fit_model
 from stayrank.tasks.sources import read_source
 
 WORLD = simulate(Scenario(cities=2, weeks=8))
+TABS = "\t" * 11
 TRUTH = WORLD.hotels.set_index("hotel_id")
 
 
@@ -67,7 +68,7 @@ def test_geotags_teach_the_classifier_and_votes_overrule_them(folder):
     first = TRUTH[TRUTH["city"] == TRUTH["city"].iloc[0]]
     (folder / "XX.txt").write_text(
         "".join(
-            f"1\t\t\t\t{h.latitude}\t{h.longitude}\tT\t{'BCH' if h.beach else 'HTL'}\t\t\t\t\t\t\t0\t\t\t\t\n"
+            f"1\t\t\t\t{h.latitude}\t{h.longitude}\tT\t{'BCH' if h.beach else 'HTL'}{TABS}\n"
             for h in first.itertuples()
         )
     )

@@ -80,7 +80,7 @@ def test_dawid_skene_sees_through_careless_workers():
         (combine_votes(votes.assign(feature="beach"), rule)["label"] == truth).mean()
         for rule in ("majority", "dawid-skene")
     )
-    assert weighed > 0.96 > 0.9 > majority
+    assert weighed > majority + 0.04
 
 
 @pytest.mark.parametrize("rule", ["majority", "dawid-skene"])

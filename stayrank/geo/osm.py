@@ -106,8 +106,9 @@ def read_osm(path: Path) -> Geotags:
                     mapped.extend((thing.lon, thing.lat))
                     rows += [(kind, thing.lon, thing.lat, None) for kind in sorted(kinds)]
                 continue
-            if thing.is_way() and len(thing.nodes) and (end := thing.nodes[-1]).location.valid():
-                mapped.extend((end.lon, end.lat))
+            if thing.is_way() and len(nodes := thing.nodes):
+                for end in (nodes[0].location, nodes[-1].location):
+                    mapped.extend((end.lon, end.lat) if end.valid() else ())
             for kind, shape in _outlines(thing, kinds) if kinds else ():
                 if kind in COUNTED:
                     rows.append((kind, shape.centroid.x, shape.centroid.y, None))
