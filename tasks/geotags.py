@@ -7,8 +7,6 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.errors import InputError
-from stayrank.geo import geonames, osm
-from stayrank.geo.nearby import measure
 from stayrank.geo.tags import MAPPED, Geotags
 from stayrank.lake import Lake, digest_files, fingerprint
 from stayrank.operations.outcome import Outcome
@@ -17,14 +15,14 @@ from stayrank.schemas.sources import REJECTS
 from stayrank.sources import find_files
 from stayrank.tasks.stage import stage
 
-FORMATS = {
-    "osm": (osm.read_osm, osm.SUFFIXES),
-    "geonames": (geonames.read_geonames, geonames.SUFFIXES),
-}
+FORMATS = {"osm": (".pbf", ".osm"), "geonames": (".txt", ".tsv", ".zip")}
 
 
 def _store(lake: Lake, name: str, path: Path, made: str) -> None:
-    tags = FORMATS[name][0](path)
+    from stayrank.geo.geonames import read_geonames
+    from stayrank.geo.osm import read_osm
+
+    tags = read_osm(path) if name == "osm" else read_geonames(path)
     facts = {
         "coverage": {"kinds": tags.kinds, "reach": tags.reach, "box": tags.box},
         "tags": int((tags.rows["kind"] != MAPPED).sum()),
@@ -36,7 +34,7 @@ def _store(lake: Lake, name: str, path: Path, made: str) -> None:
 @stage("read {name}")
 def read_geotags(settings: Settings, name: str) -> Outcome:
     lake, title, source = Lake(settings.lake), f"read {name}", getattr(settings.sources, name)
-    paths = find_files(source.path, f"sources.{name}", FORMATS[name][1]) if source else []
+    paths = find_files(source.path, f"sources.{name}", FORMATS[name]) if source else []
     paths = [path for path in paths if path.name.lower() != "readme.txt"]
     if source and not paths:
         raise InputError(f"{source.path} has only a readme. Correct sources.{name}.path.")
@@ -74,6 +72,8 @@ def measure_geotags(settings: Settings) -> Outcome:
     made = fingerprint(files, lake.digest(HOTEL_PLACES), settings.location.near)
     if lake.is_fresh(made, [GEOTAG_FEATURES]):
         return Outcome(title, "unchanged")
+    from stayrank.geo.nearby import measure
+
     hotels = lake.read(HOTEL_PLACES).dropna(subset="latitude")
     features = measure(hotels, _stored(lake), settings.location.near)
     lake.write(GEOTAG_FEATURES, features, fingerprint=made)

@@ -7,10 +7,8 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.errors import SettingsError, nearest
 from stayrank.geo.characteristics import SETTING, tally
-from stayrank.geo.consensus import combine_votes
 from stayrank.geo.crime import crime_by_week, read_crime
 from stayrank.geo.location import join_location
-from stayrank.geo.places import locate
 from stayrank.geo.votes import read_votes, restore_ids
 from stayrank.lake import Lake, digest_files, fingerprint
 from stayrank.operations.outcome import Outcome
@@ -62,6 +60,8 @@ def locate_hotels(settings: Settings, as_of: date) -> Outcome:
 
     if earlier and earlier.fingerprint == made(earlier.facts["all_known_on"]):
         return Outcome(title, "unchanged")
+    from stayrank.geo.places import locate
+
     booked = lake.read(BOOKINGS, columns=[*_WHERE, "booked_on"])
     all_known_on = f"{booked['booked_on'].max() + timedelta(days=1):%F}" if len(booked) else ""
     booked = booked[booked["booked_on"] < pd.Timestamp(as_of)]
@@ -96,6 +96,8 @@ def label_hotels(settings: Settings) -> Outcome:
     made = fingerprint(lake.digest(LOCATION_VOTES, HOTEL_PLACES), rule)
     if lake.is_fresh(made, [CROWD_LABELS]):
         return Outcome(title, "unchanged")
+    from stayrank.geo.consensus import combine_votes
+
     votes = lake.read(LOCATION_VOTES)
     hotel_ids = restore_ids(votes["hotel_id"], lake.read(HOTEL_PLACES)["hotel_id"])
     labels = combine_votes(votes.assign(hotel_id=hotel_ids).dropna(subset="hotel_id"), rule)

@@ -84,13 +84,13 @@ def classify_tiles(settings: Settings) -> Outcome:
     names = lake.read(TILE_VIEWS).dropna(subset="view")
     names = names.pivot(index="hotel_id", columns="zoom", values="view")
     views = stored.features(names)
-    hotels = names[[]].join(lake.read(HOTEL_PLACES).set_index("hotel_id")).reset_index()
+    hotels = lake.read(HOTEL_PLACES).set_index("hotel_id").reindex(names.index).reset_index()
     labels, tagged = lake.read(CROWD_LABELS), lake.read(GEOTAG_FEATURES)
     earlier, old_scores = lake.footer(TILE_CLASSIFIERS), lake.read(TILE_CLASSIFIERS)
     predictions, scores, lessons = hotels[["hotel_id"]].copy(), [], {}
     for feature in SEEN_FROM_ABOVE:
         known = known_values(hotels["hotel_id"], feature, labels, tagged)
-        examples = choose_examples(hotels.join(known, on="hotel_id"))
+        examples = choose_examples(hotels.join(known.reset_index(drop=True)))
         lesson = Lesson(
             views[examples.index],
             examples["value"].to_numpy(bool),

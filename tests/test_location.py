@@ -1,6 +1,7 @@
 import json
 import shutil
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -10,6 +11,8 @@ from support import stayrank
 
 from stayrank.config import load_settings
 from stayrank.demand.stored import load_model
+from stayrank.errors import SettingsError
+from stayrank.imagery.batch import write_batch
 from stayrank.lake import Lake
 from stayrank.schemas.location import HOTEL_PLACES, LOCATION, TILE_CLASSIFIERS
 from stayrank.schemas.reviews import PAGE_FACTS
@@ -102,7 +105,8 @@ def test_a_batch_goes_out_least_certain_first_and_comes_back_as_votes(folder):
     with Image.open(folder / "batch" / batch["image"][0]) as image:
         assert image.size == (516, 256)
     batch.assign(beach="yes").to_csv(folder / "votes.csv", index=False)
-    assert "has files in it" in stayrank("label-batch", "batch", cwd=folder, check=False).stderr
+    with pytest.raises(SettingsError, match="has files in it"):
+        write_batch(batch, 4, Mock(), (15,), folder / "batch")
     run_location(settings)
     shown = stayrank("location", least_certain[0], "--format", "json", cwd=folder).stdout
     assert [(row["beach"], row["beach_source"]) for row in json.loads(shown)] == [(1, "votes")]
@@ -122,3 +126,14 @@ def test_coordinates_come_from_hotels_then_known_bookings_then_pages(tmp_path):
         run_location(settings, days[-1].date() + timedelta(days=later))
         assert lake.read(HOTEL_PLACES)["latitude"].tolist() == [10.1, latitude, 10.6]
     assert run_location(settings)["locate hotels"].status == "unchanged"
+
+
+def test_hotels_without_coordinates_and_votes_on_strangers_leave_all_unknown(original, tmp_path):
+    (tmp_path / "votes.csv").write_text("hotel_id,beach\nghost,yes\n")
+    (tmp_path / "XX.txt").write_text(f"1\t\t\t\t1\t1\tT\tBCH{TABS}\n")
+    sources = {"votes": "votes.csv", "geonames": "XX.txt", "tiles": original / "tiles.mbtiles"}
+    settings, lake = project(
+        tmp_path, {"hotel_id": ["a"]}, **{name: {"path": str(p)} for name, p in sources.items()}
+    )
+    assert run_location(settings)["locate hotels"].notes == ["1 hotels, such as a: no coordinates."]
+    assert lake.read(LOCATION).set_index("hotel_id").loc["a"].isna().all()

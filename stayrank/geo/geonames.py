@@ -13,7 +13,6 @@ import pandas as pd
 from stayrank.errors import InputError
 from stayrank.geo.tags import MIN_TOWN_POPULATION, Geotags, mark_coverage
 
-SUFFIXES = (".txt", ".tsv", ".zip")
 REACH_METRES = 2_000
 MAX_REJECTED_SHARE = 0.05
 _FIELDS = {4: "latitude", 5: "longitude", 7: "code", 14: "population"}

@@ -16,7 +16,6 @@ from stayrank.geo.distances import METRES_A_DEGREE
 from stayrank.geo.tags import WHOLE_EARTH, Geotags, mark_coverage
 from stayrank.schemas.location import COUNTED, NEARBY
 
-SUFFIXES = (".pbf", ".osm")
 REACH_METRES = 750
 MIN_LAKE_SQUARE_METRES = 10_000
 _KEYS = ("natural", "leisure", "waterway", "landuse", "railway", "amenity", "highway", "place")

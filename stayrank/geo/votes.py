@@ -23,7 +23,7 @@ def _text(name: str, *aliases: str) -> Column:
 
 _COLUMNS = (
     Column("hotel_id", "id", "", aliases=("Input.hotel_id",)),
-    _text("worker", "worker_id"),
+    Column("worker", "label", "", nullable=True, aliases=("worker_id",)),
     _text("feature", "Input.feature", "question"),
     _text("answer", "Answer.answer", "label", "vote"),
     _text("assignment_status"),

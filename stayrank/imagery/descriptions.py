@@ -91,7 +91,7 @@ def describe_views(
     places: pd.DataFrame, provider: Provider, stored: Descriptions, settings: LocationSettings
 ) -> Described:
     """Describe the views that are not stored yet. A view's problem holds up no other."""
-    from stayrank.imagery.features import describer  # slow to import, and most nights need none
+    from stayrank.imagery.features import describer  # slow to import
 
     views, cutter, known = views_of(places, settings.zooms), Cutter(provider), stored.remarks()
     before, postponed = len(known), 0
