@@ -54,7 +54,9 @@ RANKINGS = Table(
         *(Column(f"advantage_{part}", "number", f"From {what}.") for part, what in PARTS.items()),
         *(_money(f"value_{part}", f"From {what}.") for part, what in PARTS.items()),
         Column("usual_price", "number", "The price at which its quality was judged.", MONEY),
-        Column("quality_error", "number", "Standard error of its own quality.", "utility"),
+        Column(
+            "quality_error", "number", "Standard error of its utility at that price.", "utility"
+        ),
         Column("bookings", "integer", "Its bookings that the forecast knew of.", minimum=0),
         Column("latitude", "number", "WGS 84.", "degrees", nullable=True),
         Column("longitude", "number", "WGS 84.", "degrees", nullable=True),

@@ -177,3 +177,27 @@ def test_a_week_in_which_every_hotel_is_closed_has_no_rows(whole):
     ).values()
     assert len(now) > 20
     pd.testing.assert_frame_equal(later, RANKINGS.empty())
+
+
+@pytest.mark.parametrize(
+    "tastes",
+    [
+        {"kind": "nested", "rho": 0.5, "taste_errors": {"rho": 0.1}},
+        {"kind": "blp", "price_spread": 0.5, "taste_errors": {"price spread": 0.1}},
+        {"kind": "hybrid", "rho": 0.97, "price_spread": 0.5, "taste_errors": {"price spread": 0.1}},
+    ],
+    ids=lambda tastes: tastes["kind"],
+)
+def test_richer_models_ignore_ids_too_and_their_errors_widen_the_intervals(whole, tastes):
+    history, (model, memory) = whole
+    model = model.model_copy(update=tastes)
+    before = ranked(history, (model, memory))
+    after = ranked(
+        each_table(history, lambda t: t[::-1].assign(hotel_id=t.hotel_id.str[::-1])),
+        (model, memory),
+    )
+    pd.testing.assert_frame_equal(
+        after.assign(hotel_id=after.hotel_id.str[::-1]), before, atol=1e-3
+    )
+    sure = ranked(history, (model.model_copy(update={"taste_errors": {}}), memory))
+    assert sure["quality_error"].mean() < before["quality_error"].mean() < 2

@@ -73,4 +73,4 @@ def test_trial_forecasts_recover_how_far_rates_drift(spread):
     hotels = pd.DataFrame({"hotel_id": range(100), "opened_on": pd.NaT, "closed_on": pd.NaT})
     record = Record(bookings.assign(rooms=1, price=100.0), hotels, as_of.date())
     forecast = Forecast(record, Memory(56, np.inf, 32), np.empty((100, 0)), np.zeros(100))
-    assert forecast.drift_variance(0, 0) ** 0.5 == pytest.approx(spread, abs=0.05)
+    assert forecast.drift_variance(np.zeros(100), 0) ** 0.5 == pytest.approx(spread, abs=0.05)

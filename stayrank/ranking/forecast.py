@@ -159,7 +159,7 @@ class Forecast:
         counts = self._record.tally(LONG_RUN_DAYS, self._memory.lead_scale, skip)[0]
         return 1 / (counts + self._strength)
 
-    def drift_variance(self, price_slope: float, ahead: int) -> float:
+    def drift_variance(self, price_slopes: np.ndarray, ahead: int) -> float:
         """Of a log rate's change by a week `ahead`, beyond what its change in price explains.
 
         It is the spread of past trial forecasts' errors, less what chance alone would give.
@@ -169,7 +169,7 @@ class Forecast:
         for skip in record.trials(ahead):
             sold, usual = record.made_for_week(skip, ahead), record.usual_price(memory, skip)
             paid = record.made_for_week(skip, ahead, priced=True) / np.where(sold, sold, np.nan)
-            response = np.nan_to_num(price_slope * (paid - usual)).clip(-2, 2)
+            response = np.nan_to_num(price_slopes * (paid - usual)).clip(-2, 2)
             rates = _rates(record, memory, self._prior, self._strength, skip) * np.exp(response)
             tried = ~np.isnan(usual) & record.is_trading
             if tried.sum() < 2 or not sold[tried].any():

@@ -12,6 +12,7 @@ from stayrank.demand.terms import matrix
 from stayrank.markets import HOTEL, History, build_markets, characteristic_groups, describe_hotels
 from stayrank.markets.prices import typical_of_class, weekly_rates
 from stayrank.ranking.forecast import Forecast, Memory, Record, learn_memory
+from stayrank.ranking.revealed import Revealed
 from stayrank.ranking.scores import Offers, score_offers
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import monday_of, week_of
@@ -50,18 +51,6 @@ def _characteristics(hotels: pd.DataFrame, model: DemandModel) -> list[str]:
     ]
 
 
-def _utility_scale(
-    hotels: pd.DataFrame, model: DemandModel, shares: np.ndarray, utility: np.ndarray
-) -> float:
-    """Utility per unit of log share: 1 in a logit, and less where hotels are close substitutes."""
-    nudge = 0.05 * (np.log(shares) - np.log(shares).mean())
-    if nudge.std() < 1e-9:
-        return 1.0
-    nudged = shares * np.exp(nudge)
-    change = model.mean_utility(hotels, nudged * shares.sum() / nudged.sum()) - utility
-    return max(float(change @ nudge / (nudge @ nudge)), 0.01)
-
-
 class Appraisal:
     """One city's `hotels`, each with its `utility` at its `usual_price`, size set aside."""
 
@@ -85,8 +74,9 @@ class Appraisal:
         appeal = x @ np.array(model.weights) + model.price_coefficient * usual.to_numpy()
         self.forecast = Forecast(record, memory, x, appeal)
         shares = self.forecast.rates / self.forecast.rates.sum() * _inside_share(known, settings)
-        utility = model.mean_utility(priced, shares)
-        self.scale = _utility_scale(priced, model, shares, utility)
+        revealed = Revealed(priced, model, shares)
+        self.scale, self.taste_variance = revealed.scale(), revealed.taste_variance()
+        self.price_slopes = revealed.guests_price_coefficient() / self.scale
         size = np.array([term.group == "size" for term in model.terms], dtype=bool)
         size_effect = x[:, size] @ np.array(model.weights)[size]
         self.x = x
@@ -94,7 +84,7 @@ class Appraisal:
         self.hotels = hotels[[*HOTEL, *facts]].assign(
             usual_price=usual,
             has_past=recent.notna(),
-            utility=utility - size_effect + size_effect.mean(),
+            utility=revealed.utility - size_effect + size_effect.mean(),
             bookings=np.bincount(record.hotel, minlength=len(hotels)),
             characteristics=_characteristics(hotels, model),
             as_of=pd.Timestamp(known.as_of),
@@ -105,9 +95,9 @@ class Appraisal:
         ahead = max((monday_of(week) - monday_of(self.week)).days // 7, 0)
         # Trial forecasts saw their week's early bookings, which an export of past stays lacks.
         ahead += not self.record.has_advance_bookings
-        slope = self.model.price_coefficient / self.scale
-        drift = max(self.forecast.drift_variance(slope, weeks) for weeks in range(ahead + 1))
-        return self.scale * np.sqrt(self.forecast.sampling_variance() + drift)
+        drift = max(self.forecast.drift_variance(self.price_slopes, n) for n in range(ahead + 1))
+        of_rate = self.forecast.sampling_variance() + drift
+        return np.sqrt(self.scale**2 * of_rate + self.taste_variance)
 
     def rank(self, week: str) -> pd.DataFrame:
         """Rank the hotels that are open in a week, at the prices on offer then."""
