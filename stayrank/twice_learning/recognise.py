@@ -168,7 +168,7 @@ def _unasked(heading: Heading, given: pd.Series) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.]", " ", heading.name).casefold().strip()
     if heading.aside:
         return heading.aside
-    if _ID.fullmatch(words) and given.nunique() > max(0.3 * len(given), 2):
+    if _ID.fullmatch(words) and given.nunique() > min(0.3 * len(given) + 2, 2 * FEW_ANSWERS):
         return "ids"
     if _TIME.fullmatch(words) and given.nunique() > FEW_ANSWERS:
         return "timestamps"

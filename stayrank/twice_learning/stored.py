@@ -60,7 +60,7 @@ def predict(
         answers[:, position], unknown = question.read(cells[header], decimal)
         if unknown:
             shown = ", ".join(repr(text[:40]) for text in unknown[:5])
-            notes.append(f"{header} has answers not in the survey, taken as unanswered: {shown}.")
+            notes.append(f"{header} has answers new to the model, taken as unanswered: {shown}.")
     if tested and len(absent) == len(tested):
         raise InputError(f"Give a column for a question that the rules test: {', '.join(absent)}.")
     if absent:
