@@ -113,6 +113,15 @@ def test_only_the_paper_discards_a_user_for_being_active(tmp_path):
     assert log.loc[classify(log, ["user", "place"], PAPER)[0], "user"].tolist() == ["once"]
 
 
+@pytest.mark.parametrize("settings", [PAPER, PatternSettings()])
+def test_adding_up_only_weak_edges_classes_rows_the_same(tmp_path, settings):
+    log = log_of(tmp_path, simulate_log(1500, places=50).to_csv(index=False))
+    whole = networks.build_network(log, LAYERS, settings, networks.typical_visit(log, settings))
+    assert whole.patterns["cut"].any()
+    expected = (whole.patterns["interest"] != "low").to_numpy()[whole.pattern_of]
+    assert (classify(log, LAYERS, settings)[0] == expected).all()
+
+
 def test_batches_and_the_order_of_rows_change_nothing(tmp_path, monkeypatch):
     events = simulate_log(600)
     log = log_of(tmp_path, events.to_csv(index=False))

@@ -147,7 +147,7 @@ def test_an_explosion_is_refused_or_by_default_avoided(monkeypatch):
         mine(baskets, PatternSettings(prune=False, min_support=0.01))
     monkeypatch.setattr(mining, "MAX_CANDIDATES", 100)
     baskets = baskets_of(simulate_log(2000)[["user", "device", "place", "service"]])
-    assert mine(baskets, PatternSettings()).support > 10 / 2000
+    assert mine(baskets, PatternSettings()).support > 5 / 2000
 
 
 def test_coverage_counts_the_rules_that_survive_pruning():

@@ -49,7 +49,7 @@ class PatternSettings(Section):
         None,
         gt=0,
         le=1,
-        description="Share of the mined rows that a rule needs. By default 0.1%, at least ten "
+        description="Share of the mined rows that a rule needs. By default 0.1%, at least five "
         "rows, and more if the itemsets would be too many.",
     )
     min_confidence: float = Field(0.25, ge=0, le=1, description="Confidence that a rule needs.")

@@ -25,7 +25,7 @@ from stayrank.patterns.itemsets import (
 from stayrank.schemas.patterns import PATTERN_RULES
 
 USUAL_SUPPORT = 0.001
-USUAL_ROWS = 10
+USUAL_ROWS = 5
 _ADVICE_CANDIDATES = 300_000
 _BEST_OUTCOMES = {"service": 0, "stay": 1, "previous_place": 3}  # others are 2
 Wanted = Callable[[set[str], set[str]], bool]  # from the attributes on each side of a rule

@@ -78,9 +78,20 @@ def typical_visit(log: pd.DataFrame, settings: PatternSettings) -> dict[str, flo
 
 
 def build_network(
-    log: pd.DataFrame, layers: Sequence[str], settings: PatternSettings, typical: dict[str, float]
+    log: pd.DataFrame,
+    layers: Sequence[str],
+    settings: PatternSettings,
+    typical: dict[str, float],
+    *,
+    all_edges: bool = True,
 ) -> Network:
-    """The networks of a log's users. `typical` is the whole log's `typical_visit`."""
+    """The networks of a log's users.
+
+    Args:
+        typical: The whole log's `typical_visit`.
+        all_edges: False is faster, and lists no edges. An edge is worth at least any one pattern
+            on it, so only a weak pattern's edges need adding up to see whether they go.
+    """
     pattern_of, first = _groups(log, layers)
     patterns = log[list(layers)].take(first).reset_index(drop=True)
     visits = np.bincount(pattern_of)
@@ -93,7 +104,7 @@ def build_network(
             outright |= patterns[name].to_numpy() > limit
 
     rest, visits = patterns[~outright], visits[~outright]
-    user = _groups(rest, ["user"])[0]
+    user = np.cumsum(np.diff(codes_of(rest, "user"), prepend=-1) != 0) - 1  # they are in order
     degree, cut, edges = np.zeros(len(rest)), np.zeros(len(rest), bool), []
     for source, target in pairwise(layers):
         amount = _amount_of(target, layers, log)
@@ -104,12 +115,20 @@ def build_network(
         else:  # a user whose amounts are all zero is weighed by rows
             weight = np.where(np.bincount(user, weight)[user] > 0, weight, visits)
             unit = np.bincount(user, weight)[user]
-        edge, start = _groups(rest, list(dict.fromkeys(["user", source, target])))
-        coefficient = np.bincount(edge, weight)
-        value = coefficient / unit[start]
+        share = weight / unit  # value × weight / coefficient, also where the coefficient is 0
+        degree += share
+        among = np.arange(len(rest))
+        if not all_edges:
+            ends = user * 32 + codes_of(rest, target) % 32  # equal for patterns on one edge
+            among = among[np.isin(ends, ends[share < settings.min_edge], kind="table")]
+        names = list(dict.fromkeys(["user", source, target]))
+        edge, start = _groups(rest[names].take(among), names)
+        coefficient = np.bincount(edge, weight[among])
+        value = coefficient / unit[among[start]]
         deleted = value < settings.min_edge - _ROUNDING
-        cut |= deleted[edge]
-        degree += weight / unit  # value × weight / coefficient, also where the coefficient is 0
+        cut[among] |= deleted[edge]
+        if not all_edges:
+            continue
         columns = {
             "user": rest["user"].array[start],
             "layer": pd.Categorical([target], layers).repeat(len(start)),
@@ -129,13 +148,17 @@ def build_network(
     classes[~outright] = (degree >= settings.low_interest - _ROUNDING).astype(int) + (
         degree > settings.high_interest + _ROUNDING
     )
+    degrees = np.full(len(patterns), np.nan)
+    degrees[~outright] = degree
     patterns = patterns.assign(
         outright=outright,
-        cut=pd.Series(cut, rest.index).reindex(patterns.index, fill_value=False),
-        degree=pd.Series(degree, rest.index),
+        cut=np.isnan(degrees) & ~outright,
+        degree=degrees,
         interest=pd.Categorical.from_codes(classes, CLASSES),
     )
-    return Network(layers, patterns, pd.concat(edges, ignore_index=True), pattern_of)
+    return Network(
+        layers, patterns, pd.concat(edges or [pd.DataFrame()], ignore_index=True), pattern_of
+    )
 
 
 def classify(
@@ -146,7 +169,7 @@ def classify(
     starts = np.unique(np.searchsorted(user, user[::BATCH_ROWS]))  # whole users, a batch at a time
     classes, patterns = np.empty(len(log), np.int8), np.zeros(len(CLASSES), int)
     for start, end in pairwise([*starts, len(log)]):
-        network = build_network(log.iloc[start:end], layers, settings, typical)
+        network = build_network(log.iloc[start:end], layers, settings, typical, all_edges=False)
         of_pattern = codes_of(network.patterns, "interest")
         classes[start:end] = of_pattern[network.pattern_of]
         patterns += np.bincount(of_pattern, minlength=len(CLASSES))

@@ -1,5 +1,6 @@
 """The whole method, from a log to its tables."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pandas as pd
@@ -64,11 +65,15 @@ def study(
     user = settings.draw_user
     network = None if user is None else network_of(log, user, layers, settings)
 
-    mined, interest = classify(log, layers, settings)
-    wide = derive_context(log, settings.derive, settings.interesting_seconds)
-    baskets = Baskets(wide, list(dict.fromkeys([*layers, *attributes_of(wide)])), mined)
-    mining = mine(baskets, settings)
-    rules, covered = rule_table(mining.good, baskets), coverage(mining, settings.min_confidence)
+    with ThreadPoolExecutor(1) as beside:
+        evaluation = beside.submit(hit_rates, log.copy(deep=False), layers, settings)
+        mined, interest = classify(log, layers, settings)
+        suggestions = beside.submit(learn_offers, log.copy(deep=False), mined, settings)
+        wide = derive_context(log, settings.derive, settings.interesting_seconds)
+        baskets = Baskets(wide, list(dict.fromkeys([*layers, *attributes_of(wide)])), mined)
+        mining = mine(baskets, settings)
+        rules, covered = rule_table(mining.good, baskets), coverage(mining, settings.min_confidence)
+    rates, offers = evaluation.result(), suggestions.result()
     left_out = mining.rules["reason"].value_counts().reindex(REASONS, fill_value=0)
     omissions = pd.DataFrame({"reason": REASONS, "rules": left_out.to_numpy()})
 
@@ -85,15 +90,10 @@ def study(
         notes.append(f"Left out: {'; '.join(f'{n:,} {why}' for why, n in left_out.items())}.")
     if settings.prune:
         notes += _coverage_note(covered)
-    support = mining.support
-    del wide, baskets, mining
-
-    rates = hit_rates(log, layers, settings)
     if len(rates):
         scores = "; ".join(f"{row.method} {row.hit_at_1:.1%}" for row in rates.itertuples())
         notes.append(f"Hit rate of the first suggestion on later events: {scores}.")
         if rates.set_index("method").loc["most popular here", "hit_at_1"] == 1:
             notes[-1] += " The place gives the service away, so there is nothing to predict."
-    offers = learn_offers(log, mined, settings)
     tables = (rules, interest, omissions, covered, rates, offers, contexts, factors)
-    return Study(*tables, layers, support, network, notes)
+    return Study(*tables, layers, mining.support, network, notes)
