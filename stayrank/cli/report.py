@@ -19,20 +19,19 @@ MARK = b'<meta name="generator" content="stayrank">'
 
 
 def _save(settings: Settings, path: Path, force: bool) -> None:
-    from stayrank.lake.store import Store
     from stayrank.report.contents import plan_report
     from stayrank.report.page import render_report
     from stayrank.report.stored import HEAD_BYTES
 
     if path.suffix.lower() not in (".html", ".htm"):
         raise SettingsError(f"End the name {path} with .html, so that a browser opens it.")
-    with Store(path.parent).open(path.name) as file:
-        if file is not None and not force and MARK not in file.read(HEAD_BYTES):
-            raise SettingsError(f"{path} is not a report. Name another file, or pass --force.")
     lake = Lake(settings.lake)
-    page = render_report(lake, settings, plan_report(lake, settings))
     try:
-        path.write_bytes(page)
+        if path.exists() and not force:
+            with path.open("rb") as file:
+                if MARK not in file.read(HEAD_BYTES):
+                    raise SettingsError(f"{path} is no report. Name another file, or pass --force.")
+        path.write_bytes(render_report(lake, settings, plan_report(lake, settings)))
     except OSError as error:
         raise SettingsError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
 

@@ -111,7 +111,11 @@ def plan_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()
     made = fingerprint(
         settings.simulated,
         [settings.sources.surveys is None, settings.sources.context_log is None],
-        [len(published), [footer.digest for footers in shown.values() for footer in footers]],
+        [
+            len(published),
+            limit,
+            [footer.digest for footers in shown.values() for footer in footers],
+        ],
         [(version.key, version.verdict, version.computed_at) for version in stored],
         [f.digest for model in models for table in _OF_MODEL for f in lake.footers(table, model)],
         lake.digest(*_WHOLE),

@@ -70,7 +70,8 @@ def market_data(
     is_money = bool(ranking["value"].notna().all())
     unit, median = "value" if is_money else "advantage", float(ranking["price"].median())
     price_places = 0 if median >= 50 else max(wording.places_for(median), 2)
-    places = price_places if is_money else 2
+    finest = wording.places_for(ranking[unit].abs().max()) - 1
+    places = max(price_places if is_money else 2, finest)
     amounts = {"value": unit, "low": f"{unit}_low", "high": f"{unit}_high"}
     first, gaps = ranking.iloc[0], (ranking["price"] - median).abs().sum()
     located = ranking["latitude"].between(-90, 90) & ranking["longitude"].between(-180, 180)
@@ -81,8 +82,8 @@ def market_data(
         "stars": _numbers(ranking["stars"], 1),
         "price": _numbers(ranking["price"], price_places),
         "priceSource": ranking["price_source"].tolist(),
-        **{name: _numbers(ranking[column], places + 1) for name, column in amounts.items()},
-        **{f"{part}Part": _numbers(ranking[f"{unit}_{part}"], places + 1) for part in PARTS},
+        **{name: _numbers(ranking[column], places) for name, column in amounts.items()},
+        **{f"{part}Part": _numbers(ranking[f"{unit}_{part}"], places) for part in PARTS},
         "best": ranking["rank_low"].tolist(),
         "worst": ranking["rank_high"].tolist(),
         "bookings": ranking["bookings"].tolist(),

@@ -44,13 +44,14 @@ def _step(term: Term, facts: pd.DataFrame) -> tuple[float, str]:
         return 1, "one more"
     values = term.values(facts)
     if term.column in wording.NEARBY or set(values) == {0, 1}:
-        return 1, "yes, against no"
+        return 1, ""
     if not (spread := values.std()) > 1e-9:
         return 1, "1 more"
     power = 10.0 ** math.floor(math.log10(spread))
     size = min((k * power for k in (1, 2, 5, 10)), key=lambda size: abs(math.log(size / spread)))
     size = max(size, 1) if (values == values.round()).all() else size
-    return size, f"{np.format_float_positional(size, 9, trim='-')} more"
+    number = np.format_float_positional(size, 9, trim="-")
+    return size, f"{number} {wording.UNITS.get(term.column, '')} more"
 
 
 def _worths(lake: Lake, model: DemandModel, facts: pd.DataFrame) -> list[Worth]:

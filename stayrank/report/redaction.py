@@ -39,7 +39,7 @@ class Redactor:
         self._folders = sorted((end for end in ends if " " in end), key=len, reverse=True)
 
     def __call__(self, message: str) -> str:
-        message = re.sub(r"(?s)(?<= raised )(\w+)\(.*", r"\1.", message[:10_000])
+        message = re.sub(r"(?s)(?<= raised )(\w+)\(.*", r"\1.", message[:2000])
         message = _ADDRESS.sub("an address", message)
         for folder in self._folders:
             message = message.replace(folder, "/folder/")

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import pandas as pd
 
+from stayrank.quoting import for_terminal
 from stayrank.schemas.location import NEARBY
 from stayrank.weeks import monday_of
 
@@ -35,6 +36,7 @@ FEATURES = NEARBY | {
     "subjectivity": "opinion rather than fact",
     "subjectivity_deviation": "mix of opinion and fact",
 }
+UNITS = {"characters": "characters", "complexity": "characters", "smog": "school grades"}
 LOGGED = ("log_restaurants_and_shops", "log_review_count")  # logarithms of one more than a count
 
 KINDS = {
@@ -42,8 +44,8 @@ KINDS = {
     "nested": ("Kinds of hotel", "Hotels of one kind compete most with each other."),
     "blp": ("Varied tastes", "Some travellers mind price more than others."),
     "hybrid": ("Kind first, then features", "Travellers pick a kind, then their best hotel in it."),
-    "pure": ("Features alone", "Each traveller takes the best hotel for them, with no whim."),
-    "nested_blp": ("Varied tastes and kinds", "Tastes vary, and like hotels compete most."),
+    "pure": ("Features alone", "Price and features alone decide each choice."),
+    "nested_blp": ("Varied tastes and kinds", "Tastes vary, and similar hotels compete most."),
 }
 VARIANTS = {
     "market size +20%": "a fifth more potential travellers",
@@ -64,7 +66,8 @@ def feature_name(column: str) -> str:
 
 
 def clipped(text: str, length: int = MAX_TEXT) -> str:
-    return text if len(text) <= length else f"{text[: length - 1]}…"
+    """Of bounded length, and without the controls that would reverse the text around it."""
+    return for_terminal(text if len(text) <= length else f"{text[: length - 1]}…")
 
 
 def day(when: date) -> str:

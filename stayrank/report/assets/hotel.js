@@ -49,7 +49,7 @@ function waterfall(market, hotel, parts) {
 function featureRow(market, [feature, level, amount]) {
   const chance = () => (level >= 0.9 ? "yes" : level <= 0.1 ? "no" : `${figure(100 * level)}% likely`);
   const text = level === null ? "unknown" : market.isFlag[feature] ? chance() : String(level);
-  const name = html("td", {}, market.featureNames[feature], " ", html("small", {}, text));
+  const name = html("td", {}, market.featureNames[feature], " ", html("small", {}, `(${text})`));
   return html("tr", {}, name, amountCell(market, amount));
 }
 
@@ -77,18 +77,18 @@ function drawBreakdown(panel, market, hotel, parts) {
     html(
       "p",
       { class: "faint" },
-      `Likely ${signed(hotel.low, places)} to ${signed(hotel.high, places)}, `,
+      `With 90% confidence, ${signed(hotel.low, places)} to ${signed(hotel.high, places)} `,
       `and rank ${likelyRank(hotel)}.${pastOf(market, hotel)}`,
       !hotel.bookings && " With no bookings yet, its appeal is far from certain.",
     ),
     html("h4", {}, "Where that comes from"),
     waterfall(market, hotel, parts),
     hotel.features?.length > 0 && [
-      html("h4", {}, "Features that count most, against the city's average"),
-      html("table", {}, hotel.features.map((feature) => featureRow(market, feature))),
+      html("h4", {}, "Main features, against the city's average"),
+      html("table", { id: "features" }, hotel.features.map((feature) => featureRow(market, feature))),
     ],
     html("small", {}, `${parts.rest} is what its bookings show and its features do not explain.`),
-    html("small", {}, "Hotel id: ", html("bdi", {}, hotel.id)),
+    html("small", {}, "Amounts are rounded. Hotel id: ", html("bdi", {}, hotel.id)),
   );
 }
 

@@ -18,7 +18,7 @@ function loadMarket(block) {
   return { ...market, hotels, scale, unit: market.isMoney ? "Value" : "Score" };
 }
 
-function lede({ hotels, isMoney, places }) {
+function lede({ hotels, isMoney, places, pricePlaces }) {
   const [first] = hotels;
   const name = html("b", {}, nameOf(first));
   if (hotels.length === 1) return [name, " is the only hotel, so there is nothing to compare it with."];
@@ -26,7 +26,8 @@ function lede({ hotels, isMoney, places }) {
   return [
     name,
     isMoney
-      ? ` leads: after paying for the room, its guests are ${figure(first.value, places)} a night better off than at the typical hotel here.`
+      ? ` leads. Even after its price of ${figure(first.price, pricePlaces)} is counted, a night there ` +
+        `is worth ${figure(first.value, places)} more to travellers than one at the typical hotel.`
       : ` leads with a score of ${signed(first.value, places)}, where the typical hotel here scores 0.`,
     rivals ? ` Within the uncertainty, ${counted(rivals, "other hotel")} could be first.` : "",
   ];

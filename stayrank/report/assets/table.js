@@ -12,9 +12,10 @@ const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCa
 function listed({ market, search, sort, direction }) {
   const matches = (hotel) => (hotel.words ??= folded(`${hotel.name} ${hotel.id}`)).includes(search);
   const compare = sort === "name" ? collator.compare : (a, b) => a - b;
+  const key = (hotel) => (sort === "value" ? -hotel.rank : hotel[sort]); // values are rounded
   return market.hotels
     .filter((hotel) => !search || matches(hotel))
-    .sort((a, b) => (a[sort] === null) - (b[sort] === null) || direction * compare(a[sort], b[sort]));
+    .sort((a, b) => (key(a) === null) - (key(b) === null) || direction * compare(key(a), key(b)));
 }
 
 function hotelRow(market, hotel) {

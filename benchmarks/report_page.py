@@ -1,0 +1,118 @@
+"""Time, memory and size of the report, and how quickly Chromium shows it.
+
+    python benchmarks/report_page.py stayrank-demo/stayrank.toml [--hotels 1500 15000]
+
+The project's first ranking is repeated to fill cities of `--city-size` hotels over eight weeks, in
+a copy of its lake. The peer is `DataFrame.to_html` of the rankings that the report embeds: a plain
+table, without charts or a picker.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from playwright.sync_api import sync_playwright
+
+from stayrank.config import Settings, load_settings
+from stayrank.lake import Lake
+from stayrank.operations.publish import Candidate, submit
+from stayrank.ranking.published import current_rankings
+from stayrank.report.contents import FILE, plan_report
+from stayrank.report.stored import store_report
+from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
+from stayrank.schemas.rankings import RANKINGS
+from stayrank.weeks import week_of
+
+WEEKS = 8
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+ACTIONS = {
+    "sort by name": "document.querySelector('[data-sort=name]').click()",
+    "change week": "week.selectedIndex = 0; week.dispatchEvent(new Event('change'))",
+}
+
+
+def fill(lake: Lake, settings: Settings, cities: int, size: int) -> None:
+    model = current_rankings(lake)[0]
+    for table in (RANKINGS, RANKING_HISTORY, CHECKS):
+        lake.delete(table)
+    random = np.random.default_rng(0)
+    rows = model.sample(size, replace=True, random_state=0).sort_values("rank", ignore_index=True)
+    rows = rows.assign(
+        rank=rows.index + 1,
+        hotel_id=[f"h{k}" for k in random.permutation(size)],
+        **{n: rows[n] + random.normal(0, 0.005, size) for n in ("latitude", "longitude")},
+    )
+    for back in range(WEEKS):
+        as_of = model["as_of"][0] - timedelta(weeks=back)
+        for city in (f"City {k + 1}" for k in range(cities)):
+            week = week_of(as_of)
+            ranking = rows.assign(city=city, week=week, as_of=as_of)
+            candidate = Candidate(city, week, as_of.date(), "", "", ranking, pd.Series([as_of]))
+            submit(lake, candidate, settings.checks)
+
+
+def browse(path: Path) -> str:
+    """Main-thread CPU time, layout included, to open the page and for each action."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        page = browser.new_page(offline=True)
+        session, spent, times = page.context.new_cdp_session(page), 0.0, []
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
+        page.goto(path.as_uri(), timeout=300_000)
+        actions = ACTIONS if path.name == FILE else {}
+        for name, script in ({"open": ""} | actions).items():
+            page.evaluate(f"() => {{ {script}; return document.body.offsetHeight }}")
+            metrics = session.send("Performance.getMetrics")["metrics"]
+            total = next(m["value"] for m in metrics if m["name"] == "TaskDuration")
+            times.append(f"{name} {1000 * (total - spent):,.0f} ms")
+            spent = total
+    return f"{path.stat().st_size / 1e6:.1f} MB; {', '.join(times)}"
+
+
+def measure(settings: Settings, config: Path, with_peer: bool) -> None:
+    lake, start = Lake(settings.lake), time.perf_counter()
+    command = [sys.executable, "-m", "stayrank", "report", "--config", str(config)]
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    assert status == 0
+    wall, start = time.perf_counter() - start, time.process_time()
+    assert store_report(settings).status == "unchanged"
+    print(
+        f"  stayrank report: {usage.ru_utime + usage.ru_stime:.1f} CPU s, {wall:.1f} s wall, "
+        f"{usage.ru_maxrss / 1000:.0f} MB of memory; unchanged {time.process_time() - start:.2f} s"
+    )
+    print(f"  its page: {browse(Path(settings.lake, FILE))}")
+    if with_peer:
+        start, plain = time.process_time(), config.with_name("plain.html")
+        weeks = plan_report(lake, settings).weeks
+        rows = pd.concat(lake.read(RANKINGS, city, w) for city in weeks for w in weeks[city])
+        rows[["city", "week", "rank", "name", "stars", "price", "value"]].to_html(plain)
+        print(f"  to_html: {time.process_time() - start:.1f} CPU s; {browse(plain)}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("config", help="Settings of a project that has run, such as the demo.")
+    parser.add_argument("--hotels", type=int, nargs="+", default=[1500, 15_000])
+    parser.add_argument("--city-size", type=int, default=1500)
+    given = parser.parse_args()
+    for hotels in given.hotels:
+        with tempfile.TemporaryDirectory() as folder:
+            shutil.copytree(load_settings(given.config).lake, Path(folder, "data_lake"))
+            config = Path(folder, "stayrank.toml")
+            config.write_text("simulated = true\n")
+            settings, cities = load_settings(config), max(hotels // given.city_size, 1)
+            fill(Lake(settings.lake), settings, cities, given.city_size)
+            print(f"{cities} × {given.city_size:,} hotels, {WEEKS} weeks", flush=True)
+            measure(settings, config, with_peer=hotels == min(given.hotels))
+
+
+if __name__ == "__main__":
+    main()
