@@ -25,13 +25,10 @@ def submit_location(run: Run, sources: list[Step], as_of: date) -> list[Step]:
             run.wait(step)
     places = run.submit(locate_hotels, sources, as_of=as_of)
     views = run.submit(describe_tiles, [places])
-    labels = [
-        run.submit(measure_geotags, [places, *files]),
-        run.submit(label_hotels, [places, run.submit(ingest_votes)]),
-    ]
+    voted = run.submit(label_hotels, [places, run.submit(ingest_votes)])
     crime = run.submit(ingest_crime)
-    for step in labels:
-        run.wait(step)
-    for step in (crime, run.submit(classify_tiles, [views])):
-        run.wait(step)
+    # `succeeded` waits without passing a failure on, as `after` would.
+    run.succeeded(files)
+    run.succeeded([voted, run.submit(measure_geotags, [places])])
+    run.succeeded([crime, run.submit(classify_tiles, [views])])
     return [run.submit(write_location, [places])]
