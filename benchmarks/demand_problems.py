@@ -41,18 +41,18 @@ def simulated(
     rng = np.random.default_rng(seed)
     nodes = special.ndtri(stats.qmc.Sobol(2, rng=rng).random(draws))
     quality, cost, xi = rng.normal(size=(3, markets, hotels)) * [[[1]], [[1]], [[0.2]]]
+    if rho > 0.9:  # such close substitutes all sell only if none is much the worse bargain
+        cost, xi = cost / 4, xi / 4
     prices = 3 + 0.4 * quality + 0.4 * cost + 0.5 * xi
     scale, nest = 1 - rho, np.arange(hotels) % 5
-    # Close substitutes all sell only if their mean utilities are close.
-    closeness = max(scale, 0.15)
     delta = 1 - scale * np.log(hotels) + quality - prices + xi - 2 * rho
     shares = np.empty((markets, hotels))
     for t in range(markets):
         mu = np.column_stack([prices[t], quality[t]]) * TRUE_SIGMA @ nodes.T
-        utility = (delta[t, :, None] + mu) / closeness
+        utility = (delta[t, :, None] + mu) / scale
         inner = np.array([special.logsumexp(utility[nest == k], axis=0) for k in np.unique(nest)])
-        outer = np.logaddexp(0, special.logsumexp(closeness * inner, axis=0))
-        shares[t] = np.exp(utility + (closeness - 1) * inner[nest] - outer).mean(axis=1)
+        outer = np.logaddexp(0, special.logsumexp(scale * inner, axis=0))
+        shares[t] = np.exp(utility + (scale - 1) * inner[nest] - outer).mean(axis=1)
 
     def rivals(values: np.ndarray) -> np.ndarray:
         return (values[:, :, None] - values[:, None, :]) ** 2

@@ -6,7 +6,6 @@ python benchmarks/demand_recovery.py hybrid|sparse|logit [--seeds N]
 import argparse
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -35,7 +34,7 @@ def hybrid_panel(scenario: HybridScenario) -> Panel:
         share=rows["bookings"] / rows["market_size"],
         price_source="rate",
     )
-    hotels = rows[["city", "week", "hotel_id", "travel_category", *TRAITS]].assign(stars=np.nan)
+    hotels = rows[["city", "week", "hotel_id", "travel_category", "stars", *TRAITS]]
     return Panel(markets, hotels, rows[["cost"]])
 
 
@@ -61,15 +60,17 @@ def fitted(case: str, panel: Panel, settings: DemandSettings) -> tuple[Row, Dema
     return row | {"kind": model.kind, "estimate": estimate, "error": error}, model
 
 
-def with_zeros_dropped(case: str, panel: Panel, model: DemandModel | None, settings) -> Row:
+def with_zeros_dropped(
+    case: str, panel: Panel, model: DemandModel | None, settings: DemandSettings
+) -> Row:
     """The same estimator on the raw shares of the hotel-weeks that sold something."""
     sold = panel.take(np.flatnonzero(panel.markets["room_nights"]))
     if model is None:
         return {"case": case}
-    sample = replace(prepare(sold, model.terms, settings), inflation=1.0)
+    sample = prepare(sold, model.terms, settings)
     try:
         estimator = Estimator(sample, model, model.kind, settings)
-        estimator.shares = sold.markets["share"].to_numpy()
+        estimator.shares, estimator.inflation = sold.markets["share"].to_numpy(), 1.0
         fit = estimator.fit()
     except ModelError:
         return {"case": case}
@@ -84,8 +85,8 @@ def hybrid(seed: int) -> Iterator[Row]:
 
 def sparse(seed: int) -> Iterator[Row]:
     settings = DemandSettings(model="hybrid", random=list(TRAITS))
-    panel = hybrid_panel(HybridScenario(seed, travellers=300, cities=8))
-    row, model = fitted("hybrid, shrunken", panel, settings)
+    panel = hybrid_panel(HybridScenario(seed, travellers=300))
+    row, model = fitted("hybrid, zeros kept", panel, settings)
     yield row
     yield with_zeros_dropped("hybrid, zeros dropped", panel, model, settings)
 

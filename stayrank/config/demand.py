@@ -38,10 +38,11 @@ class DemandSettings(Section):
     characteristics: list[str] | None = Field(
         None, description="Hotel columns to use. By default, every usable one."
     )
-    random: list[str] = Field(
-        [],
+    random: list[str] | None = Field(
+        None,
         max_length=6,
-        description="Numeric characteristics for which tastes vary among travellers, beside price.",
+        description="Numeric characteristics for which tastes vary among travellers, beside price. "
+        "By default the two leading ones in the hybrid and pure models, and none in the others.",
     )
     fixed_effects: list[Literal["hotel", "market", "city", "week"]] = Field(
         ["hotel", "market"], min_length=1, description="Effects absorbed when estimating price."

@@ -54,6 +54,14 @@ def assume(sample: Sample, model: DemandModel, slope: float) -> Fit:
     return Fit(model, sample.shares, quality, [], np.empty((len(quality), 0)), np.empty((0, 0)))
 
 
+def _random_terms(blank: DemandModel, kind: str, settings: DemandSettings) -> list[str]:
+    """Without a shock for each hotel, only differing tastes let a category's hotels all sell."""
+    numeric = [term for term in blank.terms if term.is_numeric]
+    if settings.random is not None:
+        return [term.name for term in numeric if term.column in settings.random]
+    return [term.name for term in numeric if term.group != "size" and kind in SHARP][:2]
+
+
 def _plan(
     sample: Sample, blank: DemandModel, kind: str, settings: DemandSettings
 ) -> tuple[DemandModel, dict[str, tuple[float, float]]]:
@@ -73,10 +81,11 @@ def _plan(
             start["price_spread"] = settings.income.elasticity * settings.income.spread
         else:
             bounds[SPREAD] = (MIN_SPREAD**2, MAX_PRICE_SPREAD**2)
+        varying = _random_terms(blank, kind, settings)
         units = {
             term.name: column.std()
             for term, column in zip(blank.terms, sample.x.T, strict=True)
-            if term.column in settings.random and term.is_numeric
+            if term.name in varying
         }
         start["spreads"] = {name: 0.5 / unit for name, unit in units.items()}
         for name, unit in units.items():
@@ -118,7 +127,11 @@ class Estimator:
         self.start, bounds = _plan(sample, blank, kind, settings)
         self.free, self.bounds = list(bounds), np.array(list(bounds.values())).T
         z = _instruments(sample, self.start, self.free)
-        self.shares = sample.shares if kind == "logit" else sample.shares_given(z)
+        self.shares, self.inflation = sample.shares, sample.inflation
+        if kind in SHARP:
+            self.shares, self.inflation = sample.padded_shares(), 1.0
+        elif kind != "logit":
+            self.shares = sample.shares_given(z)
         self.z = absorb(z, sample.effects)
 
     def fit(
@@ -165,14 +178,14 @@ class Estimator:
         model = family.with_values(model, free, found.theta).model_copy(
             update={"overidentification": test and self._deflated(*test)}
         )
-        covariance = np.nan_to_num(found.covariance) * sample.inflation**2
+        covariance = np.nan_to_num(found.covariance) * self.inflation**2
         last = found.inversion
         return Fit(model, self.shares, last.delta, free, last.jacobian, covariance)
 
     def _deflated(self, statistic: float, degrees: int, _: float) -> tuple[float, int, float]:
         """Hansen's test, allowing for the noise that shrinking hid."""
-        statistic /= self.sample.inflation**2
-        return statistic, degrees, float(stats.chi2.sf(statistic, degrees))
+        statistic /= self.inflation**2
+        return float(statistic), degrees, float(stats.chi2.sf(statistic, degrees))
 
     def _fit_with_pyblp(self, model: DemandModel) -> Fit:
         sample = self.sample
@@ -182,9 +195,7 @@ class Estimator:
         )
         model = family.with_values(model, free, theta)
         last = system.invert(family.preferences(model, free), self.shares, quality)
-        return Fit(
-            model, self.shares, quality, free, last.jacobian, covariance * sample.inflation**2
-        )
+        return Fit(model, self.shares, quality, free, last.jacobian, covariance * self.inflation**2)
 
 
 def reinvert(fit: Fit, sample: Sample, model: DemandModel) -> Fit:

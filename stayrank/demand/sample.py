@@ -12,7 +12,7 @@ from stayrank.demand.instruments import build_instruments
 from stayrank.demand.linear import absorb, group_sums, independent, regress
 from stayrank.demand.model import PriceEvidence
 from stayrank.demand.panel import Panel
-from stayrank.demand.shares import shrink_shares
+from stayrank.demand.shares import pad_shares, shrink_shares
 from stayrank.demand.terms import Term, matrix
 
 
@@ -45,7 +45,13 @@ class Sample:
 
     def shares_given(self, z: np.ndarray) -> np.ndarray:
         """The shares, shrunk toward a prior that knows these instruments."""
-        shares = shrink_shares(self.panel, self.x, np.column_stack([self.prices, z])).shares
+        movers = np.column_stack([self.prices, z])
+        return self._in_units(shrink_shares(self.panel, self.x, movers).shares)
+
+    def padded_shares(self) -> np.ndarray:
+        return self._in_units(pad_shares(self.panel))
+
+    def _in_units(self, shares: np.ndarray) -> np.ndarray:
         return _of_revenue(shares, self.prices, self.market) if self.by_revenue else shares
 
     def usual(self, values: np.ndarray) -> np.ndarray:

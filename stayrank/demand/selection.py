@@ -52,7 +52,8 @@ def _terms_of(column: str, group: str, given: pd.Series) -> list[Term]:
 def propose_terms(hotels: pd.DataFrame, settings: DemandSettings) -> list[Term]:
     """Terms for the chosen characteristics, or for all, the most important first."""
     groups, chosen = characteristic_groups(hotels), settings.characteristics
-    for key, names in (("characteristics", chosen or []), ("random", settings.random)):
+    random = settings.random or []
+    for key, names in (("characteristics", chosen or []), ("random", random)):
         for name in set(names) - groups.keys():
             raise SettingsError(
                 f"demand.{key} names {name!r}, which the hotels do not have. The nearest they "
@@ -60,9 +61,9 @@ def propose_terms(hotels: pd.DataFrame, settings: DemandSettings) -> list[Term]:
             )
     latest = hotels.drop_duplicates(HOTEL, keep="last")
     terms = []
-    for column in _by_importance(groups, settings.random):
+    for column in _by_importance(groups, random):
         is_wanted = column not in NESTS_ONLY if chosen is None else column in chosen
-        if is_wanted or column in settings.random:
+        if is_wanted or column in random:
             terms += (own := _terms_of(column, groups[column], latest[column]))
             if own and len(hotels.loc[hotels[column].isna(), HOTEL].drop_duplicates()) >= 2:
                 terms.append(Term(column=column, group=groups[column], form="unknown"))
@@ -89,7 +90,7 @@ def select_terms(panel: Panel, settings: DemandSettings) -> tuple[list[Term], li
             notes.append(f"Left out {reason}: {', '.join(names)}.")
     if not any(term.group == "size" for term in kept):
         notes.append("Hotels' room counts are unknown, so big hotels rank higher than they should.")
-    for name in set(settings.random) - {term.column for term in kept if term.is_numeric}:
+    for name in set(settings.random or ()) - {term.column for term in kept if term.is_numeric}:
         raise SettingsError(
             f"Take {name!r} out of demand.random: it is not a number that varies among these "
             "hotels, apart from their other characteristics."

@@ -9,6 +9,8 @@ from stayrank.demand.counts import expected_counts, prior_strength
 from stayrank.demand.linear import absorb, group_sums
 from stayrank.demand.panel import Panel
 
+PADDING = 0.25  # bookings
+
 
 @dataclass(frozen=True)
 class Shrunken:
@@ -19,6 +21,19 @@ class Shrunken:
 
     shares: np.ndarray
     hidden_noise: np.ndarray
+
+
+def pad_shares(panel: Panel) -> np.ndarray:
+    """Shares with a fraction of a booking added to every hotel-week.
+
+    Where hotels have no shock of their own, a small share is a power of utility and not its
+    exponential. A zero is then no outlier, and a log-linear prior would bend the estimates.
+    """
+    markets, market = panel.markets, panel.codes("market")
+    nights = markets["room_nights"].to_numpy(float)
+    padded = nights + PADDING * nights.sum() / markets["bookings"].sum()
+    total = group_sums(markets["share"].to_numpy(), market)
+    return padded * (total / group_sums(padded, market))[market]
 
 
 def shrink_shares(panel: Panel, characteristics: np.ndarray, movers: np.ndarray) -> Shrunken:

@@ -17,7 +17,7 @@ MODEL_TABLES = (COEFFICIENTS, WILLINGNESS_TO_PAY, MODEL_COMPARISON, MODELS)
 def model_fingerprint(panel: Panel, settings: Settings) -> str:
     """Its first 12 characters are the model's id."""
     keys = panel.markets[["city", "week", "hotel_id"]]
-    costs, purposes = (keys.join(frame, rsuffix="_") for frame in (panel.costs, panel.purposes))
+    costs, purposes = (keys.join(frame.add_prefix("_")) for frame in (panel.costs, panel.purposes))
     return fingerprint(panel.markets, panel.hotels, costs, purposes, settings.demand)
 
 

@@ -27,10 +27,10 @@ class HybridScenario:
     """
 
     seed: int = 0
-    cities: int = 5
+    cities: int = 8
     hotels: int = 3
     weeks: int = 12
-    travellers: int = 20_000
+    travellers: int = 10_000
     price_coefficient: float = -0.02
     price_spread: float = 0.4
     spread: float = 0.8
@@ -44,12 +44,13 @@ def simulate_hybrid(scenario: HybridScenario) -> pd.DataFrame:
     traits -= np.median(traits, axis=(0, 1))
     markets = []
     for city, own in enumerate(traits):
-        lasting = rng.normal(0, 0.15, each)
-        usual = 130 + 15 * own.sum(axis=1) + 30 * lasting + rng.normal(0, 5, each)
+        stars, lasting = rng.integers(2, 6, each), rng.normal(0, 0.1, each)
+        usual = 120 * np.exp(0.35 * (stars - 3.5) + 0.08 * own.sum(axis=1) + 0.3 * lasting)
+        worth = 0.84 * (stars - 3.5) + 0.2 * own.sum(axis=1) + lasting - 1.3
         for week in range(scenario.weeks):
             cost, passing = rng.normal(size=each), rng.normal(0, 0.08, each)
-            price = usual + 8 * cost + 35 * passing
-            quality = 0.3 * own.sum(axis=1) + lasting + passing + rng.normal(0, 0.1) - 1.5
+            price = usual * np.exp(0.1 * cost + 0.3 * passing)
+            quality = worth + passing + rng.normal(0, 0.1)
 
             sensitivity = rng.lognormal(
                 -(scenario.price_spread**2) / 2, scenario.price_spread, people
@@ -64,6 +65,7 @@ def simulate_hybrid(scenario: HybridScenario) -> pd.DataFrame:
                     week=week_of(date(2025, 1, 6) + timedelta(weeks=week)),
                     hotel_id=[f"{city * each + n + 1:05d}" for n in range(each)],
                     travel_category=np.repeat(CATEGORIES, scenario.hotels),
+                    stars=stars.astype(float),
                     cost=cost,
                     price=price,
                     bookings=np.bincount(utility.argmax(axis=1)[books], minlength=each),
