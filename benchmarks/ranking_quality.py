@@ -1,6 +1,6 @@
 """True surplus, personal rankings and interval coverage, on simulated worlds.
 
-python benchmarks/ranking_quality.py [--seeds 5] [--world demo|logit|nested|sparse]
+python benchmarks/ranking_quality.py [--seeds 3] [--world demo|logit|nested|sparse]
 """
 
 import argparse
@@ -32,12 +32,13 @@ WORLDS = {
 TRAVELLERS = [("business", None), ("leisure", None), (None, 25_000), ("business", 150_000)]
 
 
-def project(world, folder, kind):
+def project(world, folder, kind, hidden=False):
     """The world's files. Location and rating are given, as if their stages had measured them."""
     config = folder / "stayrank.toml"
     config.write_text(world.write(folder))
     hotels = world.hotels if world.scenario.rho else world.hotels.drop(columns="category")
-    hotels.to_csv(folder / "hotels.csv", index=False)
+    if not hidden:
+        hotels.to_csv(folder / "hotels.csv", index=False)
     settings = load_settings(config)
     chosen = ({"category": "category"} if world.scenario.rho else {}) | (
         {"model": kind} if kind else {}
@@ -63,11 +64,11 @@ def true_sensitivity(world, purpose, income):
     return -world.scenario.price_coefficient - change.mean()
 
 
-def measure(scenario, kind):
+def measure(scenario, kind, hidden):
     """Rows of (figure, of, amount), one for each city."""
     world = simulate(scenario)
     with tempfile.TemporaryDirectory() as folder:
-        settings = project(world, Path(folder), kind)
+        settings = project(world, Path(folder), kind, hidden)
         known = history_to_evaluate(settings).known_before(scenario.as_of, 52)
     model = fit_demand(build_panel(known, settings.markets), settings.demand)
     print(f"seed {scenario.seed}: {model.kind}, price coefficient {model.price_coefficient:.4f}")
@@ -102,17 +103,20 @@ def measure(scenario, kind):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--cities", type=int, default=30, help="of 50 hotels each")
     parser.add_argument("--world", choices=WORLDS, default="demo")
     parser.add_argument("--model", help="instead of the default demand.model")
+    parser.add_argument("--hidden", action="store_true", help="withhold location and rating")
     given = parser.parse_args()
     rows = [
         (seed, *row)
         for seed in given.first_seed + np.arange(given.seeds)
         for row in measure(
-            replace(WORLDS[given.world], seed=int(seed), cities=given.cities), given.model
+            replace(WORLDS[given.world], seed=int(seed), cities=given.cities),
+            given.model,
+            given.hidden,
         )
     ]
     table = pd.DataFrame(rows, columns=["seed", "figure", "of", "amount"])

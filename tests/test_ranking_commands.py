@@ -1,5 +1,7 @@
 import io
 import json
+import shutil
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -12,6 +14,8 @@ from stayrank.cli.common import app
 from stayrank.config import load_settings
 from stayrank.errors import ModelError, StayrankError
 from stayrank.lake import Lake
+from stayrank.operations.publish import write_checks
+from stayrank.operations.versions import versions
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.measures import surplus_share
 from stayrank.ranking.personal import Market
@@ -204,16 +208,16 @@ def test_explain_for_a_traveller_matches_their_ranking(run, rows):
     )
 
 
-def test_a_ranking_that_failed_its_checks_is_not_the_previous_one(lake, monkeypatch):
-    ranking, read = published_ranking(lake, CITY), lake.read
-    assert set(previous_ranking(lake, ranking)["week"]) == {week_of(AS_OF - timedelta(weeks=1))}
-
-    def failing(table, *key, **options):
-        found = read(table, *key, **options)
-        return found.assign(passed=False) if table is CHECKS else found
-
-    monkeypatch.setattr(lake, "read", failing)
-    assert previous_ranking(lake, ranking) is None
+def test_a_ranking_that_was_held_is_not_the_previous_one(lake, tmp_path):
+    ranking, before = published_ranking(lake, CITY), week_of(AS_OF - timedelta(weeks=1))
+    pd.testing.assert_frame_equal(
+        previous_ranking(lake, ranking), published_ranking(lake, CITY, before)
+    )
+    copy = Lake(shutil.copytree(lake.store.location, tmp_path / "lake"))
+    (version,) = versions(copy, CITY, before)
+    failed = copy.read(CHECKS, *version.key).assign(passed=False)
+    write_checks(copy, replace(version, verdict="held"), failed)
+    assert previous_ranking(copy, ranking) is None
 
 
 def test_a_hotels_name_stays_text(run, tmp_path):

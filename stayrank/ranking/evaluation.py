@@ -180,7 +180,7 @@ def summarise(markets: pd.DataFrame) -> pd.DataFrame:
         ],
         axis="columns",
     )
-    shares = ["ndcg_low", "ndcg_high", "true_surplus_high"]
-    summary[shares] = summary[shares].clip(upper=1)
-    summary["ndcg_low"] = summary["ndcg_low"].clip(lower=0)
+    for name, lowest in (("ndcg", 0), ("lead", -1), ("true_surplus", None)):
+        ends = [f"{name}_low", f"{name}_high"]
+        summary[ends] = summary[ends].astype("float64").clip(lowest, 1)
     return summary.sort_values("ndcg", ascending=False, kind="stable").reset_index()

@@ -7,7 +7,8 @@ import pandas as pd
 
 from stayrank.errors import StayrankError, nearest
 from stayrank.lake import Lake
-from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
+from stayrank.operations.versions import newest_passing, versions
+from stayrank.schemas.publishing import RANKING_HISTORY
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import monday_of, week_of
 
@@ -88,10 +89,7 @@ def previous_ranking(lake: Lake, ranking: pd.DataFrame) -> pd.DataFrame | None:
         return None
     city, week, as_of = ranking.iloc[0][["city", "week", "as_of"]]
     for wanted in (week, week_of(monday_of(week) - timedelta(weeks=1))):
-        footers = lake.footers(RANKING_HISTORY, city, wanted)
-        earlier = [f for f in footers if f.rows and f.facts["as_of"] < f"{as_of:%Y-%m-%d}"]
-        for footer in sorted(earlier, key=lambda f: (f.facts["as_of"], f.written_at), reverse=True):
-            passed = lake.read(CHECKS, *footer.key, columns=["passed"])["passed"]
-            if len(passed) and passed.all():
-                return lake.read(RANKING_HISTORY, *footer.key, columns=RANKINGS.names)
+        last = newest_passing([v for v in versions(lake, city, wanted) if v.as_of < as_of.date()])
+        if last and len(rows := lake.read(RANKING_HISTORY, *last.key, columns=RANKINGS.names)):
+            return rows
     return None
