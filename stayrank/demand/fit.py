@@ -12,7 +12,12 @@ from stayrank.demand.family import MIXED, PRICE, RHO, SPREAD
 from stayrank.demand.linear import absorb, regress
 from stayrank.demand.model import DemandModel, Trial
 from stayrank.demand.panel import Panel
-from stayrank.demand.purposes import purposes_from_mix, refine_purposes, stated_purposes
+from stayrank.demand.purposes import (
+    MIN_BOOKINGS,
+    purposes_from_mix,
+    refine_purposes,
+    stated_purposes,
+)
 from stayrank.demand.sample import Sample, choose_category, prepare
 from stayrank.demand.selection import select_terms
 from stayrank.demand.tastes import IncomeEffect
@@ -108,11 +113,11 @@ def _add_purposes(
 ) -> Fit:
     """Take turns between the purposes' tastes and the mean traveller's."""
     try:
-        if sample.panel.purposes.columns.empty:
-            if not settings.purpose_mix:
-                return fit
+        if settings.purpose_mix and (sample.panel.purposes.sum() >= MIN_BOOKINGS).sum() < 2:
             segments = purposes_from_mix(fit, sample, settings.purpose_mix)
             return _amend(fit, segments=segments, are_purposes_stated=False)
+        if sample.panel.purposes.columns.empty:
+            return fit
         counts, refined = stated_purposes(sample), fit
         for _ in range(PURPOSE_ROUNDS):
             refined = refine_purposes(refine_purposes(refined, sample, counts), sample, counts)

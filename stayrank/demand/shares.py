@@ -10,6 +10,7 @@ from stayrank.demand.linear import absorb, group_sums
 from stayrank.demand.panel import Panel
 
 PADDING = 0.25  # bookings
+LEAST_RATE = 0.01  # of its market's mean, that a hotel's characteristics may predict
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def shrink_shares(panel: Panel, characteristics: np.ndarray, movers: np.ndarray)
     counts = nights * markets["bookings"].sum() / nights.sum()  # a stay's nights are one choice
 
     mean = expected_counts(counts, np.ones(len(counts)), characteristics, market, ridge=1)
+    # A kind of hotel that never sold would otherwise get a weight near minus infinity.
+    mean = np.maximum(mean, LEAST_RATE * (group_sums(counts, market) / np.bincount(market))[market])
     sold, due = group_sums(counts, hotel), group_sums(mean, hotel)
     strength = prior_strength(sold, due)
     mean = mean * ((sold + strength) / (due + strength))[hotel]
