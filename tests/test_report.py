@@ -105,6 +105,7 @@ def test_problems_are_shown_without_folders_addresses_or_cells(project):
     assert "The newest booking is" in page
     assert "Cannot read rates.csv." in page
     assert "an address refused." in page
+    assert "Part of the last run failed" in page
     assert "failed its checks" in block(page, "market-0")["warning"]
     for secret in (project.folder.parent.name, "private folder", "hunter2", "ann@x.test"):
         assert secret not in page
@@ -134,6 +135,20 @@ def test_missing_parts_are_explained(project):
         assert line in page
     project.lake.delete(RANKINGS)
     assert "No ranking is published yet" in page_of(project)
+
+
+def test_bookings_alone_are_enough(tmp_path):
+    project = Project(tmp_path, cities=1, hotels=4)
+    project.save_bookings(project.world.bookings[["city", "hotel_id", "check_in", "price"]])
+    project.text = '[sources.bookings]\npath = "bookings.csv"'
+    project.configure()
+    project.rank(project.as_of)
+    page = page_of(project)
+    market = block(page, "market-0")
+    assert not market["isMoney"]
+    assert market["unknownParts"] == ["location", "reviews", "service"]
+    assert "The model knows nothing of the hotels" in page
+    assert "Simulated data" not in page
 
 
 def test_the_command_prints_the_path_and_spares_other_files(project, tmp_path):

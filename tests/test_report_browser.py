@@ -197,7 +197,8 @@ def test_hostile_text_stays_text_and_fits_a_phone(visit):
 
 def test_without_money_names_or_coordinates(visit, project):
     page, ranking = visit("Bare"), project.live()
-    assert "[sources.costs]" in page.inner_text("#no-money:visible")
+    page.click("#no-money summary")
+    assert "[sources.costs]" in page.inner_text("#no-money p:visible")
     assert page.inner_text("#unit") == "Score"
     assert numbers(page, "td.value") == pytest.approx(list(ranking["advantage"][:15]), abs=0.005)
     assert page.inner_text(f"{ROWS} bdi") == f"Hotel {ranking['hotel_id'][0]}"

@@ -19,7 +19,6 @@ from stayrank.weeks import monday_of, week_of
 FILE, STAGE = "report.html", "write report"
 MAX_WEEKS, MIN_WEEKS = 6, 3  # of each city
 MAX_ROWS = 45_000  # hotel-weeks, beyond which fewer weeks are shown
-RECENT_RUNS = 30
 
 _OF_MODEL = (
     demand.MODELS,
@@ -69,17 +68,11 @@ class Contents:
 
 
 def _stages(lake: Lake, outcomes: Sequence[Outcome]) -> Stages | None:
-    """From the run under way, or else from the last recorded one, a nightly run for choice."""
+    """From the run under way, or else from the last recorded one."""
     rows = [(o.stage, o.status, "\n".join(o.notes)) for o in outcomes]
-    if not rows:
-        recent = sorted((footer.key[0] for footer in lake.footers(RUNS)), reverse=True)
-        for run_id in recent[:RECENT_RUNS]:
-            run = lake.read(RUNS, run_id)
-            is_nightly = run["flow"].str.endswith("nightly").any()
-            if is_nightly or not rows:
-                rows = list(zip(run["stage"], run["status"], run["notes"], strict=True))
-            if is_nightly:
-                break
+    if not rows and (recorded := lake.footers(RUNS)):
+        run = lake.read(RUNS, max(footer.key[0] for footer in recorded))
+        rows = list(zip(run["stage"], run["status"], run["notes"], strict=True))
     rows = [row for row in rows if row[0] != STAGE]
     if not rows:
         return None

@@ -12,14 +12,18 @@ function roundStep(size) {
 function ticks([low, high], count) {
   const step = roundStep((high - low) / count);
   const first = Math.ceil(low / step);
-  const values = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, k) => (first + k) * step);
+  const values = Array.from(
+    { length: Math.floor(high / step) - first + 1 },
+    (_, k) => (first + k) * step,
+  );
   return { values, places: clamp(-Math.floor(Math.log10(step)), 0, 10) };
 }
 
-function logTicks([low, high]) {
+function logTicks([low, high], width) {
+  const isRoomy = width / Math.log10(high / low) > 150; // pixels for each power of ten
   const values = [];
   for (let power = Math.floor(Math.log10(low)); 10 ** power <= high; power++) {
-    values.push(...(high / low > 200 ? [1] : [1, 2, 5]).map((k) => k * 10 ** power));
+    values.push(...(isRoomy ? [1, 2, 5] : [1]).map((k) => k * 10 ** power));
   }
   return { values: values.filter((v) => v >= low && v <= high), places: low < 1 ? 2 : 0 };
 }
@@ -43,7 +47,8 @@ function plot(chart, [width, height], background, placed) {
   const dots = svg("g");
   const badges = new Map(); // the top ten get their numbers, where there is room
   for (const [hotel, [x, y]] of [...placed].filter(([{ rank }]) => rank <= TOP)) {
-    if ([...badges.values()].every(([a, b]) => Math.hypot(a - x, b - y) > 14)) badges.set(hotel, [x, y]);
+    if ([...badges.values()].every(([a, b]) => Math.hypot(a - x, b - y) > 14))
+      badges.set(hotel, [x, y]);
   }
   const others = [...placed].filter(([hotel]) => !badges.has(hotel)).reverse();
   for (const [hotel, [cx, cy]] of [...others, ...badges]) {
@@ -70,13 +75,17 @@ function drawScatter(market) {
   const [warp, unwarp] = isLog ? [Math.log, Math.exp] : [Number, Number];
   const across = padded(prices.map((price) => warp(price)));
   const up = padded(extent(market.hotels.map(quality)));
-  const x = (price) => left + ((warp(price) - across[0]) / (across[1] - across[0])) * (right - left);
+  const x = (price) =>
+    left + ((warp(price) - across[0]) / (across[1] - across[0])) * (right - left);
   const y = (amount) => bottom - ((amount - up[0]) / (up[1] - up[0])) * (bottom - top);
 
-  const xTicks = isLog ? logTicks(across.map(unwarp)) : ticks(across, width / 70);
+  const xTicks = isLog ? logTicks(across.map(unwarp), right - left) : ticks(across, width / 70);
   const yTicks = ticks(up, 7);
-  const label = (at, level, anchor, text) => svg("text", { x: at, y: level, "text-anchor": anchor }, text);
-  const even = Array.from({ length: 201 }, (_, k) => unwarp(across[0] + (k / 200) * (across[1] - across[0])))
+  const label = (at, level, anchor, text) =>
+    svg("text", { x: at, y: level, "text-anchor": anchor }, text);
+  const even = Array.from({ length: 201 }, (_, k) =>
+    unwarp(across[0] + (k / 200) * (across[1] - across[0])),
+  )
     .map((price) => [x(price), y(market.priceWeight * (price - market.medianPrice))])
     .filter(([, level]) => level >= top && level <= bottom);
   const background = [
@@ -89,7 +98,9 @@ function drawScatter(market) {
     label(right, height - 8, "end", `Price a night${isLog ? ", on a ratio scale" : ""} →`),
     svg("polyline", { class: "even", points: even.join(" ") }),
   ];
-  const placed = new Map(market.hotels.map((hotel) => [hotel, [x(hotel.price), y(quality(hotel))]]));
+  const placed = new Map(
+    market.hotels.map((hotel) => [hotel, [x(hotel.price), y(quality(hotel))]]),
+  );
   plot(chart, [width, height], background, placed);
 }
 
@@ -125,12 +136,19 @@ function drawMap(market) {
   const y = (km) => height / 2 - zoom * (km - (up[0] + up[1]) / 2);
   const step = roundStep(50 / zoom);
   const side = step * zoom;
-  const lines = (length) => Array.from({ length: Math.ceil(length / side) }, (_, k) => 14 + k * side);
+  const lines = (length) =>
+    Array.from({ length: Math.ceil(length / side) }, (_, k) => 14 + k * side);
   const background = [
     ...lines(width).map((at) => svg("line", { class: "grid", x1: at, x2: at, y2: height })),
-    ...lines(height).map((at) => svg("line", { class: "grid", y1: height - at, y2: height - at, x2: width })),
+    ...lines(height).map((at) =>
+      svg("line", { class: "grid", y1: height - at, y2: height - at, x2: width }),
+    ),
     svg("line", { class: "range", x1: 14, x2: 14 + side, y1: height - 14, y2: height - 14 }),
-    svg("text", { x: 18, y: height - 19 }, step < 1 ? `${figure(1000 * step)} m` : `${figure(step)} km`),
+    svg(
+      "text",
+      { x: 18, y: height - 19 },
+      step < 1 ? `${figure(1000 * step)} m` : `${figure(step)} km`,
+    ),
     svg("text", { x: width - 12, y: 18, "text-anchor": "end" }, "North ↑"),
   ];
   plot(chart, [width, height], background, new Map(near.map(([h, e, n]) => [h, [x(e), y(n)]])));

@@ -11,8 +11,8 @@ const CONTENDERS = 20; // a move counts only if it starts or ends this high
 
 const nameOf = (hotel) => html("bdi", {}, hotel.name);
 const starsOf = (hotel) => (hotel.stars === null ? "" : `${hotel.stars}★`);
-const likelyRank = ({ best, worst }) =>
-  best === worst ? figure(best) : `${figure(best)}–${figure(worst)}`;
+const likelyRank = ({ best, worst }, dash = "–") =>
+  best === worst ? figure(best) : `${figure(best)}${dash}${figure(worst)}`;
 const amountCell = (market, amount) => html("td", { class: "n" }, signed(amount, market.places));
 
 function moveOf(market, hotel) {
@@ -43,11 +43,17 @@ function waterfall(market, hotel, parts) {
         : amountCell(market, amount),
     );
   const sum = { label: market.unit, amount: hotel.value, from: 0, to: hotel.value };
-  return html("table", { id: "parts" }, steps.map((step) => row(step)), row(sum, "total"));
+  return html(
+    "table",
+    { id: "parts" },
+    steps.map((step) => row(step)),
+    row(sum, "total"),
+  );
 }
 
 function featureRow(market, [feature, level, amount]) {
-  const chance = () => (level >= 0.9 ? "yes" : level <= 0.1 ? "no" : `${figure(100 * level)}% likely`);
+  const chance = () =>
+    level >= 0.9 ? "yes" : level <= 0.1 ? "no" : `${figure(100 * level)}% likely`;
   const text = level === null ? "unknown" : market.isFlag[feature] ? chance() : String(level);
   const name = html("td", {}, market.featureNames[feature], " ", html("small", {}, `(${text})`));
   return html("tr", {}, name, amountCell(market, amount));
@@ -65,7 +71,11 @@ function drawBreakdown(panel, market, hotel, parts) {
   const facts = [starsOf(hotel), price, counted(hotel.bookings, "booking")];
   refill(
     panel,
-    html("p", { class: "kicker" }, `Number ${figure(hotel.rank)} of ${figure(market.hotels.length)}`),
+    html(
+      "p",
+      { class: "kicker" },
+      `Number ${figure(hotel.rank)} of ${figure(market.hotels.length)}`,
+    ),
     html("h3", {}, nameOf(hotel)),
     html("p", { class: "faint" }, facts.filter(Boolean).join(" · ")),
     html(
@@ -78,14 +88,18 @@ function drawBreakdown(panel, market, hotel, parts) {
       "p",
       { class: "faint" },
       `With 90% confidence, ${signed(hotel.low, places)} to ${signed(hotel.high, places)} `,
-      `and rank ${likelyRank(hotel)}.${pastOf(market, hotel)}`,
+      `and rank ${likelyRank(hotel, " to ")}.${pastOf(market, hotel)}`,
       !hotel.bookings && " With no bookings yet, its appeal is far from certain.",
     ),
     html("h4", {}, "Where that comes from"),
     waterfall(market, hotel, parts),
     hotel.features?.length > 0 && [
       html("h4", {}, "Main features, against the city's average"),
-      html("table", { id: "features" }, hotel.features.map((feature) => featureRow(market, feature))),
+      html(
+        "table",
+        { id: "features" },
+        hotel.features.map((feature) => featureRow(market, feature)),
+      ),
     ],
     html("small", {}, `${parts.rest} is what its bookings show and its features do not explain.`),
     html("small", {}, "Amounts are rounded. Hotel id: ", html("bdi", {}, hotel.id)),
@@ -110,13 +124,18 @@ function drawMovers(market) {
       html("td", { class: "n" }, moveOf(market, hotel)),
     );
   const list = (title, sign) => {
-    const rows = moved.filter((hotel) => sign * hotel.move > 0).slice(0, MOVERS).map(row);
+    const rows = moved
+      .filter((hotel) => sign * hotel.move > 0)
+      .slice(0, MOVERS)
+      .map(row);
     const body = rows.length ? html("table", { class: "plain" }, rows) : note("None.");
     return html("div", {}, html("h3", {}, title), body);
   };
   refill(
     byId("movers"),
-    note(`The largest moves into, out of or within the top ${CONTENDERS} since the run of ${market.since}.`),
+    note(
+      `The largest moves into, out of or within the top ${CONTENDERS} since the run of ${market.since}.`,
+    ),
     html("div", { class: "pair" }, list("Climbed", 1), list("Fell", -1)),
   );
 }

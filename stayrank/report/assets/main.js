@@ -21,7 +21,8 @@ function loadMarket(block) {
 function lede({ hotels, isMoney, places, pricePlaces }) {
   const [first] = hotels;
   const name = html("b", {}, nameOf(first));
-  if (hotels.length === 1) return [name, " is the only hotel, so there is nothing to compare it with."];
+  if (hotels.length === 1)
+    return [name, " is the only hotel, so there is nothing to compare it with."];
   const rivals = hotels.filter((hotel) => hotel !== first && hotel.best === 1).length;
   return [
     name,
@@ -55,7 +56,10 @@ function showMarket(cityName, weekId) {
   if (state.sort === "move" && !market.since) Object.assign(state, { sort: "rank", direction: 1 });
 
   byId("city").selectedIndex = index.cities.indexOf(city);
-  refill(byId("week"), city.weeks.map(({ id, label }) => new Option(label, id)));
+  refill(
+    byId("week"),
+    city.weeks.map(({ id, label }) => new Option(label, id)),
+  );
   byId("week").value = week.id;
   const place = /^\d+$/.test(city.name) ? `city ${city.name}` : city.name;
   const lead = market.isMoney ? "Best value in " : "Top hotels in ";
@@ -105,7 +109,8 @@ function openInTable(hotel) {
 }
 
 byId("app").addEventListener("click", ({ target }) => {
-  const { sort, rank, open } = target.closest("[data-sort], [data-rank], [data-open]")?.dataset ?? {};
+  const { sort, rank, open } =
+    target.closest("[data-sort], [data-rank], [data-open]")?.dataset ?? {};
   const hotel = state.market.hotels[(rank ?? open) - 1];
   if (sort) {
     const usual = LARGEST_FIRST.includes(sort) ? -1 : 1;
@@ -145,7 +150,9 @@ for (const chart of document.querySelectorAll(".chart")) {
   });
 }
 
-byId("search").addEventListener("input", ({ target }) => rearrange({ search: folded(target.value.trim()) }));
+byId("search").addEventListener("input", ({ target }) =>
+  rearrange({ search: folded(target.value.trim()) }),
+);
 byId("city").addEventListener("change", pick);
 byId("week").addEventListener("change", pick);
 addEventListener("hashchange", followAddress);
@@ -157,5 +164,8 @@ addEventListener("resize", () => {
 });
 
 byId("app").hidden = false;
-refill(byId("city"), index.cities.map(({ name }) => new Option(name)));
+refill(
+  byId("city"),
+  index.cities.map(({ name }) => new Option(name)),
+);
 followAddress();

@@ -59,7 +59,10 @@ function drawTable(state, panel) {
   const shown = hotels.slice(0, state.rows);
   // A hotel picked from a chart or the movers joins the rows, however far down it is.
   if (state.isOpen && hotels.indexOf(state.hotel) >= state.rows) shown.push(state.hotel);
-  refill(table.tBodies[0], shown.map((hotel) => hotelRow(state.market, hotel)));
+  refill(
+    table.tBodies[0],
+    shown.map((hotel) => hotelRow(state.market, hotel)),
+  );
   table.querySelector("th.move").hidden = !state.market.since;
   for (const button of table.tHead.querySelectorAll("button")) {
     const order = state.direction > 0 ? "ascending" : "descending";
