@@ -61,6 +61,13 @@ RANKINGS = Table(
         Column("latitude", "number", "WGS 84.", "degrees", nullable=True),
         Column("longitude", "number", "WGS 84.", "degrees", nullable=True),
         Column("characteristics", "text", "Its known characteristics by name, as a JSON object."),
+        Column(
+            "affinities",
+            "text",
+            "As a JSON object, each trip purpose's utility from it beyond what its characteristics "
+            "explain, with a standard error.",
+            nullable=True,
+        ),
         AS_OF,
         MODEL_ID,
     ),

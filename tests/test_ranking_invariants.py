@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from datetime import timedelta
 
@@ -201,3 +202,18 @@ def test_richer_models_ignore_ids_too_and_their_errors_widen_the_intervals(whole
     )
     sure = ranked(history, (model.model_copy(update={"taste_errors": {}}), memory))
     assert sure["quality_error"].mean() < before["quality_error"].mean() < 2
+
+
+def test_bookings_purposes_reveal_what_no_column_records(whole):
+    """The history lacks `downtown` and `beach`, which business travellers weigh differently."""
+    general, personal = general_and_personal(*whole)
+    affinity = personal.set_index("hotel_id")["affinities"].map(
+        lambda t: json.loads(t)["business"][0]
+    )
+    hotels = WORLD.hotels.set_index("hotel_id")
+    assert affinity.corr(hotels["downtown"] - hotels["beach"]) > 0.8
+    truth = WORLD.true_utility("business").set_axis(WORLD.truth["hotel_id"])
+    truth = truth[(WORLD.truth["week"] == WEEK).to_numpy()]
+    without = Market(general.assign(affinities="{}"), whole[1][0]).rank("business")
+    fits = [ranking.set_index("hotel_id")["utility"].corr(truth) for ranking in (personal, without)]
+    assert fits[0] > fits[1] + 0.1

@@ -67,7 +67,8 @@ def evaluate(
             "NDCG@10: how well the top ten foretold the week's bookings, with a 95% interval. "
             "our lead: stayrank's NDCG less this method's.\n"
             "price and stars: the top ten's mean ± standard deviation. churn: how much of it one "
-            "night replaces."
+            "night replaces.\n"
+            "Where room counts are known, stayrank sets size aside, so best-sellers win on NDCG."
         )
         if result["true_surplus"].count():
             say("surplus: the top ten's true utility, where 0 is a random ten and 1 the best ten.")

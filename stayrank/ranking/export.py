@@ -22,12 +22,11 @@ def check_target(path: Path, overwrite: bool) -> None:
 
 
 def nested(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with dates as text and any `characteristics` as objects, ready to be JSON."""
+    """The frame with dates as text and its JSON columns as objects, ready to be JSON."""
     days = {n: frame[n].dt.strftime("%Y-%m-%d") for n in frame.select_dtypes("datetime")}
     frame = frame.assign(**days)
-    if "characteristics" not in frame:
-        return frame
-    return frame.assign(characteristics=[json.loads(text) for text in frame["characteristics"]])
+    objects = frame.filter(["characteristics", "affinities"]).fillna("{}")
+    return frame.assign(**{name: [*map(json.loads, objects[name])] for name in objects})
 
 
 def export(frame: pd.DataFrame, path: Path, overwrite: bool = False) -> None:

@@ -1,6 +1,7 @@
 """A published ranking, ranked again for travellers of one trip purpose and income."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,10 @@ class Traveller:
         )
 
 
+def _purpose_name(purpose: str) -> str:
+    return " ".join(purpose.split()).casefold()
+
+
 class Market:
     """One market's whole ranking and its model, loaded once to answer many travellers."""
 
@@ -36,6 +41,7 @@ class Market:
         self.ranking, self.model = ranking.reset_index(drop=True), model
         self._facts = characteristics(self.ranking)
         self._offers = Offers.of(self.ranking, matrix(model.terms, self._facts))
+        self._affinities = [json.loads(text) for text in self.ranking["affinities"].fillna("{}")]
         self._columns = {name: self.ranking[name].array for name in ranking}
 
     @classmethod
@@ -54,6 +60,12 @@ class Market:
             )
         return Departure(differences, np.array(tastes.covariance))
 
+    def _offers_for(self, purpose: str | None) -> Offers:
+        offers, name = self._offers, _purpose_name(purpose or "")
+        extra, error = np.array([hotel.get(name, (0, 0)) for hotel in self._affinities]).T
+        error = np.hypot(offers.quality_error, error)
+        return replace(offers, utility=offers.utility + extra, quality_error=error)
+
     def rank(
         self,
         purpose: str | None = None,
@@ -68,7 +80,9 @@ class Market:
         filters = filters or Filters()
         if not Traveller(purpose, income):
             return filters.apply(self.ranking, self._facts).reset_index(drop=True)
-        scores = score_offers(self._offers, self.model, self._departure(purpose, income))
+        scores = score_offers(
+            self._offers_for(purpose), self.model, self._departure(purpose, income)
+        )
         order = np.argsort(scores["rank"])
         columns = self._columns | scores | {"general_rank": self._columns["rank"]}
         ranked = pd.DataFrame({n: column[order] for n, column in columns.items()}, index=order)
@@ -79,7 +93,7 @@ def purpose_of_motive(motive: str, mapping: dict[str, str], model: DemandModel) 
     """The trip purpose that `ranking.purposes` gives a survey's motive."""
     mapped = {name.casefold(): purpose for name, purpose in mapping.items()}
     purpose = mapped.get(motive.casefold(), motive)
-    if model.purposes and " ".join(purpose.split()).casefold() not in model.purposes:
+    if model.purposes and _purpose_name(purpose) not in model.purposes:
         raise ModelError(
             f'The answers give the motive {motive!r}. Under [ranking.purposes], set "{motive}" to '
             f"one of the model's trip purposes: {', '.join(model.purposes)}."

@@ -11,6 +11,7 @@ from stayrank.demand.model import DemandModel
 from stayrank.demand.terms import matrix
 from stayrank.markets import HOTEL, History, build_markets, characteristic_groups, describe_hotels
 from stayrank.markets.prices import typical_of_class, weekly_rates
+from stayrank.ranking.affinity import purpose_affinities
 from stayrank.ranking.forecast import Forecast, Memory, Record, learn_memory
 from stayrank.ranking.revealed import Revealed
 from stayrank.ranking.scores import Offers, score_offers
@@ -76,7 +77,12 @@ class Appraisal:
         shares = self.forecast.rates / self.forecast.rates.sum() * _inside_share(known, settings)
         revealed = Revealed(priced, model, shares)
         self.scale, self.taste_variance = revealed.scale(), revealed.taste_variance()
-        self.price_slopes = revealed.guests_price_coefficient() / self.scale
+        guests = revealed.guests_price_coefficient()
+        self.price_slopes = guests / self.scale
+        felt = (usual - usual.median()) * guests / (model.price_coefficient or 1)
+        affinities = purpose_affinities(
+            model, known.bookings["purpose"], record.hotel, np.column_stack([felt, x]), self.scale
+        )
         size = np.array([term.group == "size" for term in model.terms], dtype=bool)
         size_effect = x[:, size] @ np.array(model.weights)[size]
         self.x = x
@@ -87,6 +93,7 @@ class Appraisal:
             utility=revealed.utility - size_effect + size_effect.mean(),
             bookings=np.bincount(record.hotel, minlength=len(hotels)),
             characteristics=_characteristics(hotels, model),
+            affinities=affinities,
             as_of=pd.Timestamp(known.as_of),
             model_id=model.model_id,
         )

@@ -1,0 +1,62 @@
+"""How much more a hotel suits one trip purpose than its characteristics say.
+
+A hotel that business travellers fill, for a reason that no column records, shows it in the purposes
+of its bookings. The surprise in its log odds of a purpose is shrunk by empirical Bayes.
+"""
+
+import json
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from stayrank.demand.model import DemandModel
+
+
+def _surprises(
+    count: np.ndarray, total: np.ndarray, odds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Posterior mode and variance of θ, if `count` is binomial with log odds `odds` + c + θ."""
+    level, theta, spread = 0.0, np.zeros(len(count)), 1.0
+    for _ in range(100):  # expectation-maximisation, with one damped Newton step for each mode
+        chance = special.expit(odds + level + theta)
+        variance = 1 / (total * chance * (1 - chance) + 1 / spread)
+        theta = theta + (variance * (count - total * chance - theta / spread)).clip(-1, 1)
+        shift = theta[total > 0].mean()
+        level, theta = level + shift, theta - shift * (total > 0)
+        spread = np.mean((theta**2 + variance)[total > 0])
+    return theta, variance
+
+
+def purpose_affinities(
+    model: DemandModel, stated: pd.Series, hotel: np.ndarray, traits: np.ndarray, scale: float
+) -> list[str]:
+    """For each hotel, a JSON object of each purpose's extra utility and its standard error.
+
+    Args:
+        stated: Each booking's purpose, and `hotel` its hotel's position.
+        traits: Price and the model's terms, shape (hotels, 1 + terms).
+        scale: Utility per unit of log share.
+    """
+    found: list[dict[str, list[float]]] = [{} for _ in traits]
+    segments = model.mixed_segments
+    if len(segments) < 2:
+        return ["{}"] * len(traits)
+    names = stated.str.split().str.join(" ").str.casefold()
+    counts = np.array(
+        [np.bincount(hotel, (names == s.name).to_numpy(float), len(traits)) for s in segments]
+    )
+    pulls = np.array([traits @ s.differences / scale for s in segments])
+    pulls -= pulls.mean(axis=1, keepdims=True)
+    pulls += np.log(counts.sum(axis=1, keepdims=True) + 0.5)
+    total = counts.sum(axis=0)
+    for k, segment in enumerate(segments):
+        if not 0 < counts[k].sum() < total.sum():
+            continue
+        odds = pulls[k] - special.logsumexp(np.delete(pulls, k, axis=0), axis=0)
+        theta, variance = _surprises(counts[k], total, odds)
+        # θ sets this purpose against the others, and the mean traveller is partly this purpose.
+        both = scale * (1 - segment.share) * np.column_stack([theta, variance**0.5])
+        for affinities, pair in zip(found, both.round(6) + 0.0, strict=True):
+            affinities[segment.name] = pair.tolist()
+    return [json.dumps(affinities, ensure_ascii=False) for affinities in found]
