@@ -1,6 +1,6 @@
 """The location stages on a simulated world: their cost, and what the demand model makes of them.
 
-    python benchmarks/location_stages.py [--cities 30] [--seeds 5]
+    python benchmarks/location_stages.py [--cities 30] [--seeds 3]
 
 The peer of the classified tiles is the same model given the true beach and downtown.
 """
@@ -10,6 +10,7 @@ import resource
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -36,17 +37,19 @@ def night(settings: Settings, world: World) -> dict[str, float]:
     """CPU-seconds of each stage."""
     for name in READERS:
         read_source.fn(settings, name)
-    stages = (
-        location.ingest_votes,
-        location.label_hotels,
-        tiles.describe_tiles,
-        tiles.classify_tiles,
-    )
-    start = time.process_time()
-    seconds = {location.locate_hotels.fn(settings, world.scenario.as_of).stage: time.process_time()}
-    for stage in (*stages, location.write_location):
-        seconds[stage.fn(settings).stage] = time.process_time()
-    return dict(pd.Series({"": start} | seconds).diff().dropna())
+    seconds = {}
+    for stage in (
+        partial(location.locate_hotels.fn, as_of=world.scenario.as_of),
+        location.ingest_votes.fn,
+        location.label_hotels.fn,
+        tiles.describe_tiles.fn,
+        tiles.classify_tiles.fn,
+        location.write_location.fn,
+    ):
+        start = time.process_time()
+        outcome = stage(settings)
+        seconds[outcome.stage] = time.process_time() - start
+    return seconds
 
 
 def cost(cities: int, folder: Path) -> None:
@@ -88,7 +91,7 @@ def effects(seed: int, folder: Path) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cities", type=int, default=30, help="of 50 hotels each")
-    parser.add_argument("--seeds", type=int, default=5, help="of the demo; 0 is the demo itself")
+    parser.add_argument("--seeds", type=int, default=3, help="of the demo; 0 is the demo itself")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         cost(options.cities, Path(folder, "cost"))

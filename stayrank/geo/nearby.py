@@ -42,8 +42,8 @@ def measure(
 ) -> pd.DataFrame:
     """The `geotag_features` of hotels with coordinates, from each source's name and tags.
 
-    A tag nearby says yes wherever the hotel is. Only a file that covers all of "nearby" can say
-    no, or give a count. Files may overlap, so the largest count is taken rather than the sum.
+    A tag nearby says yes wherever the hotel is. A no needs a file whose edge is at least half the
+    radius away, and a count the whole radius. Files may overlap, so the largest count is taken.
     """
     places = hotels[PAIR].to_numpy(float)
     nearest = {kind: np.full(len(places), np.inf) for kind in NEARBY}
@@ -57,8 +57,8 @@ def measure(
                 found = count_within(places, _points(tags, kind), radius)
                 counts[kind] = np.fmax(counts[kind], np.where(covered >= radius, found, np.nan))
                 continue
-            metres = _metres(places, tags, kind)
-            speaks = (covered >= getattr(near, kind)) | (metres <= getattr(near, kind))
+            metres, radius = _metres(places, tags, kind), getattr(near, kind)
+            speaks = (covered >= radius / 2) | (metres <= radius)
             wins = speaks & ((metres < nearest[kind]) | pd.isna(sources[kind]))
             nearest[kind][wins], sources[kind][wins] = metres[wins], source
     columns = {"hotel_id": hotels["hotel_id"].to_numpy(), **counts}
