@@ -16,9 +16,10 @@ from prefect.artifacts import (
     create_progress_artifact,
     update_progress_artifact,
 )
-from prefect.futures import PrefectFuture
+from prefect.futures import PrefectWrappedFuture
 from prefect.runtime import flow_run
 from prefect.task_runners import ThreadPoolTaskRunner
+from prefect.utilities.annotations import quote
 
 from stayrank.config import Settings
 from stayrank.errors import LakeError, SettingsError, StayrankError
@@ -31,6 +32,7 @@ from stayrank.tasks.stage import Held, artifact_key, markdown_table
 T = TypeVar("T")
 MAX_SHOWN = 500
 MAX_PROBLEMS = 10
+WAITING_TASKS = 64  # a task holds a thread while it waits for others; `stage` limits those at work
 
 log = logging.getLogger("stayrank")
 recent_task_runs: deque[UUID] = deque(maxlen=100)  # a server about to stop must have these
@@ -41,7 +43,7 @@ class Step:
     """A stage that has been submitted."""
 
     name: str
-    future: PrefectFuture[Outcome]
+    future: PrefectWrappedFuture[Outcome, Any]
     outcome: Outcome | None = None
     completed: bool = False
 
@@ -57,18 +59,19 @@ class Run:
     def submit(self, task: Task[..., Outcome], after: Sequence[Step] = (), **given: Any) -> Step:
         """Start `task(settings, **given)` once the steps in `after` have succeeded."""
         parameters = {"settings": self.settings, **given}
-        future = self._runner.submit(task, parameters, wait_for=[step.future for step in after])
+        # Quoted, or Prefect would search them for results of other tasks and draw false arrows.
+        quoted = {name: quote(value) for name, value in parameters.items()}
+        future = self._runner.submit(task, quoted, wait_for=[step.future for step in after])
         self.steps.append(Step(str(task.task_run_name).format(**parameters), future))
         return self.steps[-1]
 
     def wait(self, step: Step) -> Outcome:
-        """A step's outcome, also when it failed."""
-        if step.outcome is None:
-            step.outcome = _outcome_of(step)
-            recent_task_runs.append(step.future.task_run_id)
-            if step.outcome.status != "skipped":
-                log.info(describe(step.outcome))
-                get_run_logger().info(describe(step.outcome))
+        """A step's outcome, also when it failed. Meanwhile others are reported as they end."""
+        while step.outcome is None:
+            step.future.wait(timeout=0.5)
+            for other in self.steps:
+                if other.outcome is None and other.future.wrapped_future.done():
+                    _conclude(other)
         return step.outcome
 
     def succeeded(self, steps: Sequence[Step]) -> bool:
@@ -91,6 +94,16 @@ class Run:
             yield item
             update_progress_artifact(bar, 100 * done / len(items))
             log.info(f"[{'#' * (30 * done // len(items)):-<30}] {done} of {len(items)} {what}")
+
+
+def _conclude(step: Step) -> None:
+    step.outcome = _outcome_of(step)
+    recent_task_runs.append(step.future.task_run_id)
+    if step.outcome.status != "skipped":
+        log.info(describe(step.outcome))
+        get_run_logger().info(describe(step.outcome))
+    if not step.outcome.is_good:
+        get_run_logger().error("\n".join(step.outcome.notes))
 
 
 def _outcome_of(step: Step) -> Outcome:
@@ -121,7 +134,7 @@ def describe(outcome: Outcome) -> str:
 def _task_runner(settings: Settings) -> Iterator[Any]:
     """Chosen here, not on the flow, because a deployment names a flow before it has settings."""
     if not (address := settings.operations.dask_scheduler):
-        with ThreadPoolTaskRunner[Any](max_workers=settings.operations.threads) as threads:
+        with ThreadPoolTaskRunner[Any](max_workers=WAITING_TASKS) as threads:
             yield threads
         return
     with ExitStack() as stack:

@@ -49,6 +49,8 @@ def rank_markets(
 ) -> Outcome:
     lake, title = Lake(settings.lake), f"rank {city} {weeks[0]}"
     sources = history_fingerprint(lake, settings)
+    if all(is_done(lake, city, w, as_of, sources=sources, model_id=model_id) for w in weeks):
+        return Outcome(title, "unchanged")
     known = known_before(settings, as_of, city)
     if known.bookings.empty:
         raise InputError(
@@ -59,12 +61,13 @@ def rank_markets(
         **lake.read(FORECAST_WEIGHTS, as_of).drop(columns="as_of").to_dict("records")[0]
     )
     made = market_fingerprints(known, weeks, model_id, memory, settings)
-    due = [week for week in weeks if not is_done(lake, city, week, as_of, made[week])]
+    due = [week for week in weeks if not is_done(lake, city, week, as_of, fingerprint=made[week])]
     if not due:
         return Outcome(title, "unchanged")
 
     rankings = rank_city(known, load_model(lake, model_id), memory, due, settings.markets)
-    booked_on, holds, notes = known.bookings["booked_on"], [], []
+    booked_on, notes = known.bookings["booked_on"], []
+    held: dict[str, list[str]] = {}
     tables: dict[str, pd.DataFrame] = {}
     for week, ranking in rankings.items():
         if ranking.empty:
@@ -74,16 +77,18 @@ def rank_markets(
         candidate = Candidate(city, week, as_of, made[week], sources, ranking, booked_on, is_live)
         checks, live = submit(lake, candidate, settings.checks)
         if failed := [check.detail for check in checks if not check.passed]:
-            holds.append(
-                f"Fix the input and run again, or publish it with `stayrank accept`: {city} {week} "
-                f"is held. {' '.join(failed)}"
-            )
+            held.setdefault(" ".join(failed), []).append(week)
         elif live and live.as_of > as_of:
             notes.append(
                 f"{week} keeps its newer ranking of {live.as_of}. This one is in ranking_history, "
                 f"and `stayrank rollback --to {as_of}` would publish it."
             )
         tables |= _summary(lake, ranking, week) | {f"Checks, {week}": pd.DataFrame(checks)}
+    holds = [
+        f"Fix the input and run again, or overrule with `stayrank accept`: {city} is held for "
+        f"{', '.join(those)}. {why}"
+        for why, those in held.items()
+    ]
     rows = sum(map(len, rankings.values()))
     status: Status = "held" if holds else "done"
     return Outcome(title, status, len(booked_on), rows, None, [*holds, *notes], tables)

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import wraps
-from typing import ParamSpec
+from functools import cache, wraps
+from threading import Semaphore
+from typing import Any, ParamSpec
 
 import pandas as pd
 from prefect import Task, task
@@ -54,6 +56,15 @@ def _show(outcome: Outcome) -> None:
     create_markdown_artifact("\n\n".join(parts), key=artifact_key(outcome.stage))
 
 
+_semaphore = cache(Semaphore)
+
+
+def _turns(settings: Any) -> AbstractContextManager[Any]:
+    """Limits how many stages work at once in this process. A cluster sets its own limit."""
+    operations = settings.operations
+    return nullcontext() if operations.dask_scheduler else _semaphore(operations.threads)
+
+
 def stage(run_name: str) -> Callable[[Callable[P, Outcome]], Task[P, Outcome]]:
     """Make a task named by a template of its parameters, such as `rank {city}`.
 
@@ -64,8 +75,9 @@ def stage(run_name: str) -> Callable[[Callable[P, Outcome]], Task[P, Outcome]]:
     def decorate(function: Callable[P, Outcome]) -> Task[P, Outcome]:
         @wraps(function)
         def timed(*args: P.args, **kwargs: P.kwargs) -> Outcome:
-            start = datetime.now(UTC)
-            outcome = function(*args, **kwargs)
+            with _turns(args[0] if args else kwargs["settings"]):
+                start = datetime.now(UTC)
+                outcome = function(*args, **kwargs)
             seconds = (datetime.now(UTC) - start).total_seconds()
             outcome = replace(outcome, started_at=start, seconds=seconds)
             if outcome.tables and TaskRunContext.get():

@@ -31,14 +31,16 @@ class Candidate:
     is_live: bool = True
 
 
-def is_done(lake: Lake, city: str, week: str, as_of: date, fingerprint: str) -> bool:
-    """Whether this ranking needs no computing: it exists, and is not waiting on a check."""
+def is_done(lake: Lake, city: str, week: str, as_of: date, **made_from: str) -> bool:
+    """Whether a ranking with these `Version` attributes exists, and is not waiting on a check."""
     with lake.store.lock(f"{city} {week}"):
         settle(lake, city, week)
         same_night = [version for version in versions(lake, city, week) if version.as_of == as_of]
         standing = [version for version in same_night if version.verdict != "rolled back"][-1:]
         refused = [version for version in same_night if version.verdict == "rolled back"]
-        done = any(v.fingerprint == fingerprint and v.verdict != "held" for v in standing + refused)
+        done = any(
+            made_from.items() <= vars(v).items() and v.verdict != "held" for v in standing + refused
+        )
         if done:
             lake.delete(FAILURES, city, week)
         return done
