@@ -8,7 +8,8 @@ from prefect.context import FlowRunContext
 
 from stayrank.config import Settings
 from stayrank.flows.running import log
-from stayrank.tasks.markets import shared_history
+from stayrank.lake import Lake
+from stayrank.schemas.sources import BOOKINGS
 
 HISTORICAL_DAYS = 30
 
@@ -31,7 +32,7 @@ def default_as_of(settings: Settings) -> date:
         log.info(f"As of {scheduled}, the scheduled date.")
         return scheduled
     today = settings.schedule.today()
-    newest = shared_history(settings).bookings["booked_on"].max().date()
+    newest = Lake(settings.lake).read(BOOKINGS, columns=["booked_on"])["booked_on"].max().date()
     if (today - newest).days <= HISTORICAL_DAYS:
         log.info(f"As of today, {today}.")
         return today

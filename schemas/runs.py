@@ -1,6 +1,15 @@
 """What each run did."""
 
+from stayrank.schemas.common import AS_OF, MODEL_ID
 from stayrank.schemas.table import Column, Table
+
+NIGHTS = Table(
+    "nights",
+    "The model that serves each as-of date. It changes only when a past week's data does.",
+    (AS_OF, MODEL_ID),
+    key=("as_of",),
+    partition=("as_of",),
+)
 
 RUNS = Table(
     "runs",

@@ -84,7 +84,9 @@ class Table:
 
     def cast(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Give the declared columns that are present their declared types."""
-        return frame.astype({c.name: c.dtype for c in self.columns if c.name in frame})
+        found = frame.dtypes.to_dict()
+        wanted = {c.name: c.dtype for c in self.columns if found.get(c.name, c.dtype) != c.dtype}
+        return frame.assign(**{name: frame[name].astype(dtype) for name, dtype in wanted.items()})
 
     def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Order, type and check a frame. Nullable columns that it lacks are added as null.
@@ -119,9 +121,14 @@ class Table:
                 ],
             )
             for c in self.columns
+            if not c.nullable
+            or c.minimum is not None
+            or c.maximum is not None
+            or c.name in self.key
         }
         try:
-            pandera.DataFrameSchema(rules, unique=list(self.key) or None).validate(frame)
+            schema = pandera.DataFrameSchema(rules, unique=list(self.key) or None)
+            schema.validate(frame[list(rules)], inplace=True)
         except SchemaError as error:
             raise ValueError(" ".join(str(error).split())[:300]) from error
         order = list(self.key or self.order)

@@ -2,6 +2,8 @@
 
 from datetime import date
 
+import pandas as pd
+
 from stayrank.config import Settings
 from stayrank.demand.panel import build_panel
 from stayrank.demand.stored import (
@@ -14,7 +16,8 @@ from stayrank.demand.stored import (
 from stayrank.lake import Lake, fingerprint
 from stayrank.operations.outcome import Outcome
 from stayrank.schemas.demand import ABLATION, DIAGNOSTICS, SENSITIVITY
-from stayrank.tasks.markets import known_before
+from stayrank.schemas.runs import NIGHTS
+from stayrank.tasks.markets import known_before, night_fingerprint
 from stayrank.tasks.stage import stage
 
 
@@ -22,11 +25,15 @@ from stayrank.tasks.stage import stage
 def fit_model(settings: Settings, as_of: date) -> Outcome:
     """The outcome's key is the model's id."""
     lake, title = Lake(settings.lake), f"fit demand as of {as_of}"
-    panel = build_panel(known_before(settings, as_of), settings.markets)
-    made = model_fingerprint(panel, settings)
+    night, last = night_fingerprint(settings, as_of), lake.footer(NIGHTS, as_of)
+    made = last.facts["model"] if last and last.fingerprint == night else ""
+    panel = None
+    if not (made and lake.is_fresh(made, MODEL_TABLES, made[:12])):
+        panel = build_panel(known_before(settings, as_of), settings.markets)
+        made = model_fingerprint(panel, settings)
     model_id = made[:12]
     fresh = lake.is_fresh(made, MODEL_TABLES, model_id)
-    if fresh:
+    if fresh or panel is None:
         model = load_model(lake, model_id)
     else:
         from stayrank.demand.fit import fit_demand
@@ -34,6 +41,9 @@ def fit_model(settings: Settings, as_of: date) -> Outcome:
         model = fit_demand(panel, settings.demand, earlier_model(lake, as_of))
         model = model.model_copy(update={"model_id": model_id})
         save_model(lake, model, as_of, made)
+    if panel:
+        chosen = pd.DataFrame({"model_id": [model_id]})
+        lake.write(NIGHTS, chosen, as_of, fingerprint=night, facts={"model": made})
     tables = {
         f"Coefficients of the {model.kind} model": model.coefficients(),
         "Models compared on held-out weeks": model.comparison(),
@@ -41,7 +51,7 @@ def fit_model(settings: Settings, as_of: date) -> Outcome:
     return Outcome(
         title,
         "unchanged" if fresh else "done",
-        rows_in=len(panel.markets),
+        rows_in=len(panel.markets) if panel else None,
         notes=[model.price.verdict, *model.notes],
         tables={name: table for name, table in tables.items() if len(table)},
         key=model_id,

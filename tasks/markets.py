@@ -8,9 +8,10 @@ from stayrank.config import Settings
 from stayrank.lake import Lake, fingerprint
 from stayrank.markets import History, build_markets, load_history
 from stayrank.markets.history import history_tables
+from stayrank.operations.inputs import history_fingerprint
 from stayrank.operations.outcome import Outcome
 from stayrank.schemas.markets import MARKETS
-from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS
 from stayrank.schemas.sources import BOOKINGS, HOTELS, MARKET_SIZES, RATES
 from stayrank.tasks.stage import stage
 from stayrank.weeks import week_of
@@ -23,23 +24,42 @@ def _history(location: str, digests: tuple[str, ...]) -> History:
     return load_history(Lake(location))
 
 
+@lru_cache(maxsize=1)
+def _known(location: str, digests: tuple[str, ...], as_of: date, weeks: int) -> History:
+    return _history(location, digests).known_before(as_of, weeks)
+
+
+def _digests(settings: Settings) -> tuple[str, ...]:
+    return tuple(Lake(settings.lake).digest(*history_tables()))
+
+
 def shared_history(settings: Settings) -> History:
     """The lake's history. A process loads it once, however many tasks ask, until it changes."""
     with _loading:
-        return _history(settings.lake, tuple(Lake(settings.lake).digest(*history_tables())))
+        return _history(settings.lake, _digests(settings))
 
 
 def known_before(settings: Settings, as_of: date, city: str | None = None) -> History:
-    history = shared_history(settings)
-    history = history.of_city(city) if city else history
-    return history.known_before(as_of, settings.markets.history_weeks)
+    with _loading:
+        known = _known(settings.lake, _digests(settings), as_of, settings.markets.history_weeks)
+        return known.of_city(city) if city else known
+
+
+def night_fingerprint(settings: Settings, as_of: date) -> str:
+    """While this is unchanged, so is everything made as of that date. It reads only footers."""
+    return fingerprint(history_fingerprint(Lake(settings.lake), settings), as_of)
 
 
 def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
     """Those with bookings, and those published for this week, whose loss must not go unseen."""
-    footers = Lake(settings.lake).footers(RANKINGS)
+    lake = Lake(settings.lake)
+    footers, weighed = lake.footers(RANKINGS), lake.footer(FORECAST_WEIGHTS, as_of)
+    if weighed and weighed.fingerprint == night_fingerprint(settings, as_of):
+        booked = weighed.facts["cities"]
+    else:
+        booked = known_before(settings, as_of).cities
     live = [f for f in footers if f.key[1] == week_of(as_of) and f.facts["as_of"] <= str(as_of)]
-    return sorted({*known_before(settings, as_of).cities, *(footer.key[0] for footer in live)})
+    return sorted({*booked, *(footer.key[0] for footer in live)})
 
 
 @stage("build markets")

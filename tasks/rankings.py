@@ -7,7 +7,7 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.demand.stored import load_model
 from stayrank.errors import InputError
-from stayrank.lake import Lake, fingerprint
+from stayrank.lake import Lake
 from stayrank.operations.inputs import history_fingerprint, market_fingerprints
 from stayrank.operations.outcome import Outcome, Status
 from stayrank.operations.publish import Candidate, is_done, submit
@@ -16,7 +16,7 @@ from stayrank.ranking.forecast import Memory
 from stayrank.ranking.published import previous_ranking
 from stayrank.ranking.rank import city_memory, rank_city
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS
-from stayrank.tasks.markets import known_before
+from stayrank.tasks.markets import known_before, night_fingerprint
 from stayrank.tasks.stage import stage
 
 TOP_COLUMNS = ["rank", "hotel_id", "name", "stars", "price", "utility", "value"]
@@ -25,11 +25,12 @@ TOP_COLUMNS = ["rank", "hotel_id", "name", "stars", "price", "utility", "value"]
 @stage("weigh history as of {as_of}")
 def weigh_history(settings: Settings, as_of: date) -> Outcome:
     lake, title = Lake(settings.lake), f"weigh history as of {as_of}"
-    made = fingerprint(history_fingerprint(lake, settings), as_of)
+    made = night_fingerprint(settings, as_of)
     if lake.is_fresh(made, [FORECAST_WEIGHTS], as_of):
         return Outcome(title, "unchanged")
-    memory = city_memory(known_before(settings, as_of))
-    lake.write(FORECAST_WEIGHTS, pd.DataFrame([memory]), as_of, fingerprint=made)
+    known = known_before(settings, as_of)
+    weights = pd.DataFrame([city_memory(known)])
+    lake.write(FORECAST_WEIGHTS, weights, as_of, fingerprint=made, facts={"cities": known.cities})
     return Outcome(title)
 
 

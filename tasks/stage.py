@@ -10,6 +10,7 @@ from threading import Semaphore
 from typing import Any, ParamSpec
 
 import pandas as pd
+import pyarrow as pa
 from prefect import Task, task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
@@ -78,6 +79,7 @@ def stage(run_name: str) -> Callable[[Callable[P, Outcome]], Task[P, Outcome]]:
             with _turns(args[0] if args else kwargs["settings"]):
                 start = datetime.now(UTC)
                 outcome = function(*args, **kwargs)
+                pa.default_memory_pool().release_unused()
             seconds = (datetime.now(UTC) - start).total_seconds()
             outcome = replace(outcome, started_at=start, seconds=seconds)
             if outcome.tables and TaskRunContext.get():

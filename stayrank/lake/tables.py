@@ -102,7 +102,6 @@ class Lake:
 
         Partition columns that the frame lacks are filled from the key. `facts` go in the footer.
         """
-        name = self._name(table, key)
         given = dict(zip(table.partition, key, strict=True))
         try:
             frame = table.conform(
@@ -110,22 +109,41 @@ class Lake:
             )
         except ValueError as error:
             raise LakeError(f"Table {table.name} was not written: {error}") from error
+        self._put(table, key, table.to_arrow(frame), digest_frame(frame), fingerprint, facts)
+
+    def copy(
+        self,
+        source: Table,
+        source_key: Sequence[object],
+        table: Table,
+        *key: object,
+        facts: Mapping[str, Any],
+    ) -> bool:
+        """Write a partition from one, if it exists, of a table with the same columns and more."""
+        with self._open(self._name(source, source_key)) as found:
+            if found:
+                rows = pq.read_table(found[0], columns=table.names)
+                self._put(table, key, rows, found[1].digest, found[1].fingerprint, facts)
+            return bool(found)
+
+    def _put(
+        self,
+        table: Table,
+        key: Sequence[object],
+        rows: pa.Table,
+        digest: str,
+        fingerprint: str,
+        facts: Mapping[str, Any] | None,
+    ) -> None:
+        now, names = datetime.now(UTC).isoformat(), [str(value) for value in key]
         footer = Footer(
-            FORMAT_VERSION,
-            [str(value) for value in key],
-            fingerprint,
-            digest_frame(frame),
-            len(frame),
-            datetime.now(UTC).isoformat(),
-            dict(facts or {}),
+            FORMAT_VERSION, names, fingerprint, digest, len(rows), now, dict(facts or {})
         )
-        rows = table.to_arrow(frame).replace_schema_metadata(
-            {"stayrank": json.dumps(asdict(footer))}
-        )
+        rows = rows.replace_schema_metadata({"stayrank": json.dumps(asdict(footer))})
         sink = pa.BufferOutputStream()
         pq.write_table(rows, sink, compression="zstd", row_group_size=65_536)
         self.footer(table, *key)  # refuses to replace a later release's file
-        self.store.put(name, sink.getvalue())
+        self.store.put(self._name(table, key), sink.getvalue())
 
     def read(
         self,

@@ -62,7 +62,8 @@ def build_markets(
     history: History, settings: MarketSettings, *, complete_only: bool = False
 ) -> pd.DataFrame:
     """The `markets` table: every hotel on offer in every week in which its city sold a night."""
-    bookings = history.bookings[history.bookings["cancelled_on"].isna()]
+    stands = history.bookings["cancelled_on"].isna()
+    bookings = history.bookings if stands.all() else history.bookings[stands]
     if bookings.empty:
         return MARKETS.empty()
     sales = weekly_sales(bookings)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from stayrank.errors import InputError
 from stayrank.lake import Lake
-from stayrank.markets.hotels import feature_tables, list_hotels
+from stayrank.markets.hotels import FROM_BOOKINGS, feature_tables, list_hotels
 from stayrank.schemas import Table
 from stayrank.schemas.sources import BOOKINGS, COSTS, HOTELS, MARKET_SIZES, RATES
 from stayrank.sources.cells import unify_labels
@@ -51,11 +51,10 @@ class History:
         now, then = pd.Timestamp(as_of), pd.Timestamp(start)
         bookings, rates, week = self.bookings, self.rates, week_of(as_of)
         live = (bookings["booked_on"] < now) & ~(bookings["cancelled_on"] < now)
-        bookings = bookings[live & (bookings["check_out"] > then)]
-        later_news = ["is_cancelled", "status"]
+        live &= bookings["check_out"] > then
         return replace(
             self,
-            bookings=bookings.drop(columns=later_news, errors="ignore").assign(cancelled_on=pd.NaT),
+            bookings=(bookings if live.all() else bookings[live]).assign(cancelled_on=pd.NaT),
             rates=rates[~(rates["quoted_on"] >= now) & (rates["date"] >= then)],
             costs=self.costs[self.costs["date"] < now],
             features=tuple(f[f["week"] <= week] if "week" in f else f for f in self.features),
@@ -129,7 +128,8 @@ def load_history(lake: Lake, instead: Mapping[str, pd.DataFrame] | None = None) 
     def read(table: Table) -> pd.DataFrame:
         return instead[table.name] if instead and table.name in instead else lake.read(table)
 
-    bookings = read(BOOKINGS)
+    bookings = read(BOOKINGS).drop(columns=["booking_id", "is_cancelled", "status"])
+    bookings = bookings.drop(columns=[name for name in FROM_BOOKINGS if not bookings[name].count()])
     cities = list(bookings["city"].unique())
     homes = bookings[["city", "hotel_id"]].drop_duplicates()
     booked = set(homes["hotel_id"])

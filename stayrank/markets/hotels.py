@@ -9,7 +9,7 @@ from stayrank.schemas.sources import BOOKINGS, HOTELS
 from stayrank.weeks import week_starts
 
 HOTEL = ["city", "hotel_id"]
-_FROM_BOOKINGS = {
+FROM_BOOKINGS = {
     "hotel_name": "name",
     "hotel_rooms": "rooms",
     "stars": "stars",
@@ -46,8 +46,8 @@ def list_hotels(bookings: pd.DataFrame, hotels: pd.DataFrame, rates: pd.DataFram
     first = bookings.groupby(HOTEL)[["booked_on", "check_in"]].min().min(axis="columns")
     first_rate = rates.groupby(HOTEL)["date"].min()
     listed = listed.reindex(listed.index.union(first.index).union(first_rate.index))
-    for theirs, ours in (_FROM_BOOKINGS | further).items():
-        if bookings[theirs].count():
+    for theirs, ours in (FROM_BOOKINGS | further).items():
+        if theirs in bookings and bookings[theirs].count():
             dated = bookings[[*HOTEL, "booked_on", theirs]].dropna().drop_duplicates()
             latest = dated.sort_values(["booked_on", theirs]).groupby(HOTEL)[theirs].last()
             listed[ours] = listed[ours].fillna(latest) if ours in listed else latest

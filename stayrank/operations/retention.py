@@ -8,7 +8,7 @@ from stayrank.operations.versions import newest_passing, versions
 from stayrank.schemas import all_tables
 from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
 from stayrank.schemas.rankings import FORECAST_WEIGHTS
-from stayrank.schemas.runs import RUNS
+from stayrank.schemas.runs import NIGHTS, RUNS
 
 IN_USE = timedelta(days=1)  # a run that is still going may need what was written this recently
 
@@ -31,7 +31,8 @@ def prune(lake: Lake, as_of: date, days: int) -> int:
 
     needed = {v.model_id for v in kept} | {str(v.as_of) for v in kept}
     ages = {table: IN_USE for table in all_tables() if table.partition[:1] == ("model_id",)}
-    for table, age in (ages | {FORECAST_WEIGHTS: IN_USE, RUNS: timedelta(days=days)}).items():
+    ages |= {FORECAST_WEIGHTS: IN_USE, NIGHTS: IN_USE, RUNS: timedelta(days=days)}
+    for table, age in ages.items():
         for footer in lake.footers(table):
             if (
                 footer.key[0] not in needed

@@ -69,10 +69,7 @@ def settle(lake: Lake, city: str, week: str) -> Version | None:
         live = lake.footer(RANKINGS, city, week)
         if live and live.facts["version"] == best.name:
             break
-        ranking = lake.read(RANKING_HISTORY, *best.key)
-        if ranking.empty:  # deleted by hand: forget it, so that it is computed again
-            lake.delete(CHECKS, *best.key)
-            continue
         facts = {"as_of": str(best.as_of), "version": best.name}
-        lake.write(RANKINGS, ranking, city, week, fingerprint=best.fingerprint, facts=facts)
+        if not lake.copy(RANKING_HISTORY, best.key, RANKINGS, city, week, facts=facts):
+            lake.delete(CHECKS, *best.key)  # deleted by hand: forget it, so that it is made again
     return best
