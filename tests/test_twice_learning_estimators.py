@@ -72,6 +72,7 @@ def test_awkward_input_gives_sensible_predictions(learner):
 def test_each_sampler_gives_few_rules_that_predict_new_respondents(sampler):
     model = clone(QUICK).set_params(sampler=sampler, max_rules=4).fit(*simulated(200))
     assert 1 <= len(model.rules_) <= 4
+    assert all(rule.respondents >= 2 and rule.accuracy >= 0.5 for rule in model.rules_)
     assert model.score(*simulated(500, noise=0, seed=1)) > 0.75
 
 

@@ -218,4 +218,4 @@ class TwiceLearningClassifier(_RuleClassifier):
         # A leaf of under 1 row in 500 would not earn a place in a short list.
         tree = TreeLearner(enlarged, taught, len(self.classes_), max(2, len(taught) / 500)).learn()
         rules = generalise(tree.paths(), enlarged, taught, 0.25)
-        return Selector(enlarged, beliefs, len(cases), rules).select(self.max_rules)
+        return Selector(enlarged, beliefs, labels, rules).select(self.max_rules)

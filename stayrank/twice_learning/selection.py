@@ -27,10 +27,12 @@ def _size(conditions: tuple[Condition, ...]) -> float:
 
 
 class Selector:
-    """A search over ordered lists. The first `n_real` cases are the real respondents."""
+    """A search over ordered lists. The real respondents come first, and have `labels`."""
 
-    def __init__(self, cases: Cases, beliefs: np.ndarray, n_real: int, rules: Iterable[Clause]):
-        self.cases, self.beliefs, self.n_real = cases, beliefs, n_real
+    def __init__(
+        self, cases: Cases, beliefs: np.ndarray, labels: np.ndarray, rules: Iterable[Clause]
+    ) -> None:
+        self.cases, self.beliefs, self.labels = cases, beliefs, labels
         self.charge = CONDITION_CHARGE * len(cases)
         self.rows = np.arange(len(cases))
         self._covers: dict[tuple[Condition, ...], np.ndarray] = {}
@@ -145,12 +147,15 @@ class Selector:
         return rules
 
     def _grounded(self, rules: list[Clause]) -> list[Clause]:
-        """Remove rules that decide too few real respondents for anyone to check them."""
+        """Remove rules that decide too few real respondents, or that those respondents outvote."""
         while len(rules) > 1:
-            decided = np.bincount(self._apply(rules)[0][: self.n_real], minlength=len(rules))[:-1]
-            if decided.min() >= MIN_RESPONDENTS:
+            counts = np.zeros((len(rules), self.beliefs.shape[1]))
+            np.add.at(counts, (self._apply(rules)[0][: len(self.labels)], self.labels), 1)
+            own = counts[np.arange(len(rules)), [rule.outcome for rule in rules]]
+            doubt = np.maximum(MIN_RESPONDENTS - counts.sum(axis=1), counts.max(axis=1) - own)[:-1]
+            if doubt.max() <= 0:
                 break
-            rules = [rule for place, rule in enumerate(rules) if place != decided.argmin()]
+            rules = [rule for place, rule in enumerate(rules) if place != doubt.argmax()]
         return rules
 
     def _describe_default(self, rules: list[Clause]) -> list[Clause]:
