@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from stayrank.errors import SettingsError, nearest
@@ -85,13 +86,13 @@ class Filters:
     max_stars: float | None = None
     features: Sequence[str] = ()
 
-    def apply(self, ranking: pd.DataFrame, facts: pd.DataFrame | None = None) -> pd.DataFrame:
-        """The rows that pass, each keeping its rank in the whole market.
+    def passes(self, ranking: pd.DataFrame, facts: pd.DataFrame | None = None) -> np.ndarray:
+        """Whether each row passes.
 
         Args:
             facts: The ranking's `characteristics`, if they are already parsed.
         """
-        tests = []
+        passed = np.ones(len(ranking), dtype=bool)
         for column, low, high in (
             ("price", self.min_price, self.max_price),
             ("stars", self.min_stars, self.max_stars),
@@ -104,11 +105,10 @@ class Filters:
                     f"Nothing lies between {low:g} and {high:g}. Give a minimum {column} that is "
                     "no more than the maximum."
                 )
-            tests.append(ranking[column].between(low, high))
+            given = ranking[column].to_numpy()
+            passed &= (low <= given) & (given <= high)
         if self.features:
             facts = characteristics(ranking) if facts is None else facts
-            tests += [_meets(facts, condition) for condition in self.features]
-        if not tests:
-            return ranking
-        passed = pd.concat(tests, axis="columns").all(axis="columns")
-        return ranking[passed.reindex(ranking.index)]
+            for condition in self.features:
+                passed &= _meets(facts, condition).to_numpy(bool)
+        return passed

@@ -77,16 +77,16 @@ class Market:
         Raises:
             ModelError: The model cannot tell these travellers from the others.
         """
-        filters = filters or Filters()
+        passed = (filters or Filters()).passes(self.ranking, self._facts)
         if not Traveller(purpose, income):
-            return filters.apply(self.ranking, self._facts).reset_index(drop=True)
+            return self.ranking[passed].reset_index(drop=True)
         scores = score_offers(
             self._offers_for(purpose), self.model, self._departure(purpose, income)
         )
         order = np.argsort(scores["rank"])
+        order = order[passed[order]]
         columns = self._columns | scores | {"general_rank": self._columns["rank"]}
-        ranked = pd.DataFrame({n: column[order] for n, column in columns.items()}, index=order)
-        return filters.apply(ranked, self._facts).reset_index(drop=True)
+        return pd.DataFrame({name: column[order] for name, column in columns.items()}, copy=False)
 
 
 def purpose_of_motive(motive: str, mapping: dict[str, str], model: DemandModel) -> str:

@@ -79,7 +79,7 @@ def rank_hotels(
         services = suggest_services(lake, context.place, context.hour, context.device)
     if purpose is None and income is None and not answers:
         ranking = published_ranking(lake, city, week)
-        hotels = (filters or Filters()).apply(ranking).reset_index(drop=True)
+        hotels = ranking[(filters or Filters()).passes(ranking)].reset_index(drop=True)
         return Answer(hotels, ranking, services=services)
 
     from stayrank.ranking.personal import Traveller, purpose_of_motive
