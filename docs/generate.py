@@ -86,8 +86,9 @@ def _section(model: type[BaseModel], path: str, about: str) -> list[str]:
     shared = Source.model_fields if issubclass(model, Source) else {}
     own = {name: field for name, field in model.model_fields.items() if name not in shared}
     about += " Takes the [keys of a table](#keys-of-a-table)." if shared else ""
-    lines = ["", f"## [{path}]", *(["", about.strip()] if about else [])] if path else []
-    lines += _keys({name: field for name, field in own.items() if not _section_of(field)})
+    lines = _keys({name: field for name, field in own.items() if not _section_of(field)})
+    if path and (lines or about):
+        lines = ["", f"## [{path}]", *(["", about.strip()] if about else []), *lines]
     for name, field in own.items():
         if inner := _section_of(field):
             each = ".NAME" if get_origin(field.annotation) is dict else ""

@@ -152,14 +152,14 @@ def _task_runner(settings: Settings) -> Iterator[Any]:
         yield cluster
 
 
-def _record(run: Run, run_id: str) -> list[Outcome]:
-    outcomes = [run.wait(step) for step in run.steps]
-    if outcomes:
+def _record(run: Run, run_id: str, own_failures: list[Outcome]) -> list[Outcome]:
+    outcomes = [*map(run.wait, run.steps), *own_failures]
+    if run.steps:
         brief = [replace(outcome, tables={}) for outcome in outcomes]
         outcomes.append(run.wait(run.submit(write_report, outcomes=brief)))
     if skipped := [outcome.stage for outcome in outcomes if outcome.status == "skipped"]:
         log.info(f"{'skipped':<9} {', '.join(skipped)}")
-    if outcomes:
+    if run.steps:
         rows = RUNS.cast(pd.DataFrame([vars(o) | {"notes": "\n".join(o.notes)} for o in outcomes]))
         shown = ["stage", "status", "rows_in", "rows_out", "rejected", "seconds", "notes"]
         run.show(f"stages of {flow_run.flow_name}", rows[shown])
@@ -174,16 +174,16 @@ def running(settings: Settings) -> Iterator[Run]:
     """Run a flow's stages, report on them, and fail if any of them did."""
     run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{str(flow_run.id)[:8]}"
     Lake(settings.lake).store.sweep()
-    problems = []
+    own_failures = []
     with _task_runner(settings) as runner:
         run = Run(settings, runner)
         try:
             yield run
         except StayrankError as error:
-            problems.append(str(error))
-        outcomes = _record(run, run_id)
+            own_failures.append(Outcome("plan the run", "failed", notes=[str(error)]))
+        outcomes = _record(run, run_id, own_failures)
     notes = [note for outcome in outcomes if not outcome.is_good for note in outcome.notes]
-    if problems := list(dict.fromkeys([*notes, *problems])):
+    if problems := list(dict.fromkeys(notes)):
         more = len(problems) - MAX_PROBLEMS
         rest = [f"... and {more} more; see `stayrank status`."] if more > 0 else []
         raise StayrankError("\n".join([*problems[:MAX_PROBLEMS], *rest]))

@@ -13,12 +13,16 @@ class BookingsSource(Source):
     max_nights: int = Field(90, ge=1, le=730, description="Longer stays are rejected.")
 
 
-class Sources(PatternSources, SurveySources, LocationSources, ReviewSources):
+class TradeSources(Section):
     bookings: BookingsSource | None = Field(None, description="Bookings. The ranking needs them.")
     hotels: Source | None = Field(None, description="Hotels and their attributes.")
     rates: Source | None = Field(None, description="Prices on offer, by date.")
     costs: Source | None = Field(None, description="Cost shifters, which identify price.")
     market_sizes: Source | None = Field(None, description="Potential demand of each city.")
+
+
+class Sources(PatternSources, SurveySources, LocationSources, ReviewSources, TradeSources):
+    """The `[sources]` table."""
 
 
 class MarketSettings(Section):
