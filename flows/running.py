@@ -20,6 +20,7 @@ from prefect.futures import PrefectWrappedFuture
 from prefect.runtime import flow_run
 from prefect.task_runners import ThreadPoolTaskRunner
 from prefect.utilities.annotations import quote
+from threadpoolctl import threadpool_limits
 
 from stayrank.config import Settings
 from stayrank.errors import LakeError, SettingsError, StayrankError
@@ -175,7 +176,8 @@ def running(settings: Settings) -> Iterator[Run]:
     run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{str(flow_run.id)[:8]}"
     Lake(settings.lake).store.sweep()
     own_failures = []
-    with _task_runner(settings) as runner:
+    # Stages are the unit of parallelism. Under them, BLAS threads only spin.
+    with threadpool_limits(1, "blas"), _task_runner(settings) as runner:
         run = Run(settings, runner)
         try:
             yield run

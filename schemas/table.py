@@ -108,24 +108,14 @@ class Table:
             **{c.name: pd.Series(index=frame.index, dtype=c.dtype) for c in absent}
         )
         frame = self.cast(frame[self.names + extra])
-        rules = {
-            c.name: pandera.Column(
-                nullable=c.nullable,
-                checks=[
-                    check(bound)
-                    for check, bound in (
-                        (pandera.Check.ge, c.minimum),
-                        (pandera.Check.le, c.maximum),
-                    )
-                    if bound is not None
-                ],
-            )
-            for c in self.columns
-            if not c.nullable
-            or c.minimum is not None
-            or c.maximum is not None
-            or c.name in self.key
-        }
+        has_nulls = frame.isna().any()
+        if empty := [c.name for c in self.columns if not c.nullable and has_nulls[c.name]]:
+            raise ValueError(f"it has null values in {', '.join(empty)}")
+        rules = {name: pandera.Column(nullable=True) for name in self.key}
+        for column in self.columns:
+            bounds = ((pandera.Check.ge, column.minimum), (pandera.Check.le, column.maximum))
+            if checks := [check(bound) for check, bound in bounds if bound is not None]:
+                rules[column.name] = pandera.Column(nullable=True, checks=checks)
         try:
             schema = pandera.DataFrameSchema(rules, unique=list(self.key) or None)
             schema.validate(frame[list(rules)], inplace=True)

@@ -44,7 +44,7 @@ def _summary(lake: Lake, ranking: pd.DataFrame, week: str) -> dict[str, pd.DataF
     return {title: t.dropna(axis="columns", how="all") for title, t in tables.items() if len(t)}
 
 
-@stage("rank {city} {weeks[0]}")
+@stage("rank {city} {weeks[0]}", at_once=1)  # small arrays: threads would only fight for the GIL
 def rank_markets(
     settings: Settings, city: str, weeks: list[str], as_of: date, model_id: str, is_live: bool
 ) -> Outcome:
@@ -84,7 +84,8 @@ def rank_markets(
                 f"{week} keeps its newer ranking of {live.as_of}. This one is in ranking_history, "
                 f"and `stayrank rollback --to {as_of}` would publish it."
             )
-        tables |= _summary(lake, ranking, week) | {f"Checks, {week}": pd.DataFrame(checks)}
+        tables = tables or _summary(lake, ranking, week)
+        tables[f"Checks, {week}"] = pd.DataFrame(checks)
     holds = [
         f"Fix the input and run again, or overrule with `stayrank accept`: {city} is held for "
         f"{', '.join(those)}. {why}"

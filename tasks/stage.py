@@ -1,5 +1,7 @@
 """What makes a function a stage: a Prefect task that reports its outcome."""
 
+import ctypes
+import platform
 import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -60,13 +62,22 @@ def _show(outcome: Outcome) -> None:
 _semaphore = cache(Semaphore)
 
 
-def _turns(settings: Any) -> AbstractContextManager[Any]:
+def _turns(settings: Any, at_once: int | None) -> AbstractContextManager[Any]:
     """Limits how many stages work at once in this process. A cluster sets its own limit."""
     operations = settings.operations
-    return nullcontext() if operations.dask_scheduler else _semaphore(operations.threads)
+    return nullcontext() if operations.dask_scheduler else _semaphore(at_once or operations.threads)
 
 
-def stage(run_name: str) -> Callable[[Callable[P, Outcome]], Task[P, Outcome]]:
+def _return_memory() -> None:
+    """Allocators keep what a thread has freed, so stages' peaks would otherwise add up."""
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def stage(
+    run_name: str, at_once: int | None = None
+) -> Callable[[Callable[P, Outcome]], Task[P, Outcome]]:
     """Make a task named by a template of its parameters, such as `rank {city}`.
 
     Prefect's cache is off: it misses changed files, so stages compare the lake's fingerprints.
@@ -76,10 +87,10 @@ def stage(run_name: str) -> Callable[[Callable[P, Outcome]], Task[P, Outcome]]:
     def decorate(function: Callable[P, Outcome]) -> Task[P, Outcome]:
         @wraps(function)
         def timed(*args: P.args, **kwargs: P.kwargs) -> Outcome:
-            with _turns(args[0] if args else kwargs["settings"]):
+            with _turns(args[0] if args else kwargs["settings"], at_once):
                 start = datetime.now(UTC)
                 outcome = function(*args, **kwargs)
-                pa.default_memory_pool().release_unused()
+                _return_memory()
             seconds = (datetime.now(UTC) - start).total_seconds()
             outcome = replace(outcome, started_at=start, seconds=seconds)
             if outcome.tables and TaskRunContext.get():

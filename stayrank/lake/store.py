@@ -94,6 +94,11 @@ class Store:
     def names(self, folder: str) -> list[str]:
         """The files directly in a folder."""
         with self._explained(folder):
+            if self.is_local:  # Arrow would also look up each file's size and time
+                path = Path(self._root, folder)
+                return (
+                    sorted(f.name for f in os.scandir(path) if f.is_file()) if path.is_dir() else []
+                )
             selector = fs.FileSelector(f"{self._root}/{folder}", allow_not_found=True)
             return sorted(f.base_name for f in self._fs.get_file_info(selector) if f.is_file)
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config.operations import CheckSettings
-from stayrank.schemas.rankings import RANKINGS
 
 TOP = 10
 CHURN_DAYS = 7  # a ranking older than this may well have changed beyond recognition
@@ -30,10 +29,7 @@ class Precedent:
 
 
 def _schema(ranking: pd.DataFrame) -> Check:
-    try:
-        RANKINGS.conform(ranking)
-    except ValueError as error:
-        return Check("schema", False, f"The ranking breaks its contract: {error}")
+    """The rest of the contract is enforced when the ranking is written."""
     sound = (
         len(ranking) > 0
         and ranking["hotel_id"].is_unique

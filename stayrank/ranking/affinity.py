@@ -42,10 +42,9 @@ def purpose_affinities(
     segments = model.mixed_segments
     if len(segments) < 2:
         return ["{}"] * len(traits)
-    names = stated.str.split().str.join(" ").str.casefold()
-    counts = np.array(
-        [np.bincount(hotel, (names == s.name).to_numpy(float), len(traits)) for s in segments]
-    )
+    codes, spellings = pd.factorize(stated, use_na_sentinel=False)
+    names = spellings.str.split().str.join(" ").str.casefold()
+    counts = np.array([np.bincount(hotel, (names == s.name)[codes], len(traits)) for s in segments])
     pulls = np.array([traits @ s.differences / scale for s in segments])
     pulls -= pulls.mean(axis=1, keepdims=True)
     pulls += np.log(counts.sum(axis=1, keepdims=True) + 0.5)
