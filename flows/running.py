@@ -61,8 +61,10 @@ class Run:
         """Start `task(settings, **given)` once the steps in `after` have succeeded."""
         parameters = {"settings": self.settings, **given}
         # Quoted, or Prefect would search them for results of other tasks and draw false arrows.
+        # Dask would turn the quotes into tuples.
         quoted = {name: quote(value) for name, value in parameters.items()}
-        future = self._runner.submit(task, quoted, wait_for=[step.future for step in after])
+        sent = parameters if self.settings.operations.dask_scheduler else quoted
+        future = self._runner.submit(task, sent, wait_for=[step.future for step in after])
         self.steps.append(Step(str(task.task_run_name).format(**parameters), future))
         return self.steps[-1]
 

@@ -26,6 +26,7 @@ class Seats:
             yield
 
     def is_empty(self) -> bool:
+        """Ask only while holding the door, or a seat being taken could be cleared away."""
         for seat in self.folder.glob("*.seat"):
             try:
                 with FileLock(seat, blocking=False):
@@ -35,8 +36,6 @@ class Seats:
         return True
 
     def close_if_empty(self) -> bool:
-        if not self.is_empty():
-            return False
         with door(self.folder.parent):
             if empty := self.is_empty():
                 shutil.rmtree(self.folder, ignore_errors=True)

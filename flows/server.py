@@ -103,7 +103,9 @@ def local_server(home: Path, database: str | None = None, port: int | None = Non
             yield seats.api_url
         finally:
             seat.close()
-            if server and seats.is_empty():
+            with door(hall):
+                is_last = seats.is_empty()
+            if server and is_last:
                 with suppress(subprocess.TimeoutExpired):
                     server.wait(30)
 

@@ -63,7 +63,8 @@ def test_the_flow_does_not_mine_the_same_log_twice(demo, prefect_server):
     folder, lake = demo
     patterns(str(folder / "stayrank.toml"))
     assert lake.read(RUNS)[["stage", "status"]].to_numpy().tolist() == [
-        ["mine patterns", "unchanged"]
+        ["mine patterns", "unchanged"],
+        ["write report", "done"],
     ]
 
 
