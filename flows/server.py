@@ -27,6 +27,11 @@ START_SECONDS = 300
 DRAIN_SECONDS = 60
 
 
+def configured_api() -> str | None:
+    """The user's own server, from `PREFECT_API_URL` or a Prefect profile."""
+    return get_current_settings().api.url
+
+
 def free_port(wanted: int = 0) -> int:
     try:
         with socket.create_server(("127.0.0.1", wanted)) as probe:

@@ -93,16 +93,18 @@ def up(
 ) -> None:
     """Start a Prefect server and a worker, and schedule the nightly run. Ctrl-C stops them."""
     from stayrank.flows.deploy import register
-    from stayrank.flows.server import connected
+    from stayrank.flows.server import configured_api, connected
     from stayrank.flows.worker import worker
 
     settings = load_settings(config)
+    runs_at_once = 4 if settings.operations.database_url else 2
+    owns_server = configured_api() is None
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     try:
         with connected(settings, port) as api_url:
             register(config.absolute())
-            with worker(api_url, 4 if settings.operations.database_url else 2) as process:
+            with worker(api_url, runs_at_once, owns_server=owns_server) as process:
                 when = settings.schedule
                 say(f"The nightly run is scheduled at {when.cron!r}, {when.time_zone}.")
                 print(f"Prefect UI: {api_url.rstrip('/').removesuffix('/api')}", flush=True)
