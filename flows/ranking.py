@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from datetime import date
 
-from stayrank.errors import SettingsError
 from stayrank.flows.location import submit_location
 from stayrank.flows.reviews import submit_reviews
 from stayrank.flows.running import Run, Step
@@ -17,8 +16,7 @@ from stayrank.tasks.sources import read_source
 
 
 def submit_sources(run: Run) -> list[Step]:
-    if run.settings.sources.bookings is None:
-        raise SettingsError("Add [sources.bookings] to the settings, with the file's `path`.")
+    run.settings.sources.require_bookings()
     return [run.submit(read_source, name=name) for name in READERS]
 
 

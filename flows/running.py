@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -156,19 +156,22 @@ def _task_runner(settings: Settings) -> Iterator[Any]:
 
 
 def _record(run: Run, run_id: str, own_failures: list[Outcome]) -> list[Outcome]:
+    if not run.steps:
+        return own_failures
     outcomes = [*map(run.wait, run.steps), *own_failures]
-    if run.steps:
-        brief = [replace(outcome, tables={}) for outcome in outcomes]
-        outcomes.append(run.wait(run.submit(write_report, outcomes=brief)))
+    brief = [replace(outcome, tables={}) for outcome in outcomes]
+    outcomes.append(run.wait(run.submit(write_report, outcomes=brief)))
     if skipped := [outcome.stage for outcome in outcomes if outcome.status == "skipped"]:
         log.info(f"{'skipped':<9} {', '.join(skipped)}")
-    if run.steps:
-        rows = RUNS.cast(pd.DataFrame([vars(o) | {"notes": "\n".join(o.notes)} for o in outcomes]))
-        shown = ["stage", "status", "rows_in", "rows_out", "rejected", "seconds", "notes"]
-        run.show(f"stages of {flow_run.flow_name}", rows[shown])
-        rows = rows.assign(flow=flow_run.flow_name, step=rows.index)
-        with suppress(*([] if all(o.is_good for o in outcomes) else [LakeError])):
-            Lake(run.settings.lake).write(RUNS, rows, run_id)
+    rows = RUNS.cast(pd.DataFrame([vars(o) | {"notes": "\n".join(o.notes)} for o in outcomes]))
+    shown = ["stage", "status", "rows_in", "rows_out", "rejected", "seconds", "notes"]
+    run.show(f"stages of {flow_run.flow_name}", rows[shown])
+    rows = rows.assign(flow=flow_run.flow_name, step=rows.index)
+    try:
+        Lake(run.settings.lake).write(RUNS, rows, run_id)
+    except LakeError:
+        if all(outcome.is_good for outcome in outcomes):  # else it would hide the first failure
+            raise
     return outcomes
 
 

@@ -4,11 +4,11 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.crawl.table import hash_wording, read_reviews, review_ids
-from stayrank.lake import Lake, digest_files, fingerprint
+from stayrank.lake import Lake, fingerprint
+from stayrank.operations.inputs import source_fingerprint
 from stayrank.operations.outcome import Outcome
 from stayrank.schemas.reviews import PAGE_FACTS, PAGE_REVIEWS, PAGES, REVIEWS
 from stayrank.schemas.sources import REJECTS
-from stayrank.sources import find_files
 from stayrank.tasks.stage import stage
 
 LOCK = "reviews"
@@ -40,7 +40,7 @@ def read_review_table(settings: Settings) -> Outcome:
         lake.delete(REJECTS, "reviews")
         return Outcome(title, "skipped")
     with lake.store.lock(LOCK):
-        inputs = fingerprint(source, digest_files(find_files(source.path, "sources.reviews")))
+        inputs = source_fingerprint("reviews", source)
         if lake.is_fresh(_sealed(lake, inputs, "table"), [REJECTS], "reviews"):
             return Outcome(title, "unchanged")
         reading = read_reviews(source)

@@ -10,7 +10,7 @@ import typer
 
 from stayrank.cli.common import ConfigOption, Format, FormatOption, app, prefect_session, say, show
 from stayrank.config import DEFAULT_FILE, Settings, load_settings
-from stayrank.errors import SettingsError, StayrankError
+from stayrank.errors import StayrankError
 
 
 class Only(StrEnum):
@@ -23,9 +23,7 @@ def _require_bookings(settings: Settings) -> None:
     """Fail before Prefect's slow start where the commonest mistakes can be seen at once."""
     from stayrank.sources import find_files
 
-    if settings.sources.bookings is None:
-        raise SettingsError("Add [sources.bookings] to the settings, with the file's `path`.")
-    find_files(settings.sources.bookings.path, "sources.bookings")
+    find_files(settings.sources.require_bookings().path, "sources.bookings")
 
 
 def _show_published(settings: Settings, form: Format, weeks: Collection[str]) -> None:

@@ -7,6 +7,7 @@ from stayrank.config.patterns import PatternSources
 from stayrank.config.reviews import ReviewSources
 from stayrank.config.section import Section, Source
 from stayrank.config.surveys import SurveySources
+from stayrank.errors import SettingsError
 
 
 class BookingsSource(Source):
@@ -23,6 +24,11 @@ class TradeSources(Section):
 
 class Sources(PatternSources, SurveySources, LocationSources, ReviewSources, TradeSources):
     """The `[sources]` table."""
+
+    def require_bookings(self) -> BookingsSource:
+        if self.bookings is None:
+            raise SettingsError("Add [sources.bookings] to the settings, with the file's `path`.")
+        return self.bookings
 
 
 class MarketSettings(Section):

@@ -7,7 +7,7 @@ import pandas as pd
 from stayrank.errors import StayrankError
 from stayrank.lake import Lake
 from stayrank.operations.publish import write_checks
-from stayrank.operations.versions import Version, newest_passing, settle, versions
+from stayrank.operations.versions import Version, market_lock, newest_passing, settle, versions
 from stayrank.schemas.publishing import CHECKS, FAILURES
 from stayrank.schemas.rankings import RANKINGS
 
@@ -34,7 +34,7 @@ def accept(lake: Lake, *market: str) -> list[Version]:
     if not held:
         raise StayrankError("No ranking is held there. `stayrank status` shows those that are.")
     for version in held:
-        with lake.store.lock(f"{version.city} {version.week}"):
+        with market_lock(lake, version.city, version.week):
             _pass(lake, version)
             settle(lake, version.city, version.week)
     return [replace(version, verdict="passed") for version in held]
@@ -54,13 +54,14 @@ def roll_back(
     weeks = {v.week for v in known if week or (last and v.as_of == last.as_of)}
     restored = []
     for each in sorted(weeks):
-        with lake.store.lock(f"{city} {each}"):
+        with market_lock(lake, city, each):
             stored = versions(lake, city, each)
             if to:
                 named = [version for version in stored if version.name.startswith(to)]
                 target = newest_passing(named) or (named[-1] if named else None)
             else:
-                target = newest_passing([v for v in stored if v != newest_passing(stored)])
+                live = newest_passing(stored)
+                target = newest_passing([version for version in stored if version != live])
             if target:
                 _pass(lake, target)
                 for later in stored[stored.index(target) + 1 :]:

@@ -8,7 +8,7 @@ import pandas as pd
 from stayrank.config.operations import CheckSettings
 from stayrank.lake import Lake
 from stayrank.operations.checks import Check, Precedent, check_ranking
-from stayrank.operations.versions import Version, newest_passing, settle, versions
+from stayrank.operations.versions import Version, market_lock, newest_passing, settle, versions
 from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY
 
 
@@ -33,7 +33,7 @@ class Candidate:
 
 def is_done(lake: Lake, city: str, week: str, as_of: date, **made_from: str) -> bool:
     """Whether a ranking with these `Version` attributes exists, and is not waiting on a check."""
-    with lake.store.lock(f"{city} {week}"):
+    with market_lock(lake, city, week):
         settle(lake, city, week)
         same_night = [version for version in versions(lake, city, week) if version.as_of == as_of]
         standing = [version for version in same_night if version.verdict != "rolled back"][-1:]
@@ -60,7 +60,7 @@ def submit(
 ) -> tuple[list[Check], Version | None]:
     """Store and check a ranking. Returns its checks, and the version that is now published."""
     city, week, as_of, ranking = candidate.city, candidate.week, candidate.as_of, candidate.ranking
-    with lake.store.lock(f"{city} {week}"):
+    with market_lock(lake, city, week):
         precedent = _precedent(lake, candidate)
         checks = check_ranking(ranking, candidate.booked_on, as_of, precedent, settings)
         version = Version(

@@ -1,10 +1,9 @@
 """Pruning old history."""
 
 from datetime import UTC, date, datetime, timedelta
-from itertools import groupby
 
 from stayrank.lake import Lake
-from stayrank.operations.versions import newest_passing, versions
+from stayrank.operations.versions import market_lock, newest_passing, versions
 from stayrank.schemas import all_tables
 from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
 from stayrank.schemas.rankings import FORECAST_WEIGHTS
@@ -17,12 +16,12 @@ def prune(lake: Lake, as_of: date, days: int) -> int:
     """Delete what is older than that, and count the partitions. Published rankings stay."""
     limit, now = as_of - timedelta(days=days), datetime.now(UTC)
     kept, pruned = [], 0
-    everything = sorted(versions(lake), key=lambda version: version.key[:2])
-    for (city, week), _ in groupby(everything, lambda version: version.key[:2]):
-        with lake.store.lock(f"{city} {week}"):
+    for city, week in sorted({(version.city, version.week) for version in versions(lake)}):
+        with market_lock(lake, city, week):
             stored = versions(lake, city, week)
+            live = newest_passing(stored)
             for version in stored:
-                if version.as_of >= limit or version in (newest_passing(stored), stored[-1]):
+                if version.as_of >= limit or version in (live, stored[-1]):
                     kept.append(version)
                     continue
                 lake.delete(CHECKS, *version.key)

@@ -5,6 +5,7 @@ and change verdicts, then call `settle`. So a killed writer leaves nothing that 
 not repair, and two writers agree even on S3, which has no locks.
 """
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal
@@ -51,6 +52,11 @@ class Version:
     def facts(self) -> dict[str, object]:
         names = ("verdict", "computed_at", "bookings", "hotels", "model_id", "sources")
         return {"as_of": str(self.as_of)} | {name: getattr(self, name) for name in names}
+
+
+def market_lock(lake: Lake, city: str, week: str) -> AbstractContextManager[None]:
+    """Held while a market's versions or verdicts change."""
+    return lake.store.lock(f"{city} {week}")
 
 
 def versions(lake: Lake, *market: str) -> list[Version]:

@@ -1,7 +1,6 @@
 """A rolling backtest: rank each week from what was known on its Monday, then score it."""
 
 import logging
-import tempfile
 from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
@@ -16,10 +15,11 @@ from stayrank.demand.panel import build_panel
 from stayrank.errors import InputError, ModelError, SettingsError
 from stayrank.lake import Lake
 from stayrank.markets import History, load_history
+from stayrank.operations.inputs import preview_history
 from stayrank.ranking import measures
 from stayrank.ranking.baselines import OURS, baseline_scores
 from stayrank.ranking.rank import city_memory, rank_city
-from stayrank.schemas import Column, all_tables
+from stayrank.schemas import Column
 from stayrank.schemas.common import CITY, HOTEL_ID, WEEK
 from stayrank.schemas.sources import BOOKINGS
 from stayrank.sources.reader import read_table
@@ -37,16 +37,8 @@ def history_to_evaluate(settings: Settings) -> History:
     """What the last run read. Before any run the sources are read, leaving the lake as it is."""
     if (lake := Lake(settings.lake)).footer(BOOKINGS):
         return load_history(lake)
-    if settings.sources.bookings is None:
-        raise SettingsError("Add [sources.bookings] to the settings, with the file's `path`.")
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Lake(folder)
-        for table in all_tables():
-            if table.name in READERS and (source := getattr(settings.sources, table.name)):
-                reading = READERS[table.name](source)
-                reading.require_enough(source, f"sources.{table.name}")
-                scratch.write(table, reading.rows)
-        return load_history(scratch)
+    settings.sources.require_bookings()
+    return preview_history(lake, settings, list(READERS))
 
 
 def read_truth(settings: Settings) -> pd.DataFrame | None:
