@@ -5,6 +5,7 @@ from typing import Literal
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 Kind = Literal["id", "label", "text", "number", "integer", "flag", "date", "time"]
 Group = Literal["location", "service", "reviews", "review_text", "size"]
@@ -54,6 +55,20 @@ class Column:
     def arrow_type(self) -> pa.DataType:
         return _TYPES[self.kind][1]
 
+    def to_arrow(self, values: pd.Series) -> pa.Array:
+        typed = values if values.dtype == self.dtype else values.astype(self.dtype)
+        return pa.array(typed).cast(self.arrow_type)
+
+    def check(self, cells: pa.Array) -> None:
+        if cells.null_count and not self.nullable:
+            raise ValueError(f"it has null values in {self.name}")
+        if cells.null_count == len(cells):
+            return
+        if self.minimum is not None and (least := pc.min(cells).as_py()) < self.minimum:
+            raise ValueError(f"{self.name} has {least:g}, which is below {self.minimum:g}")
+        if self.maximum is not None and (most := pc.max(cells).as_py()) > self.maximum:
+            raise ValueError(f"{self.name} has {most:g}, which is above {self.maximum:g}")
+
 
 @dataclass(frozen=True)
 class Table:
@@ -61,8 +76,8 @@ class Table:
 
     Attributes:
         key: Columns that identify a row. Rows are stored in this order.
-        order: For a table without a key, the order in which rows are stored. With it, sums do
-            not depend on the order of a user's file, even in their last digit.
+        order: For a table without a key, the columns by which rows are first sorted. With it,
+            neither sums nor the digest depend on the order of a user's file.
         partition: Columns whose values name a file. Without any, the table is one file.
         open: Keeps undeclared columns. Only for tables of one file.
     """
@@ -89,42 +104,36 @@ class Table:
         return frame.assign(**{name: frame[name].astype(dtype) for name, dtype in wanted.items()})
 
     def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Order, type and check a frame. Nullable columns that it lacks are added as null.
+        """A frame as it would be read back from the lake; see `to_arrow`."""
+        return self.from_arrow(self.to_arrow(frame))
+
+    def from_arrow(self, rows: pa.Table) -> pd.DataFrame:
+        return self.cast(rows.to_pandas(date_as_object=False, use_threads=False))
+
+    def to_arrow(self, frame: pd.DataFrame, **constants: object) -> pa.Table:
+        """Order, type and check a frame. Columns that it lacks come from `constants`, or are null.
 
         Raises:
             ValueError: The frame breaks the contract.
         """
-        import pandera.pandas as pandera  # slow to import, and queries never write
-        from pandera.errors import SchemaError
-
-        if not len(frame) and not self.open:
-            return self.empty()
-        absent = [c for c in self.columns if c.name not in frame]
-        if missing := [c.name for c in absent if not c.nullable]:
-            raise ValueError(f"it lacks the columns {', '.join(missing)}")
-        extra = [name for name in frame if name not in self.names] if self.open else []
-        frame = frame.reset_index(drop=True)
-        frame = frame.assign(
-            **{c.name: pd.Series(index=frame.index, dtype=c.dtype) for c in absent}
-        )
-        frame = self.cast(frame[self.names + extra])
-        has_nulls = frame.isna().any()
-        if empty := [c.name for c in self.columns if not c.nullable and has_nulls[c.name]]:
-            raise ValueError(f"it has null values in {', '.join(empty)}")
-        rules = {name: pandera.Column(nullable=True) for name in self.key}
+        given, columns = dict(frame.items()), {}
         for column in self.columns:
-            bounds = ((pandera.Check.ge, column.minimum), (pandera.Check.le, column.maximum))
-            if checks := [check(bound) for check, bound in bounds if bound is not None]:
-                rules[column.name] = pandera.Column(nullable=True, checks=checks)
-        try:
-            schema = pandera.DataFrameSchema(rules, unique=list(self.key) or None)
-            schema.validate(frame[list(rules)], inplace=True)
-        except SchemaError as error:
-            raise ValueError(" ".join(str(error).split())[:300]) from error
-        order = list(self.key or self.order)
-        return frame.sort_values(order, ignore_index=True) if order else frame
+            if len(frame) and column.name in given:
+                cells = column.to_arrow(given[column.name])
+            elif len(frame) and column.name not in constants and not column.nullable:
+                raise ValueError(f"it lacks the column {column.name}")
+            else:
+                cell = pa.scalar(constants.get(column.name)).cast(column.arrow_type)
+                cells = pa.repeat(cell, len(frame))
+            column.check(cells)
+            columns[column.name] = cells
+        further = [name for name in given if name not in columns] if self.open else []
+        return self._ordered(pa.table(columns | {name: pa.array(given[name]) for name in further}))
 
-    def to_arrow(self, frame: pd.DataFrame) -> pa.Table:
-        declared = {c.name: c.arrow_type for c in self.columns}
-        rows = pa.Table.from_pandas(frame, preserve_index=False)
-        return rows.cast(pa.schema((f.name, declared.get(f.name, f.type)) for f in rows.schema))
+    def _ordered(self, rows: pa.Table) -> pa.Table:
+        if len(rows) < 2 or not (self.key or self.order):
+            return rows
+        if self.key and len(rows.group_by(self.key, use_threads=False).aggregate([])) < len(rows):
+            raise ValueError(f"some rows have the same {', '.join(self.key)}")
+        order = self.key or dict.fromkeys([*self.order, *rows.column_names])
+        return rows.combine_chunks().sort_by([(name, "ascending") for name in order])

@@ -43,7 +43,7 @@ def test_the_command_line_starts_without_heavy_libraries():
         "import sys, contextlib, stayrank.cli\n"
         "sys.argv[1:] = ['rank', 'Nowhere', '--config', 'stayrank/config/template.toml']\n"
         "with contextlib.suppress(SystemExit): stayrank.cli.main()\n"
-        "heavy = {'prefect', 'scipy', 'sklearn', 'numba', 'pandera', 'matplotlib', 'httpx'}\n"
+        "heavy = {'prefect', 'scipy', 'sklearn', 'numba', 'matplotlib', 'httpx'}\n"
         "print(heavy & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)

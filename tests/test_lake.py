@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import duckdb
 import pandas as pd
@@ -73,3 +74,18 @@ def test_a_later_format_is_neither_read_nor_replaced(tmp_path, monkeypatch):
     for action in (lambda: lake.read(TOY), lambda: lake.write(TOY, rows(), "x")):
         with pytest.raises(LakeError, match="Upgrade stayrank"):
             action()
+
+
+def test_a_digest_follows_the_values_and_not_how_they_arrived(tmp_path):
+    lake, loose = Lake(tmp_path), replace(TOY, key=(), order=("city",))
+    frame = pd.DataFrame({"id": [str(n % 999) for n in range(70_000)], "n": range(70_000)})
+    arrivals = {
+        "whole": frame,
+        "in parts, reversed": pd.concat([frame[:777], frame[777:]])[::-1],
+        "late cells changed": frame.assign(n=frame["n"].mask(frame["id"] == "998", 0)),
+    }
+    digests = []
+    for given in arrivals.values():
+        lake.write(loose, given, "x")
+        digests += lake.digest(loose)
+    assert digests[0] == digests[1] != digests[2]

@@ -1,6 +1,6 @@
 """The lake: plain Parquet tables, replaced one partition at a time."""
 
-from stayrank.lake.fingerprints import digest_files, digest_frame, fingerprint
+from stayrank.lake.fingerprints import digest_files, fingerprint
 from stayrank.lake.tables import FORMAT_VERSION, Footer, Lake
 
-__all__ = ["FORMAT_VERSION", "Footer", "Lake", "digest_files", "digest_frame", "fingerprint"]
+__all__ = ["FORMAT_VERSION", "Footer", "Lake", "digest_files", "fingerprint"]

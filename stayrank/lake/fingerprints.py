@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from stayrank.errors import InputError
@@ -27,7 +29,17 @@ def digest_files(paths: Iterable[Path]) -> str:
     return total.hexdigest()
 
 
-def digest_frame(frame: pd.DataFrame) -> str:
+def digest_rows(rows: pa.Table, at_once: int) -> str:
+    """A hash of rows as plain Parquet, which unlike Arrow's buffers depends on the values alone."""
+    total = hashlib.sha256()
+    for start in range(0, max(len(rows), 1), at_once):
+        sink, part = pa.BufferOutputStream(), rows.slice(start, at_once).combine_chunks()
+        pq.write_table(part, sink, compression="none", use_dictionary=False, write_statistics=False)
+        total.update(sink.getvalue())
+    return total.hexdigest()
+
+
+def _digest_frame(frame: pd.DataFrame) -> str:
     """A hash of a frame's column names and rows, whatever the order of the rows."""
     rows = pd.util.hash_pandas_object(frame, index=False).to_numpy() if frame.size else []
     return hashlib.sha256(repr(list(frame)).encode() + np.sort(rows).tobytes()).hexdigest()
@@ -43,11 +55,13 @@ def _digest_code() -> str:
 
 def _plain(part: Any) -> Any:
     if isinstance(part, pd.DataFrame):
-        return digest_frame(part)
+        return _digest_frame(part)
+    if isinstance(part, np.ndarray):
+        return hashlib.sha256(part.tobytes()).hexdigest()
     return part.model_dump(mode="json") if isinstance(part, BaseModel) else str(part)
 
 
 def fingerprint(*parts: Any) -> str:
-    """A hash of frames, settings sections and JSON values, and of stayrank's own code."""
+    """A hash of frames, numeric arrays, settings and JSON values, and of stayrank's own code."""
     text = json.dumps([_digest_code(), *parts], default=_plain, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -91,16 +91,16 @@ class Store:
         with self.open(name) as file:
             return None if file is None else file.read()
 
-    def names(self, folder: str) -> list[str]:
-        """The files directly in a folder."""
+    def names(self, folder: str, start: str = "") -> list[str]:
+        """The files directly in a folder, or those of them whose names start so."""
         with self._explained(folder):
             if self.is_local:  # Arrow would also look up each file's size and time
                 path = Path(self._root, folder)
-                return (
-                    sorted(f.name for f in os.scandir(path) if f.is_file()) if path.is_dir() else []
-                )
+                entries = os.scandir(path) if path.is_dir() else ()
+                return sorted(f.name for f in entries if f.name.startswith(start) and f.is_file())
             selector = fs.FileSelector(f"{self._root}/{folder}", allow_not_found=True)
-            return sorted(f.base_name for f in self._fs.get_file_info(selector) if f.is_file)
+            files = (f.base_name for f in self._fs.get_file_info(selector) if f.is_file)
+            return sorted(name for name in files if name.startswith(start))
 
     def delete(self, name: str) -> None:
         with self._explained(name), suppress(FileNotFoundError):

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +17,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stayrank.errors import LakeError
-from stayrank.lake.fingerprints import digest_frame
+from stayrank.lake.fingerprints import digest_rows
 from stayrank.lake.store import Store
 from stayrank.schemas import Table
 
 FORMAT_VERSION = 1
+ROW_GROUP = 65_536
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,24 @@ def _stem(key: Sequence[object]) -> str:
     return "".join(parts)
 
 
+@dataclass(frozen=True)
+class Listing:
+    """A table's files at one moment, so that many keys are looked up in one pass over its folder.
+
+    Attributes:
+        names: In order. Dots part a key's values, and plain ones such as dates stand as they are.
+        footer: Of a name; None if its file has gone since.
+    """
+
+    table: Table
+    names: list[str]
+    footer: Callable[[str], Footer | None]
+
+    def under(self, *key: object) -> list[str]:
+        start = f"{self.table.name}/{_stem(key)}"
+        return self.names[bisect(self.names, start) : bisect(self.names, f"{start}\x7f")]
+
+
 class Lake:
     """Reads and writes tables. A `key` is the values of a table's partition columns, in order.
 
@@ -63,21 +84,21 @@ class Lake:
     def _names(self, table: Table, key: Sequence[object]) -> list[str]:
         if len(key) == len(table.partition):
             return [self._name(table, key)]
-        stem = _stem(key)
         return [
             f"{table.name}/{name}"
-            for name in self.store.names(table.name)
-            if name.startswith(stem) and name.endswith(".parquet") and name[0] not in "._"
+            for name in self.store.names(table.name, _stem(key))
+            if name.endswith(".parquet") and name[0] not in "._"
         ]
 
     @contextmanager
-    def _open(self, name: str) -> Iterator[tuple[pa.NativeFile, Footer] | None]:
+    def _open(self, name: str) -> Iterator[tuple[pq.ParquetFile, Footer] | None]:
         with self.store.open(name) as file:
             if file is None:
                 yield None
                 return
             try:
-                stated = json.loads(pq.read_metadata(file).metadata[b"stayrank"])
+                parquet = pq.ParquetFile(file)
+                stated = json.loads(parquet.metadata.metadata[b"stayrank"])
             except (pa.ArrowInvalid, KeyError, TypeError):
                 raise LakeError(
                     f"Move {name} out of {self.store.location} and run again: it is damaged, or "
@@ -88,7 +109,7 @@ class Lake:
                     f"Upgrade stayrank: {name} in {self.store.location} has format version "
                     f"{stated['format_version']}, and this release reads {FORMAT_VERSION}."
                 )
-            yield file, Footer(**stated)
+            yield parquet, Footer(**stated)
 
     def write(
         self,
@@ -102,14 +123,11 @@ class Lake:
 
         Partition columns that the frame lacks are filled from the key. `facts` go in the footer.
         """
-        given = dict(zip(table.partition, key, strict=True))
         try:
-            frame = table.conform(
-                frame.assign(**{c: v for c, v in given.items() if c not in frame})
-            )
+            rows = table.to_arrow(frame, **dict(zip(table.partition, key, strict=True)))
         except ValueError as error:
             raise LakeError(f"Table {table.name} was not written: {error}") from error
-        self._put(table, key, table.to_arrow(frame), digest_frame(frame), fingerprint, facts)
+        self._put(table, key, rows, digest_rows(rows, ROW_GROUP), fingerprint, facts)
 
     def copy(
         self,
@@ -122,7 +140,7 @@ class Lake:
         """Write a partition from one, if it exists, of a table with the same columns and more."""
         with self._open(self._name(source, source_key)) as found:
             if found:
-                rows = pq.read_table(found[0], columns=table.names)
+                rows = found[0].read(table.names, use_threads=False)
                 self._put(table, key, rows, found[1].digest, found[1].fingerprint, facts)
             return bool(found)
 
@@ -141,7 +159,7 @@ class Lake:
         )
         rows = rows.replace_schema_metadata({"stayrank": json.dumps(asdict(footer))})
         sink = pa.BufferOutputStream()
-        pq.write_table(rows, sink, compression="zstd", row_group_size=65_536)
+        pq.write_table(rows, sink, compression="zstd", row_group_size=ROW_GROUP)
         self.footer(table, *key)  # refuses to replace a later release's file
         self.store.put(self._name(table, key), sink.getvalue())
 
@@ -150,30 +168,29 @@ class Lake:
         table: Table,
         *key: object,
         columns: Sequence[str] | None = None,
-        where: Mapping[str, str] | None = None,
     ) -> pd.DataFrame:
-        """The rows, or those equal to `where`. A table not yet written reads as empty."""
-        filters = [(column, "==", value) for column, value in where.items()] if where else None
+        """A table not yet written reads as empty."""
         parts = []
         for name in self._names(table, key):
             with self._open(name) as found:
                 if found:
-                    parts.append(pq.read_table(found[0], columns=columns, filters=filters))
+                    parts.append(found[0].read(columns, use_threads=found[1].rows > ROW_GROUP))
         if not parts:
             return table.empty()[list(columns or table.names)]
-        rows = pa.concat_tables(parts, promote_options="default")
-        return table.cast(rows.to_pandas(date_as_object=False))
+        return table.from_arrow(pa.concat_tables(parts, promote_options="default"))
 
     def footers(self, table: Table, *key: object) -> list[Footer]:
-        footers = []
-        for name in self._names(table, key):
-            with self._open(name) as found:
-                footers += [found[1]] if found else []
-        return footers
+        return [footer for name in self._names(table, key) if (footer := self._footer(name))]
 
     def footer(self, table: Table, *key: object) -> Footer | None:
-        with self._open(self._name(table, key)) as found:
+        return self._footer(self._name(table, key))
+
+    def _footer(self, name: str) -> Footer | None:
+        with self._open(name) as found:
             return found[1] if found else None
+
+    def listing(self, table: Table, *key: object) -> "Listing":
+        return Listing(table, self._names(table, key), cache(self._footer))
 
     def digest(self, *tables: Table) -> list[str]:
         """Hashes of whole tables' content, from their footers, for use in a fingerprint."""
