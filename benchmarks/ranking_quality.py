@@ -16,10 +16,11 @@ from stayrank.config import load_settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
 from stayrank.ranking.baselines import baseline_scores
+from stayrank.ranking.cities import best_memory, split_cities
 from stayrank.ranking.evaluation import history_to_evaluate
 from stayrank.ranking.measures import surplus_share
 from stayrank.ranking.personal import Market
-from stayrank.ranking.rank import city_memory, rank_city
+from stayrank.ranking.rank import rank_city
 from stayrank.simulate.world import DEMO, Scenario, simulate
 from stayrank.weeks import week_of
 
@@ -77,10 +78,11 @@ def measure(scenario, kind, hidden):
     keys = pd.MultiIndex.from_frame(world.truth[["week", "city", "hotel_id"]])
     truths = {t: world.true_utility(*t).set_axis(keys).sort_index() for t in travellers}
     sensitivities = {t: true_sensitivity(world, *t) for t in travellers}
-    memory = city_memory(known)
+    cities = split_cities(known, settings.markets)
+    memory = best_memory(cities)
     for city in known.cities:
         local = known.of_city(city)
-        ranking, later = rank_city(local, model, memory, weeks, settings.markets).values()
+        ranking, later = rank_city(cities[city], model, memory, weeks).values()
         general = truths[None, None]
         scores = baseline_scores(ranking, local)
         for method in scores:

@@ -14,10 +14,11 @@ from ranking_quality import project
 
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
+from stayrank.ranking.cities import best_memory, split_cities
 from stayrank.ranking.evaluation import history_to_evaluate
 from stayrank.ranking.filters import Filters
 from stayrank.ranking.personal import Market
-from stayrank.ranking.rank import city_memory, rank_city
+from stayrank.ranking.rank import rank_city
 from stayrank.simulate.world import DEMO, simulate
 from stayrank.weeks import week_of
 
@@ -41,7 +42,8 @@ def main():
         known = history_to_evaluate(settings).known_before(world.scenario.as_of, 52)
     model = fit_demand(build_panel(known, settings.markets), settings.demand)
     week = week_of(known.as_of)
-    ranking = rank_city(known, model, city_memory(known), [week], settings.markets)[week]
+    cities = split_cities(known, settings.markets)
+    ranking = rank_city(cities[known.cities[0]], model, best_memory(cities), [week])[week]
     market, filters = (
         Market(ranking, model),
         Filters(max_price=180, min_stars=3, features=["beach"]),

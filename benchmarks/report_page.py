@@ -23,7 +23,7 @@ from playwright.sync_api import sync_playwright
 
 from stayrank.config import Settings, load_settings
 from stayrank.lake import Lake
-from stayrank.operations.publish import Candidate, submit
+from stayrank.operations.publish import Candidate, Publisher
 from stayrank.ranking.published import current_rankings
 from stayrank.report.contents import FILE, plan_report
 from stayrank.report.stored import store_report
@@ -55,8 +55,8 @@ def fill(lake: Lake, settings: Settings, cities: int, size: int) -> None:
         for city in (f"City {k + 1}" for k in range(cities)):
             week = week_of(as_of)
             ranking = rows.assign(city=city, week=week, as_of=as_of)
-            candidate = Candidate(city, week, as_of.date(), "", "", ranking, pd.Series([as_of]))
-            submit(lake, candidate, settings.checks)
+            publisher = Publisher(lake, city, [week], as_of.date(), "")
+            publisher.submit({week: Candidate(ranking, "")}, pd.Series([as_of]), settings.checks)
 
 
 def browse(path: Path) -> str:

@@ -9,6 +9,7 @@ from stayrank.demand.panel import build_panel
 from stayrank.demand.stored import (
     MODEL_TABLES,
     earlier_model,
+    id_of,
     load_model,
     model_fingerprint,
     save_model,
@@ -28,10 +29,10 @@ def fit_model(settings: Settings, as_of: date) -> Outcome:
     night, last = night_fingerprint(settings, as_of), lake.footer(NIGHTS, as_of)
     made = last.facts["model"] if last and last.fingerprint == night else ""
     panel = None
-    if not (made and lake.is_fresh(made, MODEL_TABLES, made[:12])):
+    if not (made and lake.is_fresh(made, MODEL_TABLES, id_of(made))):
         panel = build_panel(known_before(settings, as_of), settings.markets)
         made = model_fingerprint(panel, settings)
-    model_id = made[:12]
+    model_id = id_of(made)
     fresh = lake.is_fresh(made, MODEL_TABLES, model_id)
     if fresh or panel is None:
         model = load_model(lake, model_id)

@@ -5,11 +5,13 @@ from functools import lru_cache
 from threading import Lock
 
 from stayrank.config import Settings
+from stayrank.config.sources import MarketSettings
 from stayrank.lake import Lake, fingerprint
 from stayrank.markets import History, build_markets, load_history
 from stayrank.markets.history import history_tables
 from stayrank.operations.inputs import history_fingerprint
 from stayrank.operations.outcome import Outcome
+from stayrank.ranking.cities import City, split_cities
 from stayrank.schemas.markets import MARKETS
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS
 from stayrank.schemas.sources import BOOKINGS, HOTELS, MARKET_SIZES, RATES
@@ -29,6 +31,13 @@ def _known(location: str, digests: tuple[str, ...], as_of: date, weeks: int) -> 
     return _history(location, digests).known_before(as_of, weeks)
 
 
+@lru_cache(maxsize=1)
+def _cities(
+    location: str, digests: tuple[str, ...], as_of: date, settings: MarketSettings
+) -> dict[str, City]:
+    return split_cities(_known(location, digests, as_of, settings.history_weeks), settings)
+
+
 def _digests(settings: Settings) -> tuple[str, ...]:
     return tuple(Lake(settings.lake).digest(*history_tables()))
 
@@ -39,10 +48,14 @@ def shared_history(settings: Settings) -> History:
         return _history(settings.lake, _digests(settings))
 
 
-def known_before(settings: Settings, as_of: date, city: str | None = None) -> History:
+def known_before(settings: Settings, as_of: date) -> History:
     with _loading:
-        known = _known(settings.lake, _digests(settings), as_of, settings.markets.history_weeks)
-        return known.of_city(city) if city else known
+        return _known(settings.lake, _digests(settings), as_of, settings.markets.history_weeks)
+
+
+def cities_before(settings: Settings, as_of: date) -> dict[str, City]:
+    with _loading:
+        return _cities(settings.lake, _digests(settings), as_of, settings.markets)
 
 
 def night_fingerprint(settings: Settings, as_of: date) -> str:

@@ -15,6 +15,7 @@ from stayrank.operations.checks import Precedent, check_ranking
 from stayrank.operations.retention import prune
 from stayrank.operations.status import Status
 from stayrank.operations.versions import versions
+from stayrank.report.stored import store_report
 from stayrank.weeks import monday_of
 
 DAY = timedelta(days=1)
@@ -33,7 +34,7 @@ def live_as_of(project, week=None):
 def test_each_check_catches_its_own_fault(project):
     project.rank(project.as_of)
     good, booked_on = project.live(), project.world.bookings["booked_on"]
-    precedent = Precedent(good, project.as_of, len(booked_on))
+    precedent = Precedent(good["hotel_id"].tolist(), project.week, project.as_of, len(booked_on))
 
     def failed(ranking=good, dates=booked_on, days=0):
         checks = check_ranking(
@@ -139,3 +140,14 @@ def test_pruning_keeps_what_is_published(project):
     assert prune(project.lake, project.as_of + DAY, days=5) == 1
     assert len(versions(project.lake)) == 3
     assert live_as_of(project, old_week) == monday_of(old_week) + DAY
+
+
+def test_a_night_opens_no_version_that_it_does_not_need(project):
+    for n in range(3):
+        project.rank(project.as_of + n * DAY)
+    for table in ("checks", "ranking_history"):
+        (oldest,) = (project.folder / "data_lake" / table).glob(f"*.{project.as_of}-*")
+        oldest.write_text("Opening this would fail the stage.")
+    assert project.rank(project.as_of + 3 * DAY).status == "done"
+    assert store_report(project.settings).status == "done"
+    assert project.states() == {("Port Alder", project.week): "published"}

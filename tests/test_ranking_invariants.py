@@ -11,8 +11,9 @@ from stayrank.config import Settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
 from stayrank.markets import History
+from stayrank.ranking.cities import best_memory, split_cities
 from stayrank.ranking.personal import Market
-from stayrank.ranking.rank import city_memory, rank_city
+from stayrank.ranking.rank import rank_city
 from stayrank.schemas.rankings import PARTS, RANKINGS
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.weeks import week_of
@@ -25,15 +26,18 @@ RANKS = ["rank", "rank_low", "rank_high"]
 TABLES = ("bookings", "hotels", "rates", "costs")
 
 
+def cities_of(history):
+    return split_cities(history.known_before(AS_OF, 52), SETTINGS.markets)
+
+
 def fitted(history):
-    known = history.known_before(AS_OF, 52)
-    return fit_demand(build_panel(known, SETTINGS.markets), SETTINGS.demand), city_memory(known)
+    panel = build_panel(history.known_before(AS_OF, 52), SETTINGS.markets)
+    return fit_demand(panel, SETTINGS.demand), best_memory(cities_of(history))
 
 
 def ranked(history, fit=None, city="Port Alder"):
     model, memory = fit or fitted(history)
-    known = history.known_before(AS_OF, 52).of_city(city)
-    return rank_city(known, model, memory, [WEEK], SETTINGS.markets)[WEEK]
+    return rank_city(cities_of(history)[city], model, memory, [WEEK])[WEEK]
 
 
 def general_and_personal(history, fit=None):
@@ -172,10 +176,8 @@ def test_a_city_of_one_hotel_ranks_it_first_with_no_doubt(whole):
 def test_a_week_in_which_every_hotel_is_closed_has_no_rows(whole):
     history, (model, memory) = whole
     closed = replace(history, hotels=history.hotels.assign(closed_on=NOW + timedelta(days=5)))
-    known, weeks = closed.known_before(AS_OF, 52), [WEEK, week_of(AS_OF + timedelta(weeks=1))]
-    now, later = rank_city(
-        known.of_city("Port Alder"), model, memory, weeks, SETTINGS.markets
-    ).values()
+    weeks = [WEEK, week_of(AS_OF + timedelta(weeks=1))]
+    now, later = rank_city(cities_of(closed)["Port Alder"], model, memory, weeks).values()
     assert len(now) > 20
     pd.testing.assert_frame_equal(later, RANKINGS.empty())
 

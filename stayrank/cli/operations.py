@@ -10,7 +10,7 @@ from stayrank.config import DEFAULT_FILE, load_settings
 from stayrank.errors import InputError, SettingsError
 from stayrank.lake import Lake
 from stayrank.operations import overrides
-from stayrank.operations.versions import Version, versions
+from stayrank.operations.versions import Ledger, Version, versions
 from stayrank.ranking.published import find_city
 from stayrank.schemas.demand import MODELS
 from stayrank.weeks import monday_of, week_of
@@ -23,7 +23,7 @@ WeekOption = Annotated[str | None, typer.Option(help="Only this week, such as 20
 
 
 def _known_city(lake: Lake, city: str) -> str:
-    return find_city(city, {version.city for version in versions(lake)})
+    return find_city(city, {version.city for version in Ledger(lake).latest()})
 
 
 def _show_versions(found: list[Version], form: Format, title: str) -> None:
@@ -60,7 +60,7 @@ def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.tabl
         say(f"{market.city} {market.week} {market.state}: {market.detail}")
     if any(market.state == "stale" for market in markets):
         say("Inputs, settings or stayrank changed since the stale ones: `backfill --only stale`.")
-    for newest in versions(judge.lake)[-1:]:
+    for newest in sorted(Ledger(judge.lake).latest(), key=lambda v: (v.as_of, v.computed_at))[-1:]:
         for model in judge.lake.read(MODELS, newest.model_id).itertuples():
             say(f"Latest model: {model.kind}, as of {newest.as_of}. {model.verdict}")
 

@@ -15,10 +15,14 @@ MODEL_TABLES = (COEFFICIENTS, WILLINGNESS_TO_PAY, MODEL_COMPARISON, MODELS)
 
 
 def model_fingerprint(panel: Panel, settings: Settings) -> str:
-    """Its first 12 characters are the model's id."""
     keys = panel.markets[["city", "week", "hotel_id"]]
     costs, purposes = (keys.join(frame.add_prefix("_")) for frame in (panel.costs, panel.purposes))
     return fingerprint(panel.markets, panel.hotels, costs, purposes, settings.demand)
+
+
+def id_of(made: str) -> str:
+    """The id of the model that has this fingerprint."""
+    return made[:12]
 
 
 def save_model(lake: Lake, model: DemandModel, as_of: date, made: str) -> None:

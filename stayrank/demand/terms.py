@@ -32,12 +32,13 @@ class Term(BaseModel, frozen=True):
         return float(np.log(self.typical)) if self.form == "log" else self.typical
 
     def values(self, hotels: pd.DataFrame) -> np.ndarray:
-        given = hotels.get(self.column, pd.Series(np.nan, hotels.index))
+        given = hotels[self.column] if self.column in hotels else pd.Series(np.nan, hotels.index)
         if self.form == "unknown":
             return given.isna().to_numpy(float)
         if self.form == "level":
             return (given == self.level).to_numpy(float)
-        filled = given.astype("float64").fillna(self.typical).to_numpy()
+        numbers = given.to_numpy(float)
+        filled = np.where(np.isnan(numbers), self.typical, numbers)
         return np.log(filled) if self.form == "log" else filled
 
 

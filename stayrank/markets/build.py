@@ -9,25 +9,9 @@ from stayrank.markets.history import History
 from stayrank.markets.hotels import HOTEL
 from stayrank.markets.prices import estimate_prices, weekly_rates
 from stayrank.schemas.markets import MARKETS
-from stayrank.weeks import mondays, week_labels
+from stayrank.weeks import week_labels
 
 DAY, WEEK = pd.Timedelta(days=1), pd.Timedelta(days=7)
-
-
-def weekly_sales(bookings: pd.DataFrame) -> pd.DataFrame:
-    """Sales by hotel and Monday. Each night counts in the week in which it falls."""
-    stays = bookings[[*HOTEL, "check_in", "check_out", "price", "rooms"]]
-    stays = stays.assign(monday=mondays(stays["check_in"]))
-    parts = []
-    while len(stays):
-        start = stays["check_in"].clip(lower=stays["monday"])
-        end = stays["check_out"].clip(upper=stays["monday"] + WEEK)
-        nights = (end - start).dt.days * stays["rooms"].astype("int64")
-        part = stays.assign(room_nights=nights, bookings=1, revenue=nights * stays["price"])
-        parts.append(part.groupby([*HOTEL, "monday"])[["room_nights", "bookings", "revenue"]].sum())
-        stays = stays.assign(monday=stays["monday"] + WEEK)
-        stays = stays[stays["check_out"] > stays["monday"]]
-    return pd.concat(parts).groupby(level=[*HOTEL, "monday"]).sum().reset_index()
 
 
 def _is_complete(markets: pd.DataFrame, history: History) -> pd.Series:
@@ -62,11 +46,9 @@ def build_markets(
     history: History, settings: MarketSettings, *, complete_only: bool = False
 ) -> pd.DataFrame:
     """The `markets` table: every hotel on offer in every week in which its city sold a night."""
-    stands = history.bookings["cancelled_on"].isna()
-    bookings = history.bookings if stands.all() else history.bookings[stands]
-    if bookings.empty:
+    if history.bookings["cancelled_on"].notna().all():
         return MARKETS.empty()
-    sales = weekly_sales(bookings)
+    sales = history.sales
     weeks = sales[["city", "monday"]].drop_duplicates()
     weeks = weeks.assign(
         week=week_labels(weeks["monday"]), is_complete=_is_complete(weeks, history)

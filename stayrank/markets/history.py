@@ -11,6 +11,7 @@ import pandas as pd
 from stayrank.errors import InputError
 from stayrank.lake import Lake
 from stayrank.markets.hotels import FROM_BOOKINGS, feature_tables, list_hotels
+from stayrank.markets.sales import weekly_sales
 from stayrank.schemas import Table
 from stayrank.schemas.sources import BOOKINGS, COSTS, HOTELS, MARKET_SIZES, RATES
 from stayrank.sources.cells import unify_labels
@@ -40,6 +41,12 @@ class History:
     def listed(self) -> pd.DataFrame:
         """Every known hotel with its attributes; see `list_hotels`."""
         return list_hotels(self.bookings, self.hotels, self.rates)
+
+    @cached_property
+    def sales(self) -> pd.DataFrame:
+        """`weekly_sales` of the bookings that are not cancelled."""
+        stands = self.bookings["cancelled_on"].isna()
+        return weekly_sales(self.bookings if stands.all() else self.bookings[stands])
 
     @property
     def cities(self) -> list[str]:

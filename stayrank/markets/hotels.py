@@ -53,7 +53,8 @@ def list_hotels(bookings: pd.DataFrame, hotels: pd.DataFrame, rates: pd.DataFram
             listed[ours] = listed[ours].fillna(latest) if ours in listed else latest
 
     first, first_rate = first.reindex(listed.index), first_rate.reindex(listed.index)
-    newly_offered = (first_rate > rates["date"].min()) & ~(first < first_rate)
+    rates_begin = first_rate.groupby("city").transform("min")
+    newly_offered = (first_rate > rates_begin) & ~(first < first_rate)
     listed["opened_on"] = listed["opened_on"].fillna(first_rate.where(newly_offered))
     seen = pd.concat([first, first_rate], axis="columns").min(axis="columns")
     listed["listed_from"] = listed["opened_on"].fillna(seen.mask(listed.index.isin(always)))

@@ -21,9 +21,10 @@ class Check:
 
 @dataclass(frozen=True)
 class Precedent:
-    """The last good ranking that a new one is compared with."""
+    """The last good ranking that a new one is compared with. Its `hotels` are ids, best first."""
 
-    ranking: pd.DataFrame
+    hotels: list[str]
+    week: str
     as_of: date
     bookings: int
 
@@ -33,17 +34,17 @@ def _schema(ranking: pd.DataFrame) -> Check:
     sound = (
         len(ranking) > 0
         and ranking["hotel_id"].is_unique
-        and np.isfinite(ranking[["utility", "price"]].to_numpy(float)).all()
+        and all(np.isfinite(ranking[name].to_numpy(float)).all() for name in ("utility", "price"))
     )
     detail = f"{len(ranking)} hotels" if sound else "It is empty, or has a repeated or infinite row"
     return Check("schema", bool(sound), f"{detail}.")
 
 
 def _freshness(booked_on: pd.Series, as_of: date, settings: CheckSettings) -> Check:
-    days = booked_on.drop_duplicates().sort_values()
-    age = (pd.Timestamp(as_of) - days.iloc[-1]).days
-    gaps = days.tail(60).diff().dt.days.fillna(0)
-    allowed = max(settings.max_input_age_days, 2 * int(gaps.max()))
+    days = np.sort(pd.unique(booked_on.to_numpy())).astype("datetime64[D]")
+    age = (as_of - days[-1].item()).days
+    longest_gap = int(np.diff(days[-60:]).astype(int).max(initial=0))
+    allowed = max(settings.max_input_age_days, 2 * longest_gap)
     detail = f"The newest booking is {age} days old (limit {allowed})."
     return Check("fresh input", age <= allowed, detail)
 
@@ -59,9 +60,9 @@ def check_ranking(
     checks = [_schema(ranking), _freshness(booked_on, as_of, settings)]
     if precedent is None:
         return checks
-    before = precedent.ranking["hotel_id"]
+    before, now = precedent.hotels, ranking["hotel_id"].tolist()
     ratio = len(booked_on) / precedent.bookings
-    kept = float(before.isin(ranking["hotel_id"]).mean())
+    kept = len({*before} & {*now}) / len(before)
     checks += [
         Check(
             "input size",
@@ -74,9 +75,9 @@ def check_ranking(
             f"It keeps {kept:.0%} of the hotels ranked on {precedent.as_of}.",
         ),
     ]
-    same_week = precedent.ranking["week"].iloc[0] == ranking["week"].iloc[0]
+    same_week = precedent.week == ranking["week"].iloc[0]
     if same_week and (as_of - precedent.as_of).days <= CHURN_DAYS:
-        gone = float((~before.head(TOP).isin(ranking["hotel_id"].head(2 * TOP))).mean())
+        gone = len({*before[:TOP]} - {*now[: 2 * TOP]}) / len(before[:TOP])
         detail = f"{gone:.0%} of the top ten of {precedent.as_of} left the top twenty."
         checks.append(Check("churn", gone <= settings.max_churn, detail))
     return checks

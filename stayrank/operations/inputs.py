@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-import pandas as pd
-
 from stayrank.config import Settings, Source
 from stayrank.lake import Lake, digest_files, fingerprint
 from stayrank.markets import History, load_history
 from stayrank.markets.history import history_tables
+from stayrank.ranking.cities import City
 from stayrank.ranking.forecast import Memory
 from stayrank.sources import find_files
 from stayrank.sources.trade import READERS
-from stayrank.weeks import monday_of
 
 
 def source_fingerprint(name: str, source: Source) -> str:
@@ -24,16 +22,13 @@ def history_fingerprint(lake: Lake, settings: Settings) -> str:
 
 
 def market_fingerprints(
-    city: History, weeks: Iterable[str], model_id: str, memory: Memory, settings: Settings
+    city: City, weeks: Iterable[str], model_id: str, memory: Memory
 ) -> dict[str, str]:
-    """Of each week's ranking, from what was known of one city."""
-    tables = (city.bookings, city.listed, city.market_sizes, *city.features)
-    shared = fingerprint(tables, city.as_of, model_id, memory, settings.markets)
-    ends = {week: pd.Timestamp(monday_of(week)) + pd.Timedelta(days=7) for week in weeks}
-    return {
-        week: fingerprint(shared, week, city.rates[city.rates["date"] < end])
-        for week, end in ends.items()
-    }
+    """Of each week's ranking. It does not depend on the rates of later weeks."""
+    record, rates = city.record, city.rates
+    bookings = (record.hotel, record.age, record.lead, record.rooms, record.price, city.purposes)
+    shared = fingerprint(bookings, city.hotels, city.inside_share, city.as_of, model_id, memory)
+    return {week: fingerprint(shared, week, rates[rates["week"] <= week]) for week in weeks}
 
 
 def changed_sources(lake: Lake, settings: Settings) -> list[str]:

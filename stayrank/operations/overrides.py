@@ -7,7 +7,14 @@ import pandas as pd
 from stayrank.errors import StayrankError
 from stayrank.lake import Lake
 from stayrank.operations.publish import write_checks
-from stayrank.operations.versions import Version, market_lock, newest_passing, settle, versions
+from stayrank.operations.versions import (
+    Ledger,
+    Version,
+    city_lock,
+    newest_passing,
+    settle,
+    versions,
+)
 from stayrank.schemas.publishing import CHECKS, FAILURES
 from stayrank.schemas.rankings import RANKINGS
 
@@ -29,14 +36,13 @@ def _set_aside(lake: Lake, version: Version) -> None:
 
 def accept(lake: Lake, *market: str) -> list[Version]:
     """Publish the held ranking of a city-week, of each week of a city, or of every market."""
-    newest = {(version.city, version.week): version for version in versions(lake, *market)}
-    held = [version for version in newest.values() if version.verdict == "held"]
+    held = [version for version in Ledger(lake).latest(*market) if version.verdict == "held"]
     if not held:
         raise StayrankError("No ranking is held there. `stayrank status` shows those that are.")
     for version in held:
-        with market_lock(lake, version.city, version.week):
+        with city_lock(lake, version.city):
             _pass(lake, version)
-            settle(lake, version.city, version.week)
+            settle(lake, version.city, [version.week])
     return [replace(version, verdict="passed") for version in held]
 
 
@@ -50,23 +56,23 @@ def roll_back(
         to: A version, or the start of one such as its as-of date. By default the one before.
     """
     known = versions(lake, city, *([week] if week else []))
-    last = newest_passing(known)
+    last = newest_passing(reversed(known))
     weeks = {v.week for v in known if week or (last and v.as_of == last.as_of)}
     restored = []
     for each in sorted(weeks):
-        with market_lock(lake, city, each):
-            stored = versions(lake, city, each)
+        with city_lock(lake, city):
+            stored = list(Ledger(lake, city).newest_first(city, each))
             if to:
                 named = [version for version in stored if version.name.startswith(to)]
-                target = newest_passing(named) or (named[-1] if named else None)
+                target = newest_passing(named) or (named[0] if named else None)
             else:
                 live = newest_passing(stored)
                 target = newest_passing([version for version in stored if version != live])
             if target:
                 _pass(lake, target)
-                for later in stored[stored.index(target) + 1 :]:
+                for later in reversed(stored[: stored.index(target)]):
                     _set_aside(lake, later)
-                settle(lake, city, each)
+                settle(lake, city, [each])
                 restored.append(replace(target, verdict="passed"))
     if not restored:
         names = ", ".join(list(dict.fromkeys(version.name for version in known))[-8:]) or "none"

@@ -1,91 +1,113 @@
 """Write, check, then publish."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from itertools import takewhile
 
 import pandas as pd
 
 from stayrank.config.operations import CheckSettings
 from stayrank.lake import Lake
 from stayrank.operations.checks import Check, Precedent, check_ranking
-from stayrank.operations.versions import Version, market_lock, newest_passing, settle, versions
+from stayrank.operations.versions import Ledger, Version, city_lock, settle
 from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A market's new ranking.
+    """A market's new ranking, and the fingerprint of what made it."""
+
+    ranking: pd.DataFrame
+    fingerprint: str
+
+
+class Publisher:
+    """Publishes one city's rankings of one night. It first finishes what a killed writer left.
 
     Attributes:
-        booked_on: When each of its city's known bookings was made.
-        is_live: From a nightly run, so comparable with the last run's other weeks too.
+        ledger: The city's versions, as this publisher last left them.
+        sources: See `Version`.
     """
 
-    city: str
-    week: str
-    as_of: date
-    fingerprint: str
-    sources: str
-    ranking: pd.DataFrame
-    booked_on: pd.Series
-    is_live: bool = True
+    def __init__(
+        self, lake: Lake, city: str, weeks: Collection[str], as_of: date, sources: str
+    ) -> None:
+        self.lake, self.city, self.as_of, self.sources = lake, city, as_of, sources
+        with city_lock(lake, city):
+            self.ledger = settle(lake, city, weeks)
 
-
-def is_done(lake: Lake, city: str, week: str, as_of: date, **made_from: str) -> bool:
-    """Whether a ranking with these `Version` attributes exists, and is not waiting on a check."""
-    with market_lock(lake, city, week):
-        settle(lake, city, week)
-        same_night = [version for version in versions(lake, city, week) if version.as_of == as_of]
-        standing = [version for version in same_night if version.verdict != "rolled back"][-1:]
-        refused = [version for version in same_night if version.verdict == "rolled back"]
+    def is_done(self, week: str, **made_from: str) -> bool:
+        """Whether the night has a ranking with these `Version` attributes, and it is not held."""
+        so_far = self.ledger.newest_first(self.city, week, until=self.as_of)
+        tonight = list(takewhile(lambda version: version.as_of == self.as_of, so_far))
+        standing = [version for version in tonight if version.verdict != "rolled back"][:1]
+        refused = [version for version in tonight if version.verdict == "rolled back"]
         done = any(
             made_from.items() <= vars(v).items() and v.verdict != "held" for v in standing + refused
         )
         if done:
-            lake.delete(FAILURES, city, week)
+            self.lake.delete(FAILURES, self.city, week)
         return done
 
+    def _precedent(self, week: str, is_live: bool) -> Precedent | None:
+        markets = [(self.city, week), (self.city,)]
+        for market in markets if is_live else markets[:1]:
+            if last := self.ledger.newest_passing(*market, until=self.as_of):
+                ids = self.lake.read(RANKING_HISTORY, *last.key, columns=["hotel_id"])["hotel_id"]
+                if len(ids):
+                    return Precedent(ids.tolist(), last.week, last.as_of, last.bookings)
+        return None
 
-def _precedent(lake: Lake, candidate: Candidate) -> Precedent | None:
-    scopes = [(candidate.city, candidate.week), (candidate.city,)]
-    for scope in scopes if candidate.is_live else scopes[:1]:
-        last = newest_passing([v for v in versions(lake, *scope) if v.as_of <= candidate.as_of])
-        if last and len(ranking := lake.read(RANKING_HISTORY, *last.key)):
-            return Precedent(ranking, last.as_of, last.bookings)
-    return None
-
-
-def submit(
-    lake: Lake, candidate: Candidate, settings: CheckSettings
-) -> tuple[list[Check], Version | None]:
-    """Store and check a ranking. Returns its checks, and the version that is now published."""
-    city, week, as_of, ranking = candidate.city, candidate.week, candidate.as_of, candidate.ranking
-    with market_lock(lake, city, week):
-        precedent = _precedent(lake, candidate)
-        checks = check_ranking(ranking, candidate.booked_on, as_of, precedent, settings)
+    def _store(self, week: str, candidate: Candidate, checks: list[Check], bookings: int) -> None:
+        ranking, made = candidate.ranking, candidate.fingerprint
         version = Version(
-            city,
+            self.city,
             week,
-            name=f"{as_of}-{candidate.fingerprint[:8]}",
-            fingerprint=candidate.fingerprint,
+            name=f"{self.as_of}-{made[:8]}",
+            fingerprint=made,
             verdict="passed" if all(check.passed for check in checks) else "held",
-            as_of=as_of,
+            as_of=self.as_of,
             computed_at=datetime.now(UTC).isoformat(),
-            bookings=len(candidate.booked_on),
+            bookings=bookings,
             hotels=len(ranking),
             model_id=ranking["model_id"].iloc[0],
-            sources=candidate.sources,
+            sources=self.sources,
         )
-        made, facts = version.fingerprint, {"as_of": str(as_of)}
-        lake.write(RANKING_HISTORY, ranking, *version.key, fingerprint=made, facts=facts)
-        write_checks(lake, version, pd.DataFrame(checks))
-        lake.delete(FAILURES, city, week)
-        return checks, settle(lake, city, week)
+        self.lake.write(RANKING_HISTORY, ranking, *version.key, fingerprint=made)
+        rows = pd.DataFrame([vars(check) | {"as_of": self.as_of} for check in checks])
+        write_checks(self.lake, version, rows)
+        self.lake.delete(FAILURES, self.city, week)
+
+    def submit(
+        self,
+        candidates: Mapping[str, Candidate],
+        booked_on: pd.Series,
+        settings: CheckSettings,
+        *,
+        is_live: bool = True,
+    ) -> dict[str, list[Check]]:
+        """Store and check each week's ranking, and publish those that pass.
+
+        Args:
+            booked_on: When each of the city's known bookings was made.
+            is_live: From a nightly run, so comparable with the last run's other weeks too.
+        """
+        checks = {}
+        with city_lock(self.lake, self.city):
+            self.ledger = Ledger(self.lake, self.city)
+            for week, candidate in candidates.items():
+                precedent = self._precedent(week, is_live)
+                checks[week] = check_ranking(
+                    candidate.ranking, booked_on, self.as_of, precedent, settings
+                )
+                self._store(week, candidate, checks[week], len(booked_on))
+            self.ledger = settle(self.lake, self.city, candidates)
+        return checks
 
 
 def write_checks(lake: Lake, version: Version, checks: pd.DataFrame) -> None:
-    rows = checks.assign(as_of=version.as_of)
-    lake.write(CHECKS, rows, *version.key, fingerprint=version.fingerprint, facts=version.facts)
+    lake.write(CHECKS, checks, *version.key, fingerprint=version.fingerprint, facts=version.facts)
 
 
 def record_failure(lake: Lake, city: str, week: str, as_of: date, reason: str) -> None:

@@ -3,7 +3,7 @@
 from datetime import UTC, date, datetime, timedelta
 
 from stayrank.lake import Lake
-from stayrank.operations.versions import market_lock, newest_passing, versions
+from stayrank.operations.versions import Ledger, city_lock
 from stayrank.schemas import all_tables
 from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
 from stayrank.schemas.rankings import FORECAST_WEIGHTS
@@ -16,12 +16,13 @@ def prune(lake: Lake, as_of: date, days: int) -> int:
     """Delete what is older than that, and count the partitions. Published rankings stay."""
     limit, now = as_of - timedelta(days=days), datetime.now(UTC)
     kept, pruned = [], 0
-    for city, week in sorted({(version.city, version.week) for version in versions(lake)}):
-        with market_lock(lake, city, week):
-            stored = versions(lake, city, week)
-            live = newest_passing(stored)
-            for version in stored:
-                if version.as_of >= limit or version in (live, stored[-1]):
+    for city in sorted({version.city for version in Ledger(lake).latest()}):
+        with city_lock(lake, city):
+            ledger = Ledger(lake, city)
+            latest = ledger.latest()
+            in_use = {*latest, *(ledger.newest_passing(city, last.week) for last in latest)}
+            for version in ledger.newest_first():
+                if version.as_of >= limit or version in in_use:
                     kept.append(version)
                     continue
                 lake.delete(CHECKS, *version.key)

@@ -10,14 +10,14 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.demand.panel import build_panel
-from stayrank.demand.stored import model_fingerprint
+from stayrank.demand.stored import id_of, model_fingerprint
 from stayrank.errors import ModelError, SettingsError
 from stayrank.lake import Lake
 from stayrank.markets import History
 from stayrank.operations import inputs
-from stayrank.operations.versions import Version, newest_passing, versions
+from stayrank.operations.versions import Ledger, Version
+from stayrank.ranking.cities import best_memory, split_cities
 from stayrank.ranking.published import find_city
-from stayrank.ranking.rank import city_memory
 from stayrank.schemas.publishing import CHECKS, FAILURES
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import monday_of, weeks_between
@@ -66,16 +66,17 @@ class Status:
             night = [version for version in doubtful if version.as_of == as_of]
             known = self.history.known_before(as_of, settings.markets.history_weeks)
             try:
-                model_id = model_fingerprint(build_panel(known, settings.markets), settings)[:12]
+                model_id = id_of(model_fingerprint(build_panel(known, settings.markets), settings))
             except ModelError:
                 model_id = ""
             stale |= {version for version in night if version.model_id != model_id}
             if same_model := [version for version in night if version.model_id == model_id]:
-                memory = city_memory(known)
+                cities = split_cities(known, settings.markets)
+                memory = best_memory(cities)
                 for v in same_model:
-                    city = known.of_city(v.city)
-                    made = inputs.market_fingerprints(city, [v.week], model_id, memory, settings)
-                    stale |= {v} if made[v.week] != v.fingerprint else set()
+                    city = cities.get(v.city)
+                    made = city and inputs.market_fingerprints(city, [v.week], model_id, memory)
+                    stale |= {v} if made != {v.week: v.fingerprint} else set()
         return stale
 
     def markets(
@@ -85,24 +86,21 @@ class Status:
         lake = self.lake
         published = {(f.key[0], f.key[1]) for f in lake.footers(RANKINGS)}
         failures = {(row.city, row.week): row for row in lake.read(FAILURES).itertuples()}
-        stored: dict[tuple[str, str], list[Version]] = {}
-        for version in versions(lake):
-            stored.setdefault((version.city, version.week), []).append(version)
-        held = {market for market, found in stored.items() if found[-1].verdict == "held"}
-        if not (tried := published | held | failures.keys()) and not (cities and weeks):
+        ledger = Ledger(lake)
+        held = {(v.city, v.week): v for v in ledger.latest() if v.verdict == "held"}
+        if not (tried := published | held.keys() | failures.keys()) and not (cities and weeks):
             return []
         cities = cities or {city for city, _ in tried}
         weeks = weeks or weeks_between(min(w for _, w in tried), max(w for _, w in tried))
         grid = [(city, week) for city in sorted(cities) for week in weeks]
-        live = {m: v for m in grid if m in published and (v := newest_passing(stored.get(m, [])))}
+        live = {m: v for m in grid if m in published and (v := ledger.newest_passing(*m))}
         stale = self._stale(list(live.values())) if judge_stale else set()
 
         states = []
         for market in grid:
             if failure := failures.get(market):
                 state = MarketState(*market, "failed", failure.as_of.date(), detail=failure.reason)
-            elif market in held:
-                last = stored[market][-1]
+            elif last := held.get(market):
                 checks = lake.read(CHECKS, *last.key)
                 detail = " ".join(checks["detail"][~checks["passed"]])
                 state = MarketState(*market, "held", last.as_of, last.name, last.hotels, detail)

@@ -5,9 +5,9 @@ of its bookings. The surprise in its log odds of a purpose is shrunk by empirica
 """
 
 import json
+from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
 from stayrank.demand.model import DemandModel
@@ -29,12 +29,12 @@ def _surprises(
 
 
 def purpose_affinities(
-    model: DemandModel, stated: pd.Series, hotel: np.ndarray, traits: np.ndarray, scale: float
+    model: DemandModel, booked: Mapping[str, np.ndarray], traits: np.ndarray, scale: float
 ) -> list[str]:
     """For each hotel, a JSON object of each purpose's extra utility and its standard error.
 
     Args:
-        stated: Each booking's purpose, and `hotel` its hotel's position.
+        booked: By purpose, each hotel's count of bookings.
         traits: Price and the model's terms, shape (hotels, 1 + terms).
         scale: Utility per unit of log share.
     """
@@ -42,9 +42,7 @@ def purpose_affinities(
     segments = model.mixed_segments
     if len(segments) < 2:
         return ["{}"] * len(traits)
-    codes, spellings = pd.factorize(stated, use_na_sentinel=False)
-    names = spellings.str.split().str.join(" ").str.casefold()
-    counts = np.array([np.bincount(hotel, (names == s.name)[codes], len(traits)) for s in segments])
+    counts = np.array([booked.get(s.name, np.zeros(len(traits))) for s in segments])
     pulls = np.array([traits @ s.differences / scale for s in segments])
     pulls -= pulls.mean(axis=1, keepdims=True)
     pulls += np.log(counts.sum(axis=1, keepdims=True) + 0.5)

@@ -18,7 +18,8 @@ from stayrank.markets import History, load_history
 from stayrank.operations.inputs import preview_history
 from stayrank.ranking import measures
 from stayrank.ranking.baselines import OURS, baseline_scores
-from stayrank.ranking.rank import city_memory, rank_city
+from stayrank.ranking.cities import best_memory, split_cities
+from stayrank.ranking.rank import rank_city
 from stayrank.schemas import Column
 from stayrank.schemas.common import CITY, HOTEL_ID, WEEK
 from stayrank.schemas.sources import BOOKINGS
@@ -70,12 +71,12 @@ def _score_markets(
 ) -> Iterator[tuple[str, tuple[pd.DataFrame, pd.DataFrame]]]:
     """Each city's ranking of the as-of week, and every method's scores."""
     assert known.as_of
-    memory, week = city_memory(known), week_of(known.as_of)
-    for city in sorted({*cities} & {*known.cities}):
-        local = known.of_city(city)
-        ranking = rank_city(local, model, memory, [week], settings.markets)[week]
-        if len(ranking):
-            yield city, (ranking.set_index("hotel_id"), baseline_scores(ranking, local))
+    booked, week = split_cities(known, settings.markets), week_of(known.as_of)
+    memory = best_memory(booked)
+    for city in sorted({*cities} & {*booked}):
+        if len(ranking := rank_city(booked[city], model, memory, [week])[week]):
+            scores = baseline_scores(ranking, known.of_city(city))
+            yield city, (ranking.set_index("hotel_id"), scores)
 
 
 def _booked_for_week(bookings: pd.DataFrame, monday: date) -> pd.DataFrame:

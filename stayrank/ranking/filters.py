@@ -26,7 +26,8 @@ PRESENT = 0.5  # a feature may be a flag, a count, or a classifier's probability
 
 def characteristics(ranking: pd.DataFrame) -> pd.DataFrame:
     """The `characteristics` column as a frame, on the same index."""
-    return pd.DataFrame(map(json.loads, ranking["characteristics"]), index=ranking.index)
+    rows = json.loads(f"[{','.join(ranking['characteristics'].tolist())}]")
+    return pd.DataFrame(rows, index=ranking.index)
 
 
 def _key(name: str) -> str:

@@ -49,9 +49,11 @@ class Record:
 
     def __init__(self, bookings: pd.DataFrame, hotels: pd.DataFrame, as_of: date) -> None:
         now = pd.Timestamp(as_of)
-        self.hotel = pd.Index(hotels["hotel_id"]).get_indexer(bookings["hotel_id"])
-        self.age = (now - bookings["booked_on"]).dt.days.to_numpy()
-        self.lead = (bookings["check_in"] - bookings["booked_on"]).dt.days.clip(lower=0).to_numpy()
+        codes, ids = pd.factorize(bookings["hotel_id"])
+        self.hotel = pd.Index(hotels["hotel_id"]).get_indexer(ids)[codes]
+        made, arrival = (bookings[n].to_numpy("datetime64[D]") for n in ("booked_on", "check_in"))
+        self.age = (np.datetime64(as_of, "D") - made).astype(int)
+        self.lead = (arrival - made).astype(int).clip(0)
         self.rooms = bookings["rooms"].to_numpy(float)
         self.price = bookings["price"].to_numpy()
         self.shape = (len(hotels), self.age.max() + 1)
@@ -61,6 +63,7 @@ class Record:
         self.has_advance_bookings = bool((self.lead >= self.age).any())
         self.is_trading = ~(hotels["closed_on"] <= now).to_numpy()
         self._tables: dict[tuple[float, bool], sparse.csr_array] = {}
+        self._totals: dict[float, np.ndarray] = {}
         self._tallies: dict[tuple[float, float, int], tuple[np.ndarray, np.ndarray]] = {}
 
     def _table(self, lead_scale: float, priced: bool = False) -> sparse.csr_array:
@@ -69,6 +72,11 @@ class Record:
             table = sparse.csr_array((weight, (self.hotel, self.age)), shape=self.shape)
             self._tables[lead_scale, priced] = table
         return self._tables[lead_scale, priced]
+
+    def _daily(self, lead_scale: float) -> np.ndarray:
+        if lead_scale not in self._totals:
+            self._totals[lead_scale] = self._table(lead_scale).sum(axis=0)
+        return self._totals[lead_scale]
 
     def _decay(self, half_life: float, skip: int) -> np.ndarray:
         age = np.arange(self.shape[1]) - skip
@@ -80,7 +88,7 @@ class Record:
         """Weighted bookings older than `skip` days, and the city's while each hotel was open."""
         if (key := (half_life, lead_scale, skip)) not in self._tallies:
             table, decay = self._table(lead_scale), self._decay(half_life, skip)
-            exposure = np.cumsum(table.sum(axis=0) * decay)[self.days_open]
+            exposure = np.cumsum(self._daily(lead_scale) * decay)[self.days_open]
             self._tallies[key] = table @ decay, exposure
         return self._tallies[key]
 
@@ -94,8 +102,8 @@ class Record:
 
     def made_for_week(self, skip: int, ahead: int = 0, priced: bool = False) -> np.ndarray:
         """Bookings made from `skip` days ago, for check-in in the week `ahead` weeks after then."""
-        week = (self.lead - self.age + skip) // 7
-        chosen = (self.age <= skip) & (week == ahead)
+        since = np.flatnonzero(self.age <= skip)
+        chosen = since[(self.lead[since] - self.age[since] + skip) // 7 == ahead]
         weight = self.rooms[chosen] * (self.price[chosen] if priced else 1)
         return np.bincount(self.hotel[chosen], weight, self.shape[0])
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from stayrank.errors import StayrankError, nearest
 from stayrank.lake import Lake
-from stayrank.operations.versions import newest_passing, versions
+from stayrank.operations.versions import Ledger, Version
 from stayrank.schemas.publishing import RANKING_HISTORY
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import monday_of, week_of
@@ -79,17 +79,30 @@ def find_hotel(hotel: str, rankings: Sequence[pd.DataFrame]) -> pd.Series:
     )
 
 
-def previous_ranking(lake: Lake, ranking: pd.DataFrame) -> pd.DataFrame | None:
-    """What a ranking's movers are measured against, in the columns of `rankings`.
+def previous_version(ledger: Ledger, city: str, week: str, as_of: date) -> Version | None:
+    """What a ranking's movers are measured against.
 
     It is the last one with an earlier as-of date that passed its checks: of the same week if there
     is one, else of the week before.
     """
+    eve = as_of - timedelta(days=1)
+    return ledger.newest_passing(city, week, until=eve) or ledger.newest_passing(
+        city, week_of(monday_of(week) - timedelta(weeks=1)), until=eve
+    )
+
+
+def previous_ranking(lake: Lake, ranking: pd.DataFrame) -> pd.DataFrame | None:
+    """The rows of a ranking's `previous_version`, in the columns of `rankings`."""
     if ranking.empty:
         return None
     city, week, as_of = ranking.iloc[0][["city", "week", "as_of"]]
-    for wanted in (week, week_of(monday_of(week) - timedelta(weeks=1))):
-        last = newest_passing([v for v in versions(lake, city, wanted) if v.as_of < as_of.date()])
-        if last and len(rows := lake.read(RANKING_HISTORY, *last.key, columns=RANKINGS.names)):
-            return rows
-    return None
+    last = previous_version(Ledger(lake, city), city, week, as_of.date())
+    rows = lake.read(RANKING_HISTORY, *last.key, columns=RANKINGS.names) if last else None
+    return rows if rows is not None and len(rows) else None
+
+
+def former_ranks(lake: Lake, version: Version, hotel_ids: pd.Series) -> pd.Series:
+    """Each hotel's rank in a stored version; null where it had none."""
+    rows = lake.read(RANKING_HISTORY, *version.key, columns=["hotel_id", "rank"])
+    ranks = dict(zip(rows["hotel_id"].tolist(), rows["rank"].tolist(), strict=True))
+    return pd.Series(map(ranks.get, hotel_ids.tolist()), hotel_ids.index, "Int64")

@@ -1,6 +1,8 @@
 """From one market's utilities to ranks, values, their exact split and their intervals."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,9 +35,9 @@ class Offers:
     id_order: np.ndarray
 
     @classmethod
-    def of(cls, market: pd.DataFrame, x: np.ndarray) -> "Offers":
-        numbers = market[["utility", "price", "usual_price", "quality_error"]].to_numpy(float).T
-        utility, price, usual_price, quality_error = numbers
+    def of(cls, market: pd.DataFrame | Mapping[str, Any], x: np.ndarray) -> "Offers":
+        names = ("utility", "price", "usual_price", "quality_error")
+        utility, price, usual_price, quality_error = (np.asarray(market[n], float) for n in names)
         id_order = pd.factorize(market["hotel_id"], sort=True)[0]
         return cls(utility, price, usual_price, quality_error, x, id_order)
 

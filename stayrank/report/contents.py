@@ -7,7 +7,8 @@ from datetime import date
 from stayrank.config import Settings
 from stayrank.lake import Footer, Lake, fingerprint
 from stayrank.operations.outcome import Outcome
-from stayrank.operations.versions import Version, versions
+from stayrank.operations.versions import Ledger, Version
+from stayrank.ranking.published import previous_version
 from stayrank.schemas import demand, patterns
 from stayrank.schemas.publishing import FAILURES
 from stayrank.schemas.rankings import RANKINGS
@@ -55,14 +56,16 @@ class Contents:
         current: Each city's week to open on: that of its newest run.
         week_limit: The most weeks shown of one city.
         published: How many city-weeks the lake has published, shown or not.
-        versions: Every stored ranking, oldest first.
+        refused: The newest version of each market where that one is held or rolled back.
+        previous: By city and week shown, what its movers are measured against.
     """
 
     weeks: dict[str, list[str]]
     current: dict[str, str]
     week_limit: int
     published: int
-    versions: list[Version]
+    refused: list[Version]
+    previous: dict[tuple[str, str], Version | None]
     stages: Stages | None
     fingerprint: str
 
@@ -98,18 +101,19 @@ def plan_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()
     limit = max(MIN_WEEKS, min(MAX_WEEKS, MAX_ROWS // max(hotels, 1)))
     shown = {city: footers[:limit] for city, footers in ordered.items()}
 
-    stored, stages = versions(lake), _stages(lake, outcomes)
-    live = {(*f.key, f.facts["version"]) for footers in shown.values() for f in footers}
-    models = sorted({version.model_id for version in stored if version.key in live})
+    ledger, stages = Ledger(lake), _stages(lake, outcomes)
+    live = {(f.key[0], f.key[1]): f for footers in shown.values() for f in footers}
+    previous = {
+        market: previous_version(ledger, *market, date.fromisoformat(footer.facts["as_of"]))
+        for market, footer in live.items()
+    }
+    refused = [version for version in ledger.latest() if version.verdict != "passed"]
+    models = sorted({v.model_id for market in live if (v := ledger.newest_passing(*market))})
     made = fingerprint(
         settings.simulated,
         [settings.sources.surveys is None, settings.sources.context_log is None],
-        [
-            len(published),
-            limit,
-            [footer.digest for footers in shown.values() for footer in footers],
-        ],
-        [(version.key, version.verdict, version.computed_at) for version in stored],
+        [len(published), limit, [footer.digest for footer in live.values()]],
+        [*refused, *previous.values()],
         [f.digest for model in models for table in _OF_MODEL for f in lake.footers(table, model)],
         lake.digest(*_WHOLE),
         stages,
@@ -119,7 +123,8 @@ def plan_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()
         {city: footers[0].key[1] for city, footers in shown.items()},
         limit,
         len(published),
-        stored,
+        refused,
+        previous,
         stages,
         made,
     )

@@ -17,7 +17,7 @@ from stayrank.demand.model import DemandModel
 from stayrank.demand.stored import load_model
 from stayrank.lake import Lake
 from stayrank.ranking.filters import characteristics
-from stayrank.ranking.published import previous_ranking
+from stayrank.ranking.published import former_ranks
 from stayrank.report import wording
 from stayrank.report.contents import Contents
 from stayrank.report.markets import market_data
@@ -82,8 +82,10 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
     cities: dict[str, dict[str, Any]] = {}
     models: dict[str, tuple[DemandModel, dict[str, pd.DataFrame]]] = {}
     for ranking, facts, model in _markets(lake, contents):
-        city, week = ranking.iloc[0][["city", "week"]]
-        data = market_data(ranking, facts, model, previous_ranking(lake, ranking))
+        city, week = ranking["city"].iloc[0], ranking["week"].iloc[0]
+        before = contents.previous[city, week]
+        previous = (before, former_ranks(lake, before, ranking["hotel_id"])) if before else None
+        data = market_data(ranking, facts, model, previous)
         entry = cities.setdefault(city, {"name": city, "weeks": []})
         entry["weeks"].append({"id": week, "label": wording.week_span(week), "block": len(blocks)})
         if week == contents.current[city] or "current" not in entry:

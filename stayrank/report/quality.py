@@ -17,6 +17,10 @@ def _rejects(lake: Lake) -> list[dict[str, Any]]:
     """Each source's commonest reasons, with the first row for each."""
     sources = []
     for footer in lake.footers(REJECTS):
+        name = footer.key[0].replace("_", " ")
+        if not footer.rows:
+            sources.append({"name": name, "rows": 0, "reasons": []})
+            continue
         rows = lake.read(REJECTS, *footer.key)
         kinds = {reason: without_cell(reason) for reason in rows["reason"].unique()}
         reasons = rows.groupby(rows["reason"].map(kinds).astype("str")).agg(
@@ -24,17 +28,16 @@ def _rejects(lake: Lake) -> list[dict[str, Any]]:
         )
         common = reasons.sort_values("rows", ascending=False, kind="stable").head(MAX_REASONS)
         common = common.assign(file=common["file"].map(file_name)).reset_index()
-        name = footer.key[0].replace("_", " ")
         sources.append({"name": name, "rows": len(rows), "reasons": common.to_dict("records")})
     return sorted(sources, key=lambda source: -source["rows"])
 
 
 def _setbacks(lake: Lake, contents: Contents) -> list[dict[str, Any]]:
     """Markets whose newest attempt was not published, the latest weeks first."""
-    found: dict[tuple[str, str], dict[str, Any]] = {}
-    for market, version in {(v.city, v.week): v for v in contents.versions}.items():
-        if version.verdict != "passed":
-            found[market] = {"state": version.verdict, "as_of": version.as_of, "key": version.key}
+    found: dict[tuple[str, str], dict[str, Any]] = {
+        (v.city, v.week): {"state": v.verdict, "as_of": v.as_of, "key": v.key}
+        for v in contents.refused
+    }
     for row in lake.read(FAILURES).itertuples():
         found[row.city, row.week] = {"state": "failed", "as_of": row.as_of, "why": row.reason}
     latest = sorted(found, key=lambda market: market[1], reverse=True)

@@ -1,0 +1,87 @@
+"""What was known at a date, city by city, in the form that a ranking needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from stayrank.config.sources import MarketSettings
+from stayrank.markets import History, build_markets, describe_hotels
+from stayrank.markets.prices import weekly_rates
+from stayrank.ranking.forecast import Memory, Record, learn_memory
+from stayrank.weeks import week_of
+
+SHARE_WEEKS = 4
+
+
+@dataclass(frozen=True)
+class City:
+    """All that one city's rankings are made from, beside the model and the memory.
+
+    Attributes:
+        hotels: With their attributes and features in the as-of week.
+        rates: `rate` by `hotel_id` and `week`.
+        booked_on: When each booking in the `record` was made.
+        purposes: By trip purpose, each hotel's count of bookings.
+        inside_share: The hotels' total share of the market in its last whole weeks.
+    """
+
+    as_of: date
+    hotels: pd.DataFrame
+    rates: pd.DataFrame
+    record: Record
+    booked_on: pd.Series
+    purposes: dict[str, np.ndarray]
+    inside_share: float
+
+
+def _inside_shares(known: History, settings: MarketSettings) -> pd.Series:
+    markets = build_markets(known, settings, complete_only=True)
+    totals = markets.groupby(["city", "week"])["share"].sum()
+    return totals.groupby("city").tail(SHARE_WEEKS).groupby("city").mean()
+
+
+def _count_purposes(stated: pd.Series, record: Record) -> dict[str, np.ndarray]:
+    codes, spellings = pd.factorize(stated)
+    counts: dict[str, np.ndarray] = {}
+    for code, spelling in enumerate(spellings):
+        name = " ".join(spelling.split()).casefold()
+        found = np.bincount(record.hotel[codes == code], minlength=record.shape[0])
+        counts[name] = counts.get(name, 0) + found
+    return counts
+
+
+def split_cities(known: History, settings: MarketSettings) -> dict[str, City]:
+    """Each city that has bookings. Tables are joined once for all, as a join costs much the same
+    for one city as for a hundred."""
+    assert known.as_of
+    if known.bookings.empty:
+        return {}
+    asked = known.listed.assign(week=week_of(known.as_of))
+    hotels = describe_hotels(asked, known.listed, known.features)
+    rates, shares = weekly_rates(known.rates), _inside_shares(known, settings)
+    hotel_rows, rate_rows = (table.groupby("city").indices for table in (hotels, rates))
+    used = known.bookings[
+        ["city", "hotel_id", "booked_on", "check_in", "rooms", "price", "purpose"]
+    ]
+    cities = {}
+    for name, bookings in used.groupby("city"):
+        local = hotels.take(hotel_rows[name]).reset_index(drop=True)
+        record = Record(bookings, local, known.as_of)
+        cities[name] = City(
+            known.as_of,
+            local,
+            rates.take(rate_rows.get(name, [])),
+            record,
+            bookings["booked_on"].copy(),  # a view would keep the whole frame alive
+            _count_purposes(bookings["purpose"], record),
+            float(shares.get(name, settings.peak_share)),
+        )
+    return cities
+
+
+def best_memory(cities: Mapping[str, City]) -> Memory:
+    """How these cities' past bookings are best weighted; see `forecast`."""
+    return learn_memory([city.record for city in cities.values()])
