@@ -1,5 +1,6 @@
 """Submitting a flow's stages, and accounting for each of them."""
 
+import gc
 import logging
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -176,13 +177,23 @@ def _record(run: Run, run_id: str, own_failures: list[Outcome]) -> list[Outcome]
 
 
 @contextmanager
+def _imports_frozen() -> Iterator[None]:
+    """Prefect's import leaves so many objects that each full collection stalls every stage."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
+@contextmanager
 def running(settings: Settings) -> Iterator[Run]:
     """Run a flow's stages, report on them, and fail if any of them did."""
     run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{str(flow_run.id)[:8]}"
     Lake(settings.lake).store.sweep()
     own_failures = []
     # Stages are the unit of parallelism. Under them, BLAS threads only spin.
-    with threadpool_limits(1, "blas"), _task_runner(settings) as runner:
+    with threadpool_limits(1, "blas"), _imports_frozen(), _task_runner(settings) as runner:
         run = Run(settings, runner)
         try:
             yield run

@@ -24,6 +24,11 @@ def monday_of(week: str) -> date:
     return day - timedelta(days=day.weekday())
 
 
+def week_named(typed: str) -> str:
+    """A week however it was typed, as the lake writes it."""
+    return week_of(monday_of(typed))
+
+
 def weeks_between(first: str, last: str) -> list[str]:
     start, end = monday_of(first), monday_of(last)
     if start > end:
@@ -37,9 +42,12 @@ def mondays(days: pd.Series) -> pd.Series:
 
 
 def week_labels(days: pd.Series) -> pd.Series:
-    return days.map({day: week_of(day) for day in days.dropna().unique()}).astype("str")
+    codes, distinct = pd.factorize(days)
+    labels = pd.array([week_of(day) for day in distinct], "str")
+    return pd.Series(labels.take(codes, allow_fill=True), days.index)
 
 
 def week_starts(weeks: pd.Series) -> pd.Series:
-    starts = {week: pd.Timestamp(monday_of(week)) for week in weeks.dropna().unique()}
-    return weeks.map(starts).astype("datetime64[us]")
+    codes, distinct = pd.factorize(weeks)
+    starts = pd.DatetimeIndex([monday_of(week) for week in distinct], dtype="datetime64[us]")
+    return pd.Series(starts.array.take(codes, allow_fill=True), weeks.index)

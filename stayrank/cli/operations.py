@@ -13,7 +13,7 @@ from stayrank.operations import overrides
 from stayrank.operations.versions import Ledger, Version, versions
 from stayrank.ranking.published import find_city
 from stayrank.schemas.demand import MODELS
-from stayrank.weeks import monday_of, week_of
+from stayrank.weeks import week_named
 
 GRID_WEEKS = 13
 SYMBOLS = {"published": "ok", "missing": "·"}
@@ -74,7 +74,7 @@ def history(
 ) -> None:
     """List a city's stored rankings."""
     lake = Lake(load_settings(config).lake)
-    found = versions(lake, _known_city(lake, city), *([week_of(monday_of(week))] if week else []))
+    found = versions(lake, _known_city(lake, city), *([week_named(week)] if week else []))
     _show_versions(found, form, "Stored rankings; each week's last passed one is published")
 
 
@@ -90,7 +90,7 @@ def accept(
         raise SettingsError("Name the city too: stayrank accept CITY --week WEEK.")
     lake = Lake(load_settings(config).lake)
     market = [_known_city(lake, city)] if city else []
-    market += [week_of(monday_of(week))] if week else []
+    market += [week_named(week)] if week else []
     _show_versions(overrides.accept(lake, *market), form, "Now published")
 
 
@@ -104,7 +104,7 @@ def rollback(
 ) -> None:
     """Publish a city's earlier rankings again: by default, those before its last run."""
     lake = Lake(load_settings(config).lake)
-    week = week and week_of(monday_of(week))
+    week = week and week_named(week)
     _show_versions(
         overrides.roll_back(lake, _known_city(lake, city), week, to), form, "Now published"
     )

@@ -10,6 +10,8 @@ from stayrank.errors import ModelError
 
 def group_sums(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Sum the rows of (n, ...) by code, giving (groups, ...)."""
+    if values.ndim == 1:
+        return np.bincount(codes, values)
     rows = np.arange(len(codes))
     return sparse.csr_array((np.ones(len(codes)), (codes, rows))) @ values
 

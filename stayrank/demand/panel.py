@@ -51,16 +51,17 @@ def _weekly_costs(markets: pd.DataFrame, costs: pd.DataFrame) -> pd.DataFrame:
 
 def _weekly_purposes(markets: pd.DataFrame, bookings: pd.DataFrame) -> pd.DataFrame:
     """Bookings in the week of their check-in, for the commonest purposes."""
-    stated = bookings[bookings["purpose"].notna()]
-    if stated.empty:
+    if not bookings["purpose"].count():
         return pd.DataFrame(index=markets.index)
+    stays = bookings.groupby([*HOTEL, mondays(bookings["check_in"]), "purpose"])
+    stated = stays.size().reset_index(name="count")
     stated = stated.assign(
-        week=week_labels(mondays(stated["check_in"])), purpose=stated["purpose"].str.casefold()
+        week=week_labels(stated["check_in"]), purpose=stated["purpose"].str.casefold()
     )
-    totals = stated.groupby("purpose").size().sort_values(ascending=False, kind="stable")
-    common = sorted(totals.index[:MAX_PURPOSES])
+    totals = stated.groupby("purpose")["count"].sum().sort_values(ascending=False, kind="stable")
+    stated = stated[stated["purpose"].isin(totals.index[:MAX_PURPOSES])]
     key = [*HOTEL, "week"]
-    counts = stated[stated["purpose"].isin(common)].groupby([*key, "purpose"]).size().unstack()
+    counts = stated.groupby([*key, "purpose"])["count"].sum().unstack()
     counts = counts.reindex(pd.MultiIndex.from_frame(markets[key])).fillna(0.0)
     return counts.set_axis(markets.index).rename_axis(columns=None)
 

@@ -13,7 +13,7 @@ from stayrank.demand.panel import Panel
 from stayrank.demand.sample import prepare
 from stayrank.demand.substitution import Market
 from stayrank.errors import ModelError, SettingsError, nearest
-from stayrank.weeks import monday_of, week_of
+from stayrank.weeks import week_named
 
 _TESTS = {
     "=": operator.eq,
@@ -34,7 +34,7 @@ def market_of(
     weeks = sorted(markets.loc[markets["city"] == city, "week"].unique())
     if not weeks:
         raise ModelError(f"Add bookings: {city} has no whole week of them yet.")
-    week = week_of(monday_of(week)) if week else weeks[-1]
+    week = week_named(week) if week else weeks[-1]
     if week not in weeks:
         raise SettingsError(
             f"Choose a week from {weeks[0]} to {weeks[-1]} in which {city} had sales, not {week}."

@@ -25,10 +25,13 @@ def market_fingerprints(
     city: City, weeks: Iterable[str], model_id: str, memory: Memory
 ) -> dict[str, str]:
     """Of each week's ranking. It does not depend on the rates of later weeks."""
-    record, rates = city.record, city.rates
+    record = city.record
     bookings = (record.hotel, record.age, record.lead, record.rooms, record.price, city.purposes)
     shared = fingerprint(bookings, city.hotels, city.inside_share, city.as_of, model_id, memory)
-    return {week: fingerprint(shared, week, rates[rates["week"] <= week]) for week in weeks}
+    return {
+        week: fingerprint(shared, week, {w: rates for w, rates in city.rates.items() if w <= week})
+        for week in weeks
+    }
 
 
 def changed_sources(lake: Lake, settings: Settings) -> list[str]:

@@ -18,13 +18,15 @@ def _surprises(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Posterior mode and variance of θ, if `count` is binomial with log odds `odds` + c + θ."""
     level, theta, spread = 0.0, np.zeros(len(count)), 1.0
+    is_booked = total > 0
+    weights = is_booked / is_booked.sum()
     for _ in range(100):  # expectation-maximisation, with one damped Newton step for each mode
         chance = special.expit(odds + level + theta)
         variance = 1 / (total * chance * (1 - chance) + 1 / spread)
         theta = theta + (variance * (count - total * chance - theta / spread)).clip(-1, 1)
-        shift = theta[total > 0].mean()
-        level, theta = level + shift, theta - shift * (total > 0)
-        spread = np.mean((theta**2 + variance)[total > 0])
+        shift = weights @ theta
+        level, theta = level + shift, theta - shift * is_booked
+        spread = weights @ (theta**2 + variance)
     return theta, variance
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config.sources import MarketSettings
-from stayrank.markets import History, build_markets, describe_hotels
+from stayrank.markets import HOTEL, History, build_markets, describe_hotels
 from stayrank.markets.prices import weekly_rates
 from stayrank.ranking.forecast import Memory, Record, learn_memory
 from stayrank.weeks import week_of
@@ -22,7 +22,7 @@ class City:
 
     Attributes:
         hotels: With their attributes and features in the as-of week.
-        rates: `rate` by `hotel_id` and `week`.
+        rates: By week, each hotel's price on offer; NaN where it has none.
         booked_on: When each booking in the `record` was made.
         purposes: By trip purpose, each hotel's count of bookings.
         inside_share: The hotels' total share of the market in its last whole weeks.
@@ -30,7 +30,7 @@ class City:
 
     as_of: date
     hotels: pd.DataFrame
-    rates: pd.DataFrame
+    rates: dict[str, np.ndarray]
     record: Record
     booked_on: pd.Series
     purposes: dict[str, np.ndarray]
@@ -61,19 +61,22 @@ def split_cities(known: History, settings: MarketSettings) -> dict[str, City]:
         return {}
     asked = known.listed.assign(week=week_of(known.as_of))
     hotels = describe_hotels(asked, known.listed, known.features)
-    rates, shares = weekly_rates(known.rates), _inside_shares(known, settings)
-    hotel_rows, rate_rows = (table.groupby("city").indices for table in (hotels, rates))
+    offers = weekly_rates(known.rates).pivot(index=HOTEL, columns="week", values="rate")
+    offers = offers.reindex(pd.MultiIndex.from_frame(hotels[HOTEL]))
+    rates = {week: offers[week].to_numpy() for week in offers}
+    rows_of, shares = hotels.groupby("city").indices, _inside_shares(known, settings)
     used = known.bookings[
         ["city", "hotel_id", "booked_on", "check_in", "rooms", "price", "purpose"]
     ]
     cities = {}
     for name, bookings in used.groupby("city"):
-        local = hotels.take(hotel_rows[name]).reset_index(drop=True)
+        rows = rows_of[name]
+        local = hotels.take(rows).reset_index(drop=True)
         record = Record(bookings, local, known.as_of)
         cities[name] = City(
             known.as_of,
             local,
-            rates.take(rate_rows.get(name, [])),
+            {week: some[rows] for week, some in rates.items() if not np.isnan(some[rows]).all()},
             record,
             bookings["booked_on"].copy(),  # a view would keep the whole frame alive
             _count_purposes(bookings["purpose"], record),

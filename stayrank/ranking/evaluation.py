@@ -25,7 +25,7 @@ from stayrank.schemas.common import CITY, HOTEL_ID, WEEK
 from stayrank.schemas.sources import BOOKINGS
 from stayrank.sources.reader import read_table
 from stayrank.sources.trade import READERS
-from stayrank.weeks import monday_of, week_of, weeks_between
+from stayrank.weeks import monday_of, week_named, week_of, weeks_between
 
 log = logging.getLogger(__name__)
 
@@ -59,8 +59,8 @@ def weeks_to_evaluate(history: History, first: str | None, last: str | None) -> 
     # A week that lacks only its Sunday has all but a few of its bookings.
     latest = week_of(bookings["booked_on"].max().date() - timedelta(days=5))
     earliest = week_of(bookings["check_in"].min().date() + timedelta(weeks=WEEKS_TO_LEARN, days=6))
-    last = week_of(monday_of(last)) if last else latest
-    if last > latest or (first and week_of(monday_of(first)) > latest):
+    last = week_named(last) if last else latest
+    if last > latest or (first and week_named(first) > latest):
         raise SettingsError(f"Choose weeks up to {latest}: later ones have not ended in the data.")
     usual = week_of(monday_of(last) - timedelta(weeks=DEFAULT_WEEKS - 1))
     return weeks_between(first or min(max(usual, earliest), last), last)

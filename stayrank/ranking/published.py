@@ -10,7 +10,7 @@ from stayrank.lake import Lake
 from stayrank.operations.versions import Ledger, Version
 from stayrank.schemas.publishing import RANKING_HISTORY
 from stayrank.schemas.rankings import RANKINGS
-from stayrank.weeks import monday_of, week_of
+from stayrank.weeks import monday_of, week_named, week_of
 
 
 def find_city(city: str, cities: set[str]) -> str:
@@ -32,7 +32,7 @@ def _published_weeks(lake: Lake) -> dict[str, list[str]]:
 
 def published_ranking(lake: Lake, city: str, week: str | None = None) -> pd.DataFrame:
     """A city's ranking: for the week given, this week, or else the week of its newest run."""
-    if week and len(rows := lake.read(RANKINGS, city, week_of(monday_of(week)))):
+    if week and len(rows := lake.read(RANKINGS, city, week_named(week))):
         return rows
     footers = lake.footers(RANKINGS, city)
     if not footers:
@@ -54,7 +54,7 @@ def current_rankings(
 ) -> list[pd.DataFrame]:
     """`published_ranking` of the cities given, or else of all that have the week."""
     weeks = _published_weeks(lake)
-    wanted = week and week_of(monday_of(week))
+    wanted = week and week_named(week)
     having = [city for city in weeks if not wanted or wanted in weeks[city]]
     chosen = {find_city(city, {*weeks}) for city in cities} or having or weeks
     return [published_ranking(lake, city, week) for city in sorted(chosen)]

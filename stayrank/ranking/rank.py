@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -43,12 +43,11 @@ def _characteristics(hotels: pd.DataFrame, model: DemandModel) -> list[str]:
     return [json.dumps(known, ensure_ascii=False) for known in facts]
 
 
-def _rates_of(city: City, chosen: pd.Series) -> np.ndarray:
-    """Each hotel's mean over some of the city's weekly rates; NaN where it has none."""
-    if not chosen.any():
-        return np.full(len(city.hotels), np.nan)
-    means = city.rates[chosen].groupby("hotel_id")["rate"].mean()
-    return means.reindex(city.hotels["hotel_id"]).to_numpy()
+def _mean_rates(city: City, weeks: Container[str]) -> np.ndarray:
+    """Each hotel's mean price on offer in those weeks; NaN where it has none."""
+    rates = np.reshape([r for w, r in city.rates.items() if w in weeks], (-1, len(city.hotels)))
+    count = np.isfinite(rates).sum(axis=0)
+    return np.nansum(rates, axis=0) / np.where(count, count, np.nan)
 
 
 def _first_known(*prices: np.ndarray) -> np.ndarray:
@@ -63,7 +62,7 @@ class Appraisal:
         hotels, record = city.hotels, city.record
         self.x = x = matrix(model.terms, hotels)
 
-        earlier = _rates_of(city, city.rates["week"] < self.week)
+        earlier = _mean_rates(city, {week for week in city.rates if week < self.week})
         self.recent_price = usual = _first_known(record.usual_price(memory), earlier)
         if np.isnan(usual).any():
             # Without a past, a hotel's characteristics speak for it, at their usual price.
@@ -107,7 +106,7 @@ class Appraisal:
         if not len(rows):
             return RANKINGS.empty()
         sources = {
-            "rate": _rates_of(self.city, self.city.rates["week"] == week),
+            "rate": _mean_rates(self.city, [week]),
             "recent": self.recent_price,
             "list": hotels["list_price"].to_numpy(float),
             "estimated": self.usual_price,

@@ -33,7 +33,7 @@ def _day_part(text: pd.Series) -> pd.Series:
 def date_orders(columns: Iterable[pd.Series]) -> set[str]:
     """The orders of day and month that these columns are seen to use."""
     seen = set()
-    for text in columns:
+    for text in map(pd.Series.drop_duplicates, columns):
         for value in _day_part(text[text.str.match(r"[0-9]{1,2}[-/. ]", na=False)]).unique():
             if match := _NUMERIC.fullmatch(value):
                 first, second = int(match[1]), int(match[2])

@@ -13,7 +13,7 @@ from stayrank.errors import InputError, SettingsError
 from stayrank.schemas.sources import BOOKINGS, COSTS, HOTELS, MARKET_SIZES, RATES
 from stayrank.sources.cells import blank_missing
 from stayrank.sources.reader import Reading, read_table
-from stayrank.weeks import monday_of, week_of
+from stayrank.weeks import week_named
 
 _CANCELLED = r"(?i)cancel+(?:ed|ation)?\b"
 MAX_ROOMS = 10_000
@@ -113,7 +113,7 @@ def read_costs(source: Source) -> Reading:
 
 def _week_or_none(text: str) -> str | None:
     with suppress(SettingsError):
-        return week_of(monday_of(text))
+        return week_named(text)
     return None
 
 

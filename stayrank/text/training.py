@@ -5,7 +5,7 @@ So no week depends on a later review, and new reviews leave the classifier as it
 classifiers serve the weeks before there are enough reviews for the last one.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
@@ -40,16 +40,22 @@ class Lesson:
         )
 
 
+def _in_order(texts: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """In batches, so that the days which are never reached cost nothing."""
+    earlier = texts["date"].rank(method="min", na_option="top")
+    for _, days in texts.groupby(earlier // JUDGED_AT_ONCE):
+        ordered = days.assign(mark=days["text"].map(number_for)).sort_values(["date", "mark"])
+        for start in range(0, len(ordered), JUDGED_AT_ONCE):
+            yield ordered.iloc[start : start + JUDGED_AT_ONCE]
+
+
 def _first_english(parts: Iterable[pd.DataFrame], count: int) -> dict[str, pd.Timestamp]:
     """Distinct English texts with their dates: the earliest, and within a day as if at random."""
     found: dict[str, pd.Timestamp] = {}
     for part in parts:
-        part = part.dropna(subset="text")
-        part = part.assign(mark=part["text"].map(number_for)).sort_values(["date", "mark"])
-        for start in range(0, len(part), JUDGED_AT_ONCE):
-            some = part.iloc[start : start + JUDGED_AT_ONCE]
-            some = some[readability(some["text"])["is_english"]]
-            for text, day in zip(some["text"], some["date"], strict=True):
+        for some in _in_order(part.dropna(subset="text")):
+            english = some[readability(some["text"])["is_english"]]
+            for text, day in zip(english["text"], english["date"], strict=True):
                 found.setdefault(text, day)
                 if len(found) == count:
                     return found
