@@ -19,6 +19,7 @@ from stayrank.config.patterns import LogSource, PatternSettings
 from stayrank.config.section import Section
 from stayrank.errors import InputError, SettingsError
 from stayrank.quoting import for_spreadsheet
+from stayrank.saving import save_file
 
 if TYPE_CHECKING:
     from stayrank.patterns.study import Study
@@ -66,12 +67,7 @@ def _columns(pairs: list[str]) -> dict[str, str]:
 
 
 def _save(path: Path, content: bytes) -> None:
-    try:
-        path.write_bytes(content)
-    except OSError as error:
-        raise SettingsError(
-            f"Cannot write {path}: {error.strerror}. Choose another path."
-        ) from None
+    save_file(path, content)
     say(f"Wrote {path}.")
 
 

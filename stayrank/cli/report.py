@@ -1,5 +1,6 @@
 """The `report` command."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from stayrank.config import DEFAULT_FILE, Settings, load_settings
 from stayrank.errors import SettingsError, StayrankError
 from stayrank.lake import Lake
 from stayrank.quoting import for_terminal
+from stayrank.saving import save_file
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.runs import RUNS
 
@@ -25,15 +27,14 @@ def _save(settings: Settings, path: Path, force: bool) -> None:
 
     if path.suffix.lower() not in (".html", ".htm"):
         raise SettingsError(f"End the name {path} with .html, so that a browser opens it.")
+    if path.is_file() and not force:
+        head = b""
+        with suppress(OSError), path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+        if MARK not in head:
+            raise SettingsError(f"{path} is no report. Name another file, or pass --force.")
     lake = Lake(settings.lake)
-    try:
-        if path.exists() and not force:
-            with path.open("rb") as file:
-                if MARK not in file.read(HEAD_BYTES):
-                    raise SettingsError(f"{path} is no report. Name another file, or pass --force.")
-        path.write_bytes(render_report(lake, settings, plan_report(lake, settings)))
-    except OSError as error:
-        raise SettingsError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+    save_file(path, render_report(lake, settings, plan_report(lake, settings)))
 
 
 @app.command()

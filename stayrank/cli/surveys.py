@@ -12,6 +12,7 @@ from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, sh
 from stayrank.config import DEFAULT_FILE, describe, load_settings
 from stayrank.config.surveys import SurveySettings, SurveySource
 from stayrank.errors import SettingsError
+from stayrank.saving import save_file
 
 Names = list[str] | None
 Encoding = Annotated[str | None, typer.Option(help="Of the file, such as cp932.")]
@@ -23,14 +24,6 @@ _SHARES = ("coverage", "accuracy", "error", "standard_error")
 
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
-
-
-def _write(path: Path, data: bytes) -> None:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
-    except OSError as error:
-        raise SettingsError(f"Cannot write {path}: {error.strerror}. Name another place.") from None
 
 
 def _readable(table: pd.DataFrame) -> pd.DataFrame:
@@ -111,12 +104,12 @@ def survey(
         for title, table in zip(titles, tables.values(), strict=True):
             show(_readable(table), form, title)
     if save:
-        _write(save, json.dumps(found.model.to_json()).encode())
+        save_file(save, json.dumps(found.model.to_json()).encode(), make_folders=True)
     if charts:
         from stayrank.twice_learning.charts import draw_charts
 
         for name, image in draw_charts(found).items():
-            _write(charts / name, image)
+            save_file(charts / name, image, make_folders=True)
 
 
 @app.command()

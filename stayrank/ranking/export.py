@@ -7,6 +7,7 @@ import pandas as pd
 
 from stayrank.errors import SettingsError
 from stayrank.quoting import for_spreadsheet
+from stayrank.saving import save_file
 
 SUFFIXES = (".csv", ".json", ".parquet")
 
@@ -39,7 +40,4 @@ def export(frame: pd.DataFrame, path: Path, overwrite: bool = False) -> None:
             data = nested(frame).to_json(orient="records", double_precision=15).encode()
         case _:
             data = frame.to_parquet(index=False)
-    try:
-        path.write_bytes(data)
-    except OSError as error:
-        raise SettingsError(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+    save_file(path, data)
