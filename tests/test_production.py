@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 import httpx
 import pandas as pd
 import pytest
+from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.workers.process import ProcessWorker
 from projects import Project
 from servers import is_listening, postgresql, process, wait_until
@@ -17,8 +18,9 @@ from support import ROOT, needs, stayrank
 
 from benchmarks import crashes
 from stayrank.errors import StayrankError
+from stayrank.flows import deploy
 from stayrank.flows.nightly import nightly
-from stayrank.flows.server import free_port
+from stayrank.flows.server import free_port, local_server
 from stayrank.schemas.rankings import RANKINGS
 
 PYTHON = (sys.executable, "-m")
@@ -70,12 +72,39 @@ def test_up_runs_the_scheduled_deployment_and_stops_cleanly(tmp_path, offline, d
         ended = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}}
         run = wait_until(lambda: ask(api, "flow_runs", flow_runs=ended), "a scheduled run")[0]
         assert (run["state_name"], run["name"]) == ("Completed", f"nightly {today}")
-        assert len(ask(api, "flow_runs", flow_runs={"state": {"type": {"any_": ["RUNNING"]}}})) <= 1
-        up.send_signal(signal.SIGINT)
-        assert up.wait(120) == 0
+        under_way = {"state": {"type": {"any_": ["RUNNING"]}}}
+        assert len(ask(api, "flow_runs", flow_runs=under_way)) <= 1
+        with project.lake.store.lock("city Port Alder"):  # keeps the next run from ending
+            wait_until(lambda: ask(api, "flow_runs", flow_runs=under_way), "the next run")
+            up.send_signal(signal.SIGINT)
+            assert up.wait(120) == 0
         assert not is_listening(port)
+    if database == "SQLite":
+        states = pd.read_sql("select * from flow_run", f"sqlite:///{tmp_path}/prefect/prefect.db")
+        assert "RUNNING" not in set(states["state_type"])
     assert set(project.lake.read(RANKINGS)["as_of"].dt.date) == {today}
     assert (tmp_path / "prefect/prefect.db").exists() == (database == "SQLite")
+
+
+def test_a_run_that_falls_silent_is_marked_as_crashed(tmp_path, monkeypatch):
+    monkeypatch.setattr(deploy, "SILENCE", timedelta(seconds=10))  # the least that Prefect allows
+    project = Project(tmp_path)
+    (tmp_path / "prefect").mkdir()
+    with (
+        local_server(tmp_path / "prefect", port=free_port()) as api,
+        temporary_settings({PREFECT_API_URL: api}),
+        project.lake.store.lock("city Port Alder"),  # keeps the run from ending
+    ):
+        deploy.prepare(str(project.config))
+        environment = os.environ | {"PREFECT_API_URL": api}
+        with process(*PYTHON, "stayrank", "run", cwd=tmp_path, env=environment) as run:
+            wait_until(lambda: ask(api, "task_runs"), "the first task")
+            run.kill()
+        crashed = {"state": {"type": {"any_": ["CRASHED"]}}}
+        (found,) = wait_until(
+            lambda: ask(api, "flow_runs", flow_runs=crashed), "the automation", 90
+        )
+    assert found["state"]["message"] == deploy.CRASHED
 
 
 def test_commands_without_a_server_share_one_and_keep_their_history(tmp_path, offline):
