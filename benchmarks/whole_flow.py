@@ -3,7 +3,8 @@
     python benchmarks/whole_flow.py --scales 1 10
 
 Scale 1 is 1,500 hotels in 15 cities, 13 weeks, 150,000 reviews and 6,000 tiles, with a survey and
-a context log. Times are the flow runs' own, so they leave out Prefect's start. Linux only.
+a context log. Times are the flow runs' own, so they leave out Prefect's start, and the solver is
+compiled beforehand. Linux only.
 """
 
 import argparse
@@ -91,6 +92,9 @@ def main() -> None:
         from stayrank.flows.server import connected
 
         with connected(Settings()) as api:
+            warm_up = Project(Path(scratch, "warm-up"), 0.2)  # compiles the solver
+            warm_up.reveal(warm_up.as_of)
+            watch(warm_up.folder, warm_up.as_of)
             for scale in given.scales:
                 project, first = Project(Path(scratch, str(scale)), scale), None
                 for night, offset in list(NIGHTS.items())[: given.nights]:
