@@ -9,6 +9,7 @@ from stayrank.config.sources import MarketSettings
 from stayrank.lake import Lake, fingerprint
 from stayrank.markets import History, build_markets, load_history
 from stayrank.markets.history import history_tables
+from stayrank.markets.hotels import ambiguous_ids
 from stayrank.operations.inputs import history_fingerprint
 from stayrank.operations.outcome import Outcome
 from stayrank.ranking.cities import City, split_cities
@@ -84,4 +85,10 @@ def write_markets(settings: Settings) -> Outcome:
     history = shared_history(settings)
     markets = build_markets(history, settings.markets)
     lake.write(MARKETS, markets, fingerprint=made)
-    return Outcome("build markets", rows_in=len(history.bookings), rows_out=len(markets))
+    notes = []
+    if history.features and len(shared := ambiguous_ids(history.listed)):
+        notes.append(
+            f"Hotels of different cities share {len(shared):,} ids, such as {shared[0]}, and are "
+            "ranked without reviews and location. Give each hotel its own id in every source."
+        )
+    return Outcome("build markets", "done", len(history.bookings), len(markets), notes=notes)

@@ -6,7 +6,7 @@ import pytest
 from stayrank.config.sources import MarketSettings
 from stayrank.errors import InputError
 from stayrank.lake import Lake
-from stayrank.markets import History, build_markets, load_history
+from stayrank.markets import History, build_markets, describe_hotels, load_history
 from stayrank.schemas.sources import BOOKINGS, HOTELS, MARKET_SIZES
 
 STAYS = [
@@ -48,6 +48,15 @@ def test_given_market_sizes_are_used_and_must_exceed_sales():
     assert sizes(20) == [20, 10, 10]
     with pytest.raises(InputError, match="X 2024-W01"):
         sizes(4)
+
+
+def test_a_hotel_never_gets_the_features_of_its_namesake_in_another_city():
+    ids, names = ["a", "a", "b", "b", "c"], ["Ritz", "Savoy", "Both", "Both", None]
+    hotels = pd.DataFrame({"city": [*"XYXYX"], "hotel_id": ids, "name": names})
+    listed = history(hotels=HOTELS.conform(hotels)).listed
+    ratings = pd.DataFrame({"hotel_id": [*"abc"], "week": "2024-W01", "review_rating": 4.0})
+    described = describe_hotels(listed.assign(week="2024-W02"), listed, [ratings])
+    assert described.dropna(subset="review_rating")["hotel_id"].tolist() == ["b", "c", "b"]
 
 
 def test_hotels_join_the_bookings_or_say_why_not(tmp_path):

@@ -61,15 +61,26 @@ def list_hotels(bookings: pd.DataFrame, hotels: pd.DataFrame, rates: pd.DataFram
     return listed.drop(columns=["url", "description"]).sort_index().reset_index()
 
 
+def ambiguous_ids(listed: pd.DataFrame) -> pd.Index:
+    """Ids found in several cities, unless one name or one position shows that it is one hotel."""
+    twins = listed[listed["hotel_id"].duplicated(keep=False)].groupby("hotel_id")
+    facts = twins[["name", "latitude", "longitude"]]
+    same = facts.nunique().eq(1) & facts.count().eq(twins.size(), axis="index")
+    return same.index[~(same["name"] | (same["latitude"] & same["longitude"]))]
+
+
 def describe_hotels(
     rows: pd.DataFrame, listed: pd.DataFrame, features: Sequence[pd.DataFrame]
 ) -> pd.DataFrame:
     """The attributes and features of each (city, hotel_id, week), in the order given.
 
     A weekly feature holds until its next row. What the user's own files say is never replaced.
+    Features are keyed by id alone, so hotels with an ambiguous id get none.
     """
     described = rows[[*HOTEL, "week"]].merge(listed, on=HOTEL, how="left", validate="m:1")
-    for table in features:
+    ambiguous = ambiguous_ids(listed)
+    for whole in features:
+        table = whole[~whole["hotel_id"].isin(ambiguous)] if len(ambiguous) else whole
         if "week" in table:
             asked = described[["hotel_id"]].assign(week=week_starts(described["week"]))
             asked = asked.sort_values("week", kind="stable")
