@@ -40,7 +40,9 @@ def markdown_table(frame: pd.DataFrame) -> str:
     def cell(value: object) -> str:
         if pd.api.types.is_scalar(value) and pd.isna(value):
             return ""
-        return f"{value:.4g}" if isinstance(value, float) else for_markdown(str(value))
+        if isinstance(value, float):
+            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return for_markdown(str(value))
 
     rows = [frame.columns, ["---"] * frame.shape[1], *frame.astype(object).itertuples(index=False)]
     return "\n".join(f"| {' | '.join(map(cell, row))} |" for row in rows)
