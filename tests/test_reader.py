@@ -49,6 +49,7 @@ SAVED = {
     "header.csv": CLEAN.replace("hotel_id,city,check_in", " Hotel ID ,CITY,Check-In"),
     "joined.csv": CLEAN.replace("\nNA", "\nhotel_id,city,check_in,price\nNA"),
     "dollars.csv": CLEAN.replace("1150.5", '"$1,150.50"'),
+    "full-width.csv": CLEAN.replace("1150.5", "１１５０．５").replace("-03-", "－０３－"),
     "case.csv": CLEAN.replace("NA,Zürich", "NA, zürich "),
     "day-first.csv": CLEAN.replace("2024-03-25", "25.03.24").replace("2024-04-02", "2.4.24"),
     "month-first.csv": CLEAN.replace("2024-03-25", "3/25/2024").replace("2024-04-02", "4/2/2024"),

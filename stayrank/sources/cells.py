@@ -15,6 +15,7 @@ BATCH_ROWS = 250_000
 _FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
     ["0", "0.0", "false", "f", "no", "n"], False
 )
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # NFKC would read 10² as 102
 _WANTED = {
     "id": "an id: a spreadsheet has rounded it",
     "number": "a number",
@@ -69,9 +70,8 @@ def parse_column(
         else:  # these repeat, so each distinct cell is parsed once, under its first row's number
             codes, distinct = batch.factorize(use_na_sentinel=False)
             first = batch.index[~pd.Index(codes).duplicated()]
-            parsed, bad = _parse_cells(
-                pd.Series(distinct, first), column, decimal, order, time_zone
-            )
+            narrow = pd.Series(distinct, first).str.translate(_FULL_WIDTH)
+            parsed, bad = _parse_cells(narrow, column, decimal, order, time_zone)
             parsed = parsed.take(codes).set_axis(batch.index)
             if len(bad):
                 bad = bad.reindex(first).take(codes).set_axis(batch.index).dropna()
