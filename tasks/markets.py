@@ -67,12 +67,13 @@ def night_fingerprint(settings: Settings, as_of: date) -> str:
 def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
     """Those with bookings, and those published for this week, whose loss must not go unseen."""
     lake = Lake(settings.lake)
-    footers, weighed = lake.footers(RANKINGS), lake.footer(FORECAST_WEIGHTS, as_of)
+    files, weighed = lake.listing(RANKINGS), lake.footer(FORECAST_WEIGHTS, as_of)
     if weighed and weighed.fingerprint == night_fingerprint(settings, as_of):
         booked = weighed.facts["cities"]
     else:
         booked = known_before(settings, as_of).cities
-    live = [f for f in footers if f.key[1] == week_of(as_of) and f.facts["as_of"] <= str(as_of)]
+    this_week = (files.footer(name) for name in files.names if f".{week_of(as_of)}." in name)
+    live = [footer for footer in this_week if footer and footer.facts["as_of"] <= str(as_of)]
     return sorted({*booked, *(footer.key[0] for footer in live)})
 
 

@@ -57,6 +57,8 @@ def test_a_hotel_never_gets_the_features_of_its_namesake_in_another_city():
     ratings = pd.DataFrame({"hotel_id": [*"abc"], "week": "2024-W01", "review_rating": 4.0})
     described = describe_hotels(listed.assign(week="2024-W02"), listed, [ratings])
     assert described.dropna(subset="review_rating")["hotel_id"].tolist() == ["b", "c", "b"]
+    described = describe_hotels(listed.assign(week="2024-W02"), listed, [ratings[:1]])
+    assert described["review_rating"].isna().all()
 
 
 def test_hotels_join_the_bookings_or_say_why_not(tmp_path):

@@ -74,25 +74,10 @@ class History:
         tables = ("bookings", "hotels", "rates", "costs", "market_sizes")
         return {name: getattr(self, name).groupby("city").indices for name in tables}
 
-    @cached_property
-    def _feature_rows(self) -> list[dict[str, np.ndarray]]:
-        return [table.groupby("hotel_id").indices for table in self.features]
-
     def of_city(self, city: str) -> "History":
         """One city's part. It costs only that city's size, once the history has been indexed."""
-        parts = {
-            n: getattr(self, n).iloc[rows.get(city, [])] for n, rows in self._rows_by_city.items()
-        }
-        ids = {
-            id
-            for name in ("bookings", "hotels", "rates")
-            for id in parts[name]["hotel_id"].unique()
-        }
-        features = tuple(
-            table.iloc[sorted(row for id in ids for row in rows.get(id, ()))]
-            for table, rows in zip(self.features, self._feature_rows, strict=True)
-        )
-        return replace(self, features=features, **parts)
+        rows = self._rows_by_city
+        return replace(self, **{n: getattr(self, n).iloc[rows[n].get(city, [])] for n in rows})
 
 
 def history_tables() -> list[Table]:

@@ -14,6 +14,7 @@ from stayrank.ranking.forecast import Memory, Record, learn_memory
 from stayrank.weeks import week_of
 
 SHARE_WEEKS = 4
+MAX_SPELLINGS = 100  # of purposes: a model takes the commonest, and the column may be free text
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,11 @@ def _inside_shares(known: History, settings: MarketSettings) -> pd.Series:
     return totals.groupby("city").tail(SHARE_WEEKS).groupby("city").mean()
 
 
-def _count_purposes(stated: pd.Series, record: Record) -> dict[str, np.ndarray]:
+def _count_purposes(stated: pd.Series, common: pd.Index, record: Record) -> dict[str, np.ndarray]:
     codes, spellings = pd.factorize(stated)
     counts: dict[str, np.ndarray] = {}
-    for code, spelling in enumerate(spellings):
-        name = " ".join(spelling.split()).casefold()
+    for code in np.flatnonzero(spellings.isin(common)):
+        name = " ".join(spellings[code].split()).casefold()
         found = np.bincount(record.hotel[codes == code], minlength=record.shape[0])
         counts[name] = counts.get(name, 0) + found
     return counts
@@ -68,6 +69,7 @@ def split_cities(known: History, settings: MarketSettings) -> dict[str, City]:
     used = known.bookings[
         ["city", "hotel_id", "booked_on", "check_in", "rooms", "price", "purpose"]
     ]
+    purposes = used["purpose"].value_counts().index[:MAX_SPELLINGS]
     cities = {}
     for name, bookings in used.groupby("city"):
         rows = rows_of[name]
@@ -79,7 +81,7 @@ def split_cities(known: History, settings: MarketSettings) -> dict[str, City]:
             {week: some[rows] for week, some in rates.items() if not np.isnan(some[rows]).all()},
             record,
             bookings["booked_on"].copy(),  # a view would keep the whole frame alive
-            _count_purposes(bookings["purpose"], record),
+            _count_purposes(bookings["purpose"], purposes, record),
             float(shares.get(name, settings.peak_share)),
         )
     return cities
