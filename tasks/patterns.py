@@ -8,7 +8,8 @@ from stayrank.lake import Lake, digest_files, fingerprint
 from stayrank.operations.outcome import Outcome
 from stayrank.schemas import patterns as schema
 from stayrank.schemas.sources import REJECTS
-from stayrank.sources import Reading, find_files
+from stayrank.sources import find_files
+from stayrank.tasks.sources import accept_reading
 from stayrank.tasks.stage import stage
 
 if TYPE_CHECKING:
@@ -30,12 +31,6 @@ TABLES = (
 
 def _files(source: Source | None, name: str) -> list[Path]:
     return find_files(source.path, f"sources.{name}") if source else []
-
-
-def _accept(lake: Lake, reading: Reading, source: Source, name: str, made: str) -> Reading:
-    lake.write(REJECTS, reading.rejects, name, fingerprint=made)
-    reading.require_enough(source, f"sources.{name}")
-    return reading
 
 
 def _clear(lake: Lake) -> None:
@@ -83,10 +78,10 @@ def mine_patterns(settings: Settings) -> Outcome:
     from stayrank.patterns.questionnaire import read_answers
     from stayrank.patterns.study import study
 
-    log, answers = _accept(lake, read_log(source), source, LOG, made), None
+    log, answers = accept_reading(lake, read_log(source), source, LOG, made), None
     notes, rejected = log.notes, len(log.rejects)
     if asked:
-        reading = _accept(
+        reading = accept_reading(
             lake, read_answers(asked, attributes_of(log.rows)), asked, QUESTIONNAIRE, made
         )
         answers, notes = reading.rows, notes + reading.notes

@@ -92,7 +92,7 @@ def rank_markets(
     ]
     rows = sum(len(candidate.ranking) for candidate in candidates.values())
     status: Status = "held" if holds else "done"
-    return Outcome(title, status, len(known.booked_on), rows, None, [*holds, *notes], tables)
+    return Outcome(title, status, len(known.record.age), rows, None, [*holds, *notes], tables)
 
 
 @stage("prune history")

@@ -9,6 +9,7 @@ from stayrank.operations.inputs import source_fingerprint
 from stayrank.operations.outcome import Outcome
 from stayrank.schemas.reviews import PAGE_FACTS, PAGE_REVIEWS, PAGES, REVIEWS
 from stayrank.schemas.sources import REJECTS
+from stayrank.tasks.sources import accept_reading
 from stayrank.tasks.stage import stage
 
 LOCK = "reviews"
@@ -43,9 +44,7 @@ def read_review_table(settings: Settings) -> Outcome:
         inputs = source_fingerprint("reviews", source)
         if lake.is_fresh(_sealed(lake, inputs, "table"), [REJECTS], "reviews"):
             return Outcome(title, "unchanged")
-        reading = read_reviews(source)
-        lake.write(REJECTS, reading.rejects, "reviews")
-        reading.require_enough(source, "sources.reviews")
+        reading = accept_reading(lake, read_reviews(source), source, "reviews", made="")
         _write_quarters(lake, "table", reading.rows)
         lake.write(REJECTS, reading.rejects, "reviews", fingerprint=_sealed(lake, inputs, "table"))
     good, bad = len(reading.rows), len(reading.rejects)

@@ -16,6 +16,13 @@ from stayrank.tasks.stage import stage
 S = TypeVar("S", bound=Source)
 
 
+def accept_reading(lake: Lake, reading: Reading, source: Source, name: str, made: str) -> Reading:
+    """Store the bad rows first, so that they can be looked up when there are too many."""
+    lake.write(REJECTS, reading.rejects, name, fingerprint=made)
+    reading.require_enough(source, f"sources.{name}")
+    return reading
+
+
 def ingest(
     lake: Lake, name: str, source: S | None, table: Table, read: Callable[[S], Reading]
 ) -> Outcome:
@@ -23,7 +30,7 @@ def ingest(
 
     The table is left as it was if too many rows are bad, and removed if it has no source.
     """
-    title, setting = f"read {name}", f"sources.{name}"
+    title = f"read {name}"
     if source is None:
         lake.delete(table)
         lake.delete(REJECTS, name)
@@ -32,9 +39,7 @@ def ingest(
     stored, rejects = lake.footer(table), lake.footer(REJECTS, name)
     if stored and rejects and stored.fingerprint == rejects.fingerprint == made:
         return Outcome(title, "unchanged", stored.rows + rejects.rows, stored.rows, rejects.rows)
-    reading = read(source)
-    lake.write(REJECTS, reading.rejects, name, fingerprint=made)
-    reading.require_enough(source, setting)
+    reading = accept_reading(lake, read(source), source, name, made)
     lake.write(table, reading.rows, fingerprint=made)
     good, bad = len(reading.rows), len(reading.rejects)
     tables = {"Rejected rows": reading.rejects} if bad else {}

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from stayrank.demand.tastes import IncomeEffect, Purpose, Tastes
+from stayrank.demand.tastes import IncomeEffect, Purpose, Tastes, purpose_name
 from stayrank.demand.terms import Term
 from stayrank.errors import ModelError, nearest
 
@@ -78,7 +78,7 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     def _segment(self, purpose: str) -> Purpose:
         if not self.segments:
             raise ModelError(f"This model cannot rank by trip purpose. {self.why_no_purposes}")
-        if (name := " ".join(purpose.split()).casefold()) not in self.purposes:
+        if (name := purpose_name(purpose)) not in self.purposes:
             raise ModelError(
                 f"The model knows no trip purpose {purpose!r}. The nearest it knows: "
                 f"{nearest(name, self.purposes)}."

@@ -44,3 +44,8 @@ class IncomeEffect(BaseModel, frozen=True):
     spread: float
     elasticity: float
     error: float | None = None
+
+
+def purpose_name(typed: str) -> str:
+    """A trip purpose however it was typed, as a model names it."""
+    return " ".join(typed.split()).casefold()

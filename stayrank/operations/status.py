@@ -16,7 +16,8 @@ from stayrank.lake import Lake
 from stayrank.markets import History
 from stayrank.operations import inputs
 from stayrank.operations.versions import Ledger, Version
-from stayrank.ranking.cities import best_memory, split_cities
+from stayrank.ranking.cities import City, best_memory, split_cities
+from stayrank.ranking.forecast import Memory
 from stayrank.ranking.published import find_city
 from stayrank.schemas.publishing import CHECKS, FAILURES
 from stayrank.schemas.rankings import RANKINGS
@@ -41,6 +42,13 @@ class MarketState:
     version: str | None = None
     hotels: int | None = None
     detail: str = ""
+
+
+def _is_current(version: Version, city: City | None, memory: Memory) -> bool:
+    if city is None:
+        return False
+    made = inputs.market_fingerprints(city, [version.week], version.model_id, memory)
+    return made[version.week] == version.fingerprint
 
 
 class Status:
@@ -73,10 +81,7 @@ class Status:
             if same_model := [version for version in night if version.model_id == model_id]:
                 cities = split_cities(known, settings.markets)
                 memory = best_memory(cities)
-                for v in same_model:
-                    city = cities.get(v.city)
-                    made = city and inputs.market_fingerprints(city, [v.week], model_id, memory)
-                    stale |= {v} if made != {v.week: v.fingerprint} else set()
+                stale |= {v for v in same_model if not _is_current(v, cities.get(v.city), memory)}
         return stale
 
     def markets(

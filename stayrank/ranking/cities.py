@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config.sources import MarketSettings
+from stayrank.demand.tastes import purpose_name
 from stayrank.markets import HOTEL, History, build_markets, describe_hotels
 from stayrank.markets.prices import weekly_rates
 from stayrank.ranking.forecast import Memory, Record, learn_memory
@@ -24,7 +25,6 @@ class City:
     Attributes:
         hotels: With their attributes and features in the as-of week.
         rates: By week, each hotel's price on offer; NaN where it has none.
-        booked_on: When each booking in the `record` was made.
         purposes: By trip purpose, each hotel's count of bookings.
         inside_share: The hotels' total share of the market in its last whole weeks.
     """
@@ -33,9 +33,13 @@ class City:
     hotels: pd.DataFrame
     rates: dict[str, np.ndarray]
     record: Record
-    booked_on: pd.Series
     purposes: dict[str, np.ndarray]
     inside_share: float
+
+    @property
+    def booked_on(self) -> pd.Series:
+        """When each booking in the `record` was made."""
+        return pd.Series(np.datetime64(self.as_of) - self.record.age)
 
 
 def _inside_shares(known: History, settings: MarketSettings) -> pd.Series:
@@ -48,7 +52,7 @@ def _count_purposes(stated: pd.Series, common: pd.Index, record: Record) -> dict
     codes, spellings = pd.factorize(stated)
     counts: dict[str, np.ndarray] = {}
     for code in np.flatnonzero(spellings.isin(common)):
-        name = " ".join(spellings[code].split()).casefold()
+        name = purpose_name(spellings[code])
         found = np.bincount(record.hotel[codes == code], minlength=record.shape[0])
         counts[name] = counts.get(name, 0) + found
     return counts
@@ -80,7 +84,6 @@ def split_cities(known: History, settings: MarketSettings) -> dict[str, City]:
             local,
             {week: some[rows] for week, some in rates.items() if not np.isnan(some[rows]).all()},
             record,
-            bookings["booked_on"].copy(),  # a view would keep the whole frame alive
             _count_purposes(bookings["purpose"], purposes, record),
             float(shares.get(name, settings.peak_share)),
         )

@@ -8,6 +8,7 @@ import pandas as pd
 
 from stayrank.demand.model import DemandModel
 from stayrank.demand.stored import load_model
+from stayrank.demand.tastes import purpose_name
 from stayrank.demand.terms import matrix
 from stayrank.errors import ModelError
 from stayrank.lake import Lake
@@ -28,10 +29,6 @@ class Traveller:
         return " and ".join(
             traits + ([] if self.income is None else [f"income {self.income:,.0f}"])
         )
-
-
-def _purpose_name(purpose: str) -> str:
-    return " ".join(purpose.split()).casefold()
 
 
 class Market:
@@ -61,7 +58,7 @@ class Market:
         return Departure(differences, np.array(tastes.covariance))
 
     def _offers_for(self, purpose: str | None) -> Offers:
-        offers, name = self._offers, _purpose_name(purpose or "")
+        offers, name = self._offers, purpose_name(purpose or "")
         extra, error = np.array([hotel.get(name, (0, 0)) for hotel in self._affinities]).T
         error = np.hypot(offers.quality_error, error)
         return replace(offers, utility=offers.utility + extra, quality_error=error)
@@ -93,7 +90,7 @@ def purpose_of_motive(motive: str, mapping: dict[str, str], model: DemandModel) 
     """The trip purpose that `ranking.purposes` gives a survey's motive."""
     mapped = {name.casefold(): purpose for name, purpose in mapping.items()}
     purpose = mapped.get(motive.casefold(), motive)
-    if model.purposes and _purpose_name(purpose) not in model.purposes:
+    if model.purposes and purpose_name(purpose) not in model.purposes:
         raise ModelError(
             f'The answers give the motive {motive!r}. Under [ranking.purposes], set "{motive}" to '
             f"one of the model's trip purposes: {', '.join(model.purposes)}."

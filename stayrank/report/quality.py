@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pandas as pd
+
 from stayrank.lake import Lake
 from stayrank.report import wording
 from stayrank.report.contents import Contents
@@ -13,23 +15,25 @@ MAX_LISTED = 20
 MAX_REASONS = 5
 
 
+def _common_reasons(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """The commonest reasons for rejecting rows, with the first row for each."""
+    kinds = {reason: without_cell(reason) for reason in rows["reason"].unique()}
+    reasons = rows.groupby(rows["reason"].map(kinds).astype("str")).agg(
+        rows=("row", "size"), file=("file", "first"), row=("row", "first")
+    )
+    common = reasons.sort_values("rows", ascending=False, kind="stable").head(MAX_REASONS)
+    return common.assign(file=common["file"].map(file_name)).reset_index().to_dict("records")
+
+
 def _rejects(lake: Lake) -> list[dict[str, Any]]:
-    """Each source's commonest reasons, with the first row for each."""
-    sources = []
-    for footer in lake.footers(REJECTS):
-        name = footer.key[0].replace("_", " ")
-        if not footer.rows:
-            sources.append({"name": name, "rows": 0, "reasons": []})
-            continue
-        rows = lake.read(REJECTS, *footer.key)
-        kinds = {reason: without_cell(reason) for reason in rows["reason"].unique()}
-        reasons = rows.groupby(rows["reason"].map(kinds).astype("str")).agg(
-            rows=("row", "size"), file=("file", "first"), row=("row", "first")
-        )
-        common = reasons.sort_values("rows", ascending=False, kind="stable").head(MAX_REASONS)
-        common = common.assign(file=common["file"].map(file_name)).reset_index()
-        sources.append({"name": name, "rows": len(rows), "reasons": common.to_dict("records")})
-    return sorted(sources, key=lambda source: -source["rows"])
+    return [
+        {
+            "name": footer.key[0].replace("_", " "),
+            "rows": footer.rows,
+            "reasons": _common_reasons(lake.read(REJECTS, *footer.key)) if footer.rows else [],
+        }
+        for footer in sorted(lake.footers(REJECTS), key=lambda footer: -footer.rows)
+    ]
 
 
 def _setbacks(lake: Lake, contents: Contents) -> list[dict[str, Any]]:
