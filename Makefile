@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: install demo test lint docs
+.PHONY: install demo test test-slow lint docs
 
 install: .venv/.product
 
@@ -20,6 +20,9 @@ demo: .venv/.product
 
 test: .venv/.tools
 	$(BIN)/python -m pytest -n 2 --dist loadgroup
+
+test-slow: .venv/.tools
+	$(BIN)/python -m pytest -m slow
 
 docs: .venv/.product
 	$(BIN)/python docs/generate.py

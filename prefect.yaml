@@ -4,7 +4,7 @@
 name: stayrank
 
 build:
-  - stayrank.flows.deploy.prepare:
+  - stayrank.flows.hosting.deploy.prepare:
       id: project
 
 # Workers import the installed package, so there is no code to pull.

@@ -117,7 +117,7 @@ def main() -> None:
     points = parser.parse_args().points
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["PREFECT_HOME"] = f"{scratch}/prefect"
-        from stayrank.flows.server import connected
+        from stayrank.flows.hosting.server import connected
 
         with connected(Settings()):
             for line in trials(Path(scratch, "project"), points, every_stage=True):

@@ -12,11 +12,11 @@ import pandas as pd
 
 from stayrank.config.demand import DemandSettings
 from stayrank.config.sources import MarketSettings
-from stayrank.demand.estimation import Estimator
+from stayrank.demand.estimation.estimate import Estimator
+from stayrank.demand.estimation.sample import prepare
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import Panel, build_panel
-from stayrank.demand.sample import prepare
 from stayrank.errors import ModelError
 from stayrank.markets import History
 from stayrank.schemas.sources import BOOKINGS, COSTS, HOTELS, RATES

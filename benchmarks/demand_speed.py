@@ -22,7 +22,7 @@ from demand_recovery import world_panel
 
 from stayrank.config import Settings
 from stayrank.demand import solve
-from stayrank.demand.diagnostics import diagnose
+from stayrank.demand.analysis.diagnostics import diagnose
 from stayrank.demand.fit import fit_demand
 from stayrank.simulate.world import DEMO, simulate
 

@@ -15,10 +15,10 @@ import pandas as pd
 from stayrank.config import load_settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
-from stayrank.ranking.baselines import baseline_scores
+from stayrank.evaluation.backtest import history_to_evaluate
+from stayrank.evaluation.baselines import baseline_scores
+from stayrank.evaluation.measures import surplus_share
 from stayrank.ranking.cities import best_memory, split_cities
-from stayrank.ranking.evaluation import history_to_evaluate
-from stayrank.ranking.measures import surplus_share
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import rank_city
 from stayrank.simulate.world import DEMO, Scenario, simulate

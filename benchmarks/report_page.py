@@ -23,8 +23,8 @@ from playwright.sync_api import sync_playwright
 
 from stayrank.config import Settings, load_settings
 from stayrank.lake import Lake
-from stayrank.operations.publish import Candidate, Publisher
-from stayrank.ranking.published import current_rankings
+from stayrank.publishing.publish import Candidate, Publisher
+from stayrank.publishing.published import current_rankings
 from stayrank.report.contents import FILE, plan_report
 from stayrank.report.stored import store_report
 from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY

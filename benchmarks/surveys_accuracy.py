@@ -10,10 +10,10 @@ from pathlib import Path
 import pandas as pd
 
 from stayrank.config.surveys import SurveySource
+from stayrank.surveys.arff import read_arff
+from stayrank.surveys.survey import read_survey
 from stayrank.twice_learning import TwiceLearningClassifier
-from stayrank.twice_learning.arff import read_arff
 from stayrank.twice_learning.evaluation import METHODS, PLAIN, TWICE, evaluate
-from stayrank.twice_learning.survey import read_survey
 
 # Error % of J48 in Weka 3.6 with its defaults, from one ten-fold cross-validation.
 J48 = {

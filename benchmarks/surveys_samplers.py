@@ -16,9 +16,9 @@ from sklearn.model_selection import ShuffleSplit, cross_val_score
 
 from stayrank.config.surveys import SurveySource
 from stayrank.simulate.surveys import simulate_survey
+from stayrank.surveys.survey import read_survey
 from stayrank.twice_learning import C45RulesClassifier, TwiceLearningClassifier
 from stayrank.twice_learning.sampling import SAMPLERS
-from stayrank.twice_learning.survey import read_survey
 
 
 def development_sets(data: Path) -> Iterator[tuple[str, object, object, int]]:

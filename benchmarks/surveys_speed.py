@@ -13,9 +13,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from stayrank.config.surveys import SurveySettings, SurveySource
 from stayrank.simulate.surveys import simulate_survey
+from stayrank.surveys.survey import read_survey
 from stayrank.twice_learning import C45RulesClassifier, TwiceLearningClassifier
 from stayrank.twice_learning.analysis import analyse
-from stayrank.twice_learning.survey import read_survey
 
 
 def measure(name: str, job: Callable[[], object]) -> None:

@@ -89,7 +89,7 @@ def main() -> None:
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["PREFECT_HOME"] = f"{scratch}/prefect"
-        from stayrank.flows.server import connected
+        from stayrank.flows.hosting.server import connected
 
         with connected(Settings()) as api:
             warm_up = Project(Path(scratch, "warm-up"), 0.2)  # compiles the solver

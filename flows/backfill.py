@@ -9,7 +9,7 @@ from stayrank.config import load_settings
 from stayrank.flows.alerts import alert
 from stayrank.flows.ranking import prepare_history, rank_as_of, submit_sources
 from stayrank.flows.running import log, running
-from stayrank.operations.status import Need, Status, backfill_weeks
+from stayrank.publishing.status import Need, Status, backfill_weeks
 from stayrank.weeks import monday_of
 
 Week = Annotated[str, Field(pattern=r"^\d{4}-W\d\d$", examples=["2016-W45"])]

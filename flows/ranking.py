@@ -7,7 +7,7 @@ from stayrank.flows.location import submit_location
 from stayrank.flows.reviews import submit_reviews
 from stayrank.flows.running import Run, Step
 from stayrank.lake import Lake
-from stayrank.operations.publish import record_failure
+from stayrank.publishing.publish import record_failure
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import fit_model
 from stayrank.tasks.markets import write_markets

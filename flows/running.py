@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 from stayrank.config import Settings
 from stayrank.errors import LakeError, SettingsError, StayrankError
 from stayrank.lake import Lake
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
 from stayrank.schemas.runs import RUNS
 from stayrank.tasks.report import write_report
 from stayrank.tasks.stage import Held, artifact_key, markdown_table

@@ -6,7 +6,9 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.demand.panel import build_panel
-from stayrank.demand.stored import (
+from stayrank.lake import Lake, fingerprint
+from stayrank.outcome import Outcome
+from stayrank.publishing.models import (
     MODEL_TABLES,
     earlier_model,
     id_of,
@@ -14,8 +16,6 @@ from stayrank.demand.stored import (
     model_fingerprint,
     save_model,
 )
-from stayrank.lake import Lake, fingerprint
-from stayrank.operations.outcome import Outcome
 from stayrank.schemas.demand import ABLATION, DIAGNOSTICS, SENSITIVITY
 from stayrank.schemas.runs import NIGHTS
 from stayrank.tasks.markets import known_before, night_fingerprint
@@ -66,7 +66,7 @@ def diagnose_model(settings: Settings, as_of: date, model_id: str) -> Outcome:
     made = fingerprint(model_id, settings.markets)
     if lake.is_fresh(made, DIAGNOSTICS, model_id):
         return Outcome(title, "unchanged")
-    from stayrank.demand.diagnostics import diagnose
+    from stayrank.demand.analysis.diagnostics import diagnose
 
     known = known_before(settings, as_of)
     panel = build_panel(known, settings.markets)

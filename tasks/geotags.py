@@ -9,7 +9,7 @@ from stayrank.config import Settings
 from stayrank.errors import InputError
 from stayrank.geo.tags import MAPPED, Geotags
 from stayrank.lake import Lake, digest_files, fingerprint
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
 from stayrank.schemas.location import GEOTAG_FEATURES, GEOTAGS, HOTEL_PLACES, NEARBY
 from stayrank.schemas.sources import REJECTS
 from stayrank.sources import find_files

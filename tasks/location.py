@@ -11,7 +11,7 @@ from stayrank.geo.crime import crime_by_week, read_crime
 from stayrank.geo.location import join_location
 from stayrank.geo.votes import read_votes, restore_ids
 from stayrank.lake import Lake, digest_files, fingerprint
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
 from stayrank.schemas.location import (
     CHARACTERISTICS,
     CRIME_RATES,

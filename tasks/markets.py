@@ -7,11 +7,11 @@ from threading import Lock
 from stayrank.config import Settings
 from stayrank.config.sources import MarketSettings
 from stayrank.lake import Lake, fingerprint
-from stayrank.markets import History, build_markets, load_history
+from stayrank.markets import History, build_markets, join_history
 from stayrank.markets.history import history_tables
 from stayrank.markets.hotels import ambiguous_ids
-from stayrank.operations.inputs import history_fingerprint
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
+from stayrank.publishing.inputs import history_fingerprint
 from stayrank.ranking.cities import City, split_cities
 from stayrank.schemas.markets import MARKETS
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS
@@ -24,7 +24,7 @@ _loading = Lock()
 
 @lru_cache(maxsize=1)
 def _history(location: str, digests: tuple[str, ...]) -> History:
-    return load_history(Lake(location))
+    return join_history(Lake(location).read)
 
 
 @lru_cache(maxsize=1)

@@ -8,7 +8,7 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.crawl.archive import Archive
 from stayrank.lake import Lake, digest_files, fingerprint
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
 from stayrank.schemas.reviews import PAGE_REVIEWS, PAGES
 from stayrank.schemas.sources import BOOKINGS, HOTELS, RATES
 from stayrank.sources import find_files

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from stayrank.config import Settings, Source
 from stayrank.lake import Lake, digest_files, fingerprint
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
 from stayrank.schemas import patterns as schema
 from stayrank.schemas.sources import REJECTS
 from stayrank.sources import find_files

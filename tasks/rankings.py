@@ -5,16 +5,16 @@ from datetime import date
 import pandas as pd
 
 from stayrank.config import Settings
-from stayrank.demand.stored import load_model
 from stayrank.errors import InputError
 from stayrank.lake import Lake
-from stayrank.operations.inputs import history_fingerprint, market_fingerprints
-from stayrank.operations.outcome import Outcome, Status
-from stayrank.operations.publish import Candidate, Publisher
-from stayrank.operations.retention import prune
+from stayrank.outcome import Outcome, Status
+from stayrank.publishing.inputs import history_fingerprint, market_fingerprints
+from stayrank.publishing.models import load_model
+from stayrank.publishing.publish import Candidate, Publisher
+from stayrank.publishing.published import former_ranks, previous_version
+from stayrank.publishing.retention import prune
 from stayrank.ranking.cities import best_memory
 from stayrank.ranking.forecast import Memory
-from stayrank.ranking.published import former_ranks, previous_version
 from stayrank.ranking.rank import rank_city
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS
 from stayrank.tasks.markets import cities_before, night_fingerprint

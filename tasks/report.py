@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from stayrank.config import Settings
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
 from stayrank.report.contents import STAGE
 from stayrank.report.stored import store_report
 from stayrank.tasks.stage import stage

@@ -9,7 +9,7 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.errors import LakeError, ModelError
 from stayrank.lake import Lake, fingerprint
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
 from stayrank.schemas.reviews import (
     PAGE_FACTS,
     REVIEW_FEATURES,

@@ -5,8 +5,8 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.crawl.table import hash_wording, read_reviews, review_ids
 from stayrank.lake import Lake, fingerprint
-from stayrank.operations.inputs import source_fingerprint
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
+from stayrank.publishing.inputs import source_fingerprint
 from stayrank.schemas.reviews import PAGE_FACTS, PAGE_REVIEWS, PAGES, REVIEWS
 from stayrank.schemas.sources import REJECTS
 from stayrank.tasks.sources import accept_reading

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 from stayrank.config import Settings, Source
 from stayrank.lake import Lake
-from stayrank.operations.inputs import source_fingerprint
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
+from stayrank.publishing.inputs import source_fingerprint
 from stayrank.schemas import Table, all_tables
 from stayrank.schemas.sources import REJECTS
 from stayrank.sources import Reading

@@ -18,7 +18,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.context import TaskRunContext
 
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
 from stayrank.quoting import for_markdown
 
 P = ParamSpec("P")

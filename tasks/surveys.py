@@ -2,11 +2,11 @@
 
 from stayrank.config import Settings
 from stayrank.lake import Lake, digest_files, fingerprint
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
 from stayrank.schemas.surveys import CHART_FOLDER, MOTIVE_RULES, MOTIVE_TABLES
 from stayrank.sources import find_files
+from stayrank.surveys.formats import SUFFIXES
 from stayrank.tasks.stage import stage
-from stayrank.twice_learning.formats import SUFFIXES
 
 TITLE = "learn motives"
 
@@ -30,9 +30,9 @@ def learn_motives(settings: Settings) -> Outcome:
     ):
         return Outcome(TITLE, "unchanged", stored.facts["rows_read"], stored.rows)
 
+    from stayrank.surveys.survey import read_survey
     from stayrank.twice_learning.analysis import analyse
     from stayrank.twice_learning.charts import draw_charts
-    from stayrank.twice_learning.survey import read_survey
 
     survey = read_survey(source)
     found = analyse(survey, settings.surveys)

@@ -8,7 +8,7 @@ from stayrank.geo.location import known_values
 from stayrank.imagery.descriptions import Descriptions, describe_views
 from stayrank.imagery.providers import open_provider
 from stayrank.lake import Lake, fingerprint
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
 from stayrank.schemas.location import (
     CROWD_LABELS,
     GEOTAG_FEATURES,

@@ -28,7 +28,7 @@ def prefect_server():
     from prefect.logging.handlers import APILogWorker
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
-    from stayrank.flows.server import local_server
+    from stayrank.flows.hosting.server import local_server
 
     with (
         local_server(Path(_home.name)) as url,

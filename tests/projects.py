@@ -6,7 +6,7 @@ import pandas as pd
 
 from stayrank.config import load_settings
 from stayrank.lake import Lake
-from stayrank.operations.status import Status
+from stayrank.publishing.status import Status
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.sources.trade import READERS

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from support import needs
 
-from stayrank.flows.server import free_port
+from stayrank.flows.hosting.server import free_port
 
 
 def wait_until(condition, what, seconds=300):

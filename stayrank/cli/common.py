@@ -97,7 +97,7 @@ def show(frame: pd.DataFrame, form: Format, title: str = "") -> None:
 def prefect_session(settings: Settings) -> Iterator[None]:
     """Connect to a Prefect server, keeping Prefect's own log for its UI."""
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    from stayrank.flows.server import connected
+    from stayrank.flows.hosting.server import connected
 
     with connected(settings):
         yield

@@ -35,18 +35,18 @@ def whatif(
     form: FormatOption = Format.table,
 ) -> None:
     """Change some hotels' prices or characteristics, and see who gains and loses bookings."""
+    from stayrank.demand.analysis.whatif import market_of, select_hotels, what_if
     from stayrank.demand.panel import build_panel
-    from stayrank.demand.stored import load_model
-    from stayrank.demand.whatif import market_of, select_hotels, what_if
     from stayrank.lake import Lake
-    from stayrank.markets import load_history
-    from stayrank.ranking.published import published_ranking
+    from stayrank.markets import join_history
+    from stayrank.publishing.models import load_model
+    from stayrank.publishing.published import published_ranking
 
     settings = load_settings(config)
     lake = Lake(settings.lake)
     city, as_of, model_id = published_ranking(lake, city).iloc[0][["city", "as_of", "model_id"]]
     model = load_model(lake, model_id)
-    known = load_history(lake).known_before(as_of.date(), settings.markets.history_weeks)
+    known = join_history(lake.read).known_before(as_of.date(), settings.markets.history_weeks)
     market = market_of(model, build_panel(known, settings.markets), city, week, settings)
     chosen = select_hotels(market.hotels, hotel or [], where or [])
     result = what_if(market, chosen, [*([f"price={price}"] if price else []), *(changes or [])])

@@ -9,8 +9,8 @@ import typer
 from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, show
 from stayrank.cli.rankings import CitiesOption, ForceOption, OutputOption, WeekOption
 from stayrank.config import DEFAULT_FILE, load_settings
+from stayrank.export import check_target, export
 from stayrank.lake import Lake
-from stayrank.ranking.export import check_target, export
 
 
 def _readable(summary: pd.DataFrame) -> pd.DataFrame:
@@ -44,8 +44,8 @@ def evaluate(
     form: FormatOption = Format.table,
 ) -> None:
     """Backtest the ranking against common orders, over the last eight weeks by default."""
-    from stayrank.ranking import evaluation
-    from stayrank.ranking.published import find_city
+    from stayrank.evaluation import backtest as evaluation
+    from stayrank.publishing.published import find_city
 
     settings = load_settings(config)
     if output:
@@ -99,8 +99,8 @@ def export_ballot(
     config: ConfigOption = DEFAULT_FILE,
 ) -> None:
     """Write pairs of top-ten lists in random order. The key stays in the lake."""
-    from stayrank.ranking.published import current_rankings
-    from stayrank.ranking.study import BALLOT, draw_pairs, save_key
+    from stayrank.evaluation.study import BALLOT, draw_pairs, save_key
+    from stayrank.publishing.published import current_rankings
 
     settings = load_settings(config)
     lake = Lake(settings.lake)
@@ -123,7 +123,7 @@ def import_ballot(
     config: ConfigOption = DEFAULT_FILE,
 ) -> None:
     """Add judges' votes."""
-    from stayrank.ranking.study import import_votes
+    from stayrank.evaluation.study import import_votes
 
     done = import_votes(Lake(load_settings(config).lake), file, replace)
     say(
@@ -135,7 +135,7 @@ def import_ballot(
 @study.command("report")
 def report_votes(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.table) -> None:
     """Print preference shares and sign tests, by city and baseline."""
-    from stayrank.ranking.study import preferences
+    from stayrank.evaluation.study import preferences
 
     show(preferences(Lake(load_settings(config).lake)), form, "Blind comparison")
     if form == Format.table:

@@ -9,9 +9,9 @@ from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, sh
 from stayrank.config import DEFAULT_FILE, load_settings
 from stayrank.errors import InputError, SettingsError
 from stayrank.lake import Lake
-from stayrank.operations import overrides
-from stayrank.operations.versions import Ledger, Version, versions
-from stayrank.ranking.published import find_city
+from stayrank.publishing import overrides
+from stayrank.publishing.published import find_city
+from stayrank.publishing.versions import Ledger, Version, versions
 from stayrank.schemas.demand import MODELS
 from stayrank.weeks import week_named
 
@@ -35,7 +35,7 @@ def _show_versions(found: list[Version], form: Format, title: str) -> None:
 @app.command()
 def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.table) -> None:
     """Show each city-week as published, stale, held, failed or missing."""
-    from stayrank.operations.status import MarketState, Status
+    from stayrank.publishing.status import MarketState, Status
 
     judge = Status(load_settings(config))
     try:

@@ -67,7 +67,7 @@ def backfill(
     form: FormatOption = Format.table,
 ) -> None:
     """Rank past markets as each would have been ranked on its Monday. Run it again to resume."""
-    from stayrank.operations.status import Status, backfill_weeks
+    from stayrank.publishing.status import Status, backfill_weeks
 
     settings = load_settings(config)
     _require_bookings(settings)
@@ -90,9 +90,9 @@ def up(
     config: ConfigOption = DEFAULT_FILE,
 ) -> None:
     """Start a Prefect server and a worker, and schedule the nightly run. Ctrl-C stops them."""
-    from stayrank.flows.deploy import register
-    from stayrank.flows.server import configured_api, connected
-    from stayrank.flows.worker import worker
+    from stayrank.flows.hosting.deploy import register
+    from stayrank.flows.hosting.server import configured_api, connected
+    from stayrank.flows.hosting.worker import worker
 
     settings = load_settings(config)
     runs_at_once = 4 if settings.operations.database_url else 2

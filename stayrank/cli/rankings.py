@@ -10,12 +10,12 @@ import typer
 from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, show
 from stayrank.config import DEFAULT_FILE, load_settings
 from stayrank.errors import SettingsError
+from stayrank.export import check_target, export, nested
 from stayrank.lake import Lake
+from stayrank.publishing.published import current_rankings
 from stayrank.quoting import for_terminal
 from stayrank.ranking import query
-from stayrank.ranking.export import check_target, export, nested
 from stayrank.ranking.filters import Filters
-from stayrank.ranking.published import current_rankings
 
 WeekOption = Annotated[str | None, typer.Option(help="Such as 2016-W45.")]
 CitiesOption = Annotated[list[str] | None, typer.Option(help="Only this city. May repeat.")]

@@ -74,7 +74,7 @@ def survey(
     ):
         raise SettingsError(f"--save would write over {save}. Name a .json file.")
 
-    from stayrank.twice_learning.survey import read_survey
+    from stayrank.surveys.survey import read_survey
 
     answers = read_survey(where)
 

@@ -9,10 +9,10 @@ from datetime import UTC, date, datetime
 
 from stayrank.config.reviews import ReviewSettings
 from stayrank.crawl.archive import Archive, Journal, Visit
-from stayrank.crawl.client import FetchError, Manners, PoliteClient, host_of, public_url
 from stayrank.crawl.page import Page
 from stayrank.crawl.parsing import parse_stored
 from stayrank.crawl.profiles import Profile
+from stayrank.web import FetchError, Manners, PoliteClient, host_of, public_url
 
 MAX_HOSTS_AT_ONCE = 16
 GONE = (404, 410)

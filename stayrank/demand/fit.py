@@ -6,20 +6,20 @@ import numpy as np
 from scipy import linalg
 
 from stayrank.config.demand import DemandSettings
-from stayrank.demand.comparison import MIN_WEEKS, compare, prediction_errors, split_weeks
-from stayrank.demand.estimation import FULL, Estimator, Fit, assume
-from stayrank.demand.family import MIXED, PRICE, RHO, SPREAD
-from stayrank.demand.linear import absorb, regress
-from stayrank.demand.model import DemandModel, Trial
-from stayrank.demand.panel import Panel
-from stayrank.demand.purposes import (
+from stayrank.demand.estimation.comparison import MIN_WEEKS, compare, prediction_errors, split_weeks
+from stayrank.demand.estimation.estimate import FULL, Estimator, Fit, assume
+from stayrank.demand.estimation.family import MIXED, PRICE, RHO, SPREAD
+from stayrank.demand.estimation.purposes import (
     MIN_BOOKINGS,
     purposes_from_mix,
     refine_purposes,
     stated_purposes,
 )
-from stayrank.demand.sample import Sample, choose_category, prepare
-from stayrank.demand.selection import select_terms
+from stayrank.demand.estimation.sample import Sample, choose_category, prepare
+from stayrank.demand.estimation.selection import select_terms
+from stayrank.demand.model import DemandModel, Trial
+from stayrank.demand.panel import Panel
+from stayrank.demand.regression.linear import absorb, regress
 from stayrank.demand.tastes import IncomeEffect
 from stayrank.errors import ModelError, SettingsError, nearest
 

@@ -1,10 +1,12 @@
 """A fitted demand model, as data."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from stayrank.demand.tastes import IncomeEffect, Purpose, Tastes, purpose_name
+from stayrank.demand.tastes import IncomeEffect, Purpose, Tastes, Trip, purpose_name
 from stayrank.demand.terms import Term
 from stayrank.errors import ModelError, nearest
 
@@ -12,6 +14,7 @@ from stayrank.errors import ModelError, nearest
 class PriceEvidence(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     is_identified: bool
     verdict: str
+    basis: Literal["estimated", "set", "assumed"] = "estimated"
     instruments: list[str] = []
     first_stage_f: float | None = None
     interval: tuple[float, float] | None = None
@@ -48,6 +51,7 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     price: PriceEvidence
     n_markets: int
     n_hotels: int
+    price_form: Literal["linear", "log"] = "linear"
     category: str = "stars"
     rho: float = 0.0
     price_spread: float = 0.0
@@ -85,8 +89,14 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
             )
         return self.segments[self.purposes.index(name)]
 
-    def tastes(self, purpose: str | None = None, income: float | None = None) -> Tastes:
-        """The mean tastes of travellers with that trip purpose and income.
+    def priced(self, prices: np.ndarray) -> np.ndarray:
+        """What the price coefficient multiplies: the prices, or their logarithms."""
+        return np.log(prices) if self.price_form == "log" else prices
+
+    def tastes(
+        self, purpose: str | None = None, income: float | None = None, trip: Trip | None = None
+    ) -> Tastes:
+        """The mean tastes of travellers with that purpose and income. Only searches tell of `trip`.
 
         Raises:
             ModelError: The model cannot tell those travellers from the others.
@@ -117,7 +127,7 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         """
         if self.kind == "logit" and not self.mixed_segments:
             return np.log(shares) - np.log1p(-shares.sum())
-        from stayrank.demand import family
+        from stayrank.demand.estimation import family
 
         prices = hotels["price"].to_numpy(float)
         quality = family.invert(self, family.arrange(self, hotels, prices), shares).delta

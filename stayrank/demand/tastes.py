@@ -1,6 +1,7 @@
 """How travellers differ, as data."""
 
 from dataclasses import dataclass
+from datetime import date
 
 from pydantic import BaseModel
 
@@ -18,6 +19,18 @@ class Tastes:
     price_coefficient: float
     weights: list[float]
     covariance: list[list[float]]
+
+
+@dataclass(frozen=True)
+class Trip:
+    """The stay and the party that a search states. What it does not state is None."""
+
+    check_in: date | None = None
+    nights: int | None = None
+    lead_days: int | None = None
+    adults: int | None = None
+    children: int | None = None
+    rooms: int | None = None
 
 
 class Purpose(BaseModel, frozen=True):

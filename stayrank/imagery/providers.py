@@ -13,9 +13,9 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from stayrank.config.location import TileSource
-from stayrank.crawl.client import FetchError, Manners, PoliteClient, host_of
 from stayrank.errors import InputError, SettingsError
 from stayrank.lake.store import Store
+from stayrank.web import FetchError, Manners, PoliteClient, host_of
 
 CACHE = "tile_cache"
 MAX_TILE_BYTES = 20 * 1024**2

@@ -1,7 +1,7 @@
 """City-week markets, built from what was known at a date."""
 
 from stayrank.markets.build import build_markets
-from stayrank.markets.history import History, load_history
+from stayrank.markets.history import History, join_history
 from stayrank.markets.hotels import HOTEL, characteristic_groups, describe_hotels
 
 __all__ = [
@@ -10,5 +10,5 @@ __all__ = [
     "build_markets",
     "characteristic_groups",
     "describe_hotels",
-    "load_history",
+    "join_history",
 ]

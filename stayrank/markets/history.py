@@ -1,6 +1,6 @@
 """Everything the ranking learns from, and the part of it that was known at a date."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property
@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from stayrank.errors import InputError
-from stayrank.lake import Lake
 from stayrank.markets.hotels import FROM_BOOKINGS, feature_tables, list_hotels
 from stayrank.markets.sales import weekly_sales
 from stayrank.schemas import Table
@@ -114,12 +113,8 @@ def _require_same_ids(ids: set[str], booked: set[str], source: str) -> None:
         )
 
 
-def load_history(lake: Lake, instead: Mapping[str, pd.DataFrame] | None = None) -> History:
-    """The lake's history, with any source tables given by name in place of the stored ones."""
-
-    def read(table: Table) -> pd.DataFrame:
-        return instead[table.name] if instead and table.name in instead else lake.read(table)
-
+def join_history(read: Callable[[Table], pd.DataFrame]) -> History:
+    """Join the `history_tables`, each as `read` gives it, so that every row has its city."""
     bookings = read(BOOKINGS).drop(columns=["booking_id", "is_cancelled", "status"])
     bookings = bookings.drop(columns=[name for name in FROM_BOOKINGS if not bookings[name].count()])
     cities = list(bookings["city"].unique())
@@ -142,10 +137,7 @@ def load_history(lake: Lake, instead: Mapping[str, pd.DataFrame] | None = None) 
             f"and they have {cities[0]!r}."
         )
     features = (
-        lake.read(
-            table,
-            columns=[c.name for c in table.columns if c.group or c.name in ("hotel_id", "week")],
-        )
+        read(table)[[c.name for c in table.columns if c.group or c.name in ("hotel_id", "week")]]
         for table in feature_tables()
     )
     return History(bookings, hotels, rates, costs, sizes, tuple(f for f in features if len(f)))

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from stayrank.demand.counts import expected_counts, prior_strength
+from stayrank.demand.regression.counts import expected_counts, prior_strength
 
 LONG_RUN_DAYS = 56.0
 TRIAL_WEEKS = 4

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from stayrank.demand.model import DemandModel
-from stayrank.demand.stored import load_model
 from stayrank.demand.tastes import purpose_name
 from stayrank.demand.terms import matrix
 from stayrank.errors import ModelError
 from stayrank.lake import Lake
+from stayrank.publishing.models import load_model
 from stayrank.ranking.filters import Filters, characteristics
 from stayrank.ranking.scores import Departure, Offers, score_offers
 

@@ -10,13 +10,13 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.errors import ModelError, SettingsError
 from stayrank.lake import Lake
-from stayrank.ranking.filters import Filters
-from stayrank.ranking.published import (
+from stayrank.publishing.published import (
     current_rankings,
     find_hotel,
     previous_ranking,
     published_ranking,
 )
+from stayrank.ranking.filters import Filters
 
 if TYPE_CHECKING:
     from stayrank.ranking.explain import Explanation

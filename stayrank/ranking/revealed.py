@@ -41,7 +41,7 @@ class Revealed:
         """Of each utility about the market's, from the errors in how travellers' tastes vary."""
         model, variance = self._model, np.zeros(len(self.utility))
         for name, error in model.taste_errors.items():
-            from stayrank.demand import family
+            from stayrank.demand.estimation import family
 
             (value,) = family.values_of(model, [name])
             shifts = {name: -error if name == family.RHO else 2 * value**0.5 * error}

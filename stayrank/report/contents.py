@@ -6,9 +6,9 @@ from datetime import date
 
 from stayrank.config import Settings
 from stayrank.lake import Footer, Lake, fingerprint
-from stayrank.operations.outcome import Outcome
-from stayrank.operations.versions import Ledger, Version
-from stayrank.ranking.published import previous_version
+from stayrank.outcome import Outcome
+from stayrank.publishing.published import previous_version
+from stayrank.publishing.versions import Ledger, Version
 from stayrank.schemas import demand, patterns
 from stayrank.schemas.publishing import FAILURES
 from stayrank.schemas.rankings import RANKINGS

@@ -9,7 +9,7 @@ import pandas as pd
 
 from stayrank.demand.model import DemandModel
 from stayrank.demand.terms import matrix
-from stayrank.operations.versions import Version
+from stayrank.publishing.versions import Version
 from stayrank.ranking.scores import PART_OF_GROUP
 from stayrank.report import wording
 from stayrank.schemas.rankings import PARTS

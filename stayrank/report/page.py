@@ -14,10 +14,10 @@ from markupsafe import Markup
 
 from stayrank.config import Settings
 from stayrank.demand.model import DemandModel
-from stayrank.demand.stored import load_model
 from stayrank.lake import Lake
+from stayrank.publishing.models import load_model
+from stayrank.publishing.published import former_ranks
 from stayrank.ranking.filters import characteristics
-from stayrank.ranking.published import former_ranks
 from stayrank.report import wording
 from stayrank.report.contents import Contents
 from stayrank.report.markets import market_data

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stayrank.config import Settings
 from stayrank.lake import Lake
-from stayrank.operations.outcome import Outcome
+from stayrank.outcome import Outcome
 from stayrank.report.contents import FILE, STAGE, plan_report
 
 HEAD_BYTES = 1024  # the page states its fingerprint within these

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.simulate.world import World
-from stayrank.twice_learning.codebook import IMPORTANCE, PAPER, VALUES
+from stayrank.surveys.codebook import IMPORTANCE, PAPER, VALUES
 
 _LOW, _HIGH = IMPORTANCE[:2], IMPORTANCE[3:]
 # The paper's Table 4: the answers that each rule admits, and its motive.

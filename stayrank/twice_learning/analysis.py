@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config.surveys import SurveySettings
+from stayrank.surveys.survey import Survey
 from stayrank.twice_learning.estimators import C45RulesClassifier, TwiceLearningClassifier
 from stayrank.twice_learning.evaluation import (
     ENSEMBLE,
@@ -17,7 +18,6 @@ from stayrank.twice_learning.evaluation import (
     evaluate,
 )
 from stayrank.twice_learning.rules import RuleSet, first_met
-from stayrank.twice_learning.survey import Survey
 
 SIGNIFICANCE = 0.05
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from stayrank.twice_learning.questions import Question
+from stayrank.surveys.questions import Question
 from stayrank.twice_learning.rules import Clause
 
 

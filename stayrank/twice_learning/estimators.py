@@ -12,13 +12,13 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from stayrank.surveys.questions import Question, answer_key, is_unanswered
+from stayrank.surveys.scales import order_answers
 from stayrank.twice_learning.c45rules import c45_rules, generalise
 from stayrank.twice_learning.cases import Cases
 from stayrank.twice_learning.ensemble import Ensemble
-from stayrank.twice_learning.questions import Question, answer_key, is_unanswered
 from stayrank.twice_learning.rules import Clause, RuleSet, first_met
 from stayrank.twice_learning.sampling import SAMPLERS
-from stayrank.twice_learning.scales import order_answers
 from stayrank.twice_learning.selection import Selector
 from stayrank.twice_learning.splits import gain_ratios
 from stayrank.twice_learning.tree import TreeLearner

@@ -5,10 +5,10 @@ import pandas as pd
 from stayrank.config.surveys import SurveySource
 from stayrank.errors import InputError
 from stayrank.sources import header_key
-from stayrank.twice_learning.formats import joined, read_exports
+from stayrank.surveys.formats import joined, read_exports
+from stayrank.surveys.survey import decimal_mark, unambiguous
 from stayrank.twice_learning.rules import RuleSet
 from stayrank.twice_learning.stored import predict
-from stayrank.twice_learning.survey import decimal_mark, unambiguous
 
 
 def predict_file(rules: RuleSet, source: SurveySource) -> tuple[pd.DataFrame, list[str]]:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from stayrank.twice_learning.questions import Question
+from stayrank.surveys.questions import Question
 
 
 class Condition(NamedTuple):

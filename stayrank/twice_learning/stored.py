@@ -11,7 +11,7 @@ from stayrank.errors import InputError, ModelError, nearest
 from stayrank.lake import Lake
 from stayrank.schemas.surveys import MOTIVE_RULES
 from stayrank.sources import header_key
-from stayrank.twice_learning.questions import NO, YES, Question
+from stayrank.surveys.questions import NO, YES, Question
 from stayrank.twice_learning.rules import RuleSet, first_met
 
 

@@ -1,0 +1,45 @@
+"""The process of a local Prefect server. It runs for as long as any command holds a seat."""
+
+import json
+import sys
+import threading
+import time
+from importlib.resources import files
+from pathlib import Path
+
+import uvicorn
+from prefect.server.api import collections
+from prefect.server.api.server import create_app
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from stayrank.flows.hosting.seats import Seats
+
+
+def _use_packaged_catalogue() -> None:
+    """Prefect would fetch its catalogue of workers and blocks from GitHub."""
+    for view in collections.KNOWN_VIEWS:
+        packaged = files("prefect.server.api") / "collections_data" / "views" / f"{view}.json"
+        content = json.loads(packaged.read_bytes()) if packaged.is_file() else {}
+        collections.GLOBAL_COLLECTIONS_VIEW_CACHE[view] = content
+
+
+def serve(port: int, seats: Seats, is_full: bool) -> None:
+    """A server that is not full has no UI and no scheduler: it only records runs."""
+    _use_packaged_catalogue()
+    app = create_app(ephemeral=not is_full, final=True)
+    guarded = TrustedHostMiddleware(app, allowed_hosts=["127.0.0.1", "localhost"])
+    config = uvicorn.Config(guarded, "127.0.0.1", port, log_level="warning", lifespan="on")
+    config.timeout_graceful_shutdown = 3
+    server = uvicorn.Server(config)
+
+    def stop_when_alone() -> None:
+        while not seats.close_if_empty():
+            time.sleep(0.2)
+        server.should_exit = True
+
+    threading.Thread(target=stop_when_alone, daemon=True).start()
+    server.run()
+
+
+if __name__ == "__main__":
+    serve(int(sys.argv[1]), Seats(Path(sys.argv[2])), sys.argv[3] == "full")

@@ -1,0 +1,1 @@
+"""What a fitted model implies: diagnostics, substitution and what-ifs."""

@@ -1,0 +1,89 @@
+"""What a fitted model implies, and how far it can be trusted."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from stayrank.config import Settings
+from stayrank.config.demand import DemandSettings
+from stayrank.demand.analysis.sensitivity import MARKET, sensitivity
+from stayrank.demand.analysis.substitution import Market
+from stayrank.demand.estimation import family
+from stayrank.demand.estimation.comparison import split_weeks
+from stayrank.demand.estimation.sample import Sample, prepare
+from stayrank.demand.model import DemandModel
+from stayrank.demand.panel import Panel
+from stayrank.demand.regression.linear import absorb
+from stayrank.schemas import Table
+from stayrank.schemas.demand import (
+    ABLATION,
+    CLASS_SUBSTITUTION,
+    ELASTICITIES,
+    MARKET_CONVERGENCE,
+    SENSITIVITY,
+)
+
+ABLATED = ("location", "service", "review_text", "reviews")
+
+
+def convergence(model: DemandModel, sample: Sample) -> pd.DataFrame:
+    """Each market's inversion at the estimates, from a cold start."""
+    system = family.arrange(model, sample.panel.hotels, sample.prices, sample.market)
+    found = system.invert(family.preferences(model), sample.shares)
+    markets = sample.panel.markets.groupby(MARKET).size().reset_index(name="n_hotels")
+    return markets.assign(steps=found.steps, share_gap=found.gaps, is_converged=found.converged)
+
+
+def ablation(model: DemandModel, sample: Sample, settings: DemandSettings) -> pd.DataFrame:
+    """Shares predicted from price and characteristics alone, with each group left out in turn.
+
+    The weights are refitted on the earlier weeks. Price sensitivity and its spread stay as fitted.
+    """
+    if not (split := split_weeks(sample, model, settings)):
+        return ABLATION.empty()
+    early = split.early
+    model = model.model_copy(update={"segments": []})
+    system = family.arrange(model, early.panel.hotels, early.prices, early.market)
+    quality = family.invert(model, system, early.shares).delta
+    within = absorb(np.column_stack([quality, early.x]), [early.market])
+    relative = absorb(sample.x, [sample.market])[split.rows]
+    groups = np.array([term.group for term in model.terms], dtype=str)
+    rows = []
+    for left_out in ("nothing", *(group for group in ABLATED if group in groups)):
+        kept = groups != left_out
+        units = sample.x[:, kept].std(axis=0)
+        weights = np.linalg.lstsq(within[:, 1:][:, kept] / units, within[:, 0], 1e-8)[0] / units
+        errors = split.errors(model, [split.level(quality) + relative[:, kept] @ weights])
+        rows.append({"left_out": left_out, "n_terms": kept.sum(), **split.score(errors)})
+    return pd.DataFrame(rows)
+
+
+def substitution(model: DemandModel, sample: Sample) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Elasticities between hotels and between classes, in each city's latest week."""
+    if not model.price.is_identified:
+        return ELASTICITIES.empty(), CLASS_SUBSTITUTION.empty()
+    markets = sample.panel.markets
+    by_hotel, by_class = [], []
+    for city, week in markets.groupby("city")["week"].max().items():
+        rows = np.flatnonzero((markets["city"] == city) & (markets["week"] == week))
+        market = Market.of(model, sample, rows)
+        by_hotel.append(market.elasticities().assign(city=city, week=week))
+        by_class.append(market.between_classes().assign(city=city, week=week))
+    return pd.concat(by_hotel), pd.concat(by_class)
+
+
+def diagnose(
+    model: DemandModel, panel: Panel, bookings: pd.DataFrame, settings: Settings
+) -> dict[Table, pd.DataFrame]:
+    """The diagnostic tables of a model, given what it was fitted on."""
+    panel = replace(panel, purposes=pd.DataFrame())
+    sample = prepare(panel, model.terms, settings.demand)
+    by_hotel, by_class = substitution(model, sample)
+    return {
+        MARKET_CONVERGENCE: convergence(model, sample),
+        ELASTICITIES: by_hotel,
+        CLASS_SUBSTITUTION: by_class,
+        ABLATION: ablation(model, sample, settings.demand),
+        SENSITIVITY: sensitivity(model, panel, bookings, settings),
+    }

@@ -1,0 +1,88 @@
+"""How bookings move between the hotels of one market."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from stayrank.demand.estimation import family
+from stayrank.demand.estimation.sample import Sample
+from stayrank.demand.model import DemandModel
+from stayrank.demand.solver.system import System
+from stayrank.demand.terms import matrix
+
+RIVALS = 10
+NO_HOTEL, NO_CLASS = "no listed hotel", "unknown"
+
+
+@dataclass(frozen=True)
+class Market:
+    """One city-week, with the hotels' `price` and their `shares` as the model was fitted on."""
+
+    model: DemandModel
+    hotels: pd.DataFrame
+    shares: np.ndarray
+    size: float
+
+    @classmethod
+    def of(cls, model: DemandModel, sample: Sample, rows: np.ndarray) -> "Market":
+        hotels = sample.panel.hotels.iloc[rows].assign(price=sample.prices[rows])
+        size = sample.panel.markets["market_size"].iloc[rows[0]]
+        return cls(model, hotels.reset_index(drop=True), sample.shares[rows], size)
+
+    def _system(self, hotels: pd.DataFrame) -> System:
+        return family.arrange(self.model, hotels, hotels["price"].to_numpy(), nests=self.hotels)
+
+    @cached_property
+    def quality(self) -> np.ndarray:
+        return family.invert(self.model, self._system(self.hotels), self.shares).delta
+
+    @cached_property
+    def responses(self) -> np.ndarray:
+        """∂share_j/∂price_l, shape (J, J)."""
+        return self._system(self.hotels).responses(family.preferences(self.model), self.quality, 0)
+
+    def shares_if(self, changed: pd.DataFrame) -> np.ndarray:
+        """The shares if the hotels were these, and what is unobserved about them stayed."""
+        terms = self.model.terms
+        gain = (matrix(terms, changed) - matrix(terms, self.hotels)) @ self.model.weights
+        return self._system(changed).predict(family.preferences(self.model), self.quality + gain)[0]
+
+    def elasticities(self) -> pd.DataFrame:
+        """Each hotel's price's effect on itself, and on the rivals that it most moves."""
+        responses, ids = self.responses, self.hotels["hotel_id"].to_numpy()
+        own = np.diag(responses)
+        closeness = np.where(np.eye(len(ids)), np.inf, responses)
+        moved = np.argsort(-closeness, axis=0, kind="stable")[: RIVALS + 1]
+        mover = np.broadcast_to(np.arange(len(ids)), moved.shape).ravel()
+        moved = moved.ravel()
+        change = responses[moved, mover]
+        return pd.DataFrame(
+            {
+                "hotel_id": ids[mover],
+                "affected_hotel_id": ids[moved],
+                "elasticity": change * self.hotels["price"].to_numpy()[mover] / self.shares[moved],
+                "diversion": np.where(moved == mover, np.nan, change / (1e-300 - own[mover])),
+            }
+        )
+
+    def between_classes(self) -> pd.DataFrame:
+        """What follows when all hotels of a class raise their prices in proportion."""
+        stars = self.hotels["stars"].round()
+        labels = [NO_CLASS if np.isnan(value) else f"{value:g}" for value in stars]
+        codes, classes = pd.factorize(np.array(labels), sort=True)
+        member = np.eye(len(classes))[codes]
+        change = member.T @ (self.responses * self.hotels["price"].to_numpy()) @ member
+        lost = 1e-300 - np.diag(change)
+        change = np.vstack([change, -change.sum(axis=0)])
+        totals = np.r_[self.shares @ member, 1 - self.shares.sum()]
+        diversion = np.where(np.eye(*change.shape), np.nan, change / lost)
+        return pd.DataFrame(
+            {
+                "hotel_class": np.tile(classes, len(totals)),
+                "affected_class": np.repeat([*classes, NO_HOTEL], len(classes)),
+                "elasticity": (change / totals[:, None]).ravel(),
+                "diversion": diversion.ravel(),
+            }
+        )

@@ -1,0 +1,1 @@
+"""Estimating price and tastes from a panel of hotel-weeks."""

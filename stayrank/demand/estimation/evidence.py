@@ -1,0 +1,111 @@
+"""Whether the data identifies travellers' response to price."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from stayrank.demand.model import PriceEvidence
+from stayrank.demand.regression.linear import absorb, group_sums, independent, regress
+
+MIN_CLUSTERS = 10
+REMEDY = (
+    "The order is published, but values in money are not. To get them, add a cost shifter under "
+    "[sources.costs], or set demand.elasticity."
+)
+
+
+@dataclass(frozen=True)
+class FirstStage:
+    """The instruments' hold on the prices that were observed.
+
+    Attributes:
+        f: Wald statistic over the number of instruments, clustered by hotel.
+        slopes: Of price on each instrument.
+    """
+
+    f: float
+    slopes: np.ndarray
+
+
+def first_stage(
+    prices: np.ndarray, instruments: np.ndarray, effects: Sequence[np.ndarray], hotel: np.ndarray
+) -> FirstStage | None:
+    """None when prices or instruments do not vary, or there are too few hotels to tell."""
+    both = np.column_stack([prices, instruments])
+    within = absorb(both, effects)
+    kept = independent(within[:, 1:], instruments)
+    enough = len(np.unique(hotel)) >= MIN_CLUSTERS + len(kept)
+    if not (kept and enough and independent(within[:, :1], both[:, :1])):
+        return None
+    fitted, covariance = regress(within[:, 0], within[:, 1:][:, kept], hotel)
+    errors = np.sqrt(np.diag(covariance)) + 1e-300
+    correlation = np.linalg.pinv(covariance / errors / errors[:, None])
+    slopes = np.zeros(instruments.shape[1])
+    slopes[kept] = fitted
+    return FirstStage(
+        float((fitted / errors) @ correlation @ (fitted / errors)) / len(kept), slopes
+    )
+
+
+def anderson_rubin(
+    utility: np.ndarray,
+    prices: np.ndarray,
+    instruments: np.ndarray,
+    hotel: np.ndarray,
+) -> tuple[float, float] | None:
+    """The hull of the 95% set for b in utility = b·price + ξ; None if the set is empty.
+
+    The test is valid however weak the instruments. All inputs have their effects absorbed.
+    """
+    basis = np.linalg.qr(instruments)[0]
+    of_utility = group_sums(basis * utility[:, None], hotel)
+    of_price = group_sums(basis * prices[:, None], hotel)
+    count, width = of_price.shape
+    sums = [scores.sum(axis=0) for scores in (of_utility, of_price)]
+    u, p = of_utility - sums[0] / count, of_price - sums[1] / count
+
+    # A grid over the whole line, finest around the two-stage least squares estimate.
+    centre = sums[0] @ sums[1] / (sums[1] @ sums[1])
+    unit = np.linalg.norm(u - centre * p) / np.linalg.norm(sums[1]) + 1e-300
+    grid = centre + 2 * unit * np.tan(np.linspace(-np.pi / 2, np.pi / 2, 4003)[1:-1])
+    b = grid[:, None, None]
+    variance = u.T @ u - b * (u.T @ p + p.T @ u) + b**2 * (p.T @ p)
+    moments = sums[0] - grid[:, None] * sums[1]
+    statistic = np.einsum("gi,gij,gj->g", moments, np.linalg.pinv(variance), moments)
+    limit = stats.f.ppf(0.95, width, count - width) * width * count / (count - width)
+    inside = np.flatnonzero(statistic <= limit)
+    if not len(inside):
+        return None
+    low = -np.inf if inside[0] == 0 else grid[inside[0]]
+    high = np.inf if inside[-1] == len(grid) - 1 else grid[inside[-1]]
+    return float(low), float(high)
+
+
+def judge_price(
+    names: list[str], f: float | None, interval: tuple[float, float] | None, typical: float
+) -> PriceEvidence:
+    """The weak-price rule: price is identified only if its whole interval is below zero."""
+    identified = interval is not None and interval[1] < 0
+    if f is None:
+        finding = "too few hotels have prices and instruments that change from week to week"
+    elif interval is None:
+        finding = f"the instruments contradict each other (first-stage F {f:.1f})"
+    else:
+        finding = (
+            f"the 95% interval for the elasticity at the median price is "
+            f"{interval[0] * typical:.2f} to {interval[1] * typical:.2f} (first-stage F {f:.1f})"
+        )
+    verdict = (
+        f"Price is identified by {', '.join(names)}: {finding}."
+        if identified
+        else f"Price is not identified: {finding}. {REMEDY}"
+    )
+    return PriceEvidence(
+        is_identified=identified,
+        verdict=verdict,
+        instruments=names,
+        first_stage_f=f,
+        interval=interval,
+    )

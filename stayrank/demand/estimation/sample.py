@@ -1,0 +1,120 @@
+"""A panel made ready for estimation: terms, instruments, shrunken shares and evidence on price."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from stayrank.config.demand import DemandSettings
+from stayrank.demand.estimation.evidence import anderson_rubin, first_stage, judge_price
+from stayrank.demand.estimation.instruments import build_instruments
+from stayrank.demand.estimation.shares import pad_shares, shrink_shares
+from stayrank.demand.model import PriceEvidence
+from stayrank.demand.panel import Panel
+from stayrank.demand.regression.linear import absorb, group_sums, independent, regress
+from stayrank.demand.terms import Term, matrix
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Arrays with a row for each of the panel's.
+
+    Attributes:
+        x, z: Characteristics and instruments.
+        shift: The part of price, within the fixed effects, that the instruments explain.
+        utility: A plain logit's mean utility.
+        slope: Its price coefficient by two-stage least squares; None without instruments.
+        inflation: Standard errors grow by this much, for the noise that shrinking hid.
+    """
+
+    panel: Panel
+    hotel: np.ndarray
+    market: np.ndarray
+    effects: list[np.ndarray]
+    x: np.ndarray
+    z: np.ndarray
+    prices: np.ndarray
+    shift: np.ndarray
+    shares: np.ndarray
+    utility: np.ndarray
+    slope: float | None
+    inflation: float
+    evidence: PriceEvidence
+    by_revenue: bool
+
+    def shares_given(self, z: np.ndarray) -> np.ndarray:
+        """The shares, shrunk toward a prior that knows these instruments."""
+        movers = np.column_stack([self.prices, z])
+        return self._in_units(shrink_shares(self.panel, self.x, movers).shares)
+
+    def padded_shares(self) -> np.ndarray:
+        return self._in_units(pad_shares(self.panel))
+
+    def _in_units(self, shares: np.ndarray) -> np.ndarray:
+        return _of_revenue(shares, self.prices, self.market) if self.by_revenue else shares
+
+    def usual(self, values: np.ndarray) -> np.ndarray:
+        """For each row, its hotel's mean."""
+        return (group_sums(values, self.hotel) / np.bincount(self.hotel))[self.hotel]
+
+    def relative(self, values: np.ndarray) -> np.ndarray:
+        """Each row less its market's mean."""
+        return absorb(values[:, None], [self.market])[:, 0]
+
+    def least_squares_slope(self) -> float:
+        within = absorb(np.column_stack([self.utility, self.prices]), self.effects)
+        if not independent(within[:, 1:], self.prices[:, None]):
+            return 0.0
+        return regress(within[:, 0], within[:, 1:], self.hotel)[0].item()
+
+
+def choose_category(hotels: pd.DataFrame, named: str | None) -> str:
+    if named:
+        return named
+    reviewers = hotels.get("travel_category", pd.Series())
+    is_usable = reviewers.nunique() > 1 and reviewers.count() >= len(hotels) / 2
+    return "travel_category" if is_usable else "stars"
+
+
+def _of_revenue(shares: np.ndarray, prices: np.ndarray, market: np.ndarray) -> np.ndarray:
+    return (
+        shares * prices * (group_sums(shares, market) / group_sums(shares * prices, market))[market]
+    )
+
+
+def prepare(
+    panel: Panel, terms: Sequence[Term], settings: DemandSettings, by_revenue: bool = False
+) -> Sample:
+    markets = panel.markets
+    hotel, market = panel.codes("hotel"), panel.codes("market")
+    effects = [panel.codes(effect) for effect in settings.fixed_effects]
+    x = matrix(terms, panel.hotels)
+    instruments = build_instruments(panel, settings.instruments, effects)
+    z = instruments.to_numpy(float)
+
+    prices = markets["price"].to_numpy()
+    typical = float(np.median(prices))
+    seen = (markets["price_source"] != "estimated").to_numpy()
+    stage = first_stage(prices[seen], z[seen], [codes[seen] for codes in effects], hotel[seen])
+    shift = absorb(z, effects) @ stage.slopes if stage else np.zeros(len(prices))
+    # A price that nobody saw must still move with the instruments, as those that were seen do.
+    prices = np.where(seen, prices, np.maximum(prices + shift, prices / 10))
+
+    shrunken = shrink_shares(panel, x, np.column_stack([prices, z]))
+    shares = _of_revenue(shrunken.shares, prices, market) if by_revenue else shrunken.shares
+    utility = np.log(shares) - np.log1p(-group_sums(shares, market))[market]
+    interval, slope, inflation = None, None, 1.0
+    if stage:
+        within = absorb(np.column_stack([utility, prices, shrunken.hidden_noise, z]), effects)
+        y, price, noise = within[:, :3].T
+        interval = anderson_rubin(y + noise, price, within[:, 3:], hotel)
+        slope = float(shift @ y / (shift @ price))
+        residual = y - slope * price
+        spreads = [group_sums(shift * r, hotel).std() for r in (residual + noise, residual)]
+        inflation = max(spreads[0] / (spreads[1] + 1e-300), 1)
+    evidence = judge_price(list(instruments), stage.f if stage else None, interval, typical)
+    return Sample(
+        panel, hotel, market, effects, x, z, prices, shift, shares, utility, slope, inflation,
+        evidence, by_revenue,
+    )  # fmt: skip

@@ -1,0 +1,1 @@
+"""Linear, Poisson and multinomial regressions on arrays."""

@@ -1,0 +1,57 @@
+"""Empirical Bayes for counts: a Poisson regression, and a gamma spread around it."""
+
+import numpy as np
+from scipy import optimize, special
+
+from stayrank.demand.regression.linear import group_sums
+
+
+def expected_counts(
+    counts: np.ndarray,
+    exposure: np.ndarray,
+    x: np.ndarray,
+    groups: np.ndarray,
+    ridge: float = 1e-6,
+) -> np.ndarray:
+    """Fit E[count] = exposure · exp(group effect + x·b), and return the fit over exposure.
+
+    Args:
+        x: Shape (n, k). `ridge` penalises b on the scale of its standardised columns, as that
+            many average observations would.
+    """
+    spread = x.std(axis=0)
+    varies = spread > 1e-9 * (np.abs(x).max(axis=0, initial=0) + 1e-300)
+    x = np.clip((x - x.mean(axis=0))[:, varies] / spread[varies], -6, 6)
+    totals, penalty = group_sums(counts, groups), ridge * counts.mean()
+
+    def rates(slopes: np.ndarray) -> np.ndarray:
+        relative = np.exp(x @ slopes)
+        level = (totals + 1e-9) / (group_sums(exposure * relative, groups) + 1e-300)
+        return relative * level[groups]
+
+    slopes = np.zeros(x.shape[1])
+    for _ in range(100 if len(slopes) else 0):
+        mean = rates(slopes) * exposure
+        centre = group_sums(x * mean[:, None], groups) / (totals[:, None] + 1e-9)
+        centred = x - centre[groups]
+        hessian = centred.T @ (centred * mean[:, None]) + penalty * np.eye(len(slopes))
+        step = np.linalg.solve(hessian, centred.T @ (counts - mean) - penalty * slopes)
+        slopes += step / max(1, np.abs(x @ step).max() / 2)
+        if np.abs(step).max() < 1e-12:
+            break
+    return rates(slopes)
+
+
+def prior_strength(counts: np.ndarray, expected: np.ndarray) -> float:
+    """The likeliest a, if each count is Poisson around its expectation times a Gamma(a, a)."""
+    counts, expected = counts[expected > 0], expected[expected > 0]
+
+    def slope(log_strength: float) -> float:
+        a = np.exp(log_strength)
+        gain = special.digamma(counts + a) - special.digamma(a) - np.log1p(expected / a)
+        return float(np.sum(gain + (expected - counts) / (a + expected)))
+
+    low, high = np.log(0.1), np.log(50)
+    if slope(high) >= 0 or slope(low) <= 0:
+        return float(np.exp(high if slope(high) >= 0 else low))
+    return float(np.exp(optimize.brentq(slope, low, high)))

@@ -1,0 +1,1 @@
+"""Inverting shares and minimising the GMM objective, in compiled code."""

@@ -1,0 +1,1 @@
+"""Judging rankings against what travellers went on to do."""

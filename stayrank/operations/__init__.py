@@ -1,1 +1,0 @@
-"""Running in production: checks, publication, and the state of each market."""

@@ -1,0 +1,1 @@
+"""Rankings and models in the lake: checking, publishing and looking them up."""

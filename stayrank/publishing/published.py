@@ -1,0 +1,108 @@
+"""Looking up a published ranking."""
+
+from collections.abc import Sequence
+from datetime import date, timedelta
+
+import pandas as pd
+
+from stayrank.errors import StayrankError, nearest
+from stayrank.lake import Lake
+from stayrank.publishing.versions import Ledger, Version
+from stayrank.schemas.publishing import RANKING_HISTORY
+from stayrank.schemas.rankings import RANKINGS
+from stayrank.weeks import monday_of, week_named, week_of
+
+
+def find_city(city: str, cities: set[str]) -> str:
+    """The known city that was meant, whatever the letter case."""
+    for known in sorted(cities, key=lambda known: known != city):
+        if known.casefold() == city.strip().casefold():
+            return known
+    raise StayrankError(f"There is no city {city!r}. The nearest: {nearest(city, cities)}.")
+
+
+def _published_weeks(lake: Lake) -> dict[str, list[str]]:
+    weeks: dict[str, list[str]] = {}
+    for footer in lake.footers(RANKINGS):
+        weeks.setdefault(footer.key[0], []).append(footer.key[1])
+    if not weeks:
+        raise StayrankError(f"Nothing is published in {lake.store.location}. Run `stayrank run`.")
+    return weeks
+
+
+def published_ranking(lake: Lake, city: str, week: str | None = None) -> pd.DataFrame:
+    """A city's ranking: for the week given, this week, or else the week of its newest run."""
+    if week and len(rows := lake.read(RANKINGS, city, week_named(week))):
+        return rows
+    footers = lake.footers(RANKINGS, city)
+    if not footers:
+        return published_ranking(lake, find_city(city, {*_published_weeks(lake)}), week)
+    weeks = [footer.key[1] for footer in footers]
+    newest_run = max(date.fromisoformat(footer.facts["as_of"]) for footer in footers)
+    wanted = week or (today if (today := week_of(date.today())) in weeks else week_of(newest_run))
+    closest = sorted(weeks, key=lambda known: abs(monday_of(known) - monday_of(wanted)))
+    if week:
+        raise StayrankError(
+            f"{city} has no ranking for {week}. The nearest weeks: "
+            f"{', '.join(sorted(closest[:5]))}. `stayrank backfill` ranks others."
+        )
+    return lake.read(RANKINGS, city, closest[0])
+
+
+def current_rankings(
+    lake: Lake, cities: Sequence[str] = (), week: str | None = None
+) -> list[pd.DataFrame]:
+    """`published_ranking` of the cities given, or else of all that have the week."""
+    weeks = _published_weeks(lake)
+    wanted = week and week_named(week)
+    having = [city for city in weeks if not wanted or wanted in weeks[city]]
+    chosen = {find_city(city, {*weeks}) for city in cities} or having or weeks
+    return [published_ranking(lake, city, week) for city in sorted(chosen)]
+
+
+def find_hotel(hotel: str, rankings: Sequence[pd.DataFrame]) -> pd.Series:
+    """The row of the hotel with this id, or else with this name in any letter case."""
+    rows, typed = pd.concat(rankings, ignore_index=True), " ".join(hotel.casefold().split())
+    found = rows[rows["hotel_id"] == hotel.strip()]
+    for column in ("hotel_id", "name"):
+        if found.empty:
+            found = rows[rows[column].str.casefold().str.split().str.join(" ") == typed]
+    if len(found) == 1:
+        return found.iloc[0]
+    if len(found):
+        meant = (found["hotel_id"] + " in " + found["city"]).head(10)
+        raise StayrankError(f"{hotel!r} could be {', '.join(meant)}. Give its id and --city.")
+    where = ", ".join(rows["city"].unique()[:5]) + " and others" * (rows["city"].nunique() > 5)
+    raise StayrankError(
+        f"No hotel {hotel!r} is ranked in {where} for {', '.join(rows['week'].unique()[:3])}. "
+        f"The nearest: {nearest(hotel, {*rows['hotel_id'], *rows['name'].dropna()})}."
+    )
+
+
+def previous_version(ledger: Ledger, city: str, week: str, as_of: date) -> Version | None:
+    """What a ranking's movers are measured against.
+
+    It is the last one with an earlier as-of date that passed its checks: of the same week if there
+    is one, else of the week before.
+    """
+    eve = as_of - timedelta(days=1)
+    return ledger.newest_passing(city, week, until=eve) or ledger.newest_passing(
+        city, week_of(monday_of(week) - timedelta(weeks=1)), until=eve
+    )
+
+
+def previous_ranking(lake: Lake, ranking: pd.DataFrame) -> pd.DataFrame | None:
+    """The rows of a ranking's `previous_version`, in the columns of `rankings`."""
+    if ranking.empty:
+        return None
+    city, week, as_of = ranking.iloc[0][["city", "week", "as_of"]]
+    last = previous_version(Ledger(lake, city), city, week, as_of.date())
+    rows = lake.read(RANKING_HISTORY, *last.key, columns=RANKINGS.names) if last else None
+    return rows if rows is not None and len(rows) else None
+
+
+def former_ranks(lake: Lake, version: Version, hotel_ids: pd.Series) -> pd.Series:
+    """Each hotel's rank in a stored version; null where it had none."""
+    rows = lake.read(RANKING_HISTORY, *version.key, columns=["hotel_id", "rank"])
+    ranks = dict(zip(rows["hotel_id"].tolist(), rows["rank"].tolist(), strict=True))
+    return pd.Series(map(ranks.get, hotel_ids.tolist()), hotel_ids.index, "Int64")

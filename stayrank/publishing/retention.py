@@ -1,0 +1,43 @@
+"""Pruning old history."""
+
+from datetime import UTC, date, datetime, timedelta
+
+from stayrank.lake import Lake
+from stayrank.publishing.versions import Ledger, city_lock
+from stayrank.schemas import all_tables
+from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
+from stayrank.schemas.rankings import FORECAST_WEIGHTS
+from stayrank.schemas.runs import NIGHTS, RUNS
+
+IN_USE = timedelta(days=1)  # a run that is still going may need what was written this recently
+
+
+def prune(lake: Lake, as_of: date, days: int) -> int:
+    """Delete what is older than that, and count the partitions. Published rankings stay."""
+    limit, now = as_of - timedelta(days=days), datetime.now(UTC)
+    kept, pruned = [], 0
+    for city in sorted({version.city for version in Ledger(lake).latest()}):
+        with city_lock(lake, city):
+            ledger = Ledger(lake, city)
+            latest = ledger.latest()
+            in_use = {*latest, *(ledger.newest_passing(city, last.week) for last in latest)}
+            for version in ledger.newest_first():
+                if version.as_of >= limit or version in in_use:
+                    kept.append(version)
+                    continue
+                lake.delete(CHECKS, *version.key)
+                lake.delete(RANKING_HISTORY, *version.key)
+                pruned += 1
+
+    needed = {v.model_id for v in kept} | {str(v.as_of) for v in kept}
+    ages = {table: IN_USE for table in all_tables() if table.partition[:1] == ("model_id",)}
+    ages |= {FORECAST_WEIGHTS: IN_USE, NIGHTS: IN_USE, RUNS: timedelta(days=days)}
+    for table, age in ages.items():
+        for footer in lake.footers(table):
+            if (
+                footer.key[0] not in needed
+                and datetime.fromisoformat(footer.written_at) < now - age
+            ):
+                lake.delete(table, *footer.key)
+                pruned += 1
+    return pruned

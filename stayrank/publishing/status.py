@@ -1,0 +1,149 @@
+"""The state of every market, and what a backfill would do about it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from typing import Literal
+
+import pandas as pd
+
+from stayrank.config import Settings
+from stayrank.demand.panel import build_panel
+from stayrank.errors import ModelError, SettingsError
+from stayrank.lake import Lake
+from stayrank.markets import History
+from stayrank.publishing import inputs
+from stayrank.publishing.models import id_of, model_fingerprint
+from stayrank.publishing.published import find_city
+from stayrank.publishing.versions import Ledger, Version
+from stayrank.ranking.cities import City, best_memory, split_cities
+from stayrank.ranking.forecast import Memory
+from stayrank.schemas.publishing import CHECKS, FAILURES
+from stayrank.schemas.rankings import RANKINGS
+from stayrank.weeks import monday_of, weeks_between
+
+Need = Literal["missing", "failed", "stale"]
+MAX_BACKFILL_WEEKS = 1_040
+
+
+@dataclass(frozen=True)
+class MarketState:
+    """`state` is published, stale, held, failed or missing.
+
+    Attributes:
+        as_of: Of the ranking or the attempt that the state is about.
+    """
+
+    city: str
+    week: str
+    state: str
+    as_of: date | None = None
+    version: str | None = None
+    hotels: int | None = None
+    detail: str = ""
+
+
+def _is_current(version: Version, city: City | None, memory: Memory) -> bool:
+    if city is None:
+        return False
+    made = inputs.market_fingerprints(city, [version.week], version.model_id, memory)
+    return made[version.week] == version.fingerprint
+
+
+class Status:
+    """Judges the lake against the source files as they are now. Nothing is written."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.lake = settings, Lake(settings.lake)
+
+    @cached_property
+    def _changed(self) -> list[str]:
+        return inputs.changed_sources(self.lake, self.settings)
+
+    @cached_property
+    def history(self) -> History:
+        return inputs.preview_history(self.lake, self.settings, self._changed)
+
+    def _stale(self, live: list[Version]) -> set[Version]:
+        """The rankings that would get another fingerprint if made again for their as-of date."""
+        settings, stale = self.settings, set()
+        now = None if self._changed else inputs.history_fingerprint(self.lake, settings)
+        doubtful = [version for version in live if version.sources != now]
+        for as_of in {version.as_of for version in doubtful}:
+            night = [version for version in doubtful if version.as_of == as_of]
+            known = self.history.known_before(as_of, settings.markets.history_weeks)
+            try:
+                model_id = id_of(model_fingerprint(build_panel(known, settings.markets), settings))
+            except ModelError:
+                model_id = ""
+            stale |= {version for version in night if version.model_id != model_id}
+            if same_model := [version for version in night if version.model_id == model_id]:
+                cities = split_cities(known, settings.markets)
+                memory = best_memory(cities)
+                stale |= {v for v in same_model if not _is_current(v, cities.get(v.city), memory)}
+        return stale
+
+    def markets(
+        self, cities: Collection[str] = (), weeks: Sequence[str] = (), *, judge_stale: bool = True
+    ) -> list[MarketState]:
+        """The grid of these cities and weeks; by default, of all that the lake has tried."""
+        lake = self.lake
+        published = {(f.key[0], f.key[1]) for f in lake.footers(RANKINGS)}
+        failures = {(row.city, row.week): row for row in lake.read(FAILURES).itertuples()}
+        ledger = Ledger(lake)
+        held = {(v.city, v.week): v for v in ledger.latest() if v.verdict == "held"}
+        if not (tried := published | held.keys() | failures.keys()) and not (cities and weeks):
+            return []
+        cities = cities or {city for city, _ in tried}
+        weeks = weeks or weeks_between(min(w for _, w in tried), max(w for _, w in tried))
+        grid = [(city, week) for city in sorted(cities) for week in weeks]
+        live = {m: v for m in grid if m in published and (v := ledger.newest_passing(*m))}
+        stale = self._stale(list(live.values())) if judge_stale else set()
+
+        states = []
+        for market in grid:
+            if failure := failures.get(market):
+                state = MarketState(*market, "failed", failure.as_of.date(), detail=failure.reason)
+            elif last := held.get(market):
+                checks = lake.read(CHECKS, *last.key)
+                detail = " ".join(checks["detail"][~checks["passed"]])
+                state = MarketState(*market, "held", last.as_of, last.name, last.hotels, detail)
+            elif current := live.get(market):
+                word = "stale" if current in stale else "published"
+                state = MarketState(*market, word, current.as_of, current.name, current.hotels)
+            else:
+                state = MarketState(*market, "missing")
+            states.append(state)
+        return states
+
+    def plan(
+        self, weeks: Sequence[str], cities: Collection[str], only: Collection[Need]
+    ) -> pd.DataFrame:
+        """The markets to backfill: `city`, `week`, `state`, and the `as_of` to rank them on.
+
+        That is a market's Monday, except that `only` repeats an attempt on its own date.
+        """
+        first = self.history.bookings.groupby("city")["booked_on"].min()
+        chosen = {find_city(city, set(first.index)) for city in cities}
+        wanted = {*only, *(["held"] if "failed" in only else [])}
+        rows = [
+            (m.city, m.week, m.state, (m.as_of if only else None) or monday_of(m.week))
+            for m in self.markets(chosen or set(first.index), weeks, judge_stale="stale" in only)
+            if (not only or m.state in wanted)
+            and (chosen or first[m.city].date() < monday_of(m.week))
+        ]
+        if not rows and not only:
+            raise SettingsError(
+                f"Choose later weeks: the first booking was made on {first.min():%Y-%m-%d}."
+            )
+        return pd.DataFrame(rows, columns=["city", "week", "state", "as_of"])
+
+
+def backfill_weeks(first: str, last: str, today: date) -> list[str]:
+    weeks = weeks_between(first, last)
+    if monday_of(last) > today:
+        raise SettingsError(f"{last} has not begun. `stayrank run` ranks the coming weeks.")
+    if len(weeks) > MAX_BACKFILL_WEEKS:
+        raise SettingsError(f"Backfill at most {MAX_BACKFILL_WEEKS:,} weeks at a time.")
+    return weeks

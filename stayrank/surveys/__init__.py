@@ -1,0 +1,1 @@
+"""Reading a survey's files into typed questions."""

@@ -1,0 +1,213 @@
+"""A survey's files as columns of text, with whatever each format says about them."""
+
+import io
+import json
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from stayrank.errors import InputError
+from stayrank.sources import Sheet, find_files, header_key
+from stayrank.sources.files import TABLES, load_bytes, suffix_of
+from stayrank.sources.sheets import load_sheets
+from stayrank.surveys.arff import read_arff
+from stayrank.surveys.questions import answer_key
+
+SUFFIXES = (*TABLES, ".sav", ".zsav", ".arff")
+MAX_MALFORMED_SHARE = 0.05
+# Qualtrics' own columns, and the statuses of its previews, tests and spam, as words or as codes.
+_PLATFORM = re.compile(
+    "startdate|enddate|status|ipaddress|progress|durationinseconds|finished|recordeddate|responseid"
+    "|recipient(lastname|firstname|email)|externalreference|location(latitude|longitude)"
+    "|distributionchannel|userlanguage|q(recaptcha|relevantid|ballotbox).*"
+)
+_NOT_A_RESPONSE = r"(?i).*(?:preview|test|spam).*|1|2|8|9|12|17"
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What a file says about a column.
+
+    Attributes:
+        name: Its header, numbered where it repeats.
+        label: The question's wording.
+        kind: number, ordered or nominal, where declared; typed for a box that respondents type in.
+        labels: The word for each coded value.
+        missing: Values declared to mean no answer.
+        aside: Why it is no question, if it is none.
+    """
+
+    name: str
+    label: str = ""
+    kind: str = ""
+    labels: dict[str, str] = field(default_factory=dict)
+    missing: tuple[str, ...] = ()
+    aside: str = ""
+
+
+@dataclass(frozen=True)
+class Export:
+    """Respondents' cells as text under their headings' names, indexed by row number."""
+
+    name: str
+    headings: dict[str, Heading]
+    cells: pd.DataFrame
+    decimal: str | None
+    notes: list[str]
+
+
+def _export(sheet: Sheet, headings: list[Heading], notes: list[str]) -> Export:
+    seen: Counter[str] = Counter()
+    named = {}
+    for place, heading in enumerate(headings):
+        if not heading.name and sheet.cells[place].isna().all():
+            continue
+        name = base = " ".join(heading.name.split()) or f"column {place + 1}"
+        while name in seen:
+            seen[base] += 1
+            name = f"{base} ({seen[base]})"
+        seen[name] = 1
+        named[place] = replace(heading, name=name)
+    if sheet.malformed:
+        row, reason = next(iter(sheet.malformed.items()))
+        problem = f"{len(sheet.malformed):,} rows that cannot be read, such as row {row}: {reason}"
+        if len(sheet.malformed) > MAX_MALFORMED_SHARE * len(sheet.cells):
+            raise InputError(f"{sheet.name} has {problem}. Correct them.")
+        notes = [*notes, f"Set aside {problem}."]
+    cells = sheet.cells[list(named)].set_axis([h.name for h in named.values()], axis="columns")
+    return Export(sheet.name, {h.name: h for h in named.values()}, cells, sheet.decimal, notes)
+
+
+def _without_platform(export: Export) -> Export:
+    """Set aside Qualtrics' own columns, its typed-in answers, and previews and spam."""
+    headings, cells, notes = dict(export.headings), export.cells, list(export.notes)
+    own = {header_key(name): name for name in headings if _PLATFORM.fullmatch(header_key(name))}
+    if len(own) < 4:
+        return export
+    for name, heading in headings.items():
+        if name in own.values():
+            headings[name] = replace(heading, aside="survey software's records")
+        elif name.endswith("_TEXT"):
+            headings[name] = replace(heading, aside="free text")
+    unreal = pd.Series(False, cells.index)
+    for key, pattern in (("status", _NOT_A_RESPONSE), ("distributionchannel", "preview|test")):
+        if key in own:
+            unreal |= cells[own[key]].str.fullmatch(pattern, na=False)
+    if unreal.any():
+        notes.append(f"Set aside {unreal.sum():,} preview, test or spam rows.")
+    return replace(export, headings=headings, cells=cells[~unreal], notes=notes)
+
+
+def _from_sheet(sheet: Sheet) -> Export:
+    """Qualtrics puts the questions' wording under the header and, in CSV, their ids under that."""
+    top = sheet.cells.head(2).fillna("").to_numpy().tolist()
+    has_ids = len(top) == 2 and any(cell.startswith('{"ImportId"') for cell in top[1])
+    is_worded = bool(top) and len({"Start Date", "End Date", "Response Type"} & {*top[0]}) > 1
+    headings = [Heading(name) for name in sheet.header]
+    if has_ids or is_worded:
+        headings = [Heading(name, label) for name, label in zip(sheet.header, top[0], strict=True)]
+        for place, cell in enumerate(top[1] if has_ids else ()):
+            with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+                if json.loads(cell)["ImportId"].endswith("_TEXT"):
+                    headings[place] = replace(headings[place], kind="typed")
+    body = sheet.cells.iloc[2 if has_ids else 1 if is_worded else 0 :]
+    repeats = (body == pd.Series(sheet.header)).sum(axis=1) > max(len(sheet.header) / 2, 1)
+    return _export(replace(sheet, cells=body[~repeats]), headings, [])
+
+
+def _from_arff(path: Path, encoding: str | None) -> Export:
+    sheet, types = read_arff(path, encoding)
+    headings = []
+    for name, kind in zip(sheet.header, types, strict=True):
+        if isinstance(kind, list):
+            headings.append(Heading(name, kind="nominal", labels={value: value for value in kind}))
+        else:
+            aside = "timestamps" if kind == "date" else ""
+            headings.append(Heading(name, kind="number" if kind == "number" else "", aside=aside))
+    return _export(sheet, headings, [])
+
+
+def _from_spss(path: Path, encoding: str | None) -> Export:
+    import pyreadstat
+
+    def text(value: object) -> str | None:
+        if isinstance(value, float):
+            return (
+                f"{value:.15f}".rstrip("0").rstrip(".")
+                if 0 < abs(value) < 1e-4
+                else f"{value:.15g}"
+            )
+        return str(value).strip() or None
+
+    try:
+        frame, about = pyreadstat.read_sav(
+            io.BytesIO(load_bytes(path)), user_missing=True, encoding=encoding
+        )
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        raise InputError(f"Cannot read {path}: {error}. Save it again from SPSS.") from None
+    headings, cells = [], {}
+    for place, name in enumerate(frame):
+        values = frame[name].dropna().unique().tolist()
+        ranges: list[Any] = about.missing_ranges.get(name, [])
+        missing = [v for v in values if any(r["lo"] <= v <= r["hi"] for r in ranges)]
+        labels = about.variable_value_labels.get(name, {})
+        measure = about.variable_measure.get(name, "unknown")
+        headings.append(
+            Heading(
+                name,
+                about.column_names_to_labels.get(name) or "",
+                {"nominal": "nominal", "ordinal": "ordered"}.get(measure, "") if labels else "",
+                {text(code) or "": label.strip() for code, label in sorted(labels.items())},
+                tuple(answer_key(text(value)) for value in missing),
+            )
+        )
+        cells[place] = frame[name].map({value: text(value) for value in values}).astype("str")
+    table = pd.DataFrame(cells).set_axis(frame.index + 1)
+    return _export(Sheet(str(path), list(frame), table), headings, [])
+
+
+def read_exports(location: str, expected: list[str], encoding: str | None = None) -> list[Export]:
+    """Every file and sheet at a location. `expected` headers help to find the header row."""
+    exports = []
+    for path in find_files(location, "sources.surveys", SUFFIXES):
+        if suffix_of(path) == ".arff":
+            exports.append(_from_arff(path, encoding))
+        elif suffix_of(path) in (".sav", ".zsav"):
+            exports.append(_from_spss(path, encoding))
+        else:
+            exports += map(_from_sheet, load_sheets(path, expected, encoding))
+    return list(map(_without_platform, exports))
+
+
+def joined(exports: list[Export]) -> Export:
+    """Several files of one survey as one. Their columns are matched by name."""
+    if len(exports) == 1:
+        return exports[0]
+    headings: dict[str, Heading] = {}
+    parts = []
+    for export in exports:
+        known = {header_key(name): name for name in headings}
+        names = {n: n if n in headings else known.get(header_key(n), n) for n in export.headings}
+        for name, ours in names.items():
+            heading = headings.setdefault(ours, export.headings[name])
+            if (
+                heading.labels != export.headings[name].labels
+                or list(names.values()).count(ours) > 1
+            ):
+                raise InputError(
+                    f"{export.name} codes {name} unlike {exports[0].name}. Make them agree."
+                )
+        parts.append(export.cells.rename(columns=names))
+    decimals = {export.decimal for export in exports}
+    return Export(
+        f"{exports[0].name} and {len(exports) - 1} more",
+        headings,
+        pd.concat(parts, ignore_index=True).astype("str"),
+        decimals.pop() if len(decimals) == 1 else None,
+        [note for export in exports for note in export.notes],
+    )

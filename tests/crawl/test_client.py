@@ -1,0 +1,119 @@
+import gzip
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from email.utils import formatdate
+
+import numpy as np
+import pytest
+from review_site import review_site
+
+from stayrank.web import MAX_FAILURES_IN_A_ROW, FetchError, Manners, PoliteClient
+
+QUICK = Manners(delay=0, retries=2, backoff=0.05, max_bytes=10_000, contact="ops@example.org")
+
+
+@pytest.fixture
+def site():
+    with review_site() as site:
+        yield site
+
+
+@pytest.fixture
+def client(site):
+    with PoliteClient([site.url], QUICK) as client:
+        yield client
+
+
+def test_429_waits_as_told_and_the_client_says_who_it_is(site, client):
+    site.paths["/a"] = [(429, {"Retry-After": "1"}, b""), b"page"]
+    assert client.get(f"{site.url}/a").body == b"page"
+    assert np.diff(site.times("/a")) >= 1
+    agents = {headers["User-Agent"] for _, _, headers in site.log}
+    assert agents == {"stayrank (hotel ranking crawler; ops@example.org)"}
+
+
+def test_a_host_that_asks_for_a_long_pause_is_left_alone(site, client):
+    site.paths["/a"] = (503, {"Retry-After": formatdate(time.time() + 9_000, usegmt=True)}, b"")
+    for path in ("/a", "/b"):
+        with pytest.raises(FetchError, match="asks for a pause"):
+            client.get(site.url + path)
+    assert [path for path, *_ in site.log] == ["/robots.txt", "/a"]
+
+
+def test_500_is_retried_with_backoff_but_a_block_is_not(site, client):
+    site.paths |= {"/a": 500, "/b": 403}
+    for path, status in (("/a", 500), ("/b", 403)):
+        with pytest.raises(FetchError, match=f"HTTP {status}"):
+            client.get(site.url + path)
+    assert (np.diff(site.times("/a")) >= [0.05, 0.1]).all()
+    assert len(site.times("/b")) == 1
+    for _ in range(MAX_FAILURES_IN_A_ROW):
+        with pytest.raises(FetchError) as failure:
+            client.get(f"{site.url}/b")
+    assert "in a row" in str(failure.value)
+
+
+@pytest.mark.parametrize("start", [b"HTTP/1.0 200 OK\r\nX: ", b"HTTP/1.0 200 OK\r\n\r\n"])
+def test_a_trickle_is_stopped_at_the_deadline(site, start):
+    def trickle(handler):
+        handler.wfile.write(start)
+        for _ in range(600):
+            handler.wfile.write(b"x")
+            time.sleep(0.05)
+
+    site.paths["/a"] = trickle
+    manners = replace(QUICK, timeout=1.5, retries=0)
+    with PoliteClient([site.url], manners) as client, pytest.raises(FetchError, match="/a took"):
+        client.get(f"{site.url}/a")
+
+
+def test_redirects_keep_to_the_hosts_and_to_robots(site, client):
+    with review_site() as other:
+        targets = {"/ok": "/page", "/loop": "/loop", "/off": other.url, "/sly": "/private"}
+        site.paths = {path: (302, {"Location": to}, b"") for path, to in targets.items()}
+        site.paths |= {"/page": b"page", "/robots.txt": b"User-agent: stayrank\nDisallow: /priv"}
+        assert client.get(f"{site.url}/ok").url == f"{site.url}/page"
+        for path, why in (("/loop", "loop"), ("/off", "not a configured"), ("/sly", "forbids")):
+            with pytest.raises(FetchError, match=why):
+                client.get(site.url + path)
+        assert not other.log and not site.times("/private")
+
+
+def test_nothing_is_fetched_while_robots_txt_fails(site, client):
+    site.paths = {"/robots.txt": 503, "/a": b"page"}
+    with pytest.raises(FetchError, match="rules cannot be read"):
+        client.get(f"{site.url}/a")
+    assert not site.times("/a")
+
+
+def test_threads_share_the_crawl_delay(site, client):
+    site.paths = {"/robots.txt": b"User-agent: *\nCrawl-delay: 0.2", "/a": b"page"}
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(client.get, [f"{site.url}/a"] * 3))
+    assert len(site.log) == 4
+    assert np.diff([moment for _, moment, _ in site.log]).min() >= 0.2
+
+
+def test_size_is_capped_as_sent_and_as_decompressed(site, client):
+    packed = {"Content-Encoding": "gzip"}
+    site.paths = {
+        "/fits": (200, packed, gzip.compress(b"x" * 10_000)),
+        "/stated": (200, {"Content-Length": "99999999"}, b"x"),
+        "/unstated": b"x" * 10_001,
+        "/packed": (200, packed, gzip.compress(b"x" * 5_000_000)),
+    }
+    assert len(client.get(f"{site.url}/fits").body) == 10_000
+    for path in ("/stated", "/unstated", "/packed"):
+        with pytest.raises(FetchError, match="larger than"):
+            client.get(site.url + path)
+
+
+def test_keys_stay_out_of_errors_and_logs(site, client, caplog):
+    caplog.set_level(logging.DEBUG)
+    site.paths["/a?key=secret"] = (302, {"Location": "/b?key=secret"}, b"")
+    with pytest.raises(FetchError, match="404") as failure:
+        client.get(site.url.replace("//", "//me:secret@") + "/a?key=secret")
+    assert "HTTP Request" in caplog.text
+    assert "secret" not in caplog.text + str(failure.value)

@@ -1,0 +1,199 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import httpx
+import pandas as pd
+import pytest
+from prefect.settings import PREFECT_API_URL, temporary_settings
+from prefect.workers.process import ProcessWorker
+from projects import Project
+from servers import is_listening, postgresql, process, wait_until
+from support import ROOT, needs, stayrank
+
+from benchmarks import crashes
+from stayrank.errors import StayrankError
+from stayrank.flows.hosting import deploy
+from stayrank.flows.hosting.server import free_port, local_server
+from stayrank.flows.nightly import nightly
+from stayrank.schemas.rankings import RANKINGS
+
+PYTHON = (sys.executable, "-m")
+
+
+@pytest.fixture
+def offline(tmp_path):
+    """An environment with its own Prefect home, where contact beyond loopback fails the test."""
+    contacts = tmp_path / "contacts.txt"
+    yield {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"} | {
+        "PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'tests/offline'}",
+        "CONTACTS_FILE": str(contacts),
+        "PREFECT_HOME": str(tmp_path / "prefect"),
+        "PREFECT_WORKER_QUERY_SECONDS": "2",
+    }
+    assert not contacts.exists(), contacts.read_text()
+
+
+def ask(api, what, **query):
+    return httpx.post(f"{api}/{what}/filter", json=query, timeout=60).raise_for_status().json()
+
+
+@pytest.mark.parametrize("database", ["SQLite", "PostgreSQL"])
+def test_up_runs_the_scheduled_deployment_and_stops_cleanly(tmp_path, offline, database):
+    # A zone whose date is not UTC's, and will not change during the test.
+    zone = "Etc/GMT+12" if datetime.now(UTC).hour < 11 else "Pacific/Kiritimati"
+    today, port = datetime.now(ZoneInfo(zone)).date(), free_port()
+    api = f"http://127.0.0.1:{port}/api"
+    with ExitStack() as stack:
+        settings = f'[schedule]\ncron = "* * * * * */15"\ntime_zone = "{zone}"\n'
+        if database == "PostgreSQL":
+            settings += f'[operations]\ndatabase_url = "{stack.enter_context(postgresql())}"'
+        start = today - timedelta(days=today.weekday(), weeks=5)
+        project = Project(tmp_path, tail=settings, start=start, cities=1)
+        command = [*PYTHON, "stayrank", "up", "--port", port]
+        up = stack.enter_context(
+            process(*command, cwd=tmp_path, env=offline, stdout=subprocess.PIPE, text=True)
+        )
+        assert up.stdout.readline() == f"Prefect UI: http://127.0.0.1:{port}\n"
+        assert "<html" in httpx.get(f"http://127.0.0.1:{port}/", follow_redirects=True).text
+        assert httpx.get(f"{api}/health", headers={"Host": "elsewhere.test"}).status_code == 400
+        assert httpx.get(f"{api}/collections/views/aggregate-worker-metadata").json()
+        queues = {d["name"]: d["work_queue_name"] for d in ask(api, "deployments")}
+        assert queues == dict.fromkeys(["nightly", "surveys", "patterns"], "nightly") | {
+            "backfill": "backfill"
+        }
+        assert len(ask(api, "automations")) == 1
+
+        ended = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED"]}}}
+        run = wait_until(lambda: ask(api, "flow_runs", flow_runs=ended), "a scheduled run")[0]
+        assert (run["state_name"], run["name"]) == ("Completed", f"nightly {today}")
+        under_way = {"state": {"type": {"any_": ["RUNNING"]}}}
+        assert len(ask(api, "flow_runs", flow_runs=under_way)) <= 1
+        with project.lake.store.lock("city Port Alder"):  # keeps the next run from ending
+            wait_until(lambda: ask(api, "flow_runs", flow_runs=under_way), "the next run")
+            up.send_signal(signal.SIGINT)
+            assert up.wait(120) == 0
+        assert not is_listening(port)
+    if database == "SQLite":
+        states = pd.read_sql("select * from flow_run", f"sqlite:///{tmp_path}/prefect/prefect.db")
+        assert "RUNNING" not in set(states["state_type"])
+    assert set(project.lake.read(RANKINGS)["as_of"].dt.date) == {today}
+    assert (tmp_path / "prefect/prefect.db").exists() == (database == "SQLite")
+
+
+def test_a_run_that_falls_silent_is_marked_as_crashed(tmp_path, monkeypatch):
+    monkeypatch.setattr(deploy, "SILENCE", timedelta(seconds=10))  # the least that Prefect allows
+    project = Project(tmp_path)
+    (tmp_path / "prefect").mkdir()
+    with (
+        local_server(tmp_path / "prefect", port=free_port()) as api,
+        temporary_settings({PREFECT_API_URL: api}),
+        project.lake.store.lock("city Port Alder"),  # keeps the run from ending
+    ):
+        deploy.prepare(str(project.config))
+        environment = os.environ | {"PREFECT_API_URL": api}
+        with process(*PYTHON, "stayrank", "run", cwd=tmp_path, env=environment) as run:
+            wait_until(lambda: ask(api, "task_runs"), "the first task")
+            run.kill()
+        crashed = {"state": {"type": {"any_": ["CRASHED"]}}}
+        (found,) = wait_until(
+            lambda: ask(api, "flow_runs", flow_runs=crashed), "the automation", 90
+        )
+    assert found["state"]["message"] == deploy.CRASHED
+
+
+def test_commands_without_a_server_share_one_and_keep_their_history(tmp_path, offline):
+    project = Project(tmp_path)
+    weeks = ["--from", project.weeks_back(1), "--to", project.week]
+    later = project.as_of + timedelta(days=1)
+    with (
+        process(*PYTHON, "stayrank", "run", "--as-of", later, cwd=tmp_path, env=offline) as run,
+        process(*PYTHON, "stayrank", "backfill", *weeks, cwd=tmp_path, env=offline) as backfill,
+    ):
+        assert (run.wait(500), backfill.wait(500)) == (0, 0)
+    wait_until(lambda: not list(tmp_path.glob("prefect/stayrank-servers/*/*/")), "the server's end")
+    assert project.live()["as_of"].iloc[0].date() == later
+    stages = pd.read_parquet(tmp_path / "data_lake/runs")
+    recorded = pd.read_sql("select * from task_run", f"sqlite:///{tmp_path}/prefect/prefect.db")
+    assert recorded["state_name"].tolist() == ["Completed"] * len(stages)
+    assert f"rank Bellhaven {project.week}" in set(recorded["name"])
+
+
+def test_plain_prefect_deploy_registers_parameters_that_the_flows_accept(tmp_path, prefect_server):
+    project = Project(tmp_path)
+    shutil.copy(ROOT / "prefect.yaml", tmp_path)
+    template = ProcessWorker.get_default_base_job_template()
+    pool = {"name": "stayrank", "type": "process", "base_job_template": template}
+    httpx.post(f"{prefect_server}/work_pools/", json=pool, timeout=60).raise_for_status()
+    subprocess.run([*PYTHON, "prefect", "--no-prompt", "deploy", "--all"], cwd=tmp_path, check=True)
+    deployments = {d["name"]: d for d in ask(prefect_server, "deployments")}
+    assert len(deployments) == 4
+    for deployment in deployments.values():
+        assert deployment["parameters"] == {"config": str(project.config)}
+        assert "config" in deployment["parameter_openapi_schema"]["properties"]
+        assert deployment["global_concurrency_limit"]["limit"] == 1
+    form = deployments["backfill"]["parameter_openapi_schema"]
+    assert form["required"] == ["first_week", "last_week"]
+    queues = {q["name"]: q["priority"] for q in ask(prefect_server, "work_pools/stayrank/queues")}
+    assert queues["nightly"] < queues["backfill"]
+
+
+def test_dask_and_s3_give_the_rankings_of_a_local_run(tmp_path, prefect_server, monkeypatch):
+    s3, scheduler = free_port(), free_port()
+    address = f"tcp://127.0.0.1:{scheduler}"
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{s3}")
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "testing")
+    project = Project(tmp_path)
+    nightly(str(project.config), project.as_of)
+    local = project.lake.read(RANKINGS)
+
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with (
+        process(*PYTHON, "moto.server", "-H", "127.0.0.1", "-p", s3, port=s3, **quiet),
+        process(*PYTHON, "dask", "scheduler", *loopback, "--port", scheduler, port=scheduler),
+        process(*PYTHON, "dask", "worker", address, *loopback, "--nworkers", 2, "--nthreads", 1),
+    ):
+        httpx.put(f"http://127.0.0.1:{s3}/lake", timeout=120).raise_for_status()
+        project.configure('lake = "s3://lake/x"', f'[operations]\ndask_scheduler = "{address}"')
+        from distributed import Client
+
+        with Client(address, set_as_default=False) as cluster:
+            cluster.wait_for_workers(2)
+            stayrank("run", "--as-of", project.as_of, cwd=tmp_path)
+            executed = cluster.run(lambda dask_worker: dask_worker.state.executed_count)
+        assert len(executed) == 2
+        assert all(executed.values())
+        pd.testing.assert_frame_equal(project.lake.read(RANKINGS), local)
+
+
+def test_a_killed_run_and_a_killed_backfill_recover(tmp_path, prefect_server):
+    assert len(list(crashes.trials(tmp_path, 2, every_stage=False))) == 2
+
+
+def test_a_full_disk_loses_nothing(tmp_path, prefect_server):
+    project, disk = Project(tmp_path), tmp_path / "data_lake"
+    tomorrow = project.as_of + timedelta(days=1)
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk]
+    needs(sys.platform == "linux" and subprocess.run(mount).returncode == 0, "the right to mount")
+    try:
+        nightly(str(project.config), project.as_of)
+        before = crashes.read_everything(disk)["rankings"]
+        (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free - 40_000))
+        with pytest.raises(StayrankError, match=r"^Check free space"):
+            nightly(str(project.config), tomorrow)
+        assert len(crashes.read_everything(disk)["rankings"]) == len(before)
+        (disk / "ballast").unlink()
+        nightly(str(project.config), tomorrow)
+        recovered = project.lake.read(RANKINGS)
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+    nightly(str(project.config), tomorrow)
+    pd.testing.assert_frame_equal(recovered, project.lake.read(RANKINGS))

@@ -1,0 +1,139 @@
+import json
+import shutil
+from datetime import timedelta
+from unittest.mock import Mock
+
+import pandas as pd
+import pytest
+from location_support import project, run_location
+from PIL import Image
+from support import stayrank
+
+from stayrank.config import load_settings
+from stayrank.errors import SettingsError
+from stayrank.imagery.batch import write_batch
+from stayrank.lake import Lake
+from stayrank.publishing.models import load_model
+from stayrank.schemas.location import HOTEL_PLACES, LOCATION, TILE_CLASSIFIERS
+from stayrank.schemas.reviews import PAGE_FACTS
+from stayrank.schemas.sources import BOOKINGS
+from stayrank.simulate.location import write_location
+from stayrank.simulate.world import Scenario, simulate
+from stayrank.sources.trade import READERS
+from stayrank.tasks.demand import fit_model
+from stayrank.tasks.sources import read_source
+
+WORLD = simulate(Scenario(cities=2, weeks=8))
+TABS = "\t" * 11
+TRUTH = WORLD.hotels.set_index("hotel_id")
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("location")
+    more = '[location]\nzooms = [15, 17]\n[demand]\nmodel = "logit"\n'
+    (folder / "stayrank.toml").write_text(
+        WORLD.write(folder) + write_location(WORLD, folder) + more
+    )
+    settings = load_settings(folder / "stayrank.toml")
+    for name in READERS:
+        read_source.fn(settings, name)
+    run_location(settings)
+    return folder
+
+
+@pytest.fixture
+def folder(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "project")
+
+
+def opened(folder):
+    settings = load_settings(folder / "stayrank.toml")
+    return settings, Lake(settings.lake)
+
+
+def test_the_model_recovers_the_signs_of_beach_and_downtown_from_classified_tiles(original):
+    settings, lake = opened(original)
+    table = lake.read(LOCATION).set_index("hotel_id")
+    model = load_model(lake, fit_model.fn(settings, WORLD.scenario.as_of).key)
+    terms = model.coefficients().set_index("term")
+    for feature in ("beach", "downtown"):
+        assert table[f"{feature}_source"].value_counts().to_dict() == {
+            "votes": 50,
+            "classifier": 50,
+        }
+        assert ((table[feature] > 0.5) == TRUTH[feature]).mean() > 0.93
+        assert terms["estimate"][feature] > 2 * terms["standard_error"][feature]
+    assert {o.status for o in run_location(settings).values()} == {"unchanged", "skipped"}
+
+
+def test_geotags_teach_the_classifier_and_votes_overrule_them(folder):
+    first = TRUTH[TRUTH["city"] == TRUTH["city"].iloc[0]]
+    (folder / "XX.txt").write_text(
+        "".join(
+            f"1\t\t\t\t{h.latitude}\t{h.longitude}\tT\t{'BCH' if h.beach else 'HTL'}{TABS}\n"
+            for h in first.itertuples()
+        )
+    )
+    inland = first.index[first["beach"] == 0][0]
+    (folder / "votes.csv").write_text(
+        f"hotel_id,beach,downtown\n{int(inland)},yes,yes\nghost,no,\n"
+    )
+    with (folder / "stayrank.toml").open("a") as file:
+        file.write('[sources.geonames]\npath = "XX.txt"\n')
+    settings, lake = opened(folder)
+    outcomes = run_location(settings)
+    table = lake.read(LOCATION).set_index("hotel_id")
+    assert table["beach_source"].value_counts().to_dict() == {
+        "classifier": 50,
+        "geonames": 49,
+        "votes": 1,
+    }
+    assert table.index[(table["beach"] > 0.5) != TRUTH["beach"]].tolist() == [inland]
+    assert table["downtown"].count() == 1  # labels of one class teach nothing
+    assert lake.read(TILE_CLASSIFIERS).query("used")["feature"].tolist() == ["beach"]
+    assert "such as ghost: no hotel has this id" in outcomes["combine votes"].notes[0]
+
+
+def test_a_batch_goes_out_least_certain_first_and_comes_back_as_votes(folder):
+    settings, lake = opened(folder)
+    table = lake.read(LOCATION).set_index("hotel_id")[["beach", "downtown"]]
+    done = stayrank("label-batch", "batch", "--hotels", 4, "--format", "json", cwd=folder)
+    least_certain = (table - 0.5).abs().min(axis="columns").nsmallest(4).index.tolist()
+    assert [row["hotel_id"] for row in json.loads(done.stdout)] == least_certain
+    batch = pd.read_csv(folder / "batch/batch.csv", dtype=str)
+    with Image.open(folder / "batch" / batch["image"][0]) as image:
+        assert image.size == (516, 256)
+    batch.assign(beach="yes").to_csv(folder / "votes.csv", index=False)
+    with pytest.raises(SettingsError, match="has files in it"):
+        write_batch(batch, 4, Mock(), (15,), folder / "batch")
+    run_location(settings)
+    shown = stayrank("location", least_certain[0], "--format", "json", cwd=folder).stdout
+    assert [(row["beach"], row["beach_source"]) for row in json.loads(shown)] == [(1, "votes")]
+
+
+def test_coordinates_come_from_hotels_then_known_bookings_then_pages(tmp_path):
+    (tmp_path / "votes.csv").write_text("hotel_id,beach\na,yes\n")
+    listed = {"hotel_id": ["a", "c"], "latitude": [10.1, None], "longitude": [20.0, None]}
+    settings, lake = project(tmp_path, listed, votes={"path": "votes.csv"})
+    days = pd.to_datetime(["2025-01-01", "2025-01-01", "2025-02-01", "2025-03-01"])
+    booked = pd.DataFrame({"hotel_id": [*"abbb"], "latitude": [10.2, 10.3, 10.4, 10.5]})
+    lake.write(
+        BOOKINGS, booked.assign(city="X", longitude=20, price=9, check_in=days, booked_on=days)
+    )
+    lake.write(PAGE_FACTS, pd.DataFrame({"hotel_id": [*"acz"], "latitude": 10.6, "longitude": 20}))
+    for later, latitude in enumerate([10.4, 10.5]):
+        run_location(settings, days[-1].date() + timedelta(days=later))
+        assert lake.read(HOTEL_PLACES)["latitude"].tolist() == [10.1, latitude, 10.6]
+    assert run_location(settings)["locate hotels"].status == "unchanged"
+
+
+def test_hotels_without_coordinates_and_votes_on_strangers_leave_all_unknown(original, tmp_path):
+    (tmp_path / "votes.csv").write_text("hotel_id,beach\nghost,yes\n")
+    (tmp_path / "XX.txt").write_text(f"1\t\t\t\t1\t1\tT\tBCH{TABS}\n")
+    sources = {"votes": "votes.csv", "geonames": "XX.txt", "tiles": original / "tiles.mbtiles"}
+    settings, lake = project(
+        tmp_path, {"hotel_id": ["a"]}, **{name: {"path": str(p)} for name, p in sources.items()}
+    )
+    assert run_location(settings)["locate hotels"].notes == ["1 hotels, such as a: no coordinates."]
+    assert lake.read(LOCATION).set_index("hotel_id").loc["a"].isna().all()

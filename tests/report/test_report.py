@@ -1,0 +1,179 @@
+import json
+import re
+import shutil
+from copy import copy
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+from projects import Project
+from typer.testing import CliRunner
+
+import stayrank.cli.report  # noqa: F401
+from stayrank.cli.common import app
+from stayrank.config import Settings
+from stayrank.errors import StayrankError
+from stayrank.outcome import Outcome
+from stayrank.publishing.overrides import accept
+from stayrank.publishing.publish import record_failure
+from stayrank.report import contents
+from stayrank.report.redaction import Redactor
+from stayrank.schemas.demand import MODELS
+from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.runs import RUNS
+from stayrank.tasks.report import write_report
+
+
+@pytest.fixture(scope="module")
+def ranked(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("ranked"), cities=1)
+    project.rank(project.as_of)
+    return project
+
+
+@pytest.fixture
+def project(ranked, tmp_path):
+    project = copy(ranked)
+    project.folder = shutil.copytree(ranked.folder, tmp_path / "private folder")
+    project.config = project.folder / ranked.config.name
+    project.configure()
+    return project
+
+
+def page_of(project, outcomes=()):
+    write_report.fn(project.settings, outcomes)
+    return project.lake.store.get("report.html").decode()
+
+
+def block(page, name):
+    return json.loads(re.search(f'id="{name}">(.*?)</script>', page)[1])
+
+
+def test_it_is_written_again_only_when_what_it_shows_changes(project):
+    def status(*outcomes):
+        return write_report.fn(project.settings, outcomes).status
+
+    first = write_report.fn(project.settings, [Outcome("rank")])
+    assert (first.status, first.key) == ("done", str(project.folder / "data_lake" / "report.html"))
+    assert status(Outcome("rank", "unchanged")) == "unchanged"
+    run = pd.DataFrame({"stage": ["rank", "write report"], "step": [0, 1], "status": "done"})
+    project.lake.write(RUNS, run.assign(flow="stayrank-nightly", seconds=1, notes=""), "first")
+    assert status() == "unchanged"
+
+    project.lake.store.delete("report.html")
+    assert status() == "done"
+    project.lake.write(
+        RANKINGS,
+        project.live().assign(name="Renamed"),
+        "Port Alder",
+        project.week,
+        facts=project.lake.footers(RANKINGS)[0].facts,
+    )
+    assert status() == "done"
+    assert status(Outcome("rank", "failed", notes=["No."])) == "done"
+
+
+def test_only_the_weeks_around_the_latest_run_are_embedded(project, monkeypatch):
+    ranking = project.live()
+    for back in range(-2, 9):
+        as_of = project.as_of - timedelta(weeks=max(back, 0))
+        week, facts = project.weeks_back(back), {"as_of": str(as_of), "version": "any"}
+        project.lake.write(RANKINGS, ranking.assign(week=week), "Port Alder", week, facts=facts)
+
+    def shown():
+        (city,) = block(page_of(project), "index")["cities"]
+        assert city["current"] == project.week
+        return [week["id"] for week in city["weeks"]]
+
+    assert shown() == [project.weeks_back(back) for back in range(3, -3, -1)]
+    assert "holds 6 of 11 published rankings" in page_of(project)
+    monkeypatch.setattr(contents, "MAX_ROWS", len(ranking))
+    assert shown() == [project.weeks_back(back) for back in (0, -1, -2)]
+
+
+def test_problems_are_shown_without_folders_addresses_or_cells(project):
+    bookings = project.world.bookings
+    bad = bookings.head(3).astype({"price": object}).assign(price=["ann@x.test", "Bo", "Cy"])
+    project.save_bookings(bookings, bad)
+    assert project.rank(project.as_of + timedelta(days=30), project.week).status == "held"
+    reason = f"Cannot read {project.folder}/rates.csv."
+    record_failure(project.lake, "Elsewhere", project.week, project.as_of, reason)
+    failed = Outcome("fetch tiles", "failed", notes=["https://me:hunter2@tiles.test/1 refused."])
+    page = page_of(project, [failed])
+
+    assert f"3 × price … is not a number (first at row {len(bookings) + 2} of bookings.csv)" in page
+    assert "The newest booking is" in page
+    assert "Cannot read rates.csv." in page
+    assert "an address refused." in page
+    assert "Part of the last run failed" in page
+    assert "failed its checks" in block(page, "market-0")["warning"]
+    for secret in (project.folder.parent.name, "private folder", "hunter2", "ann@x.test"):
+        assert secret not in page
+    accept(project.lake)
+    assert block(page_of(project), "market-0")["warning"] is None
+
+
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        (r"Cannot read C:\Users\ann\b.csv.", "Cannot read b.csv."),
+        ("Fix '/srv/data/b.csv' or ~/data/c.csv.", "Fix 'b.csv' or c.csv."),
+        ("Check s3://bucket/lake, then run.", "Check an address, then run."),
+        ("rank raised KeyError('token=abc'). See the UI.", "rank raised KeyError."),
+        ("Write yes/no/maybe, or 1/2/2024.", "Write yes/no/maybe, or 1/2/2024."),
+    ],
+)
+def test_redaction(message, shown):
+    assert Redactor(Settings())(message) == shown
+
+
+def test_missing_parts_are_explained(project):
+    project.lake.delete(MODELS)
+    page = page_of(project)
+    assert len(block(page, "market-0")["hotels"]["id"]) == len(project.live())
+    for line in ("data-no-model>No fitted model", "There is no survey", "There is no context log"):
+        assert line in page
+    project.lake.delete(RANKINGS)
+    assert "No ranking is published yet" in page_of(project)
+
+
+def test_bookings_alone_are_enough(tmp_path):
+    project = Project(tmp_path, cities=1, hotels=4)
+    project.save_bookings(project.world.bookings[["city", "hotel_id", "check_in", "price"]])
+    project.text = '[sources.bookings]\npath = "bookings.csv"'
+    project.configure()
+    project.rank(project.as_of)
+    page = page_of(project)
+    market = block(page, "market-0")
+    assert not market["isMoney"]
+    assert market["unknownParts"] == ["location", "reviews", "service"]
+    assert "The model knows nothing of the hotels" in page
+    assert "Simulated data" not in page
+
+
+def test_the_command_prints_the_path_and_spares_other_files(project, tmp_path):
+    def report(*options):
+        return CliRunner().invoke(app, ["report", "--config", str(project.config), *options])
+
+    stored, saved = project.folder / "data_lake" / "report.html", tmp_path / "saved.html"
+    assert report().stdout == f"{stored}\n"
+    for _ in range(2):
+        printed = report("--output", str(saved), "--format", "json").stdout
+        assert json.loads(printed) == [{"path": str(saved)}]
+    assert saved.read_bytes() == stored.read_bytes()
+
+    saved.write_text("mine")
+    (tmp_path / "folder.html").mkdir()
+    for name, words in (
+        ("saved.html", "--force"),
+        ("report.csv", ".html"),
+        ("absent/report.html", "Cannot write"),
+        ("folder.html", "Cannot write"),
+    ):
+        error = report("--output", str(tmp_path / name)).exception
+        assert isinstance(error, StayrankError)
+        assert words in str(error)
+    assert saved.read_text() == "mine"
+    assert report("--output", str(saved), "--force").exit_code == 0
+    project.lake.delete(RANKINGS)
+    assert "Run `stayrank run`" in str(report().exception)
