@@ -165,7 +165,7 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
             tastes = self.tastes(purpose)
             covariance = np.add(self.covariance, tastes.covariance)
             for k, term in enumerate(self.terms, 1):
-                if term.group != "size" and term.form != "unknown":
+                if term.is_valued:
                     money = tastes.weights[k - 1] / -tastes.price_coefficient
                     gradient = np.array([money, 1]) / tastes.price_coefficient
                     variance = gradient @ covariance[np.ix_([0, k], [0, k])] @ gradient

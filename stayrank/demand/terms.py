@@ -1,11 +1,17 @@
 """Hotel characteristics as the columns of a regression."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
+
+
+def is_rating(column: str) -> bool:
+    """Tell from its name whether a column is a score that guests gave."""
+    return bool(re.search("(?<![a-z])rating|review.?score|guest.?score", column.casefold()))
 
 
 class Term(BaseModel, frozen=True):
@@ -25,6 +31,16 @@ class Term(BaseModel, frozen=True):
     @property
     def is_numeric(self) -> bool:
         return self.form in ("value", "log")
+
+    @property
+    def is_valued(self) -> bool:
+        """Whether it counts toward value. Size, traces of sales and absence are only controls."""
+        return self.group not in ("size", "sales") and self.form != "unknown"
+
+    @property
+    def is_rating(self) -> bool:
+        """Whether it is guests' score, whose weight is never below zero."""
+        return self.is_valued and self.is_numeric and is_rating(self.column)
 
     @property
     def centre(self) -> float:

@@ -66,7 +66,7 @@ def arrange(
     nests = hotels if nests is None else nests
     none = np.zeros(len(hotels), int)
     terms = [model.terms[k] for k in _varying(model)]
-    columns = [prices, matrix(terms, hotels) - [term.centre for term in terms]]
+    columns = [model.priced(prices), matrix(terms, hotels) - [term.centre for term in terms]]
     nest = none
     if model.kind in NESTED and model.category in nests:
         nest = pd.factorize(nests[model.category], sort=True, use_na_sentinel=False)[0]
@@ -151,3 +151,12 @@ def invert(
             f"the shares of {np.sum(~found.converged)} markets."
         )
     return found
+
+
+def mean_utility(model: DemandModel, hotels: pd.DataFrame, shares: np.ndarray) -> np.ndarray:
+    """Find δ + α·p, at `hotels["price"]`, under which the model predicts one market's shares."""
+    if model.kind == "logit" and not model.mixed_segments:
+        return np.log(shares) - np.log1p(-shares.sum())
+    system = arrange(model, hotels, hotels["price"].to_numpy(float))
+    quality = invert(model, system, shares).delta
+    return quality + model.price_coefficient * system.x[system.back, 0]
