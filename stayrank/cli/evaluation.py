@@ -11,6 +11,7 @@ from stayrank.cli.rankings import CitiesOption, ForceOption, OutputOption, WeekO
 from stayrank.config import DEFAULT_FILE, load_settings
 from stayrank.export import check_target, export
 from stayrank.lake import Lake
+from stayrank.schemas.evaluation import STUDY_PAIRS
 
 
 def _readable(summary: pd.DataFrame) -> pd.DataFrame:
@@ -99,7 +100,7 @@ def export_ballot(
     config: ConfigOption = DEFAULT_FILE,
 ) -> None:
     """Write pairs of top-ten lists in random order. The key stays in the lake."""
-    from stayrank.evaluation.study import BALLOT, draw_pairs, save_key
+    from stayrank.evaluation.study import BALLOT, draw_pairs
     from stayrank.publishing.published import current_rankings
 
     settings = load_settings(config)
@@ -107,7 +108,7 @@ def export_ballot(
     check_target(file, force)
     rankings = current_rankings(lake, city or (), week)
     pairs = draw_pairs(settings, rankings, judges, baseline or (), seed)
-    save_key(lake, pairs)
+    lake.write(STUDY_PAIRS, pairs, pairs["study_id"].iloc[0])
     export(pairs[BALLOT], file, force)
     say(
         f"Wrote {file}: {len(pairs) // judges} pairs for each of {judges} judges. Ask them which "

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 DEFAULT_WEEKS = 8
 WEEKS_TO_LEARN = 3
 _TRUTH = (CITY, WEEK, HOTEL_ID, Column("utility", "number", "Travellers' true mean utility."))
+_NO_TRUTH = pd.DataFrame(columns=[column.name for column in _TRUTH])
 
 
 def history_to_evaluate(settings: Settings) -> History:
@@ -42,14 +43,14 @@ def history_to_evaluate(settings: Settings) -> History:
     return preview_history(lake, settings, list(READERS))
 
 
-def read_truth(settings: Settings) -> pd.DataFrame | None:
+def read_truth(settings: Settings) -> pd.DataFrame:
+    """The true utilities that `ranking.truth` names, or no rows where it names none."""
     if settings.ranking.truth is None:
-        return None
-    source = Source(path=settings.ranking.truth)
-    reading = read_table(source, _TRUTH, "ranking.truth")
+        return _NO_TRUTH
+    reading = read_table(Source(path=settings.ranking.truth), _TRUTH, "ranking.truth")
     if len(reading.rejects):
         file, row, reason = reading.rejects.iloc[0][["file", "row", "reason"]]
-        raise InputError(f"Fix row {row} of {file} (ranking.truth): {reason}.")
+        raise InputError("ranking.truth has a bad row.", "Fix it.", f"row {row} of {file}", reason)
     return reading.rows.drop_duplicates(["city", "week", "hotel_id"], keep="last")
 
 
@@ -61,7 +62,9 @@ def weeks_to_evaluate(history: History, first: str | None, last: str | None) -> 
     earliest = week_of(bookings["check_in"].min().date() + timedelta(weeks=WEEKS_TO_LEARN, days=6))
     last = week_named(last) if last else latest
     if last > latest or (first and week_named(first) > latest):
-        raise SettingsError(f"Choose weeks up to {latest}: later ones have not ended in the data.")
+        raise SettingsError(
+            "Later ones have not ended in the data.", f"Choose weeks up to {latest}."
+        )
     usual = week_of(monday_of(last) - timedelta(weeks=DEFAULT_WEEKS - 1))
     return weeks_between(first or min(max(usual, earliest), last), last)
 
@@ -124,11 +127,9 @@ def backtest(
     settings: Settings,
     weeks: Sequence[str],
     cities: Sequence[str] = (),
-    truth: pd.DataFrame | None = None,
+    truth: pd.DataFrame = _NO_TRUTH,
 ) -> pd.DataFrame:
     """A row for each market and method. Each week's model is fitted on every city's past."""
-    if truth is None:
-        truth = pd.DataFrame(columns=[column.name for column in _TRUTH])
     rows: list[dict[str, object]] = []
     model = None
     for week in weeks:
@@ -138,12 +139,11 @@ def backtest(
             log.info("%s: ranking with the %s model", week, model.kind)
             rows += _evaluate_week(history, known, model, settings, cities or known.cities, truth)
         except ModelError as error:
-            raise ModelError(f"{week} cannot be evaluated. {error}") from error
+            problem = f"{week} cannot be evaluated. {error.problem}"
+            raise ModelError(problem, error.remedy, error.where, error.cell) from error
     if not rows:
-        raise InputError(
-            f"Choose other weeks or cities: from {weeks[0]} to {weeks[-1]}, none has both open "
-            "hotels and earlier bookings."
-        )
+        problem = f"From {weeks[0]} to {weeks[-1]}, none has both open hotels and earlier bookings."
+        raise InputError(problem, "Choose other weeks or cities.")
     return pd.DataFrame(rows)
 
 

@@ -78,11 +78,9 @@ def draw_pairs(
             if text != lists[OURS] and (name in baselines or not baselines)
         ]
     for name in set(baselines) - offered:
-        raise SettingsError(
-            f"There is no baseline {name!r}. The nearest: {nearest(name, offered)}."
-        )
+        raise SettingsError(f"No baseline is {name!r}. The nearest: {nearest(name, offered)}.")
     if not contests:
-        raise StayrankError("Choose other cities or baselines: these all give our own top ten.")
+        raise StayrankError("These all give our own top ten.", "Choose other cities or baselines.")
 
     each = pd.DataFrame(contests)
     pairs = pd.concat(
@@ -101,10 +99,6 @@ def draw_pairs(
     )
     study_id = fingerprint(pairs.reset_index())[:10]
     return pairs.assign(study_id=study_id, pair_id=f"p{study_id}-" + (pairs.index + 1).astype(str))
-
-
-def save_key(lake: Lake, pairs: pd.DataFrame) -> None:
-    lake.write(STUDY_PAIRS, pairs, pairs["study_id"].iloc[0])
 
 
 def _read_votes(path: Path, pairs: pd.DataFrame) -> tuple[pd.DataFrame, int]:
@@ -130,28 +124,28 @@ def _read_votes(path: Path, pairs: pd.DataFrame) -> tuple[pd.DataFrame, int]:
         reading = reading.reject(bad.reindex(reading.rows.index, fill_value=False), reason)
     if len(reading.rejects):
         file, row, reason = reading.rejects.iloc[0][["file", "row", "reason"]]
-        raise InputError(
-            f"No vote was imported. Fix row {row} of {file}: {reason}. Bad rows in all: "
-            f"{len(reading.rejects):,}."
-        )
+        problem = f"No vote was imported. Bad rows in all: {len(reading.rejects):,}."
+        raise InputError(problem, "Fix the ballot.", f"row {row} of {file}", reason)
     if votes.empty:
-        raise InputError(f"{path} has no votes. Write A, B or tie in a column called `choice`.")
+        raise InputError("The ballot has no votes.", "Write A, B or tie under `choice`.", path)
     return votes.drop_duplicates(), int((~answered).sum())
 
 
 @dataclass(frozen=True)
-class Imported:
+class VoteCounts:
+    """What an import did with a ballot's rows."""
+
     new: int
     repeated: int
     replaced: int
     blank: int
 
 
-def import_votes(lake: Lake, path: Path, replace: bool = False) -> Imported:
+def import_votes(lake: Lake, path: Path, replace: bool = False) -> VoteCounts:
     """Add a file's votes: all of them, or none if any row is bad. Importing twice adds nothing."""
     pairs = lake.read(STUDY_PAIRS)
     if pairs.empty:
-        raise StayrankError("This lake has no study. Run `stayrank study export` first.")
+        raise StayrankError("This lake has no study.", "Run `stayrank study export` first.")
     votes, blank = _read_votes(path, pairs)
     with lake.store.lock(STUDY_VOTES.name):
         stored = lake.read(STUDY_VOTES)
@@ -159,12 +153,12 @@ def import_votes(lake: Lake, path: Path, replace: bool = False) -> Imported:
         changed = again[again["choice"] != again["choice_before"]]
         if len(changed) and not replace:
             raise InputError(
-                f"No vote was imported: {len(changed):,} differ from earlier ones, such as "
-                f"{changed['judge'].iloc[0]}'s on {changed['pair_id'].iloc[0]}. Give each person "
-                "their own name under `judge`, or pass --replace if they changed their mind."
+                f"No vote was imported: {len(changed):,} differ from earlier ones.",
+                "Give each person a name under `judge`, or pass --replace for a changed mind.",
+                cell=f"{changed['judge'].iloc[0]}'s on {changed['pair_id'].iloc[0]}",
             )
         lake.write(STUDY_VOTES, pd.concat([stored, votes]).drop_duplicates(_VOTE, keep="last"))
-    return Imported(len(votes) - len(again), len(again) - len(changed), len(changed), blank)
+    return VoteCounts(len(votes) - len(again), len(again) - len(changed), len(changed), blank)
 
 
 def _holm(p: pd.Series) -> pd.Series:
@@ -179,7 +173,9 @@ def preferences(lake: Lake) -> pd.DataFrame:
     pairs = lake.read(STUDY_PAIRS).drop(columns="judge")
     votes = lake.read(STUDY_VOTES).merge(pairs, on="pair_id", validate="m:1")
     if votes.empty:
-        raise StayrankError("There are no votes yet. Add some with `stayrank study import FILE`.")
+        raise StayrankError(
+            "There are no votes yet.", "Add some with `stayrank study import FILE`."
+        )
     won, tied = votes["choice"] == votes["our_side"], votes["choice"] == "tie"
     counts = pd.DataFrame({"for_stayrank": won, "for_baseline": ~won & ~tied, "ties": tied})
     table = counts.groupby([votes["city"], votes["baseline"]]).sum().reset_index()

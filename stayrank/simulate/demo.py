@@ -19,13 +19,13 @@ def _claim(config: Path) -> None:
     ours = config.is_file() and config.read_bytes().startswith(MARK.encode())
     try:
         if not ours and folder.exists() and any(folder.iterdir()):
-            raise SettingsError(f"{folder} has other files in it. Name a new one with --folder.")
+            raise SettingsError(
+                "The folder has other files.", "Name a new one with --folder.", folder
+            )
         folder.mkdir(parents=True, exist_ok=True)
         config.write_text(MARK, "utf-8")
     except OSError as error:
-        raise SettingsError(
-            f"Cannot use {folder}: {error.strerror}. Choose another --folder."
-        ) from None
+        raise SettingsError(f"{error.strerror}.", "Choose another --folder.", folder) from None
 
 
 @contextmanager
