@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import pandas as pd
 import typer
-from pydantic import ValidationError
 
 from stayrank.cli.common import Format, FormatOption, app, say, show
-from stayrank.config import Source, describe, load_settings
+from stayrank.cli.options import with_options
+from stayrank.config import Source, load_settings
 from stayrank.config.patterns import LogSource, PatternSettings
-from stayrank.config.section import Section
 from stayrank.errors import InputError, SettingsError
 from stayrank.quoting import for_spreadsheet
 from stayrank.saving import save_file
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
     from stayrank.patterns.study import Study
     from stayrank.sources import Reading
 
-S = TypeVar("S", bound=Section)
 TABLE_ROWS = 25
 _OPTIONS = (
     (r'set (\w+) = "its header" under \[sources.context_log.columns]', r"pass --column \1=HEADER"),
@@ -41,17 +39,6 @@ IMAGES = (".png", ".svg", ".pdf")
 class Preset(StrEnum):
     default = "default"
     paper = "paper"
-
-
-def _merged(kind: type[S], stored: Section | None, **options: Any) -> S:
-    """A section of the settings, with the options that were given on top."""
-    given = {name: value for name, value in options.items() if value not in (None, [], {})}
-    try:
-        return kind.model_validate(
-            (stored.model_dump(exclude_unset=True) if stored else {}) | given
-        )
-    except ValidationError as error:
-        raise SettingsError(f"Fix the option {describe(error)}") from None
 
 
 def _columns(pairs: list[str]) -> dict[str, str]:
@@ -164,7 +151,7 @@ def patterns(
 ) -> None:
     """Find tourists' behaviour rules in a context log."""
     stored = load_settings(config) if config else None
-    source = _merged(
+    source = with_options(
         LogSource,
         stored.sources.context_log if stored else None,
         path=file,
@@ -177,7 +164,7 @@ def patterns(
         decimal=decimal,
         encoding=encoding,
     )
-    settings = _merged(
+    settings = with_options(
         PatternSettings,
         stored.patterns if stored else None,
         preset=preset and preset.value,
@@ -187,7 +174,7 @@ def patterns(
         max_items=max_items,
     ).model_copy(update={"draw_user": user})
     asked = stored.sources.context_questionnaire if stored else None
-    asked = _merged(Source, asked, path=questionnaire) if questionnaire else asked
+    asked = with_options(Source, asked, path=questionnaire) if questionnaire else asked
     if (network is None) != (user is None):
         raise SettingsError("Give --network FILE and --user ID together.")
     if place is None and (hour is not None or device):
@@ -214,7 +201,8 @@ def patterns(
         answers = _accept(given, asked, questions.SETTING)
     found = study(log, settings, answers)
     if chart or network:
-        from stayrank.patterns.charts import draw_network, draw_rules, render
+        from stayrank.charts import render
+        from stayrank.patterns.charts import draw_network, draw_rules
 
         if chart:
             _save(chart, render(draw_rules(found.rules), chart.suffix[1:].lower()))

@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import pandas as pd
 import typer
-from pydantic import ValidationError
 
 from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, show
-from stayrank.config import DEFAULT_FILE, describe, load_settings
+from stayrank.cli.options import with_options
+from stayrank.config import DEFAULT_FILE, load_settings
 from stayrank.config.surveys import SurveySettings, SurveySource
 from stayrank.errors import SettingsError
 from stayrank.saving import save_file
@@ -20,10 +20,6 @@ Decimal = Annotated[
     str | None, typer.Option(help="The decimal mark, if the file does not show it.")
 ]
 _SHARES = ("coverage", "accuracy", "error", "standard_error")
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _readable(table: pd.DataFrame) -> pd.DataFrame:
@@ -53,37 +49,28 @@ def survey(
     form: FormatOption = Format.table,
 ) -> None:
     """Learn a few rules that predict tourists' motives, and test them against other methods."""
-    source, settings = {}, SurveySettings()
-    if config:
-        loaded = load_settings(config)
-        settings = loaded.surveys
-        source = loaded.sources.surveys.model_dump() if loaded.sources.surveys else {}
-    source |= _given(path=file, target=target, ignore=ignore, keep=keep, missing=missing)
-    source |= _given(questionnaire=questionnaire, encoding=encoding, decimal=decimal)
-    if "target" not in source:
-        raise SettingsError("Name the column that holds the motive with --target COLUMN.")
-    chosen = _given(max_rules=max_rules, sampler=sampler, folds=folds, repeats=repeats, seed=seed)
-    try:
-        where, settings = SurveySource(**source), SurveySettings(**settings.model_dump() | chosen)
-    except ValidationError as error:
-        raise SettingsError(f"Correct the option {describe(error)}") from None
+    stored = load_settings(config) if config else None
+    source = stored.sources.surveys if stored else None
+    if target is None and source is None:
+        raise SettingsError("No target is set.", "Name the motive's column with --target COLUMN.")
+    columns: dict[str, Any] = {"target": target, "ignore": ignore, "keep": keep, "missing": missing}
+    columns |= {"questionnaire": questionnaire, "encoding": encoding, "decimal": decimal}
+    source = with_options(SurveySource, source, path=file, **columns)
+    method = {"max_rules": max_rules, "sampler": sampler, "folds": folds, "repeats": repeats}
+    settings = with_options(SurveySettings, stored and stored.surveys, seed=seed, **method)
     if (
         save
         and save.exists()
         and (save.suffix != ".json" or save.resolve() == Path(file).resolve())
     ):
-        raise SettingsError(f"--save would write over {save}. Name a .json file.")
+        raise SettingsError("--save would write over a file.", "Name a .json file.", save)
 
     from stayrank.surveys.survey import read_survey
-
-    answers = read_survey(where)
-
     from stayrank.twice_learning.analysis import analyse
 
-    found = analyse(answers, settings)
-    for note in found.notes.sort_values("topic", key=lambda t: t == "verdict", kind="stable")[
-        "note"
-    ]:
+    found = analyse(read_survey(source), settings)
+    notes = found.notes.sort_values("topic", key=lambda topic: topic == "verdict", kind="stable")
+    for note in notes["note"]:
         say(note)
     names = ("rules", "errors", "p_values", "importance")
     tables: dict[str, pd.DataFrame] = {name: getattr(found, name) for name in names}
@@ -126,29 +113,21 @@ def motive(
 ) -> None:
     """Predict new respondents' motives, each with the rule that fired."""
     from stayrank.lake import Lake
-    from stayrank.twice_learning import stored
+    from stayrank.publishing.motives import stored_rules
+    from stayrank.twice_learning.prediction import predict_file, predict_motive, saved_rules
 
     if bool(file) == bool(answer) or any("=" not in pair for pair in answer or ()):
         raise SettingsError("Give either a file, or answers such as --answer 'Age=18-24'.")
-    rules = (
-        stored.saved_rules(model)
-        if model
-        else stored.stored_rules(Lake(load_settings(config).lake))
-    )
+    rules = saved_rules(model) if model else stored_rules(Lake(load_settings(config).lake))
     if file:
-        from stayrank.twice_learning.respondents import predict_file
-
-        try:
-            source = SurveySource(
-                path=file, target="", **_given(encoding=encoding, decimal=decimal)
-            )
-        except ValidationError as error:
-            raise SettingsError(f"Correct the option {describe(error)}") from None
+        source = with_options(
+            SurveySource, path=file, target="", encoding=encoding, decimal=decimal
+        )
         table, notes = predict_file(rules, source)
         for note in notes:
             say(note)
     else:
         pairs = (pair.partition("=") for pair in answer or ())
         answers = {question.strip(): given.strip() for question, _, given in pairs}
-        table = pd.DataFrame([stored.predict_one(rules, answers)], columns=["motive", "rule"])
+        table = pd.DataFrame([predict_motive(rules, answers)], columns=["motive", "rule"])
     show(table, form)

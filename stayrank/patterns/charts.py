@@ -1,55 +1,33 @@
 """A chart of the rules and a drawing of one user's network."""
 
-import io
-import textwrap
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from stayrank.charts import BLUE, GREY, ORANGE, RED, render, text_style, wrap
 from stayrank.patterns.log import codes_of
 from stayrank.patterns.network import Network
-from stayrank.quoting import for_terminal
 
 MOST_RULES = 15
 MOST_PATTERNS = 14
-_FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Microsoft YaHei")
-_BLUE, _ORANGE, _GREY, _RED = "#2563a8", "#e08a1e", "#9aa0a6", "#c0392b"
-
-
-def _text_style(size: float) -> dict[str, Any]:
-    """Users' text is drawn as it is, never as a formula, in any installed font that has it."""
-    installed = {font.name for font in font_manager.fontManager.ttflist}
-    return {"family": [f for f in _FONTS if f in installed], "parse_math": False, "size": size}
-
-
-def _wrap(text: str, width: int) -> str:
-    text = for_terminal(text)
-    wide = sum(character >= "\u2e80" for character in text) / max(len(text), 1)
-    return textwrap.fill(text, int(width / (1 + wide)), max_lines=2, placeholder=" …")
-
-
-def render(figure: Figure, form: str = "png") -> bytes:
-    sink = io.BytesIO()
-    figure.savefig(sink, format=form, dpi=110, bbox_inches="tight")
-    return sink.getvalue()
+__all__ = ["draw_network", "draw_rules", "render"]
 
 
 def draw_rules(rules: pd.DataFrame) -> Figure:
-    """The rules of highest lift: each outcome's share overall, and under the rule's condition."""
+    """Draw the rules of highest lift: each outcome's share overall, and under the condition."""
     shown = rules[~rules["restates"]].head(MOST_RULES)
     figure = Figure(figsize=(6, 1 + 0.42 * max(len(shown), 2)))
-    axes, level, style = figure.subplots(), np.arange(len(shown)), _text_style(9)
+    axes, level, style = figure.subplots(), np.arange(len(shown)), text_style(9)
     before, after = 100 * shown["base_rate"], 100 * shown["confidence"]
-    axes.hlines(level, before, after, color=_GREY)
-    axes.plot(before, level, "o", color=_GREY, label="overall", clip_on=False)
-    axes.plot(after, level, "o", color=_BLUE, label="under the condition", clip_on=False)
+    axes.hlines(level, before, after, color=GREY)
+    axes.plot(before, level, "o", color=GREY, label="overall", clip_on=False)
+    axes.plot(after, level, "o", color=BLUE, label="under the condition", clip_on=False)
     labels = [
-        "\n→ ".join(_wrap(side, 80).replace("\n", " ") for side in (row.condition, row.outcome))
+        "\n→ ".join(wrap(side, 80).replace("\n", " ") for side in (row.condition, row.outcome))
         for row in shown.itertuples()
     ]
     axes.set_yticks(level, labels, **style)
@@ -73,22 +51,22 @@ def _clearest(start: float, end: float, lines: np.ndarray) -> float:
 
 
 def draw_network(network: Network) -> Figure:
-    """A user's layers from left to right, with each edge's value. The user is not named."""
+    """Draw a user's layers from left to right, with each edge's value. The user is not named."""
     patterns = network.patterns.sort_values("count", ascending=False, kind="stable")
     patterns, layers = patterns.head(MOST_PATTERNS), list(network.layers)
     nodes = {layer: np.unique(codes_of(patterns, layer)).tolist() for layer in layers}
     figure = Figure(figsize=(2.7 * len(layers), 1.6 + 0.55 * max(map(len, nodes.values()))))
-    axes, style, small = figure.subplots(), _text_style(9), _text_style(7.5)
+    axes, style, small = figure.subplots(), text_style(9), text_style(7.5)
     height = {
         (layer, code): (n + 0.5) / len(codes)
         for layer, codes in nodes.items()
         for n, code in enumerate(codes)
     }
     looks: dict[str, dict[str, Any]] = {
-        "kept edge, with its value": {"color": _BLUE, "linewidth": 1.2},
-        "repeated edge": {"color": _BLUE, "linewidth": 3},
-        "deleted edge": {"color": _RED, "linewidth": 1, "linestyle": "--"},
-        "interesting place or service": {"color": _ORANGE, "linewidth": 5, "alpha": 0.45},
+        "kept edge, with its value": {"color": BLUE, "linewidth": 1.2},
+        "repeated edge": {"color": BLUE, "linewidth": 3},
+        "deleted edge": {"color": RED, "linewidth": 1, "linestyle": "--"},
+        "interesting place or service": {"color": ORANGE, "linewidth": 5, "alpha": 0.45},
     }
     kept, repeated, deleted, interesting = looks.values()
     edges = network.edges.set_index(["layer", "source", "target"]).to_dict("index")
@@ -113,11 +91,11 @@ def draw_network(network: Network) -> Figure:
     for (layer, code), y in height.items():
         name = "none" if code < 0 else patterns[layer].cat.categories[code].replace("\n", " + ")
         name = {"user": "user", "hour": f"{name}:00" if code >= 0 else name}.get(layer, name)
-        box = {"boxstyle": "round,pad=0.35", "facecolor": "#f1f4f8", "edgecolor": _GREY}
+        box = {"boxstyle": "round,pad=0.35", "facecolor": "#f1f4f8", "edgecolor": GREY}
         axes.text(
-            layers.index(layer), y, _wrap(name, 20), ha="center", va="center", bbox=box, **style
+            layers.index(layer), y, wrap(name, 20), ha="center", va="center", bbox=box, **style
         )
-    axes.set_xticks(range(len(layers)), layers, **_text_style(11))
+    axes.set_xticks(range(len(layers)), layers, **text_style(11))
     axes.set(xlim=(-0.3, len(layers) - 0.7), ylim=(1, 0), yticks=[])
     axes.tick_params(bottom=False, labelbottom=False, labeltop=True)
     axes.spines[:].set_visible(False)

@@ -3,12 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from stayrank.twice_learning.stored import predict_motive
-
 if TYPE_CHECKING:
     from stayrank.twice_learning.estimators import C45RulesClassifier, TwiceLearningClassifier
 
-__all__ = ["C45RulesClassifier", "TwiceLearningClassifier", "predict_motive"]
+__all__ = ["C45RulesClassifier", "TwiceLearningClassifier"]
+
+
+def predict_motive(lake: Any, answers: Any) -> tuple[str, str]:
+    rules = import_module("stayrank.publishing.motives").stored_rules(lake)
+    return import_module(f"{__name__}.prediction").predict_motive(rules, answers)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,65 +1,27 @@
 """An analysis as PNG charts: the paper's figures 2 to 4 and tables 3 and 4."""
 
-import io
-import unicodedata
-from functools import cache
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from stayrank.quoting import for_terminal
+from stayrank.charts import BLUE, GREY, render, text_style, wrap
 from stayrank.twice_learning.analysis import SIGNIFICANCE, Analysis
 
-BLUE, GREY = "#2a6fb0", "#b4bcc6"
 TOP_QUESTIONS = 15
 TOP_RULES = 25
-_WIDE_FONTS = (
-    "Noto Sans CJK JP",
-    "Noto Sans JP",
-    "Hiragino Sans",
-    "Yu Gothic",
-    "Microsoft YaHei",
-    "Malgun Gothic",
-    "IPAexGothic",
-    "WenQuanYi Zen Hei",
-    "Arial Unicode MS",
-)
-
-
-@cache
-def _plain_text() -> dict[str, Any]:
-    """Text properties for users' words: never a formula, and in a font that has their script."""
-    installed = set(font_manager.get_font_names())
-    families = ["DejaVu Sans", *(name for name in _WIDE_FONTS if name in installed)]
-    return {"parse_math": False, "fontfamily": families, "fontsize": 9}
-
-
-def _wrap(text: str, width: int, most: int) -> str:
-    """Lines of about `width` narrow characters, broken at a space where there is one."""
-    lines, used = [""], 0
-    for character in for_terminal(" ".join(text.split()))[: 2 * width * most]:
-        if used >= width:
-            head, _, tail = lines[-1].rpartition(" ")
-            lines[-1:] = [head, tail] if head else [tail, ""]
-            used = sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in lines[-1])
-        lines[-1] += character
-        used += 1 + (unicodedata.east_asian_width(character) in "WF")
-    return "\n".join(lines[:most]) + ("…" if len(lines) > most else "")
 
 
 def _rows(title: str, labels: list[str], width: float = 8, pitch: float = 0.34) -> Axes:
     """Axes with a row for each label, from the top down."""
     lines = max(label.count("\n") + 1 for label in labels)
-    figure = Figure(
-        (width, 1.3 + len(labels) * max(pitch, 0.17 * lines + 0.08)), 110, layout="constrained"
-    )
+    height = 1.3 + len(labels) * max(pitch, 0.17 * lines + 0.08)
+    figure = Figure((width, height), layout="constrained")
     figure.suptitle(title, x=0.01, ha="left", fontsize=11)
     axes = figure.subplots()
-    axes.set_yticks(range(len(labels)), labels, **_plain_text())
+    axes.set_yticks(range(len(labels)), labels, **text_style())
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right", "left"]].set_visible(False)
@@ -94,9 +56,7 @@ def _p_values(analysis: Analysis) -> Axes:
 
 def _importance(analysis: Analysis) -> Axes:
     table = analysis.importance.head(TOP_QUESTIONS)
-    axes = _rows(
-        "Gain ratio of the leading questions", [_wrap(q, 48, 2) for q in table["question"]]
-    )
+    axes = _rows("Gain ratio of the leading questions", [wrap(q, 48) for q in table["question"]])
     axes.barh(table.index - 0.2, table["before"], 0.38, color=GREY, label="real respondents")
     axes.barh(table.index + 0.2, table["after"], 0.38, color=BLUE, label="after twice-learning")
     axes.set_xlim(left=0)
@@ -106,7 +66,7 @@ def _importance(analysis: Analysis) -> Axes:
 
 def _rules(analysis: Analysis) -> Axes:
     table = analysis.rules.nlargest(TOP_RULES, "respondents").sort_index()
-    labels = [_wrap(f"{n}. {rule}", 80, 4) for n, rule in table[["number", "rule"]].to_numpy()]
+    labels = [wrap(f"{n}. {rule}", 80, 4) for n, rule in table[["number", "rule"]].to_numpy()]
     axes = _rows("Real respondents whom each rule decides", labels, width=10)
     right, places = (table["respondents"] * table["accuracy"].fillna(0)).round(), range(len(table))
     bars = axes.barh(places, table["respondents"], 0.6, color=GREY, label="wrong")
@@ -119,12 +79,11 @@ def _rules(analysis: Analysis) -> Axes:
 
 
 def draw_charts(analysis: Analysis, simulated: bool = False) -> dict[str, bytes]:
-    """Each chart's PNG, by file name."""
+    """Return each chart's PNG, by file name."""
     charts = {}
     for draw in (_errors, _p_values, _importance, _rules):
-        figure, sink = cast(Figure, draw(analysis).figure), io.BytesIO()
+        figure = cast(Figure, draw(analysis).figure)
         if simulated:
             figure.text(0.99, 0.98, "Simulated data", ha="right", va="top", color="dimgrey")
-        figure.savefig(sink, format="png")
-        charts[f"{draw.__name__.lstrip('_')}.png"] = sink.getvalue()
+        charts[f"{draw.__name__.lstrip('_')}.png"] = render(figure)
     return charts

@@ -1,6 +1,5 @@
 """The paper's comparison of five methods, by cross-validation and corrected t-tests."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -9,6 +8,7 @@ import pandas as pd
 from scipy.special import stdtr
 from sklearn.base import clone
 
+from stayrank.folds import deal_folds
 from stayrank.twice_learning.cases import Cases
 from stayrank.twice_learning.estimators import C45RulesClassifier, TwiceLearningClassifier
 
@@ -23,7 +23,7 @@ METHODS = MAJORITY, BAYES, PLAIN, NETWORK, ENSEMBLE, TWICE = (
 
 
 def naive_bayes(cases: Cases, labels: np.ndarray, answers: np.ndarray) -> np.ndarray:
-    """Labels for new answers. Numbers are normal and choices smoothed; blanks are skipped."""
+    """Label new answers by argmax P(class) Π P(answer | class), skipping blanks."""
     members = np.eye(labels.max() + 1)[labels]
     scores = np.tile(np.log(members.sum(axis=0) + 1), (len(answers), 1))
     for j, (question, levels) in enumerate(zip(cases.questions, cases.levels, strict=True)):
@@ -40,15 +40,6 @@ def naive_bayes(cases: Cases, labels: np.ndarray, answers: np.ndarray) -> np.nda
             variance = np.maximum(variance, np.diff(levels).mean() ** 2 / 12)  # that of rounding
             scores[asked] -= ((new[:, None] - mean) ** 2 / variance + np.log(variance)) / 2
     return scores.argmax(axis=1)
-
-
-def held_out(labels: np.ndarray, folds: int, repeats: int, seed: int) -> Iterator[np.ndarray]:
-    """Stratified folds as masks. A class smaller than the fold count is in only some of them."""
-    rng = np.random.default_rng(seed)
-    for _ in range(repeats):
-        fold = np.empty(len(labels), int)
-        fold[np.lexsort((rng.random(len(labels)), labels))] = np.arange(len(labels)) % folds
-        yield from (fold == number for number in range(folds))
 
 
 @dataclass(frozen=True)
@@ -100,9 +91,10 @@ def evaluate(
     repeats: int = 1,
     seed: int = 0,
 ) -> Evaluation:
-    """Everything that is learned or tuned, scaling included, sees only a fold's training rows."""
+    """Cross-validate every method. All that is learned or tuned sees only the training rows."""
     folds, errors, rules, sizes = min(folds, len(labels)), [], [], []
-    for test in held_out(labels, folds, repeats, seed):
+    dealt = (deal_folds(labels, None, folds, seed + repeat) for repeat in range(repeats))
+    for test in (fold == number for fold in dealt for number in range(folds)):
         old, new = frame[~test], frame[test]
         plain = C45RulesClassifier().fit(old, labels[~test])
         twice = clone(learner).fit(old, labels[~test])

@@ -6,13 +6,14 @@ import pandas as pd
 import pytest
 from support import ROOT, real, stayrank
 
+from stayrank.charts import render
 from stayrank.config import Settings, load_settings
 from stayrank.config.patterns import LogSource, PatternSettings
 from stayrank.errors import InputError
 from stayrank.flows.patterns import patterns
 from stayrank.lake import Lake
 from stayrank.patterns import suggest_services
-from stayrank.patterns.charts import draw_rules, render
+from stayrank.patterns.charts import draw_rules
 from stayrank.patterns.log import read_log
 from stayrank.patterns.study import study
 from stayrank.schemas.patterns import NETWORK_CHART, PATTERN_RULES, RULES_CHART

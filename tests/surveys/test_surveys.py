@@ -9,10 +9,11 @@ from support import ROOT, stayrank
 from stayrank.config import load_settings
 from stayrank.errors import ModelError
 from stayrank.lake import Lake
+from stayrank.publishing.motives import stored_rules
 from stayrank.schemas.surveys import CHART_FOLDER, MOTIVE_ERRORS, MOTIVE_RULES, MOTIVE_TABLES
 from stayrank.simulate.surveys import RULES, simulate_survey
 from stayrank.tasks.surveys import learn_motives
-from stayrank.twice_learning import predict_motive
+from stayrank.twice_learning.prediction import predict_motive
 
 SETTINGS = """
 [sources.surveys]
@@ -77,23 +78,23 @@ def test_the_stored_model_repeats_the_rule_tables_counts(learned):
     assert right.groupby(predicted["number"]).mean().tolist() == rules["accuracy"].tolist()
     answers = simulate_survey(90, noise=0.05).drop(columns="Motive").iloc[0].dropna()
     typed = {name.lower(): answer.upper().replace("–", "-") for name, answer in answers.items()}
-    assert predict_motive(lake, typed) == tuple(predicted.loc[0, ["motive", "rule"]])
+    assert predict_motive(stored_rules(lake), typed) == tuple(predicted.loc[0, ["motive", "rule"]])
 
 
 def test_an_unknown_question_or_answer_or_no_model_is_named(learned, tmp_path):
     lake = learned[2]
-    assert predict_motive(lake, {})[1].startswith("OTHERWISE")
-    with pytest.raises(ModelError, match=r"'Astronaut' is no answer to Occupation.*Student"):
-        predict_motive(lake, {"Occupation": "Astronaut"})
+    assert predict_motive(stored_rules(lake), {})[1].startswith("OTHERWISE")
+    with pytest.raises(ModelError, match=r"Student.*Occupation has no such answer.*Astronaut"):
+        predict_motive(stored_rules(lake), {"Occupation": "Astronaut"})
     with pytest.raises(ModelError, match="no question 'Agee'"):
-        predict_motive(lake, {"Agee": "18-24"})
+        predict_motive(stored_rules(lake), {"Agee": "18-24"})
     with pytest.raises(ModelError, match="No motive rules"):
-        predict_motive(Lake(tmp_path), {})
+        stored_rules(Lake(tmp_path))
 
 
 def test_predicting_loads_no_learner():
     code = (
-        "import sys; from stayrank.twice_learning import predict_motive\n"
+        "import sys, stayrank.twice_learning.prediction, stayrank.publishing.motives\n"
         "print({'sklearn', 'scipy', 'matplotlib'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)

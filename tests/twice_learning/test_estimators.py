@@ -9,6 +9,7 @@ from sklearn.naive_bayes import CategoricalNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from stayrank.folds import deal_folds
 from stayrank.simulate.surveys import simulate_survey
 from stayrank.surveys.questions import Question
 from stayrank.twice_learning import C45RulesClassifier, TwiceLearningClassifier
@@ -21,7 +22,6 @@ from stayrank.twice_learning.evaluation import (
     TWICE,
     Evaluation,
     evaluate,
-    held_out,
     naive_bayes,
 )
 
@@ -108,7 +108,7 @@ def test_naive_bayes_agrees_with_scikit_learns():
 
 def test_folds_are_stratified_and_hold_each_row_out_once():
     labels = np.array([0] * 60 + [1] * 30 + [2] * 3)
-    folds = np.array(list(held_out(labels, 10, 1, 0)))
+    folds = deal_folds(labels, folds=10) == np.arange(10)[:, None]
     assert (folds.sum(axis=0) == 1).all()
     assert {tuple(np.bincount(labels[fold])[:2]) for fold in folds} == {(6, 3)}
 
