@@ -35,9 +35,10 @@ def _sizes(markets: pd.DataFrame, given: pd.DataFrame, settings: MarketSettings)
     size = weekly.fillna(standing.astype("float64")).fillna(hotels * peak / settings.peak_share)
     for row in markets.index[(sold >= size) & (sold > 0)][:1]:
         raise InputError(
-            f"Raise the size of {markets.at[row, 'city']} {markets.at[row, 'week']} in "
-            f"sources.market_sizes: it is {size[row]:g}, but {sold[row]} room-nights were sold, "
-            "so its shares sum to one or more."
+            f"It is {size[row]:g}, but {sold[row]} room-nights were sold, so its shares sum to one "
+            "or more.",
+            "Raise a market's size in sources.market_sizes.",
+            where=f"{markets.at[row, 'city']} {markets.at[row, 'week']}",
         )
     return size
 

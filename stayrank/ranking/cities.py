@@ -70,9 +70,7 @@ def split_cities(known: History, settings: MarketSettings) -> dict[str, City]:
     offers = offers.reindex(pd.MultiIndex.from_frame(hotels[HOTEL]))
     rates = {week: offers[week].to_numpy() for week in offers}
     rows_of, shares = hotels.groupby("city").indices, _inside_shares(known, settings)
-    used = known.bookings[
-        ["city", "hotel_id", "booked_on", "check_in", "rooms", "price", "purpose"]
-    ]
+    used = known.bookings[[*HOTEL, "booked_on", "check_in", "rooms", "price", "purpose"]]
     purposes = used["purpose"].value_counts().index[:MAX_SPELLINGS]
     cities = {}
     for name, bookings in used.groupby("city"):

@@ -8,7 +8,7 @@ import pandas as pd
 from stayrank.demand.model import DemandModel
 from stayrank.demand.terms import matrix
 from stayrank.ranking.filters import characteristics
-from stayrank.ranking.scores import PART_OF_GROUP
+from stayrank.ranking.scores import PART_OF_GROUP, money_rate
 from stayrank.schemas.rankings import PARTS
 
 _CAUSES = {part: part for part in PARTS} | {"rest": "what only bookings show"}
@@ -59,7 +59,9 @@ def _features(ranking: pd.DataFrame, place: int, model: DemandModel, unit: str) 
     facts = characteristics(ranking)
     x = matrix(model.terms, facts)
     amounts = (x[place] - x.mean(axis=0)) * np.array(model.weights)
-    amounts /= -model.price_coefficient if unit == "value" else 1
+    if unit == "value":
+        advantage, prices = ranking["advantage"].to_numpy(), ranking["price"].to_numpy()
+        amounts *= money_rate(advantage, -model.price_coefficient, prices, model)[place]
     totals: dict[tuple[str, str], float] = {}
     for term, amount in zip(model.terms, amounts, strict=True):
         if term.group in PART_OF_GROUP and term.column in facts:

@@ -34,25 +34,24 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
 
 
-def _compare_numbers(given: pd.Series, sign: str, wanted: str, condition: str) -> pd.Series:
+def _compare_numbers(given: pd.Series, sign: str, wanted: str) -> pd.Series:
     if sign in ("=", "!=") and wanted in _YES + _NO:
         return _COMPARISONS[sign](given >= PRESENT, wanted in _YES)
     number = pd.to_numeric(wanted, errors="coerce")
     if pd.isna(number):
-        raise SettingsError(
-            f"{given.name} is a number, so write {condition!r} like {given.name}>=4.5."
-        )
+        raise SettingsError(f"{given.name} is a number.", f"Write it like {given.name}>=4.5.")
     return _COMPARISONS[sign](given, number)
 
 
-def _compare_labels(given: pd.Series, sign: str, wanted: str, condition: str) -> pd.Series:
+def _compare_labels(given: pd.Series, sign: str, wanted: str) -> pd.Series:
     labels = given.str.casefold()
     same = next((words for words in (_YES, _NO) if wanted in words), (wanted,))
     is_flag = labels.dropna().isin(_YES + _NO).all() and wanted in _YES + _NO
     if sign not in ("=", "!=") or not (is_flag or labels.isin(same).any()):
         raise SettingsError(
-            f"No hotel here can match {condition!r}. Write {given.name}=LABEL; the nearest "
-            f"labels: {nearest(wanted, given.dropna().unique())}."
+            f"No hotel here can match {given.name}{sign}{wanted}.",
+            f"Write {given.name}=LABEL.",
+            cell=f"the nearest labels: {nearest(wanted, given.dropna().unique())}",
         )
     return labels.isin(same) == (sign == "=")
 
@@ -64,13 +63,11 @@ def _meets(facts: pd.DataFrame, condition: str) -> pd.Series:
     )
     columns = {_key(column): column for column in facts}
     if _key(name) not in columns:
-        raise SettingsError(
-            f"No hotel here has a feature {name.strip()!r}. The nearest: "
-            f"{nearest(name, facts) or 'none is known'}."
-        )
+        known = f"The nearest: {nearest(name, facts) or 'none is known'}"
+        raise SettingsError(f"No hotel here has a feature {name.strip()!r}.", cell=known)
     given = facts[columns[_key(name)]]
     compare = _compare_numbers if pd.api.types.is_numeric_dtype(given) else _compare_labels
-    return compare(given, sign, wanted, condition) & given.notna()
+    return compare(given, sign, wanted) & given.notna()
 
 
 @dataclass(frozen=True)
@@ -88,11 +85,7 @@ class Filters:
     features: Sequence[str] = ()
 
     def passes(self, ranking: pd.DataFrame, facts: pd.DataFrame | None = None) -> np.ndarray:
-        """Whether each row passes.
-
-        Args:
-            facts: The ranking's `characteristics`, if they are already parsed.
-        """
+        """Whether each row passes. `facts` saves parsing the ranking's `characteristics`."""
         passed = np.ones(len(ranking), dtype=bool)
         for column, low, high in (
             ("price", self.min_price, self.max_price),
@@ -102,10 +95,8 @@ class Filters:
                 continue
             low, high = -math.inf if low is None else low, math.inf if high is None else high
             if not low <= high:
-                raise SettingsError(
-                    f"Nothing lies between {low:g} and {high:g}. Give a minimum {column} that is "
-                    "no more than the maximum."
-                )
+                remedy = f"Give a minimum {column} that is no more than the maximum."
+                raise SettingsError(f"Nothing lies between {low:g} and {high:g}.", remedy)
             given = ranking[column].to_numpy()
             passed &= (low <= given) & (given <= high)
         if self.features:

@@ -5,9 +5,11 @@ its characteristics predict. How recent, and how much last-minute bookings matte
 how well each choice would have predicted the weeks just before the as-of date.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from itertools import product
+from functools import cache
+from itertools import product, starmap
 
 import numpy as np
 import pandas as pd
@@ -35,13 +37,8 @@ class Memory:
     strength: float = 8.0
 
 
-CANDIDATES = [
-    Memory(),
-    *(
-        Memory(*m)
-        for m in product((3.5, 7.0, 14.0, 28.0), (1.0, 4.0, 16.0, np.inf), (2.0, 8.0, 32.0))
-    ),
-]
+_GRID = product((3.5, 7.0, 14.0, 28.0), (1.0, 4.0, 16.0, np.inf), (2.0, 8.0, 32.0))
+CANDIDATES = [Memory(), *starmap(Memory, _GRID)]
 
 
 class Record:
@@ -62,41 +59,27 @@ class Record:
         self.days_open = opened.clip(0, self.shape[1] - 1).astype(int)
         self.has_advance_bookings = bool((self.lead >= self.age).any())
         self.is_trading = ~(hotels["closed_on"] <= now).to_numpy()
-        self._tables: dict[tuple[float, bool], sparse.csr_array] = {}
-        self._totals: dict[float, np.ndarray] = {}
-        self._tallies: dict[tuple[float, float, int], tuple[np.ndarray, np.ndarray]] = {}
+        self._table, self.weighted = cache(self._by_age), cache(self._weighted)
 
-    def _table(self, lead_scale: float, priced: bool = False) -> sparse.csr_array:
-        if (lead_scale, priced) not in self._tables:
-            weight = self.rooms / (1 + self.lead / lead_scale) * (self.price if priced else 1)
-            table = sparse.csr_array((weight, (self.hotel, self.age)), shape=self.shape)
-            self._tables[lead_scale, priced] = table
-        return self._tables[lead_scale, priced]
-
-    def _daily(self, lead_scale: float) -> np.ndarray:
-        if lead_scale not in self._totals:
-            self._totals[lead_scale] = self._table(lead_scale).sum(axis=0)
-        return self._totals[lead_scale]
+    def _by_age(self, lead_scale: float, priced: bool) -> tuple[sparse.csr_array, np.ndarray]:
+        weight = self.rooms / (1 + self.lead / lead_scale) * (self.price if priced else 1)
+        table = sparse.csr_array((weight, (self.hotel, self.age)), shape=self.shape)
+        return table, table.sum(axis=0)
 
     def _decay(self, half_life: float, skip: int) -> np.ndarray:
         age = np.arange(self.shape[1]) - skip
         return np.where(age > 0, 2 ** (-np.maximum(age, 0) / half_life), 0) + 0.0
 
-    def tally(
-        self, half_life: float, lead_scale: float, skip: int = 0
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _weighted(self, half_life: float, lead_scale: float, skip: int = 0) -> np.ndarray:
         """Weighted bookings older than `skip` days, and the city's while each hotel was open."""
-        if (key := (half_life, lead_scale, skip)) not in self._tallies:
-            table, decay = self._table(lead_scale), self._decay(half_life, skip)
-            exposure = np.cumsum(self._daily(lead_scale) * decay)[self.days_open]
-            self._tallies[key] = table @ decay, exposure
-        return self._tallies[key]
+        (table, daily), decay = self._table(lead_scale, False), self._decay(half_life, skip)
+        return np.array([table @ decay, np.cumsum(daily * decay)[self.days_open]])
 
     def usual_price(self, memory: Memory, skip: int = 0) -> np.ndarray:
         """The price at which each hotel earned its rate. NaN for one that sold nothing."""
         decays = np.column_stack([self._decay(h, skip) for h in (memory.half_life, LONG_RUN_DAYS)])
-        recent, long_run = (self._table(memory.lead_scale) @ decays).T
-        spent, ever_spent = (self._table(memory.lead_scale, priced=True) @ decays).T
+        recent, long_run = (self._table(memory.lead_scale, False)[0] @ decays).T
+        spent, ever_spent = (self._table(memory.lead_scale, True)[0] @ decays).T
         usual = ever_spent / np.where(long_run, long_run, np.nan)
         return (spent + memory.strength * usual) / (recent + memory.strength)
 
@@ -112,18 +95,17 @@ class Record:
         return range(7 * ahead + 7, min(7 * (ahead + TRIAL_WEEKS) + 1, self.shape[1] - 7), 7)
 
 
-def _shrink(
-    counts: np.ndarray, exposure: np.ndarray, prior: np.ndarray, strength: float
-) -> np.ndarray:
-    return prior * (counts + strength) / (exposure * prior + strength)
+def _shrink(weighted: np.ndarray, prior: np.ndarray, strength: float) -> np.ndarray:
+    """The gamma-Poisson posterior mean, (count + k) / (exposure + k / prior), at strength k."""
+    return prior * (weighted[0] + strength) / (weighted[1] * prior + strength)
 
 
 def _rates(
     record: Record, memory: Memory, prior: np.ndarray, strength: float, skip: int = 0
 ) -> np.ndarray:
-    long_run = _shrink(*record.tally(LONG_RUN_DAYS, memory.lead_scale, skip), prior, strength)
-    recent = record.tally(memory.half_life, memory.lead_scale, skip)
-    return _shrink(*recent, long_run, memory.strength)
+    long_run = _shrink(record.weighted(LONG_RUN_DAYS, memory.lead_scale, skip), prior, strength)
+    recent = record.weighted(memory.half_life, memory.lead_scale, skip)
+    return _shrink(recent, long_run, memory.strength)
 
 
 def _prior(record: Record, x: np.ndarray, appeal: np.ndarray) -> tuple[np.ndarray, float]:
@@ -131,7 +113,7 @@ def _prior(record: Record, x: np.ndarray, appeal: np.ndarray) -> tuple[np.ndarra
 
     The demand model's `appeal` pools every city, so this city's bookings only adjust it.
     """
-    counts, exposure = record.tally(LONG_RUN_DAYS, np.inf)
+    counts, exposure = record.weighted(LONG_RUN_DAYS, np.inf)
     city = np.zeros(len(x), int)
     prior = expected_counts(counts, exposure, appeal[:, None], city, ridge=1)
     if prior[appeal.argmax()] < prior[appeal.argmin()]:  # price must not count in a hotel's favour
@@ -163,12 +145,12 @@ class Forecast:
         self.rates = _rates(record, memory, self._prior, self._strength)
 
     def sampling_variance(self, skip: int = 0) -> np.ndarray:
-        """Of each log rate, from having only so many bookings to judge it by."""
-        counts = self._record.tally(LONG_RUN_DAYS, self._memory.lead_scale, skip)[0]
+        """The variance of each log rate from having few bookings: 1 / (count + strength)."""
+        counts = self._record.weighted(LONG_RUN_DAYS, self._memory.lead_scale, skip)[0]
         return 1 / (counts + self._strength)
 
-    def drift_variance(self, price_slopes: np.ndarray, ahead: int) -> float:
-        """Of a log rate's change by a week `ahead`, beyond what its change in price explains.
+    def drift_variance(self, slopes: np.ndarray, ahead: int, priced: Callable = np.log) -> float:
+        """The variance of a log rate's change by a week `ahead`, beyond what its price explains.
 
         It is the spread of past trial forecasts' errors, less what chance alone would give.
         """
@@ -177,7 +159,7 @@ class Forecast:
         for skip in record.trials(ahead):
             sold, usual = record.made_for_week(skip, ahead), record.usual_price(memory, skip)
             paid = record.made_for_week(skip, ahead, priced=True) / np.where(sold, sold, np.nan)
-            response = np.nan_to_num(price_slopes * (paid - usual)).clip(-2, 2)
+            response = np.nan_to_num(slopes * (priced(paid) - priced(usual))).clip(-2, 2)
             rates = _rates(record, memory, self._prior, self._strength, skip) * np.exp(response)
             tried = ~np.isnan(usual) & record.is_trading
             if tried.sum() < 2 or not sold[tried].any():

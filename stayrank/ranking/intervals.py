@@ -14,19 +14,19 @@ _QUANTILES = np.array([NormalDist().inv_cdf((n + 0.5) / _POINTS) for n in range(
 
 
 def variance_from(gradient: np.ndarray, covariance: np.ndarray) -> np.ndarray:
-    """Each row's variance by the delta method. Shapes (hotels, k) and (k, k)."""
+    """Each row's variance g'Σg, by the delta method. Shapes (hotels, k) and (k, k)."""
     return ((gradient @ covariance) * gradient).sum(axis=1).clip(0)
 
 
 def median_weights(advantage: np.ndarray, error: np.ndarray) -> np.ndarray:
-    """Each hotel's chance of being the true median one."""
+    """Each hotel's chance of being the true median one: w ∝ φ(advantage / error) / error."""
     log_density = -0.5 * (advantage / error) ** 2 - np.log(error)
     density = np.exp(log_density - log_density.max())
     return density / density.sum()
 
 
 def variance_about_median(own: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Of each hotel's distance from the median, when its own variance is independent of others'."""
+    """The variance of each hotel's distance from the median: v_j·(1 − 2w_j) + Σ_k w_k²·v_k."""
     return (own * (1 - 2 * weights) + weights**2 @ own).clip(0)
 
 

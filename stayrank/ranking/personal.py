@@ -1,7 +1,7 @@
 """A published ranking, ranked again for travellers of one trip purpose and income."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,25 +10,14 @@ from stayrank.demand.model import DemandModel
 from stayrank.demand.tastes import purpose_name
 from stayrank.demand.terms import matrix
 from stayrank.errors import ModelError
-from stayrank.lake import Lake
-from stayrank.publishing.models import load_model
 from stayrank.ranking.filters import Filters, characteristics
 from stayrank.ranking.scores import Departure, Offers, score_offers
 
 
-@dataclass(frozen=True)
-class Traveller:
-    purpose: str | None = None
-    income: float | None = None
-
-    def __bool__(self) -> bool:
-        return self.purpose is not None or self.income is not None
-
-    def __str__(self) -> str:
-        traits = [] if self.purpose is None else [f"purpose {self.purpose}"]
-        return " and ".join(
-            traits + ([] if self.income is None else [f"income {self.income:,.0f}"])
-        )
+def describe_traveller(purpose: str | None, income: float | None) -> str:
+    """The traveller in words. Empty if nothing is stated."""
+    traits = [] if purpose is None else [f"purpose {purpose}"]
+    return " and ".join(traits + ([] if income is None else [f"income {income:,.0f}"]))
 
 
 class Market:
@@ -41,10 +30,6 @@ class Market:
         self._affinities = [json.loads(text) for text in self.ranking["affinities"].fillna("{}")]
         self._columns = {name: self.ranking[name].array for name in ranking}
 
-    @classmethod
-    def load(cls, lake: Lake, ranking: pd.DataFrame) -> "Market":
-        return cls(ranking, load_model(lake, ranking["model_id"].iloc[0]))
-
     def _departure(self, purpose: str | None, income: float | None) -> Departure:
         model = self.model
         tastes = model.tastes(purpose, income)
@@ -52,8 +37,8 @@ class Market:
         differences = theirs - np.r_[model.price_coefficient, model.weights]
         if not differences[[True, *(term.group != "size" for term in model.terms)]].any():
             raise ModelError(
-                f"The model sees no difference between travellers of {Traveller(purpose, income)} "
-                "and the others. Ask for the general ranking instead."
+                f"The model sees nothing different in {describe_traveller(purpose, income)}.",
+                "Ask for the general ranking.",
             )
         return Departure(differences, np.array(tastes.covariance))
 
@@ -75,7 +60,7 @@ class Market:
             ModelError: The model cannot tell these travellers from the others.
         """
         passed = (filters or Filters()).passes(self.ranking, self._facts)
-        if not Traveller(purpose, income):
+        if not describe_traveller(purpose, income):
             return self.ranking[passed].reset_index(drop=True)
         scores = score_offers(
             self._offers_for(purpose), self.model, self._departure(purpose, income)
@@ -92,7 +77,7 @@ def purpose_of_motive(motive: str, mapping: dict[str, str], model: DemandModel) 
     purpose = mapped.get(motive.casefold(), motive)
     if model.purposes and purpose_name(purpose) not in model.purposes:
         raise ModelError(
-            f'The answers give the motive {motive!r}. Under [ranking.purposes], set "{motive}" to '
-            f"one of the model's trip purposes: {', '.join(model.purposes)}."
+            f"The answers give the motive {motive!r}.",
+            f"Under [ranking.purposes], set the motive to one of: {', '.join(model.purposes)}.",
         )
     return purpose

@@ -3,24 +3,22 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.errors import ModelError, SettingsError
 from stayrank.lake import Lake
+from stayrank.publishing.models import load_model
 from stayrank.publishing.published import (
     current_rankings,
     find_hotel,
     previous_ranking,
     published_ranking,
 )
+from stayrank.ranking.explain import Explanation, explain_hotel
 from stayrank.ranking.filters import Filters
-
-if TYPE_CHECKING:
-    from stayrank.ranking.explain import Explanation
-    from stayrank.ranking.personal import Market
+from stayrank.ranking.personal import Market, describe_traveller, purpose_of_motive
 
 
 @dataclass(frozen=True)
@@ -52,17 +50,20 @@ class Answer:
     services: pd.DataFrame | None = None
 
 
-def open_market(settings: Settings, city: str, week: str | None = None) -> "Market":
-    """Load a published market and its model, to rank for many travellers."""
-    from stayrank.ranking.personal import Market
+def load_market(lake: Lake, ranking: pd.DataFrame) -> Market:
+    """A whole stored ranking, with the model that made it."""
+    return Market(ranking, load_model(lake, ranking["model_id"].iloc[0]))
 
+
+def open_market(settings: Settings, city: str | int, week: str | None = None) -> Market:
+    """Load a published market and its model, to rank for many travellers."""
     lake = Lake(settings.lake)
-    return Market.load(lake, published_ranking(lake, city, week))
+    return load_market(lake, published_ranking(lake, str(city), week))
 
 
 def rank_hotels(
     settings: Settings,
-    city: str,
+    city: str | int,
     week: str | None = None,
     *,
     purpose: str | None = None,
@@ -77,15 +78,8 @@ def rank_hotels(
         from stayrank.patterns import suggest_services
 
         services = suggest_services(lake, context.place, context.hour, context.device)
-    if purpose is None and income is None and not answers:
-        ranking = published_ranking(lake, city, week)
-        hotels = ranking[(filters or Filters()).passes(ranking)].reset_index(drop=True)
-        return Answer(hotels, ranking, services=services)
-
-    from stayrank.ranking.personal import Traveller, purpose_of_motive
-
     if answers and purpose is not None:
-        raise SettingsError("Give a purpose or survey answers, not both: answers choose a purpose.")
+        raise SettingsError("Answers choose a purpose.", "Give a purpose or answers, not both.")
     market, motive, rule = open_market(settings, city, week), None, None
     if answers:
         from stayrank.twice_learning import predict_motive
@@ -93,34 +87,41 @@ def rank_hotels(
         motive, rule = predict_motive(lake, answers)
         purpose = purpose_of_motive(motive, settings.ranking.purposes, market.model)
     hotels = market.rank(purpose, income, filters)
-    traveller = str(Traveller(purpose, income))
+    traveller = describe_traveller(purpose, income)
     return Answer(hotels, market.ranking, traveller, purpose, motive, rule, services)
+
+
+def _hotel_id(hotel: str | int, rankings: list[pd.DataFrame]) -> str:
+    """A hotel's id or name as text. The number 12 also stands for the id `00012`."""
+    ids = [id for ranking in rankings for id in ranking["hotel_id"]]
+    if isinstance(hotel, str) or str(hotel) in ids:
+        return str(hotel)
+    return next((id for id in ids if id.isdecimal() and int(id) == hotel), str(hotel))
 
 
 def explain(
     settings: Settings,
-    hotel: str,
-    city: str | None = None,
+    hotel: str | int,
+    city: str | int | None = None,
     week: str | None = None,
     *,
-    versus: str | None = None,
+    versus: str | int | None = None,
     purpose: str | None = None,
     income: float | None = None,
-) -> "Explanation":
+) -> Explanation:
     """Why a hotel, given by id or name, stands where it does."""
-    from stayrank.ranking.explain import explain_hotel
-    from stayrank.ranking.personal import Market, Traveller
-
     lake = Lake(settings.lake)
-    rankings = current_rankings(lake, [city] if city else [], week)
-    row = find_hotel(hotel, rankings)
+    rankings = current_rankings(lake, [] if city in (None, "") else [str(city)], week)
+    row = find_hotel(_hotel_id(hotel, rankings), rankings)
     ranking = next(ranking for ranking in rankings if ranking["city"].iloc[0] == row["city"])
-    other = None if versus is None else find_hotel(versus, [ranking])["hotel_id"]
+    other = (
+        None if versus is None else find_hotel(_hotel_id(versus, [ranking]), [ranking])["hotel_id"]
+    )
     if other == row["hotel_id"]:
-        raise SettingsError(f"{hotel!r} and {versus!r} are one hotel. Compare it with another.")
-    market, previous = Market.load(lake, ranking), previous_ranking(lake, ranking)
+        raise SettingsError(f"{hotel!r} and {versus!r} are one hotel.", "Compare it with another.")
+    market, previous = load_market(lake, ranking), previous_ranking(lake, ranking)
     model = market.model
-    if Traveller(purpose, income):
+    if describe_traveller(purpose, income):
         ranking, tastes = market.rank(purpose, income), model.tastes(purpose, income)
         model = model.model_copy(
             update={"price_coefficient": tastes.price_coefficient, "weights": tastes.weights}
@@ -128,5 +129,5 @@ def explain(
         general, previous = previous, None
         with suppress(ModelError):  # the earlier model could not rank for this traveller
             if general is not None:
-                previous = Market.load(lake, general).rank(purpose, income)
+                previous = load_market(lake, general).rank(purpose, income)
     return explain_hotel(ranking, row["hotel_id"], model, other, previous)

@@ -70,14 +70,16 @@ class Appraisal:
             usual = _first_known(usual, typical.to_numpy())
         self.usual_price = usual
 
-        appeal = x @ np.array(model.weights) + model.price_coefficient * usual
+        priced = model.priced(usual)
+        appeal = x @ np.array(model.weights) + model.price_coefficient * priced
         self.forecast = Forecast(record, memory, x, appeal)
         shares = self.forecast.rates / self.forecast.rates.sum() * city.inside_share
         revealed = Revealed(hotels.assign(price=usual), model, shares)
         self.scale, self.taste_variance = revealed.scale(), revealed.taste_variance()
         guests = revealed.guests_price_coefficient()
-        self._drift = cache(partial(self.forecast.drift_variance, guests / self.scale))
-        felt = (usual - np.median(usual)) * guests / (model.price_coefficient or 1)
+        slopes = guests / self.scale
+        self._drift = cache(partial(self.forecast.drift_variance, slopes, priced=model.priced))
+        felt = (priced - np.median(priced)) * guests / (model.price_coefficient or 1)
         size = np.array([term.group == "size" for term in model.terms], dtype=bool)
         size_effect = x[:, size] @ np.array(model.weights)[size]
         self.utility = revealed.utility - size_effect + size_effect.mean()
@@ -112,10 +114,11 @@ class Appraisal:
             "estimated": self.usual_price,
         }
         price = _first_known(*sources.values())
+        surcharge = self.model.priced(price) - self.model.priced(self.usual_price)
         priced = {
             "price": price,
             "price_source": np.select([~np.isnan(p) for p in sources.values()], [*sources], ""),
-            "utility": self.utility + self.model.price_coefficient * (price - self.usual_price),
+            "utility": self.utility + self.model.price_coefficient * surcharge,
             "quality_error": self._quality_error(week),
         }
         market = {name: values[rows] for name, values in (self._facts | priced).items()}

@@ -6,6 +6,7 @@ Every derivative is numerical, so that it holds for each model of the family.
 import numpy as np
 import pandas as pd
 
+from stayrank.demand.estimation import family
 from stayrank.demand.model import DemandModel
 
 STEP = 0.05
@@ -16,7 +17,7 @@ class Revealed:
 
     def __init__(self, hotels: pd.DataFrame, model: DemandModel, shares: np.ndarray) -> None:
         self._hotels, self._model, self._shares = hotels, model, shares
-        self.utility = model.mean_utility(hotels, shares)
+        self.utility = family.mean_utility(model, hotels, shares)
 
     def scale(self) -> float:
         """Utility per unit of log share: 1 in a logit, less where hotels are close substitutes."""
@@ -25,24 +26,23 @@ class Revealed:
         if nudge.std() < 1e-9:
             return 1.0
         nudged = shares * np.exp(nudge)
-        moved = self._model.mean_utility(self._hotels, nudged * shares.sum() / nudged.sum())
+        moved = family.mean_utility(self._model, self._hotels, nudged * shares.sum() / nudged.sum())
         return max(float((moved - self.utility) @ nudge / (nudge @ nudge)), 0.01)
 
     def guests_price_coefficient(self) -> np.ndarray:
-        """Among those who book each hotel. A dear hotel's guests mind price less than most."""
-        prices, slope = self._hotels["price"], self._model.price_coefficient
+        """The mean price coefficient of each hotel's guests: a dear one's mind price less."""
+        prices, slope = self._hotels["price"].to_numpy(), self._model.price_coefficient
         if not self._model.price_spread and not self._model.mixed_segments:
             return np.full(len(prices), slope)
-        rise = STEP * prices.median()
-        moved = self._model.mean_utility(self._hotels.assign(price=prices + rise), self._shares)
+        raised = prices + STEP * (prices if self._model.price_form == "log" else np.median(prices))
+        moved = family.mean_utility(self._model, self._hotels.assign(price=raised), self._shares)
+        rise = self._model.priced(raised) - self._model.priced(prices)
         return slope - (moved - self.utility) / rise
 
     def taste_variance(self) -> np.ndarray:
-        """Of each utility about the market's, from the errors in how travellers' tastes vary."""
+        """Each utility's variance from errors in the spread of tastes: Σ_θ (∂u/∂θ · error_θ)²."""
         model, variance = self._model, np.zeros(len(self.utility))
         for name, error in model.taste_errors.items():
-            from stayrank.demand.estimation import family
-
             (value,) = family.values_of(model, [name])
             shifts = {name: -error if name == family.RHO else 2 * value**0.5 * error}
             if name == family.SPREAD:  # the data fixes guests' sensitivity, so these err together
@@ -50,6 +50,6 @@ class Revealed:
             values = family.values_of(model, [*shifts]) + STEP * np.array([*shifts.values()])
             values[0] = max(values[0], 0)
             other = family.with_values(model, [*shifts], values)
-            change = (other.mean_utility(self._hotels, self._shares) - self.utility) / STEP
+            change = (family.mean_utility(other, self._hotels, self._shares) - self.utility) / STEP
             variance += (change - np.median(change)) ** 2
         return variance

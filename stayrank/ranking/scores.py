@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,10 @@ class Offers:
         return cls(utility, price, usual_price, quality_error, x, id_order)
 
 
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - np.median(values)
+
+
 def _ranks(utility: np.ndarray, offers: Offers) -> np.ndarray:
     # Rounded, so that rounding error cannot order equals; the cheaper of two equals goes first.
     dearness = np.log(offers.price / offers.price.max()).round(9)
@@ -59,7 +64,7 @@ class Departure:
 def _split(
     advantage: np.ndarray, offers: Offers, model: DemandModel, tastes: np.ndarray
 ) -> dict[str, np.ndarray]:
-    parts = {"price": tastes[0] * (offers.price - np.median(offers.price))}
+    parts = {"price": tastes[0] * _centred(model.priced(offers.price))}
     amounts = (offers.x - offers.x.mean(axis=0)) * tastes[1:]
     for part in dict.fromkeys(PART_OF_GROUP.values()):
         chosen = [i for i, term in enumerate(model.terms) if PART_OF_GROUP.get(term.group) == part]
@@ -81,33 +86,52 @@ def _sensitivities(
         covariance (k, k).
     """
     is_size = np.array([term.group == "size" for term in model.terms], dtype=bool)
-    x, usual = offers.x - offers.x.mean(axis=0), offers.usual_price - np.median(offers.usual_price)
+    x, usual = offers.x - offers.x.mean(axis=0), _centred(model.priced(offers.usual_price))
     slope, covariance = model.price_coefficient, np.array(model.covariance)
     relative = 1 + departure.differences[0] / slope if slope else 1.0
-    surcharge = offers.price - offers.usual_price
+    surcharge = model.priced(offers.price) - model.priced(offers.usual_price)
     # No end of an interval may rest on travellers who like paying more.
     limit = min(1, -slope / reach) if (reach := intervals.REACH * covariance[0, 0] ** 0.5) else 1
-    by_slope = limit * relative * (surcharge - np.median(surcharge)) + (relative - 1) * usual
+    by_slope = limit * relative * _centred(surcharge) + (relative - 1) * usual
     of_utility = np.column_stack([by_slope, -x * is_size, usual, x * ~is_size])
     others, zeros = np.zeros(len(is_size)), np.zeros_like(covariance)
     joint = np.block([[covariance, zeros], [zeros, departure.covariance]])
     return of_utility, np.r_[relative, others, 1, others], joint
 
 
+def money_rate(
+    advantage: np.ndarray, slope: float, prices: np.ndarray, model: DemandModel
+) -> np.ndarray:
+    """Money a night per unit of each advantage a, at price sensitivity α = `slope`.
+
+    With linear price, value is a / α. With log price it is ±P·(1 − exp(−|a| / α)): the cut from
+    the median price P that would bring the worse of this and the typical hotel level.
+    """
+    if model.price_form == "linear":
+        return np.full(len(advantage), 1 / slope)
+    gap = np.maximum(np.abs(advantage) / slope, 1e-12)
+    return np.median(prices) / slope * -np.expm1(-gap) / gap
+
+
 def score_offers(
     offers: Offers, model: DemandModel, departure: Departure | None = None
 ) -> dict[str, np.ndarray]:
-    """The columns of `rankings` that follow from utility, in the order of the offers."""
+    """The columns of `rankings` that follow from utility, in the order of the offers.
+
+    The travellers' utility is u + Δα·priced(price) + x·Δβ, where Δ is their `departure`.
+    """
     tastes = np.r_[model.price_coefficient, model.weights]
     departure = departure or Departure(0 * tastes, 0 * np.array(model.covariance))
     counted = np.array([True, *(term.group != "size" for term in model.terms)])
     differences = departure.differences * counted
     tastes = tastes + differences
-    utility = offers.utility + differences[0] * offers.price + offers.x @ differences[1:]
-    advantage = utility - np.median(utility)
+    utility = offers.utility + differences[0] * model.priced(offers.price)
+    utility += offers.x @ differences[1:]
+    advantage = _centred(utility)
     parts = _split(advantage, offers, model, tastes)
-    money = 1 / -tastes[0] if model.price.is_identified and tastes[0] < 0 else np.nan
-    value = advantage * money
+    slope = -tastes[0] if model.price.is_identified and tastes[0] < 0 else np.nan
+    money = partial(money_rate, slope=slope, prices=offers.price, model=model)
+    rate = money(advantage)
 
     gradient, of_slope, covariance = _sensitivities(offers, model, departure)
     own = offers.quality_error**2
@@ -119,8 +143,9 @@ def score_offers(
     # The price coefficient is also the rate at which utility is turned into money.
     reach, value_reach = (
         intervals.REACH * np.sqrt(own + intervals.variance_from(derivatives, covariance))
-        for derivatives in (gradient, gradient + np.outer(value, of_slope))
+        for derivatives in (gradient, gradient + np.outer(advantage / slope, of_slope))
     )
+    low, high = advantage - value_reach, advantage + value_reach
     return {
         "rank": rank,
         "rank_low": np.minimum(best, rank),
@@ -129,9 +154,9 @@ def score_offers(
         "advantage": advantage,
         "advantage_low": advantage - reach,
         "advantage_high": advantage + reach,
-        "value": value,
-        "value_low": value - value_reach * money,
-        "value_high": value + value_reach * money,
+        "value": advantage * rate,
+        "value_low": low * money(low),
+        "value_high": high * money(high),
         **{f"advantage_{part}": amount + 0.0 for part, amount in parts.items()},
-        **{f"value_{part}": amount * money + 0.0 for part, amount in parts.items()},
+        **{f"value_{part}": amount * rate + 0.0 for part, amount in parts.items()},
     }

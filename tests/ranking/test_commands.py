@@ -20,7 +20,7 @@ from stayrank.publishing.published import previous_ranking, published_ranking
 from stayrank.publishing.versions import versions
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.personal import Market
-from stayrank.ranking.query import open_market
+from stayrank.ranking.query import explain, open_market
 from stayrank.schemas.evaluation import STUDY_PAIRS, STUDY_VOTES
 from stayrank.schemas.publishing import CHECKS
 from stayrank.simulate import patterns
@@ -131,7 +131,7 @@ def test_survey_answers_choose_the_purpose_and_a_place_adds_services(config, run
     for bag, purpose in (("laptop", "business"), ("towel", "leisure")):
         by_answer = rows("rank", CITY, "--answer", f"bag={bag}")
         pd.testing.assert_frame_equal(by_answer, rows("rank", CITY, "--purpose", purpose))
-    with pytest.raises(ModelError, match=r'ranking.purposes\], set "hiking"'):
+    with pytest.raises(ModelError, match=r"ranking.purposes\].* motive 'hiking'"):
         run("rank", CITY, "--answer", "bag=boots")
     at_dusk = ("rank", CITY, "--place", "harbour", "--hour", 19)
     assert rows(*at_dusk)["suggested_services"].str.startswith("dinner").all()
@@ -195,6 +195,11 @@ def test_explain_splits_the_value_the_gap_and_the_move_exactly(run, lake):
     by_feature = pd.DataFrame(found["features"]).groupby("part")["amount"].sum()
     np.testing.assert_allclose(by_feature, parts["amount"][by_feature.index])
     assert f"below {other['name']}" in found["summary"][2]
+
+
+def test_ids_may_be_given_as_numbers(config):
+    found = explain(load_settings(config), 12, versus=np.int64(7))
+    assert (found.hotel["hotel_id"], found.versus["hotel_id"]) == ("00012", "00007")
 
 
 def test_explain_for_a_traveller_matches_their_ranking(run, rows):
