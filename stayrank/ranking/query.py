@@ -82,9 +82,10 @@ def rank_hotels(
         raise SettingsError("Answers choose a purpose.", "Give a purpose or answers, not both.")
     market, motive, rule = open_market(settings, city, week), None, None
     if answers:
-        from stayrank.twice_learning import predict_motive
+        from stayrank.publishing.motives import stored_rules
+        from stayrank.twice_learning.prediction import predict_motive
 
-        motive, rule = predict_motive(lake, answers)
+        motive, rule = predict_motive(stored_rules(lake), answers)
         purpose = purpose_of_motive(motive, settings.ranking.purposes, market.model)
     hotels = market.rank(purpose, income, filters)
     traveller = describe_traveller(purpose, income)
