@@ -15,11 +15,11 @@ SUFFIXES = (".csv", ".json", ".parquet")
 def check_target(path: Path, overwrite: bool) -> None:
     """Refuse a file that `export` would refuse, before the work of filling it."""
     if path.suffix.lower() not in SUFFIXES:
-        raise SettingsError(f"End the name {path} with one of {', '.join(SUFFIXES)}.")
+        raise SettingsError(f"End the name with one of {', '.join(SUFFIXES)}.", where=path)
     if not path.parent.is_dir():
-        raise SettingsError(f"Cannot write {path}. Make the folder {path.parent} first.")
+        raise SettingsError("It does not exist.", "Make the folder first.", path.parent)
     if path.exists() and not overwrite:
-        raise SettingsError(f"{path} exists. Name another file, or pass --force to replace it.")
+        raise SettingsError("It exists.", "Name another file, or pass --force to replace it.", path)
 
 
 def nested(frame: pd.DataFrame) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from stayrank.errors import SettingsError
 
 
 def week_of(day: date) -> str:
+    """The ISO week that holds a date."""
     year, week, _ = day.isocalendar()
     return f"{year}-W{week:02d}"
 
@@ -20,7 +21,9 @@ def monday_of(week: str) -> date:
             return date.fromisocalendar(int(match[1]), int(match[2]), 1)
         day = date.fromisoformat(week.strip())
     except ValueError:
-        raise SettingsError(f"{week!r} is not an ISO week. Write it like 2016-W45.") from None
+        raise SettingsError(
+            "It is not an ISO week.", "Write it like 2016-W45.", cell=week
+        ) from None
     return day - timedelta(days=day.weekday())
 
 
@@ -30,9 +33,10 @@ def week_named(typed: str) -> str:
 
 
 def weeks_between(first: str, last: str) -> list[str]:
+    """The weeks from one to another, both included."""
     start, end = monday_of(first), monday_of(last)
     if start > end:
-        raise SettingsError(f"{first} is after {last}. Give the earlier week first.")
+        raise SettingsError(f"{first} is after {last}.", "Give the earlier week first.")
     return [week_of(start + timedelta(weeks=n)) for n in range((end - start).days // 7 + 1)]
 
 
@@ -42,12 +46,14 @@ def mondays(days: pd.Series) -> pd.Series:
 
 
 def week_labels(days: pd.Series) -> pd.Series:
+    """The ISO week of each date."""
     codes, distinct = pd.factorize(days)
     labels = pd.array([week_of(day) for day in distinct], "str")
     return pd.Series(labels.take(codes, allow_fill=True), days.index)
 
 
 def week_starts(weeks: pd.Series) -> pd.Series:
+    """The Monday of each week."""
     codes, distinct = pd.factorize(weeks)
     starts = pd.DatetimeIndex([monday_of(week) for week in distinct], dtype="datetime64[us]")
     return pd.Series(starts.array.take(codes, allow_fill=True), weeks.index)

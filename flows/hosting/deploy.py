@@ -78,7 +78,7 @@ def _watch_heartbeats(client: SyncPrefectClient, settings: Settings) -> None:
 
 
 def prepare(config: str | None = None) -> dict[str, str]:
-    """The build step of prefect.yaml. Gives the settings file's absolute path."""
+    """Make the pool and the automation, as prefect.yaml's build step. Gives the settings' path."""
     path = Path(config or os.environ.get("STAYRANK_CONFIG") or DEFAULT_FILE).absolute()
     settings = load_settings(path) if path.exists() else Settings()
     with get_client(sync_client=True) as client:
@@ -93,9 +93,8 @@ def register(config: Path) -> None:
     try:
         nightly = Cron(when.cron, timezone=when.time_zone)
     except ValueError:
-        raise SettingsError(
-            f'Fix schedule.cron in {config}: {when.cron!r} is not like "0 2 * * *".'
-        ) from None
+        problem, remedy = 'It is not like "0 2 * * *".', "Fix schedule.cron."
+        raise SettingsError(problem, remedy, config, when.cron) from None
     parameters = prepare(str(config))
     for entry in declared():
         deployment = import_object(entry["entrypoint"]).to_deployment(

@@ -3,16 +3,16 @@
 import hashlib
 import os
 import re
-import shutil
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
+from filelock import ReadWriteLock
 from prefect import get_client
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
@@ -20,44 +20,40 @@ from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_se
 
 from stayrank.config import Settings
 from stayrank.errors import StayrankError
-from stayrank.flows.hosting.seats import Seats, door
+from stayrank.flows.hosting.sharing import retire_if_unused, servers_lock
 from stayrank.flows.running import recent_task_runs
 
 START_SECONDS = 300
 DRAIN_SECONDS = 60
-
-
-def configured_api() -> str | None:
-    """The user's own server, from `PREFECT_API_URL` or a Prefect profile."""
-    return get_current_settings().api.url
+API_URL = "http://127.0.0.1:{}/api"
+ENDED = ["Completed", "Failed", "Crashed", "Cancelled", "NotReady"]
 
 
 def free_port(wanted: int = 0) -> int:
+    """Check that a port on loopback is free, or by default find one that is."""
     try:
         with socket.create_server(("127.0.0.1", wanted)) as probe:
             return int(probe.getsockname()[1])
     except OSError as error:
-        raise StayrankError(f"Choose another --port: {wanted}: {error.strerror}.") from None
+        raise StayrankError(f"{wanted}: {error.strerror}.", "Choose another --port.") from None
 
 
-def is_up(api_url: str) -> bool:
+def _is_up(api_url: str) -> bool:
     with suppress(httpx.HTTPError):
         return httpx.get(f"{api_url}/health", timeout=30, trust_env=False).is_success
     return False
 
 
-def _start(
-    home: Path, seats: Seats, database: str | None, is_full: bool
-) -> subprocess.Popen[bytes]:
-    port, log_path = seats.folder.name, home / "stayrank-server.log"
+def _start(home: Path, users: Path, database: str | None, kind: str) -> subprocess.Popen[bytes]:
+    api_url, log_path = API_URL.format(users.stem), home / "stayrank-server.log"
     environment = os.environ | {
         "PREFECT_HOME": str(home),
-        "PREFECT_API_URL": seats.api_url,
+        "PREFECT_API_URL": api_url,
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "stayrank-ui"),
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
         # By default any web page that the user opens could start runs through the API.
-        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": f"http://127.0.0.1:{port}",
+        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": api_url.removesuffix("/api"),
         "PREFECT_SERVER_DATABASE_TIMEOUT": "60",
         "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_FLUSH_INTERVAL": "1",
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
@@ -65,17 +61,9 @@ def _start(
     if database:
         url = re.sub(r"^postgres(ql)?://", "postgresql+asyncpg://", database)
         environment["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = url
-    command = [
-        sys.executable,
-        "-P",
-        "-m",
-        "stayrank.flows.hosting.server_process",
-        port,
-        str(seats.folder),
-    ]
     with log_path.open("w") as output:
         server = subprocess.Popen(
-            [*command, "full" if is_full else "recording"],
+            [sys.executable, "-P", "-m", "stayrank.flows.hosting.server_process", users, kind],
             env=environment,
             stdin=subprocess.DEVNULL,
             stdout=output,
@@ -83,11 +71,11 @@ def _start(
             start_new_session=True,  # Ctrl-C must not stop it before it has recorded the run's end
         )
     deadline = time.monotonic() + START_SECONDS
-    while not is_up(seats.api_url):
+    while not _is_up(api_url):
         if server.poll() is not None or time.monotonic() > deadline:
             server.kill()
-            remedy = "Check operations.database_url, and read" if database else "Read"
-            raise StayrankError(f"{remedy} {log_path}: the Prefect server did not start.")
+            remedy = f"{'Check operations.database_url, and read' if database else 'Read'} its log."
+            raise StayrankError("The Prefect server did not start.", remedy, log_path)
         time.sleep(0.1)
     return server
 
@@ -98,26 +86,21 @@ def local_server(home: Path, database: str | None = None, port: int | None = Non
 
     With a `port`, start a full server there, with the UI and the scheduler.
     """
-    hall = home / "stayrank-servers" / hashlib.sha256((database or "").encode()).hexdigest()[:12]
-    server = None
-    with ExitStack() as seat:
-        with door(hall):
-            others = [Seats(path) for path in hall.iterdir() if path.is_dir()]
-            for gone in [other for other in others if other.is_empty()]:
-                shutil.rmtree(gone.folder)
-            running = (s for s in others if s.folder.exists() and is_up(s.api_url))
+    folder = home / "stayrank-servers" / hashlib.sha256((database or "").encode()).hexdigest()[:12]
+    with ExitStack() as stack:
+        with servers_lock(folder):
+            used = [users for users in folder.glob("*.users") if not retire_if_unused(users)]
+            running = (users for users in used if _is_up(API_URL.format(users.stem)))
             joined = None if port else next(running, None)
-            seats = joined or Seats(hall / str(free_port(port or 0)))
-            seat.enter_context(seats.taken())
-            if not joined:
-                server = _start(home, seats, database, is_full=bool(port))
+            users = joined or folder / f"{free_port(port or 0)}.users"
+            lock = stack.enter_context(closing(ReadWriteLock(users, is_singleton=False)))
+            lock.acquire_read()
+            server = not joined and _start(home, users, database, "full" if port else "recording")
         try:
-            yield seats.api_url
+            yield API_URL.format(users.stem)
         finally:
-            seat.close()
-            with door(hall):
-                is_last = seats.is_empty()
-            if server and is_last:
+            lock.release()
+            if server and retire_if_unused(users):
                 with suppress(subprocess.TimeoutExpired):
                     server.wait(30)
 
@@ -136,9 +119,6 @@ def _await_history(api_url: str) -> None:
             time.sleep(0.1)
 
 
-ENDED = ["Completed", "Failed", "Crashed", "Cancelled", "NotReady"]
-
-
 @contextmanager
 def connected(settings: Settings, port: int | None = None) -> Iterator[str]:
     """Point Prefect at the server that the user configured, or else at a local one."""
@@ -146,10 +126,9 @@ def connected(settings: Settings, port: int | None = None) -> Iterator[str]:
     if prefect.api.url:
         with get_client(sync_client=True) as client:
             if error := client.api_healthcheck():
-                raise StayrankError(
-                    f"Start the Prefect server at {prefect.api.url}, or unset PREFECT_API_URL: "
-                    f"{error}"
-                )
+                remedy = "Start it, or unset PREFECT_API_URL."
+                problem = "The Prefect server does not answer."
+                raise StayrankError(problem, remedy, prefect.api.url, str(error))
         yield prefect.api.url
         return
     database = settings.operations.database_url

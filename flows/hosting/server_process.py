@@ -1,4 +1,4 @@
-"""The process of a local Prefect server. It runs for as long as any command holds a seat."""
+"""The process of a local Prefect server. It runs for as long as any command uses it."""
 
 import json
 import sys
@@ -12,7 +12,7 @@ from prefect.server.api import collections
 from prefect.server.api.server import create_app
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from stayrank.flows.hosting.seats import Seats
+from stayrank.flows.hosting.sharing import retire_if_unused
 
 
 def _use_packaged_catalogue() -> None:
@@ -23,17 +23,17 @@ def _use_packaged_catalogue() -> None:
         collections.GLOBAL_COLLECTIONS_VIEW_CACHE[view] = content
 
 
-def serve(port: int, seats: Seats, is_full: bool) -> None:
-    """A server that is not full has no UI and no scheduler: it only records runs."""
+def serve(users: Path, is_full: bool) -> None:
+    """Serve until no user is left. One that is not full has no UI and no scheduler."""
     _use_packaged_catalogue()
     app = create_app(ephemeral=not is_full, final=True)
     guarded = TrustedHostMiddleware(app, allowed_hosts=["127.0.0.1", "localhost"])
-    config = uvicorn.Config(guarded, "127.0.0.1", port, log_level="warning", lifespan="on")
-    config.timeout_graceful_shutdown = 3
+    config = uvicorn.Config(guarded, "127.0.0.1", int(users.stem), log_level="warning")
+    config.lifespan, config.timeout_graceful_shutdown = "on", 3
     server = uvicorn.Server(config)
 
     def stop_when_alone() -> None:
-        while not seats.close_if_empty():
+        while not retire_if_unused(users):
             time.sleep(0.2)
         server.should_exit = True
 
@@ -42,4 +42,4 @@ def serve(port: int, seats: Seats, is_full: bool) -> None:
 
 
 if __name__ == "__main__":
-    serve(int(sys.argv[1]), Seats(Path(sys.argv[2])), sys.argv[3] == "full")
+    serve(Path(sys.argv[1]), sys.argv[2] == "full")

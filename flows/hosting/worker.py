@@ -1,15 +1,11 @@
-"""A process worker for stayrank's pool, which lives no longer than the command that starts it."""
+"""The process worker of stayrank's pool. Its runs live no longer than it does."""
 
 import asyncio
-import os
-import signal
-import subprocess
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import redirect_stdout, suppress
 
 import httpx
+import psutil
 from prefect import State, get_client
 from prefect.client.schemas.filters import FlowRunFilter, WorkPoolFilter
 from prefect.states import Crashed
@@ -17,40 +13,17 @@ from prefect.workers.process import ProcessWorker
 
 from stayrank.flows.hosting.deploy import POOL
 
-STOP_SECONDS = 30
+STOPPED = "Run it again: `stayrank up` was stopped while it ran."
 
 
-@contextmanager
-def worker(
-    api_url: str, runs_at_once: int, *, owns_server: bool
-) -> Iterator[subprocess.Popen[bytes]]:
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "stayrank.flows.hosting.worker", str(runs_at_once)],
-        env=os.environ | {"PREFECT_API_URL": api_url},
-        stdin=subprocess.PIPE,
-        stdout=sys.stderr,
-        start_new_session=True,
-    )
+def work(runs_at_once: int, *, owns_server: bool) -> None:
+    """Start scheduled runs until interrupted. Prefect then ends those under way."""
     try:
-        yield process
+        with redirect_stdout(sys.stderr):
+            asyncio.run(ProcessWorker(POOL, limit=runs_at_once).start())
     finally:
-        with suppress(subprocess.TimeoutExpired):
-            process.communicate(timeout=STOP_SECONDS)
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
         if owns_server:  # then every worker is on this machine, and no automation is left to act
             _mark_dead_runs()
-
-
-def _is_dead(pid: str | None) -> bool:
-    if not (pid and pid.isdigit()):
-        return False
-    try:
-        os.kill(int(pid), 0)
-    except OSError as error:
-        return isinstance(error, ProcessLookupError)
-    return False
 
 
 def _mark_dead_runs() -> None:
@@ -60,21 +33,6 @@ def _mark_dead_runs() -> None:
             work_pool_filter=WorkPoolFilter(name={"any_": [POOL]}),
             flow_run_filter=FlowRunFilter(state={"type": {"any_": ["RUNNING", "PENDING"]}}),
         ):
-            if _is_dead(run.infrastructure_pid):
-                ended: State[None] = Crashed(
-                    message="Run it again: `stayrank up` was stopped while it ran."
-                )
+            if (pid := run.infrastructure_pid or "").isdigit() and not psutil.pid_exists(int(pid)):
+                ended: State[None] = Crashed(message=STOPPED)
                 client.set_flow_run_state(run.id, ended, force=True)
-
-
-def _stop_when_parent_goes() -> None:
-    while os.read(sys.stdin.fileno(), 1):
-        pass
-    os.killpg(0, signal.SIGINT)  # the worker and its runs, as Ctrl-C would
-
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Thread(target=_stop_when_parent_goes, daemon=True).start()
-    with suppress(KeyboardInterrupt):
-        asyncio.run(ProcessWorker(POOL, limit=int(sys.argv[1])).start())

@@ -10,7 +10,6 @@ import typer
 
 from stayrank.cli.common import ConfigOption, Format, FormatOption, app, prefect_session, say, show
 from stayrank.config import DEFAULT_FILE, Settings, load_settings
-from stayrank.errors import StayrankError
 
 
 class Only(StrEnum):
@@ -90,23 +89,22 @@ def up(
     config: ConfigOption = DEFAULT_FILE,
 ) -> None:
     """Start a Prefect server and a worker, and schedule the nightly run. Ctrl-C stops them."""
+    from prefect.settings import get_current_settings
+
     from stayrank.flows.hosting.deploy import register
-    from stayrank.flows.hosting.server import configured_api, connected
-    from stayrank.flows.hosting.worker import worker
+    from stayrank.flows.hosting.server import connected
+    from stayrank.flows.hosting.worker import work
 
     settings = load_settings(config)
-    runs_at_once = 4 if settings.operations.database_url else 2
-    owns_server = configured_api() is None
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
+    when, runs_at_once = settings.schedule, 4 if settings.operations.database_url else 2
+    owns_server = get_current_settings().api.url is None
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it for `&` jobs
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         with connected(settings, port) as api_url:
             register(config.absolute())
-            with worker(api_url, runs_at_once, owns_server=owns_server) as process:
-                when = settings.schedule
-                say(f"The nightly run is scheduled at {when.cron!r}, {when.time_zone}.")
-                print(f"Prefect UI: {api_url.rstrip('/').removesuffix('/api')}", flush=True)
-                process.wait()
-                raise StayrankError("Run `stayrank up` again: the worker stopped; see above.")
+            say(f"The nightly run is scheduled at {when.cron!r}, {when.time_zone}.")
+            print(f"Prefect UI: {api_url.rstrip('/').removesuffix('/api')}", flush=True)
+            work(runs_at_once, owns_server=owns_server)
     except KeyboardInterrupt:
         say("Stopped.")

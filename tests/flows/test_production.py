@@ -116,7 +116,9 @@ def test_commands_without_a_server_share_one_and_keep_their_history(tmp_path, of
         process(*PYTHON, "stayrank", "backfill", *weeks, cwd=tmp_path, env=offline) as backfill,
     ):
         assert (run.wait(500), backfill.wait(500)) == (0, 0)
-    wait_until(lambda: not list(tmp_path.glob("prefect/stayrank-servers/*/*/")), "the server's end")
+    wait_until(
+        lambda: not list(tmp_path.glob("prefect/stayrank-servers/*/*.users")), "the server's end"
+    )
     assert project.live()["as_of"].iloc[0].date() == later
     stages = pd.read_parquet(tmp_path / "data_lake/runs")
     recorded = pd.read_sql("select * from task_run", f"sqlite:///{tmp_path}/prefect/prefect.db")
