@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from stayrank.config.surveys import SurveySource
-from stayrank.surveys.arff import read_arff
+from stayrank.surveys.formats import read_exports
 from stayrank.surveys.survey import read_survey
 from stayrank.twice_learning import TwiceLearningClassifier
 from stayrank.twice_learning.evaluation import METHODS, PLAIN, TWICE, evaluate
@@ -43,7 +43,7 @@ def main() -> None:
         targets = {given.data / "surveys" / name: target for name, target in SURVEYS.items()}
     else:
         paths = [given.data / "uci" / f"{name}.arff" for name in J48]
-        targets = {path: read_arff(path, None)[0].header[-1] for path in paths}
+        targets = {path: [*read_exports(str(path), [])[0].headings][-1] for path in paths}
     learner = TwiceLearningClassifier()
     if given.paper:
         learner.set_params(sampler="uniform", max_rules=None)

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import special
 
 from stayrank.patterns.itemsets import Counts, Rule, find_rules, rows_needed, sides
-from stayrank.patterns.mining import Mining
+from stayrank.patterns.mining import MinedRules
 from stayrank.schemas.patterns import PATTERN_COVERAGE
 
 ENOUGH = 0.8
@@ -19,14 +19,14 @@ _BINS = 100
 
 
 def j_measure(rules: pd.DataFrame) -> np.ndarray:
-    """Smyth and Goodman's bits that a rule tells of its outcome, by which GRI ranks rules."""
+    """Return Smyth and Goodman's J = P(condition) × KL(confidence ‖ base rate), in bits."""
     after, before = rules["confidence"].clip(upper=1), rules["base_rate"]
     nats = special.rel_entr(after, before) + special.rel_entr(1 - after, 1 - before)
     return (rules["support"] / after * nats / np.log(2)).to_numpy()
 
 
 def predictive_accuracy(hits: np.ndarray, rows: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    """Scheffer's expected confidence on new rows, given a histogram of rules' confidences."""
+    """Return Scheffer's E[c | hits, rows], for a `prior` histogram of confidences c."""
     grid = (np.arange(len(prior)) + 0.5) / len(prior)
     seen, position = np.unique(np.column_stack([hits, rows - hits]), axis=0, return_inverse=True)
     likelihood = seen @ np.log([grid, 1 - grid])
@@ -57,8 +57,8 @@ def _best(rules: list[Rule], scores: np.ndarray) -> list[Rule]:
     return best
 
 
-def coverage(mining: Mining, confidence: float) -> pd.DataFrame:
-    """The table `pattern_coverage`. Each baseline has the same support, confidence and items."""
+def coverage(mining: MinedRules, confidence: float) -> pd.DataFrame:
+    """Make `pattern_coverage`. Baselines have the same support, confidence and items."""
     total, mined = mining.counts[frozenset()]
     whole = mining.rules
     if mined < total:

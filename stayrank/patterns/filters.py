@@ -41,7 +41,7 @@ def _determines(fine: np.ndarray, coarse: np.ndarray) -> bool:
 
 
 def dependencies(baskets: Baskets) -> set[tuple[str, str]]:
-    """Pairs of attributes of which the first fixes the second, as a place does its category."""
+    """Find pairs of attributes of which the first fixes the second, as a place its category."""
     size = len(baskets.log)
     rows = np.sort(np.random.default_rng(0).choice(size, min(size, _SAMPLE_ROWS), replace=False))
     codes = {n: codes_of(baskets.log, n)[rows] for n in baskets.attributes if n != "user"}
@@ -135,7 +135,7 @@ def _deviance(counts: Counts, condition: Itemset, outcome: Itemset) -> float:
     return max(least, 0.0)
 
 
-class _Witnesses:
+class _RuleRows:
     """Finds the rows, and so the users, behind a rule."""
 
     def __init__(self, baskets: Baskets, counts: Counts) -> None:
@@ -194,7 +194,7 @@ def _discoveries(p: pd.Series, lengths: pd.Series, counts: Counts, rate: float) 
     return p <= p.where(under).groupby(lengths).transform("max")
 
 
-def judge(
+def screen_rules(
     rules: pd.DataFrame, baskets: Baskets, counts: Counts, settings: PatternSettings
 ) -> pd.DataFrame:
     """Add `users`, `p_value`, and the `reason` against each rule, which is empty for a good one."""
@@ -223,9 +223,9 @@ def judge(
         return p, _discoveries(p, lengths, counts, settings.false_discovery_rate)
 
     # Allowing for users only weakens evidence, so rules that fail without it need no rows read.
-    witnesses, users = _Witnesses(baskets, counts), np.full(len(rules), np.nan)
-    for i in sorted(tested[discover()[1]], key=lambda i: witnesses.rarest_first(pairs[i][0])):
-        users[i], largest, effect = witnesses.examine(pairs[i][0], *pairs[i][1])
+    rule_rows, users = _RuleRows(baskets, counts), np.full(len(rules), np.nan)
+    for i in sorted(tested[discover()[1]], key=lambda i: rule_rows.rarest_first(pairs[i][0])):
+        users[i], largest, effect = rule_rows.examine(pairs[i][0], *pairs[i][1])
         deviance[i] /= effect
         if users[i] < settings.min_users or largest > 0.5:
             reason[i], deviance[i] = ONE_USER, 0.0

@@ -26,7 +26,7 @@ MAX_CANDIDATES = 2_000_000
 _DENSE_CELLS = 4_000_000
 
 
-class Explosion(Exception):
+class TooManyItemsets(Exception):
     """The itemsets make more candidate rules than allowed."""
 
 
@@ -69,10 +69,11 @@ def _of(cell: str) -> list[str]:
 
 
 def rows_needed(support: float, rows: int) -> int:
+    """Return the fewest rows that reach a support."""
     return max(math.ceil(support * rows - 1e-9), 1)
 
 
-def _tally(key: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _count_keys(key: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each row's bin, and each bin's key and count. Keys are hashed if `size` is too large."""
     if size > max(min(_DENSE_CELLS, 20 * len(key)), 1000):
         bins, keys = pd.factorize(key)
@@ -93,7 +94,7 @@ class _Search:
     def spend(self, itemsets: int, length: int) -> None:
         self.budget -= itemsets * (2**length - 2)
         if self.budget < 0:
-            raise Explosion
+            raise TooManyItemsets
 
     def frequent_codes(self, name: str) -> np.ndarray:
         codes = codes_of(self.baskets.log, name)
@@ -136,7 +137,7 @@ class _Search:
     ) -> None:
         width, length = self.holds.shape[0], len(prefixes[1])
         holds = self.holds[:, : np.count_nonzero(self.lengths + length <= self.max_items)]
-        bins, keys, rows = _tally(group * width + cell, len(prefixes) * width)
+        bins, keys, rows = _count_keys(group * width + cell, len(prefixes) * width)
         used = np.flatnonzero((rows > 0) & (keys >= width))
         place, shape = np.divmod(keys[used], width), (len(prefixes), width)
         whole = (sparse.csr_array((rows[used], place), shape) @ holds).tocoo()
@@ -167,7 +168,7 @@ class _Search:
             items, width = self.items[name], len(self.items[name]) + 1
             key = group * width
             key += later.pop(name)
-            bins, keys, rows = _tally(key, len(prefixes) * width)
+            bins, keys, rows = _count_keys(key, len(prefixes) * width)
             found = np.flatnonzero(rows >= self.min_rows)
             found = found[(keys[found] >= width) & (keys[found] % width > 0)]
             if not len(found):
@@ -194,10 +195,10 @@ class _Search:
 def count_itemsets(
     baskets: Baskets, min_rows: int, max_items: int | None, budget: int = MAX_CANDIDATES
 ) -> Counts:
-    """Every itemset in `min_rows` rows of the whole log, and the empty one.
+    """Count every itemset in `min_rows` rows of the whole log, and the empty one.
 
     Raises:
-        Explosion: As soon as they would make more than `budget` candidate rules.
+        TooManyItemsets: As soon as they would make more than `budget` candidate rules.
     """
     search = _Search(baskets, min_rows, max_items or math.inf, budget)
     columns = {n: search.frequent_codes(n) for n in baskets.attributes if n != "service"}
@@ -214,11 +215,12 @@ def count_itemsets(
 
 
 def sides(rules: pd.DataFrame) -> list[Rule]:
+    """Return each rule's condition and outcome."""
     return list(zip(rules["antecedents"].to_numpy(), rules["consequents"].to_numpy(), strict=True))
 
 
 def find_rules(counts: Counts, support: float, confidence: float, *, mined: bool) -> pd.DataFrame:
-    """mlxtend's rules, in the mined rows or in the whole log."""
+    """Form mlxtend's rules, in the mined rows or in the whole log."""
     total = counts[frozenset()][mined]
     needed = rows_needed(support, total)
     shares = {

@@ -33,11 +33,12 @@ _NO_VALUE = cells.MISSING - {"none"}  # a companion can be none
 
 
 def attributes_of(log: pd.DataFrame) -> list[str]:
+    """Return the columns whose values can be items of a rule."""
     return [name for name in log if isinstance(log[name].dtype, pd.CategoricalDtype)]
 
 
 def codes_of(log: pd.DataFrame, name: str) -> np.ndarray:
-    """Each row's position among the attribute's values, or -1 where it has none."""
+    """Return each row's position among the attribute's values, or -1 where it has none."""
     return log[name].array.codes
 
 
@@ -53,8 +54,8 @@ def _further_context(source: LogSource) -> dict[str, str]:
         meant = slips.get(name) or next(iter(close), None)
         if meant and (name in source.columns or name in (*declared, "hours")):
             raise SettingsError(
-                f"{name!r} cannot name further context. Write {meant}={header} if that is what the "
-                "column holds, or else give it another name."
+                f"{name!r} cannot name further context.",
+                f"Write {meant}={header} if that is what it holds, or give it another name.",
             )
     if len(further) > MAX_FURTHER:
         raise SettingsError(f"Name at most {MAX_FURTHER} further columns, not {len(further)}.")

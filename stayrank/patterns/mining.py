@@ -11,13 +11,13 @@ import pandas as pd
 
 from stayrank.config.patterns import PatternSettings
 from stayrank.errors import SettingsError
-from stayrank.patterns.filters import judge
+from stayrank.patterns.filters import screen_rules
 from stayrank.patterns.itemsets import (
     MAX_CANDIDATES,
     Baskets,
     Counts,
-    Explosion,
     Itemset,
+    TooManyItemsets,
     count_itemsets,
     find_rules,
     rows_needed,
@@ -32,7 +32,7 @@ Wanted = Callable[[set[str], set[str]], bool]  # from the attributes on each sid
 
 
 @dataclass(frozen=True)
-class Mining:
+class MinedRules:
     """The mined rows' rules of enough support and confidence, and any `reason` against each."""
 
     support: float
@@ -50,7 +50,7 @@ def _mine_at(
     support: float,
     budget: int,
     wanted: Wanted | None = None,
-) -> Mining:
+) -> MinedRules:
     needed = rows_needed(support, int(baskets.mined.sum()) or len(baskets.log))
     counts = count_itemsets(baskets, needed, settings.max_items, budget)
     rules = find_rules(counts, support, settings.min_confidence, mined=True)
@@ -58,23 +58,24 @@ def _mine_at(
         names = rules[["antecedents", "consequents"]].map(lambda items: {name for name, _ in items})
         rules = rules[[wanted(*pair) for pair in names.to_numpy()]].reset_index(drop=True)
     if settings.filters and len(rules):
-        return Mining(support, counts, judge(rules, baskets, counts, settings))
-    return Mining(support, counts, rules.assign(reason="", users=np.nan, p_value=np.nan))
+        return MinedRules(support, counts, screen_rules(rules, baskets, counts, settings))
+    return MinedRules(support, counts, rules.assign(reason="", users=np.nan, p_value=np.nan))
 
 
-def mine(baskets: Baskets, settings: PatternSettings, wanted: Wanted | None = None) -> Mining:
+def mine(baskets: Baskets, settings: PatternSettings, wanted: Wanted | None = None) -> MinedRules:
     """Mine at the support that is set or, if none is, at the lowest usual one that is feasible."""
     usual = min(max(USUAL_SUPPORT, USUAL_ROWS / max(baskets.mined.sum(), 1)), 1.0)
     support = settings.min_support or float(usual)
     while True:
         try:
             return _mine_at(baskets, settings, support, MAX_CANDIDATES, wanted)
-        except Explosion:
+        except TooManyItemsets:
             if settings.min_support or support == 1:
                 raise SettingsError(
                     f"A support of {support:g} is too low for this log: its itemsets make more "
-                    f"than {MAX_CANDIDATES:,} candidate rules. Raise the minimum support (try "
-                    f"{min(max(5 * support, usual), 1):.2g}), or lower the most items in a rule."
+                    f"than {MAX_CANDIDATES:,} candidate rules.",
+                    "Raise the minimum support (try "
+                    f"{min(max(5 * support, usual), 1):.2g}), or lower the most items in a rule.",
                 ) from None
             support = min(2 * support, 1.0)
 
@@ -84,8 +85,8 @@ def _round_down(share: float) -> float:
     return float(f"{math.floor(share / step + 1e-9) * step:.2g}")
 
 
-def advise(baskets: Baskets, settings: PatternSettings, mining: Mining) -> str:
-    """What to try when there is no rule. A support that it names has been seen to give some."""
+def advise(baskets: Baskets, settings: PatternSettings, mining: MinedRules) -> str:
+    """Say what to try when there is no rule. A support that it names has been seen to give some."""
     rows, tried = int(baskets.mined.sum()), mining.support
     if not rows:
         return "No rules: the network classed every pattern as low. Lower low_interest or min_edge."
@@ -100,7 +101,7 @@ def advise(baskets: Baskets, settings: PatternSettings, mining: Mining) -> str:
                     support, good = highest, fewer
                 return f"{start} A support of {support:g} would give {len(good):,}."
             tried = support
-    except Explosion:
+    except TooManyItemsets:
         pass
     remedy = "Lower the confidence, or add context"
     if settings.filters:
@@ -109,7 +110,7 @@ def advise(baskets: Baskets, settings: PatternSettings, mining: Mining) -> str:
 
 
 def rule_table(rules: pd.DataFrame, baskets: Baskets) -> pd.DataFrame:
-    """The table `pattern_rules`."""
+    """Word and order rules as the table `pattern_rules`."""
     label = cache(baskets.label)
     order: Sequence[str] = sorted(baskets.attributes, key=lambda name: name != "previous_place")
 

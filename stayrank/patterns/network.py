@@ -69,7 +69,7 @@ def _limits(settings: PatternSettings) -> dict[str, float]:
 
 
 def typical_visit(log: pd.DataFrame, settings: PatternSettings) -> dict[str, float]:
-    """The median of each amount, among rows where it is above zero and not interesting outright."""
+    """Return each amount's median, among rows where it is neither zero nor interesting."""
     typical = dict.fromkeys(AMOUNTS, 1.0)
     for name, limit in _limits(settings).items():
         if name in log and len(usual := log[name][(log[name] > 0) & (log[name] <= limit)]):
@@ -85,7 +85,7 @@ def build_network(
     *,
     all_edges: bool = True,
 ) -> Network:
-    """The networks of a log's users.
+    """Build the networks of a log's users.
 
     Args:
         typical: The whole log's `typical_visit`.
@@ -164,7 +164,7 @@ def build_network(
 def classify(
     log: pd.DataFrame, layers: Sequence[str], settings: PatternSettings
 ) -> tuple[np.ndarray, pd.DataFrame]:
-    """Whether each row is to be mined, and the table `pattern_interest`."""
+    """Return whether each row is to be mined, and the table `pattern_interest`."""
     typical, user = typical_visit(log, settings), codes_of(log, "user")
     starts = np.unique(np.searchsorted(user, user[::BATCH_ROWS]))  # whole users, a batch at a time
     classes, patterns = np.empty(len(log), np.int8), np.zeros(len(CLASSES), int)
@@ -181,9 +181,9 @@ def classify(
 def network_of(
     log: pd.DataFrame, user: str, layers: Sequence[str], settings: PatternSettings
 ) -> Network:
-    """One user's network."""
+    """Build one user's network."""
     rows = log[log["user"] == user]
     if not len(rows):
         active = log["user"].value_counts().index[:1000]
-        raise InputError(f"The log has no user {user!r}. Some it has: {nearest(user, active)}.")
+        raise InputError("The log has no such user.", "Name another.", cell=nearest(user, active))
     return build_network(rows, layers, settings, typical_visit(log, settings))

@@ -36,10 +36,8 @@ def _factors(sheet: Sheet, attributes: Sequence[str], source: Source) -> dict[in
     named = {header_key(theirs): ours for ours, theirs in source.columns.items()}
     for theirs in source.columns.values():
         if header_key(theirs) not in map(header_key, sheet.header):
-            raise InputError(
-                f"{sheet.name} has no column {theirs!r}. Correct {SETTING}.columns; the nearest: "
-                f"{nearest(theirs, sheet.header, 3)}."
-            )
+            remedy = f"Correct {SETTING}.columns; the nearest: {nearest(theirs, sheet.header, 3)}."
+            raise InputError(f"The questionnaire has no column {theirs!r}.", remedy, sheet.name)
     headers = [cells.label_key(header.replace("_", " ")) for header in sheet.header]
     patterns = {
         name: rf"\b(?:{_WORDS.get(name, re.escape(name.replace('_', ' ')))})s?\b"
@@ -57,7 +55,7 @@ def _factors(sheet: Sheet, attributes: Sequence[str], source: Source) -> dict[in
 
 
 def read_answers(source: Source, attributes: Sequence[str]) -> Reading:
-    """One row for each answer: `factor` and `point`. Columns such as age are passed over."""
+    """Read a row for each answer: `factor` and `point`. Columns such as age are passed over."""
     answers, notes = [], []
     for sheet in read_sheets(source, SETTING, [*attributes, *source.columns.values()]):
         factors = _factors(sheet, attributes, source)
@@ -70,10 +68,8 @@ def read_answers(source: Source, attributes: Sequence[str]) -> Reading:
             elif position in factors:
                 notes.append(f"The column {header!r} was passed over: it has no Likert answers.")
     if not answers:
-        raise InputError(
-            f"{source.path} has no column of Likert answers. Write them as 1 to 5, A to E, or "
-            "'Strongly disagree' to 'Strongly agree'."
-        )
+        remedy = "Write answers as 1 to 5, A to E, or 'Strongly disagree' to 'Strongly agree'."
+        raise InputError("No column has Likert answers.", remedy, source.path)
     rows = pd.concat(answers, ignore_index=True)
     if not rows["factor"].isin(attributes).any():
         notes.append(f"No question names a column of the log. Match them in [{SETTING}.columns].")
@@ -83,7 +79,7 @@ def read_answers(source: Source, attributes: Sequence[str]) -> Reading:
 
 
 def score_factors(answers: pd.DataFrame, attributes: Sequence[str], layers: int) -> pd.DataFrame:
-    """The table `pattern_factors`. User and place are chosen, then the best above neutral."""
+    """Make `pattern_factors`. User and place are chosen, then the best above neutral."""
     table = answers.groupby("factor")["point"].agg(
         answers="count", score="mean", standard_error="sem"
     )
@@ -95,7 +91,7 @@ def score_factors(answers: pd.DataFrame, attributes: Sequence[str], layers: int)
 
 
 def choose_layers(log: pd.DataFrame, factors: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """The log without the factors that were asked about and not chosen, and its layers."""
+    """Return the log without the factors asked about and not chosen, and its layers."""
     unwanted = list(factors.loc[~factors["chosen"], "factor"])
     if "hour" in unwanted:
         unwanted.append("time")

@@ -44,10 +44,9 @@ def _spelling(known: pd.DataFrame, attribute: str, given: str) -> str:
         if label_key(value) == label_key(given):
             return value
     if not len(values):
-        raise InputError(f"The context log has no {attribute} column. Ask without a {attribute}.")
-    raise InputError(
-        f"The context log has no {attribute} {given!r}. The nearest: {nearest(given, values)}."
-    )
+        raise InputError(f"The context log has no {attribute} column.", "Ask without it.")
+    close = f"{given!r}. The nearest: {nearest(given, values)}"
+    raise InputError(f"The context log has no such {attribute}.", "Name one it has.", cell=close)
 
 
 def services_for(
@@ -62,10 +61,8 @@ def services_for(
         "device": None if device is None else _spelling(known, "device", device),
     }
     if not len(offers):
-        raise InputError(
-            "There is no service to suggest. The context log needs a `service` column, and "
-            "services that several users share."
-        )
+        remedy = "Give the context log a `service` column, with services that several users share."
+        raise InputError("There is no service to suggest.", remedy)
     best = match_offers(offers, pd.DataFrame([context], dtype="str")).reset_index(drop=True)
     conditions = [
         " and ".join(f"{name} = {value}" for name, value in row.dropna().items()) or "anywhere"
@@ -78,7 +75,7 @@ def services_for(
 def suggest_services(
     lake: Lake, place: str, hour: int | None = None, device: str | None = None
 ) -> pd.DataFrame:
-    """The services to offer, best first: `service`, the `rule` behind it, and its measures.
+    """Return the services to offer, best first, each with its `rule` and measures.
 
     Args:
         hour: 0 to 23, in the log's time zone.
@@ -88,5 +85,5 @@ def suggest_services(
     """
     known = lake.read(PATTERN_CONTEXTS)
     if not len(known):
-        raise InputError("No context log has been mined. Set [sources.context_log], and run again.")
+        raise InputError("No context log has been mined.", "Set [sources.context_log], and run.")
     return services_for(lake.read(PATTERN_OFFERS), known, place, hour, device)

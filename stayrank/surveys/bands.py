@@ -34,7 +34,7 @@ def _amounts(key: str) -> list[float]:
 
 
 def rank_bands(keys: Sequence[str]) -> list[float] | None:
-    """A rank for each answer key, if all are amounts of one thing."""
+    """Rank each answer key, if all are amounts of one thing."""
     ranks, units, is_banded = [], set(), False
     for key in keys:
         if _NOTHING.fullmatch(key):

@@ -6,20 +6,23 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import arff
+import numpy as np
 import pandas as pd
 
 from stayrank.errors import InputError
 from stayrank.sources import Sheet, find_files, header_key
-from stayrank.sources.files import TABLES, load_bytes, suffix_of
+from stayrank.sources.files import TABLES, encoding_of, load_bytes, suffix_of
 from stayrank.sources.sheets import load_sheets
-from stayrank.surveys.arff import read_arff
 from stayrank.surveys.questions import answer_key
 
 SUFFIXES = (*TABLES, ".sav", ".zsav", ".arff")
 MAX_MALFORMED_SHARE = 0.05
+MAX_CELLS = 2_000_000
 # Qualtrics' own columns, and the statuses of its previews, tests and spam, as words or as codes.
 _PLATFORM = re.compile(
     "startdate|enddate|status|ipaddress|progress|durationinseconds|finished|recordeddate|responseid"
@@ -27,6 +30,9 @@ _PLATFORM = re.compile(
     "|distributionchannel|userlanguage|q(recaptcha|relevantid|ballotbox).*"
 )
 _NOT_A_RESPONSE = r"(?i).*(?:preview|test|spam).*|1|2|8|9|12|17"
+# liac-arff's own pattern takes exponential time over a list of answers that lacks a quote.
+arff._RE_TYPE_NOMINAL = re.compile(r"\{.*\}$")
+_ARFF_TYPE = r"""(?im)^[ \t]*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(?:(integer|date)\b.*)?"""
 
 
 @dataclass(frozen=True)
@@ -61,9 +67,9 @@ class Export:
     notes: list[str]
 
 
-def _export(sheet: Sheet, headings: list[Heading], notes: list[str]) -> Export:
+def _export(sheet: Sheet, headings: list[Heading]) -> Export:
     seen: Counter[str] = Counter()
-    named = {}
+    named, notes = {}, []
     for place, heading in enumerate(headings):
         if not heading.name and sheet.cells[place].isna().all():
             continue
@@ -78,7 +84,7 @@ def _export(sheet: Sheet, headings: list[Heading], notes: list[str]) -> Export:
         problem = f"{len(sheet.malformed):,} rows that cannot be read, such as row {row}: {reason}"
         if len(sheet.malformed) > MAX_MALFORMED_SHARE * len(sheet.cells):
             raise InputError(f"{sheet.name} has {problem}. Correct them.")
-        notes = [*notes, f"Set aside {problem}."]
+        notes = [f"Set aside {problem}."]
     cells = sheet.cells[list(named)].set_axis([h.name for h in named.values()], axis="columns")
     return Export(sheet.name, {h.name: h for h in named.values()}, cells, sheet.decimal, notes)
 
@@ -117,39 +123,45 @@ def _from_sheet(sheet: Sheet) -> Export:
                     headings[place] = replace(headings[place], kind="typed")
     body = sheet.cells.iloc[2 if has_ids else 1 if is_worded else 0 :]
     repeats = (body == pd.Series(sheet.header)).sum(axis=1) > max(len(sheet.header) / 2, 1)
-    return _export(replace(sheet, cells=body[~repeats]), headings, [])
+    return _export(replace(sheet, cells=body[~repeats]), headings)
+
+
+def _as_text(value: object) -> str | None:
+    if isinstance(value, float):
+        return np.format_float_positional(value, 15, fractional=False, trim="-")
+    return None if value is None else str(value).strip() or None
 
 
 def _from_arff(path: Path, encoding: str | None) -> Export:
-    sheet, types = read_arff(path, encoding)
-    headings = []
-    for name, kind in zip(sheet.header, types, strict=True):
-        if isinstance(kind, list):
-            headings.append(Heading(name, kind="nominal", labels={value: value for value in kind}))
-        else:
-            aside = "timestamps" if kind == "date" else ""
-            headings.append(Heading(name, kind="number" if kind == "number" else "", aside=aside))
-    return _export(sheet, headings, [])
+    data = load_bytes(path)
+    text = data.decode(encoding_of(data, path, encoding)).removeprefix("\ufeff")
+    kinds = {"integer": "real", "date": "string", "": ""}  # liac-arff reads no range and no date
+    text = re.sub(_ARFF_TYPE, lambda m: f"@attribute {m[1]} {kinds[(m[2] or '').lower()]}", text)
+    try:
+        content = arff.loads(text, return_type=arff.DENSE_GEN)
+        rows = islice(content["data"], MAX_CELLS // len(content["attributes"]) + 1)
+        cells = pd.DataFrame([map(_as_text, row) for row in rows], dtype="str")
+    except (arff.ArffException, ValueError) as error:
+        raise InputError("The file is no valid ARFF.", "Correct it.", path, str(error)) from None
+    headings = [
+        Heading(name, kind="nominal", labels={answer: answer for answer in kind})
+        if isinstance(kind, list)
+        else Heading(name, kind="" if kind == "STRING" else "number")
+        for name, kind in content["attributes"]
+    ]
+    cells = cells.reindex(columns=range(len(headings))).set_axis(cells.index + 1)
+    return _export(Sheet(str(path), [], cells), headings)
 
 
 def _from_spss(path: Path, encoding: str | None) -> Export:
     import pyreadstat
-
-    def text(value: object) -> str | None:
-        if isinstance(value, float):
-            return (
-                f"{value:.15f}".rstrip("0").rstrip(".")
-                if 0 < abs(value) < 1e-4
-                else f"{value:.15g}"
-            )
-        return str(value).strip() or None
 
     try:
         frame, about = pyreadstat.read_sav(
             io.BytesIO(load_bytes(path)), user_missing=True, encoding=encoding
         )
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-        raise InputError(f"Cannot read {path}: {error}. Save it again from SPSS.") from None
+        raise InputError("The file is damaged.", "Save it again.", path, str(error)) from None
     headings, cells = [], {}
     for place, name in enumerate(frame):
         values = frame[name].dropna().unique().tolist()
@@ -162,17 +174,17 @@ def _from_spss(path: Path, encoding: str | None) -> Export:
                 name,
                 about.column_names_to_labels.get(name) or "",
                 {"nominal": "nominal", "ordinal": "ordered"}.get(measure, "") if labels else "",
-                {text(code) or "": label.strip() for code, label in sorted(labels.items())},
-                tuple(answer_key(text(value)) for value in missing),
+                {_as_text(code) or "": label.strip() for code, label in sorted(labels.items())},
+                tuple(answer_key(_as_text(value)) for value in missing),
             )
         )
-        cells[place] = frame[name].map({value: text(value) for value in values}).astype("str")
+        cells[place] = frame[name].map({value: _as_text(value) for value in values}).astype("str")
     table = pd.DataFrame(cells).set_axis(frame.index + 1)
-    return _export(Sheet(str(path), list(frame), table), headings, [])
+    return _export(Sheet(str(path), list(frame), table), headings)
 
 
 def read_exports(location: str, expected: list[str], encoding: str | None = None) -> list[Export]:
-    """Every file and sheet at a location. `expected` headers help to find the header row."""
+    """Read every file and sheet at a location. `expected` names help to find the header."""
     exports = []
     for path in find_files(location, "sources.surveys", SUFFIXES):
         if suffix_of(path) == ".arff":
@@ -185,7 +197,7 @@ def read_exports(location: str, expected: list[str], encoding: str | None = None
 
 
 def joined(exports: list[Export]) -> Export:
-    """Several files of one survey as one. Their columns are matched by name."""
+    """Join several files of one survey, matching their columns by name."""
     if len(exports) == 1:
         return exports[0]
     headings: dict[str, Heading] = {}
@@ -199,9 +211,7 @@ def joined(exports: list[Export]) -> Export:
                 heading.labels != export.headings[name].labels
                 or list(names.values()).count(ours) > 1
             ):
-                raise InputError(
-                    f"{export.name} codes {name} unlike {exports[0].name}. Make them agree."
-                )
+                raise InputError(f"The files code {name} differently.", "Mend that.", export.name)
         parts.append(export.cells.rename(columns=names))
     decimals = {export.decimal for export in exports}
     return Export(

@@ -25,7 +25,7 @@ def _explained(groups: np.ndarray, labels: np.ndarray) -> float:
 
 
 def given_away(values: np.ndarray, labels: np.ndarray) -> float:
-    """How much of the target one column tells, from 0 to 1. Leaving it blank tells too."""
+    """Measure how much of the target one column tells, from 0 to 1. A blank tells too."""
     groups = np.where(np.isnan(values), np.inf, values)
     spans = pd.Series(groups).groupby(labels).agg(["min", "max"]).sort_values("min").to_numpy()
     is_cut_from = (spans[1:, 0] > spans[:-1, 1]).all()  # as a grade is from a score
@@ -39,7 +39,7 @@ def _stem(header: str) -> str:
 
 
 def siblings(target: str, columns: pd.DataFrame, labels: np.ndarray) -> list[str]:
-    """The target's fellow options in a multi-select question, if together they mostly tell it."""
+    """Return the target's fellow multi-select options, if together they mostly tell it."""
     stem = _stem(target)
     names = [n for n in columns if _stem(n) == stem and columns[n].nunique() <= 2]
     if labels.max() != 1 or len(stem) < 2 or not names:

@@ -21,22 +21,24 @@ _REFUSAL = re.compile(
 
 
 def answer_key(answer: object) -> str:
-    """An answer without the differences of case, spacing, dashes and endings that typing makes."""
+    """Strip an answer of differences of case, spacing, dashes and endings that typing makes."""
     text = " ".join(unicodedata.normalize("NFKC", str(answer)).casefold().split())
     text = re.sub(r" ?[-‐‑–—−~〜] ?", "-", text.replace("’", "'")).rstrip(".。")
     return re.sub(r"^(-?\d+)[.,]00?$", r"\1", text)
 
 
 def is_unanswered(key: str) -> bool:
+    """Tell whether an answer's key is a blank or a refusal."""
     return key in _BLANK or bool(_REFUSAL.fullmatch(key))
 
 
 def read_numbers(cells: pd.Series, decimal: str | None) -> pd.Series:
-    return parse_numbers(cells.str.normalize("NFKC"), decimal)  # full-width digits too
+    """Parse numbers, in full-width digits too. What is no number gives NaN."""
+    return parse_numbers(cells.str.normalize("NFKC"), decimal)
 
 
 def split_options(cell: str, separator: str) -> list[str]:
-    """The options ticked in a multi-select cell. A separator in brackets is part of an option."""
+    """Split a multi-select cell. A separator in brackets is part of an option."""
     # A bare comma separates only where no space follows: Qualtrics keeps ", " inside options.
     mark = ",(?! )" if separator == "," else re.escape(separator)
     parts = re.split(rf"{mark}(?![^()]{{0,200}}\))", cell)

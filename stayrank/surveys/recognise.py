@@ -47,7 +47,7 @@ _NEGATIVES = {-1, -2, -3, -4, -7, -8, -9, -66, -77, -88, -97, -98, -99, -999, -9
 
 
 @dataclass(frozen=True)
-class Recognised:
+class ColumnReading:
     """A column's questions, or else why it is set aside; and any guessed missing codes."""
 
     questions: list[Question] = field(default_factory=list)
@@ -56,7 +56,7 @@ class Recognised:
 
 
 def missing_codes(values: set[float]) -> tuple[str, ...]:
-    """Conventional codes that lie well off a short scale of whole numbers."""
+    """Return the conventional codes that lie well off a short scale of whole numbers."""
     codes = values & (_NEGATIVES | _NINES)
     rest = values - codes
     if len(rest) < 2 or min(rest) < 0 or any(value % 1 for value in rest):
@@ -155,11 +155,9 @@ def _by_codebook(question: Question, entry: CodebookEntry, cells: pd.Series) -> 
     codes = {answer_key(code): answer for code, answer in entry.codes.items()}
     question = _with_answers(replace(question, codes=question.codes | codes), answers, scale)
     if unknown := question.read(cells)[1]:
-        raise InputError(
-            f"{question.column} has answers that its codebook lacks: "
-            f"{', '.join(repr(text[:40]) for text in unknown[:8])}. Add them to its `answers`, "
-            "`codes` or `missing`, or correct them."
-        )
+        problem = f"{question.column} has answers that its codebook lacks."
+        shown = ", ".join(repr(text[:40]) for text in unknown[:8])
+        raise InputError(problem, "Add them to its `answers`, `codes` or `missing`.", cell=shown)
     return question
 
 
@@ -182,34 +180,34 @@ def recognise(
     entry: CodebookEntry,
     decimal: str | None,
     keep: bool = False,
-) -> Recognised:
-    """A column's questions. The codebook outranks the file, and the file outranks any guess."""
+) -> ColumnReading:
+    """Decide a column's questions. The codebook outranks the file, and the file any guess."""
     refusals = [code for code, label in heading.labels.items() if is_unanswered(answer_key(label))]
     missing = (*heading.missing, *map(answer_key, [*entry.missing, *refusals]))
     question = Question(heading.name, "number", column=heading.name, missing=missing)
     if entry.kind == "ignore":
-        return Recognised(aside="ignored in the settings")
+        return ColumnReading(aside="ignored in the settings")
     counts = _spellings(cells, missing)
     if not counts:
-        return Recognised(aside="empty")
+        return ColumnReading(aside="empty")
     if entry.kind in (None, "ordered", "nominal") and (entry.answers or entry.codes):
         listed = {answer_key(answer): answer for answer in entry.answers}
         words = {answer_key(c): listed.get(answer_key(w)) for c, w in heading.labels.items()}
         question = replace(question, codes={code: word for code, word in words.items() if word})
-        return Recognised([_by_codebook(question, entry, cells)])
+        return ColumnReading([_by_codebook(question, entry, cells)])
     keep = keep or entry.kind is not None
     kept = {answer_key(answer) for answer in counts}
     given = cells[
         cells.isin([text for text in cells.dropna().unique() if answer_key(text) in kept])
     ]
     if not keep and (why := _unasked(heading, given)):
-        return Recognised(aside=why)
+        return ColumnReading(aside=why)
     if heading.labels and entry.kind not in ("number", "multiple"):
         question = _labelled(question, replace(heading, kind=entry.kind or heading.kind), kept)
         if entry.kind == "nominal":
             answers = question.answers or tuple(sorted(counts))
             question = replace(question, kind="nominal", answers=answers)
-        return Recognised([question])
+        return ColumnReading([question])
 
     numbers = read_numbers(given, decimal)
     worded = [answer_key(text) for text in given[numbers.isna()].unique()]
@@ -220,7 +218,7 @@ def recognise(
     is_number = numbers.count() and (is_long or not scale) and stray <= 0.1 * len(given)
     if entry.kind == "number" or (is_number and entry.kind in (None, "ordered")):
         if not keep and heading.kind != "number" and _is_serial(numbers.dropna()):
-            return Recognised(aside="ids")
+            return ColumnReading(aside="ids")
         values = set(np.unique(numbers.dropna()).tolist())
         guessed = () if heading.kind == "number" or entry.kind else missing_codes(values)
         tops = {key: top[1] for key in worded if (top := _TOP_CODE.fullmatch(key))}
@@ -229,32 +227,32 @@ def recognise(
             question = replace(question, kind="nominal", answers=("0", "1"))
         # Commas between small codes are ticks, not decimals, if some cell has two of them.
         if entry.kind or not any(re.fullmatch(r"\d\d?(,\d\d?){2,}", key) for key in worded):
-            return Recognised([question], guessed=guessed)
+            return ColumnReading([question], guessed=guessed)
     if entry.kind == "ordered" and not scale:
-        raise InputError(f"List the `answers` of {heading.name} in its codebook, lowest first.")
+        raise InputError(f"{heading.name} has no known order.", "List its `answers`, lowest first.")
     if scale and entry.kind in (None, "ordered"):
-        return Recognised([_with_answers(question, tuple(counts), scale)])
+        return ColumnReading([_with_answers(question, tuple(counts), scale)])
     if heading.kind == "typed" and not keep:
-        return Recognised(aside="free text")
+        return ColumnReading(aside="free text")
     separator, options = _options(counts, entry.kind == "multiple")
     if options and entry.kind != "nominal":
         tick = replace(question, kind="nominal", answers=(NO, YES), separator=separator)
-        return Recognised([replace(tick, option=option) for option in entry.answers or options])
+        return ColumnReading([replace(tick, option=option) for option in entry.answers or options])
     return _choice(question, counts, keep)
 
 
-def _choice(question: Question, counts: Counter[str], keep: bool) -> Recognised:
+def _choice(question: Question, counts: Counter[str], keep: bool) -> ColumnReading:
     """A single choice, unless most respondents wrote something of their own."""
     once = sum(count == 1 for count in counts.values())
     is_open = len(counts) > max(2 * FEW_ANSWERS, 0.3 * counts.total())
     if not keep and (is_open or once > counts.total() / 2):
         spaced = sum(" " in answer or not answer.isascii() for answer in counts)
-        return Recognised(aside="ids" if once == len(counts) and not spaced else "free text")
+        return ColumnReading(aside="ids" if once == len(counts) and not spaced else "free text")
     answers = list(counts)
     if len(counts) > (MAX_ANSWERS if keep else FEW_ANSWERS):
         answers = [a for a, count in counts.most_common(MAX_ANSWERS) if count >= MIN_MENTIONS]
     elif not keep and counts.total() >= 30:
         answers = [a for a in answers if counts[a] > 1 or (once < 3 and len(a.split()) < 4)]
     if not answers:
-        return Recognised(aside="free text")
-    return Recognised([replace(question, kind="nominal", answers=tuple(sorted(answers)))])
+        return ColumnReading(aside="free text")
+    return ColumnReading([replace(question, kind="nominal", answers=tuple(sorted(answers)))])

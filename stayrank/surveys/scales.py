@@ -105,7 +105,7 @@ def _rank_numbered(keys: Sequence[str]) -> list[float] | None:
 
 
 def order_answers(answers: Sequence[str]) -> tuple[str, ...] | None:
-    """The answers from lowest to highest if they form a scale, without such as `Don't know`."""
+    """Order answers that form a scale, lowest first and without such as `Don't know`."""
     keys = {answer: answer_key(answer) for answer in answers}
     keys = {
         a: key for a, key in keys.items() if not (OFF_SCALE.fullmatch(key) or is_unanswered(key))

@@ -18,14 +18,13 @@ from stayrank.sources.cells import sole
 from stayrank.sources.numbers import Ambiguous, decimal_marks
 from stayrank.surveys import giveaways
 from stayrank.surveys.codebook import OTHER_HEADERS, PAPER
-from stayrank.surveys.formats import Export, Heading, joined, read_exports
+from stayrank.surveys.formats import MAX_CELLS, Export, Heading, joined, read_exports
 from stayrank.surveys.questions import Question
 from stayrank.surveys.recognise import missing_codes, recognise
 
 MIN_RESPONDENTS = 6
 MAX_RESPONDENTS = 50_000
 MAX_QUESTIONS = 1000
-MAX_CELLS = 2_000_000
 MAX_CLASSES = 30
 NAME_LENGTH = 70
 
@@ -50,31 +49,31 @@ class Survey:
     notes: list[tuple[str, str]]
 
     def frame(self) -> pd.DataFrame:
-        """The answers as the estimators take them."""
+        """Return the answers as the estimators take them."""
         columns = {}
         for question, values in zip(self.questions, self.answers.T, strict=True):
             if question.kind != "number":
-                codes, ordered = (
-                    np.nan_to_num(values, nan=-1).astype(int),
-                    question.kind == "ordered",
-                )
+                codes = np.nan_to_num(values, nan=-1).astype(int)
+                ordered = question.kind == "ordered"
                 values = pd.Categorical.from_codes(codes, list(question.answers), ordered)
             columns[question.name] = values
         return pd.DataFrame(columns)
 
 
 def decimal_mark(source: SurveySource, export: Export) -> str | None:
+    """Return the decimal mark that the settings, the format or the cells give, if any."""
     shown = (export.cells[name] for name in export.cells)
     return source.decimal or export.decimal or sole(decimal_marks(shown), None)
 
 
 @contextmanager
 def unambiguous(place: str) -> Iterator[None]:
+    """Turn a number that can be read two ways into an error that says where it is."""
     try:
         yield
     except Ambiguous as error:
         _, problem, remedy = error.args
-        raise InputError(f"Set {remedy}, or pass --decimal: {problem} ({place}).") from None
+        raise InputError("A number reads two ways.", f"Set {remedy}.", place, problem) from None
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -103,10 +102,8 @@ def _matching(patterns: Iterable[str], export: Export, setting: str) -> list[str
             [exact] if exact else [n for n in export.headings if fnmatchcase(n.casefold(), glob)]
         )
         if not found:
-            raise SettingsError(
-                f"Correct `{setting}`: {export.name} has no column {pattern!r}. The nearest are: "
-                f"{nearest(pattern, export.headings)}."
-            )
+            remedy = f"Correct `{setting}`; the nearest are: {nearest(pattern, export.headings)}."
+            raise SettingsError(f"The survey has no column {pattern!r}.", remedy, export.name)
         names += found
     return names
 
@@ -117,21 +114,17 @@ def _load(source: SurveySource) -> tuple[Export, str]:
     having = [export for export in exports if _find(source.target, export.headings)]
     if not having:
         names = [name for export in exports for name in export.headings]
-        raise InputError(
-            f"{source.path} has no column {source.target!r}. Name the target by its header. The "
-            f"nearest are: {nearest(source.target, names, 8) or 'none'}."
-        )
+        remedy = f"Name the target by its header, such as: {nearest(source.target, names, 8)}."
+        raise InputError(f"The survey has no column {source.target!r}.", remedy, source.path)
     export = joined(having)
     others = [Path(e.name).name for e in exports if not _find(source.target, e.headings)]
     passed = [f"Passed over for want of the target: {_listed(others)}."] if others else []
     rows, columns = export.cells.shape
     if not rows:
-        raise InputError(f"{export.name} has a header but no respondents. Export it again.")
+        raise InputError("The survey has no respondents.", "Export it again.", export.name)
     if rows > MAX_RESPONDENTS or columns > MAX_QUESTIONS or rows * columns > MAX_CELLS:
-        raise InputError(
-            f"{export.name} has more than {MAX_RESPONDENTS:,} rows, {MAX_QUESTIONS:,} columns or "
-            f"{MAX_CELLS:,} cells. Take a sample, or remove unused columns."
-        )
+        limits = f"{MAX_RESPONDENTS:,} rows, {MAX_QUESTIONS:,} columns or {MAX_CELLS:,} cells"
+        raise InputError(f"The survey has over {limits}.", "Take a sample of it.", export.name)
     target = _find(source.target, export.headings) or source.target
     return replace(export, notes=passed + export.notes), target
 
@@ -160,36 +153,23 @@ def _read_target(
 ) -> tuple[tuple[str, ...], pd.Series]:
     """The classes, and the labels of the rows that have one."""
     cells, heading = export.cells[target], export.headings[target]
+    remedy = f"Choose a target with 2 to {MAX_CLASSES} answers, each from several respondents."
     if (count := cells.nunique()) > MAX_CLASSES * 2:
-        raise InputError(
-            f"The target {target} has {count:,} different answers. Choose one with up to "
-            f"{MAX_CLASSES}, or group them; of a multi-select question, give one option a column."
-        )
+        raise InputError(f"The target {target} has {count:,} different answers.", remedy)
     numbers, missing = pd.to_numeric(cells, errors="coerce").dropna(), entry.missing
     if len(numbers) == cells.count() and not (heading.labels or entry.answers or entry.codes):
         missing = [*missing, *missing_codes(set(numbers.astype(float)))]
     entry = entry.model_copy(update={"kind": "nominal", "missing": missing})
     found = recognise(heading, cells, entry, ".", keep=True)
     if not found.questions:
-        raise InputError(f"The target {target} is empty in {export.name}. Choose another.")
+        raise InputError(f"The target {target} is empty.", remedy, export.name)
     question = found.questions[0]
     values = pd.Series(question.read(cells)[0], cells.index).dropna().astype(int)
     places, labels = np.unique(values, return_inverse=True)
     classes = tuple(question.answers[place] for place in places)
-    if len(classes) == 1:
-        raise InputError(
-            f"The target {target} has one class, {classes[0]!r}, so there is nothing to tell "
-            "apart. Choose another, or add respondents who answered otherwise."
-        )
-    if len(labels) < MIN_RESPONDENTS:
-        raise InputError(
-            f"Only {len(labels)} respondents answer {target}. Give at least {MIN_RESPONDENTS}."
-        )
-    if len(classes) > min(MAX_CLASSES, len(labels) / 2):
-        raise InputError(
-            f"The target {target} has {len(classes)} classes among {len(labels):,} respondents. "
-            "Choose one with fewer, or group them."
-        )
+    if len(labels) < MIN_RESPONDENTS or not 1 < len(classes) <= min(MAX_CLASSES, len(labels) / 2):
+        counted = f"{len(classes)} classes" if len(classes) > 1 else "one class"
+        raise InputError(f"The target {target} has {counted} among {len(labels):,} people.", remedy)
     return classes, pd.Series(labels, values.index)
 
 
@@ -244,6 +224,7 @@ def _drop_giveaways(
 
 
 def read_survey(source: SurveySource) -> Survey:
+    """Read a survey's files into questions and a target, with notes on what was left out."""
     export, target = _load(source)
     entries, keep = _codebook(source, export), set(_matching(source.keep, export, "keep"))
     classes, labels = _read_target(export, target, entries[target])
@@ -284,10 +265,8 @@ def read_survey(source: SurveySource) -> Survey:
     ]
     leaks = _drop_giveaways(values, target, labels.to_numpy(), keep)
     if not values or len(values) > MAX_QUESTIONS:
-        problem = (
-            f"more than {MAX_QUESTIONS:,} questions" if values else "no question to learn from"
-        )
-        raise InputError(" ".join([f"{export.name} has {problem}.", *leaks, *notes]))
+        problem = f"over {MAX_QUESTIONS:,} questions" if values else "no question to learn from"
+        raise InputError(f"The survey has {problem}.", "", export.name, " ".join(leaks + notes))
     return Survey(
         names[target],
         tuple(question for question, _ in values.values()),

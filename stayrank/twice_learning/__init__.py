@@ -9,11 +9,6 @@ if TYPE_CHECKING:
 __all__ = ["C45RulesClassifier", "TwiceLearningClassifier"]
 
 
-def predict_motive(lake: Any, answers: Any) -> tuple[str, str]:
-    rules = import_module("stayrank.publishing.motives").stored_rules(lake)
-    return import_module(f"{__name__}.prediction").predict_motive(rules, answers)
-
-
 def __getattr__(name: str) -> Any:
     """The estimators are imported on first use, so that a prediction never loads scikit-learn."""
     if name in __all__:

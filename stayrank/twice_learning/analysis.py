@@ -42,6 +42,7 @@ def _numbered(table: pd.DataFrame, name: str = "number") -> pd.DataFrame:
 
 
 def rule_table(model: RuleSet, survey: Survey) -> pd.DataFrame:
+    """Count the real respondents behind each rule, as the table `motive_rules`."""
     fired, rows = first_met(model.clauses, survey.answers), []
     for place, clause in enumerate(model.clauses):
         right, decided = survey.labels == clause.outcome, fired == place
@@ -61,7 +62,7 @@ def rule_table(model: RuleSet, survey: Survey) -> pd.DataFrame:
 
 
 def verdict(result: Evaluation) -> tuple[str, list[str]]:
-    """The method to deliver, by the applicability condition of Zhou and Jiang (2004), and why."""
+    """Choose the method to deliver, by the condition of Zhou and Jiang (2004), and say why."""
 
     def versus(method: str, other: str) -> str:
         errors = f"{result.error(method):.1%} error against {result.error(other):.1%}"
@@ -108,6 +109,7 @@ def verdict(result: Evaluation) -> tuple[str, list[str]]:
 
 
 def analyse(survey: Survey, settings: SurveySettings) -> Analysis:
+    """Compare the methods on a survey, and learn the rules to deliver."""
     frame, labels = survey.frame(), survey.labels
     twice = TwiceLearningClassifier(
         max_rules=settings.max_rules or None,

@@ -19,7 +19,7 @@ from stayrank.twice_learning.cases import Cases
 from stayrank.twice_learning.ensemble import Ensemble
 from stayrank.twice_learning.rules import Clause, RuleSet, first_met
 from stayrank.twice_learning.sampling import SAMPLERS
-from stayrank.twice_learning.selection import Selector
+from stayrank.twice_learning.selection import RuleListSearch
 from stayrank.twice_learning.splits import gain_ratios
 from stayrank.twice_learning.tree import TreeLearner
 
@@ -218,4 +218,4 @@ class TwiceLearningClassifier(_RuleClassifier):
         # A leaf of under 1 row in 500 would not earn a place in a short list.
         tree = TreeLearner(enlarged, taught, len(self.classes_), max(2, len(taught) / 500)).learn()
         rules = generalise(tree.paths(), enlarged, taught, 0.25)
-        return Selector(enlarged, beliefs, labels, rules).select(self.max_rules)
+        return RuleListSearch(enlarged, beliefs, labels, rules).select(self.max_rules)

@@ -39,7 +39,7 @@ class Clause(NamedTuple):
 
 
 def tightest(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
-    """The same test, with one condition for each question and relation."""
+    """Return the same test, with one condition for each question and relation."""
     merged: dict[tuple[int, str], Condition] = {}
     for new in conditions:
         old = merged.get(new[:2], new)
@@ -51,7 +51,7 @@ def tightest(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
 
 
 def first_met(clauses: Sequence[Clause], answers: np.ndarray) -> np.ndarray:
-    """For each respondent, the position of the first clause met. The last must be the default."""
+    """Return the position of the first clause that each row meets. The last is the default."""
     return np.array([clause.holds(answers) for clause in clauses]).argmax(axis=0)
 
 

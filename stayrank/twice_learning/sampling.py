@@ -20,7 +20,7 @@ def _nearest(cases: Cases, column: int, values: np.ndarray) -> np.ndarray:
 
 
 def uniform(cases: Cases, inputs: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """The paper's sampler: every answer drawn evenly from its range, whatever the others are."""
+    """Draw every answer evenly from its range, whatever the others are, as the paper does."""
     codes = rng.integers(cases.sizes, size=(count, len(cases.sizes))).astype(float)
     for j, (question, levels) in enumerate(zip(cases.questions, cases.levels, strict=True)):
         if question.kind == "number":
@@ -29,7 +29,7 @@ def uniform(cases: Cases, inputs: np.ndarray, count: int, rng: np.random.Generat
 
 
 def marginal(cases: Cases, inputs: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Every answer taken from a different real respondent."""
+    """Take every answer from a different real respondent."""
     donors = rng.integers(len(cases), size=(count, len(cases.sizes)))
     return np.take_along_axis(cases.codes, donors, axis=0)
 
@@ -37,7 +37,7 @@ def marginal(cases: Cases, inputs: np.ndarray, count: int, rng: np.random.Genera
 def neighbours(
     cases: Cases, inputs: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Real respondents with some answers from a similar one, a few from anyone, numbers nudged.
+    """Copy respondents, with some answers from a similar one, a few from anyone, numbers nudged.
 
     Args:
         inputs: (inputs, rows). The space in which respondents are similar.

@@ -26,7 +26,7 @@ def _size(conditions: tuple[Condition, ...]) -> float:
     return sum(1 + len(condition.values) for condition in conditions) / 2
 
 
-class Selector:
+class RuleListSearch:
     """A search over ordered lists. The real respondents come first, and have `labels`."""
 
     def __init__(

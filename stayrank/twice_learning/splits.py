@@ -93,6 +93,6 @@ def score_splits(
 
 
 def gain_ratios(cases: Cases, labels: np.ndarray) -> np.ndarray:
-    """Each question's gain ratio over all the cases."""
+    """Return each question's gain ratio, (H(class) − H(class | answer)) / H(answer)."""
     rows = np.arange(len(cases))
     return score_splits(cases, rows, labels, np.ones(len(rows)), labels.max() + 1, 2).ratio

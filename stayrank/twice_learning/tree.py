@@ -16,7 +16,7 @@ MAX_DEPTH = 100
 
 @lru_cache(maxsize=2**16)
 def pessimistic_rate(errors: float, cases: float, confidence: float) -> float:
-    """The upper confidence limit of a binomial error rate, U_CF(E, N) in Quinlan's book."""
+    """Return Quinlan's U_CF(E, N): the rate p at which P(Binomial(N, p) ≤ E) = CF."""
     if cases - errors < TINY:
         return 1.0
     return float(betaincinv(errors + 1, cases - errors, 1 - confidence))

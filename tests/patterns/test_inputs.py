@@ -110,5 +110,5 @@ def test_a_questionnaire_chooses_the_layers(tmp_path):
     assert score_factors(reading.rows, attributes, 3)["chosen"].sum() == 2
 
     (tmp_path / "answers.csv").write_text("Age,Gender\n30,male\n")
-    with pytest.raises(InputError, match="no column of Likert answers"):
+    with pytest.raises(InputError, match="No column has Likert answers"):
         read_answers(Source(path=str(tmp_path / "answers.csv")), attributes)
