@@ -7,7 +7,7 @@ from scipy import linalg
 
 from stayrank.config.demand import DemandSettings
 from stayrank.demand.estimation.comparison import MIN_WEEKS, compare, prediction_errors, split_weeks
-from stayrank.demand.estimation.estimate import FULL, Estimator, Fit, assume
+from stayrank.demand.estimation.estimate import STRICT, Estimator, Fit, assume
 from stayrank.demand.estimation.family import MIXED, PRICE, RHO, SPREAD
 from stayrank.demand.estimation.purposes import (
     MIN_BOOKINGS,
@@ -16,12 +16,12 @@ from stayrank.demand.estimation.purposes import (
     stated_purposes,
 )
 from stayrank.demand.estimation.sample import Sample, choose_category, prepare
-from stayrank.demand.estimation.selection import select_terms
+from stayrank.demand.estimation.selection import require_columns, select_terms
 from stayrank.demand.model import DemandModel, Trial
 from stayrank.demand.panel import Panel
 from stayrank.demand.regression.linear import absorb, regress
 from stayrank.demand.tastes import IncomeEffect
-from stayrank.errors import ModelError, SettingsError, nearest
+from stayrank.errors import ModelError
 
 PURPOSE_ROUNDS = 3
 
@@ -34,14 +34,10 @@ def _note(fit: Fit, note: str) -> Fit:
     return _amend(fit, notes=[*fit.model.notes, note])
 
 
-def _begin(panel: Panel, settings: DemandSettings) -> tuple[Sample, DemandModel]:
+def _prepare_model(panel: Panel, settings: DemandSettings) -> tuple[Sample, DemandModel]:
     """The sample, and a model with no estimates yet."""
     category = choose_category(panel.hotels, settings.category)
-    if category not in panel.hotels:
-        raise SettingsError(
-            f"demand.category names {category!r}, which the hotels do not have. The nearest they "
-            f"have: {nearest(category, panel.hotels)}."
-        )
+    require_columns("category", [category], panel.hotels)
     terms, notes = select_terms(panel, settings)
     sample = prepare(panel, terms, settings)
     return sample, DemandModel(
@@ -60,7 +56,7 @@ def _begin(panel: Panel, settings: DemandSettings) -> tuple[Sample, DemandModel]
 
 
 def unestimated(sample: Sample, blank: DemandModel, settings: DemandSettings) -> Fit:
-    """The logit to use where the user sets the elasticity, or price is not identified."""
+    """Build the logit to use where the user sets the elasticity, or price is not identified."""
     if not settings.elasticity:
         # Least squares is biased toward zero, so it errs on the side of ignoring price.
         return assume(sample, blank, min(sample.least_squares_slope(), 0.0))
@@ -81,7 +77,7 @@ def _fit_logit_alone(sample: Sample, blank: DemandModel, settings: DemandSetting
     return fit
 
 
-def _choose(
+def _fit_best_kind(
     sample: Sample, blank: DemandModel, settings: DemandSettings, previous: DemandModel | None
 ) -> tuple[Fit, Estimator]:
     """The first model in order of merit that converges on all weeks."""
@@ -100,12 +96,12 @@ def _choose(
     for kind in order:
         try:
             estimator = Estimator(sample, blank, kind, settings)
-            fit = estimator.fit(FULL, starts.get(kind))
+            fit = estimator.fit(STRICT, starts.get(kind))
         except ModelError as error:
-            notes.append(f"{kind} could not be fitted: {str(error).rstrip('.')}.")
+            notes.append(f"{kind} could not be fitted. {error.summary}")
         else:
             return _amend(fit, trials=trials, notes=notes, optimum=fit.values), estimator
-    raise ModelError(f"Choose another demand.model, or set demand.elasticity. {notes[-1]}")
+    raise ModelError(notes[-1], "Choose another demand.model, or set demand.elasticity.")
 
 
 def _add_purposes(
@@ -124,7 +120,8 @@ def _add_purposes(
             if estimator and settings.engine != "pyblp":
                 refined = estimator.fit(model=refined.model)
     except ModelError as error:
-        return _note(_amend(fit, why_no_purposes=str(error)), f"No ranking by purpose: {error}")
+        why = error.summary
+        return _note(_amend(fit, why_no_purposes=why), f"No ranking by purpose: {why}")
     return refined
 
 
@@ -153,8 +150,8 @@ def _add_income(fit: Fit, settings: DemandSettings) -> Fit:
     return _note(_amend(fit, why_no_income=why), f"No ranking by income: {why}")
 
 
-def _weigh(fit: Fit, sample: Sample) -> DemandModel:
-    """Regress quality on characteristics, carrying over the errors of the first stage."""
+def _estimate_weights(fit: Fit, sample: Sample) -> DemandModel:
+    """Regress δ = x·β + market effect + ξ. Var β gains R·Var θ·Rᵀ, where R = ∂β/∂θ."""
     count = len(fit.free)
     within = absorb(np.column_stack([fit.quality, fit.jacobian, sample.x]), [sample.market])
     x = within[:, 1 + count :]
@@ -181,10 +178,12 @@ def fit_demand(
     panel: Panel, settings: DemandSettings, previous: DemandModel | None = None
 ) -> DemandModel:
     """Fit the model that the settings ask for. The search starts from `previous`, if given."""
-    sample, blank = _begin(panel, settings)
+    sample, blank = _prepare_model(panel, settings)
     estimator = None
     if sample.evidence.is_identified and not settings.elasticity:
-        fit, estimator = _choose(sample, blank, settings, previous)
+        fit, estimator = _fit_best_kind(sample, blank, settings, previous)
     else:
         fit = _fit_logit_alone(sample, blank, settings)
-    return _weigh(_add_income(_add_purposes(fit, sample, estimator, settings), settings), sample)
+    return _estimate_weights(
+        _add_income(_add_purposes(fit, sample, estimator, settings), settings), sample
+    )

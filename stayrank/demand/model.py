@@ -81,12 +81,10 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
 
     def _segment(self, purpose: str) -> Purpose:
         if not self.segments:
-            raise ModelError(f"This model cannot rank by trip purpose. {self.why_no_purposes}")
+            raise ModelError("This model cannot rank by trip purpose.", self.why_no_purposes)
         if (name := purpose_name(purpose)) not in self.purposes:
-            raise ModelError(
-                f"The model knows no trip purpose {purpose!r}. The nearest it knows: "
-                f"{nearest(name, self.purposes)}."
-            )
+            known = f"The nearest it knows: {nearest(name, self.purposes)}"
+            raise ModelError("The model knows no such trip purpose.", "", repr(purpose), known)
         return self.segments[self.purposes.index(name)]
 
     def priced(self, prices: np.ndarray) -> np.ndarray:
@@ -96,7 +94,9 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     def tastes(
         self, purpose: str | None = None, income: float | None = None, trip: Trip | None = None
     ) -> Tastes:
-        """The mean tastes of travellers with that purpose and income. Only searches tell of `trip`.
+        """Average the tastes of travellers with that purpose and income y.
+
+        α(y) = α·(y / median)^−η·exp(−(η·spread)²/2). Only a model of searches uses `trip`.
 
         Raises:
             ModelError: The model cannot tell those travellers from the others.
@@ -108,9 +108,9 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
             variances += np.square(self._segment(purpose).errors)
         if income is not None:
             if self.income is None:
-                raise ModelError(f"This model cannot rank by income. {self.why_no_income}")
+                raise ModelError("This model cannot rank by income.", self.why_no_income)
             if not 0 < income < np.inf:
-                raise ModelError(f"Give an income above zero, not {income:g}.")
+                raise ModelError("", "Give an income above zero.", cell=f"{income:g}")
             spread = self.income.elasticity * self.income.spread
             relative = (income / self.income.median) ** -self.income.elasticity
             relative *= np.exp(-(spread**2) / 2)
@@ -119,19 +119,6 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
             variances[0] *= relative**2
             variances[0] += (tastes[0] * by_elasticity * (self.income.error or 0)) ** 2
         return Tastes(min(float(tastes[0]), 0.0), tastes[1:].tolist(), np.diag(variances).tolist())
-
-    def mean_utility(self, hotels: pd.DataFrame, shares: np.ndarray) -> np.ndarray:
-        """Travellers' mean utility from each hotel of one market, at `hotels["price"]`.
-
-        It is the one at which the model predicts these shares.
-        """
-        if self.kind == "logit" and not self.mixed_segments:
-            return np.log(shares) - np.log1p(-shares.sum())
-        from stayrank.demand.estimation import family
-
-        prices = hotels["price"].to_numpy(float)
-        quality = family.invert(self, family.arrange(self, hotels, prices), shares).delta
-        return quality + self.price_coefficient * prices
 
     def coefficients(self) -> pd.DataFrame:
         """Rows of the `coefficients` table."""

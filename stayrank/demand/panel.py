@@ -67,12 +67,11 @@ def _weekly_purposes(markets: pd.DataFrame, bookings: pd.DataFrame) -> pd.DataFr
 
 
 def build_panel(known: History, settings: MarketSettings) -> Panel:
+    """Gather the sales, characteristics, costs and purposes of every complete week."""
     markets = build_markets(known, settings, complete_only=True)
     if markets.empty:
-        raise ModelError(
-            f"Add bookings or choose another date: before {known.as_of}, the bookings cover no "
-            "whole week from Monday to Sunday, so there is nothing to fit a model on."
-        )
+        problem = f"Before {known.as_of}, the bookings cover no whole week from Monday to Sunday."
+        raise ModelError(problem, "Add bookings or choose another date.")
     hotels = describe_hotels(markets, known.listed, known.features)
     costs = _weekly_costs(markets, known.costs)
     return Panel(markets, hotels, costs, _weekly_purposes(markets, known.bookings))

@@ -59,5 +59,5 @@ class Term(BaseModel, frozen=True):
 
 
 def matrix(terms: Sequence[Term], hotels: pd.DataFrame) -> np.ndarray:
-    """Shape (rows, terms)."""
+    """Evaluate each term for each hotel, giving shape (rows, terms)."""
     return np.column_stack([np.empty((len(hotels), 0)), *(term.values(hotels) for term in terms)])

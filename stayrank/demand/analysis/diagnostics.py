@@ -8,7 +8,7 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.config.demand import DemandSettings
 from stayrank.demand.analysis.sensitivity import MARKET, sensitivity
-from stayrank.demand.analysis.substitution import Market
+from stayrank.demand.analysis.substitution import FittedMarket
 from stayrank.demand.estimation import family
 from stayrank.demand.estimation.comparison import split_weeks
 from stayrank.demand.estimation.sample import Sample, prepare
@@ -28,7 +28,7 @@ ABLATED = ("location", "service", "review_text", "reviews")
 
 
 def convergence(model: DemandModel, sample: Sample) -> pd.DataFrame:
-    """Each market's inversion at the estimates, from a cold start."""
+    """Invert each market's shares at the estimates, from a cold start."""
     system = family.arrange(model, sample.panel.hotels, sample.prices, sample.market)
     found = system.invert(family.preferences(model), sample.shares)
     markets = sample.panel.markets.groupby(MARKET).size().reset_index(name="n_hotels")
@@ -36,7 +36,7 @@ def convergence(model: DemandModel, sample: Sample) -> pd.DataFrame:
 
 
 def ablation(model: DemandModel, sample: Sample, settings: DemandSettings) -> pd.DataFrame:
-    """Shares predicted from price and characteristics alone, with each group left out in turn.
+    """Predict shares from price and characteristics alone, with each group left out in turn.
 
     The weights are refitted on the earlier weeks. Price sensitivity and its spread stay as fitted.
     """
@@ -60,14 +60,14 @@ def ablation(model: DemandModel, sample: Sample, settings: DemandSettings) -> pd
 
 
 def substitution(model: DemandModel, sample: Sample) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Elasticities between hotels and between classes, in each city's latest week."""
+    """Compute elasticities between hotels and between classes, in each city's latest week."""
     if not model.price.is_identified:
         return ELASTICITIES.empty(), CLASS_SUBSTITUTION.empty()
     markets = sample.panel.markets
     by_hotel, by_class = [], []
     for city, week in markets.groupby("city")["week"].max().items():
         rows = np.flatnonzero((markets["city"] == city) & (markets["week"] == week))
-        market = Market.of(model, sample, rows)
+        market = FittedMarket.of(model, sample, rows)
         by_hotel.append(market.elasticities().assign(city=city, week=week))
         by_class.append(market.between_classes().assign(city=city, week=week))
     return pd.concat(by_hotel), pd.concat(by_class)
@@ -76,7 +76,7 @@ def substitution(model: DemandModel, sample: Sample) -> tuple[pd.DataFrame, pd.D
 def diagnose(
     model: DemandModel, panel: Panel, bookings: pd.DataFrame, settings: Settings
 ) -> dict[Table, pd.DataFrame]:
-    """The diagnostic tables of a model, given what it was fitted on."""
+    """Compute the diagnostic tables of a model, given what it was fitted on."""
     panel = replace(panel, purposes=pd.DataFrame())
     sample = prepare(panel, model.terms, settings.demand)
     by_hotel, by_class = substitution(model, sample)

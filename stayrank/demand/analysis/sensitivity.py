@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config import Settings
-from stayrank.demand.estimation.estimate import TRIAL, Estimator
+from stayrank.demand.estimation.estimate import LOOSE, Estimator
 from stayrank.demand.estimation.family import PRICE
 from stayrank.demand.estimation.instruments import build_instruments
 from stayrank.demand.estimation.sample import Sample, prepare
@@ -29,7 +29,7 @@ def _total(markets: pd.DataFrame, column: str = "room_nights") -> pd.Series:
 def _resized(panel: Panel, size: pd.Series) -> Panel:
     markets = panel.markets.assign(market_size=size, share=panel.markets["room_nights"] / size)
     if (_total(markets, "share") >= 1).any():
-        raise ModelError("some markets would have sold more than their size")
+        raise ModelError("Some markets would have sold more than their size.")
     return replace(panel, markets=markets)
 
 
@@ -48,7 +48,7 @@ def _unreviewed_outside(panel: Panel) -> Panel:
     sold, inside = _total(markets), _total(markets, "inside")
     rows = np.flatnonzero(is_inside & (inside > 0) & (inside < sold))
     if not len(rows):
-        raise ModelError("it takes sales by hotels with reviews and by hotels without")
+        raise ModelError("It takes sales by hotels with reviews and by hotels without.")
     return _resized(panel.take(rows), sold.iloc[rows].reset_index(drop=True))
 
 
@@ -87,7 +87,7 @@ def _value_by_hotel(model: DemandModel, sample: Sample, quality: np.ndarray) -> 
 def sensitivity(
     model: DemandModel, panel: Panel, bookings: pd.DataFrame, settings: Settings
 ) -> pd.DataFrame:
-    """Rows of the `sensitivity` table. Trip purposes are not told apart in these fits."""
+    """Refit without trip purposes under each definition, for the `sensitivity` table."""
     effects = [panel.codes(effect) for effect in settings.demand.fixed_effects]
     panel = Panel(
         panel.markets, panel.hotels, build_instruments(panel, settings.demand.instruments, effects)
@@ -111,11 +111,11 @@ def sensitivity(
         try:
             sample = prepare(build(), model.terms, demand, by_revenue=name == "revenue shares")
             if model.optimum:
-                fit = Estimator(sample, blank, model.kind, demand).fit(TRIAL, model.optimum)
+                fit = Estimator(sample, blank, model.kind, demand).fit(LOOSE, model.optimum)
             else:
                 fit = unestimated(sample, blank, demand)
         except ModelError as error:
-            rows.append(row | {"note": f"Not fitted: {str(error).rstrip('.')}."})
+            rows.append(row | {"note": f"Not fitted. {error.summary}"})
             continue
         value = _value_by_hotel(fit.model, sample, fit.quality)
         baseline = value if name == "as fitted" else baseline

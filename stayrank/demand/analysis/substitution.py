@@ -17,7 +17,7 @@ NO_HOTEL, NO_CLASS = "no listed hotel", "unknown"
 
 
 @dataclass(frozen=True)
-class Market:
+class FittedMarket:
     """One city-week, with the hotels' `price` and their `shares` as the model was fitted on."""
 
     model: DemandModel
@@ -26,7 +26,7 @@ class Market:
     size: float
 
     @classmethod
-    def of(cls, model: DemandModel, sample: Sample, rows: np.ndarray) -> "Market":
+    def of(cls, model: DemandModel, sample: Sample, rows: np.ndarray) -> "FittedMarket":
         hotels = sample.panel.hotels.iloc[rows].assign(price=sample.prices[rows])
         size = sample.panel.markets["market_size"].iloc[rows[0]]
         return cls(model, hotels.reset_index(drop=True), sample.shares[rows], size)
@@ -44,13 +44,13 @@ class Market:
         return self._system(self.hotels).responses(family.preferences(self.model), self.quality, 0)
 
     def shares_if(self, changed: pd.DataFrame) -> np.ndarray:
-        """The shares if the hotels were these, and what is unobserved about them stayed."""
+        """Predict the shares of these hotels at δ + Δx·β: what is unobserved stays."""
         terms = self.model.terms
         gain = (matrix(terms, changed) - matrix(terms, self.hotels)) @ self.model.weights
         return self._system(changed).predict(family.preferences(self.model), self.quality + gain)[0]
 
     def elasticities(self) -> pd.DataFrame:
-        """Each hotel's price's effect on itself, and on the rivals that it most moves."""
+        """List (∂s_j/∂p_l)·p_l/s_j for each hotel l, on itself and the rivals it most moves."""
         responses, ids = self.responses, self.hotels["hotel_id"].to_numpy()
         own = np.diag(responses)
         closeness = np.where(np.eye(len(ids)), np.inf, responses)
@@ -68,7 +68,7 @@ class Market:
         )
 
     def between_classes(self) -> pd.DataFrame:
-        """What follows when all hotels of a class raise their prices in proportion."""
+        """Sum what follows when all hotels of a class raise their prices in proportion."""
         stars = self.hotels["stars"].round()
         labels = [NO_CLASS if np.isnan(value) else f"{value:g}" for value in stars]
         codes, classes = pd.factorize(np.array(labels), sort=True)

@@ -8,11 +8,11 @@ import pandas as pd
 
 from stayrank.config.demand import PYBLP_KINDS, DemandSettings
 from stayrank.demand.estimation import family
-from stayrank.demand.estimation.estimate import TRIAL, Estimator, Fit
-from stayrank.demand.estimation.family import KINDS, NESTED, PRICE, RHO, SHARP
+from stayrank.demand.estimation.estimate import LOOSE, Estimator, Fit
+from stayrank.demand.estimation.family import KINDS, NESTED, PRICE, RHO, SHOCKLESS
 from stayrank.demand.estimation.sample import Sample, prepare
 from stayrank.demand.model import DemandModel, Trial
-from stayrank.demand.regression.linear import absorb, group_sums
+from stayrank.demand.regression.linear import absorb, group_means, group_sums
 from stayrank.errors import ModelError
 
 MIN_WEEKS, MAX_WEEKS, HELD_PART, REPLAYED_WEEKS = 6, 16, 0.25, 8
@@ -56,8 +56,7 @@ class Split:
 
     def level(self, quality: np.ndarray) -> np.ndarray:
         """For each row, the mean of its city over the early weeks."""
-        city = self.early.panel.codes("city")
-        return (group_sums(quality, city) / np.bincount(city))[city][self.origin]
+        return group_means(quality, self.early.panel.codes("city"))[self.origin]
 
 
 def _weeks_ago(markets: pd.DataFrame) -> pd.Series:
@@ -65,7 +64,7 @@ def _weeks_ago(markets: pd.DataFrame) -> pd.Series:
 
 
 def split_weeks(sample: Sample, model: DemandModel, settings: DemandSettings) -> Split | None:
-    """None where no city has enough weeks."""
+    """Hold out the last quarter of each city's recent weeks. None where all have too few."""
     markets = sample.panel.markets
     ago = _weeks_ago(markets)
     weeks = (ago.groupby(markets["city"]).transform("max") + 1).clip(upper=MAX_WEEKS)
@@ -103,27 +102,29 @@ def prediction_errors(split: Split, fit: Fit) -> np.ndarray:
     return split.errors(fit.model, list(expected + replays - replays.mean(axis=0)))
 
 
-def _obstacle(kind: str, sample: Sample, model: DemandModel, settings: DemandSettings) -> str:
+def _why_unsupported(
+    kind: str, sample: Sample, model: DemandModel, settings: DemandSettings
+) -> str:
     """Why the data cannot support a kind of model, if it cannot."""
     markets = sample.panel.markets
     if settings.engine == "pyblp" and kind not in PYBLP_KINDS:
-        return "the pyblp engine cannot fit it"
+        return "The pyblp engine cannot fit it."
     if kind in NESTED and sample.panel.hotels[model.category].nunique(dropna=False) < 2:
-        return f"all hotels have the same {model.category}"
-    if kind in SHARP and 2 * np.bincount(sample.market).max() > settings.draws:
-        return "demand.draws is under twice the hotels of the largest market"
-    if kind in SHARP and (markets["room_nights"] == 0).mean() > 0.5:
-        return "most hotel-weeks sold nothing"
+        return f"All hotels have the same {model.category}."
+    if kind in SHOCKLESS and 2 * np.bincount(sample.market).max() > settings.draws:
+        return "demand.draws is under twice the hotels of the largest market."
+    if kind in SHOCKLESS and (markets["room_nights"] == 0).mean() > 0.5:
+        return "Most hotel-weeks sold nothing."
     return ""
 
 
-def _doubt(fit: Fit, settings: DemandSettings) -> str:
+def _why_set_aside(fit: Fit, settings: DemandSettings) -> str:
     """Why a fit is no candidate: what sets it apart from a simpler model may be chance."""
     kind = fit.model.kind
     spreads = [name for name in fit.free if name not in (PRICE, RHO)]
     needed = {"the price coefficient": [PRICE] * (kind not in ("logit", "pure"))}
     needed["rho"] = [RHO] * (RHO in fit.free)
-    needed["every spread of tastes"] = [] if kind in SHARP or settings.income else spreads
+    needed["every spread of tastes"] = [] if kind in SHOCKLESS or settings.income else spreads
     for label, names in needed.items():
         if names and max(abs(fit.t_value(name)) for name in names) < 2:
             return f"Set aside: {label} is within two standard errors of zero."
@@ -136,7 +137,7 @@ def compare(
     settings: DemandSettings,
     earlier: Mapping[str, Mapping[str, float]],
 ) -> tuple[list[Trial], list[str]]:
-    """Each kind's trial, and the kinds in the order in which to try them on all weeks.
+    """Try each kind, and put the kinds in the order in which to fit them on all weeks.
 
     First comes the simplest that is within a standard error of the best. Where incomes are given,
     logit and nested make way for their forms in which price sensitivity varies.
@@ -144,16 +145,16 @@ def compare(
     trials, losses = [], {}
     for kind in KINDS:
         try:
-            if obstacle := _obstacle(kind, split.whole, blank, settings):
-                raise ModelError(obstacle)
-            fit = Estimator(split.early, blank, kind, settings).fit(TRIAL, earlier.get(kind))
+            if reason := _why_unsupported(kind, split.whole, blank, settings):
+                raise ModelError(reason)
+            fit = Estimator(split.early, blank, kind, settings).fit(LOOSE, earlier.get(kind))
         except ModelError as error:
-            trials.append(Trial(kind=kind, note=f"Not fitted: {str(error).rstrip('.')}."))
+            trials.append(Trial(kind=kind, note=f"Not fitted. {error.summary}"))
             continue
         errors = prediction_errors(split, fit)
-        doubt = _doubt(fit, settings)
-        trials.append(Trial(kind=kind, values=fit.values, scores=split.score(errors), note=doubt))
-        if doubt:
+        reason = _why_set_aside(fit, settings)
+        trials.append(Trial(kind=kind, values=fit.values, scores=split.score(errors), note=reason))
+        if reason:
             continue
         hotel = split.whole.hotel[split.rows]
         losses[kind] = group_sums(errors**2 * split.is_late, pd.factorize(hotel)[0])

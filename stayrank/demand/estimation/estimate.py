@@ -1,6 +1,7 @@
 """Estimating one model's price coefficient and spread of tastes."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,16 +9,16 @@ from scipy import stats
 
 from stayrank.config.demand import DemandSettings
 from stayrank.demand.estimation import family
-from stayrank.demand.estimation.family import MIXED, PRICE, RHO, SHARP, SPREAD
+from stayrank.demand.estimation.family import MIXED, PRICE, RHO, SHOCKLESS, SPREAD
 from stayrank.demand.estimation.reference import solve_with_pyblp
 from stayrank.demand.estimation.sample import Sample
 from stayrank.demand.model import DemandModel
-from stayrank.demand.regression.linear import absorb, group_sums, independent
-from stayrank.demand.solver.gmm import Effort, Moments, estimate
+from stayrank.demand.regression.linear import absorb, group_means, group_sums, independent
+from stayrank.demand.solver.gmm import Moments, StoppingRule, estimate
 from stayrank.errors import ModelError
 
-FULL = Effort(tolerance=1e-6, max_evaluations=100)
-TRIAL = Effort(share_tolerance=1e-8, tolerance=1e-2, max_evaluations=25)
+STRICT = StoppingRule(tolerance=1e-6, max_evaluations=100)
+LOOSE = StoppingRule(share_tolerance=1e-8, tolerance=1e-2, max_evaluations=25)
 MAX_RHO, MAX_PRICE_SPREAD, MAX_SPREAD, MIN_SPREAD = 0.95, 1.5, 5.0, 0.01
 
 
@@ -48,7 +49,7 @@ class Fit:
 
 
 def assume(sample: Sample, model: DemandModel, slope: float) -> Fit:
-    """A logit whose price coefficient is given."""
+    """Take a logit's price coefficient as given: δ = log(s / s₀) − α·p."""
     model = model.model_copy(update={"kind": "logit", "price_coefficient": slope})
     quality = sample.utility - slope * sample.prices
     return Fit(model, sample.shares, quality, [], np.empty((len(quality), 0)), np.empty((0, 0)))
@@ -59,19 +60,19 @@ def _random_terms(blank: DemandModel, kind: str, settings: DemandSettings) -> li
     numeric = [term for term in blank.terms if term.is_numeric]
     if settings.random is not None:
         return [term.name for term in numeric if term.column in settings.random]
-    return [term.name for term in numeric if term.group != "size" and kind in SHARP][:2]
+    return [term.name for term in numeric if term.group != "size" and kind in SHOCKLESS][:2]
 
 
-def _plan(
+def _start_and_bounds(
     sample: Sample, blank: DemandModel, kind: str, settings: DemandSettings
 ) -> tuple[DemandModel, dict[str, tuple[float, float]]]:
     """A starting model, and the bounds of its free parameters."""
     if not (sample.slope and sample.slope < 0):
-        raise ModelError("the instruments do not show that demand falls with price")
+        raise ModelError("The instruments do not show that demand falls with price.")
     slope, typical = sample.slope, np.median(sample.prices)
     start: dict[str, object] = {"kind": kind, "price_coefficient": slope}
     bounds = {PRICE: (-np.inf, slope * 1e-3)}
-    if kind in SHARP:  # close substitutes make a logit's slope far too steep
+    if kind in SHOCKLESS:  # close substitutes make a logit's slope far too steep
         start |= {"rho": 1 - settings.smoothing, "price_coefficient": max(slope, -2 / typical)}
     if kind == "pure":  # nothing else sets the scale of utility
         del bounds[PRICE]
@@ -93,7 +94,7 @@ def _plan(
     if kind in ("nested", "nested_blp"):
         start["rho"], bounds[RHO] = 0.3, (0.0, MAX_RHO)
     if not bounds:
-        raise ModelError("it has no parameter left to estimate")
+        raise ModelError("It has no parameter left to estimate.")
     return blank.model_copy(update=start), bounds
 
 
@@ -105,13 +106,12 @@ def _instruments(sample: Sample, start: DemandModel, free: list[str]) -> np.ndar
     prices = np.maximum(usual + sample.shift, usual / 10)
     shares = np.exp(sample.usual(np.log(sample.shares)) + (sample.slope or 0) * (prices - usual))
     market, city = sample.market, sample.panel.codes("city")
-    inside = group_sums(sample.shares, market)[market]
-    inside = (group_sums(inside, city) / np.bincount(city))[city]
+    inside = group_means(group_sums(sample.shares, market)[market], city)
     shares *= inside / group_sums(shares, market)[market]
     system = family.arrange(start, sample.panel.hotels, prices, market)
-    found = system.invert(family.preferences(start, free), shares, None, TRIAL.share_tolerance)
+    found = system.invert(family.preferences(start, free), shares, None, LOOSE.share_tolerance)
     if not found.converged.all():
-        raise ModelError("the shares of some markets could not be inverted")
+        raise ModelError("The shares of some markets could not be inverted.")
     further = found.jacobian[:, [name != PRICE or start.kind in MIXED for name in free]]
     z = np.column_stack([sample.z, further])
     return z[:, independent(absorb(z, sample.effects), z)]
@@ -124,11 +124,11 @@ class Estimator:
         self, sample: Sample, blank: DemandModel, kind: str, settings: DemandSettings
     ) -> None:
         self.sample, self.settings = sample, settings
-        self.start, bounds = _plan(sample, blank, kind, settings)
+        self.start, bounds = _start_and_bounds(sample, blank, kind, settings)
         self.free, self.bounds = list(bounds), np.array(list(bounds.values())).T
         z = _instruments(sample, self.start, self.free)
         self.shares, self.inflation = sample.shares, sample.inflation
-        if kind in SHARP:
+        if kind in SHOCKLESS:
             self.shares, self.inflation = sample.padded_shares(), 1.0
         elif kind != "logit":
             self.shares = sample.shares_given(z)
@@ -136,26 +136,20 @@ class Estimator:
 
     def fit(
         self,
-        effort: Effort = FULL,
+        stopping: StoppingRule = STRICT,
         near: Mapping[str, float] | None = None,
         model: DemandModel | None = None,
     ) -> Fit:
-        """Two-step GMM, from the values `near` if they lead to an optimum.
-
-        Raises:
-            ModelError: With a clause that says why there is no fit.
-        """
+        """Fit by two-step GMM on E[z·ξ] = 0, from the values `near` if they lead to an optimum."""
         model = model or self.start
         if self.settings.engine == "pyblp":
             return self._fit_with_pyblp(model)
         if near and list(near) == self.free:
-            try:
-                return self._fit(model, np.array(list(near.values())), effort)
-            except ModelError:
-                pass
-        return self._fit(model, family.values_of(model, self.free), effort)
+            with suppress(ModelError):
+                return self._fit(model, np.array(list(near.values())), stopping)
+        return self._fit(model, family.values_of(model, self.free), stopping)
 
-    def _fit(self, model: DemandModel, theta: np.ndarray, effort: Effort) -> Fit:
+    def _fit(self, model: DemandModel, theta: np.ndarray, stopping: StoppingRule) -> Fit:
         sample, free = self.sample, self.free
         moments = Moments(
             family.arrange(model, sample.panel.hotels, sample.prices, sample.market),
@@ -169,23 +163,19 @@ class Estimator:
             sample.hotel,
             sample.hotel,
         )
-        found = estimate(moments, [np.clip(theta, *self.bounds)], True, effort)
+        found = estimate(moments, [np.clip(theta, *self.bounds)], True, stopping)
         if found.failure:
             raise ModelError(found.failure)
         if free[0] == PRICE and found.theta[0] >= self.bounds[1, 0]:
-            raise ModelError("its price coefficient went to zero")
-        test = found.overidentification
-        model = family.with_values(model, free, found.theta).model_copy(
-            update={"overidentification": test and self._deflated(*test)}
-        )
+            raise ModelError("Its price coefficient went to zero.")
+        if test := found.overidentification:  # allow for the noise that shrinking hid
+            statistic = float(test[0] / self.inflation**2)
+            test = statistic, test[1], float(stats.chi2.sf(statistic, test[1]))
+        model = family.with_values(model, free, found.theta)
+        model = model.model_copy(update={"overidentification": test})
         covariance = np.nan_to_num(found.covariance) * self.inflation**2
         last = found.inversion
         return Fit(model, self.shares, last.delta, free, last.jacobian, covariance)
-
-    def _deflated(self, statistic: float, degrees: int, _: float) -> tuple[float, int, float]:
-        """Hansen's test, allowing for the noise that shrinking hid."""
-        statistic /= self.inflation**2
-        return float(statistic), degrees, float(stats.chi2.sf(statistic, degrees))
 
     def _fit_with_pyblp(self, model: DemandModel) -> Fit:
         sample = self.sample
@@ -199,6 +189,6 @@ class Estimator:
 
 
 def reinvert(fit: Fit, sample: Sample, model: DemandModel) -> Fit:
-    """The fit with other tastes put in, and δ made to match."""
+    """Put other tastes into a fit, and make δ match the shares again."""
     system = family.arrange(model, sample.panel.hotels, sample.prices, sample.market)
     return replace(fit, model=model, quality=family.invert(model, system, fit.shares).delta)

@@ -32,7 +32,7 @@ class FirstStage:
 def first_stage(
     prices: np.ndarray, instruments: np.ndarray, effects: Sequence[np.ndarray], hotel: np.ndarray
 ) -> FirstStage | None:
-    """None when prices or instruments do not vary, or there are too few hotels to tell."""
+    """Regress price on the instruments. None if either is constant, or hotels are too few."""
     both = np.column_stack([prices, instruments])
     within = absorb(both, effects)
     kept = independent(within[:, 1:], instruments)
@@ -50,12 +50,9 @@ def first_stage(
 
 
 def anderson_rubin(
-    utility: np.ndarray,
-    prices: np.ndarray,
-    instruments: np.ndarray,
-    hotel: np.ndarray,
+    utility: np.ndarray, prices: np.ndarray, instruments: np.ndarray, hotel: np.ndarray
 ) -> tuple[float, float] | None:
-    """The hull of the 95% set for b in utility = b·price + ξ; None if the set is empty.
+    """Bound the b that a 5% test of E[z·(utility − b·price)] = 0 accepts; None if none is.
 
     The test is valid however weak the instruments. All inputs have their effects absorbed.
     """
@@ -86,7 +83,7 @@ def anderson_rubin(
 def judge_price(
     names: list[str], f: float | None, interval: tuple[float, float] | None, typical: float
 ) -> PriceEvidence:
-    """The weak-price rule: price is identified only if its whole interval is below zero."""
+    """Call price identified only if its whole interval is below zero."""
     identified = interval is not None and interval[1] < 0
     if f is None:
         finding = "too few hotels have prices and instruments that change from week to week"

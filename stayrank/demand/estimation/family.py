@@ -15,13 +15,13 @@ from stayrank.errors import ModelError
 KINDS = ("logit", "nested", "blp", "hybrid", "pure", "nested_blp")  # fewest parameters first
 NESTED = ("nested", "hybrid", "nested_blp")
 MIXED = ("blp", "hybrid", "pure", "nested_blp")  # travellers differ in their tastes
-SHARP = ("hybrid", "pure")  # hotels have no shock of their own
+SHOCKLESS = ("hybrid", "pure")  # hotels have no shock of their own
 PRICE, SPREAD, RHO = "price", "price spread", "rho"
 
 
 @cache
 def nodes(dimensions: int, draws: int) -> tuple[np.ndarray, np.ndarray]:
-    """Standard normal nodes (dimensions, I) and weights. No draws asks for Gauss-Hermite."""
+    """Make standard normal nodes (dimensions, I) and weights. No draws asks for Gauss-Hermite."""
     if not dimensions:
         return np.zeros((1, 1)), np.ones(1)
     if not draws:
@@ -42,7 +42,7 @@ def _nodes_of(model: DemandModel) -> tuple[np.ndarray, np.ndarray]:
     dimensions = (model.kind in MIXED) + len(model.spreads)
     if model.kind == "blp" and dimensions == 1:
         return nodes(1, 0)
-    thinning = (1 if model.kind in SHARP else 4) * (4 if len(model.mixed_segments) > 2 else 1)
+    thinning = (1 if model.kind in SHOCKLESS else 4) * (4 if len(model.mixed_segments) > 2 else 1)
     return nodes(dimensions, max(model.draws // thinning, 64))
 
 
@@ -59,7 +59,7 @@ def arrange(
     market: np.ndarray | None = None,
     nests: pd.DataFrame | None = None,
 ) -> System:
-    """The markets, with columns price, the varying terms less the typical hotel's, and one.
+    """Lay out markets with columns price, the varying terms less the typical hotel's, and one.
 
     Categories are read from `nests`, or else from `hotels`.
     """
@@ -75,7 +75,7 @@ def arrange(
 
 
 def preferences(model: DemandModel, free: Sequence[str] = ()) -> Preferences:
-    """Travellers, purpose by purpose, with derivatives by the `free` parameters.
+    """Draw travellers, with α_i = α·exp(σ·ν_i) / E exp(σ·ν) and derivatives by those `free`.
 
     Price enters μ whole, so δ is quality before price. A spread's parameter is its variance, whose
     derivative does not vanish at zero. `rho` must come last.
@@ -115,14 +115,14 @@ def preferences(model: DemandModel, free: Sequence[str] = ()) -> Preferences:
 
 
 def values_of(model: DemandModel, free: Sequence[str]) -> np.ndarray:
-    """θ."""
+    """Read θ from a model: α and ρ as they are, and each spread squared."""
     values = {PRICE: model.price_coefficient, SPREAD: model.price_spread**2, RHO: model.rho}
     values |= {f"{name} spread": spread**2 for name, spread in model.spreads.items()}
     return np.array([values[name] for name in free])
 
 
 def with_values(model: DemandModel, free: Sequence[str], theta: np.ndarray) -> DemandModel:
-    """The model at θ. Purposes' price sensitivities keep their ratios."""
+    """Put θ into a model. Purposes' price sensitivities keep their ratios."""
     given = dict(zip(free, theta.tolist(), strict=True))
     slope = given.get(PRICE, model.price_coefficient)
     ratio = slope / model.price_coefficient if model.price_coefficient else 1.0
@@ -143,13 +143,11 @@ def with_values(model: DemandModel, free: Sequence[str], theta: np.ndarray) -> D
 def invert(
     model: DemandModel, system: System, shares: np.ndarray, start: np.ndarray | None = None
 ) -> Inversion:
-    """Quality before price, at which the model predicts these shares."""
+    """Find δ, quality before price, at which the model predicts these shares."""
     found = system.invert(preferences(model), shares, start)
     if not found.converged.all():
-        raise ModelError(
-            f"Raise demand.smoothing, or choose another demand.model: {model.kind} cannot match "
-            f"the shares of {np.sum(~found.converged)} markets."
-        )
+        problem = f"{model.kind} cannot match the shares of {np.sum(~found.converged)} markets."
+        raise ModelError(problem, "Raise demand.smoothing, or choose another demand.model.")
     return found
 
 

@@ -37,12 +37,12 @@ def _rivals(panel: Panel) -> pd.DataFrame:
 def build_instruments(
     panel: Panel, chosen: Sequence[str] | None, effects: Sequence[np.ndarray]
 ) -> pd.DataFrame:
-    """The instruments that still vary after the fixed effects. A gap takes the hotel's mean."""
+    """Build the instruments that vary after the fixed effects. A gap takes the hotel's mean."""
     has_costs = not panel.costs.columns.empty
     if chosen is None:
         chosen = ["costs"] if has_costs else ["other_cities", "lagged_prices", "rivals"]
     if "costs" in chosen and not has_costs:
-        raise SettingsError("Add [sources.costs], or take costs out of demand.instruments.")
+        raise SettingsError("demand.instruments names costs.", "Add [sources.costs].")
     builders = {
         "costs": lambda panel: panel.costs,
         "other_cities": _other_cities,

@@ -21,14 +21,12 @@ LEAST_SENSITIVITY = 0.1  # of the mean traveller's
 
 
 def stated_purposes(sample: Sample) -> pd.DataFrame:
-    """Bookings by purpose, for the purposes that have enough."""
+    """Count bookings by purpose, for the purposes that have enough."""
     counts = sample.panel.purposes
     counts = counts.loc[:, counts.sum() >= MIN_BOOKINGS]
     if counts.shape[1] < 2 or sample.hotel.max() + 1 < MIN_HOTELS:
-        raise ModelError(
-            f"Add bookings: it takes {MIN_HOTELS} hotels, and two purposes with {MIN_BOOKINGS} "
-            "bookings each."
-        )
+        problem = f"It takes {MIN_HOTELS} hotels, and two purposes of {MIN_BOOKINGS} bookings each."
+        raise ModelError(problem, "Add bookings.")
     return counts
 
 
@@ -60,7 +58,7 @@ def _responses(fit: Fit, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
 
 
 def refine_purposes(fit: Fit, sample: Sample, counts: pd.DataFrame) -> Fit:
-    """One scoring step toward the tastes under which the purposes' bookings are likeliest.
+    """Take one scoring step toward the tastes under which the purposes' bookings are likeliest.
 
     Raises:
         ModelError: The purposes choose alike.
@@ -83,10 +81,8 @@ def refine_purposes(fit: Fit, sample: Sample, counts: pd.DataFrame) -> Fit:
         counts.to_numpy(), np.log(floored), by_taste, current * units, sample.market, sample.hotel
     )
     if odds.p_value > SIGNIFICANCE:
-        raise ModelError(
-            f"Add bookings or hotel characteristics: so far, {' and '.join(model.purposes)} "
-            f"travellers choose alike (p = {odds.p_value:.2f})."
-        )
+        problem = f"So far, travellers of all purposes choose alike (p = {odds.p_value:.2f})."
+        raise ModelError(problem, "Add bookings or hotel characteristics.")
     values = odds.values / units
     if model.price.is_identified:
         values[:, 0] = np.minimum(values[:, 0], (LEAST_SENSITIVITY - 1) * model.price_coefficient)
@@ -109,10 +105,8 @@ def _mixes(sample: Sample, given: Mapping[str, Mapping[str, float]]) -> pd.DataF
     table = pd.DataFrame(given).T.rename(index=str.casefold, columns=str.casefold)
     table = table.T.groupby(level=0).sum().T.groupby(level=0).sum()
     if not table.index.isin(city).any():
-        raise SettingsError(
-            f"demand.purpose_mix names {next(iter(given))!r} and no city of the bookings. The "
-            f"nearest: {nearest(next(iter(given)), sample.panel.markets['city'].unique())}."
-        )
+        close = nearest(next(iter(given)), sample.panel.markets["city"].unique())
+        raise SettingsError("demand.purpose_mix names no known city.", cell=f"The nearest: {close}")
     rows = table.div(table.sum(axis="columns"), axis="index").reindex(city)
     return rows.fillna(rows.mean()).fillna(0)
 
@@ -120,7 +114,7 @@ def _mixes(sample: Sample, given: Mapping[str, Mapping[str, float]]) -> pd.DataF
 def purposes_from_mix(
     fit: Fit, sample: Sample, given: Mapping[str, Mapping[str, float]]
 ) -> list[Purpose]:
-    """Attribute the differences in tastes between cities to their mixes of purposes.
+    """Put tastes that differ by city down to its mix m of purposes: β_city = β + Σ_g m_g·d_g.
 
     Raises:
         ModelError: The cities do not show a difference.
@@ -131,8 +125,8 @@ def purposes_from_mix(
     lean = mixes.to_numpy() @ basis
     if not lean.size or len(independent(lean, np.ones_like(lean))) < len(mean) - 1:
         raise ModelError(
-            "Add a `purpose` column to the bookings, or cities: demand.purpose_mix needs two or "
-            "more purposes, and as many cities whose mixes differ."
+            "demand.purpose_mix needs two or more purposes, and as many cities whose mixes differ.",
+            "Add a `purpose` column to the bookings, or cities.",
         )
     units = _units(sample)
     columns = np.column_stack([sample.prices, sample.x]) / units
@@ -146,17 +140,17 @@ def purposes_from_mix(
         [absorb(shift[:, None] / units[0] * lean, sample.effects), x[:, 1 + width :]]
     )
     y, x = x[:, 0], x[:, 1:]
-    bread = np.linalg.pinv(z.T @ x, rcond=1e-10)
-    found = bread @ (z.T @ y)
-    scores = group_sums(z * (y - x @ found)[:, None], sample.hotel) @ bread.T
+    inverse = np.linalg.pinv(z.T @ x, rcond=1e-10)
+    found = inverse @ (z.T @ y)
+    scores = group_sums(z * (y - x @ found)[:, None], sample.hotel) @ inverse.T
     count, hotels = mixed.shape[1], len(scores)
     noise = (scores.T @ scores)[:count, :count] * hotels / max(hotels - x.shape[1], 1)
     precision, degrees = linalg.pinvh(noise, rtol=1e-10, return_rank=True)
     p_value = stats.chi2.sf(found[:count] @ precision @ found[:count], max(degrees, 1))
     if p_value > SIGNIFICANCE or hotels < 2 * x.shape[1]:
         raise ModelError(
-            "Add a `purpose` column to the bookings: these cities are too few or too alike to "
-            "show that their mixes in demand.purpose_mix matter."
+            "These cities are too few or too alike to show that demand.purpose_mix matters.",
+            "Add a `purpose` column to the bookings.",
         )
     covariance = np.linalg.inv(precision + np.eye(count) / PRIOR_SPREAD**2)
     spread_out = np.kron(np.diag(1 / units), basis)

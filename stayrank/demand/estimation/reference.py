@@ -55,10 +55,10 @@ def solve_with_pyblp(
                 **shared,
             )
     except (ValueError, RuntimeError, pyblp.exceptions.Error) as error:
-        raise ModelError(f"pyblp refused it: {error}") from None
+        raise ModelError("pyblp refused it.", cell=str(error)) from None
     covariance = fit.parameter_covariances / fit.problem.N
     if not (fit.converged and fit.fp_converged.all() and np.isfinite(covariance).all()):
-        raise ModelError("pyblp did not converge")
+        raise ModelError("pyblp did not converge.")
 
     if kind == "blp":
         spread = fit.sigma.item()
@@ -67,7 +67,7 @@ def solve_with_pyblp(
         theta = np.array([slope, spread**2])
         return [PRICE, SPREAD], theta, change @ covariance[:2, :2] @ change.T, fit.delta.ravel()
     if (slope := fit.beta.item() / unit) >= 0:
-        raise ModelError("its price coefficient is not negative")
+        raise ModelError("Its price coefficient is not negative.")
     quality = fit.delta.ravel() - slope * sample.prices
     if kind == "logit":
         return [PRICE], np.array([slope]), covariance / unit**2, quality

@@ -12,7 +12,7 @@ from stayrank.demand.estimation.instruments import build_instruments
 from stayrank.demand.estimation.shares import pad_shares, shrink_shares
 from stayrank.demand.model import PriceEvidence
 from stayrank.demand.panel import Panel
-from stayrank.demand.regression.linear import absorb, group_sums, independent, regress
+from stayrank.demand.regression.linear import absorb, group_means, group_sums, independent, regress
 from stayrank.demand.terms import Term, matrix
 
 
@@ -45,8 +45,8 @@ class Sample:
 
     def shares_given(self, z: np.ndarray) -> np.ndarray:
         """The shares, shrunk toward a prior that knows these instruments."""
-        movers = np.column_stack([self.prices, z])
-        return self._in_units(shrink_shares(self.panel, self.x, movers).shares)
+        predictors = np.column_stack([self.prices, z])
+        return self._in_units(shrink_shares(self.panel, self.x, predictors).shares)
 
     def padded_shares(self) -> np.ndarray:
         return self._in_units(pad_shares(self.panel))
@@ -56,11 +56,11 @@ class Sample:
 
     def usual(self, values: np.ndarray) -> np.ndarray:
         """For each row, its hotel's mean."""
-        return (group_sums(values, self.hotel) / np.bincount(self.hotel))[self.hotel]
+        return group_means(values, self.hotel)
 
     def relative(self, values: np.ndarray) -> np.ndarray:
         """Each row less its market's mean."""
-        return absorb(values[:, None], [self.market])[:, 0]
+        return values - group_means(values, self.market)
 
     def least_squares_slope(self) -> float:
         within = absorb(np.column_stack([self.utility, self.prices]), self.effects)
@@ -70,22 +70,21 @@ class Sample:
 
 
 def choose_category(hotels: pd.DataFrame, named: str | None) -> str:
-    if named:
-        return named
+    """Name the column whose values are the nests."""
     reviewers = hotels.get("travel_category", pd.Series())
     is_usable = reviewers.nunique() > 1 and reviewers.count() >= len(hotels) / 2
-    return "travel_category" if is_usable else "stars"
+    return named or ("travel_category" if is_usable else "stars")
 
 
 def _of_revenue(shares: np.ndarray, prices: np.ndarray, market: np.ndarray) -> np.ndarray:
-    return (
-        shares * prices * (group_sums(shares, market) / group_sums(shares * prices, market))[market]
-    )
+    spent = shares * prices
+    return spent * (group_sums(shares, market) / group_sums(spent, market))[market]
 
 
 def prepare(
     panel: Panel, terms: Sequence[Term], settings: DemandSettings, by_revenue: bool = False
 ) -> Sample:
+    """Shrink the shares, and judge price in the logit log(s / s₀) = α·p + effects + ξ."""
     markets = panel.markets
     hotel, market = panel.codes("hotel"), panel.codes("market")
     effects = [panel.codes(effect) for effect in settings.fixed_effects]

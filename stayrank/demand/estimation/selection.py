@@ -1,6 +1,7 @@
 """Which characteristics enter the model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,13 @@ MIN_HOTELS_A_TERM = 5
 MIN_OWN_SPREAD = 0.15  # of a term's spread must be left by earlier terms: an R² under 0.98
 NESTS_ONLY = ("travel_category",)  # as dummies it would take the credit for beach and downtown
 LEADING = ("stars", "rating", "beach", "downtown", "amenities", "review_count")
+
+
+def require_columns(key: str, names: Iterable[str], known: Iterable[str]) -> None:
+    """Refuse a setting under [demand] that names a column which the hotels lack."""
+    for name in sorted(set(names) - set(known)):
+        problem = f"demand.{key} names {name!r}, which the hotels do not have."
+        raise SettingsError(problem, cell=f"The nearest they have: {nearest(name, known)}")
 
 
 def _by_importance(groups: dict[str, str], named: Sequence[str]) -> list[str]:
@@ -41,24 +49,16 @@ def _terms_of(column: str, group: str, given: pd.Series) -> list[Term]:
         if common.sum() < 0.8 * given.count():
             return []
         return [Term(column=column, group=group, form="level", level=v) for v in common.index[1:]]
-    typical = float(given.median())
-    return [
-        Term(
-            column=column, group=group, form="log" if group == "size" else "value", typical=typical
-        )
-    ]
+    form: Literal["log", "value"] = "log" if group == "size" else "value"
+    return [Term(column=column, group=group, form=form, typical=float(given.median()))]
 
 
 def propose_terms(hotels: pd.DataFrame, settings: DemandSettings) -> list[Term]:
-    """Terms for the chosen characteristics, or for all, the most important first."""
+    """Make terms for the chosen characteristics, or for all, the most important first."""
     groups, chosen = characteristic_groups(hotels), settings.characteristics
     random = settings.random or []
-    for key, names in (("characteristics", chosen or []), ("random", random)):
-        for name in set(names) - groups.keys():
-            raise SettingsError(
-                f"demand.{key} names {name!r}, which the hotels do not have. The nearest they "
-                f"have: {nearest(name, groups)}."
-            )
+    require_columns("characteristics", chosen or [], groups)
+    require_columns("random", random, groups)
     latest = hotels.drop_duplicates(HOTEL, keep="last")
     terms = []
     for column in _by_importance(groups, random):
@@ -71,7 +71,7 @@ def propose_terms(hotels: pd.DataFrame, settings: DemandSettings) -> list[Term]:
 
 
 def select_terms(panel: Panel, settings: DemandSettings) -> tuple[list[Term], list[str]]:
-    """The terms that add something, one for every few hotels, and notes on those left out."""
+    """Keep the terms that add something, one for every few hotels, and note those left out."""
     terms = propose_terms(panel.hotels, settings)
     values = matrix(terms, panel.hotels)
     within = absorb(values, [panel.codes("market")])
@@ -91,8 +91,6 @@ def select_terms(panel: Panel, settings: DemandSettings) -> tuple[list[Term], li
     if not any(term.group == "size" for term in kept):
         notes.append("Hotels' room counts are unknown, so big hotels rank higher than they should.")
     for name in set(settings.random or ()) - {term.column for term in kept if term.is_numeric}:
-        raise SettingsError(
-            f"Take {name!r} out of demand.random: it is not a number that varies among these "
-            "hotels, apart from their other characteristics."
-        )
+        problem = "It is not a number that varies apart from the hotels' other characteristics."
+        raise SettingsError(problem, f"Take {name!r} out of demand.random.")
     return kept, notes

@@ -7,7 +7,7 @@ from scipy import special
 
 from stayrank.demand.panel import Panel
 from stayrank.demand.regression.counts import expected_counts, prior_strength
-from stayrank.demand.regression.linear import absorb, group_sums
+from stayrank.demand.regression.linear import absorb, group_means, group_sums
 
 PADDING = 0.25  # bookings
 LEAST_RATE = 0.01  # of its market's mean, that a hotel's characteristics may predict
@@ -25,7 +25,7 @@ class Shrunken:
 
 
 def pad_shares(panel: Panel) -> np.ndarray:
-    """Shares with a fraction of a booking added to every hotel-week.
+    """Add a fraction of a booking to every hotel-week, and return the shares.
 
     Where hotels have no shock of their own, a small share is a power of utility and not its
     exponential. A zero is then no outlier, and a log-linear prior would bend the estimates.
@@ -37,11 +37,11 @@ def pad_shares(panel: Panel) -> np.ndarray:
     return padded * (total / group_sums(padded, market))[market]
 
 
-def shrink_shares(panel: Panel, characteristics: np.ndarray, movers: np.ndarray) -> Shrunken:
+def shrink_shares(panel: Panel, characteristics: np.ndarray, predictors: np.ndarray) -> Shrunken:
     """Pull each hotel-week's sales toward what its hotel, market, price and instruments predict.
 
-    The share is exp E[log rate | sales]. As the prior knows price and the instruments (`movers`,
-    shape (n, k)), the error of that logarithm is uncorrelated with them.
+    The share is exp E[log rate | sales]. As the prior knows price and the instruments,
+    the (n, k) `predictors`, the error of that logarithm is uncorrelated with them.
     """
     markets = panel.markets
     hotel, market = panel.codes("hotel"), panel.codes("market")
@@ -50,11 +50,11 @@ def shrink_shares(panel: Panel, characteristics: np.ndarray, movers: np.ndarray)
 
     mean = expected_counts(counts, np.ones(len(counts)), characteristics, market, ridge=1)
     # A kind of hotel that never sold would otherwise get a weight near minus infinity.
-    mean = np.maximum(mean, LEAST_RATE * (group_sums(counts, market) / np.bincount(market))[market])
+    mean = np.maximum(mean, LEAST_RATE * group_means(counts, market))
     sold, due = group_sums(counts, hotel), group_sums(mean, hotel)
     strength = prior_strength(sold, due)
     mean = mean * ((sold + strength) / (due + strength))[hotel]
-    mean = mean * expected_counts(counts, mean, absorb(movers, [hotel, market]), market)
+    mean = mean * expected_counts(counts, mean, absorb(predictors, [hotel, market]), market)
 
     # The hotel's own level was fitted to these weeks, which narrows their spread around it.
     strength = prior_strength(counts, mean) * max(1 - len(sold) / len(counts), 0.5)

@@ -43,7 +43,7 @@ def expected_counts(
 
 
 def prior_strength(counts: np.ndarray, expected: np.ndarray) -> float:
-    """The likeliest a, if each count is Poisson around its expectation times a Gamma(a, a)."""
+    """Find the likeliest a, if each count is Poisson around its expectation times a Gamma(a, a)."""
     counts, expected = counts[expected > 0], expected[expected > 0]
 
     def slope(log_strength: float) -> float:

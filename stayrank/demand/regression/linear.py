@@ -16,8 +16,13 @@ def group_sums(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return sparse.csr_array((np.ones(len(codes)), (codes, rows))) @ values
 
 
+def group_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Give each row of (n,) the mean of the rows with its code."""
+    return (group_sums(values, codes) / np.bincount(codes))[codes]
+
+
 def absorb(values: np.ndarray, effects: Sequence[np.ndarray]) -> np.ndarray:
-    """What is left of each column of (n, k) after the fixed effects, given as codes."""
+    """Remove fixed effects, given as codes, from each column of (n, k) by repeated demeaning."""
     left = np.array(values, dtype=float)
     scale = np.abs(left).max(axis=0, initial=0) + 1e-300
     rows = np.arange(len(left))
@@ -30,11 +35,11 @@ def absorb(values: np.ndarray, effects: Sequence[np.ndarray]) -> np.ndarray:
             change = max(change, np.abs(step / scale).max(initial=0))
         if change < 1e-13:
             return left
-    raise ModelError("Use fewer demand.fixed_effects: these ones could not be absorbed.")
+    raise ModelError("The effects could not be absorbed.", "Use fewer demand.fixed_effects.")
 
 
 def independent(absorbed: np.ndarray, original: np.ndarray) -> list[int]:
-    """The columns that neither the fixed effects nor earlier columns account for."""
+    """List the columns that neither the fixed effects nor earlier columns account for."""
     basis, kept = np.empty((len(absorbed), 0)), []
     for position, (column, whole) in enumerate(zip(absorbed.T, original.T, strict=True)):
         rest = column - basis @ (basis.T @ column)
@@ -45,12 +50,12 @@ def independent(absorbed: np.ndarray, original: np.ndarray) -> list[int]:
 
 
 def regress(y: np.ndarray, x: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Coefficients of y (n,) on x (n, k), and their clustered covariance."""
+    """Fit b = (xᵀx)⁻¹xᵀy for y (n,) and x (n, k). Returns b and its clustered covariance."""
     scale = np.linalg.norm(x, axis=0)
     unit = x / scale
-    bread = np.linalg.inv(unit.T @ unit)
-    coefficients = bread @ (unit.T @ y)
-    scores = group_sums(unit * (y - unit @ coefficients)[:, None], clusters) @ bread
+    inverse = np.linalg.inv(unit.T @ unit)
+    coefficients = inverse @ (unit.T @ y)
+    scores = group_sums(unit * (y - unit @ coefficients)[:, None], clusters) @ inverse
     count = len(np.unique(clusters))
     covariance = scores.T @ scores * count / max(count - x.shape[1] - 1, 1)
     return coefficients / scale, covariance / np.outer(scale, scale)

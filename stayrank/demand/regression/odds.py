@@ -31,7 +31,7 @@ def fit_differences(
     market: np.ndarray,
     hotel: np.ndarray,
 ) -> Differences:
-    """The likeliest differences, taking log shares as linear in them around `current`.
+    """Maximise the likelihood of P(g | row) ∝ exp(log share_g + slopes_g·(d_g − current_g)).
 
     Args:
         counts: Bookings, shape (rows, purposes).

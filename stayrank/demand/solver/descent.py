@@ -56,7 +56,7 @@ def _gain(point: Point, hessian: np.ndarray, step: np.ndarray) -> float:
     return float(-2 * point.gradient @ step - step @ hessian @ step)
 
 
-def _learn(extra: np.ndarray, old: Point, new: Point) -> np.ndarray:
+def _update_curvature(extra: np.ndarray, old: Point, new: Point) -> np.ndarray:
     """Update the curvature that Gauss-Newton leaves out, by Dennis, Gay and Welsch's secant."""
     step, change = new.theta - old.theta, new.gradient - old.gradient
     seen, along = (new.jacobian - old.jacobian).T @ new.residual, change @ step
@@ -76,7 +76,7 @@ def minimise(
     tolerance: float,
     max_evaluations: int,
 ) -> tuple[Point, bool, int]:
-    """Levenberg-Marquardt from `point`. Returns the best point, success, and evaluations used.
+    """Minimise |r(θ)|² by Levenberg-Marquardt. Returns the best point, success and evaluations.
 
     Args:
         evaluate: The point at θ, given a near one to start from; None if it cannot be computed.
@@ -103,7 +103,7 @@ def minimise(
         if trial and gain > -point.objective:
             errors = [abs(gain - _gain(point, h, step)) for h in (plain + extra, plain)]
             trusts_extra = errors[0] <= errors[1] and gain < 0.2 * point.objective
-            extra = _learn(extra, point, trial)
+            extra = _update_curvature(extra, point, trial)
         if gain < 0.25 * expected:
             # Damp enough to shorten this step, however ill-conditioned the model.
             stiffness = step @ hessian @ step / np.sum((step * scale) ** 2)

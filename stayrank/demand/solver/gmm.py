@@ -1,6 +1,6 @@
 """GMM for any model of the family: E[z·ξ] = 0, where ξ = δ(θ) − x·β and β is concentrated out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -40,7 +40,7 @@ class Moments:
 
 
 @dataclass(frozen=True)
-class Effort:
+class StoppingRule:
     """When to stop: a relative gap in shares, a step in standard errors, and a count a step."""
 
     share_tolerance: float = 1e-12
@@ -63,24 +63,27 @@ class Estimate:
     overidentification: tuple[float, int, float] | None  # Hansen's J, its degrees and p-value
 
 
-def _check(moments: Moments) -> None:
-    n_theta = moments.bounds.shape[1]
-    kept = independent(moments.x, moments.x)
-    if lost := [n for k, n in enumerate(moments.names[n_theta:]) if k not in kept]:
-        raise ModelError(f"Remove {', '.join(lost)}: constant, or collinear with other columns.")
-    kept, width = independent(moments.z, moments.z), moments.z.shape[1]
-    if lost := [str(k) for k in range(width) if k not in kept]:
-        raise ModelError(
-            f"Remove instrument {', '.join(lost)} (counted from 0): constant, or collinear with "
-            "the other instruments."
-        )
+def _dependent(columns: np.ndarray, scale: np.ndarray, names: Iterable[object]) -> str:
+    """Name the columns that are negligible beside `scale`, or that earlier ones account for."""
+    kept = independent(columns, scale)
+    return ", ".join(str(name) for k, name in enumerate(names) if k not in kept)
+
+
+def _check(moments: Moments, basis: np.ndarray) -> None:
+    x, z, width = moments.x, moments.z, moments.z.shape[1]
+    names = moments.names[moments.bounds.shape[1] :]
+    if lost := _dependent(x, x, names):
+        raise ModelError("It is constant, or collinear with other columns.", f"Remove {lost}.")
+    if lost := _dependent(z, z, range(width)):
+        problem = "It is constant, or collinear with the other instruments."
+        raise ModelError(problem, f"Remove instrument {lost} (counted from 0).")
     if width < len(moments.names):
-        raise ModelError(
-            f"Add instruments or fix parameters: there are too few instruments, {width}, for "
-            f"{len(moments.names)} parameters."
-        )
-    if len(moments.shares) <= width:
-        raise ModelError(f"Add markets: {len(moments.shares)} rows cannot fit {width} moments.")
+        problem = f"There are too few instruments, {width}, for {len(moments.names)} parameters."
+        raise ModelError(problem, "Add instruments or fix parameters.")
+    if len(z) <= width:
+        raise ModelError(f"{len(z)} rows cannot fit {width} moments.", "Add markets.")
+    if lost := _dependent(basis.T @ x, 1e-3 * x, names):
+        raise ModelError("None of these moves it.", f"Add an instrument for {lost}.")
 
 
 def _scores(basis: np.ndarray, xi: np.ndarray, clusters: np.ndarray | None) -> np.ndarray:
@@ -91,17 +94,19 @@ def _scores(basis: np.ndarray, xi: np.ndarray, clusters: np.ndarray | None) -> n
 
 
 class _Step:
-    """One GMM step: the objective is |lensᵀ·ξ|², so the weighting matrix is folded into `lens`."""
+    """One GMM step, with objective |weightedᵀ·ξ|², where `weighted` is z·W^½."""
 
-    def __init__(self, moments: Moments, lens: np.ndarray, unit: float, effort: Effort) -> None:
-        self.moments, self.lens, self.unit, self.effort = moments, lens, unit, effort
-        self.linear, self.triangle = np.linalg.qr(lens.T @ moments.x)
-        self.residual_lens = lens - lens @ self.linear @ self.linear.T
+    def __init__(
+        self, moments: Moments, weighted: np.ndarray, unit: float, stopping: StoppingRule
+    ) -> None:
+        self.moments, self.weighted, self.unit, self.stopping = moments, weighted, unit, stopping
+        self.linear, self.triangle = np.linalg.qr(weighted.T @ moments.x)
+        self.projected = weighted - weighted @ self.linear @ self.linear.T
 
     def point(self, theta: np.ndarray, inversion: Inversion) -> Point:
         # The instruments are orthogonal to the fixed effects, so δ need not be absorbed.
-        lens = self.residual_lens
-        residual, jacobian = lens.T @ inversion.delta, lens.T @ inversion.jacobian
+        weighted = self.projected
+        residual, jacobian = weighted.T @ inversion.delta, weighted.T @ inversion.jacobian
         return Point(theta, residual, jacobian, self.unit, inversion)
 
     def evaluate(self, theta: np.ndarray, near: Point) -> Point | None:
@@ -110,7 +115,7 @@ class _Step:
             start = near.inversion.delta + near.inversion.jacobian @ (theta - near.theta)
         if not np.abs(tastes.coefficients).max(initial=0) < 1e12:
             return None
-        tolerance = self.effort.share_tolerance
+        tolerance = self.stopping.share_tolerance
         found = self.moments.system.invert(tastes, self.moments.shares, start, tolerance)
         is_good = found.converged.all() and np.isfinite(found.jacobian).all()
         return self.point(theta, found) if is_good else None
@@ -118,72 +123,70 @@ class _Step:
     def solve_linear(self, delta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """β and ξ."""
         within = self.moments.absorb(delta[:, None])[:, 0]
-        beta = np.linalg.solve(self.triangle, self.linear.T @ (self.lens.T @ within))
+        beta = np.linalg.solve(self.triangle, self.linear.T @ (self.weighted.T @ within))
         return beta, within - self.moments.x @ beta
 
 
-def _covariance(moments: Moments, lens: np.ndarray, point: Point, xi: np.ndarray) -> np.ndarray:
-    """The sandwich. A parameter at a bound where the moments do not feel it gets no error."""
+def _covariance(moments: Moments, weighted: np.ndarray, point: Point, xi: np.ndarray) -> np.ndarray:
+    """Compute G⁺·S·G⁺ᵀ. A parameter at a bound that does not move the moments gets no error."""
     columns = np.hstack([point.inversion.jacobian, -moments.x])
-    slopes = lens.T @ columns
-    felt = independent(slopes, np.linalg.norm(lens, 2) * 1e-3 * columns)
+    slopes = weighted.T @ columns
+    identified = independent(slopes, np.linalg.norm(weighted, 2) * 1e-3 * columns)
     at_bound = np.flatnonzero((point.theta == moments.bounds).any(axis=0))
-    if lost := [n for k, n in enumerate(moments.names) if k not in felt and k not in at_bound]:
-        raise ModelError(
-            f"Add instruments or markets, or fix {', '.join(lost)}: the moments do not identify it."
-        )
-    size = np.linalg.norm(slopes[:, felt], axis=0)
-    influence = _scores(lens, xi, moments.clusters) @ np.linalg.pinv(slopes[:, felt] / size).T
+    if lost := [
+        n for k, n in enumerate(moments.names) if k not in identified and k not in at_bound
+    ]:
+        remedy = f"Add instruments or markets, or fix {', '.join(lost)}."
+        raise ModelError("The moments do not identify it.", remedy)
+    size = np.linalg.norm(slopes[:, identified], axis=0)
+    influence = (
+        _scores(weighted, xi, moments.clusters) @ np.linalg.pinv(slopes[:, identified] / size).T
+    )
     covariance = np.full((len(moments.names),) * 2, np.nan)
-    covariance[np.ix_(felt, felt)] = influence.T @ influence / size / size[:, None]
+    covariance[np.ix_(identified, identified)] = influence.T @ influence / size / size[:, None]
     return covariance
 
 
-def _second_lens(moments: Moments, basis: np.ndarray, xi: np.ndarray) -> np.ndarray:
+def _reweight_instruments(moments: Moments, basis: np.ndarray, xi: np.ndarray) -> np.ndarray:
     scores = _scores(basis, xi, moments.weight_clusters)
     values, vectors = np.linalg.eigh(scores.T @ scores)
     if not values[0] > 1e-13 * values[-1]:
-        raise ModelError(
-            f"Add markets, or use one GMM step: {len(scores)} rows or clusters are too few to "
-            f"weigh {len(values)} moments."
-        )
+        problem = f"{len(scores)} rows or clusters are too few to weigh {len(values)} moments."
+        raise ModelError(problem, "Add markets, or use one GMM step.")
     return basis @ (vectors / np.sqrt(values))
 
 
 def estimate(
-    moments: Moments, starts: Sequence[np.ndarray], two_steps: bool, effort: Effort
+    moments: Moments, starts: Sequence[np.ndarray], two_steps: bool, stopping: StoppingRule
 ) -> Estimate:
-    """Take the first step from every start, and the second from the best that converged."""
-    _check(moments)
+    """Minimise ξᵀz·W·zᵀξ: step one from every start, step two from the best that converged."""
     basis = np.linalg.qr(moments.z)[0]
-    step = _Step(moments, basis, 1.0, effort)
-    _linear_rank(moments, step)
+    _check(moments, basis)
+    step = _Step(moments, basis, 1.0, stopping)
     descend = partial(
         minimise,
         bounds=moments.bounds,
-        tolerance=effort.tolerance,
-        max_evaluations=effort.max_evaluations,
+        tolerance=stopping.tolerance,
+        max_evaluations=stopping.max_evaluations,
     )
     runs, evaluations = [], 0
     for theta in starts:
         first = moments.system.invert(
-            moments.tastes(theta), moments.shares, None, effort.share_tolerance
+            moments.tastes(theta), moments.shares, None, stopping.share_tolerance
         )
         if first.converged.all():
             step.unit = float(np.mean(step.solve_linear(first.delta)[1] ** 2)) + 1e-14
             runs.append(descend(step.evaluate, step.point(theta, first)))
             evaluations += runs[-1][2] + 1
     if not runs:
-        raise ModelError(
-            f"Start from other values, or use more draws: the shares of "
-            f"{np.sum(~first.converged)} markets could not be inverted at the start."
-        )
+        problem = f"The shares of {np.sum(~first.converged)} markets could not be inverted."
+        raise ModelError(problem, "Start from other values, or use more draws.")
     point, converged, _ = min(runs, key=lambda run: (not run[1], run[0].objective))
     beta, xi = step.solve_linear(point.inversion.delta)
 
     test, degrees = None, basis.shape[1] - len(moments.names)
     if two_steps and converged:
-        step = _Step(moments, _second_lens(moments, basis, xi), 1.0, effort)
+        step = _Step(moments, _reweight_instruments(moments, basis, xi), 1.0, stopping)
         point, converged, used = descend(step.evaluate, step.point(point.theta, point.inversion))
         beta, xi = step.solve_linear(point.inversion.delta)
         evaluations += used
@@ -194,12 +197,5 @@ def estimate(
         point.theta, beta, unknown, xi, point.objective, point.inversion, evaluations, "", test
     )
     if not converged:
-        return replace(found, failure=f"it reached no optimum in {evaluations} evaluations")
-    return replace(found, covariance=_covariance(moments, step.lens, point, xi))
-
-
-def _linear_rank(moments: Moments, step: _Step) -> None:
-    kept = independent(step.lens.T @ moments.x, 1e-3 * moments.x)
-    names = moments.names[moments.bounds.shape[1] :]
-    if lost := [name for k, name in enumerate(names) if k not in kept]:
-        raise ModelError(f"Add an instrument for {', '.join(lost)}: none of these moves it.")
+        return replace(found, failure=f"It reached no optimum in {evaluations} evaluations.")
+    return replace(found, covariance=_covariance(moments, step.weighted, point, xi))

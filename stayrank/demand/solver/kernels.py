@@ -364,34 +364,34 @@ def run_markets(
             goal = max(tolerance, 4e-15 * largest / sharpest)
             eased, earlier = np.empty((1, len(scales)))[0], np.empty((1, size))[0]
             # A warm start goes straight to the model. A cold one sharpens a logit by thirds.
-            blur, last_blur = 0.0 if is_warm else max(1.0, tau), 0.0
+            smoothing, previous = 0.0 if is_warm else max(1.0, tau), 0.0
             while True:
-                is_final = blur <= sharpest
+                is_final = smoothing <= sharpest
                 for k in range(len(scales)):
-                    eased[k] = max(scales[k], blur)
-                for j in range(size if blur and not last_blur else 0):
+                    eased[k] = max(scales[k], smoothing)
+                for j in range(size if smoothing and not previous else 0):
                     top, mean = -1e300, 0.0
                     for i in range(count):
                         top = max(top, mu[j, i])
                     for i in range(count):
-                        mean += abs(w[i]) * _exp((mu[j, i] - top) / blur)
-                    delta[j] = blur * math.log(shares[j] / outside / mean) - top
+                        mean += abs(w[i]) * _exp((mu[j, i] - top) / smoothing)
+                    delta[j] = smoothing * math.log(shares[j] / outside / mean) - top
                 taken, gap, factored = _newton(
-                    delta, shares, mu, w, edges, eased, max(tau, blur), chances, nests, factor,
-                    goal if is_final else 0.03, MAX_STEPS if blur else MAX_WARM_STEPS,
+                    delta, shares, mu, w, edges, eased, max(tau, smoothing), chances, nests, factor,
+                    goal if is_final else 0.03, MAX_STEPS if smoothing else MAX_WARM_STEPS,
                 )  # fmt: skip
                 steps += taken
-                if is_final and (blur or gap <= goal):
+                if is_final and (smoothing or gap <= goal):
                     break
-                if not blur:
-                    blur = max(1.0, tau)
+                if not smoothing:
+                    smoothing = max(1.0, tau)
                     continue
-                next_blur = max(blur / 3, sharpest)
-                onward = (blur - next_blur) / (last_blur - blur) if last_blur else 0.0
+                following = max(smoothing / 3, sharpest)
+                onward = (smoothing - following) / (previous - smoothing) if previous else 0.0
                 for j in range(size):
-                    ahead = onward * (delta[j] - earlier[j]) if last_blur else 0.0
+                    ahead = onward * (delta[j] - earlier[j]) if previous else 0.0
                     earlier[j], delta[j] = delta[j], delta[j] + ahead
-                blur, last_blur = next_blur, blur
+                smoothing, previous = following, smoothing
             report[t, 0], report[t, 1], report[t, 2] = steps, gap, gap <= goal
 
         _slopes(x[a:b], own, columns, rho_of[a:b], w, edges, scales, tau, chances, nests, out)

@@ -15,9 +15,9 @@ def _matrix(name: str, given: Any, *shapes: tuple[int, int]) -> np.ndarray:
     if not (needed or values.size):
         return np.zeros(shapes[0])
     if not needed:
-        raise ModelError(f"Leave out {name}: the problem has nothing for it to act on.")
+        raise ModelError("The problem has nothing for it to act on.", f"Leave out {name}.")
     if values.shape not in shapes or not np.isfinite(values).all():
-        raise ModelError(f"Give {name} as finite starting values of shape {shapes[0]}.")
+        raise ModelError("", f"Give {name} as finite starting values of shape {shapes[0]}.")
     return values
 
 
@@ -40,7 +40,7 @@ class Parameters:
         pi = _matrix("pi", pi, (width, problem.D))
         rho = _matrix("rho", rho, (problem.H, 1), (1, 1))
         if ((rho < 0) | (rho >= 1)).any():
-            raise ModelError("Give rho from 0 to below 1. For the hybrid, fix it at about 0.97.")
+            raise ModelError("", "Give rho from 0 to below 1: about 0.97 for the hybrid.")
         self.given = (sigma, pi, rho)
         self.free = (sigma != 0, pi != 0, (rho != 0) & (not fix_rho))
         self.kinds, self.tau = np.array(problem.rc_types, dtype=str), problem.epsilon_scale
@@ -63,7 +63,7 @@ class Parameters:
         if order is not None:
             agents, used = problem.agents, np.flatnonzero(sigma.any(axis=0))
             if agents.nodes.shape[1] < len(used):
-                raise ModelError(f"Give the agents {len(used)} columns of nodes, as sigma needs.")
+                raise ModelError("", f"Give the agents {len(used)} columns of nodes for sigma.")
             # As in pyblp, a column of Σ that is all zero takes no column of nodes.
             nodes = agents.nodes[:, np.searchsorted(used, in_sigma[1])]
             self.weights = agents.weights.ravel()[order]
@@ -83,6 +83,7 @@ class Parameters:
         return matrices
 
     def tastes(self, theta: np.ndarray) -> Preferences:
+        """Compute each agent's coefficients, Σ·ν + Π·d, through `rc_types`."""
         loads = (self.columns == np.arange(len(self.kinds))[:, None]) * theta[: len(self.columns)]
         coefficients, directions = loads @ self.draws, self.draws
         if (self.kinds != "linear").any():

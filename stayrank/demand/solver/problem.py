@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.demand.regression.linear import absorb
-from stayrank.demand.solver.gmm import Effort, Moments, estimate
+from stayrank.demand.solver.gmm import Moments, StoppingRule, estimate
 from stayrank.demand.solver.parameters import Parameters
 from stayrank.demand.solver.system import System
 from stayrank.errors import ModelError
@@ -53,7 +53,7 @@ def _refuse(problem: Any, options: dict[str, Any]) -> None:
         "product-specific demographics": problem.agents.demographics.ndim > 2,
     } | {_UNSUPPORTED.get(name, f"the option {name}"): True for name in options}
     if asked := [name for name, is_present in features.items() if is_present]:
-        raise ModelError(f"Use problem.solve: this solver does not support {', '.join(asked)}.")
+        raise ModelError(f"This solver does not support {', '.join(asked)}.", "Use problem.solve.")
 
 
 def _codes(ids: np.ndarray) -> np.ndarray:
@@ -111,12 +111,12 @@ def solve(
     """
     _refuse(problem, unsupported)
     if method not in ("1s", "2s"):
-        raise ModelError(f"Set method to '1s' or '2s', not {method!r}.")
+        raise ModelError("", "Set method to '1s' or '2s'.", cell=str(method))
     products, kinds = problem.products, (W_type, se_type)
     if not {*kinds} <= {"robust", "clustered"}:
-        raise ModelError(f"Set W_type and se_type to 'robust' or 'clustered', not {kinds}.")
+        raise ModelError("", "Set W_type and se_type to 'robust' or 'clustered'.", cell=str(kinds))
     if "clustered" in kinds and not products.clustering_ids.size:
-        raise ModelError("Add clustering_ids to the product data, or ask for robust errors.")
+        raise ModelError("", "Add clustering_ids to the product data, or ask for robust errors.")
     for_weights, for_errors = (
         _codes(products.clustering_ids) if kind == "clustered" else None for kind in kinds
     )
@@ -136,8 +136,8 @@ def solve(
         for_errors,
         for_weights,
     )
-    effort = Effort(tolerance, max_evaluations=max_evaluations)
-    found = estimate(moments, parameters.starts(starts), method == "2s", effort)
+    stopping = StoppingRule(tolerance, max_evaluations=max_evaluations)
+    found = estimate(moments, parameters.starts(starts), method == "2s", stopping)
 
     errors, count = np.sqrt(np.diag(found.covariance)), len(found.theta)
     values, spreads = parameters.expand(found.theta), parameters.expand(errors[:count], np.nan)

@@ -2,7 +2,7 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
@@ -34,15 +34,6 @@ class Preferences:
     @property
     def n_parameters(self) -> int:
         return len(self.columns) + int(self.rho_of.max()) + 1
-
-    def fixed(self) -> "Preferences":
-        """The same tastes, with no derivatives asked for."""
-        return replace(
-            self,
-            directions=self.directions[:0],
-            columns=self.columns[:0],
-            rho_of=np.full_like(self.rho_of, -1),
-        )
 
 
 @dataclass(frozen=True)
@@ -124,7 +115,7 @@ class System:
         return jacobian[self.back], report
 
     def _is_closed(self, tastes: Preferences) -> bool:
-        """Whether all travellers are alike, so that shares invert by formula."""
+        """Whether all are alike, so that δ + μ = τ·log(s_nest / s₀) + λ·log(s / s_nest)."""
         return self.travellers is None and len(tastes.weights) == 1
 
     def _invert_closed(self, tastes: Preferences, shares: np.ndarray) -> Inversion:
@@ -147,7 +138,7 @@ class System:
         start: np.ndarray | None = None,
         tolerance: float = 1e-12,
     ) -> Inversion:
-        """The δ at which the model predicts these shares, each to a relative tolerance."""
+        """Solve s(δ, θ) = shares, each to a relative tolerance. ∂δ/∂θ = −(∂s/∂δ)⁻¹·∂s/∂θ."""
         shares = _floats(shares[self.order])
         if self._is_closed(tastes):
             return self._invert_closed(tastes, shares)
@@ -156,7 +147,7 @@ class System:
         return Inversion(delta[self.back], jacobian, report[:, 0], report[:, 1], report[:, 2] > 0)
 
     def predict(self, tastes: Preferences, delta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Shares at δ, and ∂share/∂θ."""
+        """Compute s_j = Σ_i w_i·P_i(j) at δ, and ∂s/∂θ."""
         shares = np.empty(len(delta))
         slopes, _ = self._run(tastes, _floats(delta[self.order]), shares, 0.0, False)
         return shares[self.back], slopes
