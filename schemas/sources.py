@@ -132,7 +132,8 @@ REJECTS = Table(
         Column("source", "id", "The source's name in the settings."),
         Column("file", "text", "The file, and the sheet of a workbook."),
         Column("row", "integer", "Row number, as a spreadsheet shows it."),
-        Column("reason", "text", "Why the row was left out."),
+        Column("reason", "text", "Why the row was left out. It quotes no cell."),
+        Column("cell", "text", "The value that could not be used.", nullable=True),
     ),
     partition=("source",),
 )

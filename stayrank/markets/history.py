@@ -14,6 +14,7 @@ from stayrank.markets.sales import weekly_sales
 from stayrank.schemas import Table
 from stayrank.schemas.sources import BOOKINGS, COSTS, HOTELS, MARKET_SIZES, RATES
 from stayrank.sources.cells import unify_labels
+from stayrank.sources.ids import require_same_ids
 from stayrank.weeks import week_of
 
 
@@ -96,23 +97,6 @@ def _with_city(frame: pd.DataFrame, homes: pd.DataFrame, cities: list[str]) -> p
     return pd.concat([frame[~absent], placed.dropna(subset="city")], ignore_index=True)
 
 
-def _require_same_ids(ids: set[str], booked: set[str], source: str) -> None:
-    """Refuse ids that cannot be the bookings' own, which would rank each hotel twice."""
-
-    def loosely(id: str) -> str:
-        return id.casefold().removesuffix(".0").lstrip("0")
-
-    unmatched = {loosely(id): id for id in booked - ids}
-    pairs = [(id, unmatched[loosely(id)]) for id in ids - booked if loosely(id) in unmatched]
-    if ids and booked and not pairs and not ids & booked:
-        pairs = [(min(ids), min(booked))]
-    if pairs:
-        raise InputError(
-            f"Write hotel_id in sources.{source} as the bookings do: it has {min(pairs)[0]!r}, and "
-            f"they have {min(pairs)[1]!r}. A spreadsheet may have dropped leading zeros."
-        )
-
-
 def join_history(read: Callable[[Table], pd.DataFrame]) -> History:
     """Join the `history_tables`, each as `read` gives it, so that every row has its city."""
     bookings = read(BOOKINGS).drop(columns=["booking_id", "is_cancelled", "status"])
@@ -123,7 +107,7 @@ def join_history(read: Callable[[Table], pd.DataFrame]) -> History:
 
     def joinable(table: Table) -> pd.DataFrame:
         rows = read(table)
-        _require_same_ids(set(rows["hotel_id"].unique()), booked, table.name)
+        require_same_ids(set(rows["hotel_id"].unique()), booked, table.name)
         return rows
 
     hotels = _with_city(joinable(HOTELS), homes, cities).drop_duplicates(["city", "hotel_id"])
@@ -133,8 +117,9 @@ def join_history(read: Callable[[Table], pd.DataFrame]) -> History:
     sizes["city"] = unify_labels(sizes["city"], cities)
     if len(sizes) and cities and not sizes["city"].isin(cities).any():
         raise InputError(
-            f"Name cities in sources.market_sizes as the bookings do: it has {sizes['city'][0]!r}, "
-            f"and they have {cities[0]!r}."
+            "None of its cities is in the bookings.",
+            "Name cities in sources.market_sizes as the bookings do.",
+            cell=f"it has {sizes['city'][0]!r}, and they have {cities[0]!r}",
         )
     features = (
         read(table)[[c.name for c in table.columns if c.group or c.name in ("hotel_id", "week")]]

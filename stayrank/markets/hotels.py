@@ -6,6 +6,7 @@ import pandas as pd
 
 from stayrank.schemas import Table, all_tables
 from stayrank.schemas.sources import BOOKINGS, HOTELS
+from stayrank.sources.ids import ambiguous_ids
 from stayrank.weeks import week_starts
 
 HOTEL = ["city", "hotel_id"]
@@ -59,14 +60,6 @@ def list_hotels(bookings: pd.DataFrame, hotels: pd.DataFrame, rates: pd.DataFram
     seen = pd.concat([first, first_rate], axis="columns").min(axis="columns")
     listed["listed_from"] = listed["opened_on"].fillna(seen.mask(listed.index.isin(always)))
     return listed.drop(columns=["url", "description"]).sort_index().reset_index()
-
-
-def ambiguous_ids(listed: pd.DataFrame) -> pd.Index:
-    """Ids found in several cities, unless one name or one position shows that it is one hotel."""
-    twins = listed[listed["hotel_id"].duplicated(keep=False)].groupby("hotel_id")
-    facts = twins[["name", "latitude", "longitude"]]
-    same = facts.nunique().eq(1) & facts.count().eq(twins.size(), axis="index")
-    return same.index[~(same["name"] | (same["latitude"] & same["longitude"]))]
 
 
 def describe_hotels(

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from stayrank.config import Source
@@ -11,11 +12,9 @@ from stayrank.schemas import Column
 from stayrank.sources import dates, numbers
 
 MISSING = frozenset(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—", "?", "\\n"])
-BATCH_ROWS = 250_000
 _FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
     ["0", "0.0", "false", "f", "no", "n"], False
 )
-_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # NFKC would read 10² as 102
 _WANTED = {
     "id": "an id: a spreadsheet has rounded it",
     "number": "a number",
@@ -60,58 +59,41 @@ def infer_type(text: pd.Series, decimal: str | None) -> pd.Series:
 
 def parse_column(
     text: pd.Series, column: Column, decimal: str | None, order: str | None, time_zone: str
-) -> tuple[pd.Series, pd.Series]:
-    """The column's values, and the reason for each row whose value is bad."""
-    values, reasons = [], []
-    for start in range(0, max(len(text), 1), BATCH_ROWS):  # bounds the copies that parsing makes
-        batch = text.iloc[start : start + BATCH_ROWS]
-        if column.kind in ("id", "label", "text", "time"):
-            parsed, bad = _parse_cells(batch, column, decimal, order, time_zone)
-        else:  # these repeat, so each distinct cell is parsed once, under its first row's number
-            codes, distinct = batch.factorize(use_na_sentinel=False)
-            first = batch.index[~pd.Index(codes).duplicated()]
-            narrow = pd.Series(distinct, first).str.translate(_FULL_WIDTH)
-            parsed, bad = _parse_cells(narrow, column, decimal, order, time_zone)
-            parsed = parsed.take(codes).set_axis(batch.index)
-            if len(bad):
-                bad = bad.reindex(first).take(codes).set_axis(batch.index).dropna()
-        values.append(parsed)
-        reasons.append(bad)
-    return pd.concat(values), pd.concat(reasons)
-
-
-def _parse_cells(
-    text: pd.Series, column: Column, decimal: str | None, order: str | None, time_zone: str
-) -> tuple[pd.Series, pd.Series]:
+) -> tuple[pd.Series, pd.DataFrame]:
+    """Type a column. Also gives the `reason` and `cell` of each row whose value is bad."""
+    codes, distinct = text.factorize(use_na_sentinel=False)
+    # Each distinct cell is parsed once, under the number of its first row.
+    cells = pd.Series(distinct, text.index[~pd.Index(codes).duplicated()])
     if column.kind not in ("id", "label", "text"):
-        text = blank_missing(text)
+        wide = cells[cells.str.contains("[！-～]")]
+        cells = blank_missing(cells.mask(cells.index.isin(wide.index), wide.str.normalize("NFKC")))
     match column.kind:
         case "id":
-            rounded = text.str.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", na=False)
-            values = text.mask(rounded) if rounded.any() else text
+            values = cells.mask(cells.str.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", na=False))
         case "number":
-            values = numbers.parse_numbers(text, decimal)
+            values = numbers.parse_numbers(cells, decimal)
         case "integer":
-            values = numbers.parse_numbers(text, decimal)
+            values = numbers.parse_numbers(cells, decimal)
             values = values.where((values % 1 == 0) & (values.abs() < 2**53))
         case "flag":
-            values = text.str.lower().map(_FLAGS).astype("boolean")
+            values = cells.str.lower().map(_FLAGS).astype("boolean")
         case "date" | "time":
-            values = dates.parse_dates(text, order, time_zone if column.kind == "time" else None)
+            values = dates.parse_dates(cells, order, time_zone if column.kind == "time" else None)
         case _:
-            values = text
-    unreadable = text[values.isna() & text.notna()].str[:40]
-    reasons = [f"{column.name} '" + unreadable + f"' is not {_WANTED.get(column.kind)}"]
-    for bound, side, outside in (
-        (column.minimum, "below", values.lt),
-        (column.maximum, "above", values.gt),
-    ):
-        if bound is not None:
-            reasons.append(f"{column.name} " + text[outside(bound)] + f" is {side} {bound:g}")
-    if not column.nullable:
-        reasons.append(pd.Series(f"no {column.name}", index=text.index[text.isna()], dtype="str"))
-    bad = pd.concat(reasons)
-    return (values.mask(values.index.isin(bad.index)) if len(bad) else values), bad
+            values = cells
+    faults = {
+        f"no {column.name}": cells.isna() & (not column.nullable),
+        f"{column.name} is not {_WANTED.get(column.kind)}": values.isna() & cells.notna(),
+    }
+    if column.minimum is not None:
+        faults[f"{column.name} is below {column.minimum:g}"] = values < column.minimum
+    if column.maximum is not None:
+        faults[f"{column.name} is above {column.maximum:g}"] = values > column.maximum
+    fault = np.select(list(faults.values()), range(len(faults)), -1)
+    rows = np.flatnonzero((fault >= 0)[codes])
+    reasons = np.array(list(faults))[fault[codes[rows]]]
+    bad = pd.DataFrame({"reason": reasons, "cell": text.iloc[rows].str[:40]}, dtype="str")
+    return values.mask(fault >= 0).take(codes).set_axis(text.index), bad
 
 
 def sole(evidence: set[str], otherwise: str | None) -> str | None:
@@ -131,5 +113,5 @@ def decimal_for(
 def refuse_mixed_currencies(text: pd.Series, column: Column, sheet: str) -> None:
     if len(found := numbers.currencies(text)) > 1:
         raise InputError(
-            f"Convert {column.name} in {sheet} to one currency: it has {', '.join(sorted(found))}."
+            f"It has {', '.join(sorted(found))}.", f"Convert {column.name} to one currency.", sheet
         )

@@ -11,6 +11,7 @@ import pandas as pd
 from stayrank.config import Source
 from stayrank.errors import InputError, SettingsError, nearest
 from stayrank.schemas import Column
+from stayrank.schemas.sources import REJECTS
 from stayrank.sources import cells, dates
 from stayrank.sources.files import find_files
 from stayrank.sources.numbers import Ambiguous
@@ -24,7 +25,7 @@ class Reading:
     Attributes:
         rows: Every declared column, typed, and any further ones.
         origins: `file` and `row` of each good row, on the same index.
-        rejects: `file`, `row` and `reason` of each bad row.
+        rejects: `file`, `row`, `reason` and perhaps `cell` of each bad row.
         notes: What the user should know that is not a bad row.
     """
 
@@ -42,16 +43,23 @@ class Reading:
 
     def require_enough(self, source: Source, setting: str) -> None:
         """Fail if there are no good rows, or more bad ones than the source allows."""
-        total = len(self.rows) + len(self.rejects)
-        if not total:
-            raise InputError(f"{source.path} has a header but no rows. Export it again.")
-        if not len(self.rows) or len(self.rejects) > source.max_rejected_share * total:
-            first = self.rejects.iloc[0]
-            raise InputError(
-                f"Fix the {len(self.rejects):,} bad rows of {total:,} in {source.path}, or raise "
-                f"{setting}.max_rejected_share (now {source.max_rejected_share:g}). For example, "
-                f"row {first['row']} of {Path(first['file']).name}: {first['reason']}."
-            )
+        require_few_rejects(self.rejects, len(self.rows), source, setting)
+
+
+def require_few_rejects(rejects: pd.DataFrame, good: int, source: Source, setting: str) -> None:
+    """Hold any source to its reject limit. `rejects` has `file`, `row` and `reason`."""
+    bad, allowed = len(rejects), source.max_rejected_share
+    if not good + bad:
+        raise InputError(f"{setting} has a header but no rows.", "Export it again.", source.path)
+    if not good or bad > allowed * (good + bad):
+        first = rejects.iloc[0].dropna()
+        raise InputError(
+            f"For example: {first['reason']}.",
+            f"Fix the {bad:,} bad rows of {good + bad:,}, or raise {setting}.max_rejected_share "
+            f"(now {allowed:g}).",
+            f"row {first['row']} of {first['file']}",
+            first.get("cell", ""),
+        )
 
 
 def read_sheets(source: Source, setting: str, expected: Collection[str] = ()) -> list[Sheet]:
@@ -108,7 +116,7 @@ def read_table(
         rows, reasons = _parse(sheet, text, columns, source, setting, order, time_zone, notes)
         frames.append(rows)
         origins.append(pd.DataFrame({"code": code, "row": rows.index}))
-        rejects.append(pd.DataFrame({"file": sheet.name, "row": reasons.index, "reason": reasons}))
+        rejects.append(reasons.assign(file=sheet.name, row=reasons.index)[REJECTS.names[1:]])
 
     rows, origin = pd.concat(frames, ignore_index=True), pd.concat(origins, ignore_index=True)
     files = pd.Categorical([sheet.name for sheet, _ in texts])
@@ -178,10 +186,13 @@ def _parse(
     order: str | None,
     time_zone: str,
     notes: list[str],
-) -> tuple[pd.DataFrame, pd.Series]:
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """One sheet's good rows, and the first reason against each bad one."""
     numeric = [c.name for c in columns if c.kind in ("number", "integer")]
-    rows, reasons = text.copy(), [pd.Series(sheet.malformed, dtype="str")]
+    rows, reasons = (
+        text.copy(),
+        [pd.DataFrame({"reason": sheet.malformed, "cell": {}}, dtype="str")],
+    )
     for column in columns:
         given, decimal = text[column.name], None
         if text.empty or (column.nullable and not given.count()):
@@ -203,7 +214,7 @@ def _parse(
         elif len(bad):
             notes.append(
                 f"{len(bad):,} values were left empty in {Path(sheet.name).name}, such as row "
-                f"{bad.index[0]}: {bad.iloc[0]}."
+                f"{bad.index[0]}: {bad['reason'].iloc[0]}."
             )
     bad = pd.concat(reasons)
     bad = bad[~bad.index.duplicated()].sort_index()

@@ -136,9 +136,10 @@ def test_bad_rows_are_rejected_with_their_row_and_reason(tmp_path):
         5: "negative price",
         6: "check-out before check-in",
         7: "stay over 90 nights (max_nights)",
-        8: "check_in '2024-02-30' is not a date",
+        8: "check_in is not a date",
         9: "more cells than the header; quote the separators",
     }
+    assert reading.rejects["cell"].dropna().tolist() == ["2024-02-30"]
     assert len(reading.rows) == 1
     with pytest.raises(InputError, match=r"6 bad rows of 7.*max_rejected_share"):
         reading.require_enough(BookingsSource(path="b.csv"), "sources.bookings")
