@@ -20,7 +20,7 @@ def init(config: ConfigOption = DEFAULT_FILE) -> None:
             file.write(files("stayrank.config").joinpath("template.toml").read_text("utf-8"))
     except OSError as error:
         raise SettingsError(
-            f"Cannot write {config}: {error.strerror}. Name a new file with --config."
+            f"Cannot write it: {error.strerror}.", "Name a new file with --config.", config
         ) from None
     say(f"Wrote {config}. Point it at your bookings, then run `stayrank run`.")
 

@@ -2,137 +2,106 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from dateutil import parser
 
 from stayrank.sources.numbers import Ambiguous
 
 _CLOCK = (
     r"(?:T|,? +(?:at +)?)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
-    r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?$"
+    r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?:Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?$"
 )
-_NUMERIC = re.compile(r"(\d{1,2}) ?[-/. ] ?(\d{1,2}) ?[-/. ] ?(\d{4}|\d\d)\.?")
-_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/.年] ?(\d{1,2})[-/.月] ?(\d{1,2})[日.]?|(\d\d)(\d\d))")
-_ISO = r"(?:19[5-9]|2[01][0-9])[0-9](?:-[0-9]{2}){2}[T ][0-9]{2}:[0-9:.]+"
 _COMPACT = r"^(20\d\d[01]\d[0-3]\d)T?([0-2]\d)(\d\d)(\d\d)"  # 20240401T093000
 _UNIX = r"(?:[0-9]{9,13}|[0-9]{16}|[0-9]{19})(?:\.[0-9]+)?"  # in seconds, or down to nanoseconds
 _SERIAL = r"[2-7]\d{4}(?:[.,]\d+)?"  # days since 1899-12-30, as spreadsheets count them
-_EPOCH = datetime(1899, 12, 30)
+_NUMERIC = r"\d\d?\W+\d\d?\W+\d\d(?:\d\d)?\b"
+ORDERS = ("day-first", "month-first")
 
 
-def _day_part(text: pd.Series) -> pd.Series:
+@lru_cache(2**15)
+def parse_day(text: str, order: str | None) -> datetime | None:
+    """Read one date. None if it lacks a year, a month or a day, or goes against `order`."""
+    if re.fullmatch(_SERIAL, text):
+        return datetime(1899, 12, 30) + timedelta(
+            seconds=round(float(text.replace(",", ".")) * 86_400)
+        )
+    text = re.sub(r"(?<=\d)(?: ?[./] ?|[年月] ?)(?=\d)", "/", text.rstrip("日."))
+    numeric = re.match(_NUMERIC, text)
+    if len(text) > 60 or not (
+        numeric or re.search(r"^\d{4}(?:\d{4}|\D+\d+\D+\d+)$|[A-Za-z]{3}", text)
+    ):
+        return None
+    day_first = order == "day-first" if numeric else not text[:4].isdigit()
+    try:  # two defaults give one answer only if the text itself has all three parts
+        day, again = (
+            parser.parse(text, default=datetime(2000 + n, n, n), dayfirst=day_first, ignoretz=True)
+            for n in (1, 3)
+        )
+    except (ValueError, OverflowError):
+        return None
+    first = day.day if day_first else day.month
+    swapped = numeric and first != int(re.split(r"\D", text)[0])
+    return day if day == again and not swapped and 1950 <= day.year <= 2200 else None
+
+
+def _days(text: pd.Series) -> pd.Series:
     return text.str.replace(_CLOCK, "", regex=True)
+
+
+def _readings(day: str) -> dict[str, datetime]:
+    return {order: found for order in ORDERS if (found := parse_day(day, order))}
 
 
 def date_orders(columns: Iterable[pd.Series]) -> set[str]:
     """The orders of day and month that these columns are seen to use."""
-    seen = set()
-    for text in map(pd.Series.drop_duplicates, columns):
-        for value in _day_part(text[text.str.match(r"[0-9]{1,2}[-/. ]", na=False)]).unique():
-            if match := _NUMERIC.fullmatch(value):
-                first, second = int(match[1]), int(match[2])
-                if second <= 12 < first <= 31:
-                    seen.add("day-first")
-                elif first <= 12 < second <= 31:
-                    seen.add("month-first")
-    return seen
+    distinct = (text.drop_duplicates() for text in columns)
+    days = {day for text in distinct for day in _days(text[text.str.match(_NUMERIC)]).unique()}
+    return {order for found in map(_readings, days) if len(found) == 1 for order in found}
 
 
-def _parse_day(value: str, order: str | None) -> datetime | None:
-    if match := _YEAR_FIRST.fullmatch(value):
-        return datetime(int(match[1]), int(match[2] or match[4]), int(match[3] or match[5]))
-    if match := _NUMERIC.fullmatch(value):
-        first, second, year = map(int, match.groups())
-        if order is None and first != second and max(first, second) <= 12:
-            raise Ambiguous(value)
-        day_first = order == "day-first" if order else first > 12
-        year += 0 if year > 99 else 2000 if year < 70 else 1900
-        return datetime(year, *((second, first) if day_first else (first, second)))
-    if re.fullmatch(_SERIAL, value):
-        return _EPOCH + timedelta(seconds=round(float(value.replace(",", ".")) * 86_400))
-    if len(value) > 60 or not re.search(r"[A-Za-z]{3}", value):
-        return None
-    # Two defaults give one answer only if the text itself has a year, a month and a day.
-    one, other = (
-        parser.parse(value, default=datetime(2000 + n, n, n), dayfirst=True, ignoretz=True)
-        for n in (1, 3)
-    )
-    return one if one == other else None
-
-
-def _from_local(wall: pd.Series, time_zone: str) -> pd.Series:
-    local = wall.dt.tz_localize(time_zone, ambiguous=True, nonexistent="shift_forward")
-    return local.dt.tz_convert(None)
-
-
-def _clock(text: pd.Series, days: pd.Series, time_zone: str) -> pd.Series:
-    found = pa.table({"": pc.extract_regex(pa.array(text), _CLOCK)}).flatten().to_pandas()
-    parts = found.mask(found == "").set_axis(text.index).rename(columns=lambda name: name[1:])
+def _instants(text: pd.Series, days: pd.Series, time_zone: str) -> pd.Series:
+    """Add each cell's time of day to its date, and give the instant in UTC."""
+    clock = text.astype(pd.ArrowDtype(pa.string())).str.extract(_CLOCK)
+    clock = clock.mask(clock == "")
     hour, minute, second = (
-        parts[name].astype("float64[pyarrow]").astype("float64").fillna(0)
-        for name in ("hour", "minute", "second")
+        clock[n].astype("float64[pyarrow]").to_numpy(float, na_value=0)
+        for n in ("hour", "minute", "second")
     )
-    half = parts["half"].str[:1].str.lower().fillna("")
-    hour = hour.where(half == "", hour % 12 + 12 * (half == "p").astype(int))
-    seconds = (hour * 3600 + minute * 60 + second).where(
-        (hour <= 24) & (minute < 60) & (second < 61)
-    )
-    wall = days + pd.to_timedelta(seconds, unit="s")
-    offsets = {}
-    for zone in parts["zone"].dropna().unique():
-        digits = re.sub(r"\D", "", zone).ljust(4, "0")
-        offsets[zone] = (int(digits[:2]) * 60 + int(digits[2:])) * (-1 if zone[0] == "-" else 1)
-    stated = wall - pd.to_timedelta(parts["zone"].map(offsets).astype("float64"), unit="min")
-    return stated.fillna(_from_local(wall, time_zone))
-
-
-def _parse_written(text: pd.Series, order: str | None, time_zone: str | None) -> pd.Series:
-    text = text.str.normalize("NFKC").str.replace(_COMPACT, r"\1T\2:\3:\4", regex=True)
-    day_text = _day_part(text)
-    known = {}
-    for value in day_text.dropna().unique():
-        try:
-            day = _parse_day(value, order)
-        except (ValueError, OverflowError):
-            continue
-        except Ambiguous:
-            problem = f"day and month cannot be told apart in {value!r}"
-            setting = 'date_order = "day-first" or "month-first"'
-            raise Ambiguous((day_text == value).idxmax(), problem, setting) from None
-        if day and 1950 <= day.year <= 2200:
-            known[value] = day
-    codes, distinct = day_text.factorize(use_na_sentinel=False)
-    days = pd.Series(np.array([known.get(day) for day in distinct], "M8[us]")[codes], text.index)
-    return days if time_zone is None else _clock(text, days, time_zone)
-
-
-def _parse_unix(text: pd.Series) -> np.ndarray:
-    seconds = text.astype("float64[pyarrow]").to_numpy("float64")
-    seconds = seconds / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], seconds, side="right")
-    micros = (np.minimum(seconds, 7e9) * 1e6).round().astype(np.int64)
-    return np.where(seconds < 7e9, micros.astype("M8[us]"), np.datetime64("NaT"))
+    half = clock["half"].astype("str").str[:1].str.lower()
+    hour = np.where(half.isna(), hour, hour % 12 + 12 * (half == "p"))
+    wall = days + ((hour * 3600 + minute * 60 + second) * 1e6).round().astype("m8[us]")
+    wall = wall.where((hour <= 24) & (minute < 60) & (second < 61))
+    offset = clock["offset"].astype("str").mask(text.str.contains(r"(?:Z|UTC|GMT)$"), "+00")
+    shifts = {
+        o: datetime.strptime(o.ljust(5, "0"), "%z").utcoffset()
+        for o in offset.dropna().unique()
+        if re.fullmatch(r".[01]\d(:?[0-5]\d)?", o)
+    }
+    local = wall.dt.tz_localize(time_zone, ambiguous=True, nonexistent="shift_forward")
+    stated = wall - offset.map(shifts).astype("m8[us]")
+    return stated.where(offset.notna(), local.dt.tz_convert(None))
 
 
 def parse_dates(text: pd.Series, order: str | None, time_zone: str | None = None) -> pd.Series:
-    """Dates as written or, given a time zone for times that state none, instants in UTC."""
-    instants = np.full(len(text), np.datetime64("NaT"), "M8[us]")
-    unix = text.str.fullmatch(_UNIX, na=False).to_numpy()
-    instants[unix] = _parse_unix(text[unix])
-    rest = text.notna().to_numpy() & ~unix
-    for zone, stated in (("", None), (r"(?:Z|[-+][0-9:]{4,5})", "UTC")):
-        if time_zone and rest.any():
-            iso = text.str.fullmatch(_ISO + zone, na=False).to_numpy()
-            with suppress(pa.ArrowInvalid):  # such as 30 February: the slower way finds the row
-                read = pa.array(text[iso]).cast(pa.timestamp("ns", stated)).to_pandas()
-                instants[iso] = read.dt.tz_convert(None) if stated else _from_local(read, time_zone)
-                rest &= ~iso
-    if rest.any():
-        instants[rest] = _parse_written(text[rest], order, time_zone)
-    parsed = pd.Series(instants, text.index)
+    """Read dates as written or, given a time zone for times that state none, instants in UTC."""
+    seconds = text.where(text.str.fullmatch(_UNIX)).astype("float64[pyarrow]").astype("float64")
+    text = text.mask(seconds.notna()).str.replace(_COMPACT, r"\1T\2:\3:\4", regex=True)
+    codes, distinct = _days(text).fillna("").factorize()
+    found = []
+    for code, day in enumerate(distinct):
+        readings = {parse_day(day, order)} if order else set(_readings(day).values())
+        if len(readings) > 1:
+            setting = 'date_order = "day-first" or "month-first"'
+            row = text.index[np.argmax(codes == code)]
+            raise Ambiguous("Day and month cannot be told apart.", setting, row, day)
+        found.append(next(iter(readings), None))
+    parsed = pd.Series(np.array(found, "M8[us]")[codes], text.index)
+    parsed = _instants(text, parsed, time_zone) if time_zone else parsed
+    seconds /= 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], seconds, side="right")
+    parsed = parsed.fillna((seconds.where(seconds < 7e9) * 1e6).round().astype("M8[us]"))
     return parsed.dt.tz_localize("UTC") if time_zone else parsed.dt.normalize()

@@ -1,19 +1,16 @@
 """Finding a source's files, and loading their bytes within a limit."""
 
+import codecs
 import glob
 import gzip
-import re
+import json
 import zlib
 from collections.abc import Collection
 from pathlib import Path
 
-from charset_normalizer import from_bytes
-
 from stayrank.errors import InputError
 
 MAX_BYTES = 2 * 1024**3
-SAMPLE_BYTES = 1024**2
-_ASCII = re.compile(rb"[\x00-\x7f]*")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 JSON_LINES = (".jsonl", ".ndjson")
 PARQUET = (".parquet", ".pq")
@@ -41,14 +38,18 @@ def find_files(location: str, setting: str, suffixes: Collection[str] = TABLES) 
         found = [Path(name) for name in glob.glob(location, recursive=True)]  # noqa: PTH207
     files = sorted(file for file in found if file.is_file() and not file.name.startswith("~$"))
     if not files:
-        raise InputError(f"No file found at {location}. Put it there, or correct {setting}.path.")
+        raise InputError(
+            "No file was found.", f"Put it there, or correct {setting}.path.", location
+        )
     return files
 
 
 def refuse_oversize(path: Path, size: int) -> None:
     if size > MAX_BYTES:
         raise InputError(
-            f"{path} holds more than {MAX_BYTES / 1024**3:g} GiB. Split it into a folder of files."
+            f"It holds more than {MAX_BYTES / 1024**3:g} GiB.",
+            "Split it into a folder of files.",
+            path,
         )
 
 
@@ -63,20 +64,24 @@ def load_bytes(path: Path) -> bytes:
             file.seek(0)
             return file.read()
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"Cannot read {path}: {error}. Export or copy it again.") from None
+        raise InputError("The file cannot be read.", "Export it again.", path, str(error)) from None
 
 
-def encoding_of(data: bytes, path: Path, stated: str | None = None) -> str:
-    candidates = [stated] if stated else ["utf_8", "utf_16", "cp1252"]
-    sample = data
-    if len(data) > SAMPLE_BYTES and b"\0" not in data[:1000]:  # ASCII says nothing of the encoding
-        start = 0 if data.isascii() else _ASCII.match(data).end()  # type: ignore[union-attr]
-        sample = data[start : data.find(b"\n", start + SAMPLE_BYTES) + 1 or None]
-    matches = from_bytes(sample, cp_isolation=candidates, threshold=100, enable_fallback=False)
-    if not matches:
+def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("cp1252", _as_cp1252)
+
+
+def decode(data: bytes, path: Path, stated: str | None = None) -> str:
+    """Turn bytes into text. A byte that is not Unicode is read as cp1252, as Excel writes it."""
+    text = data.decode(stated or json.detect_encoding(data), "replace" if stated else "cp1252")
+    if text.count("\ufffd") > 4 + len(text) / 500 or "\0" in text[:1000]:
         raise InputError(
-            f"{path} is not text in {stated or 'UTF-8, UTF-16 or cp1252'}. Save it as CSV in "
-            "UTF-8, or set the source's `encoding`."
+            f"The file is not text in {stated or 'UTF-8, UTF-16 or cp1252'}.",
+            "Save it as CSV in UTF-8, or set the source's `encoding`.",
+            path,
         )
-    # Not `best()`: it scores how much text looks like prose, and takes a price in € for cp1252.
-    return min(matches, key=lambda match: match.encoding == "cp1252").encoding
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

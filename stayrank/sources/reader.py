@@ -86,8 +86,8 @@ def read_table(
     names = [column.name for column in columns]
     for ours in source.columns.keys() - names:
         raise SettingsError(
-            f"{setting}.columns has an unknown key {ours!r}; did you mean "
-            f'{nearest(ours, names, 1)!r}? Its lines read ours = "theirs".'
+            f"{setting}.columns has an unknown key {ours!r}; did you mean {nearest(ours, names, 1)!r}?",
+            'Write its lines as ours = "theirs".',
         )
     expected = [*names, *source.columns.values(), *(a for c in columns for a in c.aliases)]
     notes: list[str] = []
@@ -146,14 +146,16 @@ def _select(
         for header in headers:
             places = [i for i, key in enumerate(keys) if key == header_key(header)]
             if any(not sheet.cells[i].equals(sheet.cells[places[0]]) for i in places[1:]):
-                raise InputError(f"{sheet.name} has two columns called {header!r}. Rename one.")
+                raise InputError(f"Two columns are called {header!r}.", "Rename one.", sheet.name)
             if places:
                 return places[0]
         return None
 
     def missing(header: str, remedy: str) -> InputError:
         close = nearest(header, [name[:40] for name in sheet.header if name], 12) or "none"
-        return InputError(f"{sheet.name} has no column {header!r}. {remedy} Its columns: {close}.")
+        return InputError(
+            f"{setting} has no column {header!r}.", remedy, sheet.name, f"its columns: {close}"
+        )
 
     chosen: dict[str, int | None] = {}
     for column in columns:
@@ -204,11 +206,8 @@ def _parse(
         try:
             rows[column.name], bad = cells.parse_column(given, column, decimal, order, time_zone)
         except Ambiguous as error:
-            row, problem, remedy = error.args
-            raise InputError(
-                f"Set {remedy} under [{setting}]: {problem} ({column.name}, row {row} of "
-                f"{sheet.name})."
-            ) from None
+            where = f"{column.name}, row {error.row} of {sheet.name}"
+            raise error.error(setting, where) from None
         if not column.lenient:
             reasons.append(bad)
         elif len(bad):

@@ -1,15 +1,14 @@
 """A file of any supported format as sheets of text cells under a header."""
 
-import csv
 import io
 import json
 import re
 import unicodedata
 import zipfile
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +25,6 @@ from stayrank.sources import files
 
 HEADER_SEARCH_ROWS = 50
 MAX_COLUMNS = 5_000
-CHUNK_CELLS = 200_000
-LARGE_BYTES = 1024**2
-csv.field_size_limit(1024**2)
 
 
 @dataclass
@@ -60,23 +56,18 @@ def load_sheets(path: Path, expected: Collection[str], encoding: str | None) -> 
     keys = {header_key(name) for name in expected}
     suffix, data = files.suffix_of(path), files.load_bytes(path)
     if not data.strip():
-        raise InputError(f"{path} is empty. Export it again, or remove it.")
+        raise InputError("The file is empty.", "Export it again, or remove it.", path)
     try:
         if suffix in files.PARQUET:
             return [_parquet(path, data)]
         if suffix in files.WORKBOOKS:
             return _workbook(path, data, keys)
-        charset = files.encoding_of(data, path, encoding)
+        text = files.decode(data, path, encoding)
         if suffix in files.JSON_LINES:
-            return [_json_lines(path, _lines(data, charset))]
-        return [_delimited(path, data, charset, keys)]
-    except (pa.ArrowException, CalamineError, zipfile.BadZipFile, UnicodeError, OSError) as error:
-        raise InputError(f"Cannot read {path}: {error}. Export it again.") from None
-
-
-def _lines(data: bytes, charset: str) -> Iterator[str]:
-    text = io.TextIOWrapper(io.BytesIO(data), charset, newline=None)
-    return chain([text.readline().removeprefix("\ufeff")], text)
+            return [_json_lines(path, text)]
+        return [_delimited(path, text, keys)]
+    except (pa.ArrowException, CalamineError, zipfile.BadZipFile, OSError) as error:
+        raise InputError("The file cannot be read.", "Export it again.", path, str(error)) from None
 
 
 def _as_text(value: Any) -> str:
@@ -107,89 +98,78 @@ def _tidy(cells: pd.DataFrame) -> pd.DataFrame:
     return cells.dropna(how="all")
 
 
-def _from_rows(name: str, rows: Iterable[list[str]], header_at: int) -> Sheet:
-    rows = islice(rows, header_at, None)
-    header = [cell.strip() for cell in next(rows)]
-    width, start = len(header), header_at + 2
+def _refuse_width(where: object, width: int) -> None:
     if width > MAX_COLUMNS:
-        raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns. Remove the unused ones.")
-    parts, malformed = [pd.DataFrame(columns=range(width), dtype="str")], {}
-    while chunk := list(islice(rows, CHUNK_CELLS // max(width, 1))):
-        for offset, row in enumerate(chunk):
-            if len(row) != width:
-                if any(cell.strip() for cell in row[width:]):
-                    malformed[start + offset] = "more cells than the header; quote the separators"
-                    row = []
-                chunk[offset] = (row + [""] * width)[:width]
-        part = pd.DataFrame(dict(enumerate(zip(*chunk, strict=True))), dtype="str")
-        parts.append(_tidy(part.set_axis(part.index + start)))
-        start += len(chunk)
-    return Sheet(name, header, pd.concat(parts), malformed=malformed)
+        raise InputError(f"It has more than {MAX_COLUMNS:,} columns.", "Remove unused ones.", where)
 
 
-def _from_regular(name: str, data: bytes, mark: str, header: list[str]) -> Sheet | None:
-    """A regular file, four times as fast. None where `csv` is needed to name the bad rows."""
-    if b'"' in data:  # Arrow would let an unclosed quote swallow the rows after it
-        cell = f'(?:"(?:[^"]|"")*"|[^"{mark}\\r\\n]*)'
-        ends = pa.array([0, len(data)], pa.int64()).buffers()[1]
-        whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, pa.py_buffer(data)])
-        regular = f"^(?:\\xef\\xbb\\xbf)?(?:{cell}[{mark}\\r\\n])*{cell}$"
-        if not pc.match_substring_regex(whole, regular)[0].as_py():
-            return None
-    windows = b"\r" in data and b'"' in data
-    names = [str(position) for position in range(len(header))]
-    columns: list[list[pa.Array]] = [[] for _ in names]
-    numbers, start = [], 1
-    try:
-        for batch in arrow_csv.open_csv(
-            pa.BufferReader(data),
+def _split(path: Path, data: bytes, mark: str, width: int) -> list[pd.DataFrame]:
+    """Delimited text as one frame for each number of cells in a row, indexed by row number."""
+    _refuse_width(path, width)
+    others: dict[int, dict[int, str]] = defaultdict(dict)
+
+    def set_aside(row: arrow_csv.InvalidRow) -> str:
+        others[row.actual_columns][row.number] = row.text
+        return "skip"
+
+    names = [str(position) for position in range(width)]
+    cells = (
+        arrow_csv.read_csv(
+            pa.BufferReader(data + b"\n"),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * 1024**2),
             arrow_csv.ParseOptions(
-                delimiter=mark, newlines_in_values=True, ignore_empty_lines=False
+                mark,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        ):
-            texts = [pc.utf8_trim_whitespace(column) for column in batch.columns]
-            filled = np.logical_or.reduce([np.asarray(pc.not_equal(text, "")) for text in texts])
-            filled[:1] &= start > 1  # the header
-            numbers.append(start + np.flatnonzero(filled))
-            start += len(batch)
-            for chunks, text in zip(columns, texts, strict=True):
-                if windows:
-                    text = pc.replace_substring(text, "\r\n", "\n")
-                chunks.append(pc.if_else(pc.equal(text, ""), None, text).filter(filled))
-    except pa.ArrowInvalid:
-        return None
-    arrays = {i: pd.array(pa.chunked_array(chunks), "str") for i, chunks in enumerate(columns)}
-    cells = pd.DataFrame(arrays, np.concatenate(numbers))
-    return Sheet(name, [cell.strip() for cell in header], cells)
+        )
+        .to_pandas()
+        .rename(columns=int)
+    )
+    aside = [number for rows in others.values() for number in rows]
+    return [cells.set_axis(np.delete(np.arange(len(cells) + len(aside) + 1), [0, *aside]))] + [
+        _split(path, "\n".join(rows.values()).encode(), mark, other)[0].set_axis(list(rows))
+        for other, rows in others.items()
+    ]
 
 
-def _delimited(path: Path, data: bytes, charset: str, keys: set[str]) -> Sheet:
-    head = [line[:100_000] for line in islice(_lines(data, charset), HEADER_SEARCH_ROWS)]
-    try:
-        found = {
-            mark: _find_header(list(csv.reader(head, delimiter=mark, skipinitialspace=True)), keys)
-            for mark in ",;\t|"
-        }
-    except csv.Error as error:
-        raise InputError(f"Cannot read {path}: {error}. Export it again as CSV.") from None
-    mark = max(found, key=lambda mark: found[mark][1])
-    rows = csv.reader(_lines(data, charset), delimiter=mark, skipinitialspace=True, strict=True)
-    try:
-        sheet = None
-        if len(data) > LARGE_BYTES and charset in ("utf_8", "utf-8") and not found[mark][0]:
-            header = next(csv.reader(head, delimiter=mark, skipinitialspace=True))
-            if len(header) <= MAX_COLUMNS:
-                sheet = _from_regular(str(path), data, mark, header)
-        sheet = sheet or _from_rows(str(path), rows, found[mark][0])
-    except csv.Error as error:
-        raise InputError(
-            f"Cannot read {path} at line {rows.line_num}: {error}. Look for an unclosed quote at "
-            "or above that line."
-        ) from None
-    sheet.decimal = None if mark == ";" else "."
-    return sheet
+def _well_quoted(path: Path, text: str, mark: str) -> bytes:
+    """Drop the spaces before quotes. Refuse an unclosed one, which would swallow rows."""
+    if '"' not in text:
+        return text.encode()
+    whole, quoted = pa.array([text], pa.large_string()), '"(?:[^"]|"")*"'
+    if f'{mark} "' in text:
+        whole = pc.replace_substring_regex(whole, f"(^|[{mark}\n]) *({quoted})", r"\1\2")
+    cell = f'(?:{quoted}|[^"{mark}\n][^{mark}\n]*|)'
+    if rest := pc.replace_substring_regex(whole, f"^(?:{cell}(?:[{mark}\n]|$))*", "")[0].as_py():
+        line = text.count("\n") - rest.count("\n") + 1
+        raise InputError("A row has an unclosed quote.", "Close it.", f"line {line} of {path}")
+    return whole[0].as_buffer()
+
+
+def _delimited(path: Path, text: str, keys: set[str]) -> Sheet:
+    lines = text[: 2 * 1024**2].split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]
+    head, found = "\n".join(lines).encode(), {}
+    for mark in [mark for mark in ",;\t|" if mark.encode() in head] or ",":
+        parts = _split(path, head, mark, 1)
+        rows = [
+            row for _, *row in sorted(row for part in parts for row in part.itertuples(name=None))
+        ]
+        position, score = _find_header(rows, keys)
+        found[mark] = score, position + 1, len(rows[position])
+    mark = max(found, key=lambda mark: found[mark][0])
+    _, header_row, width = found[mark]
+    parts = [
+        part[part.index >= header_row]
+        for part in _split(path, bytes(_well_quoted(path, text, mark)), mark, width)
+    ]
+    overfull = [row for part in parts for row in _tidy(part.iloc[:, width:]).index]
+    cells = pd.concat([part.iloc[:, :width] for part in parts]).sort_index().drop(overfull)
+    malformed = dict.fromkeys(sorted(overfull), "more cells than the header; quote the separators")
+    header = [cell.strip() for cell in cells.iloc[0].fillna("")]
+    return Sheet(str(path), header, _tidy(cells[1:]), None if mark == ";" else ".", malformed)
 
 
 def _workbook(path: Path, data: bytes, keys: set[str]) -> list[Sheet]:
@@ -201,10 +181,11 @@ def _workbook(path: Path, data: bytes, keys: set[str]) -> list[Sheet]:
     for title in book.sheet_names:
         grid = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
         if rows := [[_as_text(cell) for cell in row] for row in grid]:
-            header_at, _ = _find_header(rows[:HEADER_SEARCH_ROWS], keys)
-            sheets.append(_from_rows(f"{path} [{title}]", rows, header_at))
+            at, _ = _find_header(rows[:HEADER_SEARCH_ROWS], keys)
+            cells = pd.DataFrame(rows, range(1, len(rows) + 1), dtype="str")[at + 1 :]
+            sheets.append(Sheet(f"{path} [{title}]", [*map(str.strip, rows[at])], _tidy(cells)))
     if not sheets:
-        raise InputError(f"{path} has only empty sheets. Export it again, or remove it.")
+        raise InputError("Every sheet is empty.", "Export it again, or remove it.", path)
     return sheets
 
 
@@ -224,20 +205,19 @@ def _parquet(path: Path, data: bytes) -> Sheet:
     return Sheet(str(path), table.column_names, _tidy(cells.set_axis(cells.index + 1)))
 
 
-def _json_lines(path: Path, lines: Iterator[str]) -> Sheet:
+def _json_lines(path: Path, text: str) -> Sheet:
     records, malformed = {}, {}
     names: dict[str, None] = {}
-    for number, line in enumerate(lines, start=1):
+    for number, line in enumerate(text.split("\n"), start=1):
         try:
             record = json.loads(line) if line.strip() else {}
             records[number] = {key: _as_text(value) for key, value in record.items()}
             names |= dict.fromkeys(record)
         except (ValueError, AttributeError, RecursionError):
             malformed[number] = "not a JSON object"
-        if len(names) > MAX_COLUMNS:
-            raise InputError(f"{path} has more than {MAX_COLUMNS:,} keys. Remove the unused ones.")
+        _refuse_width(path, len(names))
     if not names:
-        raise InputError(f"{path} is not JSON Lines. Save it with one JSON object on each line.")
+        raise InputError("It is not JSON Lines.", "Save one JSON object on each line.", path)
     cells = pd.DataFrame(list(records.values()), index=list(records), columns=list(names))
     cells = cells.set_axis(range(len(names)), axis="columns")
     return Sheet(str(path), list(names), _tidy(cells), malformed=malformed)

@@ -12,6 +12,7 @@ from stayrank.errors import InputError, SettingsError
 from stayrank.sources import files
 from stayrank.sources.dates import parse_dates
 from stayrank.sources.numbers import parse_numbers
+from stayrank.sources.sheets import load_sheets
 from stayrank.sources.trade import read_bookings, read_hotels
 
 CLEAN = "hotel_id,city,check_in,price\n007,Zürich,2024-03-25,1150.5\nNA,Zürich,2024-04-02,80\n"
@@ -95,9 +96,9 @@ def test_a_later_export_of_a_booking_replaces_the_earlier(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("hotel_id,city,check_in,price\n1,X,01/02/2024,5\n", "date_order.*01/02/2024.*row 2"),
+        ("hotel_id,city,check_in,price\n1,X,01/02/2024,5\n", "date_order.*row 2.*01/02/2024"),
         ("hotel_id;city;check_in;price\n1;X;2024-01-02;1.150\n", "decimal.*1.150"),
-        ("hotel_id,city,check_in,cost\n1,X,2024-01-02,5\n", "no column 'price'.*columns\\]"),
+        ("hotel_id,city,check_in,cost\n1,X,2024-01-02,5\n", "columns\\].*no column 'price'"),
         (CLEAN.replace("1150.5", "$5").replace(",80", ",€5"), "one currency"),
         (CLEAN.replace("007", '"007'), "unclosed quote"),
         ("", "is empty"),
@@ -190,3 +191,18 @@ def test_times_become_instants():
     times = parse_dates(pd.Series(written, dtype="str"), None, "Asia/Tokyo")
     assert (times[:5] == pd.Timestamp("2023-11-14 22:13:20", tz="UTC")).all()
     assert times[5:].isna().all()
+
+
+def test_rows_of_any_width_and_quoting_keep_their_numbers(tmp_path):
+    rows = ['1, x ,"a,b"', "", ',"say ""hi""",', '2,"two\r\nlines",NA', ",,", '3,5"', "4,5,6,7"]
+    rows += ['5, "x,y",3,,']
+    (tmp_path / "a.csv").write_bytes("\r\n".join(['\ufeff"a",b,c', *rows]).encode())
+    [sheet] = load_sheets(tmp_path / "a.csv", ["a", "b"], None)
+    assert (sheet.header, list(sheet.malformed)) == (["a", "b", "c"], [8])
+    assert sheet.cells.fillna("").T.to_dict("list") == {
+        2: ["1", "x", "a,b"],
+        4: ["", 'say "hi"', ""],
+        5: ["2", "two\nlines", "NA"],
+        7: ["3", '5"', ""],
+        9: ["5", "x,y", "3"],
+    }
