@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
 
@@ -64,6 +65,11 @@ def date_orders(columns: Iterable[pd.Series]) -> set[str]:
     return {order for found in map(_readings, days) if len(found) == 1 for order in found}
 
 
+def _from_local(wall: pd.Series, time_zone: str | None) -> pd.Series:
+    local = wall.dt.tz_localize(time_zone, ambiguous=True, nonexistent="shift_forward")
+    return local.dt.tz_convert(None)
+
+
 def _instants(text: pd.Series, days: pd.Series, time_zone: str) -> pd.Series:
     """Add each cell's time of day to its date, and give the instant in UTC."""
     clock = text.astype(pd.ArrowDtype(pa.string())).str.extract(_CLOCK)
@@ -82,13 +88,19 @@ def _instants(text: pd.Series, days: pd.Series, time_zone: str) -> pd.Series:
         for o in offset.dropna().unique()
         if re.fullmatch(r".[01]\d(:?[0-5]\d)?", o)
     }
-    local = wall.dt.tz_localize(time_zone, ambiguous=True, nonexistent="shift_forward")
     stated = wall - offset.map(shifts).astype("m8[us]")
-    return stated.where(offset.notna(), local.dt.tz_convert(None))
+    return stated.where(offset.notna(), _from_local(wall, time_zone))
 
 
 def parse_dates(text: pd.Series, order: str | None, time_zone: str | None = None) -> pd.Series:
     """Read dates as written or, given a time zone for times that state none, instants in UTC."""
+    for stated in (None, "UTC") if time_zone else ():
+        with suppress(pa.ArrowInvalid):  # a column that is all ISO 8601 needs only a cast
+            if text.str.match(r"(?:19[5-9]|2[01]\d)\d-", na=True).all():
+                cast = (
+                    pa.array(text).cast(pa.timestamp("us", stated)).to_pandas().set_axis(text.index)
+                )
+                return cast if stated else _from_local(cast, time_zone).dt.tz_localize("UTC")
     seconds = text.where(text.str.fullmatch(_UNIX)).astype("float64[pyarrow]").astype("float64")
     text = text.mask(seconds.notna()).str.replace(_COMPACT, r"\1T\2:\3:\4", regex=True)
     codes, distinct = _days(text).fillna("").factorize()
@@ -96,9 +108,8 @@ def parse_dates(text: pd.Series, order: str | None, time_zone: str | None = None
     for code, day in enumerate(distinct):
         readings = {parse_day(day, order)} if order else set(_readings(day).values())
         if len(readings) > 1:
-            setting = 'date_order = "day-first" or "month-first"'
-            row = text.index[np.argmax(codes == code)]
-            raise Ambiguous("Day and month cannot be told apart.", setting, row, day)
+            row, problem = text.index[np.argmax(codes == code)], f"{day!r} may be in either month"
+            raise Ambiguous(row, problem, 'date_order = "day-first" or "month-first"')
         found.append(next(iter(readings), None))
     parsed = pd.Series(np.array(found, "M8[us]")[codes], text.index)
     parsed = _instants(text, parsed, time_zone) if time_zone else parsed

@@ -2,12 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-
-from stayrank.errors import InputError
 
 _CURRENCY = r"[A-Z]{0,2}\$|[€£¥₩₹฿₫₽₺₱円]|[A-Z]{3}|Rp|RM|kr\.?|zł|Kč"
 _WRITTEN = re.compile(
@@ -23,18 +20,8 @@ _GROUPED = {
 }
 
 
-@dataclass
 class Ambiguous(Exception):
-    """A cell has two readings, and `setting` would decide between them."""
-
-    problem: str
-    setting: str
-    row: int
-    cell: str
-
-    def error(self, section: str, where: object) -> InputError:
-        """The error to show, for the source that is set in `section`."""
-        return InputError(self.problem, f"Set {self.setting} under [{section}].", where, self.cell)
+    """A value has two readings. Its arguments are the row, the problem and the setting."""
 
 
 def _marks(digits: str) -> list[str]:
@@ -79,8 +66,8 @@ def parse_numbers(text: pd.Series, decimal: str | None = ".") -> pd.Series:
         if not marks or not re.search(r"\d", match["digits"]):
             continue
         if decimal is None and _EITHER.fullmatch(match["digits"]):
-            problem = "A decimal mark cannot be told from a thousands separator."
-            raise Ambiguous(problem, 'decimal = "." or ","', (text == value).idxmax(), value)
+            problem = f"{value!r} may have a decimal mark or a thousands separator"
+            raise Ambiguous((text == value).idxmax(), problem, 'decimal = "." or ","')
         mark = decimal if decimal in marks else marks[0]
         digits = re.sub(rf"[^\d{mark}]", "", match["digits"]).replace(",", ".")
         negative = match["minus"] or match["close"] or match["open"] not in (None, "+")

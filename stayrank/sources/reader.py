@@ -86,8 +86,8 @@ def read_table(
     names = [column.name for column in columns]
     for ours in source.columns.keys() - names:
         raise SettingsError(
-            f"{setting}.columns has an unknown key {ours!r}; did you mean {nearest(ours, names, 1)!r}?",
-            'Write its lines as ours = "theirs".',
+            f"{setting}.columns has an unknown key {ours!r}; did you mean "
+            f'{nearest(ours, names, 1)!r}? Its lines read ours = "theirs".'
         )
     expected = [*names, *source.columns.values(), *(a for c in columns for a in c.aliases)]
     notes: list[str] = []
@@ -206,8 +206,9 @@ def _parse(
         try:
             rows[column.name], bad = cells.parse_column(given, column, decimal, order, time_zone)
         except Ambiguous as error:
-            where = f"{column.name}, row {error.row} of {sheet.name}"
-            raise error.error(setting, where) from None
+            row, cell, choice = error.args
+            remedy, where = f"Set {choice} under [{setting}].", f"row {row} of {sheet.name}"
+            raise InputError(f"{column.name} can be read two ways.", remedy, where, cell) from None
         if not column.lenient:
             reasons.append(bad)
         elif len(bad):

@@ -118,7 +118,7 @@ def _split(path: Path, data: bytes, mark: str, width: int) -> list[pd.DataFrame]
             pa.BufferReader(data + b"\n"),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * 1024**2),
             arrow_csv.ParseOptions(
-                mark,
+                delimiter=mark,
                 newlines_in_values=True,
                 ignore_empty_lines=False,
                 invalid_row_handler=set_aside,
