@@ -75,6 +75,12 @@ def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("cp1252", _as_cp1252)
 
 
+def encoding_of(data: bytes, path: Path, stated: str | None = None) -> str:
+    """The encoding under which `data` reads as `decode` reads it."""
+    whole = stated or json.detect_encoding(data)
+    return "cp1252" if "\ufffd" in data.decode(whole, "replace") else whole
+
+
 def decode(data: bytes, path: Path, stated: str | None = None) -> str:
     """Turn bytes into text. A byte that is not Unicode is read as cp1252, as Excel writes it."""
     text = data.decode(stated or json.detect_encoding(data), "replace" if stated else "cp1252")
