@@ -33,11 +33,8 @@ def unify_labels(labels: pd.Series, known: Sequence[str] = ()) -> pd.Series:
     """One spelling for labels that differ in case or spacing: a known one, else the commonest."""
     counts = labels.value_counts().sort_index(ascending=False).sort_values(kind="stable")
     spelling = {label_key(label): label for label in [*counts.index, *known]}
-    changes = {label: spelling[label_key(label)] for label in counts.index}
-    if all(old == new for old, new in changes.items()):
-        return labels
     codes, distinct = labels.factorize()
-    respelled = pd.array([changes[label] for label in distinct], dtype="str")
+    respelled = pd.array([spelling[label_key(label)] for label in distinct], dtype="str")
     return pd.Series(respelled.take(codes, allow_fill=True), labels.index, name=labels.name)
 
 

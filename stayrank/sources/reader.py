@@ -36,10 +36,15 @@ class Reading:
 
     def reject(self, bad: pd.Series, reason: str) -> "Reading":
         """Move the rows where `bad` is true to the rejects."""
+        bad = bad.reindex(self.rows.index, fill_value=False).astype(bool)
         if not bad.any():
             return self
         rejects = pd.concat([self.rejects, self.origins[bad].assign(reason=reason)])
         return replace(self, rows=self.rows[~bad], origins=self.origins[~bad], rejects=rejects)
+
+    def assign(self, **columns: pd.Series) -> "Reading":
+        """Set columns of the good rows."""
+        return replace(self, rows=self.rows.assign(**columns))
 
     def require_enough(self, source: Source, setting: str) -> None:
         """Fail if there are no good rows, or more bad ones than the source allows."""

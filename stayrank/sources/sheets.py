@@ -113,23 +113,14 @@ def _split(path: Path, data: bytes, mark: str, width: int) -> list[pd.DataFrame]
         return "skip"
 
     names = [str(position) for position in range(width)]
-    cells = (
-        arrow_csv.read_csv(
-            pa.BufferReader(data + b"\n"),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * 1024**2),
-            arrow_csv.ParseOptions(
-                delimiter=mark,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=set_aside,
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-        )
-        .to_pandas()
-        .rename(columns=int)
-    )
+    reading = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * 1024**2)
+    parsing = arrow_csv.ParseOptions(delimiter=mark, newlines_in_values=True)
+    parsing.ignore_empty_lines, parsing.invalid_row_handler = False, set_aside
+    as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()))
+    cells = arrow_csv.read_csv(pa.BufferReader(data + b"\n"), reading, parsing, as_text)
     aside = [number for rows in others.values() for number in rows]
-    return [cells.set_axis(np.delete(np.arange(len(cells) + len(aside) + 1), [0, *aside]))] + [
+    numbers = np.delete(np.arange(len(cells) + len(aside) + 1), [0, *aside])
+    return [cells.to_pandas().rename(columns=int).set_axis(numbers)] + [
         _split(path, "\n".join(rows.values()).encode(), mark, other)[0].set_axis(list(rows))
         for other, rows in others.items()
     ]
@@ -146,25 +137,21 @@ def _well_quoted(path: Path, text: str, mark: str) -> bytes:
     if rest := pc.replace_substring_regex(whole, f"^(?:{cell}(?:[{mark}\n]|$))*", "")[0].as_py():
         line = text.count("\n") - rest.count("\n") + 1
         raise InputError("A row has an unclosed quote.", "Close it.", f"line {line} of {path}")
-    return whole[0].as_buffer()
+    return bytes(whole[0].as_buffer())
 
 
 def _delimited(path: Path, text: str, keys: set[str]) -> Sheet:
     lines = text[: 2 * 1024**2].split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]
     head, found = "\n".join(lines).encode(), {}
     for mark in [mark for mark in ",;\t|" if mark.encode() in head] or ",":
-        parts = _split(path, head, mark, 1)
-        rows = [
-            row for _, *row in sorted(row for part in parts for row in part.itertuples(name=None))
-        ]
+        numbered = (row for part in _split(path, head, mark, 1) for row in part.itertuples())
+        rows = [list(row[1:]) for row in sorted(numbered)]
         position, score = _find_header(rows, keys)
         found[mark] = score, position + 1, len(rows[position])
     mark = max(found, key=lambda mark: found[mark][0])
     _, header_row, width = found[mark]
-    parts = [
-        part[part.index >= header_row]
-        for part in _split(path, bytes(_well_quoted(path, text, mark)), mark, width)
-    ]
+    data = _well_quoted(path, text, mark)
+    parts = [part.loc[header_row:] for part in _split(path, data, mark, width)]
     overfull = [row for part in parts for row in _tidy(part.iloc[:, width:]).index]
     cells = pd.concat([part.iloc[:, :width] for part in parts]).sort_index().drop(overfull)
     malformed = dict.fromkeys(sorted(overfull), "more cells than the header; quote the separators")

@@ -20,10 +20,6 @@ MAX_ROOMS = 10_000
 MAX_DAYS_FROM_USUAL = 15 * 365
 
 
-def _with(reading: Reading, **columns: pd.Series) -> Reading:
-    return replace(reading, rows=reading.rows.assign(**columns))
-
-
 def _reject_bad_prices(reading: Reading) -> Reading:
     reading = reading.reject(reading.rows["price"] < 0, "negative price")
     return reading.reject(reading.rows["price"] == 0, "zero price")
@@ -41,8 +37,7 @@ def _drop_repeats(reading: Reading, repeated: pd.Series, what: str) -> Reading:
 def read_bookings(source: BookingsSource) -> Reading:
     reading = _reject_bad_prices(read_table(source, BOOKINGS.columns, "sources.bookings"))
     rows = reading.rows
-    reading = _with(
-        reading,
+    reading = reading.assign(
         check_out=rows["check_out"].fillna(rows["check_in"] + pd.Timedelta(days=1)),
         booked_on=rows["booked_on"].fillna(rows["check_in"]),
         rooms=rows["rooms"].fillna(1),
@@ -50,7 +45,7 @@ def read_bookings(source: BookingsSource) -> Reading:
     rows = reading.rows
     cancelled = rows["is_cancelled"].fillna(False) | rows["status"].str.match(_CANCELLED, na=False)
     never_stood = rows["booked_on"].where(cancelled.astype(bool))
-    reading = _with(reading, cancelled_on=rows["cancelled_on"].fillna(never_stood))
+    reading = reading.assign(cancelled_on=rows["cancelled_on"].fillna(never_stood))
     nights = (rows["check_out"] - rows["check_in"]).dt.days
     for bad, reason in (
         (nights < 0, "check-out before check-in"),
@@ -63,7 +58,7 @@ def read_bookings(source: BookingsSource) -> Reading:
             "check-in more than 15 years from the other bookings",
         ),
     ):
-        reading = reading.reject(bad.loc[reading.rows.index].astype(bool), reason)
+        reading = reading.reject(bad, reason)
     rows = reading.rows
     if not rows["booking_id"].count():
         return reading
@@ -92,8 +87,7 @@ def read_hotels(source: Source) -> Reading:
     ]
     reading = read_table(source, columns, "sources.hotels", keep_others=True)
     rows = reading.rows
-    reading = _with(
-        reading,
+    reading = reading.assign(
         amenities=blank_missing(rows["amenities"]).map(count_amenities, na_action="ignore"),
         price=rows["price"].where(rows["price"] > 0),
     )
@@ -107,7 +101,7 @@ def read_rates(source: Source) -> Reading:
 def read_costs(source: Source) -> Reading:
     reading = read_table(source, COSTS.columns, "sources.costs")
     for name in reading.rows.select_dtypes("str").columns.difference(COSTS.names):
-        raise InputError(f"Take {name} out of sources.costs.attributes: it is not numeric.")
+        raise InputError(f"{name} is not numeric.", "Take it out of sources.costs.attributes.")
     return reading
 
 
@@ -121,7 +115,7 @@ def read_market_sizes(source: Source) -> Reading:
     reading = read_table(source, MARKET_SIZES.columns, "sources.market_sizes")
     given = reading.rows["week"]
     weeks = given.map(_week_or_none, na_action="ignore").astype("str")
-    reading = _with(reading, week=weeks)
+    reading = reading.assign(week=weeks)
     reading = reading.reject(given.notna() & weeks.isna(), "week is not like 2016-W45")
     reading = reading.reject(reading.rows["size"] <= 0, "size is not positive")
     repeated = reading.rows.duplicated(["city", "week"], keep="last")
