@@ -32,6 +32,10 @@ SURVEYS = {
 }
 
 
+def last_column(path: Path) -> str:
+    return [*read_exports(SurveySource(path=str(path), target=""), [])[0].headings][-1]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds uci/ and surveys/")
@@ -43,7 +47,7 @@ def main() -> None:
         targets = {given.data / "surveys" / name: target for name, target in SURVEYS.items()}
     else:
         paths = [given.data / "uci" / f"{name}.arff" for name in J48]
-        targets = {path: [*read_exports(str(path), [])[0].headings][-1] for path in paths}
+        targets = {path: last_column(path) for path in paths}
     learner = TwiceLearningClassifier()
     if given.paper:
         learner.set_params(sampler="uniform", max_rules=None)

@@ -49,6 +49,7 @@ class SurveySource(Section):
     codebook: dict[str, CodebookEntry] = Field({}, description="An entry for any column.")
     decimal: Literal[".", ","] | None = Source.model_fields["decimal"]  # type: ignore[assignment]
     encoding: str | None = Source.model_fields["encoding"]  # type: ignore[assignment]
+    max_rejected_share: float = Source.model_fields["max_rejected_share"]  # type: ignore[assignment]
 
     @model_validator(mode="after")
     def _known_encoding(self) -> Self:

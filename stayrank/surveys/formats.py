@@ -14,14 +14,17 @@ import arff
 import numpy as np
 import pandas as pd
 
+from stayrank.config.section import Source
+from stayrank.config.surveys import SurveySource
 from stayrank.errors import InputError
 from stayrank.sources import Sheet, find_files, header_key
-from stayrank.sources.files import TABLES, encoding_of, load_bytes, suffix_of
+from stayrank.sources.files import TABLES, decode, load_bytes, suffix_of
+from stayrank.sources.reader import require_few_rejects
 from stayrank.sources.sheets import load_sheets
 from stayrank.surveys.questions import answer_key
 
+SETTING = "sources.surveys"
 SUFFIXES = (*TABLES, ".sav", ".zsav", ".arff")
-MAX_MALFORMED_SHARE = 0.05
 MAX_CELLS = 2_000_000
 # Qualtrics' own columns, and the statuses of its previews, tests and spam, as words or as codes.
 _PLATFORM = re.compile(
@@ -79,12 +82,8 @@ def _export(sheet: Sheet, headings: list[Heading]) -> Export:
             name = f"{base} ({seen[base]})"
         seen[name] = 1
         named[place] = replace(heading, name=name)
-    if sheet.malformed:
-        row, reason = next(iter(sheet.malformed.items()))
-        problem = f"{len(sheet.malformed):,} rows that cannot be read, such as row {row}: {reason}"
-        if len(sheet.malformed) > MAX_MALFORMED_SHARE * len(sheet.cells):
-            raise InputError(f"{sheet.name} has {problem}. Correct them.")
-        notes = [f"Set aside {problem}."]
+    for row, reason in islice(sheet.malformed.items(), 1):
+        notes.append(f"Set aside {len(sheet.malformed):,} rows, such as row {row}: {reason}.")
     cells = sheet.cells[list(named)].set_axis([h.name for h in named.values()], axis="columns")
     return Export(sheet.name, {h.name: h for h in named.values()}, cells, sheet.decimal, notes)
 
@@ -133,8 +132,7 @@ def _as_text(value: object) -> str | None:
 
 
 def _from_arff(path: Path, encoding: str | None) -> Export:
-    data = load_bytes(path)
-    text = data.decode(encoding_of(data, path, encoding)).removeprefix("\ufeff")
+    text = decode(load_bytes(path), path, encoding)
     kinds = {"integer": "real", "date": "string", "": ""}  # liac-arff reads no range and no date
     text = re.sub(_ARFF_TYPE, lambda m: f"@attribute {m[1]} {kinds[(m[2] or '').lower()]}", text)
     try:
@@ -183,16 +181,21 @@ def _from_spss(path: Path, encoding: str | None) -> Export:
     return _export(Sheet(str(path), list(frame), table), headings)
 
 
-def read_exports(location: str, expected: list[str], encoding: str | None = None) -> list[Export]:
-    """Read every file and sheet at a location. `expected` names help to find the header."""
+def read_exports(source: SurveySource, expected: list[str]) -> list[Export]:
+    """Read every file and sheet of a source. `expected` names help to find the header."""
     exports = []
-    for path in find_files(location, "sources.surveys", SUFFIXES):
+    for path in find_files(source.path, SETTING, SUFFIXES):
         if suffix_of(path) == ".arff":
-            exports.append(_from_arff(path, encoding))
+            exports.append(_from_arff(path, source.encoding))
         elif suffix_of(path) in (".sav", ".zsav"):
-            exports.append(_from_spss(path, encoding))
+            exports.append(_from_spss(path, source.encoding))
         else:
-            exports += map(_from_sheet, load_sheets(path, expected, encoding))
+            for sheet in load_sheets(path, expected, source.encoding):
+                if bad := sheet.malformed:
+                    rejects = pd.DataFrame({"file": path, "row": [*bad], "reason": [*bad.values()]})
+                    limit = Source(path=source.path, max_rejected_share=source.max_rejected_share)
+                    require_few_rejects(rejects, len(sheet.cells), limit, SETTING)
+                exports.append(_from_sheet(sheet))
     return list(map(_without_platform, exports))
 
 

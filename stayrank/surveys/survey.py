@@ -110,7 +110,7 @@ def _matching(patterns: Iterable[str], export: Export, setting: str) -> list[str
 
 def _load(source: SurveySource) -> tuple[Export, str]:
     """The files and sheets that have the target, as one; and the target's header."""
-    exports = read_exports(source.path, [source.target], source.encoding)
+    exports = read_exports(source, [source.target])
     having = [export for export in exports if _find(source.target, export.headings)]
     if not having:
         names = [name for export in exports for name in export.headings]

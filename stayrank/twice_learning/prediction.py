@@ -40,7 +40,7 @@ def _locate(question: Question, cells: pd.DataFrame) -> tuple[Question, str | No
 def predict_file(rules: RuleSet, source: SurveySource) -> tuple[pd.DataFrame, list[str]]:
     """Return each respondent's `row`, `motive`, rule `number` and `rule`; and notes on the file."""
     names = [name for question in rules.questions for name in (question.column, question.name)]
-    exports, keys = read_exports(source.path, names, source.encoding), set(map(header_key, names))
+    exports, keys = read_exports(source, names), set(map(header_key, names))
     export = joined([e for e in exports if keys & set(map(header_key, e.headings))] or exports[:1])
     cells, decimal = export.cells, decimal_mark(source, export)
     answers = np.full((len(cells), len(rules.questions)), np.nan)

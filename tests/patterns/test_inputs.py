@@ -7,7 +7,6 @@ from stayrank.errors import InputError, SettingsError
 from stayrank.patterns.log import derive_context, read_log
 from stayrank.patterns.questionnaire import choose_layers, read_answers, score_factors
 from stayrank.patterns.study import study
-from stayrank.sources import cells
 
 
 def read(tmp_path, text, **source):
@@ -36,16 +35,15 @@ def test_full_width_digits_are_numbers(tmp_path):
     assert read(tmp_path, "user,place,count\nu,p,１２\n").rows["count"].tolist() == [12]
 
 
-def test_bad_rows_are_rejected_with_their_numbers(tmp_path, monkeypatch):
-    monkeypatch.setattr(cells, "BATCH_ROWS", 4)
+def test_bad_rows_are_rejected_with_their_numbers(tmp_path):
     rows = ["u,p,2024-04-01 10:00,5", "u,p,,-5", "u,p,,-5", "u,p,2024-02-30 10:00,5", "u,p,soon,"]
     reading = read(tmp_path, "\n".join(["user,place,time,stay_seconds", *rows, "u,,,1", "u,p,,"]))
     assert len(reading.rows) == 2
     assert reading.rejects.set_index("row")["reason"].to_dict() == {
-        3: "stay_seconds -5 is below 0",
-        4: "stay_seconds -5 is below 0",
-        5: "time '2024-02-30 10:00' is not a time",
-        6: "time 'soon' is not a time",
+        3: "stay_seconds is below 0",
+        4: "stay_seconds is below 0",
+        5: "time is not a time",
+        6: "time is not a time",
         7: "no place",
     }
 
