@@ -1,0 +1,73 @@
+"""Fitting and ranking from frames, with no lake and no Prefect."""
+
+import warnings
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+from stayrank.config import Settings
+from stayrank.demand.fit import fit_demand
+from stayrank.demand.model import DemandModel
+from stayrank.demand.panel import build_panel
+from stayrank.errors import SettingsError
+from stayrank.markets import join_history
+from stayrank.publishing.published import find_city
+from stayrank.ranking.cities import City, best_memory, split_cities
+from stayrank.ranking.forecast import Memory
+from stayrank.ranking.personal import Market
+from stayrank.ranking.rank import rank_city
+from stayrank.sources.trade import READERS
+from stayrank.weeks import week_named
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A demand model and the cities that it ranks. `rejects` has the rows that were left out."""
+
+    as_of: date
+    model: DemandModel = field(repr=False)
+    rejects: pd.DataFrame = field(repr=False)
+    _cities: dict[str, City] = field(repr=False)
+    _memory: Memory = field(repr=False)
+
+    def rank(self, city: str | int, week: str | None = None, **options: Any) -> pd.DataFrame:
+        """List a city's hotels, best first, for `as_of`'s week or another. See `Market.rank`."""
+        known = self._cities[find_city(str(city), {*self._cities})]
+        week = week_named(week or str(self.as_of))
+        ranking = rank_city(known, self.model, self._memory, [week])[week]
+        return Market(ranking, self.model).rank(**options)
+
+
+def fit(
+    bookings: pd.DataFrame, *, as_of: date | str | None = None, settings: Any = (), **tables: Any
+) -> Fitted:
+    """Fit demand to frames named as the sources are, with the checks and defaults of files.
+
+    `settings` come from `load_settings`, or are the settings file's tables as a dictionary.
+    """
+    given = settings.model_dump() if isinstance(settings, Settings) else dict(settings)
+    frames, rows, rejects = {"bookings": bookings, **tables}, {}, []
+    if frames.keys() - READERS:
+        raise SettingsError(f"The tables are {', '.join(READERS)}.", "Check the arguments' names.")
+    with TemporaryDirectory() as folder:
+        for name, frame in frames.items():
+            stated = (given.get("sources", {}).get(name) or {}) | {"path": f"{folder}/{name}.pq"}
+            chosen = Settings.model_validate(given | {"sources": {name: stated}})
+            frame = frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "O"], "str"))
+            frame.to_parquet(stated["path"], index=any(frame.index.names))
+            reading = READERS[name](source := getattr(chosen.sources, name))
+            reading.require_enough(source, f"sources.{name}")
+            rows[name], bad = reading.rows, len(reading.rejects)
+            rejects.append(reading.rejects.drop(columns="file").assign(source=name))
+            for note in reading.notes + [f"{bad:,} bad rows are in `rejects`."] * bool(bad):
+                warnings.warn(f"{name}: {note}", stacklevel=2)
+    history = join_history(lambda table: table.conform(rows.get(table.name, table.empty())))
+    latest = min(date.today(), history.bookings["booked_on"].max().date() + timedelta(days=1))
+    day = pd.Timestamp(as_of or latest).date()
+    known = history.known_before(day, chosen.markets.history_weeks)
+    model = fit_demand(build_panel(known, chosen.markets), chosen.demand)
+    cities = split_cities(known, chosen.markets)
+    return Fitted(day, model, pd.concat(rejects, ignore_index=True), cities, best_memory(cities))
