@@ -29,6 +29,7 @@ from stayrank.geo.osm import read_osm
 from stayrank.geo.places import PAIR
 from stayrank.geo.tags import MAPPED, Geotags, mark_coverage
 from stayrank.lake import Lake
+from stayrank.schemas.facts import GeotagFacts
 from stayrank.schemas.location import COUNTED, GEOTAGS, HOTEL_PLACES, NEARBY
 
 NEAR = NearSettings()
@@ -114,7 +115,9 @@ def invent(count: int, lake: Lake) -> None:
     rows.loc[is_line, "shape"] = shapely.to_wkt(shapely.linestrings(points[is_line, None] + walks))
     rows.loc[is_area, "shape"] = shapely.to_wkt(shapely.polygons(points[is_area, None] + ring))
     rows.loc[is_line | is_area, PAIR] = np.nan
-    facts = {"coverage": {"kinds": [*NEARBY, *COUNTED], "reach": 750}}
+    facts = GeotagFacts(
+        coverage={"kinds": [*NEARBY, *COUNTED], "reach": 750}, tags=len(rows), rejects=[]
+    )
     lake.write(GEOTAGS, pd.concat([rows, mark_coverage(points)]), "osm", "simulated", facts=facts)
     places = pd.DataFrame(hotels, columns=PAIR)
     lake.write(HOTEL_PLACES, places.assign(hotel_id=places.index.astype(str)))

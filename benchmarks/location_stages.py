@@ -24,7 +24,8 @@ from stayrank.simulate.world import DEMO, Scenario, World, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks import location, tiles
 from stayrank.tasks.demand import fit_model
-from stayrank.tasks.sources import read_source
+from stayrank.tasks.markets import write_markets
+from stayrank.tasks.sources import SOURCE_STAGES
 
 
 def set_up(world: World, folder: Path) -> Settings:
@@ -36,7 +37,7 @@ def set_up(world: World, folder: Path) -> Settings:
 def night(settings: Settings, world: World) -> dict[str, float]:
     """CPU-seconds of each stage."""
     for name in READERS:
-        read_source.fn(settings, name)
+        SOURCE_STAGES[name].fn(settings)
     seconds = {}
     for stage in (
         partial(location.locate_hotels.fn, as_of=world.scenario.as_of),
@@ -82,6 +83,7 @@ def effects(seed: int, folder: Path) -> pd.DataFrame:
     }
     for name, table in (("from tiles", found), ("from truth", truth)):
         lake.write(LOCATION, table.reset_index())
+        write_markets.fn(settings)
         model = load_model(lake, fit_model.fn(settings, world.scenario.as_of).key)
         terms = model.coefficients().set_index("term")
         columns |= {name: terms["estimate"], f"{name}, error": terms["standard_error"]}

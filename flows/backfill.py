@@ -9,7 +9,8 @@ from stayrank.config import load_settings
 from stayrank.flows.alerts import alert
 from stayrank.flows.ranking import prepare_history, rank_as_of, submit_sources
 from stayrank.flows.running import log, running
-from stayrank.publishing.status import Need, Status, backfill_weeks
+from stayrank.publishing.status import Need, backfill_weeks
+from stayrank.tasks.staleness import market_status
 from stayrank.weeks import monday_of
 
 Week = Annotated[str, Field(pattern=r"^\d{4}-W\d\d$", examples=["2016-W45"])]
@@ -43,15 +44,15 @@ def backfill(
     weeks = backfill_weeks(first_week, last_week, settings.schedule.today())
     with running(settings) as run:
         if dry_run:
-            run.show("backfill plan", Status(settings).plan(weeks, cities or (), only or ()))
+            run.show("backfill plan", market_status(settings).plan(weeks, cities or (), only or ()))
             return
-        sources = submit_sources(run)
-        if not run.succeeded(sources):
+        if not run.succeeded(submit_sources(run)):
             return
-        ready = prepare_history(run, sources, monday_of(last_week))
-        plan = Status(settings).plan(weeks, cities or (), only or ())
+        if not run.succeeded([prepare_history(run, monday_of(last_week))]):
+            return
+        plan = market_status(settings).plan(weeks, cities or (), only or ())
         run.show("backfill plan", plan)
         log.info(f"{len(plan):,} markets to backfill.")
         for as_of, night in run.track(list(plan.groupby("as_of")), "as-of dates"):
             markets = night.groupby("city")["week"].agg(list).to_dict()
-            rank_as_of(run, as_of, markets, ready, is_live=False)
+            rank_as_of(run, as_of, markets, is_live=False)

@@ -8,13 +8,12 @@ from stayrank.config import load_settings
 from stayrank.errors import InputError
 from stayrank.flows.alerts import alert
 from stayrank.flows.as_of import default_as_of
-from stayrank.flows.patterns import submit_patterns
 from stayrank.flows.ranking import prepare_history, rank_as_of, submit_sources
 from stayrank.flows.running import running
-from stayrank.flows.surveys import submit_surveys
 from stayrank.tasks.demand import diagnose_model
-from stayrank.tasks.markets import cities_to_rank
-from stayrank.tasks.rankings import prune_history
+from stayrank.tasks.patterns import mine_patterns
+from stayrank.tasks.rankings import cities_to_rank, prune_history
+from stayrank.tasks.surveys import learn_motives
 from stayrank.weeks import week_of
 
 
@@ -29,22 +28,23 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
     settings = load_settings(config)
     with running(settings) as run:
         sources = submit_sources(run)
-        submit_surveys(run)
-        submit_patterns(run)
+        run.submit(learn_motives)
+        run.submit(mine_patterns)
         if not run.succeeded(sources):
             return []
         as_of = as_of or default_as_of(settings)
         run.rename(f"nightly {as_of}")
-        ready = prepare_history(run, sources, as_of)
+        if not run.succeeded([prepare_history(run, as_of)]):
+            return []
         if not (cities := cities_to_rank(settings, as_of)):
             raise InputError(
-                f"Update the bookings file or choose another as-of date: it has no booking made in "
-                f"the {settings.markets.history_weeks} weeks before {as_of}."
+                f"Nothing was booked in the {settings.markets.history_weeks} weeks before {as_of}.",
+                "Update the bookings file or choose another as-of date.",
             )
         weeks = [week_of(as_of + timedelta(weeks=n)) for n in range(settings.ranking.weeks)]
-        fit = rank_as_of(run, as_of, dict.fromkeys(cities, weeks), ready, is_live=True)
+        fit = rank_as_of(run, as_of, dict.fromkeys(cities, weeks), is_live=True)
         if run.succeeded([fit]):
-            run.submit(diagnose_model, [fit], as_of=as_of, model_id=run.wait(fit).key)
+            run.submit(diagnose_model, as_of=as_of, model_id=run.wait(fit).key)
         if days := settings.operations.retention_days:
             run.submit(prune_history, as_of=as_of, days=days)
     return weeks

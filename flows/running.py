@@ -2,7 +2,8 @@
 
 import gc
 import logging
-from collections import deque
+import time
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 import pandas as pd
-from prefect import Task, get_client, get_run_logger
+from prefect import get_client, get_run_logger
 from prefect.artifacts import (
     create_markdown_artifact,
     create_progress_artifact,
@@ -29,58 +30,84 @@ from stayrank.lake import Lake
 from stayrank.outcome import Outcome
 from stayrank.schemas.runs import RUNS
 from stayrank.tasks.report import write_report
-from stayrank.tasks.stage import Held, artifact_key, markdown_table
+from stayrank.tasks.stage import Stage
+from stayrank.tasks.stage_task import Held, artifact_key, markdown_table
 
 T = TypeVar("T")
 MAX_SHOWN = 500
 MAX_PROBLEMS = 10
-WAITING_TASKS = 64  # a task holds a thread while it waits for others; `stage` limits those at work
+MAX_ARROWS = 20  # into one task, in the UI's graph
+POLL_SECONDS = 0.02
+WAITING_TASKS = 64  # a task holds a thread while it waits its turn; see `stage_task`
 
 log = logging.getLogger("stayrank")
 recent_task_runs: deque[UUID] = deque(maxlen=100)  # a server about to stop must have these
 
 
-@dataclass
+@dataclass(eq=False)
 class Step:
-    """A stage that has been submitted."""
+    """A stage that has been submitted. It starts once the steps in `after` have ended."""
 
-    name: str
-    future: PrefectWrappedFuture[Outcome, Any]
+    stage: Stage
+    given: dict[str, Any]
+    after: set["Step"]
+    future: PrefectWrappedFuture[Outcome, Any] | None = None
     outcome: Outcome | None = None
-    completed: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.stage.title.format(**self.given)
 
 
 class Run:
-    """The stages of one flow run. A stage's failure stops only those submitted `after` it."""
+    """The stages of one flow run."""
 
     def __init__(self, settings: Settings, runner: Any) -> None:
-        self.settings = settings
+        self.settings, self._runner = settings, runner
         self.steps: list[Step] = []
-        self._runner = runner
+        self._unfinished: list[Step] = []
+        self._writers: dict[str, list[Step]] = defaultdict(list)
 
-    def submit(self, task: Task[..., Outcome], after: Sequence[Step] = (), **given: Any) -> Step:
-        """Start `task(settings, **given)` once the steps in `after` have succeeded."""
-        parameters = {"settings": self.settings, **given}
+    def submit(self, stage: Stage, **given: Any) -> Step:
+        """Run a stage after those submitted earlier that write what it reads.
+
+        Where one of those fails, it works from the last good table.
+        """
+        step = Step(stage, given, {w for data in stage.reads for w in self._writers[data.name]})
+        for data in stage.writes:
+            self._writers[data.name].append(step)
+        self.steps.append(step)
+        self._unfinished.append(step)
+        self._start_if_ready(step)
+        return step
+
+    def _start_if_ready(self, step: Step) -> None:
+        if step.future or not all(earlier.outcome for earlier in step.after):
+            return
+        parameters = {"settings": self.settings, **step.given}
         # Quoted, or Prefect would search them for results of other tasks and draw false arrows.
         # Dask would turn the quotes into tuples.
         quoted = {name: quote(value) for name, value in parameters.items()}
         sent = parameters if self.settings.operations.dask_scheduler else quoted
-        future = self._runner.submit(task, sent, wait_for=[step.future for step in after])
-        self.steps.append(Step(str(task.task_run_name).format(**parameters), future))
-        return self.steps[-1]
+        direct = step.after - {earliest for earlier in step.after for earliest in earlier.after}
+        arrows = [s.future for s in direct if s.outcome and s.outcome.is_good][:MAX_ARROWS]
+        step.future = self._runner.submit(step.stage.task, sent, wait_for=arrows)
 
     def wait(self, step: Step) -> Outcome:
-        """A step's outcome, also when it failed. Meanwhile others are reported as they end."""
+        """Give a step's outcome, also when it failed. Meanwhile others start and are reported."""
         while step.outcome is None:
-            step.future.wait(timeout=0.5)
-            for other in self.steps:
-                if other.outcome is None and other.future.wrapped_future.done():
-                    _conclude(other)
+            time.sleep(POLL_SECONDS)
+            for other in self._unfinished:
+                self._start_if_ready(other)
+                if other.future and other.future.wrapped_future.done():
+                    _conclude(other, other.future)
+            self._unfinished = [other for other in self._unfinished if not other.outcome]
         return step.outcome
 
     def succeeded(self, steps: Sequence[Step]) -> bool:
+        """Wait for the steps, and tell whether none failed or was held."""
         outcomes = [self.wait(step) for step in steps]
-        return all(step.completed for step in steps) and all(o.is_good for o in outcomes)
+        return all(outcome.is_good for outcome in outcomes)
 
     def rename(self, name: str) -> None:
         with get_client(sync_client=True) as client:
@@ -100,9 +127,9 @@ class Run:
             log.info(f"[{'#' * (30 * done // len(items)):-<30}] {done} of {len(items)} {what}")
 
 
-def _conclude(step: Step) -> None:
-    step.outcome = _outcome_of(step)
-    recent_task_runs.append(step.future.task_run_id)
+def _conclude(step: Step, future: PrefectWrappedFuture[Outcome, Any]) -> None:
+    step.outcome = _outcome_of(step.name, future)
+    recent_task_runs.append(future.task_run_id)
     if step.outcome.status != "skipped":
         log.info(describe(step.outcome))
         get_run_logger().info(describe(step.outcome))
@@ -110,21 +137,21 @@ def _conclude(step: Step) -> None:
         get_run_logger().error("\n".join(step.outcome.notes))
 
 
-def _outcome_of(step: Step) -> Outcome:
+def _failure(name: str, error: StayrankError) -> Outcome:
+    return Outcome(name, "failed", notes=[str(error)], summary=error.summary)
+
+
+def _outcome_of(name: str, future: PrefectWrappedFuture[Outcome, Any]) -> Outcome:
     try:
-        step.future.wait()
-        if step.future.state.is_pending():
-            return Outcome(step.name, "skipped", notes=["An earlier stage failed."])
-        outcome = step.future.result()
+        return future.result()
     except Held as held:
         return held.outcome
     except StayrankError as error:
-        return Outcome(step.name, "failed", notes=[str(error)])
+        return _failure(name, error)
     except Exception as error:
-        note = f"Run again, and report this if it recurs: {step.name} raised {error!r}."
-        return Outcome(step.name, "failed", notes=[f"{note} The Prefect UI has the details."])
-    step.completed = True
-    return outcome
+        problem = f"{name} raised {type(error).__name__}. The Prefect UI has the details."
+        remedy = "Run again, and report this if it recurs."
+        return _failure(name, StayrankError(problem, remedy, cell=str(error)))
 
 
 def describe(outcome: Outcome) -> str:
@@ -150,9 +177,8 @@ def _task_runner(settings: Settings) -> Iterator[Any]:
         except ImportError:
             raise SettingsError("Install stayrank's `cluster` extra to use Dask.") from None
         except (OSError, ValueError) as error:
-            raise SettingsError(
-                f"Start the cluster, or correct operations.dask_scheduler: {error}"
-            ) from None
+            remedy = "Start the cluster, or correct operations.dask_scheduler."
+            raise SettingsError("It cannot be reached.", remedy, cell=str(error)) from None
         yield cluster
 
 
@@ -198,7 +224,7 @@ def running(settings: Settings) -> Iterator[Run]:
         try:
             yield run
         except StayrankError as error:
-            own_failures.append(Outcome("plan the run", "failed", notes=[str(error)]))
+            own_failures.append(_failure("plan the run", error))
         outcomes = _record(run, run_id, own_failures)
     notes = [note for outcome in outcomes if not outcome.is_good for note in outcome.notes]
     if problems := list(dict.fromkeys(notes)):

@@ -4,16 +4,12 @@ from prefect import flow
 
 from stayrank.config import load_settings
 from stayrank.flows.alerts import alert
-from stayrank.flows.running import Run, Step, running
+from stayrank.flows.running import running
 from stayrank.tasks.surveys import learn_motives
-
-
-def submit_surveys(run: Run) -> list[Step]:
-    return [run.submit(learn_motives)]
 
 
 @flow(name="stayrank-surveys", flow_run_name="surveys", on_failure=[alert], on_crashed=[alert])
 def surveys(config: str = "stayrank.toml") -> None:
     """Learn motive rules from the survey, without the rest of the nightly flow."""
     with running(load_settings(config)) as run:
-        submit_surveys(run)
+        run.submit(learn_motives)

@@ -2,6 +2,7 @@
 
 from stayrank.schemas.common import AS_OF, CITY, WEEK
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.runs import SUMMARY
 from stayrank.schemas.table import Column, Table
 
 VERSION = Column("version", "id", "The as-of date and a fingerprint of what made the ranking.")
@@ -33,7 +34,7 @@ CHECKS = Table(
 FAILURES = Table(
     "failures",
     "Markets whose last attempt gave no ranking. A later success removes the row.",
-    (CITY, WEEK, AS_OF, Column("reason", "text", "What went wrong, and what to do.")),
+    (CITY, WEEK, AS_OF, Column("reason", "text", "What went wrong, and what to do."), SUMMARY),
     key=("city", "week"),
     partition=("city", "week"),
 )

@@ -11,6 +11,29 @@ NIGHTS = Table(
     partition=("as_of",),
 )
 
+_COUNTS = (
+    Column("rows_in", "integer", "Rows read.", nullable=True),
+    Column("rows_out", "integer", "Rows written.", nullable=True),
+    Column("rejected", "integer", "Rows sent to `rejects`.", nullable=True),
+)
+_STAGE = Column("stage", "text", "The stage's name.")
+_NOTES = Column("notes", "text", "What the stage said, a line each.")
+SUMMARY = Column("summary", "text", "A failure without paths, addresses or cells.", nullable=True)
+
+RECEIPTS = Table(
+    "receipts",
+    "What each stage last worked from and left. While both hold, it is unchanged.",
+    (
+        _STAGE,
+        Column("inputs", "id", "A fingerprint of its inputs, settings and code."),
+        Column("outputs", "id", "A fingerprint of what it wrote."),
+        Column("key", "text", "What later stages need to find its output."),
+        *_COUNTS,
+        _NOTES,
+    ),
+    partition=("stage",),
+)
+
 RUNS = Table(
     "runs",
     "One row for each stage of each run.",
@@ -18,14 +41,13 @@ RUNS = Table(
         Column("run_id", "id", "The start time, and the start of the Prefect flow run's id."),
         Column("flow", "id", "The flow's name."),
         Column("step", "integer", "The order in which stages were started."),
-        Column("stage", "text", "The stage's name."),
+        _STAGE,
         Column("status", "id", "done, unchanged, skipped, held or failed."),
-        Column("rows_in", "integer", "Rows read.", nullable=True),
-        Column("rows_out", "integer", "Rows written.", nullable=True),
-        Column("rejected", "integer", "Rows sent to `rejects`.", nullable=True),
+        *_COUNTS,
         Column("started_at", "time", "When it started.", nullable=True),
         Column("seconds", "number", "Time taken.", "seconds"),
-        Column("notes", "text", "What the stage said, a line each."),
+        _NOTES,
+        SUMMARY,
     ),
     key=("run_id", "step"),
     partition=("run_id",),

@@ -14,14 +14,16 @@ class Outcome:
     """One stage's result.
 
     Attributes:
-        stage: Such as `read bookings` or `rank Paris`.
-        status: `unchanged` when its fingerprint was; `skipped` when it has no source.
+        stage: Such as `read bookings` or `rank Paris`. Its declaration fills it in.
+        status: A function says only `held` or `failed`; the others follow from its declaration.
         notes: Sentences for the user. After a failure, the first says what to do.
         tables: Small frames, by title, shown in the Prefect UI.
         key: What later stages need to find its output, such as a model's id.
+        summary: Of a failure, without paths, addresses or cells; for the report.
+        is_complete: False when it left work for the next run, whatever the inputs are then.
     """
 
-    stage: str
+    stage: str = ""
     status: Status = "done"
     rows_in: int | None = None
     rows_out: int | None = None
@@ -29,6 +31,8 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     key: str = ""
+    summary: str = ""
+    is_complete: bool = True
     started_at: datetime | None = None
     seconds: float = 0.0
 

@@ -1,4 +1,4 @@
-"""Prefect tasks. Each reads tables, calls the library and writes tables."""
+"""Stages. Each declares what it reads and writes, and calls the library. See `stage`."""
 
 from stayrank.privacy import silence_telemetry
 

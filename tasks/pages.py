@@ -6,14 +6,16 @@ from urllib.parse import quote
 import pandas as pd
 
 from stayrank.config import Settings
-from stayrank.crawl.archive import Archive
-from stayrank.lake import Lake, digest_files, fingerprint
+from stayrank.crawl.archive import PAGE_SUFFIXES, Archive
+from stayrank.lake import Lake, code_digest, digest_files, fingerprint
 from stayrank.outcome import Outcome
+from stayrank.schemas.facts import PageFacts
 from stayrank.schemas.reviews import PAGE_REVIEWS, PAGES
 from stayrank.schemas.sources import BOOKINGS, HOTELS, RATES
 from stayrank.sources import find_files
 from stayrank.sources.cells import blank_missing
 from stayrank.tasks.stage import stage
+from stayrank.tasks.stage_data import Files, Folder, Measured
 
 HOTEL_TABLES = (HOTELS, BOOKINGS, RATES)
 USUAL_UNREVIEWED_SHARE = 0.05
@@ -24,7 +26,7 @@ def known_hotels(lake: Lake) -> pd.Series:
     return pd.concat(ids).drop_duplicates()
 
 
-def _urls(settings: Settings, lake: Lake) -> list[tuple[str, str]]:
+def _urls(lake: Lake, settings: Settings) -> list[tuple[str, str]]:
     """Each hotel's id and URL."""
     listed = lake.read(HOTELS, columns=["hotel_id", "url"])
     listed = listed.assign(url=blank_missing(listed["url"])).dropna()
@@ -40,18 +42,29 @@ def _profile_files(settings: Settings) -> list[Path]:
     return find_files(location, "reviews.profiles", [".toml"]) if location else []
 
 
-@stage("crawl pages")
-def crawl_pages(settings: Settings) -> Outcome:
-    title, lake = "crawl pages", Lake(settings.lake)
-    if not settings.reviews.crawl or not (urls := _urls(settings, lake)):
-        return Outcome(title, "skipped")
+def _parser(settings: Settings) -> str:
+    return fingerprint(
+        code_digest("stayrank.crawl.parsing"), digest_files(_profile_files(settings))
+    )
+
+
+@stage(
+    "crawl pages",
+    reads=HOTEL_TABLES,
+    keeps=[Folder("crawl_journals")],
+    writes=[Folder("raw_pages", is_kept=True)],
+    settings=["reviews"],
+    needs_any=[lambda lake, settings: settings.reviews.crawl and _urls(lake, settings)],
+    every_run=True,
+    lock="crawl",
+)
+def crawl_pages(lake: Lake, settings: Settings) -> Outcome:
+    """Fetch each hotel's pages of reviews, as far as they are new."""
     from stayrank.crawl.crawler import crawl
     from stayrank.crawl.profiles import load_profiles
 
-    files = _profile_files(settings)
-    profiles, parser = load_profiles(files), fingerprint(digest_files(files))
-    with lake.store.lock("crawl"):
-        tallies = crawl(urls, Archive(lake.store), settings.reviews, profiles, parser)
+    urls, profiles = _urls(lake, settings), load_profiles(_profile_files(settings))
+    tallies = crawl(urls, Archive(lake.store), settings.reviews, profiles, _parser(settings))
     problems = [(tally.hotel_id, problem) for tally in tallies for problem in tally.problems]
     requested, stored = sum(t.requested for t in tallies), sum(t.stored for t in tallies)
     notes = []
@@ -65,13 +78,14 @@ def crawl_pages(settings: Settings) -> Outcome:
         notes.append(f"{waiting:,} hotels wait for the next run (reviews.max_crawl_minutes).")
     has_failed = bool(problems) and not any(tally.answered for tally in tallies)
     return Outcome(
-        title,
-        "failed" if has_failed else "done" if stored or notes else "unchanged",
+        "",
+        "failed" if has_failed else "done",
         requested,
         stored,
         len(problems),
         notes,
         {"Problems": pd.DataFrame(problems, columns=["hotel_id", "problem"])} if problems else {},
+        summary="Check the hotels' URLs: no page could be fetched." * has_failed,
     )
 
 
@@ -92,39 +106,46 @@ def _page_notes(pages: pd.DataFrame, emptied: pd.DataFrame) -> list[str]:
     return notes
 
 
-@stage("parse pages")
-def parse_pages(settings: Settings) -> Outcome:
-    title, lake = "parse pages", Lake(settings.lake)
-    archive, urls, saved = Archive(lake.store), _urls(settings, lake), settings.sources.pages
-    if not urls and not saved:
-        lake.delete(PAGES)
-        lake.delete(PAGE_REVIEWS)
-        return Outcome(title, "skipped")
-    files = _profile_files(settings)
-    parser = fingerprint(digest_files(files))
-    with lake.store.lock("pages"):
-        journals = [archive.journal(hotel_id, url) for hotel_id, url in urls]
-        if saved:
-            journals += archive.add_saved_pages(saved.path, settings.reviews.max_page_bytes)
-        made = fingerprint(parser, {j.source_id: [v.page_id for v in j.versions] for j in journals})
-        last, found = lake.footer(PAGES), lake.footer(PAGE_REVIEWS)
-        if last and found and last.fingerprint == found.fingerprint == made:
-            return Outcome(title, "unchanged", notes=last.facts["notes"])
-        from stayrank.crawl.profiles import load_profiles
-        from stayrank.crawl.sightings import emptied_pages, read_pages
+def _page_ids(lake: Lake, settings: Settings) -> object:
+    journals = (Archive(lake.store).journal(*page) for page in _urls(lake, settings))
+    return {j.source_id: [version.page_id for version in j.versions] for j in journals}
 
-        in_step = last and found and last.fingerprint == found.fingerprint
-        pages, sightings, parsed = read_pages(
-            archive,
-            journals,
-            load_profiles(files),
-            lake.read(PAGES),
-            lake.read(PAGE_REVIEWS),
-            again=not (in_step and last and last.facts["parser"] == parser),
-        )
-        emptied = emptied_pages(pages)
-        notes = _page_notes(pages, emptied)
-        lake.write(PAGE_REVIEWS, sightings, fingerprint=made)
-        lake.write(PAGES, pages, fingerprint=made, facts={"parser": parser, "notes": notes})
+
+@stage(
+    "parse pages",
+    reads=[
+        Measured("raw_pages", _page_ids),
+        Files("sources.pages.path", PAGE_SUFFIXES),
+        Measured("reviews.profiles", lambda _, settings: _parser(settings)),
+    ],
+    writes=[PAGES, PAGE_REVIEWS],
+    settings=["reviews"],
+    needs_any=["sources.pages", _urls],
+    repeats_notes=True,
+)
+def parse_pages(lake: Lake, settings: Settings) -> Outcome:
+    """Read the hotel and the reviews on each page that is new to this parser."""
+    from stayrank.crawl.profiles import load_profiles
+    from stayrank.crawl.sightings import emptied_pages, read_pages
+
+    archive, parser = Archive(lake.store), _parser(settings)
+    # Hotels' URLs count only through their pages' ids, or each new booking would stir this stage.
+    journals = [archive.journal(*page) for page in _urls(Lake(settings.lake), settings)]
+    if saved := settings.sources.pages:
+        journals += archive.add_saved_pages(saved.path, settings.reviews.max_page_bytes)
+    made = fingerprint(parser, {j.source_id: [v.page_id for v in j.versions] for j in journals})
+    last, found = lake.footer(PAGES), lake.footer(PAGE_REVIEWS)
+    in_step = last and found and last.fingerprint == found.fingerprint
+    pages, sightings, parsed = read_pages(
+        archive,
+        journals,
+        load_profiles(_profile_files(settings)),
+        lake.read(PAGES),
+        lake.read(PAGE_REVIEWS),
+        again=not (in_step and last and last.read(PageFacts).parser == parser),
+    )
+    lake.write(PAGE_REVIEWS, sightings, fingerprint=made)
+    lake.write(PAGES, pages, fingerprint=made, facts=PageFacts(parser=parser))
+    notes = _page_notes(pages, emptied := emptied_pages(pages))
     tables = {"Pages that no longer give reviews": emptied} if len(emptied) else {}
-    return Outcome(title, "done", parsed, len(sightings), notes=notes, tables=tables)
+    return Outcome("", "done", parsed, len(sightings), notes=notes, tables=tables)

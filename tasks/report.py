@@ -3,13 +3,22 @@
 from collections.abc import Sequence
 
 from stayrank.config import Settings
+from stayrank.lake import Lake
 from stayrank.outcome import Outcome
-from stayrank.report.contents import STAGE
+from stayrank.report.contents import FILE, STAGE
 from stayrank.report.stored import store_report
+from stayrank.schemas import all_tables
 from stayrank.tasks.stage import stage
+from stayrank.tasks.stage_data import Folder
 
 
-@stage(STAGE)
-def write_report(settings: Settings, outcomes: Sequence[Outcome] = ()) -> Outcome:
-    """The outcome's key is the report's path. `outcomes` are those of the run's other stages."""
-    return store_report(settings, outcomes)
+@stage(
+    STAGE,
+    reads=all_tables(),
+    writes=[Folder(FILE)],
+    settings=["simulated", "sources"],
+    every_run=True,  # the page states its own fingerprint
+)
+def write_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()) -> Outcome:
+    """Write the report, whose path is the outcome's key. `outcomes` are the run's other stages'."""
+    return Outcome(key=store_report(lake, settings, outcomes))

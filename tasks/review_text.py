@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from stayrank.config import Settings
 from stayrank.errors import LakeError, ModelError
-from stayrank.lake import Lake, fingerprint
+from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.outcome import Outcome
+from stayrank.schemas.facts import ScoreFacts
 from stayrank.schemas.reviews import (
     PAGE_FACTS,
     REVIEW_FEATURES,
@@ -20,7 +20,6 @@ from stayrank.schemas.reviews import (
 )
 from stayrank.schemas.sources import HOTELS
 from stayrank.tasks.pages import HOTEL_TABLES, known_hotels
-from stayrank.tasks.reviews import LOCK
 from stayrank.tasks.stage import stage
 from stayrank.weeks import monday_of
 
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
     from stayrank.text import SubjectivityClassifier
     from stayrank.text.training import Lesson
 
+LOCK = "reviews"  # which the stages that write `reviews` also hold
 _UNWORDED = ["review_id", "hotel_id", "date", "rating", "purpose", "disclosed"]
 
 
@@ -52,17 +52,22 @@ def _classifier(lake: Lake, classifier_id: str) -> "SubjectivityClassifier | Non
         return None
     if (saved := lake.store.get(f"classifiers/{classifier_id}.npz")) is None:
         raise LakeError(
-            f"classifiers/{classifier_id}.npz is missing from {lake.store.location}. Restore it, "
-            f"or remove the {SUBJECTIVITY_MODELS.name} folder to train anew."
+            f"classifiers/{classifier_id}.npz is missing.",
+            f"Restore it, or remove the {SUBJECTIVITY_MODELS.name} folder to train anew.",
+            lake.store.location,
         )
     return SubjectivityClassifier.from_bytes(saved)
+
+
+def _classifier_id(marks: object) -> str:
+    return fingerprint(code_digest("stayrank.text.training"), marks)
 
 
 def _learn(lake: Lake, lesson: "Lesson") -> dict[str, object]:
     from stayrank.text import SubjectivityClassifier
 
     classifier = SubjectivityClassifier.from_documents(lesson.descriptions, lesson.reviews)
-    name = fingerprint(lesson.marks)
+    name = _classifier_id(lesson.marks)
     lake.store.put(f"classifiers/{name}.npz", classifier.to_bytes())
     lake.store.put(f"classifiers/{name}.json", json.dumps(lesson.marks).encode())
     sizes = {"reviews": len(lesson.reviews), "descriptions": len(lesson.descriptions)}
@@ -72,80 +77,75 @@ def _learn(lake: Lake, lesson: "Lesson") -> dict[str, object]:
 def _still_good(lake: Lake, lesson: "Lesson", models: pd.DataFrame) -> dict[str, object] | None:
     for model in models.to_dict("records"):
         marks = json.loads(lake.store.get(f"classifiers/{model['classifier_id']}.json") or "null")
-        if marks and fingerprint(marks) == model["classifier_id"] and lesson.is_close_to(marks):
+        if marks and _classifier_id(marks) == model["classifier_id"] and lesson.is_close_to(marks):
             return model
     return None
 
 
-@stage("train subjectivity")
-def train_subjectivity(settings: Settings) -> Outcome:
-    title, lake = "train subjectivity", Lake(settings.lake)
-    if not lake.footers(REVIEWS):
-        lake.delete(SUBJECTIVITY_MODELS)
-        return Outcome(title, "skipped")
-    with lake.store.lock(LOCK):
-        made = fingerprint(lake.digest(REVIEWS, HOTELS, PAGE_FACTS))
-        before, learned = lake.read(SUBJECTIVITY_MODELS), 0
-        models = before
-        if not lake.is_fresh(made, [SUBJECTIVITY_MODELS]):
-            from stayrank.text.training import plan_lessons
+@stage(
+    "train subjectivity",
+    reads=[REVIEWS, HOTELS, PAGE_FACTS],
+    writes=[SUBJECTIVITY_MODELS],
+    needs_any=[REVIEWS],
+    repeats_notes=True,
+    lock=LOCK,
+)
+def train_subjectivity(lake: Lake) -> Outcome:
+    """Train a classifier for each era of the reviews that has none close enough to it."""
+    from stayrank.text.training import plan_lessons
 
-            rows: list[dict] = []
-            texts = _quarters(lake, ["date", "text"]), _hotel_fact(lake, "description")
-            for lesson in plan_lessons(*texts):
-                kept = _still_good(lake, lesson, before)
-                try:
-                    model = kept or _learn(lake, lesson)
-                except ModelError:  # the texts repeat each other's sentences
-                    continue
-                # One that was kept may start as late as a larger one, which then replaces it.
-                rows = [*(row for row in rows if row["week"] < model["week"]), model]
-                learned += not kept
-            models = pd.DataFrame(rows, columns=SUBJECTIVITY_MODELS.names)
-            lake.write(SUBJECTIVITY_MODELS, models, fingerprint=made)
-    if not len(models):
+    before, rows = lake.read(SUBJECTIVITY_MODELS), list[dict]()
+    for lesson in plan_lessons(_quarters(lake, ["date", "text"]), _hotel_fact(lake, "description")):
+        try:
+            model = _still_good(lake, lesson, before) or _learn(lake, lesson)
+        except ModelError:  # the texts repeat each other's sentences
+            continue
+        # One that was kept may start as late as a larger one, which then replaces it.
+        rows = [*(row for row in rows if row["week"] < model["week"]), model]
+    models = SUBJECTIVITY_MODELS.conform(pd.DataFrame(rows, columns=SUBJECTIVITY_MODELS.names))
+    if not models.equals(before):
+        lake.write(SUBJECTIVITY_MODELS, models)
+    if not rows:
         note = "Subjectivity needs 30 English reviews, and 4 descriptions that differ."
-        return Outcome(title, "skipped", notes=[note])
-    if not learned:
-        return Outcome(title, "unchanged")
+        return Outcome(status="skipped", notes=[note])
     newest = models.iloc[-1]
     note = f"Balanced accuracy on held-out documents: {newest['accuracy']:.1%}."
     texts_used = int(newest["reviews"] + newest["descriptions"])
-    return Outcome(title, "done", texts_used, notes=[note], tables={"Classifiers": models})
+    return Outcome(rows_in=texts_used, notes=[note], tables={"Classifiers": models})
 
 
-@stage("score reviews")
-def score_reviews(settings: Settings) -> Outcome:
-    """Scores only the reviews that have no scores from this classifier and code."""
-    title, lake = "score reviews", Lake(settings.lake)
-    if not lake.footers(REVIEWS):
-        lake.delete(REVIEW_SCORES)
-        return Outcome(title, "skipped")
-    with lake.store.lock(LOCK):
-        newest = "".join(lake.read(SUBJECTIVITY_MODELS)["classifier_id"][-1:])
-        scorer, classifier, scored = fingerprint(newest), None, 0
-        stale = {tuple(footer.key): footer for footer in lake.footers(REVIEW_SCORES)}
-        quarters = lake.footers(REVIEWS)
-        for quarter in quarters:
-            key, made = quarter.key, fingerprint(scorer, quarter.digest)
-            last = stale.pop(tuple(key), None)
-            if last and last.fingerprint == made:
-                continue
-            from stayrank.text import readability
+@stage(
+    "score reviews",
+    reads=[REVIEWS, SUBJECTIVITY_MODELS],
+    writes=[REVIEW_SCORES],
+    needs_any=[REVIEWS],
+    lock=LOCK,
+)
+def score_reviews(lake: Lake) -> Outcome:
+    """Score the reviews that have no scores from the newest classifier and this code."""
+    from stayrank.text import readability
 
-            classifier = classifier or _classifier(lake, newest)
-            reviews = lake.read(REVIEWS, *key, columns=["review_id", "text"])
-            is_usable = last and last.facts["scorer"] == scorer
-            old = lake.read(REVIEW_SCORES, *key) if is_usable else REVIEW_SCORES.empty()
-            old = old[old["review_id"].isin(reviews["review_id"])]
-            new = reviews[~reviews["review_id"].isin(old["review_id"])] if len(old) else reviews
-            scores = readability(new["text"], classifier).assign(review_id=new["review_id"])
-            scores = pd.concat([old.drop(columns=list(REVIEW_SCORES.partition)), scores])
-            lake.write(REVIEW_SCORES, scores, *key, fingerprint=made, facts={"scorer": scorer})
-            scored += len(new)
-        for gone in stale:
-            lake.delete(REVIEW_SCORES, *gone)
-    return Outcome(title, "done" if scored else "unchanged", sum(q.rows for q in quarters), scored)
+    newest = "".join(lake.read(SUBJECTIVITY_MODELS)["classifier_id"][-1:])
+    scorer = ScoreFacts(scorer=fingerprint(code_digest("stayrank.text.formulas"), newest))
+    stale = {tuple(footer.key): footer for footer in lake.footers(REVIEW_SCORES)}
+    quarters, classifier, scored = lake.footers(REVIEWS), None, 0
+    for quarter in quarters:
+        key, made = quarter.key, fingerprint(scorer, quarter.digest)
+        if (last := stale.pop(tuple(key), None)) and last.fingerprint == made:
+            continue
+        classifier = classifier or _classifier(lake, newest)
+        reviews = lake.read(REVIEWS, *key, columns=["review_id", "text"])
+        is_usable = last and last.read(ScoreFacts) == scorer
+        old = lake.read(REVIEW_SCORES, *key) if is_usable else REVIEW_SCORES.empty()
+        old = old[old["review_id"].isin(reviews["review_id"])]
+        new = reviews[~reviews["review_id"].isin(old["review_id"])] if len(old) else reviews
+        scores = readability(new["text"], classifier).assign(review_id=new["review_id"])
+        scores = pd.concat([old.drop(columns=list(REVIEW_SCORES.partition)), scores])
+        lake.write(REVIEW_SCORES, scores, *key, fingerprint=made, facts=scorer)
+        scored += len(new)
+    for gone in stale:
+        lake.delete(REVIEW_SCORES, *gone)
+    return Outcome(rows_in=sum(quarter.rows for quarter in quarters), rows_out=scored)
 
 
 def _reviews_known_before(lake: Lake, monday: pd.Timestamp) -> pd.DataFrame:
@@ -179,20 +179,17 @@ def _features(lake: Lake, hotel_ids: pd.Series) -> pd.DataFrame:
     return features.join(_hotel_fact(lake, "amenities"), on="hotel_id")
 
 
-@stage("sum up reviews")
-def write_review_features(settings: Settings) -> Outcome:
-    title, lake = "sum up reviews", Lake(settings.lake)
-    if not lake.footers(REVIEWS):
-        lake.delete(REVIEW_FEATURES)
-        return Outcome(title, "skipped")
-    with lake.store.lock(LOCK):
-        inputs = (REVIEWS, REVIEW_SCORES, SUBJECTIVITY_MODELS, PAGE_FACTS, *HOTEL_TABLES)
-        made = fingerprint(lake.digest(*inputs))
-        if lake.is_fresh(made, [REVIEW_FEATURES]):
-            return Outcome(title, "unchanged")
-        hotel_ids = known_hotels(lake)
-        features = _features(lake, hotel_ids)
-        lake.write(REVIEW_FEATURES, features, fingerprint=made)
+@stage(
+    "sum up reviews",
+    reads=[REVIEWS, REVIEW_SCORES, SUBJECTIVITY_MODELS, PAGE_FACTS, *HOTEL_TABLES],
+    writes=[REVIEW_FEATURES],
+    needs_any=[REVIEWS],
+    lock=LOCK,
+)
+def write_review_features(lake: Lake) -> Outcome:
+    """Give each hotel and week the means of its earlier reviews."""
+    features = _features(lake, hotel_ids := known_hotels(lake))
+    lake.write(REVIEW_FEATURES, features)
     counts = features.groupby("hotel_id")["review_count"].max()
     unknown = counts[~counts.index.isin(hotel_ids)]
     note = (
@@ -200,4 +197,4 @@ def write_review_features(settings: Settings) -> Outcome:
         f"as {''.join(unknown.index[:1])}. If they should be ranked, check their ids."
     )
     notes = [note] if len(unknown) else []
-    return Outcome(title, "done", int(counts.sum()), len(features), notes=notes)
+    return Outcome(rows_in=int(counts.sum()), rows_out=len(features), notes=notes)

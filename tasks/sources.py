@@ -1,52 +1,56 @@
 """Reading users' tables into the lake."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from stayrank.config import Settings, Source
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
-from stayrank.publishing.inputs import source_fingerprint
 from stayrank.schemas import Table, all_tables
 from stayrank.schemas.sources import REJECTS
 from stayrank.sources import Reading
 from stayrank.sources.trade import READERS
-from stayrank.tasks.stage import stage
+from stayrank.tasks.stage import Stage, stage
+from stayrank.tasks.stage_data import Files, Part
 
-S = TypeVar("S", bound=Source)
 
-
-def accept_reading(lake: Lake, reading: Reading, source: Source, name: str, made: str) -> Reading:
+def accept_reading(lake: Lake, reading: Reading, source: Source, name: str) -> Reading:
     """Store the bad rows first, so that they can be looked up when there are too many."""
-    lake.write(REJECTS, reading.rejects, name, fingerprint=made)
+    lake.write(REJECTS, reading.rejects, name)
     reading.require_enough(source, f"sources.{name}")
     return reading
 
 
-def ingest(
-    lake: Lake, name: str, source: S | None, table: Table, read: Callable[[S], Reading]
-) -> Outcome:
-    """Bring `[sources.<name>]` into a one-file table, and its bad rows into `rejects`.
-
-    The table is left as it was if too many rows are bad, and removed if it has no source.
-    """
-    title = f"read {name}"
-    if source is None:
-        lake.delete(table)
-        lake.delete(REJECTS, name)
-        return Outcome(title, "skipped")
-    made = source_fingerprint(name, source)
-    stored, rejects = lake.footer(table), lake.footer(REJECTS, name)
-    if stored and rejects and stored.fingerprint == rejects.fingerprint == made:
-        return Outcome(title, "unchanged", stored.rows + rejects.rows, stored.rows, rejects.rows)
-    reading = accept_reading(lake, read(source), source, name, made)
-    lake.write(table, reading.rows, fingerprint=made)
+def reading_outcome(reading: Reading) -> Outcome:
+    """Count a source's good and bad rows."""
     good, bad = len(reading.rows), len(reading.rejects)
-    tables = {"Rejected rows": reading.rejects} if bad else {}
-    return Outcome(title, "done", good + bad, good, bad, reading.notes, tables)
+    tables = {"Rejected rows": reading.rejects.drop(columns="cell", errors="ignore")} if bad else {}
+    return Outcome(
+        rows_in=good + bad, rows_out=good, rejected=bad, notes=reading.notes, tables=tables
+    )
 
 
-@stage("read {name}")
-def read_source(settings: Settings, name: str) -> Outcome:
-    table = next(table for table in all_tables() if table.name == name)
-    return ingest(Lake(settings.lake), name, getattr(settings.sources, name), table, READERS[name])
+def source_stage(name: str, table: Table, read: Callable[..., Reading]) -> Stage:
+    """Declare the stage that brings `[sources.<name>]` into a one-file table.
+
+    Bad rows go to `rejects`, and the table is left as it was if there are too many.
+    """
+
+    @stage(
+        f"read {name}",
+        reads=[Files(f"sources.{name}.path")],
+        writes=[table, Part(REJECTS, name)],
+        needs_any=[f"sources.{name}"],
+        code=[read.__module__],
+    )
+    def read_source(lake: Lake, settings: Settings) -> Outcome:
+        source = getattr(settings.sources, name)
+        reading = accept_reading(lake, read(source), source, name)
+        lake.write(table, reading.rows)
+        return reading_outcome(reading)
+
+    return read_source
+
+
+SOURCE_STAGES = {
+    t.name: source_stage(t.name, t, READERS[t.name]) for t in all_tables() if t.name in READERS
+}

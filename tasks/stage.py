@@ -1,106 +1,189 @@
-"""What makes a function a stage: a Prefect task that reports its outcome."""
+"""Declared stages: what one reads and writes decides whether it runs, and after which others."""
 
-import ctypes
-import platform
-import re
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from datetime import UTC, datetime
-from functools import cache, wraps
-from threading import Semaphore
-from typing import Any, ParamSpec
+import inspect
+import pkgutil
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import import_module
+from typing import Any
 
 import pandas as pd
-import pyarrow as pa
-from prefect import Task, task
-from prefect.artifacts import create_markdown_artifact
-from prefect.cache_policies import NO_CACHE
-from prefect.context import TaskRunContext
 
+from stayrank.config import Settings
+from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.outcome import Outcome
-from stayrank.quoting import for_markdown
+from stayrank.schemas import Table
+from stayrank.schemas.runs import RECEIPTS
+from stayrank.tasks.stage_data import (
+    DeclaredLake,
+    Files,
+    Folder,
+    Input,
+    Part,
+    declared_settings,
+    setting_at,
+)
 
-P = ParamSpec("P")
-MAX_ARTIFACT_ROWS = 50
-
-
-class Held(Exception):
-    """Fails the task of a stage whose outcome is not good, so that the UI shows it in red."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        super().__init__(outcome)
-        self.outcome = outcome
-
-    def __str__(self) -> str:
-        return "\n".join(self.outcome.notes)
-
-
-def markdown_table(frame: pd.DataFrame) -> str:
-    def cell(value: object) -> str:
-        if pd.api.types.is_scalar(value) and pd.isna(value):
-            return ""
-        if isinstance(value, float):
-            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-        return for_markdown(str(value))
-
-    rows = [frame.columns, ["---"] * frame.shape[1], *frame.astype(object).itertuples(index=False)]
-    return "\n".join(f"| {' | '.join(map(cell, row))} |" for row in rows)
+_DECLARED: dict[str, "Stage"] = {}  # by title, as their modules are imported
+_COUNTS = ("rows_in", "rows_out", "rejected")
 
 
-def artifact_key(name: str) -> str:
-    """Dates are left out, so that the UI keeps each stage's artifacts as one series."""
-    name = re.sub(r"(as of )?\d{4}-(W\d\d|\d\d-\d\d)|stayrank", "", name)
-    return re.sub(r"[^a-z0-9]+", "-", f"stayrank {name}".lower()).strip("-")[:100]
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """A function with its declaration. Calling it runs a Prefect task, and `fn` runs it plainly.
 
+    The function takes any of `lake` and `settings`, which hold only what is declared, and
+    parameters of its own. Titles and partitions are templates of these, such as `rank {city}`.
 
-def _show(outcome: Outcome) -> None:
-    parts = [f"# {for_markdown(outcome.stage)}", *map(for_markdown, outcome.notes)]
-    for title, table in outcome.tables.items():
-        parts += [f"## {for_markdown(title)}", markdown_table(table.head(MAX_ARTIFACT_ROWS))]
-    create_markdown_artifact("\n\n".join(parts), key=artifact_key(outcome.stage))
-
-
-_semaphore = cache(Semaphore)
-
-
-def _turns(settings: Any, at_once: int | None) -> AbstractContextManager[Any]:
-    """Limits how many stages work at once in this process. A cluster sets its own limit."""
-    operations = settings.operations
-    return nullcontext() if operations.dask_scheduler else _semaphore(at_once or operations.threads)
-
-
-def _return_memory() -> None:
-    """Allocators keep what a thread has freed, so stages' peaks would otherwise add up."""
-    pa.default_memory_pool().release_unused()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
-def stage(
-    run_name: str, at_once: int | None = None
-) -> Callable[[Callable[P, Outcome]], Task[P, Outcome]]:
-    """Make a task named by a template of its parameters, such as `rank {city}`.
-
-    Prefect's cache is off: it misses changed files, so stages compare the lake's fingerprints.
-    `stage.fn(...)` runs one without Prefect.
+    Attributes:
+        writes: Its results. They are deleted when it is skipped.
+        keeps: Its state between nights. It stays, and a change in it alone is no new result.
+        settings: The sections or keys that it uses, such as `location.near`.
+        context: Parameters that cannot change its result, and stay out of its fingerprint.
+        needs_any: It is skipped unless one of these tables exists, settings is set, or tests holds.
+        every_run: It has no fingerprint, since only doing its work shows whether there is any.
+        repeats_notes: Its notes still hold on a night when it is unchanged.
+        code: Modules that it uses beyond what its own module imports.
+        lock: Stages that name the same lock never work at once on one lake.
+        at_once: How many may work at once in a process, if not `operations.threads`.
     """
 
-    def decorate(function: Callable[P, Outcome]) -> Task[P, Outcome]:
-        @wraps(function)
-        def timed(*args: P.args, **kwargs: P.kwargs) -> Outcome:
-            with _turns(args[0] if args else kwargs["settings"], at_once):
-                start = datetime.now(UTC)
-                outcome = function(*args, **kwargs)
-                _return_memory()
-            seconds = (datetime.now(UTC) - start).total_seconds()
-            outcome = replace(outcome, started_at=start, seconds=seconds)
-            if outcome.tables and TaskRunContext.get():
-                _show(outcome)
-            if not outcome.is_good and TaskRunContext.get():
-                raise Held(outcome)
-            return outcome
+    title: str
+    function: Callable[..., Outcome]
+    reads: Sequence[Input] = ()
+    writes: Sequence[Part | Folder] = ()
+    keeps: Sequence[Part | Folder] = ()
+    settings: Sequence[str] = ()
+    context: Sequence[str] = ()
+    needs_any: Sequence[Table | str | Callable[[Lake, Settings], object]] = ()
+    every_run: bool = False
+    repeats_notes: bool = False
+    code: Sequence[str] = ()
+    lock: str = ""
+    at_once: int | None = None
 
-        return task(task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False)(timed)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _find, (self.title,)
 
-    return decorate
+    def __call__(self, settings: Settings, *args: Any, **parameters: Any) -> Outcome:
+        return self.task(settings, *args, **parameters)
+
+    def submit(self, settings: Settings, *args: Any, **parameters: Any) -> Any:
+        """Start its task in a flow of the user's own, and give Prefect's future."""
+        return self.task.submit(settings, *args, **parameters)
+
+    @cached_property
+    def task(self) -> Any:
+        """Its Prefect task. Only asking for it imports Prefect."""
+        from stayrank.tasks.stage_task import as_task
+
+        return as_task(self)
+
+    @cached_property
+    def parameters(self) -> inspect.Signature:
+        """The function's own parameters."""
+        declared = inspect.signature(self.function).parameters.values()
+        return inspect.Signature([p for p in declared if p.name not in ("lake", "settings")])
+
+    def _is_needed(self, lake: Lake, settings: Settings) -> bool:
+        def holds(need: Any) -> object:
+            if isinstance(need, Table):
+                return lake.store.names(need.name)
+            return setting_at(settings, need) if isinstance(need, str) else need(lake, settings)
+
+        return not self.needs_any or any(map(holds, self.needs_any))
+
+    @property
+    def _settings(self) -> list[str]:
+        return [*self.settings, *(f.section for f in self.reads if isinstance(f, Files))]
+
+    def _inputs(self, lake: Lake, settings: Settings, given: dict[str, Any]) -> str:
+        return fingerprint(
+            code_digest(self.function.__module__, *self.code),
+            [setting_at(settings, path) for path in self._settings],
+            {name: value for name, value in given.items() if name not in self.context},
+            [data.version(lake, settings, given) for data in self.reads],
+        )
+
+    def _outputs(self, lake: Lake, settings: Settings, given: dict[str, Any], key: str) -> str:
+        made = [*self.writes, *self.keeps]
+        return fingerprint([data.version(lake, settings, given | {"key": key}) for data in made])
+
+    def _last(
+        self, lake: Lake, settings: Settings, given: dict[str, Any], inputs: str
+    ) -> Outcome | None:
+        """Recall the last outcome, if it had these inputs and its outputs are as it left them."""
+        for last in lake.read(RECEIPTS, self.title.format(**given)).to_dict("records"):
+            key, notes = last["key"], last["notes"].splitlines() if self.repeats_notes else []
+            if last["inputs"] == inputs and last["outputs"] == self._outputs(
+                lake, settings, given, key
+            ):
+                counts: dict[str, Any] = {name: last[name] for name in _COUNTS}
+                return Outcome(status="unchanged", notes=notes, key=key, **counts)
+        return None
+
+    def is_stale(self, settings: Settings, **given: Any) -> bool:
+        """Tell whether a run would do this stage's work, or clear its results. Writes nothing."""
+        lake = Lake(settings.lake)
+        if not self._is_needed(lake, settings):
+            return any(data.version(lake, settings, given) for data in self.writes)
+        return not self._last(lake, settings, given, self._inputs(lake, settings, given))
+
+    def _work(self, settings: Settings, given: dict[str, Any]) -> Outcome:
+        lake = DeclaredLake(settings.lake, self.title, self.reads, self.writes, self.keeps)
+        offered = {"lake": lake, "settings": declared_settings(settings, self._settings)}
+        asked = inspect.signature(self.function).parameters
+        outcome = self.function(**{n: v for n, v in offered.items() if n in asked}, **given)
+        is_idle = outcome.status == "done" and not lake.has_new_results
+        return replace(outcome, status="unchanged") if is_idle else outcome
+
+    def _run(self, lake: Lake, settings: Settings, given: dict[str, Any]) -> Outcome:
+        if not self._is_needed(lake, settings):
+            for data in self.writes:
+                data.delete(lake, settings, given)
+            return Outcome(status="skipped")
+        if self.every_run:
+            return self._work(settings, given)
+        inputs = self._inputs(lake, settings, given)
+        if last := self._last(lake, settings, given, inputs):
+            return last
+        outcome = self._work(settings, given)
+        if outcome.is_good and outcome.is_complete:  # last, so that a killed stage runs again
+            outputs = self._outputs(lake, settings, given, outcome.key)
+            receipt = {name: getattr(outcome, name) for name in (*_COUNTS, "key")}
+            receipt |= {"inputs": inputs, "outputs": outputs, "notes": "\n".join(outcome.notes)}
+            lake.write(RECEIPTS, pd.DataFrame([receipt]), self.title.format(**given))
+        return outcome
+
+    def fn(self, settings: Settings, *args: Any, **parameters: Any) -> Outcome:
+        """Run the stage without Prefect, unless it is to be skipped or is unchanged."""
+        lake, given = Lake(settings.lake), self.parameters.bind(*args, **parameters).arguments
+        lock = self.lock or ("" if self.every_run else self.title)
+        with lake.store.lock(lock) if lock else nullcontext():
+            return replace(self._run(lake, settings, given), stage=self.title.format(**given))
+
+
+def all_stages() -> list[Stage]:
+    """List every stage of the product, by title."""
+    for module in pkgutil.iter_modules(import_module("stayrank.tasks").__path__):
+        if not module.name.startswith("stage"):
+            import_module(f"stayrank.tasks.{module.name}")
+    return [_DECLARED[title] for title in sorted(_DECLARED)]
+
+
+def _find(title: str) -> Stage:
+    return next(stage for stage in all_stages() if stage.title == title)
+
+
+def stage(title: str, **declaration: Any) -> Callable[[Callable[..., Outcome]], Stage]:
+    """Declare a function as a `Stage`. A `Table` in a list stands for all of its partitions."""
+    for role in declaration.keys() & {"reads", "writes", "keeps"}:
+        declaration[role] = [Part(d) if isinstance(d, Table) else d for d in declaration[role]]
+
+    def declare(function: Callable[..., Outcome]) -> Stage:
+        _DECLARED[title] = Stage(title, function, **declaration)
+        return _DECLARED[title]
+
+    return declare

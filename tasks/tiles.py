@@ -7,8 +7,9 @@ from stayrank.errors import InputError
 from stayrank.geo.location import known_values
 from stayrank.imagery.descriptions import Descriptions, describe_views
 from stayrank.imagery.providers import open_provider
-from stayrank.lake import Lake, fingerprint
+from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.outcome import Outcome
+from stayrank.schemas.facts import ClassifierFacts
 from stayrank.schemas.location import (
     CROWD_LABELS,
     GEOTAG_FEATURES,
@@ -20,35 +21,47 @@ from stayrank.schemas.location import (
 )
 from stayrank.tasks.location import problem_notes
 from stayrank.tasks.stage import stage
+from stayrank.tasks.stage_data import Folder, Measured
+
+_DESCRIPTIONS = Folder("tile_descriptions", "{settings.location.features}")
 
 
-@stage("describe tiles")
-def describe_tiles(settings: Settings) -> Outcome:
-    lake, title, source = Lake(settings.lake), "describe tiles", settings.sources.tiles
-    if source is None:
-        lake.delete(TILE_VIEWS)
-        return Outcome(title, "skipped")
-    stored, location = Descriptions(lake.store, settings.location), settings.location
+def _provider_version(lake: Lake, settings: Settings) -> object:
+    assert settings.sources.tiles
+    with open_provider(settings.sources.tiles, lake.store) as provider:
+        return provider.version
+
+
+@stage(
+    "describe tiles",
+    reads=[HOTEL_PLACES, Measured("sources.tiles", _provider_version)],
+    writes=[TILE_VIEWS],
+    keeps=[_DESCRIPTIONS],
+    settings=["location", "sources.tiles"],
+    needs_any=["sources.tiles"],
+)
+def describe_tiles(lake: Lake, settings: Settings) -> Outcome:
+    """Cut out the images around each hotel, and describe those that are new."""
+    source, location = settings.sources.tiles, settings.location
+    assert source
+    stored = Descriptions(lake.store, location)
     with open_provider(source, lake.store) as provider:
-        inputs = [provider.version, lake.digest(HOTEL_PLACES), location.zooms, stored.version]
-        if lake.is_fresh(fingerprint(inputs, stored.packs()), [TILE_VIEWS]):
-            return Outcome(title, "unchanged")
         described = describe_views(lake.read(HOTEL_PLACES), provider, stored, location)
     views, usable = described.views, int(described.views["view"].count())
     if len(views) and not usable:
         raise InputError(
-            f"Check [sources.tiles], the provider's key and location.zooms: no hotel has a usable "
-            f"image. The commonest problem: {views['problem'].mode()[0]}."
+            f"No hotel has a usable image. The commonest problem: {views['problem'].mode()[0]}.",
+            "Check [sources.tiles], the provider's key and location.zooms.",
         )
-    made = "" if described.postponed else fingerprint(inputs, stored.packs())
-    lake.write(TILE_VIEWS, views, fingerprint=made)
+    lake.write(TILE_VIEWS, views)
     stored.discard_outdated()
     notes = [f"{described.new:,} images are new.", *problem_notes(views, "images")]
     if described.postponed:
         notes.append(f"The next run asks again for {described.postponed:,} images.")
     problems = views.dropna(subset="problem")[["hotel_id", "zoom", "problem"]]
     tables = {"Problems": problems.head(100)} if len(problems) else {}
-    return Outcome(title, "done", len(views), usable, len(views) - usable, notes, tables)
+    counts = len(views), usable, len(views) - usable
+    return Outcome("", "done", *counts, notes, tables, is_complete=not described.postponed)
 
 
 def _verdicts(scores: pd.DataFrame) -> list[str]:
@@ -66,21 +79,21 @@ def _verdicts(scores: pd.DataFrame) -> list[str]:
     return notes
 
 
-@stage("classify tiles")
-def classify_tiles(settings: Settings) -> Outcome:
-    lake, title = Lake(settings.lake), "classify tiles"
-    if settings.sources.tiles is None:
-        lake.delete(TILE_PREDICTIONS)
-        lake.delete(TILE_CLASSIFIERS)
-        return Outcome(title, "skipped")
-    stored = Descriptions(lake.store, settings.location)
-    made = fingerprint(
-        lake.digest(HOTEL_PLACES, TILE_VIEWS, CROWD_LABELS, GEOTAG_FEATURES), stored.version
-    )
-    if lake.is_fresh(made, [TILE_PREDICTIONS, TILE_CLASSIFIERS]):
-        return Outcome(title, "unchanged")
+@stage(
+    "classify tiles",
+    reads=[HOTEL_PLACES, TILE_VIEWS, CROWD_LABELS, GEOTAG_FEATURES, _DESCRIPTIONS],
+    writes=[TILE_PREDICTIONS, TILE_CLASSIFIERS],
+    settings=["location"],
+    needs_any=["sources.tiles"],
+)
+def classify_tiles(lake: Lake, settings: Settings) -> Outcome:
+    """Learn each feature from the hotels whose answer is known, and predict it for the others."""
     from stayrank.imagery.training import Lesson, choose_examples
 
+    stored, code = (
+        Descriptions(lake.store, settings.location),
+        code_digest("stayrank.imagery.training"),
+    )
     names = lake.read(TILE_VIEWS).dropna(subset="view")
     names = names.pivot(index="hotel_id", columns="zoom", values="view")
     views = stored.features(names)
@@ -99,18 +112,18 @@ def classify_tiles(settings: Settings) -> Outcome:
         )
         shown = names.iloc[examples.index].reset_index(drop=True)
         lessons[feature] = fingerprint(
-            shown.assign(label=lesson.labels, weight=lesson.weights), stored.version
+            shown.assign(label=lesson.labels, weight=lesson.weights), stored.version, code
         )
-        if earlier and earlier.facts.get(feature) == lessons[feature]:
+        if earlier and earlier.read(ClassifierFacts).examples.get(feature) == lessons[feature]:
             scores.append(old_scores[old_scores["feature"] == feature])
         else:
             scores.append(lesson.validate().assign(feature=feature))
         if scores[-1]["used"].any():
             predictions[feature] = lesson.svm().probabilities(views)[:, 1].round(4)
     table = TILE_CLASSIFIERS.conform(pd.concat(scores))
-    lake.write(TILE_CLASSIFIERS, table, fingerprint=made, facts=lessons)
-    lake.write(TILE_PREDICTIONS, predictions, fingerprint=made)
+    lake.write(TILE_CLASSIFIERS, table, facts=ClassifierFacts(examples=lessons))
+    lake.write(TILE_PREDICTIONS, predictions)
     classified = len(hotels) if table["used"].any() else 0
     return Outcome(
-        title, "done", len(hotels), classified, None, _verdicts(table), {"Classifiers": table}
+        "", "done", len(hotels), classified, None, _verdicts(table), {"Classifiers": table}
     )

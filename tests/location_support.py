@@ -20,7 +20,7 @@ def run_location(settings, as_of=AS_OF):
     outcomes = [
         location.code_opening_survey.fn(settings),
         location.locate_hotels.fn(settings, as_of),
-        *(geotags.read_geotags.fn(settings, name) for name in geotags.FORMATS),
+        *(read.fn(settings) for read in geotags.GEOTAG_STAGES.values()),
         geotags.measure_geotags.fn(settings),
         location.ingest_votes.fn(settings),
         location.label_hotels.fn(settings),

@@ -6,13 +6,14 @@ import pandas as pd
 
 from stayrank.config import load_settings
 from stayrank.lake import Lake
-from stayrank.publishing.status import Status
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import fit_model
+from stayrank.tasks.markets import write_markets
 from stayrank.tasks.rankings import rank_markets, weigh_history
-from stayrank.tasks.sources import read_source
+from stayrank.tasks.sources import SOURCE_STAGES
+from stayrank.tasks.staleness import market_status
 from stayrank.weeks import week_of
 
 
@@ -39,7 +40,8 @@ class Project:
     def rank(self, as_of, week=None, cities=("Port Alder",), is_live=True):
         """The ranking's stages, without Prefect. Gives the last city's outcome."""
         for name in READERS:
-            read_source.fn(self.settings, name)
+            SOURCE_STAGES[name].fn(self.settings)
+        write_markets.fn(self.settings)
         model_id = fit_model.fn(self.settings, as_of).key
         weigh_history.fn(self.settings, as_of)
         weeks = [week or week_of(as_of)]
@@ -51,4 +53,4 @@ class Project:
         return self.lake.read(RANKINGS, "Port Alder", week or self.week)
 
     def states(self):
-        return {(m.city, m.week): m.state for m in Status(self.settings).markets()}
+        return {(m.city, m.week): m.state for m in market_status(self.settings).markets()}

@@ -12,7 +12,7 @@ from stayrank.config import Settings
 from stayrank.simulate.serving import serve
 from stayrank.tasks.pages import crawl_pages, parse_pages
 from stayrank.tasks.reviews import merge_page_reviews, read_review_table
-from stayrank.tasks.sources import read_source
+from stayrank.tasks.sources import SOURCE_STAGES
 
 
 @dataclass
@@ -91,7 +91,7 @@ def project(folder, hotels=None, sources=None, **reviews):
         sources["hotels"] = {"path": "hotels.csv"}
     given = {"sources": sources, "reviews": {"delay_seconds": 0, "retries": 0} | reviews}
     settings = Settings.model_validate(given, context={"folder": folder})
-    read_source.fn(settings, "hotels")
+    SOURCE_STAGES["hotels"].fn(settings)
     return settings
 
 

@@ -35,9 +35,10 @@ def _show_versions(found: list[Version], form: Format, title: str) -> None:
 @app.command()
 def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.table) -> None:
     """Show each city-week as published, stale, held, failed or missing."""
-    from stayrank.publishing.status import MarketState, Status
+    from stayrank.publishing.status import MarketState
+    from stayrank.tasks.staleness import market_status, stale_stages
 
-    judge = Status(load_settings(config))
+    judge = market_status(load_settings(config))
     try:
         markets = judge.markets()
     except InputError as error:
@@ -60,6 +61,8 @@ def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.tabl
         say(f"{market.city} {market.week} {market.state}: {market.detail}")
     if any(market.state == "stale" for market in markets):
         say("Inputs, settings or stayrank changed since the stale ones: `backfill --only stale`.")
+    if stale := stale_stages(judge.settings):
+        say(f"The next run will redo: {', '.join(stale)}; and what follows from them.")
     for newest in sorted(Ledger(judge.lake).latest(), key=lambda v: (v.as_of, v.computed_at))[-1:]:
         for model in judge.lake.read(MODELS, newest.model_id).itertuples():
             say(f"Latest model: {model.kind}, as of {newest.as_of}. {model.verdict}")

@@ -29,10 +29,11 @@ def _show_published(settings: Settings, form: Format, weeks: Collection[str]) ->
     import pandas as pd
 
     from stayrank.lake import Lake
+    from stayrank.schemas.facts import RankingFacts
     from stayrank.schemas.rankings import RANKINGS
 
     footers = Lake(settings.lake).footers(RANKINGS)
-    rows = [(*footer.key, footer.facts["as_of"], footer.rows) for footer in footers]
+    rows = [(*footer.key, str(footer.read(RankingFacts).as_of), footer.rows) for footer in footers]
     table = pd.DataFrame(rows, columns=["city", "week", "as_of", "hotels"])
     show(table[table["week"].isin(weeks)], form, "Published")
 
@@ -66,14 +67,15 @@ def backfill(
     form: FormatOption = Format.table,
 ) -> None:
     """Rank past markets as each would have been ranked on its Monday. Run it again to resume."""
-    from stayrank.publishing.status import Status, backfill_weeks
+    from stayrank.publishing.status import backfill_weeks
+    from stayrank.tasks.staleness import market_status
 
     settings = load_settings(config)
     _require_bookings(settings)
     weeks = backfill_weeks(first, last, settings.schedule.today())
     needs: list[Any] = [need.value for need in only or ()]
     if dry_run:
-        plan = Status(settings).plan(weeks, city or (), needs)
+        plan = market_status(settings).plan(weeks, city or (), needs)
         show(plan.astype({"as_of": "str"}), form, f"{len(plan)} markets would be ranked")
         return
     with prefect_session(settings):

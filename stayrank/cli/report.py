@@ -53,7 +53,7 @@ def report(
         raise StayrankError(f"There is nothing to report in {settings.lake}. Run `stayrank run`.")
     if output:
         _save(settings, output, force)
-    path = str(output.absolute()) if output else store_report(settings).key
+    path = str(output.absolute()) if output else store_report(lake, settings)
     if form == Format.table:
         print(for_terminal(path))
     else:

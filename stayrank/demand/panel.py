@@ -66,9 +66,12 @@ def _weekly_purposes(markets: pd.DataFrame, bookings: pd.DataFrame) -> pd.DataFr
     return counts.set_axis(markets.index).rename_axis(columns=None)
 
 
-def build_panel(known: History, settings: MarketSettings) -> Panel:
-    """Gather the sales, characteristics, costs and purposes of every complete week."""
-    markets = build_markets(known, settings, complete_only=True)
+def build_panel(
+    known: History, settings: MarketSettings, markets: pd.DataFrame | None = None
+) -> Panel:
+    """Describe each row of the whole weeks' `markets`, which are built here if not given."""
+    if markets is None:
+        markets = build_markets(known, settings, complete_only=True)
     if markets.empty:
         problem = f"Before {known.as_of}, the bookings cover no whole week from Monday to Sunday."
         raise ModelError(problem, "Add bookings or choose another date.")

@@ -1,10 +1,8 @@
-"""Fingerprints of what made a partition: its inputs' content, the settings and the code."""
+"""Fingerprints of what made a partition: its inputs' content and the settings."""
 
 import hashlib
 import json
 from collections.abc import Iterable
-from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +23,8 @@ def digest_files(paths: Iterable[Path]) -> str:
             with path.open("rb") as file:
                 total.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
         except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}. Check its path.") from None
+            problem = f"A file cannot be read: {error.strerror}."
+            raise InputError(problem, "Check its path.", path) from None
     return total.hexdigest()
 
 
@@ -45,14 +44,6 @@ def _digest_frame(frame: pd.DataFrame) -> str:
     return hashlib.sha256(repr(list(frame)).encode() + np.sort(rows).tobytes()).hexdigest()
 
 
-@cache
-def _digest_code() -> str:
-    folders = [Path(import_module(f"stayrank{n}").__path__[0]) for n in ("", ".schemas", ".tasks")]
-    files = {path.resolve() for folder in folders for path in folder.rglob("*") if path.is_file()}
-    digests = sorted(digest_files([f]) for f in files if "__pycache__" not in f.parts)
-    return hashlib.sha256("".join(digests).encode()).hexdigest()
-
-
 def _plain(part: Any) -> Any:
     if isinstance(part, pd.DataFrame):
         return _digest_frame(part)
@@ -62,6 +53,6 @@ def _plain(part: Any) -> Any:
 
 
 def fingerprint(*parts: Any) -> str:
-    """A hash of frames, numeric arrays, settings and JSON values, and of stayrank's own code."""
-    text = json.dumps([_digest_code(), *parts], default=_plain, sort_keys=True)
+    """A hash of frames, numeric arrays, settings and JSON values."""
+    text = json.dumps(parts, default=_plain, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -29,6 +29,7 @@ class Store:
 
     def __init__(self, location: str | Path) -> None:
         self.location = str(location)
+        self.changed_folders: set[str] = set()  # those at the root in which it put or deleted
         self.is_local = "://" not in self.location
         if self.is_local:
             self._fs, self._root = fs.LocalFileSystem(), Path(location).absolute().as_posix()
@@ -40,19 +41,23 @@ class Store:
             )
             self._root = self.location.removeprefix("s3://").rstrip("/")
         else:
-            raise LakeError(f"Set `lake` to a folder or s3://bucket/prefix, not {location}.")
+            raise LakeError("", "Set `lake` to a folder or s3://bucket/prefix.", location)
 
     @contextmanager
     def _explained(self, name: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
+            remedy, where = (
+                "Check free space and access, then run again.",
+                f"{self.location}/{name}",
+            )
             raise LakeError(
-                f"Check free space and access at {self.location}, then run again: "
-                f"{name}: {error.strerror or error}"
+                "The lake failed.", remedy, where, error.strerror or str(error)
             ) from error
 
     def put(self, name: str, data: bytes | pa.Buffer) -> None:
+        self.changed_folders.add(name.partition("/")[0])
         with self._explained(name):
             if not self.is_local:  # an S3 object appears only once its upload is complete
                 with self._fs.open_output_stream(f"{self._root}/{name}", compression=None) as sink:
@@ -105,6 +110,7 @@ class Store:
     def delete(self, name: str) -> None:
         with self._explained(name), suppress(FileNotFoundError):
             self._fs.delete_file(f"{self._root}/{name}")
+            self.changed_folders.add(name.partition("/")[0])
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:

@@ -4,13 +4,13 @@ import hashlib
 import json
 import re
 from bisect import bisect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -20,8 +20,10 @@ from stayrank.errors import LakeError
 from stayrank.lake.fingerprints import digest_rows
 from stayrank.lake.store import Store
 from stayrank.schemas import Table
+from stayrank.schemas.facts import Facts
 
-FORMAT_VERSION = 1
+F = TypeVar("F", bound=Facts)
+FORMAT_VERSION = 2
 ROW_GROUP = 65_536
 
 
@@ -37,6 +39,10 @@ class Footer:
     written_at: str
     facts: dict[str, Any]
 
+    def read(self, kind: type[F]) -> F:
+        """Give the facts their type."""
+        return kind.model_validate(self.facts)
+
 
 def _stem(key: Sequence[object]) -> str:
     """A file name's start that is safe on any system, and distinct for distinct keys."""
@@ -47,6 +53,14 @@ def _stem(key: Sequence[object]) -> str:
             value = f"{slug}~{hashlib.sha256(value.encode()).hexdigest()[:10]}"
         parts.append(f"{value}.")
     return "".join(parts)
+
+
+def _with_columns(rows: pa.Table, table: Table, names: Sequence[str]) -> pa.Table:
+    for column in table.columns:
+        if column.name in names and column.name not in rows.schema.names:
+            place = min(names.index(column.name), rows.num_columns)
+            rows = rows.add_column(place, column.name, pa.nulls(len(rows), column.arrow_type))
+    return rows
 
 
 @dataclass(frozen=True)
@@ -76,17 +90,20 @@ class Lake:
     def __init__(self, location: str | Path) -> None:
         self.store = Store(location)
 
+    def _folder(self, table: Table) -> str:
+        return table.name
+
     def _name(self, table: Table, key: Sequence[object]) -> str:
         if len(key) != len(table.partition):
             raise ValueError(f"{table.name} is partitioned by {table.partition}, not by {key}")
-        return f"{table.name}/{_stem(key or ['all'])}parquet"
+        return f"{self._folder(table)}/{_stem(key or ['all'])}parquet"
 
     def _names(self, table: Table, key: Sequence[object]) -> list[str]:
         if len(key) == len(table.partition):
             return [self._name(table, key)]
         return [
             f"{table.name}/{name}"
-            for name in self.store.names(table.name, _stem(key))
+            for name in self.store.names(self._folder(table), _stem(key))
             if name.endswith(".parquet") and name[0] not in "._"
         ]
 
@@ -101,14 +118,15 @@ class Lake:
                 stated = json.loads(parquet.metadata.metadata[b"stayrank"])
             except (pa.ArrowInvalid, KeyError, TypeError):
                 raise LakeError(
-                    f"Move {name} out of {self.store.location} and run again: it is damaged, or "
-                    "stayrank did not write it."
+                    f"{name} is damaged, or stayrank did not write it.",
+                    "Move the file out of the lake and run again.",
+                    self.store.location,
                 ) from None
-            if stated["format_version"] > FORMAT_VERSION:
-                raise LakeError(
-                    f"Upgrade stayrank: {name} in {self.store.location} has format version "
-                    f"{stated['format_version']}, and this release reads {FORMAT_VERSION}."
+            if (version := stated["format_version"]) > FORMAT_VERSION:
+                problem = (
+                    f"{name} has format version {version}; this release reads {FORMAT_VERSION}."
                 )
+                raise LakeError(problem, "Upgrade stayrank.", self.store.location)
             yield parquet, Footer(**stated)
 
     def write(
@@ -117,7 +135,7 @@ class Lake:
         frame: pd.DataFrame,
         *key: object,
         fingerprint: str = "",
-        facts: Mapping[str, Any] | None = None,
+        facts: Facts | None = None,
     ) -> None:
         """Check a frame against its contract and replace one partition with it.
 
@@ -135,12 +153,14 @@ class Lake:
         source_key: Sequence[object],
         table: Table,
         *key: object,
-        facts: Mapping[str, Any],
+        facts: Facts,
     ) -> bool:
         """Write a partition from one, if it exists, of a table with the same columns and more."""
         with self._open(self._name(source, source_key)) as found:
             if found:
-                rows = found[0].read(table.names, use_threads=False)
+                rows = _with_columns(
+                    found[0].read(table.names, use_threads=False), table, table.names
+                )
                 self._put(table, key, rows, found[1].digest, found[1].fingerprint, facts)
             return bool(found)
 
@@ -151,12 +171,11 @@ class Lake:
         rows: pa.Table,
         digest: str,
         fingerprint: str,
-        facts: Mapping[str, Any] | None,
+        facts: Facts | None,
     ) -> None:
         now, names = datetime.now(UTC).isoformat(), [str(value) for value in key]
-        footer = Footer(
-            FORMAT_VERSION, names, fingerprint, digest, len(rows), now, dict(facts or {})
-        )
+        stated = facts.model_dump(mode="json") if facts else {}
+        footer = Footer(FORMAT_VERSION, names, fingerprint, digest, len(rows), now, stated)
         rows = rows.replace_schema_metadata({"stayrank": json.dumps(asdict(footer))})
         sink = pa.BufferOutputStream()
         pq.write_table(rows, sink, compression="zstd", row_group_size=ROW_GROUP)
@@ -169,7 +188,7 @@ class Lake:
         *key: object,
         columns: Sequence[str] | None = None,
     ) -> pd.DataFrame:
-        """A table not yet written reads as empty."""
+        """Read a table. One not yet written is empty, and columns that a file predates are null."""
         parts = []
         for name in self._names(table, key):
             with self._open(name) as found:
@@ -177,7 +196,8 @@ class Lake:
                     parts.append(found[0].read(columns, use_threads=found[1].rows > ROW_GROUP))
         if not parts:
             return table.empty()[list(columns or table.names)]
-        return table.from_arrow(pa.concat_tables(parts, promote_options="default"))
+        rows = pa.concat_tables(parts, promote_options="default")
+        return table.from_arrow(_with_columns(rows, table, columns or table.names))
 
     def footers(self, table: Table, *key: object) -> list[Footer]:
         return [footer for name in self._names(table, key) if (footer := self._footer(name))]

@@ -8,10 +8,12 @@ from stayrank.errors import InputError
 from stayrank.markets.history import History
 from stayrank.markets.hotels import HOTEL
 from stayrank.markets.prices import estimate_prices, weekly_rates
+from stayrank.markets.sales import weekly_sales
 from stayrank.schemas.markets import MARKETS
-from stayrank.weeks import week_labels
+from stayrank.weeks import week_labels, week_starts
 
 DAY, WEEK = pd.Timedelta(days=1), pd.Timedelta(days=7)
+SOLD = ("room_nights", "bookings", "revenue")
 
 
 def _is_complete(markets: pd.DataFrame, history: History) -> pd.Series:
@@ -44,12 +46,16 @@ def _sizes(markets: pd.DataFrame, given: pd.DataFrame, settings: MarketSettings)
 
 
 def build_markets(
-    history: History, settings: MarketSettings, *, complete_only: bool = False
+    history: History,
+    settings: MarketSettings,
+    *,
+    complete_only: bool = False,
+    sales: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     """The `markets` table: every hotel on offer in every week in which its city sold a night."""
     if history.bookings["cancelled_on"].notna().all():
         return MARKETS.empty()
-    sales = history.sales
+    sales = history.sales if sales is None else sales
     weeks = sales[["city", "monday"]].drop_duplicates()
     weeks = weeks.assign(
         week=week_labels(weeks["monday"]), is_complete=_is_complete(weeks, history)
@@ -78,3 +84,25 @@ def build_markets(
     markets["market_size"] = _sizes(markets, history.market_sizes, settings)
     markets["share"] = markets["room_nights"] / markets["market_size"]
     return MARKETS.cast(markets[MARKETS.names])
+
+
+def markets_before(
+    history: History, known: History, stored: pd.DataFrame, settings: MarketSettings
+) -> pd.DataFrame:
+    """Give the whole weeks' markets as `known`, from those `stored` for all of the `history`.
+
+    Sales are added up again only from the first week that a later booking or cancellation touched.
+    """
+    now, bookings = pd.Timestamp(known.as_of), history.bookings
+    is_later = (bookings["booked_on"] >= now) | (bookings["cancelled_on"] >= now)
+    touched = min(now, bookings["check_in"][is_later].min()) if is_later.any() else now
+    touched -= touched.day_of_week * DAY
+    sales = stored[stored["bookings"] > 0].assign(monday=week_starts(stored["week"]))
+    sales = sales.loc[sales["monday"] < touched, [*HOTEL, "monday", *SOLD]]
+    if (
+        len(since := known.bookings[known.bookings["check_out"] > touched])
+        and touched + WEEK <= now
+    ):
+        sales = pd.concat([sales, weekly_sales(since).loc[lambda rows: rows["monday"] >= touched]])
+    sales = sales[sales["city"].isin(known.cities)]
+    return build_markets(known, settings, complete_only=True, sales=sales)

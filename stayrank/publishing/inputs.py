@@ -2,23 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 
-from stayrank.config import Settings, Source
-from stayrank.lake import Lake, digest_files, fingerprint
+from stayrank.config import Settings
+from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.markets import History, join_history
 from stayrank.markets.history import history_tables
 from stayrank.ranking.cities import City
 from stayrank.ranking.forecast import Memory
-from stayrank.sources import find_files
 from stayrank.sources.trade import READERS
-
-
-def source_fingerprint(name: str, source: Source) -> str:
-    return fingerprint(source, digest_files(find_files(source.path, f"sources.{name}")))
 
 
 def history_fingerprint(lake: Lake, settings: Settings) -> str:
     """Of all the history in the lake, whatever the as-of date. It reads only footers."""
-    return fingerprint(lake.digest(*history_tables()), settings.markets, settings.demand)
+    code = code_digest("stayrank.demand.fit", "stayrank.ranking.rank")
+    return fingerprint(code, lake.digest(*history_tables()), settings.markets, settings.demand)
 
 
 def market_fingerprints(
@@ -27,22 +23,14 @@ def market_fingerprints(
     """Of each week's ranking. It does not depend on the rates of later weeks."""
     record = city.record
     bookings = (record.hotel, record.age, record.lead, record.rooms, record.price, city.purposes)
-    shared = fingerprint(bookings, city.hotels, city.inside_share, city.as_of, model_id, memory)
+    code = code_digest("stayrank.ranking.rank")
+    shared = fingerprint(
+        code, bookings, city.hotels, city.inside_share, city.as_of, model_id, memory
+    )
     return {
         week: fingerprint(shared, week, {w: rates for w, rates in city.rates.items() if w <= week})
         for week in weeks
     }
-
-
-def changed_sources(lake: Lake, settings: Settings) -> list[str]:
-    """The sources whose files differ from what the lake last read."""
-    changed = []
-    for table in history_tables():
-        if table.name in READERS:
-            source, stored = getattr(settings.sources, table.name), lake.footer(table)
-            now = source and source_fingerprint(table.name, source)
-            changed += [table.name] if now != (stored and stored.fingerprint) else []
-    return changed
 
 
 def preview_history(lake: Lake, settings: Settings, changed: Sequence[str]) -> History:

@@ -8,8 +8,9 @@ from stayrank.config import Settings
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import Panel
 from stayrank.errors import LakeError
-from stayrank.lake import Lake, fingerprint
+from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.schemas.demand import COEFFICIENTS, MODEL_COMPARISON, MODELS, WILLINGNESS_TO_PAY
+from stayrank.schemas.facts import ModelFacts
 
 MODEL_TABLES = (COEFFICIENTS, WILLINGNESS_TO_PAY, MODEL_COMPARISON, MODELS)
 
@@ -17,7 +18,8 @@ MODEL_TABLES = (COEFFICIENTS, WILLINGNESS_TO_PAY, MODEL_COMPARISON, MODELS)
 def model_fingerprint(panel: Panel, settings: Settings) -> str:
     keys = panel.markets[["city", "week", "hotel_id"]]
     costs, purposes = (keys.join(frame.add_prefix("_")) for frame in (panel.costs, panel.purposes))
-    return fingerprint(panel.markets, panel.hotels, costs, purposes, settings.demand)
+    code = code_digest("stayrank.demand.fit")
+    return fingerprint(code, panel.markets, panel.hotels, costs, purposes, settings.demand)
 
 
 def id_of(made: str) -> str:
@@ -45,20 +47,20 @@ def save_model(lake: Lake, model: DemandModel, as_of: date, made: str) -> None:
     }
     frames = (model.coefficients(), model.willingness_to_pay(), model.comparison())
     for table, frame in zip(MODEL_TABLES, (*frames, pd.DataFrame([row])), strict=True):
-        lake.write(table, frame, model.model_id, fingerprint=made, facts={"as_of": str(as_of)})
+        lake.write(table, frame, model.model_id, fingerprint=made, facts=ModelFacts(as_of=as_of))
 
 
 def load_model(lake: Lake, model_id: str) -> DemandModel:
     rows = lake.read(MODELS, model_id)
     if rows.empty:
-        raise LakeError(f"Run `stayrank run` again: model {model_id} is no longer in the lake.")
+        raise LakeError(f"Model {model_id} is no longer in the lake.", "Run `stayrank run` again.")
     return DemandModel.model_validate_json(rows["parameters"].item())
 
 
 def earlier_model(lake: Lake, as_of: date) -> DemandModel | None:
     """The latest model as of an earlier date."""
-    dated = [(f.facts.get("as_of", "9"), f.written_at, f.key[0]) for f in lake.footers(MODELS)]
-    if not (earlier := [entry for entry in dated if entry[0] < str(as_of)]):
+    dated = [(f.read(ModelFacts).as_of, f.written_at, f.key[0]) for f in lake.footers(MODELS)]
+    if not (earlier := [entry for entry in dated if entry[0] < as_of]):
         return None
     rows = lake.read(MODELS, max(earlier)[2])  # another run may have deleted it meanwhile
     return DemandModel.model_validate_json(rows["parameters"].item()) if len(rows) else None

@@ -2,6 +2,7 @@
 
 from stayrank.errors import ModelError
 from stayrank.lake import Lake
+from stayrank.schemas.facts import MotiveFacts
 from stayrank.schemas.surveys import MOTIVE_RULES
 from stayrank.twice_learning.rules import RuleSet
 
@@ -11,4 +12,4 @@ def stored_rules(lake: Lake) -> RuleSet:
     if (footer := lake.footer(MOTIVE_RULES)) is None:
         remedy = "Set [sources.surveys], then `stayrank run`."
         raise ModelError("No motive rules have been learned.", remedy)
-    return RuleSet.from_json(footer.facts["model"])
+    return RuleSet.from_json(footer.read(MotiveFacts).model)

@@ -9,8 +9,10 @@ import pandas as pd
 
 from stayrank.config.operations import CheckSettings
 from stayrank.lake import Lake
+from stayrank.outcome import Outcome
 from stayrank.publishing.checks import Check, Precedent, check_ranking
 from stayrank.publishing.versions import Ledger, Version, city_lock, settle
+from stayrank.schemas.facts import CheckFacts
 from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY
 
 
@@ -107,8 +109,11 @@ class Publisher:
 
 
 def write_checks(lake: Lake, version: Version, checks: pd.DataFrame) -> None:
-    lake.write(CHECKS, checks, *version.key, fingerprint=version.fingerprint, facts=version.facts)
+    facts = CheckFacts.model_validate(vars(version))
+    lake.write(CHECKS, checks, *version.key, fingerprint=version.fingerprint, facts=facts)
 
 
-def record_failure(lake: Lake, city: str, week: str, as_of: date, reason: str) -> None:
-    lake.write(FAILURES, pd.DataFrame({"as_of": [as_of], "reason": reason}), city, week)
+def record_failure(lake: Lake, city: str, week: str, as_of: date, failure: Outcome) -> None:
+    """Note that a market's last attempt gave no ranking."""
+    row = {"as_of": as_of, "reason": failure.notes[0], "summary": failure.summary}
+    lake.write(FAILURES, pd.DataFrame([row]), city, week)

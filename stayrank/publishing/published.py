@@ -8,6 +8,7 @@ import pandas as pd
 from stayrank.errors import StayrankError, nearest
 from stayrank.lake import Lake
 from stayrank.publishing.versions import Ledger, Version
+from stayrank.schemas.facts import RankingFacts
 from stayrank.schemas.publishing import RANKING_HISTORY
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import monday_of, week_named, week_of
@@ -38,7 +39,7 @@ def published_ranking(lake: Lake, city: str, week: str | None = None) -> pd.Data
     if not footers:
         return published_ranking(lake, find_city(city, {*_published_weeks(lake)}), week)
     weeks = [footer.key[1] for footer in footers]
-    newest_run = max(date.fromisoformat(footer.facts["as_of"]) for footer in footers)
+    newest_run = max(footer.read(RankingFacts).as_of for footer in footers)
     wanted = week or (today if (today := week_of(date.today())) in weeks else week_of(newest_run))
     closest = sorted(weeks, key=lambda known: abs(monday_of(known) - monday_of(wanted)))
     if week:

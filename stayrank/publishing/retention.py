@@ -7,9 +7,11 @@ from stayrank.publishing.versions import Ledger, city_lock
 from stayrank.schemas import all_tables
 from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
 from stayrank.schemas.rankings import FORECAST_WEIGHTS
-from stayrank.schemas.runs import NIGHTS, RUNS
+from stayrank.schemas.runs import NIGHTS, RECEIPTS, RUNS
 
 IN_USE = timedelta(days=1)  # a run that is still going may need what was written this recently
+_OF_MODELS = [table for table in all_tables() if table.partition[:1] == ("model_id",)]
+PRUNED = [CHECKS, RANKING_HISTORY, *_OF_MODELS, FORECAST_WEIGHTS, NIGHTS, RUNS, RECEIPTS]
 
 
 def prune(lake: Lake, as_of: date, days: int) -> int:
@@ -30,10 +32,12 @@ def prune(lake: Lake, as_of: date, days: int) -> int:
                 pruned += 1
 
     needed = {v.model_id for v in kept} | {str(v.as_of) for v in kept}
-    ages = {table: IN_USE for table in all_tables() if table.partition[:1] == ("model_id",)}
-    ages |= {FORECAST_WEIGHTS: IN_USE, NIGHTS: IN_USE, RUNS: timedelta(days=days)}
+    ages = dict.fromkeys([*_OF_MODELS, FORECAST_WEIGHTS, NIGHTS], IN_USE)
+    ages |= dict.fromkeys([RUNS, RECEIPTS], timedelta(days=days))
     for table, age in ages.items():
         for footer in lake.footers(table):
+            if table is RECEIPTS and " as of " not in footer.key[0]:
+                continue
             if (
                 footer.key[0] not in needed
                 and datetime.fromisoformat(footer.written_at) < now - age

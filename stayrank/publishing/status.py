@@ -1,9 +1,9 @@
 """The state of every market, and what a backfill would do about it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal
 
 import pandas as pd
@@ -52,23 +52,23 @@ def _is_current(version: Version, city: City | None, memory: Memory) -> bool:
 
 
 class Status:
-    """Judges the lake against the source files as they are now. Nothing is written."""
+    """Judges the lake against the source files as they are now. Nothing is written.
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.lake = settings, Lake(settings.lake)
+    Args:
+        changed: Finds the sources that differ from what the lake last read.
+    """
 
-    @cached_property
-    def _changed(self) -> list[str]:
-        return inputs.changed_sources(self.lake, self.settings)
+    def __init__(self, settings: Settings, changed: Callable[[], list[str]]) -> None:
+        self.settings, self.lake, self._changed = settings, Lake(settings.lake), cache(changed)
 
     @cached_property
     def history(self) -> History:
-        return inputs.preview_history(self.lake, self.settings, self._changed)
+        return inputs.preview_history(self.lake, self.settings, self._changed())
 
     def _stale(self, live: list[Version]) -> set[Version]:
         """The rankings that would get another fingerprint if made again for their as-of date."""
         settings, stale = self.settings, set()
-        now = None if self._changed else inputs.history_fingerprint(self.lake, settings)
+        now = None if self._changed() else inputs.history_fingerprint(self.lake, settings)
         doubtful = [version for version in live if version.sources != now]
         for as_of in {version.as_of for version in doubtful}:
             night = [version for version in doubtful if version.as_of == as_of]

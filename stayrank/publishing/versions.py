@@ -10,13 +10,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import date
 from itertools import groupby, islice
-from typing import Any, Literal
 
 from stayrank.lake import Footer, Lake
+from stayrank.schemas.facts import CheckFacts, RankingFacts, Verdict
 from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
 from stayrank.schemas.rankings import RANKINGS
-
-Verdict = Literal["passed", "held", "rolled back"]
 
 
 @dataclass(frozen=True)
@@ -44,17 +42,11 @@ class Version:
     @classmethod
     def of(cls, footer: Footer) -> "Version":
         city, week, name = footer.key
-        facts: dict[str, Any] = footer.facts | {"as_of": date.fromisoformat(footer.facts["as_of"])}
-        return cls(city, week, name, footer.fingerprint, **facts)
+        return cls(city, week, name, footer.fingerprint, **dict(footer.read(CheckFacts)))
 
     @property
     def key(self) -> tuple[str, str, str]:
         return self.city, self.week, self.name
-
-    @property
-    def facts(self) -> dict[str, object]:
-        names = ("verdict", "computed_at", "bookings", "hotels", "model_id", "sources")
-        return {"as_of": str(self.as_of)} | {name: getattr(self, name) for name in names}
 
 
 def city_lock(lake: Lake, city: str) -> AbstractContextManager[None]:
@@ -106,9 +98,9 @@ def newest_passing(newest_first: Iterable[Version]) -> Version | None:
 def _publish(lake: Lake, version: Version) -> bool:
     """Whether anything had to change."""
     market = version.city, version.week
-    if (live := lake.footer(RANKINGS, *market)) and live.facts["version"] == version.name:
+    if (live := lake.footer(RANKINGS, *market)) and live.read(RankingFacts).version == version.name:
         return False
-    facts = {"as_of": str(version.as_of), "version": version.name}
+    facts = RankingFacts(as_of=version.as_of, version=version.name)
     if not lake.copy(RANKING_HISTORY, version.key, RANKINGS, *market, facts=facts):
         lake.delete(CHECKS, *version.key)  # deleted by hand: forget it, so that it is made again
     return True

@@ -42,8 +42,7 @@ class City:
         return pd.Series(np.datetime64(self.as_of) - self.record.age)
 
 
-def _inside_shares(known: History, settings: MarketSettings) -> pd.Series:
-    markets = build_markets(known, settings, complete_only=True)
+def _inside_shares(markets: pd.DataFrame) -> pd.Series:
     totals = markets.groupby(["city", "week"])["share"].sum()
     return totals.groupby("city").tail(SHARE_WEEKS).groupby("city").mean()
 
@@ -58,7 +57,9 @@ def _count_purposes(stated: pd.Series, common: pd.Index, record: Record) -> dict
     return counts
 
 
-def split_cities(known: History, settings: MarketSettings) -> dict[str, City]:
+def split_cities(
+    known: History, settings: MarketSettings, markets: pd.DataFrame | None = None
+) -> dict[str, City]:
     """Each city that has bookings. Tables are joined once for all, as a join costs much the same
     for one city as for a hundred."""
     assert known.as_of
@@ -69,7 +70,9 @@ def split_cities(known: History, settings: MarketSettings) -> dict[str, City]:
     offers = weekly_rates(known.rates).pivot(index=HOTEL, columns="week", values="rate")
     offers = offers.reindex(pd.MultiIndex.from_frame(hotels[HOTEL]))
     rates = {week: offers[week].to_numpy() for week in offers}
-    rows_of, shares = hotels.groupby("city").indices, _inside_shares(known, settings)
+    if markets is None:
+        markets = build_markets(known, settings, complete_only=True)
+    rows_of, shares = hotels.groupby("city").indices, _inside_shares(markets)
     used = known.bookings[[*HOTEL, "booked_on", "check_in", "rooms", "price", "purpose"]]
     purposes = used["purpose"].value_counts().index[:MAX_SPELLINGS]
     cities = {}

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
 
 from stayrank.config import Settings
-from stayrank.lake import Footer, Lake, fingerprint
+from stayrank.lake import Footer, Lake, code_digest, fingerprint
 from stayrank.outcome import Outcome
 from stayrank.publishing.published import previous_version
 from stayrank.publishing.versions import Ledger, Version
 from stayrank.schemas import demand, patterns
+from stayrank.schemas.facts import RankingFacts
 from stayrank.schemas.publishing import FAILURES
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.runs import RUNS
@@ -72,22 +72,22 @@ class Contents:
 
 def _stages(lake: Lake, outcomes: Sequence[Outcome]) -> Stages | None:
     """From the run under way, or else from the last recorded one."""
-    rows = [(o.stage, o.status, "\n".join(o.notes)) for o in outcomes]
+    rows = [(o.stage, o.status, o.summary) for o in outcomes]
     if not rows and (recorded := lake.footers(RUNS)):
         run = lake.read(RUNS, max(footer.key[0] for footer in recorded))
-        rows = list(zip(run["stage"], run["status"], run["notes"], strict=True))
+        rows = list(zip(run["stage"], run["status"], run["summary"].fillna(""), strict=True))
     rows = [row for row in rows if row[0] != STAGE]
     if not rows:
         return None
     return Stages(
         sum(status in ("done", "unchanged") for _, status, _ in rows),
-        sorted((stage, notes) for stage, status, notes in rows if status == "failed"),
+        sorted((stage, said) for stage, status, said in rows if status == "failed"),
     )
 
 
 def _nearest_first(footers: list[Footer]) -> list[Footer]:
     """A city's rankings: its newest run's week and the later ones, then back through the past."""
-    now = monday_of(week_of(max(date.fromisoformat(f.facts["as_of"]) for f in footers)))
+    now = monday_of(week_of(max(f.read(RankingFacts).as_of for f in footers)))
     ahead = {footer.key[1]: (monday_of(footer.key[1]) - now).days for footer in footers}
     return sorted(footers, key=lambda f: (ahead[f.key[1]] < 0, abs(ahead[f.key[1]])))
 
@@ -104,12 +104,13 @@ def plan_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()
     ledger, stages = Ledger(lake), _stages(lake, outcomes)
     live = {(f.key[0], f.key[1]): f for footers in shown.values() for f in footers}
     previous = {
-        market: previous_version(ledger, *market, date.fromisoformat(footer.facts["as_of"]))
+        market: previous_version(ledger, *market, footer.read(RankingFacts).as_of)
         for market, footer in live.items()
     }
     refused = [version for version in ledger.latest() if version.verdict != "passed"]
     models = sorted({v.model_id for market in live if (v := ledger.newest_passing(*market))})
     made = fingerprint(
+        code_digest("stayrank.report.page"),
         settings.simulated,
         [settings.sources.surveys is None, settings.sources.context_log is None],
         [len(published), limit, [footer.digest for footer in live.values()]],

@@ -23,7 +23,6 @@ from stayrank.report.contents import Contents
 from stayrank.report.markets import market_data
 from stayrank.report.models import model_section
 from stayrank.report.quality import MAX_LISTED, quality_section
-from stayrank.report.redaction import Redactor
 from stayrank.report.rules import context_section, motive_section
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.rankings import RANKINGS
@@ -61,7 +60,7 @@ def _markets(
                 yield ranking, characteristics(ranking), stored(ranking["model_id"].iloc[0])
 
 
-def _environment(settings: Settings) -> Environment:
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("stayrank.report", "assets"),
         autoescape=True,
@@ -70,7 +69,7 @@ def _environment(settings: Settings) -> Environment:
     )
     for name in ("figure", "signed", "percent", "counted", "clipped", "day", "sentence_case"):
         environment.filters[name] = getattr(wording, name)
-    environment.filters |= {"redacted": Redactor(settings), "as_json": _as_json}
+    environment.filters |= {"as_json": _as_json}
     environment.globals |= {"wording": wording, "max_listed": MAX_LISTED}
     environment.tests["known"] = pd.notna
     return environment
@@ -95,7 +94,7 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
             models.setdefault(model.model_id, (model, {}))[1][city] = facts
 
     (style, style_hash), (script, script_hash) = _asset("report.css"), _asset(*SCRIPTS)
-    page = _environment(settings).get_template("page.html")
+    page = _environment().get_template("page.html")
     return page.render(
         settings=settings,
         contents=contents,

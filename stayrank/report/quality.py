@@ -1,5 +1,6 @@
 """What was left out of the data, and which rankings are held back or missing."""
 
+from pathlib import PureWindowsPath
 from typing import Any
 
 import pandas as pd
@@ -7,7 +8,6 @@ import pandas as pd
 from stayrank.lake import Lake
 from stayrank.report import wording
 from stayrank.report.contents import Contents
-from stayrank.report.redaction import file_name, without_cell
 from stayrank.schemas.publishing import CHECKS, FAILURES
 from stayrank.schemas.sources import BOOKINGS, REJECTS
 
@@ -17,12 +17,12 @@ MAX_REASONS = 5
 
 def _common_reasons(rows: pd.DataFrame) -> list[dict[str, Any]]:
     """The commonest reasons for rejecting rows, with the first row for each."""
-    kinds = {reason: without_cell(reason) for reason in rows["reason"].unique()}
-    reasons = rows.groupby(rows["reason"].map(kinds).astype("str")).agg(
+    reasons = rows.groupby("reason").agg(
         rows=("row", "size"), file=("file", "first"), row=("row", "first")
     )
     common = reasons.sort_values("rows", ascending=False, kind="stable").head(MAX_REASONS)
-    return common.assign(file=common["file"].map(file_name)).reset_index().to_dict("records")
+    files = [PureWindowsPath(file).name for file in common["file"]]  # at either kind of slash
+    return common.assign(file=files).reset_index().to_dict("records")
 
 
 def _rejects(lake: Lake) -> list[dict[str, Any]]:
@@ -30,7 +30,9 @@ def _rejects(lake: Lake) -> list[dict[str, Any]]:
         {
             "name": footer.key[0].replace("_", " "),
             "rows": footer.rows,
-            "reasons": _common_reasons(lake.read(REJECTS, *footer.key)) if footer.rows else [],
+            "reasons": _common_reasons(lake.read(REJECTS, *footer.key))
+            if footer.rows and footer.format_version > 1  # format 1 quotes cells in its reasons
+            else [],
         }
         for footer in sorted(lake.footers(REJECTS), key=lambda footer: -footer.rows)
     ]
@@ -42,8 +44,8 @@ def _setbacks(lake: Lake, contents: Contents) -> list[dict[str, Any]]:
         (v.city, v.week): {"state": v.verdict, "as_of": v.as_of, "key": v.key}
         for v in contents.refused
     }
-    for row in lake.read(FAILURES).itertuples():
-        found[row.city, row.week] = {"state": "failed", "as_of": row.as_of, "why": row.reason}
+    for row in lake.read(FAILURES).fillna({"summary": ""}).itertuples():
+        found[row.city, row.week] = {"state": "failed", "as_of": row.as_of, "why": row.summary}
     latest = sorted(found, key=lambda market: market[1], reverse=True)
     for market in latest[:MAX_LISTED]:
         if key := found[market].get("key"):

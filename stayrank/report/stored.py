@@ -6,26 +6,25 @@ from pathlib import Path
 from stayrank.config import Settings
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
-from stayrank.report.contents import FILE, STAGE, plan_report
+from stayrank.report.contents import FILE, plan_report
 
 HEAD_BYTES = 1024  # the page states its fingerprint within these
 
 
-def store_report(settings: Settings, outcomes: Sequence[Outcome] = ()) -> Outcome:
-    """Write the report unless it is up to date. The outcome's key is its path.
+def store_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()) -> str:
+    """Write the report unless it is up to date, and give its path.
 
     Args:
         outcomes: Of the run under way, which the `runs` table does not hold until it ends.
     """
-    lake = Lake(settings.lake)
     root = lake.store.location
     path = str(Path(root, FILE)) if lake.store.is_local else f"{root.rstrip('/')}/{FILE}"
     with lake.store.lock(FILE):
         contents = plan_report(lake, settings, outcomes)
         with lake.store.open(FILE) as file:
             if file is not None and contents.fingerprint.encode() in file.read(HEAD_BYTES):
-                return Outcome(STAGE, "unchanged", key=path)
+                return path
         from stayrank.report.page import render_report
 
         lake.store.put(FILE, render_report(lake, settings, contents))
-    return Outcome(STAGE, key=path)
+    return path

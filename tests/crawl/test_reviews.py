@@ -13,7 +13,7 @@ from stayrank.schemas.reviews import REVIEW_FEATURES, REVIEWS, SUBJECTIVITY_MODE
 from stayrank.simulate.reviews import provide, simulate_descriptions, simulate_reviews
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.tasks.review_text import score_reviews, train_subjectivity, write_review_features
-from stayrank.tasks.sources import read_source
+from stayrank.tasks.sources import SOURCE_STAGES
 
 WORLD = simulate(Scenario(cities=1, hotels=16))
 TABLE = {"reviews": {"path": "reviews.csv"}}
@@ -174,7 +174,7 @@ def test_the_demos_site_shows_the_true_ratings_when_crawled_and_when_saved(tmp_p
         tables = []
         for text in texts:
             config.write_text(core + text)
-            read_source.fn(settings := load_settings(config), "hotels")
+            SOURCE_STAGES["hotels"].fn(settings := load_settings(config))
             run(settings)
             tables.append(features(settings))
     pd.testing.assert_frame_equal(*tables)

@@ -23,8 +23,9 @@ from stayrank.simulate.hybrid import TRAITS, HybridScenario
 from stayrank.simulate.world import DEMO, Scenario, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import diagnose_model, fit_model
+from stayrank.tasks.markets import write_markets
 from stayrank.tasks.rankings import rank_markets, weigh_history
-from stayrank.tasks.sources import read_source
+from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.weeks import week_of
 
 KNOWN_INCOME = DemandSettings(model="blp", income=Income(median=60_000, elasticity=0.5 / 0.7))
@@ -161,7 +162,8 @@ def test_the_stages_store_every_table_and_whatif_reads_them(tmp_path, hotels, we
     settings = load_settings(config)
     lake = Lake(settings.lake)
     for name in READERS:
-        read_source.fn(settings, name)
+        SOURCE_STAGES[name].fn(settings)
+    write_markets.fn(settings)
     model_id = fit_model.fn(settings, as_of).key
     assert earlier_model(lake, as_of) is None
     assert earlier_model(lake, as_of + timedelta(days=1)).model_id == model_id

@@ -21,7 +21,8 @@ from stayrank.simulate.location import write_location
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import fit_model
-from stayrank.tasks.sources import read_source
+from stayrank.tasks.markets import write_markets
+from stayrank.tasks.sources import SOURCE_STAGES
 
 WORLD = simulate(Scenario(cities=2, weeks=8))
 TABS = "\t" * 11
@@ -37,7 +38,7 @@ def original(tmp_path_factory):
     )
     settings = load_settings(folder / "stayrank.toml")
     for name in READERS:
-        read_source.fn(settings, name)
+        SOURCE_STAGES[name].fn(settings)
     run_location(settings)
     return folder
 
@@ -55,6 +56,7 @@ def opened(folder):
 def test_the_model_recovers_the_signs_of_beach_and_downtown_from_classified_tiles(original):
     settings, lake = opened(original)
     table = lake.read(LOCATION).set_index("hotel_id")
+    write_markets.fn(settings)
     model = load_model(lake, fit_model.fn(settings, WORLD.scenario.as_of).key)
     terms = model.coefficients().set_index("term")
     for feature in ("beach", "downtown"):

@@ -13,9 +13,9 @@ from stayrank.lake.store import Store
 from stayrank.publishing import overrides
 from stayrank.publishing.checks import Precedent, check_ranking
 from stayrank.publishing.retention import prune
-from stayrank.publishing.status import Status
 from stayrank.publishing.versions import versions
 from stayrank.report.stored import store_report
+from stayrank.tasks.staleness import market_status
 from stayrank.weeks import monday_of
 
 DAY = timedelta(days=1)
@@ -121,7 +121,7 @@ def test_late_and_cancelled_bookings_make_exactly_the_affected_markets_stale(pro
     old = bookings.index[bookings["check_out"] < last_monday - 21 * DAY][0]
     project.save_bookings(bookings.assign(cancelled_on=pd.Series({old: last_monday - 9 * DAY})))
     assert stale() == {(city, week) for city in BOTH for week in weeks[1:]}
-    plan = Status(project.settings).plan(weeks, (), ["stale"])
+    plan = market_status(project.settings).plan(weeks, (), ["stale"])
     assert len(plan) == 4
     for market in plan.itertuples():
         project.rank(market.as_of, cities=[market.city], is_live=False)
@@ -149,5 +149,5 @@ def test_a_night_opens_no_version_that_it_does_not_need(project):
         (oldest,) = (project.folder / "data_lake" / table).glob(f"*.{project.as_of}-*")
         oldest.write_text("Opening this would fail the stage.")
     assert project.rank(project.as_of + 3 * DAY).status == "done"
-    assert store_report(project.settings).status == "done"
+    assert store_report(project.lake, project.settings).status == "done"
     assert project.states() == {("Port Alder", project.week): "published"}

@@ -27,9 +27,10 @@ from stayrank.simulate import patterns
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import fit_model
+from stayrank.tasks.markets import write_markets
 from stayrank.tasks.patterns import mine_patterns
 from stayrank.tasks.rankings import rank_markets, weigh_history
-from stayrank.tasks.sources import read_source
+from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.surveys import learn_motives
 from stayrank.weeks import week_of
 
@@ -60,8 +61,9 @@ def config(tmp_path_factory):
     hotels.to_csv(folder / "hotels.csv", index=False)
     settings = load_settings(config)
     for name in READERS:
-        read_source.fn(settings, name=name)
+        SOURCE_STAGES[name].fn(settings)
     for as_of in (AS_OF - timedelta(weeks=1), AS_OF):
+        write_markets.fn(settings)
         model_id = fit_model.fn(settings, as_of=as_of).key
         weigh_history.fn(settings, as_of=as_of)
         for city in WORLD.cities["city"]:

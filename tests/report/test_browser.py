@@ -16,6 +16,7 @@ from stayrank.publishing.models import load_model
 from stayrank.publishing.published import previous_ranking
 from stayrank.ranking.explain import explain_hotel
 from stayrank.schemas.demand import WILLINGNESS_TO_PAY
+from stayrank.schemas.facts import RankingFacts
 from stayrank.schemas.patterns import PATTERN_RULES
 from stayrank.schemas.rankings import PARTS, RANKINGS
 from stayrank.schemas.surveys import MOTIVE_NOTES, MOTIVE_RULES
@@ -41,7 +42,7 @@ ROWS = "#hotels tr[data-rank]"
 
 
 def publish(project, city, ranking):
-    facts = {"as_of": str(project.as_of), "version": "any"}
+    facts = RankingFacts(as_of=project.as_of, version="any")
     ranking = ranking.assign(city=city, rank=np.arange(len(ranking)) + 1)
     project.lake.write(RANKINGS, ranking, city, project.week, facts=facts)
 

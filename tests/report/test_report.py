@@ -11,14 +11,13 @@ from typer.testing import CliRunner
 
 import stayrank.cli.report  # noqa: F401
 from stayrank.cli.common import app
-from stayrank.config import Settings
-from stayrank.errors import StayrankError
+from stayrank.errors import InputError, StayrankError
 from stayrank.outcome import Outcome
 from stayrank.publishing.overrides import accept
 from stayrank.publishing.publish import record_failure
 from stayrank.report import contents
-from stayrank.report.redaction import Redactor
 from stayrank.schemas.demand import MODELS
+from stayrank.schemas.facts import RankingFacts
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.runs import RUNS
 from stayrank.tasks.report import write_report
@@ -67,7 +66,7 @@ def test_it_is_written_again_only_when_what_it_shows_changes(project):
         project.live().assign(name="Renamed"),
         "Port Alder",
         project.week,
-        facts=project.lake.footers(RANKINGS)[0].facts,
+        facts=project.lake.footers(RANKINGS)[0].read(RankingFacts),
     )
     assert status() == "done"
     assert status(Outcome("rank", "failed", notes=["No."])) == "done"
@@ -77,7 +76,7 @@ def test_only_the_weeks_around_the_latest_run_are_embedded(project, monkeypatch)
     ranking = project.live()
     for back in range(-2, 9):
         as_of = project.as_of - timedelta(weeks=max(back, 0))
-        week, facts = project.weeks_back(back), {"as_of": str(as_of), "version": "any"}
+        week, facts = project.weeks_back(back), RankingFacts(as_of=as_of, version="any")
         project.lake.write(RANKINGS, ranking.assign(week=week), "Port Alder", week, facts=facts)
 
     def shown():
@@ -96,35 +95,22 @@ def test_problems_are_shown_without_folders_addresses_or_cells(project):
     bad = bookings.head(3).astype({"price": object}).assign(price=["ann@x.test", "Bo", "Cy"])
     project.save_bookings(bookings, bad)
     assert project.rank(project.as_of + timedelta(days=30), project.week).status == "held"
-    reason = f"Cannot read {project.folder}/rates.csv."
-    record_failure(project.lake, "Elsewhere", project.week, project.as_of, reason)
-    failed = Outcome("fetch tiles", "failed", notes=["https://me:hunter2@tiles.test/1 refused."])
+    error = InputError(
+        "It refused.", "Check it.", project.folder, "https://me:hunter2@tiles.test/1"
+    )
+    failed = Outcome("fetch tiles", "failed", notes=[str(error)], summary=error.summary)
+    record_failure(project.lake, "Elsewhere", project.week, project.as_of, failed)
     page = page_of(project, [failed])
 
-    assert f"3 × price … is not a number (first at row {len(bookings) + 2} of bookings.csv)" in page
+    assert f"3 × price is not a number (first at row {len(bookings) + 2} of bookings.csv)" in page
     assert "The newest booking is" in page
-    assert "Cannot read rates.csv." in page
-    assert "an address refused." in page
+    assert page.count("Check it. It refused.") == 2
     assert "Part of the last run failed" in page
     assert "failed its checks" in block(page, "market-0")["warning"]
     for secret in (project.folder.parent.name, "private folder", "hunter2", "ann@x.test"):
         assert secret not in page
     accept(project.lake)
     assert block(page_of(project), "market-0")["warning"] is None
-
-
-@pytest.mark.parametrize(
-    ("message", "shown"),
-    [
-        (r"Cannot read C:\Users\ann\b.csv.", "Cannot read b.csv."),
-        ("Fix '/srv/data/b.csv' or ~/data/c.csv.", "Fix 'b.csv' or c.csv."),
-        ("Check s3://bucket/lake, then run.", "Check an address, then run."),
-        ("rank raised KeyError('token=abc'). See the UI.", "rank raised KeyError."),
-        ("Write yes/no/maybe, or 1/2/2024.", "Write yes/no/maybe, or 1/2/2024."),
-    ],
-)
-def test_redaction(message, shown):
-    assert Redactor(Settings())(message) == shown
 
 
 def test_missing_parts_are_explained(project):

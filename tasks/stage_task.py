@@ -1,0 +1,102 @@
+"""A stage as a Prefect task, which reports its outcome in the UI."""
+
+import ctypes
+import inspect
+import platform
+import re
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache
+from threading import Semaphore
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import pyarrow as pa
+from prefect import Task, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+
+from stayrank.outcome import Outcome
+from stayrank.quoting import for_markdown
+
+if TYPE_CHECKING:
+    from stayrank.tasks.stage import Stage
+
+MAX_ARTIFACT_ROWS = 50
+
+
+class Held(Exception):
+    """Fails the task of a stage whose outcome is not good, so that the UI shows it in red."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome)
+        self.outcome = outcome
+
+    def __str__(self) -> str:
+        return "\n".join(self.outcome.notes)
+
+
+def markdown_table(frame: pd.DataFrame) -> str:
+    def cell(value: object) -> str:
+        if pd.api.types.is_scalar(value) and pd.isna(value):
+            return ""
+        if isinstance(value, float):
+            return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+        return for_markdown(str(value))
+
+    rows = [frame.columns, ["---"] * frame.shape[1], *frame.astype(object).itertuples(index=False)]
+    return "\n".join(f"| {' | '.join(map(cell, row))} |" for row in rows)
+
+
+def artifact_key(name: str) -> str:
+    """Dates are left out, so that the UI keeps each stage's artifacts as one series."""
+    name = re.sub(r"(as of )?\d{4}-(W\d\d|\d\d-\d\d)|stayrank", "", name)
+    return re.sub(r"[^a-z0-9]+", "-", f"stayrank {name}".lower()).strip("-")[:100]
+
+
+def _show(outcome: Outcome) -> None:
+    parts = [f"# {for_markdown(outcome.stage)}", *map(for_markdown, outcome.notes)]
+    for title, table in outcome.tables.items():
+        parts += [f"## {for_markdown(title)}", markdown_table(table.head(MAX_ARTIFACT_ROWS))]
+    create_markdown_artifact("\n\n".join(parts), key=artifact_key(outcome.stage))
+
+
+_semaphore = cache(Semaphore)
+
+
+def _turns(settings: Any, at_once: int | None) -> AbstractContextManager[Any]:
+    """Limits how many stages work at once in this process. A cluster sets its own limit."""
+    operations = settings.operations
+    return nullcontext() if operations.dask_scheduler else _semaphore(at_once or operations.threads)
+
+
+def _return_memory() -> None:
+    """Allocators keep what a thread has freed, so stages' peaks would otherwise add up."""
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def as_task(stage: "Stage") -> Task[..., Outcome]:
+    """Wrap a stage in a task. Prefect's cache is off, since it misses changed files."""
+
+    def run(settings: Any, *args: Any, **given: Any) -> Outcome:
+        with _turns(settings, stage.at_once):
+            start = datetime.now(UTC)
+            outcome = stage.fn(settings, *args, **given)
+            _return_memory()
+        seconds = (datetime.now(UTC) - start).total_seconds()
+        outcome = replace(outcome, started_at=start, seconds=seconds)
+        if outcome.tables:
+            _show(outcome)
+        if not outcome.is_good:
+            raise Held(outcome)
+        return outcome
+
+    first = inspect.Parameter("settings", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    vars(run)["__signature__"] = inspect.Signature([first, *stage.parameters.parameters.values()])
+    name = re.sub(r" (as of )?{.*", "", stage.title)
+    return task(name=name, task_run_name=stage.title, cache_policy=NO_CACHE, persist_result=False)(
+        run
+    )

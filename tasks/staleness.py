@@ -1,0 +1,24 @@
+"""What the next run would redo, found from the stages' declarations without running them."""
+
+from contextlib import suppress
+
+from stayrank.config import Settings
+from stayrank.errors import InputError
+from stayrank.publishing.status import Status
+from stayrank.tasks.sources import SOURCE_STAGES
+from stayrank.tasks.stage import all_stages
+
+
+def market_status(settings: Settings) -> Status:
+    """Judge each market against the sources as they are now."""
+    return Status(settings, lambda: [n for n, s in SOURCE_STAGES.items() if s.is_stale(settings)])
+
+
+def stale_stages(settings: Settings) -> list[str]:
+    """List the stages, of those that take no date, whose inputs, settings or code have changed."""
+    stale = []
+    for stage in all_stages():
+        if not (stage.every_run or stage.parameters.parameters):
+            with suppress(InputError):  # a run would fail there, and say why
+                stale += [stage.title] if stage.is_stale(settings) else []
+    return stale
