@@ -54,10 +54,6 @@ class Step:
     future: PrefectWrappedFuture[Outcome, Any] | None = None
     outcome: Outcome | None = None
 
-    @property
-    def name(self) -> str:
-        return self.stage.title.format(**self.given)
-
 
 class Run:
     """The stages of one flow run."""
@@ -128,7 +124,7 @@ class Run:
 
 
 def _conclude(step: Step, future: PrefectWrappedFuture[Outcome, Any]) -> None:
-    step.outcome = _outcome_of(step.name, future)
+    step.outcome = _outcome_of(step.stage.title.format(**step.given), future)
     recent_task_runs.append(future.task_run_id)
     if step.outcome.status != "skipped":
         log.info(describe(step.outcome))
@@ -161,25 +157,21 @@ def describe(outcome: Outcome) -> str:
     return "\n          ".join([line, *(outcome.notes if outcome.is_good else ())])
 
 
-@contextmanager
-def _task_runner(settings: Settings) -> Iterator[Any]:
+def _task_runner(settings: Settings, stack: ExitStack) -> Any:
     """Chosen here, not on the flow, because a deployment names a flow before it has settings."""
     if not (address := settings.operations.dask_scheduler):
-        with ThreadPoolTaskRunner[Any](max_workers=WAITING_TASKS) as threads:
-            yield threads
-        return
-    with ExitStack() as stack:
-        try:
-            from prefect_dask import DaskTaskRunner
+        return stack.enter_context(ThreadPoolTaskRunner[Any](max_workers=WAITING_TASKS))
+    try:
+        from prefect_dask import DaskTaskRunner
 
-            cluster = stack.enter_context(DaskTaskRunner(address=address))
-            cluster.client.wait_for_workers(1, timeout=300)
-        except ImportError:
-            raise SettingsError("Install stayrank's `cluster` extra to use Dask.") from None
-        except (OSError, ValueError) as error:
-            remedy = "Start the cluster, or correct operations.dask_scheduler."
-            raise SettingsError("It cannot be reached.", remedy, cell=str(error)) from None
-        yield cluster
+        cluster = stack.enter_context(DaskTaskRunner(address=address))
+        cluster.client.wait_for_workers(1, timeout=300)
+    except ImportError:
+        raise SettingsError("Install stayrank's `cluster` extra to use Dask.") from None
+    except (OSError, ValueError) as error:
+        remedy = "Start the cluster, or correct operations.dask_scheduler."
+        raise SettingsError("It cannot be reached.", remedy, cell=str(error)) from None
+    return cluster
 
 
 def _record(run: Run, run_id: str, own_failures: list[Outcome]) -> list[Outcome]:
@@ -203,24 +195,16 @@ def _record(run: Run, run_id: str, own_failures: list[Outcome]) -> list[Outcome]
 
 
 @contextmanager
-def _imports_frozen() -> Iterator[None]:
-    """Prefect's import leaves so many objects that each full collection stalls every stage."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
-
-
-@contextmanager
 def running(settings: Settings) -> Iterator[Run]:
     """Run a flow's stages, report on them, and fail if any of them did."""
     run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{str(flow_run.id)[:8]}"
     Lake(settings.lake).store.sweep()
     own_failures = []
     # Stages are the unit of parallelism. Under them, BLAS threads only spin.
-    with threadpool_limits(1, "blas"), _imports_frozen(), _task_runner(settings) as runner:
-        run = Run(settings, runner)
+    with threadpool_limits(1, "blas"), ExitStack() as stack:
+        gc.freeze()  # Prefect's import leaves so many objects that a collection stalls every stage
+        stack.callback(gc.unfreeze)
+        run = Run(settings, _task_runner(settings, stack))
         try:
             yield run
         except StayrankError as error:

@@ -4,14 +4,15 @@ from contextlib import suppress
 
 from stayrank.config import Settings
 from stayrank.errors import InputError
-from stayrank.publishing.status import Status
+from stayrank.publishing.status import MarketJudge
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.stage import all_stages
 
 
-def market_status(settings: Settings) -> Status:
+def market_status(settings: Settings) -> MarketJudge:
     """Judge each market against the sources as they are now."""
-    return Status(settings, lambda: [n for n, s in SOURCE_STAGES.items() if s.is_stale(settings)])
+    stages = SOURCE_STAGES.items()
+    return MarketJudge(settings, lambda: [name for name, s in stages if s.is_stale(settings)])
 
 
 def stale_stages(settings: Settings) -> list[str]:

@@ -32,12 +32,6 @@ SILENCE = timedelta(seconds=90)
 CRASHED = "Start the worker if it is down, and run again: this run stopped sending heartbeats."
 
 
-def declared() -> list[dict[str, Any]]:
-    """The deployments in prefect.yaml."""
-    text = files("stayrank.flows").joinpath("prefect.yaml").read_text("utf-8")
-    return yaml.safe_load(text)["deployments"]
-
-
 def _create_pool(client: SyncPrefectClient) -> None:
     template = ProcessWorker.get_default_base_job_template()
     pool = WorkPoolCreate(name=POOL, type="process", base_job_template=template)
@@ -96,8 +90,9 @@ def register(config: Path) -> None:
         problem, remedy = 'It is not like "0 2 * * *".', "Fix schedule.cron."
         raise SettingsError(problem, remedy, config, when.cron) from None
     parameters = prepare(str(config))
-    for entry in declared():
-        deployment = import_object(entry["entrypoint"]).to_deployment(
+    declared = yaml.safe_load(files("stayrank.flows").joinpath("prefect.yaml").read_bytes())
+    for entry in declared["deployments"]:
+        import_object(entry["entrypoint"]).to_deployment(
             entry["name"],
             schedules=[nightly] if "schedules" in entry else [],
             parameters=parameters,
@@ -106,5 +101,4 @@ def register(config: Path) -> None:
             work_queue_name=entry["work_pool"]["work_queue_name"],
             job_variables=entry["work_pool"]["job_variables"],
             entrypoint_type=EntrypointType.MODULE_PATH,
-        )
-        deployment.apply()
+        ).apply()

@@ -107,10 +107,8 @@ def rollback(
 ) -> None:
     """Publish a city's earlier rankings again: by default, those before its last run."""
     lake = Lake(load_settings(config).lake)
-    week = week and week_named(week)
-    _show_versions(
-        overrides.roll_back(lake, _known_city(lake, city), week, to), form, "Now published"
-    )
+    restored = overrides.roll_back(lake, _known_city(lake, city), week and week_named(week), to)
+    _show_versions(restored, form, "Now published")
 
 
 @app.command()

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -13,6 +12,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from stayrank.errors import LakeError
+from stayrank.saving import replace_file
 
 ABANDONED_SECONDS = 3600
 
@@ -48,13 +48,8 @@ class Store:
         try:
             yield
         except OSError as error:
-            remedy, where = (
-                "Check free space and access, then run again.",
-                f"{self.location}/{name}",
-            )
-            raise LakeError(
-                "The lake failed.", remedy, where, error.strerror or str(error)
-            ) from error
+            remedy, cause = "Check free space and access, then run again.", error.strerror or error
+            raise LakeError("", remedy, f"{self.location}/{name}", str(cause)) from error
 
     def put(self, name: str, data: bytes | pa.Buffer) -> None:
         self.changed_folders.add(name.partition("/")[0])
@@ -63,17 +58,10 @@ class Store:
                 with self._fs.open_output_stream(f"{self._root}/{name}", compression=None) as sink:
                     sink.write(data)
                 return
-            target, draft = Path(self._root, name), Path(self._root, ".drafts", uuid.uuid4().hex)
-            for folder in (target.parent, draft.parent):
+            target, drafts = Path(self._root, name), Path(self._root, ".drafts")
+            for folder in (target.parent, drafts):
                 folder.mkdir(parents=True, exist_ok=True)
-            try:
-                with draft.open("wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(target)
-            finally:
-                draft.unlink(missing_ok=True)
+            replace_file(target, data, drafts)
 
     @contextmanager
     def open(self, name: str) -> Iterator[pa.NativeFile | None]:

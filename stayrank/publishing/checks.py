@@ -63,18 +63,10 @@ def check_ranking(
     before, now = precedent.hotels, ranking["hotel_id"].tolist()
     ratio = len(booked_on) / precedent.bookings
     kept = len({*before} & {*now}) / len(before)
-    checks += [
-        Check(
-            "input size",
-            ratio >= settings.min_input_ratio,
-            f"{len(booked_on):,} bookings, against {precedent.bookings:,} on {precedent.as_of}.",
-        ),
-        Check(
-            "hotel coverage",
-            kept >= settings.min_hotel_coverage,
-            f"It keeps {kept:.0%} of the hotels ranked on {precedent.as_of}.",
-        ),
-    ]
+    detail = f"{len(booked_on):,} bookings, against {precedent.bookings:,} on {precedent.as_of}."
+    checks.append(Check("input size", ratio >= settings.min_input_ratio, detail))
+    detail = f"It keeps {kept:.0%} of the hotels ranked on {precedent.as_of}."
+    checks.append(Check("hotel coverage", kept >= settings.min_hotel_coverage, detail))
     same_week = precedent.week == ranking["week"].iloc[0]
     if same_week and (as_of - precedent.as_of).days <= CHURN_DAYS:
         gone = len({*before[:TOP]} - {*now[: 2 * TOP]}) / len(before[:TOP])

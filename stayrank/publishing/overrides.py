@@ -1,29 +1,22 @@
 """What an operator can do: accept a held ranking, roll back, or withdraw a city."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from stayrank.errors import StayrankError
 from stayrank.lake import Lake
 from stayrank.publishing.publish import write_checks
-from stayrank.publishing.versions import (
-    Ledger,
-    Version,
-    city_lock,
-    newest_passing,
-    settle,
-    versions,
-)
+from stayrank.publishing.versions import Ledger, Version, city_lock, newest_passing, settle
 from stayrank.schemas.publishing import CHECKS, FAILURES
 from stayrank.schemas.rankings import RANKINGS
 
 
-def _pass(lake: Lake, version: Version) -> None:
+def _pass(lake: Lake, version: Version) -> Version:
     checks = lake.read(CHECKS, *version.key)
     failed = ~checks["passed"]
     checks.loc[failed, "detail"] = "Overruled by an operator: " + checks["detail"]
-    write_checks(lake, replace(version, verdict="passed"), checks.assign(passed=True))
+    passed = version.model_copy(update={"verdict": "passed"})
+    write_checks(lake, passed, checks.assign(passed=True))
+    return passed
 
 
 def _set_aside(lake: Lake, version: Version) -> None:
@@ -31,19 +24,19 @@ def _set_aside(lake: Lake, version: Version) -> None:
     verdict = {"check": "operator", "passed": False, "detail": "Rolled back by an operator."}
     added = checks.head(1).assign(**verdict)
     checks = pd.concat([checks[checks["check"] != "operator"], added])
-    write_checks(lake, replace(version, verdict="rolled back"), checks)
+    write_checks(lake, version.model_copy(update={"verdict": "rolled back"}), checks)
 
 
 def accept(lake: Lake, *market: str) -> list[Version]:
     """Publish the held ranking of a city-week, of each week of a city, or of every market."""
     held = [version for version in Ledger(lake).latest(*market) if version.verdict == "held"]
     if not held:
-        raise StayrankError("No ranking is held there. `stayrank status` shows those that are.")
+        raise StayrankError("No ranking is held there.", "`stayrank status` shows those that are.")
     for version in held:
         with city_lock(lake, version.city):
             _pass(lake, version)
             settle(lake, version.city, [version.week])
-    return [replace(version, verdict="passed") for version in held]
+    return [version.model_copy(update={"verdict": "passed"}) for version in held]
 
 
 def roll_back(
@@ -55,7 +48,7 @@ def roll_back(
         week: By default, every week that the city's newest published run ranked.
         to: A version, or the start of one such as its as-of date. By default the one before.
     """
-    known = versions(lake, city, *([week] if week else []))
+    known = list(Ledger(lake, city).newest_first(city, *filter(None, [week])))[::-1]
     last = newest_passing(reversed(known))
     weeks = {v.week for v in known if week or (last and v.as_of == last.as_of)}
     restored = []
@@ -69,11 +62,10 @@ def roll_back(
                 live = newest_passing(stored)
                 target = newest_passing([version for version in stored if version != live])
             if target:
-                _pass(lake, target)
+                restored.append(_pass(lake, target))
                 for later in reversed(stored[: stored.index(target)]):
                     _set_aside(lake, later)
                 settle(lake, city, [each])
-                restored.append(replace(target, verdict="passed"))
     if not restored:
         names = ", ".join(list(dict.fromkeys(version.name for version in known))[-8:]) or "none"
         raise StayrankError(f"{city} has no such earlier ranking. Its latest versions: {names}.")

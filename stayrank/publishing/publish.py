@@ -64,8 +64,8 @@ class Publisher:
     def _store(self, week: str, candidate: Candidate, checks: list[Check], bookings: int) -> None:
         ranking, made = candidate.ranking, candidate.fingerprint
         version = Version(
-            self.city,
-            week,
+            city=self.city,
+            week=week,
             name=f"{self.as_of}-{made[:8]}",
             fingerprint=made,
             verdict="passed" if all(check.passed for check in checks) else "held",
@@ -109,7 +109,8 @@ class Publisher:
 
 
 def write_checks(lake: Lake, version: Version, checks: pd.DataFrame) -> None:
-    facts = CheckFacts.model_validate(vars(version))
+    """Store a version's checks, with its verdict in their footer."""
+    facts = CheckFacts(**vars(version))
     lake.write(CHECKS, checks, *version.key, fingerprint=version.fingerprint, facts=facts)
 
 

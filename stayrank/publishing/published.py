@@ -27,7 +27,7 @@ def _published_weeks(lake: Lake) -> dict[str, list[str]]:
     for footer in lake.footers(RANKINGS):
         weeks.setdefault(footer.key[0], []).append(footer.key[1])
     if not weeks:
-        raise StayrankError(f"Nothing is published in {lake.store.location}. Run `stayrank run`.")
+        raise StayrankError("Nothing is published.", "Run `stayrank run`.", lake.store.location)
     return weeks
 
 

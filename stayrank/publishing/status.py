@@ -51,7 +51,7 @@ def _is_current(version: Version, city: City | None, memory: Memory) -> bool:
     return made[version.week] == version.fingerprint
 
 
-class Status:
+class MarketJudge:
     """Judges the lake against the source files as they are now. Nothing is written.
 
     Args:
@@ -134,16 +134,16 @@ class Status:
             and (chosen or first[m.city].date() < monday_of(m.week))
         ]
         if not rows and not only:
-            raise SettingsError(
-                f"Choose later weeks: the first booking was made on {first.min():%Y-%m-%d}."
-            )
+            problem = f"The first booking was made on {first.min():%Y-%m-%d}."
+            raise SettingsError(problem, "Choose later weeks.")
         return pd.DataFrame(rows, columns=["city", "week", "state", "as_of"])
 
 
 def backfill_weeks(first: str, last: str, today: date) -> list[str]:
+    """List the weeks of a backfill, refusing any that has not begun."""
     weeks = weeks_between(first, last)
     if monday_of(last) > today:
-        raise SettingsError(f"{last} has not begun. `stayrank run` ranks the coming weeks.")
+        raise SettingsError(f"{last} has not begun.", "`stayrank run` ranks the coming weeks.")
     if len(weeks) > MAX_BACKFILL_WEEKS:
         raise SettingsError(f"Backfill at most {MAX_BACKFILL_WEEKS:,} weeks at a time.")
     return weeks

@@ -2,23 +2,21 @@
 
 The published one is always the newest that passes its checks. Runs and operators only add versions
 and change verdicts, then call `settle`. So a killed writer leaves nothing that the next one does
-not repair, and two writers agree even on S3, which has no locks.
+not repair, and two writers agree.
 """
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import date
 from itertools import groupby, islice
 
-from stayrank.lake import Footer, Lake
-from stayrank.schemas.facts import CheckFacts, RankingFacts, Verdict
+from stayrank.lake import Lake
+from stayrank.schemas.facts import CheckFacts, RankingFacts
 from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
 from stayrank.schemas.rankings import RANKINGS
 
 
-@dataclass(frozen=True)
-class Version:
+class Version(CheckFacts, frozen=True):
     """One computed ranking, as the footer of its checks describes it.
 
     Attributes:
@@ -31,18 +29,6 @@ class Version:
     week: str
     name: str
     fingerprint: str
-    verdict: Verdict
-    as_of: date
-    computed_at: str
-    bookings: int
-    hotels: int
-    model_id: str
-    sources: str
-
-    @classmethod
-    def of(cls, footer: Footer) -> "Version":
-        city, week, name = footer.key
-        return cls(city, week, name, footer.fingerprint, **dict(footer.read(CheckFacts)))
 
     @property
     def key(self) -> tuple[str, str, str]:
@@ -64,10 +50,16 @@ class Ledger:
     def __init__(self, lake: Lake, *city: str) -> None:
         self._files = lake.listing(CHECKS, *city)
 
+    def _version(self, file: str) -> Version | None:
+        if not (footer := self._files.footer(file)):
+            return None
+        key = dict(zip(("city", "week", "name"), footer.key, strict=True))
+        return Version(**key, fingerprint=footer.fingerprint, **footer.facts)
+
     def _newest_first(self, names: Iterable[str], until: date) -> Iterator[Version]:
         for night, those in groupby(sorted(names, key=_night_of, reverse=True), _night_of):
             if night <= until.isoformat():
-                found = [Version.of(f) for f in map(self._files.footer, those) if f]
+                found = filter(None, map(self._version, those))
                 yield from sorted(found, key=lambda version: version.computed_at, reverse=True)
 
     def newest_first(self, *market: str, until: date = date.max) -> Iterator[Version]:
@@ -87,7 +79,7 @@ def _night_of(file: str) -> str:
 
 
 def versions(lake: Lake, *market: str) -> list[Version]:
-    """Those of a city-week, of a city, or all; oldest first."""
+    """List the versions of a city-week, of a city, or all; oldest first."""
     return list(Ledger(lake, *market[:1]).newest_first(*market))[::-1]
 
 
