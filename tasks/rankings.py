@@ -100,8 +100,7 @@ def rank_markets(
             f"It has none for {city} before {as_of}.",
             "Check the bookings file, or `stayrank withdraw` the city if it is gone for good.",
         )
-    weights = lake.read(FORECAST_WEIGHTS, as_of, columns=list(vars(Memory())))
-    memory = Memory(**weights.iloc[0].to_dict())
+    memory = Memory(**lake.read(FORECAST_WEIGHTS, as_of).drop(columns="as_of").iloc[0])
     made = market_fingerprints(known, weeks, model_id, memory)
     if not (due := [week for week in weeks if not publisher.is_done(week, fingerprint=made[week])]):
         return Outcome()

@@ -99,10 +99,8 @@ def markets_before(
     touched -= touched.day_of_week * DAY
     sales = stored[stored["bookings"] > 0].assign(monday=week_starts(stored["week"]))
     sales = sales.loc[sales["monday"] < touched, [*HOTEL, "monday", *SOLD]]
-    if (
-        len(since := known.bookings[known.bookings["check_out"] > touched])
-        and touched + WEEK <= now
-    ):
+    since = known.bookings[known.bookings["check_out"] > touched]
+    if len(since) and touched + WEEK <= now:
         sales = pd.concat([sales, weekly_sales(since).loc[lambda rows: rows["monday"] >= touched]])
     sales = sales[sales["city"].isin(known.cities)]
     return build_markets(known, settings, complete_only=True, sales=sales)

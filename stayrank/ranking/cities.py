@@ -42,11 +42,6 @@ class City:
         return pd.Series(np.datetime64(self.as_of) - self.record.age)
 
 
-def _inside_shares(markets: pd.DataFrame) -> pd.Series:
-    totals = markets.groupby(["city", "week"])["share"].sum()
-    return totals.groupby("city").tail(SHARE_WEEKS).groupby("city").mean()
-
-
 def _count_purposes(stated: pd.Series, common: pd.Index, record: Record) -> dict[str, np.ndarray]:
     codes, spellings = pd.factorize(stated)
     counts: dict[str, np.ndarray] = {}
@@ -72,7 +67,8 @@ def split_cities(
     rates = {week: offers[week].to_numpy() for week in offers}
     if markets is None:
         markets = build_markets(known, settings, complete_only=True)
-    rows_of, shares = hotels.groupby("city").indices, _inside_shares(markets)
+    totals = markets.groupby(["city", "week"])["share"].sum().groupby("city").tail(SHARE_WEEKS)
+    rows_of, shares = hotels.groupby("city").indices, totals.groupby("city").mean()
     used = known.bookings[[*HOTEL, "booked_on", "check_in", "rooms", "price", "purpose"]]
     purposes = used["purpose"].value_counts().index[:MAX_SPELLINGS]
     cities = {}

@@ -34,15 +34,6 @@ def _key(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
 
 
-def _compare_numbers(given: pd.Series, sign: str, wanted: str) -> pd.Series:
-    if sign in ("=", "!=") and wanted in _YES + _NO:
-        return _COMPARISONS[sign](given >= PRESENT, wanted in _YES)
-    number = pd.to_numeric(wanted, errors="coerce")
-    if pd.isna(number):
-        raise SettingsError(f"{given.name} is a number.", f"Write it like {given.name}>=4.5.")
-    return _COMPARISONS[sign](given, number)
-
-
 def _compare_labels(given: pd.Series, sign: str, wanted: str) -> pd.Series:
     labels = given.str.casefold()
     same = next((words for words in (_YES, _NO) if wanted in words), (wanted,))
@@ -57,17 +48,20 @@ def _compare_labels(given: pd.Series, sign: str, wanted: str) -> pd.Series:
 
 
 def _meets(facts: pd.DataFrame, condition: str) -> pd.Series:
-    name, *test = re.split(r"(>=|<=|!=|==?|>|<)", condition, maxsplit=1)
-    sign, wanted = (
-        (test[0].replace("==", "="), test[1].strip().casefold()) if test else ("=", "yes")
-    )
+    name, sign, wanted, *_ = *re.split(r"(>=|<=|!=|==?|>|<)", condition, maxsplit=1), "=", "yes"
+    sign, wanted = sign.replace("==", "="), wanted.strip().casefold()
     columns = {_key(column): column for column in facts}
     if _key(name) not in columns:
         known = f"The nearest: {nearest(name, facts) or 'none is known'}"
         raise SettingsError(f"No hotel here has a feature {name.strip()!r}.", cell=known)
     given = facts[columns[_key(name)]]
-    compare = _compare_numbers if pd.api.types.is_numeric_dtype(given) else _compare_labels
-    return compare(given, sign, wanted) & given.notna()
+    if not pd.api.types.is_numeric_dtype(given):
+        return _compare_labels(given, sign, wanted) & given.notna()
+    if sign in ("=", "!=") and wanted in _YES + _NO:
+        return _COMPARISONS[sign](given >= PRESENT, wanted in _YES) & given.notna()
+    if pd.isna(number := pd.to_numeric(wanted, errors="coerce")):
+        raise SettingsError(f"{given.name} is a number.", f"Write it like {given.name}>=4.5.")
+    return _COMPARISONS[sign](given, number) & given.notna()
 
 
 @dataclass(frozen=True)
@@ -84,8 +78,8 @@ class Filters:
     max_stars: float | None = None
     features: Sequence[str] = ()
 
-    def passes(self, ranking: pd.DataFrame, facts: pd.DataFrame | None = None) -> np.ndarray:
-        """Whether each row passes. `facts` saves parsing the ranking's `characteristics`."""
+    def passes(self, ranking: pd.DataFrame, facts: pd.DataFrame) -> np.ndarray:
+        """Whether each row passes, given the ranking's `characteristics` as `facts`."""
         passed = np.ones(len(ranking), dtype=bool)
         for column, low, high in (
             ("price", self.min_price, self.max_price),
@@ -99,8 +93,6 @@ class Filters:
                 raise SettingsError(f"Nothing lies between {low:g} and {high:g}.", remedy)
             given = ranking[column].to_numpy()
             passed &= (low <= given) & (given <= high)
-        if self.features:
-            facts = characteristics(ranking) if facts is None else facts
-            for condition in self.features:
-                passed &= _meets(facts, condition).to_numpy(bool)
+        for condition in self.features:
+            passed &= _meets(facts, condition).to_numpy(bool)
         return passed
