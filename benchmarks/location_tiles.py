@@ -17,7 +17,7 @@ from sklearn.metrics import balanced_accuracy_score, brier_score_loss
 from sklearn.tree import DecisionTreeClassifier
 
 from stayrank.imagery import TileClassifier
-from stayrank.imagery.svm import ViewMachine
+from stayrank.imagery.svm import MultiViewSvm
 
 TARGETS = {"beach": "beach", "downtown": "buildings"}
 OTHERS_IN_POOL, LABELS = 26, 121
@@ -37,7 +37,7 @@ def one_draw(views: np.ndarray, truth: np.ndarray, rng: np.random.Generator) -> 
         train, test = np.split(rng.permutation(len(truth)), [LABELS])
         if truth[train].sum() >= 2:
             break
-    machine = ViewMachine().fit(views[train], truth[train], np.arange(LABELS))
+    machine = MultiViewSvm().fit(views[train], truth[train], np.arange(LABELS))
     chances = machine.probabilities(views[test])
     tree = DecisionTreeClassifier(
         criterion="entropy", max_depth=6, class_weight="balanced", random_state=0

@@ -22,24 +22,25 @@ PRODUCT = "stayrank"
 MAX_REDIRECTS = 5
 MAX_FAILURES_IN_A_ROW = 25
 MAX_ROBOTS_BYTES = 1024**2
+OTHER_HOST = "The address is not on a configured host."
 _REDIRECTS = (301, 302, 303, 307, 308)
-_PASSING = (408, 429, 500, 502, 503, 504)
+_TRANSIENT = (408, 429, 500, 502, 503, 504)
 
 
 class FetchError(StayrankError):
     """A URL gave no usable answer. `status` is the HTTP status, if it came to one."""
 
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
+    def __init__(self, problem: str, url: str | httpx.URL, status: int | None = None) -> None:
+        super().__init__(problem, where=public_url(url))
+        self.args, self.status = (problem, self.where, status), status
 
 
-class _Passing(FetchError):
+class _Transient(FetchError):
     """A failure that another try may not meet."""
 
 
 @dataclass(frozen=True)
-class Manners:
+class FetchPolicy:
     """How a client behaves. Times are in seconds.
 
     Attributes:
@@ -103,7 +104,7 @@ def host_of(url: str | httpx.URL) -> str:
 def public_url(url: str | httpx.URL) -> str:
     """A URL without its credentials and query, which may hold keys."""
     parsed = _parsed(url)
-    return f"{parsed.scheme}://{host_of(parsed)}{parsed.path[:200]}" if parsed else "an address"
+    return f"{parsed.scheme}://{host_of(parsed)}{parsed.path[:200]}" if parsed else ""
 
 
 def _hide_keys(record: logging.LogRecord) -> bool:
@@ -128,11 +129,11 @@ def _retry_after(header: str) -> float:
 
 async def _read_body(answer: httpx.Response, limit: int) -> bytes:
     """Inflated here, as httpx would inflate a chunk whole before its size could be checked."""
-    where, coding = public_url(answer.url), answer.headers.get("content-encoding", "").lower()
+    url, coding = answer.url, answer.headers.get("content-encoding", "").lower()
     is_packed = coding in ("gzip", "x-gzip", "deflate")
     if coding in ("br", "zstd", "compress") or "," in coding:
-        raise FetchError(f"{where} is compressed in a way that was not asked for.")
-    too_big = FetchError(f"{where} is larger than the limit of {limit:,} bytes.")
+        raise FetchError("The answer is compressed in a way that was not asked for.", url)
+    too_big = FetchError(f"The answer is larger than the limit of {limit:,} bytes.", url)
     if int(answer.headers.get("content-length", 0)) > limit:
         raise too_big
     body, inflater = bytearray(), zlib.decompressobj(zlib.MAX_WBITS | 32)
@@ -141,7 +142,7 @@ async def _read_body(answer: httpx.Response, limit: int) -> bytes:
         if max(len(body), answer.num_bytes_downloaded) > limit:
             raise too_big
     if is_packed and not inflater.eof:
-        raise _Passing(f"{where} was cut short.")
+        raise _Transient("The answer was cut short.", url)
     return bytes(body)
 
 
@@ -152,11 +153,11 @@ class PoliteClient:
     an event loop of the client's own, since only there can one be stopped at a deadline.
     """
 
-    def __init__(self, hosts: Iterable[str], manners: Manners | None = None) -> None:
-        self.manners = manners = manners or Manners()
+    def __init__(self, hosts: Iterable[str], policy: FetchPolicy | None = None) -> None:
+        self.policy = policy = policy or FetchPolicy()
         self._allowed = {host_of(h if "://" in h else f"https://{h}") for h in hosts} - {""}
-        self._hosts: dict[str, _Host] = defaultdict(lambda: _Host(manners.delay))
-        about = "; ".join(filter(None, ["hotel ranking crawler", manners.contact]))
+        self._hosts: dict[str, _Host] = defaultdict(lambda: _Host(policy.delay))
+        about = "; ".join(filter(None, ["hotel ranking crawler", policy.contact]))
         self._headers = {"User-Agent": f"{PRODUCT} ({about})", "Accept-Encoding": "gzip"}
 
     def __enter__(self) -> Self:
@@ -183,7 +184,7 @@ class PoliteClient:
             FetchError: For any other outcome. Its message has no query and no credentials.
         """
         if not (parsed := _parsed(url)):
-            raise FetchError("The address is not a URL that starts with http:// or https://.")
+            raise FetchError("The address is not a URL that starts with http:// or https://.", url)
         conditions = {"If-None-Match": etag, "If-Modified-Since": last_modified}
         headers = {name: v for name, v in conditions.items() if v and v.isascii()}
         request = self._follow(parsed, headers, is_robots=False)
@@ -198,21 +199,19 @@ class PoliteClient:
         await self._loop.shutdown_asyncgens()
 
     async def _follow(self, url: httpx.URL, headers: dict[str, str], is_robots: bool) -> Response:
-        asked = public_url(url)
         for _ in range(MAX_REDIRECTS + 1):
             if not self.allows(url):
-                elsewhere = host_of(url) or "an address off the web"
-                raise FetchError(f"{asked} leads to {elsewhere}, which is not a configured host.")
+                raise FetchError(OTHER_HOST, url)
             if not is_robots:
                 await self._obey_robots(url)
-            limit = MAX_ROBOTS_BYTES if is_robots else self.manners.max_bytes
+            limit = MAX_ROBOTS_BYTES if is_robots else self.policy.max_bytes
             answer = await self._retry(url, headers, limit)
             if answer.status == 200 or (answer.is_unchanged and headers):
                 return answer
             if answer.status not in _REDIRECTS or "location" not in answer.headers:
-                raise FetchError(f"{asked} answered HTTP {answer.status}.", answer.status)
+                raise FetchError(f"The site answered HTTP {answer.status}.", url, answer.status)
             url = url.join(answer.headers["location"])
-        raise FetchError(f"{asked} redirects in a loop, or more than {MAX_REDIRECTS} times.")
+        raise FetchError(f"The site redirects in a loop, or over {MAX_REDIRECTS} times.", url)
 
     async def _obey_robots(self, url: httpx.URL) -> None:
         host = self._hosts[host_of(url)]
@@ -221,17 +220,17 @@ class PoliteClient:
                 host.robots[url.scheme] = await self._read_robots(url, host)
         rules = host.robots[url.scheme]
         if isinstance(rules, str):
-            raise FetchError(rules)
+            raise FetchError(rules, url)
         if not rules.can_fetch(str(url), PRODUCT):
-            raise FetchError(f"The site's robots.txt forbids {public_url(url)}.")
+            raise FetchError("The site's robots.txt forbids the address.", url)
 
     async def _read_robots(self, url: httpx.URL, host: _Host) -> Protego | str:
         """As in RFC 9309, a missing file allows everything and an unreachable one nothing."""
         try:
             answer = await self._follow(url.join("/robots.txt"), {}, is_robots=True)
         except FetchError as error:
-            if isinstance(error, _Passing) or not 400 <= (error.status or 0) < 500:
-                return f"Nothing is fetched from a site whose rules cannot be read: {error}"
+            if isinstance(error, _Transient) or not 400 <= (error.status or 0) < 500:
+                return f"Nothing is fetched from a site whose rules cannot be read. {error.problem}"
             return Protego.parse("")
         rules = Protego.parse(answer.body.decode("utf-8-sig", "replace"))
         rate = rules.request_rate(PRODUCT)
@@ -241,36 +240,35 @@ class PoliteClient:
         return rules
 
     async def _retry(self, url: httpx.URL, headers: dict[str, str], limit: int) -> Response:
-        host, manners = self._hosts[host_of(url)], self.manners
+        host, policy = self._hosts[host_of(url)], self.policy
         async with host.turn:
             if host.failures >= MAX_FAILURES_IN_A_ROW:
-                raise FetchError(f"{host_of(url)} failed or refused {host.failures} URLs in a row.")
-            for attempt in range(manners.retries + 1):
+                raise FetchError(f"The site failed or refused {host.failures} URLs in a row.", url)
+            for attempt in range(policy.retries + 1):
                 wait = host.ready_at - time.monotonic()
-                if wait > max(manners.max_wait, manners.delay):
+                if wait > max(policy.max_wait, policy.delay):
                     seconds = math.ceil(min(wait, 1e9))
-                    raise FetchError(f"{host_of(url)} asks for a pause of {seconds:,} seconds.")
+                    raise FetchError(f"The site asks for a pause of {seconds:,} seconds.", url)
                 await asyncio.sleep(wait)
                 pause = host.delay
                 try:
                     answer = await self._request(url, headers, limit)
-                    if answer.status not in _PASSING:
+                    if answer.status not in _TRANSIENT:
                         host.failures = host.failures + 1 if answer.status in (401, 403) else 0
                         return answer
                     pause = max(pause, _retry_after(answer.headers.get("retry-after", "")))
-                    problem = f"{public_url(url)} answered HTTP {answer.status}."
-                    raise _Passing(problem, answer.status)
-                except _Passing as error:
+                    raise _Transient(f"The site answered HTTP {answer.status}.", url, answer.status)
+                except _Transient as error:
                     failure = error
-                    if attempt < manners.retries:
-                        pause = max(pause, min(manners.backoff * 2**attempt, manners.max_wait))
+                    if attempt < policy.retries:
+                        pause = max(pause, min(policy.backoff * 2**attempt, policy.max_wait))
                 finally:
                     host.ready_at = time.monotonic() + pause
             host.failures += 1
             raise failure
 
     async def _request(self, url: httpx.URL, headers: dict[str, str], limit: int) -> Response:
-        seconds = self.manners.timeout
+        seconds = self.policy.timeout
         try:
             async with (
                 asyncio.timeout(seconds),
@@ -278,8 +276,8 @@ class PoliteClient:
             ):
                 body = await _read_body(answer, limit) if answer.status_code == 200 else b""
         except TimeoutError:
-            raise _Passing(f"{public_url(url)} took longer than {seconds:g} seconds.") from None
+            raise _Transient(f"The answer took longer than {seconds:g} seconds.", url) from None
         except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, zlib.error) as error:
             # Only the kind of error: its text may quote a URL.
-            raise _Passing(f"{public_url(url)} failed with {type(error).__name__}.") from None
+            raise _Transient(f"The request failed with {type(error).__name__}.", url) from None
         return Response(str(url), answer.status_code, answer.headers, body, answer.charset_encoding)

@@ -22,11 +22,14 @@ def location(
 
     table = Lake(load_settings(config).lake).read(LOCATION)
     if table.empty:
-        raise LakeError("Add tiles, geotags, votes or crime to [sources], and run `stayrank run`.")
+        raise LakeError(
+            "No hotel has a location yet.",
+            "Add tiles, geotags, votes or crime to [sources], and run `stayrank run`.",
+        )
     if hotel is not None:
         known, table = table["hotel_id"], table[table["hotel_id"] == hotel]
         if table.empty:
-            raise SettingsError(f"No hotel has the id {hotel!r}. Nearest: {nearest(hotel, known)}.")
+            raise SettingsError("No hotel has this id.", cell=f"nearest: {nearest(hotel, known)}")
     if form == Format.table:  # too wide otherwise
         table = table.dropna(axis="columns", how="all")
         if hotel is not None:
@@ -51,7 +54,9 @@ def label_batch(
     settings = load_settings(config)
     lake, source = Lake(settings.lake), settings.sources.tiles
     if source is None or not lake.footer(HOTEL_PLACES):
-        raise SettingsError("Add [sources.tiles] to the settings, and run `stayrank run` first.")
+        raise SettingsError(
+            "There are no tiles yet.", "Add [sources.tiles], and run `stayrank run`."
+        )
     wanted = least_certain_first(
         *map(lake.read, (HOTEL_PLACES, LOCATION, CROWD_LABELS, TILE_PREDICTIONS))
     )
@@ -74,12 +79,12 @@ def characteristics(
 ) -> None:
     """Count which hotel characteristics people name in free-text answers."""
     from stayrank.config.location import OpeningSurveySource
-    from stayrank.geo.characteristics import tally
+    from stayrank.geo.characteristics import count_characteristics
 
     usual = load_settings(config).sources.opening_survey if config.exists() else None
     given = {"path": file, "codebook": codebook, "population": population}
     fields = (usual.model_dump() if usual else {}) | {n: str(p) for n, p in given.items() if p}
-    result = tally(
+    result = count_characteristics(
         OpeningSurveySource(**fields | ({"columns": {"answer": column}} if column else {}))
     )
     for bad in result.reading.rejects.itertuples():

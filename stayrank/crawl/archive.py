@@ -1,4 +1,4 @@
-"""Raw pages in the lake, and a journal of each hotel's visits.
+"""Stored pages, and a journal of each hotel's visits.
 
 A page is stored before the journal that names it, and the journal after every page, so a crawl
 that is killed loses at most one request.
@@ -11,16 +11,16 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from stayrank.crawl.page import number_for
 from stayrank.errors import InputError, LakeError
-from stayrank.lake.store import Store
+from stayrank.hashing import number_for
 from stayrank.sources import find_files
 from stayrank.sources.files import load_bytes
+from stayrank.storage import Storage
 
 PAGE_SUFFIXES = (".html", ".htm", ".xhtml")
 
 
-class Version(BaseModel):
+class PageVersion(BaseModel):
     """What one address held at one time."""
 
     page_id: str
@@ -51,7 +51,7 @@ class Journal(BaseModel):
 
     source_id: str
     hotel_id: str
-    versions: list[Version] = []
+    versions: list[PageVersion] = []
     visits: dict[str, Visit] = {}
     pending: dict[str, int] = {}
     watched: dict[str, int] = {}
@@ -61,13 +61,18 @@ class Journal(BaseModel):
     checked_at: float = 0.0
     problem: str = ""
 
-    def latest(self, address: str) -> Version | None:
+    def latest(self, address: str) -> PageVersion | None:
         wanted = number_for(address)
         return next((v for v in reversed(self.versions) if v.address_id == wanted), None)
 
 
+def _damaged(name: str) -> LakeError:
+    remedy = "Restore it, or remove the crawl_journals folder to fetch every page anew."
+    return LakeError("A file of the crawl is missing or damaged.", remedy, name)
+
+
 class Archive:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Storage) -> None:
         self.store = store
 
     def journal(self, hotel_id: str, address: str) -> Journal:
@@ -78,7 +83,7 @@ class Archive:
         try:
             return Journal.model_validate_json(saved)
         except ValueError:
-            raise self._damaged(f"crawl_journals/{source_id}.json") from None
+            raise _damaged(f"crawl_journals/{source_id}.json") from None
 
     def save(self, journal: Journal) -> None:
         name = f"crawl_journals/{journal.source_id}.json"
@@ -98,7 +103,7 @@ class Archive:
         if latest and latest.page_id == page_id:
             return False
         self.store.put(f"raw_pages/{page_id}.html.gz", gzip.compress(body, 6, mtime=0))
-        version = Version(
+        version = PageVersion(
             page_id=page_id,
             address=shown,
             address_id=number_for(address),
@@ -108,30 +113,26 @@ class Archive:
         journal.versions.append(version)
         return True
 
-    def body(self, version: Version) -> bytes:
+    def body(self, version: PageVersion) -> bytes:
         name = f"raw_pages/{version.page_id}.html.gz"
         if (stored := self.store.get(name)) is None:
-            raise self._damaged(name)
+            raise _damaged(name)
         return gzip.decompress(stored)
-
-    def _damaged(self, name: str) -> LakeError:
-        return LakeError(
-            f"{name} in {self.store.location} is missing or damaged. Restore it, or remove the "
-            "crawl_journals folder to fetch every page anew."
-        )
 
     def add_saved_pages(self, location: str, max_bytes: int) -> list[Journal]:
         """Store a folder's pages. A file's time of change stands for when it was seen."""
         root, journals = Path(location), []
-        if not root.exists():
-            raise InputError(f"There is no folder {location}. Correct sources.pages.path.")
         for file in find_files(location, "sources.pages", PAGE_SUFFIXES):
             parts = file.relative_to(root).parts or (file.name,)
             if any(folder.endswith("_files") for folder in parts[:-1]):
                 continue  # a browser's folder of a page's frames and pictures
             hotel_id = parts[0] if parts[1:] else Path(file.name.removesuffix(".gz")).stem
             if file.stat().st_size > max_bytes or len(body := load_bytes(file)) > max_bytes:
-                raise InputError(f"Remove {file}, or raise reviews.max_page_megabytes.")
+                raise InputError(
+                    "A saved page is too large.",
+                    "Remove it, or raise reviews.max_page_megabytes.",
+                    file,
+                )
             name, saved_at = "/".join(parts), datetime.fromtimestamp(file.stat().st_mtime, UTC)
             journals.append(self.journal(hotel_id, name))
             if self.add(journals[-1], name, name, body, saved_at):

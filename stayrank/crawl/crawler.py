@@ -12,21 +12,21 @@ from stayrank.crawl.archive import Archive, Journal, Visit
 from stayrank.crawl.page import Page
 from stayrank.crawl.parsing import parse_stored
 from stayrank.crawl.profiles import Profile
-from stayrank.web import FetchError, Manners, PoliteClient, host_of, public_url
+from stayrank.web import OTHER_HOST, FetchError, FetchPolicy, PoliteClient, host_of, public_url
 
 MAX_HOSTS_AT_ONCE = 16
 GONE = (404, 410)
 
 
 @dataclass
-class Tally:
+class CrawlReport:
     """One hotel's crawl: pages asked for, answered and new, and what went wrong."""
 
     hotel_id: str
     requested: int = 0
     answered: int = 0
     stored: int = 0
-    problems: list[str] = field(default_factory=list)
+    problems: list[FetchError] = field(default_factory=list)
     is_cut_short: bool = False
 
 
@@ -39,17 +39,17 @@ class _Crawler:
     max_pages: int
     deadline: float
 
-    def fetch(self, journal: Journal, url: str, tally: Tally) -> tuple[Page | None, bool]:
+    def fetch(self, journal: Journal, url: str, report: CrawlReport) -> tuple[Page | None, bool]:
         """The page, or None if it is as last read; and whether another parser read it then."""
         last = journal.visits.get(url)
-        tally.requested += 1
+        report.requested += 1
         answer = self.client.get(url, *((last.etag, last.last_modified) if last else ()))
-        tally.answered += 1
+        report.answered += 1
         is_reread = last is not None and last.parser != self.parser
         is_new = not answer.is_unchanged and self.archive.add(
             journal, url, public_url(url), answer.body, datetime.now(UTC), answer.charset
         )
-        tally.stored += is_new
+        report.stored += is_new
         kept = (last.etag, last.last_modified) if last and answer.is_unchanged else (None, None)
         journal.visits[url] = Visit(
             etag=answer.headers.get("etag", kept[0]),
@@ -61,9 +61,9 @@ class _Crawler:
             return None, False
         return parse_stored(self.archive, version, self.profiles, answer.url), is_reread
 
-    def advance(self, journal: Journal, url: str, tally: Tally) -> str | None:
+    def advance(self, journal: Journal, url: str, report: CrawlReport) -> str | None:
         """Fetch a pending page, and give the next one if unseen reviews may be on it."""
-        page, is_reread = self.fetch(journal, url, tally)
+        page, is_reread = self.fetch(journal, url, report)
         if page is None:
             return None
         keys = [review.key for review in page.reviews]
@@ -83,21 +83,21 @@ class _Crawler:
             return None
         return page.next_url
 
-    def crawl(self, journal: Journal, start: str) -> Tally:
-        tally, asked = Tally(journal.hotel_id), set[str]()
+    def crawl(self, journal: Journal, start: str) -> CrawlReport:
+        report, asked = CrawlReport(journal.hotel_id), set[str]()
         journal.pending |= journal.watched | {start: 1}
         while due := [u for u, n in journal.pending.items() if n <= self.max_pages]:
             if not (due := [url for url in due if url not in asked]):
                 break
             if time.monotonic() > self.deadline:
-                tally.is_cut_short = True
-                return tally
+                report.is_cut_short = True
+                return report
             url = min(due, key=journal.pending.__getitem__)
             asked.add(url)
             try:
-                following = self.advance(journal, url, tally)
+                following = self.advance(journal, url, report)
             except FetchError as error:
-                tally.problems.append(str(error))
+                report.problems.append(error)
                 if url == start:
                     break
                 if error.status in GONE:
@@ -106,20 +106,17 @@ class _Crawler:
                 continue
             depth = journal.pending.pop(url)
             if following and not self.client.allows(following):
-                tally.problems.append(
-                    f"The next page is on {host_of(following) or 'no web host'}, which is not a "
-                    "configured host."
-                )
+                report.problems.append(FetchError(OTHER_HOST, following))
             elif following and following not in asked:
                 journal.pending[following] = depth + 1
                 self.archive.save(journal)
         else:
             journal.settled, journal.unsettled = journal.settled | journal.unsettled, set()
-        journal.checked_at, journal.problem = time.time(), " ".join(tally.problems)
+        journal.checked_at, journal.problem = time.time(), " ".join(map(str, report.problems))
         self.archive.save(journal)
-        return tally
+        return report
 
-    def crawl_host(self, hotels: list[tuple[str, str]]) -> list[Tally]:
+    def crawl_host(self, hotels: list[tuple[str, str]]) -> list[CrawlReport]:
         """The longest unvisited go first, and those that failed go last, so none starves."""
         journals = [(self.archive.journal(hotel_id, url), url) for hotel_id, url in hotels]
         journals.sort(key=lambda pair: (bool(pair[0].problem), pair[0].checked_at))
@@ -132,7 +129,7 @@ def crawl(
     settings: ReviewSettings,
     profiles: Sequence[Profile] = (),
     parser: str = "",
-) -> list[Tally]:
+) -> list[CrawlReport]:
     """Store what is new at each (hotel id, URL), with hosts in parallel.
 
     Args:
@@ -142,7 +139,7 @@ def crawl(
     by_host = defaultdict(list)
     for hotel_id, url in hotels:
         by_host[host_of(url)].append((hotel_id, url))
-    manners = Manners(
+    policy = FetchPolicy(
         delay=settings.delay_seconds,
         timeout=settings.timeout_seconds,
         retries=settings.retries,
@@ -152,7 +149,7 @@ def crawl(
     deadline = time.monotonic() + 60 * settings.max_crawl_minutes
     with (
         ThreadPoolExecutor(MAX_HOSTS_AT_ONCE) as pool,
-        PoliteClient([*by_host, *settings.extra_hosts], manners) as client,
+        PoliteClient([*by_host, *settings.extra_hosts], policy) as client,
     ):
         crawler = _Crawler(client, archive, profiles, parser, settings.max_pages, deadline)
-        return [t for tallies in pool.map(crawler.crawl_host, by_host.values()) for t in tallies]
+        return [t for reports in pool.map(crawler.crawl_host, by_host.values()) for t in reports]

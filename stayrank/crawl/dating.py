@@ -5,42 +5,29 @@ Each becomes a span of days. Features use its last day, so that no review counts
 
 import calendar
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
+from stayrank.sources.dates import parse_day
+
 Span = tuple[date, date]
 
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
-_MONTH = rf"\b(?P<month>{_MONTHS.replace(' ', '|')})(?:[a-z]*(?:ary|ch|il|ust|ber)|[eyt])?\b\.?"
-_DAY, _YEAR = r"(?P<day>\d\d?)(?:st|nd|rd|th)?", r"(?P<year>\d{4})"
-_DAYS = [
-    re.compile(pattern)
-    for pattern in (
-        rf"\b{_YEAR}[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)(?!\d)",
-        rf"{_MONTH} {_DAY},? {_YEAR}\b",
-        rf"\b{_DAY}\.?[- ](?:of )?{_MONTH},?[- ]{_YEAR}\b",
-    )
-]
-_WHOLE_MONTHS = [
-    re.compile(pattern)
-    for pattern in (
-        rf"[a-z: ]*{_MONTH},?[-/ ]{_YEAR}",
-        rf"{_MONTH}-(?P<year>\d\d)",  # as a spreadsheet rewrites a month
-        rf"(?P<month>\d\d?)[-/.]{_YEAR}",
-        rf"{_YEAR}[-/年](?P<month>\d\d?)月?",
-    )
-]
-_NUMERIC = re.compile(r"\b(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)\b")
+_ORDERS = ("day-first", "month-first")
+_MONTH = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = re.compile(  # finds the date among a page's other words
+    r"\b(?:\d{4}|\d\d?)[-/.年]\d\d?[-/.月]\d{1,4}(?!\d)"
+    rf"|(?:{_MONTH} \d\d?[a-z]*|\b\d\d?[a-z]*\.?[- ](?:of )?{_MONTH}),?[- ]\d{{4}}\b"
+)
+_FIRST_OF_MONTH = {
+    rf"[a-z: ]*?({_MONTH}),?[-/ ](\d{{4}})": r"1 \1 \2",
+    rf"({_MONTH})-(\d\d)": r"1 \1 20\2",  # as a spreadsheet rewrites a month
+    r"(\d\d?)[-/.](\d{4})": r"\2-\1-1",
+    r"(\d{4})[-/年](\d\d?)月?": r"\1-\2-1",
+}
 _AGO = re.compile(r"\b(an?|one|\d{1,3}) (second|min|minute|hour|day|week|month|year)s? ago\b")
 _UNIT_DAYS = {"day": (1, 1), "week": (7, 7), "month": (28, 31), "year": (365, 366)}
 _SAYINGS = {"today": "0 days ago", "just now": "0 days ago", "yesterday": "1 day ago"}
-
-
-def _date_of(match: re.Match[str]) -> date:
-    month, year = match["month"], int(match["year"])
-    number = int(month) if month.isdigit() else _MONTHS.split().index(month) + 1
-    return date(year + 2000 * (year < 100), number, int(match.groupdict().get("day", 1)))
 
 
 def _month_of(day: date) -> Span:
@@ -48,34 +35,18 @@ def _month_of(day: date) -> Span:
 
 
 def month_span(text: str) -> Span | None:
-    """The days of a month written without a day, such as `3/2026` or `March 2026`."""
-    for pattern in _WHOLE_MONTHS:
-        if match := pattern.fullmatch(" ".join(text[:60].lower().split())):
-            with suppress(ValueError):
-                return _month_of(_date_of(match))
+    """Give the days of a month written without a day, such as `3/2026` or `March 2026`."""
+    for pattern, first in _FIRST_OF_MONTH.items():
+        match = re.fullmatch(pattern, " ".join(text[:60].lower().split()))
+        if match and (day := parse_day(match.expand(first), "day-first")):
+            return _month_of(day.date())
     return None
 
 
-def order_shown(texts: Iterable[str]) -> str | None:
-    """Whether a page's dates put the day or the month first, if any of them shows it."""
-    pairs = [(int(m[1]), int(m[2])) for text in texts if (m := _NUMERIC.search(text))]
-    shown = {
-        "day-first" if first > 12 else "month-first" for first, b in pairs if max(first, b) > 12
-    }
-    return shown.pop() if len(shown) == 1 else None
-
-
-def _numeric(text: str, order: str | None, seen_on: date) -> Span | None:
-    if not (match := _NUMERIC.search(text)):
-        return None
-    first, second, year = map(int, match.groups())
-    readings = []
-    for name, month, day in (("day-first", second, first), ("month-first", first, second)):
-        with suppress(ValueError):
-            if order in (None, name):
-                readings.append(date(year + 2000 * (year < 100), month, day))
-    readings = [day for day in readings if day <= seen_on] or readings
-    return (min(readings), max(readings)) if readings else None
+def _readings(text: str, orders: Sequence[str]) -> dict[str, date]:
+    """The day that a text names under each order of day and month that can read it."""
+    days = {order: parse_day(m[0], order) for order in orders if (m := _DAY.search(text))}
+    return {order: day.date() for order, day in days.items() if day}
 
 
 def _relative(text: str, seen_on: date) -> Span | None:
@@ -104,16 +75,22 @@ def _translated(text: str, language: str, seen_on: date) -> Span | None:
     return None
 
 
-def date_span(
-    text: str, seen_on: date, order: str | None = None, language: str = ""
-) -> Span | None:
-    """The first and last day that a page's words can mean. `03/04/2020` may span both readings."""
-    text = " ".join(text[:200].lower().split())
-    for pattern in _DAYS:
-        if match := pattern.search(text):
-            with suppress(ValueError):
-                return _date_of(match), _date_of(match)
-    span = _numeric(text, order, seen_on) or _relative(text, seen_on) or month_span(text)
-    if not span and text and language not in ("", "en"):
-        span = _translated(text, language, seen_on)
-    return span and (span[0], max(span[0], min(span[1], seen_on)))
+def date_spans(
+    texts: Sequence[str], seen_on: date, order: str | None = None, language: str = ""
+) -> list[Span | None]:
+    """Give the first and last day that each of a page's dates can mean.
+
+    `03/04/2020` spans both readings, unless `order` or another date on the page decides.
+    """
+    texts = [" ".join(text[:200].lower().split()) for text in texts]
+    readings = [_readings(text, [order] if order else _ORDERS) for text in texts]
+    shown = {name for days in readings if len(days) == 1 for name in days}
+    spans: list[Span | None] = []
+    for text, found in zip(texts, readings, strict=True):
+        days = [day for name, day in found.items() if name in shown or not shown]
+        days = [day for day in days if day <= seen_on] or days
+        span = (min(days), max(days)) if days else _relative(text, seen_on) or month_span(text)
+        if not span and text and language not in ("", "en"):
+            span = _translated(text, language, seen_on)
+        spans.append(span and (span[0], max(span[0], min(span[1], seen_on))))
+    return spans

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from stayrank.crawl.dating import date_span, order_shown
-from stayrank.crawl.page import FIRST_DAY, OPENING_LETTERS, Review, letters_of, number_for
+from stayrank.crawl.dating import date_spans
+from stayrank.crawl.page import FIRST_DAY, OPENING_LETTERS, Review, letters_of
 from stayrank.crawl.reviewers import discloses, travel_category
+from stayrank.hashing import number_for
 
 MAX_REVIEWS_A_PAGE = 5_000
 _NUMBER = re.compile(r"-?\d{1,9}(?:[.,]\d+)?")
@@ -15,7 +16,7 @@ _SCALE = re.compile(r"\d ?(?:/|out of|of) ?(\d{1,3})\b")
 
 
 @dataclass(frozen=True)
-class Written:
+class ReviewFields:
     """A review's parts as the page words them."""
 
     text: str = ""
@@ -40,7 +41,7 @@ def implied_best(ratings: Sequence[str]) -> int:
     return 5 if highest <= 5 else 10 if highest <= 10 else 100
 
 
-def _out_of_five(written: Written) -> float | None:
+def _out_of_five(written: ReviewFields) -> float | None:
     scale = _SCALE.search(written.rating)
     best = number_in(scale[1] if scale else written.best_rating) or 5
     rating = number_in(written.rating, highest=best)
@@ -48,14 +49,14 @@ def _out_of_five(written: Written) -> float | None:
 
 
 def to_reviews(
-    found: Sequence[Written], seen_on: date, order: str | None, language: str
+    found: Sequence[ReviewFields], seen_on: date, order: str | None, language: str
 ) -> list[Review]:
     """The reviews that have a text or a rating, each once."""
     found = found[:MAX_REVIEWS_A_PAGE]
-    order = order or order_shown(written.date for written in found)
+    spans = date_spans([written.date for written in found], seen_on, order, language)
     reviews = []
-    for written in found:
-        rating, span = _out_of_five(written), date_span(written.date, seen_on, order, language)
+    for written, span in zip(found, spans, strict=True):
+        rating = _out_of_five(written)
         earliest, latest = span if span and span[0] >= FIRST_DAY else (None, None)
         opening = letters_of(written.text)[:OPENING_LETTERS]
         review = Review(

@@ -1,19 +1,16 @@
 """What a page says of a hotel, whatever its layout."""
 
 import datetime
-import hashlib
 from dataclasses import dataclass, field
+
+from stayrank.hashing import number_for
 
 OPENING_LETTERS = 30
 FIRST_DAY = datetime.date(1990, 1, 1)  # an earlier date is a placeholder
 
 
-def number_for(*parts: object) -> int:
-    """A 64-bit hash."""
-    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:8], signed=True)
-
-
 def letters_of(text: str) -> str:
+    """Keep only letters and digits, in lower case."""
     return "".join(filter(str.isalnum, text.casefold()))
 
 

@@ -5,39 +5,34 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from urllib.parse import urldefrag, urljoin
 
-from bs4.dammit import UnicodeDammit
-from lxml import etree, html
+from bs4 import BeautifulSoup, UnicodeDammit
 from w3lib.encoding import html_body_declared_encoding, resolve_encoding
 
-from stayrank.crawl.archive import Archive, Version
+from stayrank.crawl.archive import Archive, PageVersion
 from stayrank.crawl.fields import to_reviews
 from stayrank.crawl.page import Page, Review
-from stayrank.crawl.profiles import Pick, Profile, shipped_profiles
+from stayrank.crawl.profiles import Pick, Profile, first_value, shipped_profiles
 from stayrank.crawl.schema_org import Markup
 
 _NEXT = Pick(select="link[rel~=next], a[rel~=next]", attribute="href")
+_BASE = Pick(select="base", attribute="href")
 
 
-def _tree(body: bytes, charset: str | None) -> html.HtmlElement:
-    if not body:
-        return html.Element("html")
+def _decode(body: bytes, charset: str | None) -> str:
     # Labels are often wrong, and other encodings are seldom valid UTF-8, so it goes first.
     labels = ["utf-8", html_body_declared_encoding(body), resolve_encoding(charset or ""), "cp1252"]
-    text = UnicodeDammit(body, user_encodings=[label for label in labels if label]).unicode_markup
-    parser = html.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
-    tree = etree.fromstring((text or "").encode(errors="replace"), parser)
-    return html.Element("html") if tree is None else tree
+    return (body and UnicodeDammit(body, user_encodings=filter(None, labels)).unicode_markup) or ""
 
 
 def _completeness(reviews: list[Review]) -> int:
     return sum(bool(r.text) + (r.rating is not None) + (r.date is not None) for r in reviews)
 
 
-def _next_url(link: str | None, tree: html.HtmlElement, url: str) -> str | None:
-    link = link or next(iter(_NEXT.values(tree)), "")
+def _next_url(link: str | None, tree: BeautifulSoup, url: str) -> str | None:
+    link = link or first_value([_NEXT], tree)
     with suppress(ValueError):
         if link and not link.startswith("#"):
-            return urldefrag(urljoin(urljoin(url, tree.xpath("string(//base/@href)")), link)).url
+            return urldefrag(urljoin(urljoin(url, first_value([_BASE], tree)), link)).url
     return None
 
 
@@ -59,13 +54,13 @@ def parse_page(
         seen_on: The day that relative dates count back from. Defaults to today.
         profiles: The user's own, which are tried before the shipped ones.
     """
-    tree, seen_on = _tree(html_bytes, charset), seen_on or datetime.now(UTC).date()
-    language = tree.get("lang", "")[:2].lower()
-    markup = Markup(tree)
-    marked = markup.hotel()
+    text, seen_on = _decode(html_bytes, charset), seen_on or datetime.now(UTC).date()
+    # The doctype keeps a body that looks like a URL or like XML from raising a warning.
+    tree = BeautifulSoup(f"<!doctype html>{text}", "lxml", multi_valued_attributes=None)
+    language = str(tree.html.get("lang", ""))[:2].lower() if tree.html else ""
+    markup = Markup(tree, text)
+    page = marked = markup.hotel()
     reviews = to_reviews(markup.reviews(), seen_on, None, language)
-    page = marked
-    etree.strip_elements(tree, "script", "style", with_tail=False)
     if profile := next((p for p in [*profiles, *shipped_profiles()] if p.matches(tree)), None):
         page, written = profile.read(tree)
         picked = to_reviews(written, seen_on, profile.review.date_order, language)
@@ -85,9 +80,9 @@ def parse_page(
 
 
 def parse_stored(
-    archive: Archive, version: Version, profiles: Sequence[Profile], url: str = ""
+    archive: Archive, version: PageVersion, profiles: Sequence[Profile], url: str = ""
 ) -> Page:
-    """A page that defeats the parser is one without reviews, so that it stops no other."""
+    """Parse a stored page. One that defeats the parser has no reviews, and stops no other."""
     body, seen_on = archive.body(version), version.seen_at.date()
     try:
         return parse_page(

@@ -7,42 +7,44 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cssselect import HTMLTranslator, SelectorError
-from lxml import etree
-from lxml.html import HtmlElement
+import soupsieve
+from bs4 import NavigableString, Tag
 from pydantic import AfterValidator, BeforeValidator, ValidationError, model_validator
 
 from stayrank.config import describe
 from stayrank.config.section import Section
-from stayrank.crawl.fields import MAX_REVIEWS_A_PAGE, Written, number_in
+from stayrank.crawl.fields import MAX_REVIEWS_A_PAGE, ReviewFields, number_in
 from stayrank.crawl.page import Page
 from stayrank.errors import SettingsError
 
 _BLOCKS = frozenset(["br", "p", "div", "li", "dt", "dd", "tr", "blockquote", "h2", "h3", "h4"])
 
 
-@cache
-def _compiled(selector: str) -> etree.XPath:
-    try:
-        return etree.XPath(HTMLTranslator().css_to_xpath(selector) if selector else ".")
-    except (SelectorError, etree.XPathError) as error:
-        raise ValueError(f"{selector!r} is no CSS selector: {error}") from None
-
-
 def _checked(selector: str) -> str:
-    _compiled(selector := " ".join(selector.split()))
-    return selector
+    try:
+        soupsieve.compile(selector or "*")
+    except (soupsieve.SelectorSyntaxError, NotImplementedError):
+        raise ValueError(f"{selector!r} is no CSS selector") from None
+    return selector.strip()
+
+
+def _select(selector: str, scope: Tag) -> list[Tag]:
+    """The scope itself may match, and an empty selector matches only that."""
+    own = [scope] if not selector or soupsieve.match(selector, scope) else []
+    return own + (soupsieve.select(selector, scope) if selector else [])
 
 
 Selector = Annotated[str, AfterValidator(_checked)]
 
 
-def _text_of(element: HtmlElement) -> str:
+def _text_of(element: Tag) -> str:
     """As a browser shows it: blocks and breaks start lines, and other white space collapses."""
     parts = []
-    for event, part in etree.iterwalk(element, events=("start", "end")):
-        parts.append("\0" if part.tag in _BLOCKS else "")
-        parts.append((part.text if event == "start" else part is not element and part.tail) or "")
+    for part in element.descendants:
+        if {getattr(one, "name", "") for one in (part, part.previous_sibling)} & _BLOCKS:
+            parts.append("\0")
+        if type(part) is NavigableString:  # not a comment, a script or a style
+            parts.append(str(part))
     lines = (" ".join(line.split()) for line in "".join(parts).split("\0"))
     return "\n".join(filter(None, lines))
 
@@ -66,9 +68,9 @@ class Pick(Section):
         match = re.fullmatch(r"(.*?)(?:^|\s)@([\w:-]+)", given.strip())
         return {"select": match[1], "attribute": match[2]} if match else {"select": given}
 
-    def values(self, scope: HtmlElement) -> list[str]:
-        found = _compiled(self.select)(scope)
-        texts = [e.get(self.attribute, "") if self.attribute else _text_of(e) for e in found]
+    def values(self, scope: Tag) -> list[str]:
+        found = _select(self.select, scope)
+        texts = [str(e.get(self.attribute, "")) if self.attribute else _text_of(e) for e in found]
         if pattern := self.pattern:
             group = min(pattern.groups, 1)
             texts = [m[group] or "" for text in texts for m in pattern.finditer(text)]
@@ -78,12 +80,13 @@ class Pick(Section):
 Picks = Annotated[tuple[Pick, ...], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 
-def _all(picks: Picks, scope: HtmlElement) -> list[str]:
+def _all(picks: Iterable[Pick], scope: Tag) -> list[str]:
     """The values of the first pick that has any."""
     return next(filter(None, (pick.values(scope) for pick in picks)), [])
 
 
-def _first(picks: Picks, scope: HtmlElement) -> str:
+def first_value(picks: Iterable[Pick], scope: Tag) -> str:
+    """Give the first value that any of the picks finds, or nothing."""
     return next(iter(_all(picks, scope)), "")
 
 
@@ -117,47 +120,52 @@ class Profile(Section):
     hotel: HotelPicks = HotelPicks()
     review: ReviewPicks
 
-    def matches(self, tree: HtmlElement) -> bool:
-        return bool(_compiled(self.match)(tree))
+    def matches(self, tree: Tag) -> bool:
+        return bool(_select(self.match, tree))
 
-    def read(self, tree: HtmlElement) -> tuple[Page, list[Written]]:
-        """The hotel's facts and its reviews. The ignored elements are taken out of the tree."""
-        for element in _compiled(self.ignore)(tree) if self.ignore else ():
-            element.clear(keep_tail=True)
+    def read(self, tree: Tag) -> tuple[Page, list[ReviewFields]]:
+        """Read the hotel's facts and its reviews, which are taken out of the tree."""
+        for element in tree.select(self.ignore) if self.ignore else ():
+            element.replace_with(Tag(name=element.name))
         hotel, review = self.hotel, self.review
         page = Page(
             self.name,
             description="\n".join(_all(hotel.description, tree)) or None,
-            stars=number_in(_first(hotel.stars, tree), 1, 7),
+            stars=number_in(first_value(hotel.stars, tree), 1, 7),
             amenities=_all(hotel.amenities, tree),
-            latitude=number_in(_first(hotel.latitude, tree), -90, 90),
-            longitude=number_in(_first(hotel.longitude, tree), -180, 180),
-            next_url=_first(self.next_page, tree) or None,
+            latitude=number_in(first_value(hotel.latitude, tree), -90, 90),
+            longitude=number_in(first_value(hotel.longitude, tree), -180, 180),
+            next_url=first_value(self.next_page, tree) or None,
         )
         return page, [
-            Written(
+            ReviewFields(
                 "\n".join(_all(review.text, one)),
-                _first(review.rating, one),
+                first_value(review.rating, one),
                 str(review.best_rating),
-                _first(review.date, one),
-                _first(review.author, one),
-                _first(review.location, one),
+                first_value(review.date, one),
+                first_value(review.author, one),
+                first_value(review.location, one),
                 "\n".join(_all(review.purpose, one)),
             )
-            for one in _compiled(review.each)(tree)[:MAX_REVIEWS_A_PAGE]
+            for one in map(Tag.extract, _select(review.each, tree)[:MAX_REVIEWS_A_PAGE])
         ]
 
 
 def load_profiles(files: Iterable[Path]) -> list[Profile]:
+    """Read site profiles. One without a `name` is named after its file."""
     profiles = []
     for file in files:
         try:
             given = tomllib.loads(file.read_text("utf-8-sig"))
             profiles.append(Profile.model_validate({"name": file.stem} | given))
         except ValidationError as error:
-            raise SettingsError(f"Fix the site profile {file}: {describe(error)}") from None
+            raise SettingsError(
+                "A site profile is wrong.", "Fix it.", file, describe(error)
+            ) from None
         except (OSError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-            raise SettingsError(f"Save the site profile {file} as TOML in UTF-8: {error}") from None
+            raise SettingsError(
+                "A site profile cannot be read.", "Save it as TOML in UTF-8.", file, str(error)
+            ) from None
     return profiles
 
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from lxml.html import HtmlElement
+from bs4 import Tag
 
-from stayrank.crawl.fields import Written, implied_best, number_in
+from stayrank.crawl.fields import ReviewFields, implied_best, number_in
 from stayrank.crawl.page import Page
 from stayrank.text.markup import strip_markup
 
@@ -21,21 +21,21 @@ _REVIEW = re.compile(r"(?:User|Critic)?Review")
 _BUSINESS = re.compile(r"LocalBusiness|Restaurant|Apartment|House|Accommodation|Product|Place")
 
 
-def _json_ld(tree: HtmlElement) -> Iterator[Any]:
-    for script in tree.xpath("//script[contains(@type, 'ld+json')]/text()"):
+def _json_ld(tree: Tag) -> Iterator[Any]:
+    for script in (s.string or "" for s in tree("script", type=re.compile(r"ld\+json"))):
         # Pages wrap it in CDATA or comments, and leave raw line breaks in its strings.
         if start := re.search(r"\{|(?<!CDATA)\[\s*\{", script):
             with suppress(ValueError, RecursionError):
                 yield json.JSONDecoder(strict=False).raw_decode(script, start.start())[0]
 
 
-def _microdata(tree: HtmlElement) -> list[Node]:
-    if not tree.xpath("boolean(//@itemscope)"):
+def _microdata(html: str) -> list[Node]:
+    if not re.search(r"(?i)<\w[^<>]*\sitemscope", html):
         return []
     from extruct.w3cmicrodata import MicrodataExtractor  # slow to import
 
     with suppress(ValueError, RecursionError):  # a broken link, or items that refer to each other
-        return MicrodataExtractor().extract_items(tree, "")
+        return MicrodataExtractor().extract(html.encode(errors="replace"))
     return []
 
 
@@ -64,8 +64,8 @@ def _is(node: Node, kinds: re.Pattern[str]) -> bool:
 class Markup:
     """One page's schema.org objects."""
 
-    def __init__(self, tree: HtmlElement) -> None:
-        nodes = list(_nodes([*_json_ld(tree), *_microdata(tree)]))
+    def __init__(self, tree: Tag, html: str) -> None:
+        nodes = list(_nodes([*_json_ld(tree), *_microdata(html)]))
         self._by_id = {str(node["@id"]): node for node in nodes if "@id" in node and len(node) > 1}
         places = [node for node in nodes if _is(node, _LODGING)]
         places += [node for node in nodes if _is(node, _BUSINESS)]
@@ -100,14 +100,14 @@ class Markup:
                     return strip_markup(str(value).encode(errors="replace").decode()).strip()
         return ""
 
-    def reviews(self) -> list[Written]:
+    def reviews(self) -> list[ReviewFields]:
         paths = ("reviewRating.ratingValue", "reviewRating", "ratingValue")
         ratings = [self._text(review, *paths) for review in self._reviews]
         overall = self._text(self._hotel, "aggregateRating.ratingValue")
         best = self._text(self._hotel, "aggregateRating.bestRating")
         best = best or str(implied_best([overall, *ratings]))
         return [
-            Written(
+            ReviewFields(
                 self._text(review, "reviewBody", "description", "text"),
                 rating,
                 self._text(review, "reviewRating.bestRating", "bestRating") or best,

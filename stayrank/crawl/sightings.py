@@ -19,11 +19,6 @@ def _frame(table: Table, rows: list[dict[str, object]]) -> pd.DataFrame:
     return table.cast(pd.DataFrame(rows, columns=table.names))
 
 
-def _is_among(rows: pd.DataFrame, others: pd.DataFrame, on: list[str]) -> pd.Series:
-    found = pd.MultiIndex.from_frame(rows[on]).isin(pd.MultiIndex.from_frame(others[on]))
-    return pd.Series(found, rows.index)
-
-
 def read_pages(
     archive: Archive,
     journals: Sequence[Journal],
@@ -66,7 +61,7 @@ def read_pages(
     pages, fresh = _frame(PAGES, rows), _frame(PAGE_REVIEWS, found)
     kept = sightings[sightings["source_id"].isin(pages["source_id"])]
     if again:
-        kept = kept[~_is_among(kept, fresh, _PAGE)]
+        kept = kept[~kept.set_index(_PAGE).index.isin(fresh.set_index(_PAGE).index)]
     sightings = pd.concat([kept, fresh.assign(text=fresh["text"].replace("", None))])
     wording = ["source_id", "likeness", "earliest", "date", "text"]
     return pages, sightings.drop_duplicates(wording, ignore_index=True), parsed

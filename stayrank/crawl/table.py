@@ -14,6 +14,7 @@ from stayrank.schemas.table import Column, Kind
 from stayrank.sources import Reading, cells, dates, read_table
 from stayrank.sources.numbers import Ambiguous
 
+SETTING = "sources.reviews"
 HASHED_AT_ONCE = 50_000
 
 
@@ -40,11 +41,12 @@ def _hashes(rows: pd.DataFrame) -> np.ndarray:
 
 
 def hash_wording(reviews: pd.DataFrame) -> np.ndarray:
+    """Hash each review's hotel, date and text."""
     return _hashes(reviews[["hotel_id", "date", "text"]])
 
 
 def review_ids(reviews: pd.DataFrame, wording: np.ndarray) -> np.ndarray:
-    """Guests who write the same on the same day are numbered, whatever the order of the rows."""
+    """Give each review an id. Those worded alike are numbered, whatever the order of the rows."""
     same = pd.DataFrame({"wording": wording})
     is_shared = same.duplicated(keep=False).to_numpy()
     details = _hashes(reviews[["rating", "purpose", "disclosed"]][is_shared])
@@ -81,7 +83,7 @@ def _disclosed(rows: pd.DataFrame) -> pd.Series:
 
 def read_reviews(source: ReviewTable) -> Reading:
     """Rows for the `reviews` table. Reviewers' names serve only to find repeats."""
-    reading = read_table(source, COLUMNS, "sources.reviews")
+    reading = read_table(source, COLUMNS, SETTING)
     rows, notes = reading.rows, list(reading.notes)
     if not len(rows):
         return reading
@@ -90,10 +92,10 @@ def read_reviews(source: ReviewTable) -> Reading:
     written = cells.blank_missing(rows["date"])
     for needed in (["date"], ["text", "rating"]):
         if not rows.assign(date=written)[needed].count().any():
-            raise InputError(
-                f"{source.path} has no {' or '.join(needed)} of any review. Add that column, or "
-                f'set {needed[0]} = "its header" under [sources.reviews.columns].'
+            remedy = (
+                f'Add that column, or set {needed[0]} = "its header" under [{SETTING}.columns].'
             )
+            raise InputError(f"No review has a {' or '.join(needed)}.", remedy, source.path)
     labels = rows["purpose"].dropna().unique()
     rows = rows.assign(
         date=_dates(written, reading, source),

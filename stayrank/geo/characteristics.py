@@ -31,7 +31,7 @@ _LETTER = r"[^\W\u0e00-\u0eff\u3040-\u9fff]"  # of a script that puts spaces bet
 
 
 @dataclass(frozen=True)
-class Tally:
+class CodedAnswers:
     """The `characteristics` table, the answers behind it, and what the user should know."""
 
     table: pd.DataFrame
@@ -43,12 +43,15 @@ def _read_whole(path: str, columns: tuple[Column, ...], name: str, others: bool 
     source = Source(path=path, max_rejected_share=0)
     reading = read_table(source, columns, f"{SETTING}.{name}", keep_others=others)
     for bad in reading.rejects.itertuples():
-        raise InputError(f"Fix row {bad.row} of the {name} {bad.file}: {bad.reason}.")
+        raise InputError(
+            f"A row of the {name} is bad.", "Fix it.", f"{bad.file}, row {bad.row}", bad.reason
+        )
     reading.require_enough(source, SETTING)
     return reading
 
 
 def read_codebook(path: str | None = None) -> pd.DataFrame:
+    """Read a codebook, or the default one."""
     default = str(files("stayrank.geo").joinpath("assets/codebook.csv"))
     return _read_whole(path or default, _CODEBOOK, "codebook").rows
 
@@ -89,7 +92,7 @@ def _strata(population: str) -> tuple[Column, ...]:
     """Every column of the population's table but its sizes."""
     names = _read_whole(population, (_POPULATION,), "population", others=True).rows.columns[1:]
     if names.empty:
-        raise InputError(f"Add to {population} a column that names the strata, such as age.")
+        raise InputError("The population has no strata.", "Add a column such as age.", population)
     return tuple(Column(name, "label", "") for name in names)
 
 
@@ -97,7 +100,7 @@ def _stratum(rows: pd.DataFrame, strata: tuple[Column, ...]) -> pd.Series:
     return rows[[c.name for c in strata]].map(label_key).agg(" / ".join, axis="columns")
 
 
-def tally(source: OpeningSurveySource) -> Tally:
+def count_characteristics(source: OpeningSurveySource) -> CodedAnswers:
     """Count who names each characteristic. Weights make each stratum count as in the population."""
     codebook = read_codebook(source.codebook)
     strata = _strata(source.population) if source.population else ()
@@ -117,9 +120,11 @@ def tally(source: OpeningSurveySource) -> Tally:
         stratum = _stratum(reading.rows, strata)
         weights = stratum.map(sizes / stratum.value_counts())
         for name in stratum[weights.isna()]:
-            raise InputError(f"Add the stratum {name!r} to {source.population}: answers have it.")
+            raise InputError("The population lacks a stratum.", "Add it.", source.population, name)
         if not weights.sum():
-            raise InputError(f"Give the respondents' strata a size in {source.population}.")
+            raise InputError(
+                "The answers' strata are empty.", "Give them a size.", source.population
+            )
         if unheard := sizes.drop(stratum.unique()).sum() / sizes.sum():
             notes.append(f"Strata with {unheard:.0%} of the population have no respondent.")
         weights /= weights.sum()
@@ -133,4 +138,4 @@ def tally(source: OpeningSurveySource) -> Tally:
     weighted = weights[named.index].groupby(named.to_numpy()).sum().reindex(table.index)
     table["weighted_share"] = weighted.fillna(0).clip(0, 1) if source.population else float("nan")
     ranked = table[:-1].sort_values(["weighted_share", "share"], ascending=False, kind="stable")
-    return Tally(pd.concat([ranked, table[-1:]]).reset_index(), reading, notes)
+    return CodedAnswers(pd.concat([ranked, table[-1:]]).reset_index(), reading, notes)

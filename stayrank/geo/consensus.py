@@ -14,6 +14,8 @@ def dawid_skene(item: np.ndarray, worker: np.ndarray, answer: np.ndarray) -> np.
     The three arrays have an entry a vote, and number items and workers from 0. EM alternates
     between each worker's hit rates, for yes and for no, and the items' chances. An item with one
     vote says nothing about workers, and keeps that vote.
+
+        logit P(yes) = logit prevalence + Σ log(P(answer | yes) / P(answer | no))
     """
     votes = np.bincount(item)
     shares = np.bincount(item, answer) / votes
@@ -26,10 +28,8 @@ def dawid_skene(item: np.ndarray, worker: np.ndarray, answer: np.ndarray) -> np.
             right = np.bincount(worker, weight * (answer == truth)) + _PRIOR_RIGHT
             rate = (right / (np.bincount(worker, weight) + _PRIOR_RIGHT + _PRIOR_WRONG))[worker]
             evidence += sign * np.log(np.where(answer == truth, rate, 1 - rate))
-        before, chance = (
-            chance,
-            special.expit(special.logit(prevalence) + np.bincount(item, evidence)),
-        )
+        before = chance
+        chance = special.expit(special.logit(prevalence) + np.bincount(item, evidence))
         if np.abs(chance - before).max() < 1e-8:
             break
     return np.where(is_checked, chance, shares)

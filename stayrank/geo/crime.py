@@ -16,12 +16,11 @@ _UNDATED = 1899  # before any year that a table may give
 
 
 def read_crime(source: CrimeSource) -> Reading:
+    """Read crime rates, rejecting rows that name no place or that contradict each other."""
     reading = read_table(source, CRIME_RATES.columns, "sources.crime")
     if reading.rows["area"].count() and not source.by:
-        raise SettingsError(
-            f"{source.path} has areas. Set sources.crime.by to the column of the hotels' file that "
-            "names each hotel's area."
-        )
+        remedy = "Set sources.crime.by to the column of the hotels' file that names their areas."
+        raise SettingsError("The crime table has areas.", remedy, source.path)
     nowhere = reading.rows[_PLACE].isna().all(axis="columns")
     reading = reading.reject(nowhere, "no hotel_id, area or city")
     rates = reading.rows.groupby([*_PLACE, "year"], dropna=False)["crime_rate"]

@@ -53,10 +53,11 @@ def _chunks(path: Path) -> Iterator[pd.DataFrame]:
 
 
 def read_geonames(path: Path) -> Geotags:
-    """A dump speaks only for the kinds that it has, since some hold nothing but towns."""
+    """Read a dump's tags. It speaks only for the kinds that it has, as some hold only towns."""
     refusal = InputError(
-        f"{path} is not a whole GeoNames dump: 19 columns between tabs, without a header. "
-        "Download it again and leave it as it is, or take it out of sources.geonames."
+        "The file is not a whole GeoNames dump: 19 columns between tabs, without a header.",
+        "Download it again and leave it as it is, or take it out of sources.geonames.",
+        path,
     )
     parts, bad_rows, total = [], [], 0
     try:

@@ -86,7 +86,7 @@ def _outlines(thing: Any, kinds: set[str]) -> Iterator[tuple[str, shapely.Geomet
 
 
 def read_osm(path: Path) -> Geotags:
-    """An extract covers the land near its roads and places, within the box that it states."""
+    """Read an extract's tags. It covers the land near its roads and places, within its box."""
     rows: list[tuple[str, float, float, str | None]] = []
     mapped = array("d")
     wanted = osmium.filter.KeyFilter(*_KEYS, "shop", "tourism")
@@ -114,10 +114,9 @@ def read_osm(path: Path) -> Geotags:
                 else:
                     rows.append((kind, np.nan, np.nan, shapely.to_wkt(shape, 7)))
     except (RuntimeError, ValueError, osmium.InvalidLocationError) as error:
-        raise InputError(
-            f"{path} is not a whole OpenStreetMap extract ({str(error)[:200]}). Download it again, "
-            "or take it out of sources.osm."
-        ) from None
+        problem = "The file is not a whole OpenStreetMap extract."
+        remedy = "Download it again, or take it out of sources.osm."
+        raise InputError(problem, remedy, path, str(error)[:200]) from None
     tags = pd.DataFrame(rows, columns=["kind", "longitude", "latitude", "shape"])
     coverage = mark_coverage(np.frombuffer(mapped).reshape(-1, 2))
     low, high = box.bottom_left, box.top_right

@@ -59,7 +59,7 @@ def _answers(rows: pd.DataFrame, name: str, packed: pd.Series) -> pd.Series:
 
 
 def read_votes(source: Source) -> Reading:
-    """One row an answer. Rejected assignments are left out, and a worker's last answer counts."""
+    """Read one row an answer, without rejected assignments. A worker's last answer counts."""
     reading = read_table(source, _COLUMNS, "sources.votes")
     rows = reading.rows
     is_refused = (rows["assignment_status"].str.casefold() == "rejected") | rows["reject"].notna()
@@ -84,10 +84,8 @@ def read_votes(source: Source) -> Reading:
     long = pd.concat(votes).dropna(subset="answer")
     long = long[long.index.isin(reading.rows.index)]
     if long.empty:
-        raise InputError(
-            f"{source.path} has no answers. Put yes or no under any of {', '.join(NEARBY)}, or "
-            "name your columns under [sources.votes.columns]."
-        )
+        remedy = f"Put yes or no under any of {', '.join(NEARBY)}, or set [sources.votes.columns]."
+        raise InputError("The table of votes has no answers.", remedy, source.path)
     repeats = long.duplicated(["hotel_id", "worker", "feature"], keep="last")
     long = long[~repeats | long["worker"].isna()]
     return replace(

@@ -73,7 +73,9 @@ def write_batch(
     prefix = f"{image_url.rstrip('/')}/" if image_url else ""
     try:
         if folder.exists() and any(folder.iterdir()):
-            raise SettingsError(f"{folder} has files in it, perhaps answers. Name a new folder.")
+            raise SettingsError(
+                "The folder has files in it, perhaps answers.", "Name a new one.", folder
+            )
         folder.mkdir(parents=True, exist_ok=True)
         for position, hotel in enumerate(hotels.itertuples()):
             if len(rows) == count:
@@ -83,10 +85,12 @@ def write_batch(
                 sheet.save(folder / name, quality=90)
                 rows.append((hotel.hotel_id, prefix + name, round(hotel.doubt, 3)))
         if not rows:
-            raise InputError("No hotel with an image is left to label. See the tile_views table.")
+            raise InputError(
+                "No hotel with an image is left to label.", "See the tile_views table."
+            )
         batch = pd.DataFrame(rows, columns=["hotel_id", "image", "doubt"])
         blank = batch[["hotel_id", "image"]].assign(**dict.fromkeys(SEEN_FROM_ABOVE, ""))
         for_spreadsheet(blank).to_csv(folder / "batch.csv", index=False)
     except OSError as error:
-        raise SettingsError(f"Cannot write to {folder}: {error.strerror}. Name another.") from None
+        raise SettingsError(f"{error.strerror}.", "Name another folder.", folder) from None
     return batch

@@ -14,7 +14,7 @@ from stayrank.config.location import VISION_MODEL
 from stayrank.errors import InputError
 from stayrank.imagery.features import describer
 from stayrank.imagery.images import BadImage, open_image, refuse_plain
-from stayrank.imagery.svm import ViewMachine, seen
+from stayrank.imagery.svm import MultiViewSvm, seen
 
 
 class TileClassifier(ClassifierMixin, BaseEstimator):
@@ -66,7 +66,7 @@ class TileClassifier(ClassifierMixin, BaseEstimator):
         groups = np.arange(len(labels)) if groups is None else np.asarray(groups)
         views = self.describe(X)
         usable = seen(views).any(axis=1)
-        self.machine_ = ViewMachine(self.C).fit(views[usable], labels[usable], groups[usable])
+        self.machine_ = MultiViewSvm(self.C).fit(views[usable], labels[usable], groups[usable])
         self.classes_, self.n_views_ = self.machine_.classes, views.shape[1]
         return self
 

@@ -1,4 +1,4 @@
-"""The features of each view, kept in the lake so that no image is described twice."""
+"""The features of each view, stored so that no image is described twice."""
 
 import hashlib
 import io
@@ -14,8 +14,7 @@ from stayrank.errors import LakeError
 from stayrank.imagery.images import BadImage
 from stayrank.imagery.providers import Provider, Unavailable
 from stayrank.imagery.views import Cutter, View, views_of
-from stayrank.lake import fingerprint
-from stayrank.lake.store import Store
+from stayrank.storage import Storage
 
 PACK_SIZE = 1_000
 
@@ -26,9 +25,8 @@ class Descriptions:
     A run that is killed loses one pack at most, and two runs at once can only repeat a view.
     """
 
-    def __init__(self, store: Store, settings: LocationSettings) -> None:
-        self._store, self._folder = store, f"tile_descriptions/{settings.features}"
-        self.version = fingerprint(settings.features == "vision" and settings.vision_model)[:12]
+    def __init__(self, store: Storage, features: str, version: str) -> None:
+        self._store, self._folder, self.version = store, f"tile_descriptions/{features}", version
 
     def packs(self) -> list[str]:
         return [name for name in self._store.names(self._folder) if name.startswith(self.version)]
@@ -74,7 +72,7 @@ class Descriptions:
             rows = index.get_indexer(stored)
             found[rows[rows >= 0]] = features[rows >= 0]
         if np.isnan(found[:-1, 0]).any():
-            raise LakeError(f"Run again: features of tiles have gone from {self._folder}.")
+            raise LakeError("Features of tiles have gone.", "Run again.", self._folder)
         return found[codes].reshape(*names.shape, found.shape[1])
 
 

@@ -21,7 +21,9 @@ def describer(features: str, model: str = VISION_MODEL) -> Describer:
     if features == "vision":
         return _embedder(model)
     if features != "texture":
-        raise SettingsError(f"Set `features` to 'texture' or 'vision', not {features!r}.")
+        raise SettingsError(
+            "Unknown features.", "Set them to 'texture' or 'vision'.", cell=features
+        )
     return colour_and_texture
 
 
@@ -32,16 +34,14 @@ def _embedder(model: str) -> Describer:
         from transformers import Dinov2Model
     except ImportError:
         raise SettingsError(
-            "Install the extra with `pip install 'stayrank[vision]'`, or set features = "
-            '"texture": the vision features need torch and transformers.'
+            "The vision features need torch and transformers.",
+            'Run `pip install "stayrank[vision]"`, or set features = "texture".',
         ) from None
     try:
         network = Dinov2Model.from_pretrained(model, use_safetensors=True).eval()
     except (OSError, ValueError):
-        raise SettingsError(
-            f"Cannot load {model}. Check the connection to the model hub, or set "
-            "location.vision_model to a folder that holds the model."
-        ) from None
+        remedy = "Check the connection to the model hub, or set location.vision_model to a folder."
+        raise SettingsError("The vision model cannot be loaded.", remedy, model) from None
 
     def embed(image: Image.Image) -> np.ndarray:
         pixels = np.asarray(image.resize((_VISION_SIDE, _VISION_SIDE))) / 255

@@ -14,8 +14,8 @@ from urllib.parse import quote
 
 from stayrank.config.location import TileSource
 from stayrank.errors import InputError, SettingsError
-from stayrank.lake.store import Store
-from stayrank.web import FetchError, Manners, PoliteClient, host_of
+from stayrank.storage import Storage
+from stayrank.web import FetchError, FetchPolicy, PoliteClient
 
 CACHE = "tile_cache"
 MAX_TILE_BYTES = 20 * 1024**2
@@ -42,7 +42,7 @@ class Tile(NamedTuple):
 
 
 class Unavailable(Exception):
-    """The provider did not answer this time. The message holds no part of the URL but its host."""
+    """The provider did not answer this time. The message holds no part of the URL."""
 
 
 def _hash(data: bytes) -> str:
@@ -82,10 +82,10 @@ class _Folder(Provider):
                 if is_tile and dot + suffix.lower() in _SUFFIXES:
                     self._files[prefix + stem] = f"{parent}/{name}"
         if not self._files:
-            raise InputError(
-                f"{folder} has no tiles. Name them like 15/17059/11948.png or by quadkey, or "
-                "correct sources.tiles.path."
+            remedy = (
+                "Name them like 15/17059/11948.png or by quadkey, or correct sources.tiles.path."
             )
+            raise InputError("The folder has no tiles.", remedy, folder)
 
     @cached_property
     def version(self) -> str:
@@ -127,13 +127,9 @@ class _Web(Provider):
 
     is_remote = True
 
-    def __init__(self, template: str, variable: str, client: PoliteClient, store: Store) -> None:
-        self._template, self._variable, self._client, self._store = (
-            template,
-            variable,
-            client,
-            store,
-        )
+    def __init__(self, template: str, variable: str, client: PoliteClient, store: Storage) -> None:
+        self._template, self._variable = template, variable
+        self._client, self._store = client, store
         self._name = _hash(_CREDENTIAL.sub("", template).encode())
         self._stored: set[Tile] = set()
 
@@ -151,8 +147,8 @@ class _Web(Provider):
         key = os.environ.get(self._variable, "").strip()
         if not key and "{key}" in self._template:
             raise SettingsError(
-                "Put the tile provider's key in the environment variable that "
-                "sources.tiles.key_variable names (STAYRANK_TILE_KEY by default): it is not set."
+                "The tile provider's key is not set.",
+                "Put it in the variable that sources.tiles.key_variable names (STAYRANK_TILE_KEY).",
             )
         fields = tile._asdict() | {"-y": tile.y_from_south, "quadkey": tile.quadkey}
         fields["key"] = quote(key, safe="")
@@ -167,9 +163,7 @@ class _Web(Provider):
         except FetchError as error:
             if error.status in _NO_SUCH_TILE:
                 return None
-            # The client's message quotes the path, where some providers want the key.
-            cause = re.sub(r"https?://\S+", host_of(self._template), str(error))
-            raise Unavailable(cause.rstrip(".")) from None
+            raise Unavailable(error.problem.rstrip(".")) from None  # the path may hold the key
 
     def settle(self, tile: Tile, data: bytes | None) -> None:
         if data is None:
@@ -181,11 +175,12 @@ class _Web(Provider):
 
 
 @contextmanager
-def open_provider(source: TileSource, store: Store) -> Iterator[Provider]:
+def open_provider(source: TileSource, store: Storage) -> Iterator[Provider]:
+    """Open a source of tiles. Those that are fetched are kept in `store`."""
     if source.url is not None:
         template = source.url.get_secret_value()
-        manners = Manners(delay=source.delay, max_bytes=MAX_TILE_BYTES, contact=source.contact)
-        with PoliteClient([template], manners) as client:
+        policy = FetchPolicy(delay=source.delay, max_bytes=MAX_TILE_BYTES, contact=source.contact)
+        with PoliteClient([template], policy) as client:
             yield _Web(template, source.key_variable, client, store)
         return
     path = Path(str(source.path))
@@ -196,7 +191,5 @@ def open_provider(source: TileSource, store: Store) -> Iterator[Provider]:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
             yield _MBTiles(path, database)
     except sqlite3.Error as error:
-        raise InputError(
-            f"{path} is neither a folder nor a readable MBTiles file ({error}). Correct "
-            "sources.tiles.path."
-        ) from None
+        problem = "The tiles are neither a folder nor a readable MBTiles file."
+        raise InputError(problem, "Correct sources.tiles.path.", path, str(error)) from None

@@ -40,11 +40,8 @@ class _OneView:
         self._scale = spread + _SPREAD_FLOOR * spread.mean() + 1e-9
         self._known = (features - self._mean) / self._scale
         self._gamma = 0.5 / max(self._known.var(axis=0).sum(), 1e-9)
-        self._kernel, self._targets, self._C = (
-            rbf_kernel(self._known, gamma=self._gamma),
-            targets,
-            C,
-        )
+        self._kernel = rbf_kernel(self._known, gamma=self._gamma)
+        self._targets, self._C = targets, C
         self._weights, self._bias = self._train(np.arange(len(features)))
 
     def _train(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -74,7 +71,7 @@ def seen(views: np.ndarray) -> np.ndarray:
     return ~np.isnan(views[:, :, 0])
 
 
-class ViewMachine:
+class MultiViewSvm:
     """An SVM for each view, joined by a logistic regression on their held-out margins.
 
     With one view that is Platt scaling. `views` have shape (places, views, features), with NaN
@@ -94,10 +91,10 @@ class ViewMachine:
         """`weights` undo any oversampling of a class, so that probabilities stay true."""
         self.classes, codes = np.unique(labels, return_inverse=True)
         if fewest_groups(codes, groups) < MIN_GROUPS_A_CLASS:
-            raise InputError(
-                f"Label more images: it takes two classes, with usable images of at least "
-                f"{MIN_GROUPS_A_CLASS} places each."
+            problem = (
+                f"It takes two classes, with usable images of {MIN_GROUPS_A_CLASS} places each."
             )
+            raise InputError(problem, "Label more images.")
         weights = np.ones(len(codes)) if weights is None else weights / weights.mean()
         self.shares = np.bincount(codes, weights) / weights.sum()
         wanted = np.arange(len(self.classes)) if len(self.classes) > 2 else np.array([1])

@@ -9,7 +9,7 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.tree import DecisionTreeClassifier
 
 from stayrank.imagery.images import SIDE
-from stayrank.imagery.svm import ViewMachine, deal_folds, fewest_groups
+from stayrank.imagery.svm import MultiViewSvm, deal_folds, fewest_groups
 from stayrank.imagery.views import world_pixels
 
 MIN_BLOCKS_A_CLASS = 5
@@ -41,7 +41,7 @@ def choose_examples(hotels: pd.DataFrame) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class LabelledViews:
     """Labelled hotels: `views` of shape (hotels, zooms, features), and a value each in the rest."""
 
     views: np.ndarray
@@ -49,9 +49,9 @@ class Lesson:
     blocks: np.ndarray
     weights: np.ndarray
 
-    def svm(self, rows: np.ndarray | slice = slice(None)) -> ViewMachine:
+    def svm(self, rows: np.ndarray | slice = slice(None)) -> MultiViewSvm:
         parts = (self.views, self.labels, self.blocks, self.weights)
-        return ViewMachine().fit(*(part[rows] for part in parts))
+        return MultiViewSvm().fit(*(part[rows] for part in parts))
 
     def _held_out_answers(self) -> dict[str, np.ndarray]:
         folds = deal_folds(self.labels, self.blocks)

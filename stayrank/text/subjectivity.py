@@ -114,9 +114,9 @@ class SubjectivityClassifier:
         for label in (False, True):
             numbers, distinct = pd.factorize(documents[labels == label])
             if len(distinct) < FOLDS:
+                kind = "reviews" if label else "descriptions"
                 raise ModelError(
-                    f"Subjectivity needs {FOLDS} different English "
-                    f"{'reviews' if label else 'descriptions'}, and has {len(distinct)}."
+                    f"Subjectivity needs {FOLDS} different English {kind}.", "Add more."
                 )
             folds[labels == label] = numbers % FOLDS
         counts, grams = _count(pa.array(sentences, pa.string()))
@@ -140,7 +140,7 @@ class SubjectivityClassifier:
         return table
 
     def probabilities(self, sentences: pa.Array | Sequence[str]) -> np.ndarray:
-        """One for each sentence."""
+        """Give each sentence's chance: expit(Σ weights of its n-grams / √length + intercept)."""
         if not len(sentences):
             return np.empty(0)
         grams, bounds = _grams(pa.array(sentences, pa.string()))

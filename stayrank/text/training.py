@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from stayrank.crawl.page import number_for
+from stayrank.hashing import number_for
 from stayrank.text.formulas import readability
 from stayrank.text.subjectivity import FOLDS
 from stayrank.text.weekly import first_monday_after
@@ -21,7 +21,7 @@ JUDGED_AT_ONCE = 1_500
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingTexts:
     """One classifier's training texts, and the first week that it may serve."""
 
     week: str
@@ -62,16 +62,16 @@ def _first_english(parts: Iterable[pd.DataFrame], count: int) -> dict[str, pd.Ti
     return found
 
 
-def plan_lessons(quarters: Iterable[pd.DataFrame], descriptions: pd.Series) -> list[Lesson]:
-    """The lessons that the texts allow. `quarters` have `date` and `text`, and come in order."""
+def plan_training(quarters: Iterable[pd.DataFrame], descriptions: pd.Series) -> list[TrainingTexts]:
+    """Choose each classifier's texts. `quarters` have `date` and `text`, and come in order."""
     undated = descriptions.to_frame("text").assign(date=pd.NaT)
     described = list(_first_english([undated], SIZES[-1] // 2))
     if len(described) < FOLDS:
         return []
     reviews = _first_english(quarters, SIZES[-1])
     known_from = first_monday_after(pd.Series(list(reviews.values()), dtype="datetime64[us]"))
-    lessons = {}
+    planned = {}
     for size in (size for size in SIZES if size <= len(reviews)):
         week = week_of(known_from[size - 1])
-        lessons[week] = Lesson(week, list(reviews)[:size], described[: size // 2])
-    return list(lessons.values())
+        planned[week] = TrainingTexts(week, list(reviews)[:size], described[: size // 2])
+    return list(planned.values())

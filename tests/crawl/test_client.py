@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from review_site import review_site
 
-from stayrank.web import MAX_FAILURES_IN_A_ROW, FetchError, Manners, PoliteClient
+from stayrank.web import MAX_FAILURES_IN_A_ROW, FetchError, FetchPolicy, PoliteClient
 
-QUICK = Manners(delay=0, retries=2, backoff=0.05, max_bytes=10_000, contact="ops@example.org")
+QUICK = FetchPolicy(delay=0, retries=2, backoff=0.05, max_bytes=10_000, contact="ops@example.org")
 
 
 @pytest.fixture
@@ -64,8 +64,11 @@ def test_a_trickle_is_stopped_at_the_deadline(site, start):
             time.sleep(0.05)
 
     site.paths["/a"] = trickle
-    manners = replace(QUICK, timeout=1.5, retries=0)
-    with PoliteClient([site.url], manners) as client, pytest.raises(FetchError, match="/a took"):
+    policy = replace(QUICK, timeout=1.5, retries=0)
+    with (
+        PoliteClient([site.url], policy) as client,
+        pytest.raises(FetchError, match=r"took longer.*/a"),
+    ):
         client.get(f"{site.url}/a")
 
 
@@ -75,7 +78,7 @@ def test_redirects_keep_to_the_hosts_and_to_robots(site, client):
         site.paths = {path: (302, {"Location": to}, b"") for path, to in targets.items()}
         site.paths |= {"/page": b"page", "/robots.txt": b"User-agent: stayrank\nDisallow: /priv"}
         assert client.get(f"{site.url}/ok").url == f"{site.url}/page"
-        for path, why in (("/loop", "loop"), ("/off", "not a configured"), ("/sly", "forbids")):
+        for path, why in (("/loop", "loop"), ("/off", "not on a configured"), ("/sly", "forbids")):
             with pytest.raises(FetchError, match=why):
                 client.get(site.url + path)
         assert not other.log and not site.times("/private")

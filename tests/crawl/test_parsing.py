@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import ROOT, real
 
 from stayrank.crawl import parse_page
-from stayrank.crawl.dating import date_span
+from stayrank.crawl.dating import date_spans
 from stayrank.crawl.profiles import load_profiles
 from stayrank.crawl.reviewers import discloses, travel_category
 from stayrank.errors import SettingsError
@@ -160,7 +160,7 @@ def test_a_wrong_charset(actual, stated):
     ],
 )
 def test_a_rough_date_is_its_last_possible_day(text, latest):
-    span = date_span(text, SEEN, language="de")
+    (span,) = date_spans([text], SEEN, language="de")
     assert (span and str(span[1])) == latest
 
 

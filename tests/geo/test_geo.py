@@ -167,7 +167,7 @@ def test_a_dump_speaks_only_for_the_kinds_it_has_and_is_forgotten_when_removed(t
 @pytest.mark.parametrize("name", ["a.txt", "a.zip", "a.osm.pbf", "a.osm"])
 def test_other_files_are_refused_by_name(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(InputError, match=f"{name} is not a whole"):
+    with pytest.raises(InputError, match=f"is not a whole.*{name}"):
         (read_osm if "osm" in name else read_geonames)(tmp_path / name)
 
 

@@ -9,7 +9,7 @@ from location_support import project, run_location
 from stayrank.config import Source
 from stayrank.config.location import OpeningSurveySource
 from stayrank.errors import InputError, SettingsError
-from stayrank.geo.characteristics import UNCODED, code_answers, read_codebook, tally
+from stayrank.geo.characteristics import UNCODED, code_answers, count_characteristics, read_codebook
 from stayrank.geo.consensus import combine_votes
 from stayrank.geo.votes import read_votes, restore_ids
 from stayrank.markets import join_history
@@ -132,11 +132,11 @@ def test_the_survey_is_weighted_to_strata_with_the_users_codebook(tmp_path):
     for name, text in files.items():
         (tmp_path / f"{name}.csv").write_text(text, "utf-8")
     source = OpeningSurveySource(**{name: str(tmp_path / f"{name}.csv") for name in files})
-    result = tally(source)
+    result = count_characteristics(source)
     assert result.table["characteristic"].tolist() == ["Views", "Baths", UNCODED]
     assert result.table["share"].tolist() == [0.25, 0.5, 0.25]
     assert result.table["weighted_share"].tolist() == pytest.approx([5 / 8, 2 / 8, 1 / 8])
     assert "20% of the population have no respondent" in " ".join(result.notes)
     (tmp_path / "population.csv").write_text("age,population\nyoung,30\n")
-    with pytest.raises(InputError, match="stratum 'old'"):
-        tally(source)
+    with pytest.raises(InputError, match=r"lacks a stratum.*: old"):
+        count_characteristics(source)

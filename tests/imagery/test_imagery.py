@@ -13,9 +13,9 @@ from support import real
 from stayrank.errors import InputError, SettingsError
 from stayrank.imagery import TileClassifier
 from stayrank.imagery.images import BadImage, open_image, refuse_plain
-from stayrank.imagery.svm import ViewMachine, deal_folds
+from stayrank.imagery.svm import MultiViewSvm, deal_folds
 from stayrank.imagery.texture import colour_and_texture
-from stayrank.imagery.training import MAX_TAGGED_A_CLASS, Lesson, choose_examples
+from stayrank.imagery.training import MAX_TAGGED_A_CLASS, LabelledViews, choose_examples
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +36,18 @@ def test_real_beaches_and_downtowns_are_learned_from_121_labels():
     for name, least in (("beach", 0.96), ("buildings", 0.82)):
         classifier = TileClassifier().fit(tiles[train], names[train] == name)
         assert classifier.score(tiles[test], names[test] == name) >= least
+
+
+def test_the_vision_extra_adds_an_embedding_that_tells_pictures_apart(pictures):
+    for name in ("torch", "transformers"):
+        pytest.importorskip(name, reason='it needs `pip install "stayrank[vision]"`')
+    paths, labels = pictures
+    classifier = TileClassifier("vision").fit(paths[5:15], labels[5:15])
+    assert classifier.predict([paths[0], paths[-1]]).tolist() == ["grey", "colour"]
+    texture, vision = (c.describe([paths[0], paths[1]]) for c in (TileClassifier(), classifier))
+    embedding, rest = np.split(vision[:, 0], [2 * 384], axis=1)  # class token and mean patch
+    np.testing.assert_array_equal(rest, texture[:, 0])
+    assert np.isfinite(embedding).all() and not np.allclose(*embedding)
 
 
 def test_it_works_inside_scikit_learn(pictures):
@@ -128,7 +140,7 @@ def test_probabilities_are_calibrated_even_after_oversampling():
     views, labels = blobs(1_000, 0.7)
     kept = labels | (np.arange(1_000) % 4 == 0)
     weights = np.where(labels, 1.0, 4.0)[kept]
-    machine = ViewMachine().fit(views[kept], labels[kept], np.arange(kept.sum()), weights)
+    machine = MultiViewSvm().fit(views[kept], labels[kept], np.arange(kept.sum()), weights)
     views, labels = blobs(5_000, 0.7, seed=1)
     chances = machine.probabilities(views)[:, 1]
     bins = pd.DataFrame({"said": chances, "true": labels}).groupby(pd.qcut(chances, 5)).mean()
@@ -144,7 +156,7 @@ def test_folds_keep_a_hotel_whole_and_spread_a_rare_class():
 
 def test_only_a_classifier_that_beats_chance_is_used():
     def used(views, labels, blocks):
-        scores = Lesson(views, labels, blocks, np.ones(len(labels))).validate()
+        scores = LabelledViews(views, labels, blocks, np.ones(len(labels))).validate()
         return scores.set_index("classifier")["used"].to_dict()
 
     assert used(*blobs(120, 1.5), np.arange(120)) == {"svm": True, "tree": False}
