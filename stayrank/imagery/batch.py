@@ -1,5 +1,6 @@
 """A batch of images for people to label."""
 
+import io
 import math
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from stayrank.imagery.providers import Provider, Unavailable
 from stayrank.imagery.training import shuffled
 from stayrank.imagery.views import Cutter, View, views_of
 from stayrank.quoting import for_spreadsheet
+from stayrank.saving import save_file
 from stayrank.schemas.location import SEEN_FROM_ABOVE
 
 _GAP, _RING = 4, 7
@@ -71,26 +73,19 @@ def write_batch(
     """Write `batch.csv` and an image each for the first `count` hotels that have one."""
     cutter, rows = Cutter(provider), list[tuple[str, str, float]]()
     prefix = f"{image_url.rstrip('/')}/" if image_url else ""
-    try:
-        if folder.exists() and any(folder.iterdir()):
-            raise SettingsError(
-                "The folder has files in it, perhaps answers.", "Name a new one.", folder
-            )
-        folder.mkdir(parents=True, exist_ok=True)
-        for position, hotel in enumerate(hotels.itertuples()):
-            if len(rows) == count:
-                break
-            if sheet := _sheet(cutter, views_of(hotels[position : position + 1], zooms)):
-                name = f"{len(rows) + 1:05d}.jpg"
-                sheet.save(folder / name, quality=90)
-                rows.append((hotel.hotel_id, prefix + name, round(hotel.doubt, 3)))
-        if not rows:
-            raise InputError(
-                "No hotel with an image is left to label.", "See the tile_views table."
-            )
-        batch = pd.DataFrame(rows, columns=["hotel_id", "image", "doubt"])
-        blank = batch[["hotel_id", "image"]].assign(**dict.fromkeys(SEEN_FROM_ABOVE, ""))
-        for_spreadsheet(blank).to_csv(folder / "batch.csv", index=False)
-    except OSError as error:
-        raise SettingsError(f"{error.strerror}.", "Name another folder.", folder) from None
+    if any(folder.glob("*")):
+        raise SettingsError("The folder has files in it, perhaps answers.", "Name another.", folder)
+    for position, hotel in enumerate(hotels.itertuples()):
+        if len(rows) == count:
+            break
+        if sheet := _sheet(cutter, views_of(hotels[position : position + 1], zooms)):
+            name = f"{len(rows) + 1:05d}.jpg"
+            sheet.save(image := io.BytesIO(), "JPEG", quality=90)
+            save_file(folder / name, image.getvalue(), make_folders=True)
+            rows.append((hotel.hotel_id, prefix + name, round(hotel.doubt, 3)))
+    if not rows:
+        raise InputError("No hotel with an image is left to label.", "See the tile_views table.")
+    batch = pd.DataFrame(rows, columns=["hotel_id", "image", "doubt"])
+    blank = batch[["hotel_id", "image"]].assign(**dict.fromkeys(SEEN_FROM_ABOVE, ""))
+    save_file(folder / "batch.csv", for_spreadsheet(blank).to_csv(index=False).encode())
     return batch

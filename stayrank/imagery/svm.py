@@ -8,21 +8,11 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from stayrank.errors import InputError
+from stayrank.folds import deal_folds
 
-FOLDS = 5
 MIN_GROUPS_A_CLASS = 2
 _SPREAD_FLOOR = 0.3  # of the mean spread, so that a feature that hardly varies is not blown up
 _ROWS_AT_ONCE = 2_000
-
-
-def deal_folds(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Each row's fold. A group stays whole, and every class is spread over the folds."""
-    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
-    _, group = np.unique(groups, return_inverse=True)
-    rarest = np.full(group.max() + 1, np.inf)
-    np.minimum.at(rarest, group, sizes[classes] + classes / len(sizes))
-    order = np.lexsort([np.random.default_rng(0).random(len(rarest)), rarest])
-    return np.argsort(order)[group] % FOLDS
 
 
 def fewest_groups(labels: np.ndarray, groups: np.ndarray) -> int:

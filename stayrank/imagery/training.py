@@ -8,8 +8,9 @@ from scipy import stats
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.tree import DecisionTreeClassifier
 
+from stayrank.folds import deal_folds
 from stayrank.imagery.images import SIDE
-from stayrank.imagery.svm import MultiViewSvm, deal_folds, fewest_groups
+from stayrank.imagery.svm import MultiViewSvm, fewest_groups
 from stayrank.imagery.views import world_pixels
 
 MIN_BLOCKS_A_CLASS = 5

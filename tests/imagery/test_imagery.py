@@ -11,9 +11,10 @@ from sklearn.model_selection import cross_val_score
 from support import real
 
 from stayrank.errors import InputError, SettingsError
+from stayrank.folds import deal_folds
 from stayrank.imagery import TileClassifier
 from stayrank.imagery.images import BadImage, open_image, refuse_plain
-from stayrank.imagery.svm import MultiViewSvm, deal_folds
+from stayrank.imagery.svm import MultiViewSvm
 from stayrank.imagery.texture import colour_and_texture
 from stayrank.imagery.training import MAX_TAGGED_A_CLASS, LabelledViews, choose_examples
 
