@@ -7,6 +7,9 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.errors import InputError
+from stayrank.geo.geonames import read_geonames
+from stayrank.geo.nearby import measure
+from stayrank.geo.osm import read_osm
 from stayrank.geo.tags import MAPPED, Geotags
 from stayrank.lake import Lake, code_digest, digest_files, fingerprint
 from stayrank.outcome import Outcome
@@ -21,9 +24,6 @@ FORMATS = {"osm": (".pbf", ".osm"), "geonames": (".txt", ".tsv", ".zip")}
 
 
 def _store(lake: Lake, name: str, path: Path, made: str) -> None:
-    from stayrank.geo.geonames import read_geonames
-    from stayrank.geo.osm import read_osm
-
     tags = read_osm(path) if name == "osm" else read_geonames(path)
     facts = GeotagFacts(
         coverage={"kinds": tags.kinds, "reach": tags.reach, "box": tags.box},
@@ -79,8 +79,6 @@ def _stored(lake: Lake) -> Iterator[tuple[str, Geotags]]:
 )
 def measure_geotags(lake: Lake, settings: Settings) -> Outcome:
     """Find what is near each hotel."""
-    from stayrank.geo.nearby import measure
-
     hotels = lake.read(HOTEL_PLACES).dropna(subset="latitude")
     features = measure(hotels, _stored(lake), settings.location.near)
     lake.write(GEOTAG_FEATURES, features)

@@ -6,10 +6,12 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.errors import SettingsError, nearest
-from stayrank.geo.characteristics import SETTING, tally
+from stayrank.geo.characteristics import SETTING, count_characteristics
+from stayrank.geo.consensus import combine_votes
 from stayrank.geo.crime import crime_by_week, read_crime
 from stayrank.geo.location import join_location
-from stayrank.geo.votes import read_votes, restore_ids
+from stayrank.geo.places import locate
+from stayrank.geo.votes import read_votes
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
 from stayrank.schemas.location import (
@@ -26,6 +28,7 @@ from stayrank.schemas.location import (
 )
 from stayrank.schemas.reviews import PAGE_FACTS
 from stayrank.schemas.sources import BOOKINGS, HOTELS, REJECTS
+from stayrank.sources.ids import restore_ids
 from stayrank.sources.reader import attribute_name
 from stayrank.tasks.sources import source_stage
 from stayrank.tasks.stage import stage
@@ -54,8 +57,6 @@ def problem_notes(rows: pd.DataFrame, what: str) -> list[str]:
 )
 def locate_hotels(lake: Lake, as_of: date) -> Outcome:
     """Give each hotel one checked position: the hotels file's, a booking's, or its page's."""
-    from stayrank.geo.places import locate
-
     booked = lake.read(BOOKINGS, columns=[*_WHERE, "booked_on"])
     booked = booked[booked["booked_on"] < pd.Timestamp(as_of)]
     latest = booked.groupby(_WHERE, dropna=False)["booked_on"].max().sort_values(kind="stable")
@@ -81,8 +82,6 @@ def locate_hotels(lake: Lake, as_of: date) -> Outcome:
 )
 def label_hotels(lake: Lake, settings: Settings) -> Outcome:
     """Combine the votes on each hotel into labels."""
-    from stayrank.geo.consensus import combine_votes
-
     votes, rule = lake.read(LOCATION_VOTES), settings.location.vote_rule
     hotel_ids = restore_ids(votes["hotel_id"], lake.read(HOTEL_PLACES)["hotel_id"])
     labels = combine_votes(votes.assign(hotel_id=hotel_ids).dropna(subset="hotel_id"), rule)
@@ -101,8 +100,8 @@ def _areas(lake: Lake, column: str | None) -> pd.Series:
     hotels = lake.read(HOTELS).drop_duplicates("hotel_id").set_index("hotel_id")
     if attribute_name(column) not in hotels:
         raise SettingsError(
-            f"sources.crime.by names {column!r}, which [sources.hotels] does not have. The nearest "
-            f"it has: {nearest(column, hotels.columns)}."
+            "The hotels have no column of the name in sources.crime.by.",
+            f"Correct it. The nearest: {nearest(column, hotels.columns)}.",
         )
     return hotels[attribute_name(column)]
 
@@ -141,7 +140,7 @@ def code_opening_survey(lake: Lake, settings: Settings) -> Outcome:
     """Count the characteristics that people name in the opening survey."""
     source = settings.sources.opening_survey
     assert source
-    result = tally(source)
+    result = count_characteristics(source)
     lake.write(REJECTS, result.reading.rejects, "opening_survey")
     lake.write(CHARACTERISTICS, result.table)
     good, bad = len(result.reading.rows), len(result.reading.rejects)

@@ -7,6 +7,9 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.crawl.archive import PAGE_SUFFIXES, Archive
+from stayrank.crawl.crawler import crawl
+from stayrank.crawl.profiles import load_profiles
+from stayrank.crawl.sightings import emptied_pages, read_pages
 from stayrank.lake import Lake, code_digest, digest_files, fingerprint
 from stayrank.outcome import Outcome
 from stayrank.schemas.facts import PageFacts
@@ -22,6 +25,7 @@ USUAL_UNREVIEWED_SHARE = 0.05
 
 
 def known_hotels(lake: Lake) -> pd.Series:
+    """List the hotel ids of every source."""
     ids = (lake.read(t, columns=["hotel_id"])["hotel_id"].drop_duplicates() for t in HOTEL_TABLES)
     return pd.concat(ids).drop_duplicates()
 
@@ -60,13 +64,10 @@ def _parser(settings: Settings) -> str:
 )
 def crawl_pages(lake: Lake, settings: Settings) -> Outcome:
     """Fetch each hotel's pages of reviews, as far as they are new."""
-    from stayrank.crawl.crawler import crawl
-    from stayrank.crawl.profiles import load_profiles
-
     urls, profiles = _urls(lake, settings), load_profiles(_profile_files(settings))
-    tallies = crawl(urls, Archive(lake.store), settings.reviews, profiles, _parser(settings))
-    problems = [(tally.hotel_id, problem) for tally in tallies for problem in tally.problems]
-    requested, stored = sum(t.requested for t in tallies), sum(t.stored for t in tallies)
+    reports = crawl(urls, Archive(lake.store), settings.reviews, profiles, _parser(settings))
+    problems = [(report.hotel_id, str(error)) for report in reports for error in report.problems]
+    requested, stored = sum(r.requested for r in reports), sum(r.stored for r in reports)
     notes = []
     if problems:
         notes.append(
@@ -74,9 +75,9 @@ def crawl_pages(lake: Lake, settings: Settings) -> Outcome:
             f"could not all be fetched; their earlier reviews are kept. Hotel {problems[0][0]}: "
             f"{problems[0][1]}"
         )
-    if waiting := sum(tally.is_cut_short for tally in tallies):
+    if waiting := sum(report.is_cut_short for report in reports):
         notes.append(f"{waiting:,} hotels wait for the next run (reviews.max_crawl_minutes).")
-    has_failed = bool(problems) and not any(tally.answered for tally in tallies)
+    has_failed = bool(problems) and not any(report.answered for report in reports)
     return Outcome(
         "",
         "failed" if has_failed else "done",
@@ -125,9 +126,6 @@ def _page_ids(lake: Lake, settings: Settings) -> object:
 )
 def parse_pages(lake: Lake, settings: Settings) -> Outcome:
     """Read the hotel and the reviews on each page that is new to this parser."""
-    from stayrank.crawl.profiles import load_profiles
-    from stayrank.crawl.sightings import emptied_pages, read_pages
-
     archive, parser = Archive(lake.store), _parser(settings)
     # Hotels' URLs count only through their pages' ids, or each new booking would stir this stage.
     journals = [archive.journal(*page) for page in _urls(Lake(settings.lake), settings)]

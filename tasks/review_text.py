@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -21,11 +20,10 @@ from stayrank.schemas.reviews import (
 from stayrank.schemas.sources import HOTELS
 from stayrank.tasks.pages import HOTEL_TABLES, known_hotels
 from stayrank.tasks.stage import stage
+from stayrank.text import SubjectivityClassifier, readability
+from stayrank.text.training import TrainingTexts, plan_training
+from stayrank.text.weekly import weekly_features
 from stayrank.weeks import monday_of
-
-if TYPE_CHECKING:
-    from stayrank.text import SubjectivityClassifier
-    from stayrank.text.training import Lesson
 
 LOCK = "reviews"  # which the stages that write `reviews` also hold
 _UNWORDED = ["review_id", "hotel_id", "date", "rating", "purpose", "disclosed"]
@@ -45,9 +43,7 @@ def _hotel_fact(lake: Lake, name: str) -> pd.Series:
     return pd.concat(parts).groupby("hotel_id")[name].first()
 
 
-def _classifier(lake: Lake, classifier_id: str) -> "SubjectivityClassifier | None":
-    from stayrank.text import SubjectivityClassifier
-
+def _classifier(lake: Lake, classifier_id: str) -> SubjectivityClassifier | None:
     if not classifier_id:
         return None
     if (saved := lake.store.get(f"classifiers/{classifier_id}.npz")) is None:
@@ -63,21 +59,19 @@ def _classifier_id(marks: object) -> str:
     return fingerprint(code_digest("stayrank.text.training"), marks)
 
 
-def _learn(lake: Lake, lesson: "Lesson") -> dict[str, object]:
-    from stayrank.text import SubjectivityClassifier
-
-    classifier = SubjectivityClassifier.from_documents(lesson.descriptions, lesson.reviews)
-    name = _classifier_id(lesson.marks)
+def _learn(lake: Lake, texts: TrainingTexts) -> dict[str, object]:
+    classifier = SubjectivityClassifier.from_documents(texts.descriptions, texts.reviews)
+    name = _classifier_id(texts.marks)
     lake.store.put(f"classifiers/{name}.npz", classifier.to_bytes())
-    lake.store.put(f"classifiers/{name}.json", json.dumps(lesson.marks).encode())
-    sizes = {"reviews": len(lesson.reviews), "descriptions": len(lesson.descriptions)}
-    return {"week": lesson.week, "classifier_id": name, "accuracy": classifier.accuracy, **sizes}
+    lake.store.put(f"classifiers/{name}.json", json.dumps(texts.marks).encode())
+    sizes = {"reviews": len(texts.reviews), "descriptions": len(texts.descriptions)}
+    return {"week": texts.week, "classifier_id": name, "accuracy": classifier.accuracy, **sizes}
 
 
-def _still_good(lake: Lake, lesson: "Lesson", models: pd.DataFrame) -> dict[str, object] | None:
+def _still_good(lake: Lake, texts: TrainingTexts, models: pd.DataFrame) -> dict[str, object] | None:
     for model in models.to_dict("records"):
         marks = json.loads(lake.store.get(f"classifiers/{model['classifier_id']}.json") or "null")
-        if marks and _classifier_id(marks) == model["classifier_id"] and lesson.is_close_to(marks):
+        if marks and _classifier_id(marks) == model["classifier_id"] and texts.is_close_to(marks):
             return model
     return None
 
@@ -92,12 +86,10 @@ def _still_good(lake: Lake, lesson: "Lesson", models: pd.DataFrame) -> dict[str,
 )
 def train_subjectivity(lake: Lake) -> Outcome:
     """Train a classifier for each era of the reviews that has none close enough to it."""
-    from stayrank.text.training import plan_lessons
-
     before, rows = lake.read(SUBJECTIVITY_MODELS), list[dict]()
-    for lesson in plan_lessons(_quarters(lake, ["date", "text"]), _hotel_fact(lake, "description")):
+    for texts in plan_training(_quarters(lake, ["date", "text"]), _hotel_fact(lake, "description")):
         try:
-            model = _still_good(lake, lesson, before) or _learn(lake, lesson)
+            model = _still_good(lake, texts, before) or _learn(lake, texts)
         except ModelError:  # the texts repeat each other's sentences
             continue
         # One that was kept may start as late as a larger one, which then replaces it.
@@ -123,8 +115,6 @@ def train_subjectivity(lake: Lake) -> Outcome:
 )
 def score_reviews(lake: Lake) -> Outcome:
     """Score the reviews that have no scores from the newest classifier and this code."""
-    from stayrank.text import readability
-
     newest = "".join(lake.read(SUBJECTIVITY_MODELS)["classifier_id"][-1:])
     scorer = ScoreFacts(scorer=fingerprint(code_digest("stayrank.text.formulas"), newest))
     stale = {tuple(footer.key): footer for footer in lake.footers(REVIEW_SCORES)}
@@ -159,26 +149,6 @@ def _reviews_known_before(lake: Lake, monday: pd.Timestamp) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def _features(lake: Lake, hotel_ids: pd.Series) -> pd.DataFrame:
-    """The weeks before the newest classifier's have few reviews, which are scored here."""
-    from stayrank.text import readability
-    from stayrank.text.weekly import FIRST_WEEK, running_means, splice
-
-    models = lake.read(SUBJECTIVITY_MODELS)
-    starts = [pd.Timestamp(monday_of(week)) for week in (FIRST_WEEK, *models["week"])]
-    eras = []
-    if len(models):
-        early = _reviews_known_before(lake, starts[-1])
-        for name in ["", *models["classifier_id"][:-1]]:
-            scored = early.join(readability(early["text"], _classifier(lake, name)))
-            eras.append(running_means(scored))
-    scores = lake.read(REVIEW_SCORES, columns=["review_id", *(c.name for c in TEXT_SCORES)])
-    reviews = lake.read(REVIEWS, columns=_UNWORDED)
-    eras.append(running_means(reviews.merge(scores.drop_duplicates("review_id"), how="left")))
-    features = splice(list(zip(starts, eras, strict=True)), hotel_ids)
-    return features.join(_hotel_fact(lake, "amenities"), on="hotel_id")
-
-
 @stage(
     "sum up reviews",
     reads=[REVIEWS, REVIEW_SCORES, SUBJECTIVITY_MODELS, PAGE_FACTS, *HOTEL_TABLES],
@@ -188,7 +158,16 @@ def _features(lake: Lake, hotel_ids: pd.Series) -> pd.DataFrame:
 )
 def write_review_features(lake: Lake) -> Outcome:
     """Give each hotel and week the means of its earlier reviews."""
-    features = _features(lake, hotel_ids := known_hotels(lake))
+    models, hotel_ids = lake.read(SUBJECTIVITY_MODELS), known_hotels(lake)
+    starts = [pd.Timestamp(monday_of(week)) for week in models["week"]]
+    scores = lake.read(REVIEW_SCORES, columns=["review_id", *(c.name for c in TEXT_SCORES)])
+    scored = lake.read(REVIEWS, columns=_UNWORDED).merge(
+        scores.drop_duplicates("review_id"), how="left"
+    )
+    early = _reviews_known_before(lake, starts[-1]) if starts else scored[:0]
+    older = [_classifier(lake, name) for name in models["classifier_id"][:-1]]
+    features = weekly_features(scored, early, starts, older, hotel_ids)
+    features = features.join(_hotel_fact(lake, "amenities"), on="hotel_id")
     lake.write(REVIEW_FEATURES, features)
     counts = features.groupby("hotel_id")["review_count"].max()
     unknown = counts[~counts.index.isin(hotel_ids)]

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from stayrank.config import Settings
+from stayrank.crawl.sightings import hotel_facts, merge_sightings
 from stayrank.crawl.table import hash_wording, read_reviews, review_ids
 from stayrank.lake import Lake, fingerprint
 from stayrank.outcome import Outcome
@@ -53,8 +54,6 @@ def read_review_table(lake: Lake, settings: Settings) -> Outcome:
 )
 def merge_page_reviews(lake: Lake) -> Outcome:
     """Keep each review of the pages once, unless the user's table has it too."""
-    from stayrank.crawl.sightings import hotel_facts, merge_sightings
-
     sightings = lake.read(PAGE_REVIEWS)
     reviews = merge_sightings(sightings)
     reviews["review_id"] = review_ids(reviews, hash_wording(reviews))

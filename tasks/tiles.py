@@ -3,6 +3,7 @@
 import pandas as pd
 
 from stayrank.config import Settings
+from stayrank.config.location import LocationSettings
 from stayrank.errors import InputError
 from stayrank.geo.location import known_values
 from stayrank.imagery.descriptions import Descriptions, describe_views
@@ -26,6 +27,12 @@ from stayrank.tasks.stage_data import Folder, Measured
 _DESCRIPTIONS = Folder("tile_descriptions", "{settings.location.features}")
 
 
+def _descriptions(lake: Lake, location: LocationSettings) -> Descriptions:
+    model = location.features == "vision" and location.vision_model
+    version = fingerprint(code_digest("stayrank.imagery.descriptions"), model)[:12]
+    return Descriptions(lake.store, location.features, version)
+
+
 def _provider_version(lake: Lake, settings: Settings) -> object:
     assert settings.sources.tiles
     with open_provider(settings.sources.tiles, lake.store) as provider:
@@ -44,7 +51,7 @@ def describe_tiles(lake: Lake, settings: Settings) -> Outcome:
     """Cut out the images around each hotel, and describe those that are new."""
     source, location = settings.sources.tiles, settings.location
     assert source
-    stored = Descriptions(lake.store, location)
+    stored = _descriptions(lake, location)
     with open_provider(source, lake.store) as provider:
         described = describe_views(lake.read(HOTEL_PLACES), provider, stored, location)
     views, usable = described.views, int(described.views["view"].count())
@@ -64,21 +71,6 @@ def describe_tiles(lake: Lake, settings: Settings) -> Outcome:
     return Outcome("", "done", *counts, notes, tables, is_complete=not described.postponed)
 
 
-def _verdicts(scores: pd.DataFrame) -> list[str]:
-    notes = []
-    for feature, rows in scores.groupby("feature"):
-        svm, tree = rows.iloc[0], rows.iloc[-1]
-        scored = (
-            f"balanced accuracy {svm['balanced_accuracy']:.1%} (decision tree "
-            f"{tree['balanced_accuracy']:.1%}) on "
-        )
-        notes.append(
-            f"{feature}: {scored if len(rows) > 1 else ''}{svm['hotels']:,} labelled hotels, "
-            f"{svm['positives']:,} of them yes; {svm['verdict']}."
-        )
-    return notes
-
-
 @stage(
     "classify tiles",
     reads=[HOTEL_PLACES, TILE_VIEWS, CROWD_LABELS, GEOTAG_FEATURES, _DESCRIPTIONS],
@@ -88,42 +80,29 @@ def _verdicts(scores: pd.DataFrame) -> list[str]:
 )
 def classify_tiles(lake: Lake, settings: Settings) -> Outcome:
     """Learn each feature from the hotels whose answer is known, and predict it for the others."""
-    from stayrank.imagery.training import Lesson, choose_examples
+    from stayrank.imagery.training import LabelledViews, describe_scores
 
-    stored, code = (
-        Descriptions(lake.store, settings.location),
-        code_digest("stayrank.imagery.training"),
-    )
     names = lake.read(TILE_VIEWS).dropna(subset="view")
     names = names.pivot(index="hotel_id", columns="zoom", values="view")
-    views = stored.features(names)
+    views = _descriptions(lake, settings.location).features(names)
     hotels = lake.read(HOTEL_PLACES).set_index("hotel_id").reindex(names.index).reset_index()
     labels, tagged = lake.read(CROWD_LABELS), lake.read(GEOTAG_FEATURES)
     earlier, old_scores = lake.footer(TILE_CLASSIFIERS), lake.read(TILE_CLASSIFIERS)
-    predictions, scores, lessons = hotels[["hotel_id"]].copy(), [], {}
+    predictions, scores, seen = hotels[["hotel_id"]].copy(), [], {}
     for feature in SEEN_FROM_ABOVE:
         known = known_values(hotels["hotel_id"], feature, labels, tagged)
-        examples = choose_examples(hotels.join(known.reset_index(drop=True)))
-        lesson = Lesson(
-            views[examples.index],
-            examples["value"].to_numpy(bool),
-            examples["block"].to_numpy(),
-            examples["weight"].to_numpy(float),
-        )
-        shown = names.iloc[examples.index].reset_index(drop=True)
-        lessons[feature] = fingerprint(
-            shown.assign(label=lesson.labels, weight=lesson.weights), stored.version, code
-        )
-        if earlier and earlier.read(ClassifierFacts).examples.get(feature) == lessons[feature]:
+        examples = LabelledViews.choose(hotels.join(known.reset_index(drop=True)), views)
+        seen[feature] = fingerprint(vars(examples), code_digest("stayrank.imagery.training"))
+        if earlier and earlier.read(ClassifierFacts).examples.get(feature) == seen[feature]:
             scores.append(old_scores[old_scores["feature"] == feature])
         else:
-            scores.append(lesson.validate().assign(feature=feature))
+            scores.append(examples.validate().assign(feature=feature))
         if scores[-1]["used"].any():
-            predictions[feature] = lesson.svm().probabilities(views)[:, 1].round(4)
+            predictions[feature] = examples.svm().probabilities(views)[:, 1].round(4)
     table = TILE_CLASSIFIERS.conform(pd.concat(scores))
-    lake.write(TILE_CLASSIFIERS, table, facts=ClassifierFacts(examples=lessons))
+    lake.write(TILE_CLASSIFIERS, table, facts=ClassifierFacts(examples=seen))
     lake.write(TILE_PREDICTIONS, predictions)
     classified = len(hotels) if table["used"].any() else 0
     return Outcome(
-        "", "done", len(hotels), classified, None, _verdicts(table), {"Classifiers": table}
+        "", "done", len(hotels), classified, None, describe_scores(table), {"Classifiers": table}
     )

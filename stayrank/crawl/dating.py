@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 
-from stayrank.sources.dates import parse_day
+from stayrank.sources.dates import ORDERS, parse_day
 
 Span = tuple[date, date]
 
-_ORDERS = ("day-first", "month-first")
 _MONTH = r"\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = re.compile(  # finds the date among a page's other words
     r"\b(?:\d{4}|\d\d?)[-/.年]\d\d?[-/.月]\d{1,4}(?!\d)"
@@ -83,7 +82,7 @@ def date_spans(
     `03/04/2020` spans both readings, unless `order` or another date on the page decides.
     """
     texts = [" ".join(text[:200].lower().split()) for text in texts]
-    readings = [_readings(text, [order] if order else _ORDERS) for text in texts]
+    readings = [_readings(text, [order] if order else ORDERS) for text in texts]
     shown = {name for days in readings if len(days) == 1 for name in days}
     spans: list[Span | None] = []
     for text, found in zip(texts, readings, strict=True):

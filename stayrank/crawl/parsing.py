@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from urllib.parse import urldefrag, urljoin
 
-from bs4 import BeautifulSoup, UnicodeDammit
-from w3lib.encoding import html_body_declared_encoding, resolve_encoding
+from bs4 import BeautifulSoup
+from w3lib.encoding import html_to_unicode
 
 from stayrank.crawl.archive import Archive, PageVersion
 from stayrank.crawl.fields import to_reviews
@@ -16,12 +16,6 @@ from stayrank.crawl.schema_org import Markup
 
 _NEXT = Pick(select="link[rel~=next], a[rel~=next]", attribute="href")
 _BASE = Pick(select="base", attribute="href")
-
-
-def _decode(body: bytes, charset: str | None) -> str:
-    # Labels are often wrong, and other encodings are seldom valid UTF-8, so it goes first.
-    labels = ["utf-8", html_body_declared_encoding(body), resolve_encoding(charset or ""), "cp1252"]
-    return (body and UnicodeDammit(body, user_encodings=filter(None, labels)).unicode_markup) or ""
 
 
 def _completeness(reviews: list[Review]) -> int:
@@ -54,7 +48,8 @@ def parse_page(
         seen_on: The day that relative dates count back from. Defaults to today.
         profiles: The user's own, which are tried before the shipped ones.
     """
-    text, seen_on = _decode(html_bytes, charset), seen_on or datetime.now(UTC).date()
+    _, text = html_to_unicode(f"text/html; charset={charset or ''}", html_bytes)
+    seen_on = seen_on or datetime.now(UTC).date()
     # The doctype keeps a body that looks like a URL or like XML from raising a warning.
     tree = BeautifulSoup(f"<!doctype html>{text}", "lxml", multi_valued_attributes=None)
     language = str(tree.html.get("lang", ""))[:2].lower() if tree.html else ""

@@ -63,10 +63,10 @@ def _dates(written: pd.Series, reading: Reading, source: ReviewTable) -> pd.Seri
     try:
         parsed = dict(zip(days, dates.parse_dates(days, order), strict=True))
     except Ambiguous as error:
-        index, problem, remedy = error.args
-        file, row = reading.origins.loc[index, ["file", "row"]]
+        index, cell, choice = error.args
+        where = "row {row} of {file}".format(**reading.origins.loc[index])
         raise InputError(
-            f"Set {remedy} under [sources.reviews]: {problem} (date, row {row} of {file})."
+            "date can be read two ways.", f"Set {choice} under [{SETTING}].", where, cell
         ) from None
     parsed |= {distinct[index]: pd.Timestamp(span[1]) for index, span in spans.items()}
     return written.map(pd.Series(parsed, dtype="datetime64[us]")).astype("datetime64[us]")

@@ -9,6 +9,7 @@ from stayrank.errors import SettingsError
 from stayrank.schemas.location import CRIME_RATES, HOTEL_CRIME
 from stayrank.sources import Reading, read_table
 from stayrank.sources.cells import label_key
+from stayrank.sources.ids import loose_id
 from stayrank.weeks import week_of
 
 _PLACE = ["hotel_id", "area", "city"]
@@ -29,11 +30,9 @@ def read_crime(source: CrimeSource) -> Reading:
 
 def _keyed(frame: pd.DataFrame) -> pd.DataFrame:
     """Names without their letter case, and numbered areas alike whether read as text or not."""
-    area = frame["area"].astype("str").str.replace(r"^0*(\d+)(\.0)?$", r"\1", regex=True)
-    keys = {"area": area, "city": frame["city"]}
-    return frame.assign(
-        **{name: key.map(label_key, na_action="ignore").astype("str") for name, key in keys.items()}
-    )
+    area = frame["area"].astype("str").map(loose_id, na_action="ignore")
+    keys = pd.DataFrame({"area": area, "city": frame["city"]}).map(label_key, na_action="ignore")
+    return frame.assign(**keys.astype("str"))
 
 
 def crime_by_week(hotels: pd.DataFrame, rates: pd.DataFrame) -> pd.DataFrame:

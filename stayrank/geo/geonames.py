@@ -10,11 +10,11 @@ from typing import IO
 
 import pandas as pd
 
+from stayrank.config import Source
 from stayrank.errors import InputError
 from stayrank.geo.tags import MIN_TOWN_POPULATION, Geotags, mark_coverage
 
 REACH_METRES = 2_000
-MAX_REJECTED_SHARE = 0.05
 _FIELDS = {4: "latitude", 5: "longitude", 7: "code", 14: "population"}
 _CODES = {
     "beach": "BCH BCHS",
@@ -73,7 +73,8 @@ def read_geonames(path: Path) -> Geotags:
             total += len(rows)
     except (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error):
         raise refusal from None
-    if total == len(bad_rows) or len(bad_rows) > max(MAX_REJECTED_SHARE * total, 1):
+    allowed = max(Source(path=str(path)).max_rejected_share * total, 1)
+    if total == len(bad_rows) or len(bad_rows) > allowed:
         raise refusal
     tags = pd.concat(parts, ignore_index=True)
     rejects = pd.DataFrame({"file": str(path), "row": bad_rows, "reason": "bad coordinates"})

@@ -94,11 +94,3 @@ def read_votes(source: Source) -> Reading:
         origins=reading.origins.loc[long.index].reset_index(drop=True),
         notes=[*reading.notes, *notes],
     )
-
-
-def restore_ids(given: pd.Series, known: pd.Series) -> pd.Series:
-    """Hotels' ids as they were before a spreadsheet dropped their zeros; null if unknown."""
-    bare = known.str.lstrip("0")
-    originals = pd.Series(known.array, bare)[~bare.duplicated(keep=False).to_numpy()]
-    restored = given.str.removeprefix("'").str.lstrip("0").map(originals).astype("str")
-    return given.where(given.isin(known), restored)

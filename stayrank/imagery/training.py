@@ -1,6 +1,7 @@
 """Choosing the hotels that a classifier learns from, and finding out whether it has learned."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,13 @@ class LabelledViews:
     blocks: np.ndarray
     weights: np.ndarray
 
+    @classmethod
+    def choose(cls, hotels: pd.DataFrame, views: np.ndarray) -> Self:
+        """Take the hotels of `choose_examples`, whose index is their place in `views`."""
+        chosen = choose_examples(hotels)
+        labels, weights = chosen["value"].to_numpy(bool), chosen["weight"].to_numpy(float)
+        return cls(views[chosen.index], labels, chosen["block"].to_numpy(), weights)
+
     def svm(self, rows: np.ndarray | slice = slice(None)) -> MultiViewSvm:
         parts = (self.views, self.labels, self.blocks, self.weights)
         return MultiViewSvm().fit(*(part[rows] for part in parts))
@@ -92,3 +100,19 @@ class LabelledViews:
                 | {"used": used, "verdict": verdict if name == "svm" else "for comparison"}
             )
         return pd.DataFrame(rows)
+
+
+def describe_scores(scores: pd.DataFrame) -> list[str]:
+    """Put `tile_classifiers` into a sentence for each feature."""
+    notes = []
+    for feature, rows in scores.groupby("feature"):
+        svm, tree = rows.iloc[0], rows.iloc[-1]
+        scored = (
+            f"balanced accuracy {svm['balanced_accuracy']:.1%} (decision tree "
+            f"{tree['balanced_accuracy']:.1%}) on "
+        )
+        notes.append(
+            f"{feature}: {scored if len(rows) > 1 else ''}{svm['hotels']:,} labelled hotels, "
+            f"{svm['positives']:,} of them yes; {svm['verdict']}."
+        )
+    return notes

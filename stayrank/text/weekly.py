@@ -1,12 +1,15 @@
 """Each hotel's reviews, summed up week by week."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from stayrank.schemas.reviews import TEXT_SCORES
-from stayrank.weeks import mondays, week_labels
+from stayrank.text.formulas import readability
+from stayrank.text.subjectivity import SubjectivityClassifier
+from stayrank.weeks import monday_of, mondays, week_labels
 
 FIRST_WEEK = "1990-W01"
 _KEY = ["hotel_id", "monday"]
@@ -17,6 +20,7 @@ _CATEGORIES = ("tourist", "business", "family", "romance", "kids", "seniors", "p
 
 
 def first_monday_after(days: pd.Series) -> pd.Series:
+    """Give the Monday from which a review of each day is known."""
     return mondays(days) + pd.Timedelta(weeks=1)
 
 
@@ -42,14 +46,25 @@ def running_means(scored: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(travel_category=most.where(named.any(axis="columns")))
 
 
-def splice(eras: Sequence[tuple[pd.Timestamp, pd.DataFrame]], hotel_ids: pd.Series) -> pd.DataFrame:
-    """Take each era's running means from its Monday until the next era's.
+def weekly_features(
+    scored: pd.DataFrame,
+    early: pd.DataFrame,
+    starts: Sequence[pd.Timestamp],
+    older: Sequence[SubjectivityClassifier | None],
+    hotel_ids: pd.Series,
+) -> pd.DataFrame:
+    """Make `review_features`, each week's row with the classifier that serves that week.
 
     Every hotel also gets a first row, since having no reviews is a count and not a gap.
+
+    Args:
+        scored: Every review, with its scores from the newest classifier.
+        early: Those from before that classifier starts, with their text. They are few.
+        starts: Each classifier's first Monday; `older` holds all classifiers but the newest.
     """
-    ends = [start for start, _ in eras[1:]] + [pd.Timestamp.max]
-    parts = []
-    for (start, means), end in zip(eras, ends, strict=True):
+    eras = [early.join(readability(early["text"], c)) for c in [None, *older][: len(starts)]]
+    bounds, parts = pairwise([pd.Timestamp(monday_of(FIRST_WEEK)), *starts, pd.Timestamp.max]), []
+    for means, (start, end) in zip(map(running_means, [*eras, scored]), bounds, strict=True):
         means = means[means["monday"] < end]
         means = means.assign(monday=means["monday"].clip(lower=start))
         parts.append(means.drop_duplicates(_KEY, keep="last"))

@@ -132,12 +132,21 @@ def test_a_users_profile(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("actual", "stated"),
-    [("utf-8", "iso-8859-1"), ("cp1252", "utf-8"), ("cp1252", "nonsense"), ("utf-16", "utf-8")],
+    ("actual", "header", "meta"),
+    [
+        ("utf-8", "utf-8", "iso-8859-1"),
+        ("cp1252", "iso-8859-1", "utf-8"),
+        ("cp1252", "windows-1252", "koi8-r"),
+        ("cp1252", "nonsense", "latin1"),
+        ("utf-16", "utf-8", "utf-8"),
+        ("utf-8-sig", "iso-8859-1", "iso-8859-1"),
+        ("utf-8", None, ""),
+        ("cp1252", None, ""),
+    ],
 )
-def test_a_wrong_charset(actual, stated):
-    page = f"<meta charset={stated}>" + LAYOUTS["hotels-com"].replace("Good", "“Café” €")
-    assert parse_page(page.encode(actual), charset=stated).reviews[0].text.startswith("“Café” €")
+def test_a_byte_order_mark_beats_the_header_which_beats_the_meta_tag(actual, header, meta):
+    page = f"<meta charset='{meta}'>" + LAYOUTS["hotels-com"].replace("Good", "“Café” €")
+    assert parse_page(page.encode(actual), charset=header).reviews[0].text.startswith("“Café” €")
 
 
 @pytest.mark.parametrize(

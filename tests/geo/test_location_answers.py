@@ -11,10 +11,11 @@ from stayrank.config.location import OpeningSurveySource
 from stayrank.errors import InputError, SettingsError
 from stayrank.geo.characteristics import UNCODED, code_answers, count_characteristics, read_codebook
 from stayrank.geo.consensus import combine_votes
-from stayrank.geo.votes import read_votes, restore_ids
+from stayrank.geo.votes import read_votes
 from stayrank.markets import join_history
 from stayrank.markets.hotels import describe_hotels
 from stayrank.schemas.location import LOCATION
+from stayrank.sources.ids import restore_ids
 
 TURK = {"HITId": "x", "WorkerId": ["a", "b"], "Input.hotel_id": "007", "Input.beach": ""}
 PACKED = [json.dumps([{"beach": {"yes": said, "no": not said}}]) for said in (True, False)]
