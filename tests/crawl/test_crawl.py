@@ -35,7 +35,7 @@ def test_one_bad_hotel_never_stops_the_others(site, tmp_path):
     with review_site() as other:
         good = {
             "busy": [(429, {"Retry-After": "0"}, b""), page_of([1])],
-            "charset": (200, {"Content-Type": "text/html; charset=utf-8"}, accented),
+            "charset": (200, {"Content-Type": "text/html; charset=latin1"}, accented),
             "plain": page_of([1], "http://[broken"),
             "strays": page_of([1], f"{other.url}/2"),
         }
