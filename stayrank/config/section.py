@@ -5,15 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
 
 from stayrank.errors import nearest
 
@@ -32,6 +24,13 @@ def _time_zone(name: str) -> str:
     except (KeyError, ValueError, OSError):
         raise ValueError(f"{name!r} is no time zone; use a name such as Europe/Paris") from None
     return name
+
+
+def _encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError(f"{name!r} is no encoding; use a name such as cp932") from None
 
 
 Location = Annotated[str, AfterValidator(_locate)]  # relative to the settings file
@@ -65,17 +64,9 @@ class Source(Section):
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark, where the file does not show it."
     )
-    encoding: str | None = Field(
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = Field(
         None, description="Needed for text that is not UTF-8, UTF-16 or cp1252, such as `cp932`."
     )
     max_rejected_share: float = Field(
         0.05, ge=0, le=1, description="The run fails when more of the rows than this are bad."
     )
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str | None) -> str | None:
-        try:
-            return name and codecs.lookup(name).name
-        except LookupError:
-            raise ValueError(f"{name!r} is no encoding; use a name such as cp932") from None

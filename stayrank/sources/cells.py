@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from stayrank.config import Source
 from stayrank.errors import InputError
 from stayrank.schemas import Column
 from stayrank.sources import dates, numbers
@@ -96,15 +95,6 @@ def parse_column(
 def sole(evidence: set[str], otherwise: str | None) -> str | None:
     """The one convention seen; none if they conflict; `otherwise` if none was seen."""
     return otherwise if not evidence else next(iter(evidence)) if len(evidence) == 1 else None
-
-
-def decimal_for(
-    text: pd.Series, others: Sequence[pd.Series], source: Source, implied: str | None
-) -> str | None:
-    """A column's decimal mark: as set, as it shows, as its neighbours show, or as implied."""
-    return source.decimal or sole(
-        numbers.decimal_marks([text]) or numbers.decimal_marks(others), implied
-    )
 
 
 def refuse_mixed_currencies(text: pd.Series, column: Column, sheet: str) -> None:

@@ -75,16 +75,10 @@ def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("cp1252", _as_cp1252)
 
 
-def encoding_of(data: bytes, path: Path, stated: str | None = None) -> str:
-    """The encoding under which `data` reads as `decode` reads it."""
-    whole = stated or json.detect_encoding(data)
-    return "cp1252" if "\ufffd" in data.decode(whole, "replace") else whole
-
-
 def decode(data: bytes, path: Path, stated: str | None = None) -> str:
     """Turn bytes into text. A byte that is not Unicode is read as cp1252, as Excel writes it."""
     text = data.decode(stated or json.detect_encoding(data), "replace" if stated else "cp1252")
-    if text.count("\ufffd") > 4 + len(text) / 500 or "\0" in text[:1000]:
+    if text.count("\ufffd") > 4 + len(text) / 500:
         raise InputError(
             f"The file is not text in {stated or 'UTF-8, UTF-16 or cp1252'}.",
             "Save it as CSV in UTF-8, or set the source's `encoding`.",

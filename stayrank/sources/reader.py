@@ -14,7 +14,7 @@ from stayrank.schemas import Column
 from stayrank.schemas.sources import REJECTS
 from stayrank.sources import cells, dates
 from stayrank.sources.files import find_files
-from stayrank.sources.numbers import Ambiguous
+from stayrank.sources.numbers import Ambiguous, decimal_marks
 from stayrank.sources.sheets import Sheet, header_key, load_sheets
 
 
@@ -68,7 +68,7 @@ def require_few_rejects(rejects: pd.DataFrame, good: int, source: Source, settin
 
 
 def read_sheets(source: Source, setting: str, expected: Collection[str] = ()) -> list[Sheet]:
-    """Every sheet of a source, untyped. `expected` headers help to find the header row."""
+    """Load every sheet of a source, untyped. `expected` headers help to find the header row."""
     paths = find_files(source.path, setting)
     return [sheet for path in paths for sheet in load_sheets(path, expected, source.encoding)]
 
@@ -116,16 +116,17 @@ def read_table(
     orders = [dates.date_orders(text[name] for name in timed) for _, text in texts]
     usual_order = cells.sole(set().union(*orders), None)
     frames, origins, rejects = [], [], []
-    for code, ((sheet, text), seen) in enumerate(zip(texts, orders, strict=True)):
+    files = pd.CategoricalDtype(sorted(sheet.name for sheet, _ in texts))
+    for (sheet, text), seen in zip(texts, orders, strict=True):
         order = source.date_order or cells.sole(seen, usual_order)
         rows, reasons = _parse(sheet, text, columns, source, setting, order, time_zone, notes)
         frames.append(rows)
-        origins.append(pd.DataFrame({"code": code, "row": rows.index}))
+        origins.append(
+            pd.DataFrame({"file": sheet.name, "row": rows.index}).astype({"file": files})
+        )
         rejects.append(reasons.assign(file=sheet.name, row=reasons.index)[REJECTS.names[1:]])
 
     rows, origin = pd.concat(frames, ignore_index=True), pd.concat(origins, ignore_index=True)
-    files = pd.Categorical([sheet.name for sheet, _ in texts])
-    origin.insert(0, "file", files[origin.pop("code").to_numpy(np.int64)])
     for column in columns:
         if column.kind == "label":
             rows[column.name] = cells.unify_labels(rows[column.name])
@@ -207,7 +208,8 @@ def _parse(
             continue
         if column.name in numeric:
             cells.refuse_mixed_currencies(given, column, sheet.name)
-            decimal = cells.decimal_for(given, [text[n] for n in numeric], source, sheet.decimal)
+            marks = decimal_marks([given]) or decimal_marks(text[name] for name in numeric)
+            decimal = source.decimal or cells.sole(marks, sheet.decimal)
         try:
             rows[column.name], bad = cells.parse_column(given, column, decimal, order, time_zone)
         except Ambiguous as error:
