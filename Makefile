@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: install demo test test-slow lint docs
+.PHONY: install demo test test-slow test-lowest lint docs
 
 install: .venv/.product
 
@@ -24,10 +24,17 @@ test: .venv/.tools
 test-slow: .venv/.tools
 	$(BIN)/python -m pytest -m slow
 
+test-lowest: .venv/.tools
+	$(PIP) uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct -e '.[test]'
+	build/lowest/bin/python -m pytest -n 2 --dist loadgroup
+
 docs: .venv/.product
 	$(BIN)/python docs/generate.py
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy

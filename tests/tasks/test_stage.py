@@ -1,0 +1,91 @@
+import pickle
+
+import pandas as pd
+import pytest
+
+from stayrank.config import Settings
+from stayrank.lake import Lake
+from stayrank.lake.code import modules_used
+from stayrank.outcome import Outcome
+from stayrank.schemas import Column, Table
+from stayrank.tasks.location import label_hotels
+from stayrank.tasks.sources import SOURCE_STAGES
+from stayrank.tasks.stage import Stage
+from stayrank.tasks.stage_data import Part
+
+GIVEN, DOUBLED, OTHER = (Table(n, "", (Column("x", "integer", ""),)) for n in ("a", "b", "c"))
+
+
+def double(lake, settings):
+    rows = lake.read(GIVEN) * settings.ranking.weeks
+    lake.write(DOUBLED, rows)
+    return Outcome(rows_out=len(rows))
+
+
+def declared(function=double):
+    data = {"reads": [Part(GIVEN)], "writes": [Part(DOUBLED)], "needs_any": [GIVEN]}
+    return Stage("double", function, settings=["ranking.weeks"], code=["stayrank.weeks"], **data)
+
+
+@pytest.fixture
+def lake(tmp_path, monkeypatch):
+    monkeypatch.setattr(double, "__module__", "stayrank.weeks")
+    lake = Lake(tmp_path)
+    lake.write(GIVEN, pd.DataFrame({"x": [1, 2]}))
+    return lake
+
+
+def settings_of(lake, **sections):
+    return Settings(lake=lake.store.location, **sections)
+
+
+def test_a_stage_runs_again_only_for_what_it_declares(lake):
+    stage = declared()
+
+    def status(**sections):
+        settings = settings_of(lake, **sections)
+        was_stale, outcome = stage.is_stale(settings), stage.fn(settings)
+        assert was_stale == (outcome.status != "unchanged")
+        return outcome.status
+
+    assert [status(), status()] == ["done", "unchanged"]
+    assert stage.fn(settings_of(lake)).rows_out == 2
+    lake.write(OTHER, pd.DataFrame({"x": [1]}))
+    assert status(markets={"history_weeks": 5}, ranking={"purposes": {"a": "b"}}) == "unchanged"
+    assert [status(ranking={"weeks": 2}), status()] == ["done", "done"]
+    lake.write(GIVEN, pd.DataFrame({"x": [5]}))
+    assert status() == "done"
+    lake.delete(DOUBLED)
+    assert status() == "done"
+    assert lake.read(DOUBLED)["x"].tolist() == [15]
+    lake.delete(GIVEN)
+    assert status() == "skipped"
+    assert lake.footer(DOUBLED) is None
+
+
+@pytest.mark.parametrize(
+    ("function", "error"),
+    [
+        (lambda lake: lake.read(OTHER), LookupError),
+        (lambda settings: settings.markets, AttributeError),
+        (lambda settings: settings.ranking.purposes, AttributeError),
+    ],
+)
+def test_a_stage_cannot_use_what_it_does_not_declare(lake, function, error):
+    function.__module__ = "stayrank.weeks"
+    with pytest.raises(error):
+        declared(function).fn(settings_of(lake))
+
+
+def test_a_fingerprint_covers_only_the_code_that_the_stage_uses():
+    surveys = modules_used("stayrank.tasks.surveys")
+    assert {"stayrank.twice_learning.tree", "stayrank.surveys.questions"} <= surveys
+    assert not [name for name in surveys if name.split(".")[1] in ("demand", "report", "crawl")]
+    demand = modules_used("stayrank.tasks.demand")
+    assert "stayrank.demand.solver.kernels" in demand
+    assert not [name for name in demand if name.split(".")[1] in ("report", "twice_learning")]
+
+
+def test_a_stage_reaches_a_cluster_by_name():
+    for stage in (label_hotels, SOURCE_STAGES["bookings"]):
+        assert pickle.loads(pickle.dumps(stage)) is stage
