@@ -18,7 +18,7 @@ from stayrank.demand.panel import build_panel
 from stayrank.evaluation.backtest import history_to_evaluate
 from stayrank.evaluation.baselines import baseline_scores
 from stayrank.evaluation.measures import surplus_share
-from stayrank.ranking.cities import best_memory, split_cities
+from stayrank.ranking.cities import best_weighting, split_cities
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import rank_city
 from stayrank.simulate.world import DEMO, Scenario, simulate
@@ -79,10 +79,10 @@ def measure(scenario, kind, hidden):
     truths = {t: world.true_utility(*t).set_axis(keys).sort_index() for t in travellers}
     sensitivities = {t: true_sensitivity(world, *t) for t in travellers}
     cities = split_cities(known, settings.markets)
-    memory = best_memory(cities)
+    weighting = best_weighting(cities)
     for city in known.cities:
         local = known.of_city(city)
-        ranking, later = rank_city(cities[city], model, memory, weeks).values()
+        ranking, later = rank_city(cities[city], model, weighting, weeks).values()
         general = truths[None, None]
         scores = baseline_scores(ranking, local)
         for method in scores:

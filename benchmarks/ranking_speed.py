@@ -15,7 +15,7 @@ from ranking_quality import project
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
 from stayrank.evaluation.backtest import history_to_evaluate
-from stayrank.ranking.cities import best_memory, split_cities
+from stayrank.ranking.cities import best_weighting, split_cities
 from stayrank.ranking.filters import Filters
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import rank_city
@@ -43,7 +43,7 @@ def main():
     model = fit_demand(build_panel(known, settings.markets), settings.demand)
     week = week_of(known.as_of)
     cities = split_cities(known, settings.markets)
-    ranking = rank_city(cities[known.cities[0]], model, best_memory(cities), [week])[week]
+    ranking = rank_city(cities[known.cities[0]], model, best_weighting(cities), [week])[week]
     market, filters = (
         Market(ranking, model),
         Filters(max_price=180, min_stars=3, features=["beach"]),

@@ -15,8 +15,8 @@ from stayrank.demand.panel import build_panel
 from stayrank.errors import SettingsError
 from stayrank.markets import join_history
 from stayrank.publishing.published import find_city
-from stayrank.ranking.cities import City, best_memory, split_cities
-from stayrank.ranking.forecast import Memory
+from stayrank.ranking.cities import City, best_weighting, split_cities
+from stayrank.ranking.forecast import Weighting
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import rank_city
 from stayrank.sources.trade import READERS
@@ -31,13 +31,13 @@ class Fitted:
     model: DemandModel = field(repr=False)
     rejects: pd.DataFrame = field(repr=False)
     _cities: dict[str, City] = field(repr=False)
-    _memory: Memory = field(repr=False)
+    _weighting: Weighting = field(repr=False)
 
     def rank(self, city: str | int, week: str | None = None, **options: Any) -> pd.DataFrame:
         """List a city's hotels, best first, for `as_of`'s week or another. See `Market.rank`."""
         known = self._cities[find_city(str(city), {*self._cities})]
         week = week_named(week or str(self.as_of))
-        ranking = rank_city(known, self.model, self._memory, [week])[week]
+        ranking = rank_city(known, self.model, self._weighting, [week])[week]
         return Market(ranking, self.model).rank(**options)
 
 
@@ -70,4 +70,4 @@ def fit(
     known = history.known_before(day, chosen.markets.history_weeks)
     model = fit_demand(build_panel(known, chosen.markets), chosen.demand)
     cities = split_cities(known, chosen.markets)
-    return Fitted(day, model, pd.concat(rejects, ignore_index=True), cities, best_memory(cities))
+    return Fitted(day, model, pd.concat(rejects, ignore_index=True), cities, best_weighting(cities))

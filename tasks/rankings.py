@@ -15,8 +15,8 @@ from stayrank.publishing.models import load_model
 from stayrank.publishing.publish import Candidate, Publisher
 from stayrank.publishing.published import former_ranks, previous_version
 from stayrank.publishing.retention import PRUNED, prune
-from stayrank.ranking.cities import City, best_memory, split_cities
-from stayrank.ranking.forecast import Memory
+from stayrank.ranking.cities import City, best_weighting, split_cities
+from stayrank.ranking.forecast import Weighting
 from stayrank.ranking.rank import rank_city
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.facts import ForecastFacts, RankingFacts
@@ -44,7 +44,7 @@ def _cities(known: Known, settings: MarketSettings) -> dict[str, City]:
 def weigh_history(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     """Learn how past bookings are best weighted in the forecast."""
     cities = _cities(known_before(settings, as_of), settings.markets)
-    weights = pd.DataFrame([best_memory(cities)])
+    weights = pd.DataFrame([best_weighting(cities)])
     lake.write(FORECAST_WEIGHTS, weights, as_of, facts=ForecastFacts(cities=[*cities]))
     return Outcome()
 
@@ -100,13 +100,13 @@ def rank_markets(
             f"It has none for {city} before {as_of}.",
             "Check the bookings file, or `stayrank withdraw` the city if it is gone for good.",
         )
-    memory = Memory(**lake.read(FORECAST_WEIGHTS, as_of).drop(columns="as_of").iloc[0])
-    made = market_fingerprints(known, weeks, model_id, memory)
+    weighting = Weighting(**lake.read(FORECAST_WEIGHTS, as_of).drop(columns="as_of").iloc[0])
+    made = market_fingerprints(known, weeks, model_id, weighting)
     if not (due := [week for week in weeks if not publisher.is_done(week, fingerprint=made[week])]):
         return Outcome()
 
     candidates, notes = {}, []
-    for week, ranking in rank_city(known, load_model(lake, model_id), memory, due).items():
+    for week, ranking in rank_city(known, load_model(lake, model_id), weighting, due).items():
         if len(ranking):
             candidates[week] = Candidate(ranking, made[week])
         else:

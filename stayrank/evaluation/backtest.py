@@ -18,7 +18,7 @@ from stayrank.evaluation.baselines import OURS, baseline_scores
 from stayrank.lake import Lake
 from stayrank.markets import History, join_history
 from stayrank.publishing.inputs import preview_history
-from stayrank.ranking.cities import best_memory, split_cities
+from stayrank.ranking.cities import best_weighting, split_cities
 from stayrank.ranking.rank import rank_city
 from stayrank.schemas import Column
 from stayrank.schemas.common import CITY, HOTEL_ID, WEEK
@@ -75,9 +75,9 @@ def _score_markets(
     """Each city's ranking of the as-of week, and every method's scores."""
     assert known.as_of
     booked, week = split_cities(known, settings.markets), week_of(known.as_of)
-    memory = best_memory(booked)
+    weighting = best_weighting(booked)
     for city in sorted({*cities} & {*booked}):
-        if len(ranking := rank_city(booked[city], model, memory, [week])[week]):
+        if len(ranking := rank_city(booked[city], model, weighting, [week])[week]):
             scores = baseline_scores(ranking, known.of_city(city))
             yield city, (ranking.set_index("hotel_id"), scores)
 

@@ -7,7 +7,7 @@ from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.markets import History, join_history
 from stayrank.markets.history import history_tables
 from stayrank.ranking.cities import City
-from stayrank.ranking.forecast import Memory
+from stayrank.ranking.forecast import Weighting
 from stayrank.sources.trade import READERS
 
 
@@ -18,14 +18,14 @@ def history_fingerprint(lake: Lake, settings: Settings) -> str:
 
 
 def market_fingerprints(
-    city: City, weeks: Iterable[str], model_id: str, memory: Memory
+    city: City, weeks: Iterable[str], model_id: str, weighting: Weighting
 ) -> dict[str, str]:
     """Of each week's ranking. It does not depend on the rates of later weeks."""
     record = city.record
     bookings = (record.hotel, record.age, record.lead, record.rooms, record.price, city.purposes)
     code = code_digest("stayrank.ranking.rank")
     shared = fingerprint(
-        code, bookings, city.hotels, city.inside_share, city.as_of, model_id, memory
+        code, bookings, city.hotels, city.inside_share, city.as_of, model_id, weighting
     )
     return {
         week: fingerprint(shared, week, {w: rates for w, rates in city.rates.items() if w <= week})

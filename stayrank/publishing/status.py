@@ -17,8 +17,8 @@ from stayrank.publishing import inputs
 from stayrank.publishing.models import id_of, model_fingerprint
 from stayrank.publishing.published import find_city
 from stayrank.publishing.versions import Ledger, Version
-from stayrank.ranking.cities import City, best_memory, split_cities
-from stayrank.ranking.forecast import Memory
+from stayrank.ranking.cities import City, best_weighting, split_cities
+from stayrank.ranking.forecast import Weighting
 from stayrank.schemas.publishing import CHECKS, FAILURES
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import monday_of, weeks_between
@@ -44,10 +44,10 @@ class MarketState:
     detail: str = ""
 
 
-def _is_current(version: Version, city: City | None, memory: Memory) -> bool:
+def _is_current(version: Version, city: City | None, weighting: Weighting) -> bool:
     if city is None:
         return False
-    made = inputs.market_fingerprints(city, [version.week], version.model_id, memory)
+    made = inputs.market_fingerprints(city, [version.week], version.model_id, weighting)
     return made[version.week] == version.fingerprint
 
 
@@ -80,8 +80,10 @@ class MarketJudge:
             stale |= {version for version in night if version.model_id != model_id}
             if same_model := [version for version in night if version.model_id == model_id]:
                 cities = split_cities(known, settings.markets)
-                memory = best_memory(cities)
-                stale |= {v for v in same_model if not _is_current(v, cities.get(v.city), memory)}
+                weighting = best_weighting(cities)
+                stale |= {
+                    v for v in same_model if not _is_current(v, cities.get(v.city), weighting)
+                }
         return stale
 
     def markets(

@@ -11,7 +11,7 @@ from stayrank.config.sources import MarketSettings
 from stayrank.demand.tastes import purpose_name
 from stayrank.markets import HOTEL, History, build_markets, describe_hotels
 from stayrank.markets.prices import weekly_rates
-from stayrank.ranking.forecast import Memory, Record, learn_memory
+from stayrank.ranking.forecast import CityBookings, Weighting, learn_weighting
 from stayrank.weeks import week_of
 
 SHARE_WEEKS = 4
@@ -20,7 +20,7 @@ MAX_SPELLINGS = 100  # of purposes: a model takes the commonest, and the column 
 
 @dataclass(frozen=True)
 class City:
-    """All that one city's rankings are made from, beside the model and the memory.
+    """All that one city's rankings are made from, beside the model and the weighting.
 
     Attributes:
         hotels: With their attributes and features in the as-of week.
@@ -32,7 +32,7 @@ class City:
     as_of: date
     hotels: pd.DataFrame
     rates: dict[str, np.ndarray]
-    record: Record
+    record: CityBookings
     purposes: dict[str, np.ndarray]
     inside_share: float
 
@@ -42,7 +42,9 @@ class City:
         return pd.Series(np.datetime64(self.as_of) - self.record.age)
 
 
-def _count_purposes(stated: pd.Series, common: pd.Index, record: Record) -> dict[str, np.ndarray]:
+def _count_purposes(
+    stated: pd.Series, common: pd.Index, record: CityBookings
+) -> dict[str, np.ndarray]:
     codes, spellings = pd.factorize(stated)
     counts: dict[str, np.ndarray] = {}
     for code in np.flatnonzero(spellings.isin(common)):
@@ -75,7 +77,7 @@ def split_cities(
     for name, bookings in used.groupby("city"):
         rows = rows_of[name]
         local = hotels.take(rows).reset_index(drop=True)
-        record = Record(bookings, local, known.as_of)
+        record = CityBookings(bookings, local, known.as_of)
         cities[name] = City(
             known.as_of,
             local,
@@ -87,6 +89,6 @@ def split_cities(
     return cities
 
 
-def best_memory(cities: Mapping[str, City]) -> Memory:
+def best_weighting(cities: Mapping[str, City]) -> Weighting:
     """How these cities' past bookings are best weighted; see `forecast`."""
-    return learn_memory([city.record for city in cities.values()])
+    return learn_weighting([city.record for city in cities.values()])

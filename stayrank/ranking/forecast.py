@@ -25,7 +25,7 @@ USUAL_DRIFT_ERROR = 0.1
 
 
 @dataclass(frozen=True)
-class Memory:
+class Weighting:
     """A booking weighs 2^(−age / half_life) / (1 + lead / lead_scale).
 
     Attributes:
@@ -38,10 +38,10 @@ class Memory:
 
 
 _GRID = product((3.5, 7.0, 14.0, 28.0), (1.0, 4.0, 16.0, np.inf), (2.0, 8.0, 32.0))
-CANDIDATES = [Memory(), *starmap(Memory, _GRID)]
+CANDIDATES = [Weighting(), *starmap(Weighting, _GRID)]
 
 
-class Record:
+class CityBookings:
     """One city's bookings before a date, by hotel and by age in days."""
 
     def __init__(self, bookings: pd.DataFrame, hotels: pd.DataFrame, as_of: date) -> None:
@@ -75,13 +75,15 @@ class Record:
         (table, daily), decay = self._table(lead_scale, False), self._decay(half_life, skip)
         return np.array([table @ decay, np.cumsum(daily * decay)[self.days_open]])
 
-    def usual_price(self, memory: Memory, skip: int = 0) -> np.ndarray:
+    def usual_price(self, weighting: Weighting, skip: int = 0) -> np.ndarray:
         """The price at which each hotel earned its rate. NaN for one that sold nothing."""
-        decays = np.column_stack([self._decay(h, skip) for h in (memory.half_life, LONG_RUN_DAYS)])
-        recent, long_run = (self._table(memory.lead_scale, False)[0] @ decays).T
-        spent, ever_spent = (self._table(memory.lead_scale, True)[0] @ decays).T
+        decays = np.column_stack(
+            [self._decay(h, skip) for h in (weighting.half_life, LONG_RUN_DAYS)]
+        )
+        recent, long_run = (self._table(weighting.lead_scale, False)[0] @ decays).T
+        spent, ever_spent = (self._table(weighting.lead_scale, True)[0] @ decays).T
         usual = ever_spent / np.where(long_run, long_run, np.nan)
-        return (spent + memory.strength * usual) / (recent + memory.strength)
+        return (spent + weighting.strength * usual) / (recent + weighting.strength)
 
     def made_for_week(self, skip: int, ahead: int = 0, priced: bool = False) -> np.ndarray:
         """Bookings made from `skip` days ago, for check-in in the week `ahead` weeks after then."""
@@ -101,14 +103,14 @@ def _shrink(weighted: np.ndarray, prior: np.ndarray, strength: float) -> np.ndar
 
 
 def _rates(
-    record: Record, memory: Memory, prior: np.ndarray, strength: float, skip: int = 0
+    record: CityBookings, weighting: Weighting, prior: np.ndarray, strength: float, skip: int = 0
 ) -> np.ndarray:
-    long_run = _shrink(record.weighted(LONG_RUN_DAYS, memory.lead_scale, skip), prior, strength)
-    recent = record.weighted(memory.half_life, memory.lead_scale, skip)
-    return _shrink(recent, long_run, memory.strength)
+    long_run = _shrink(record.weighted(LONG_RUN_DAYS, weighting.lead_scale, skip), prior, strength)
+    recent = record.weighted(weighting.half_life, weighting.lead_scale, skip)
+    return _shrink(recent, long_run, weighting.strength)
 
 
-def _prior(record: Record, x: np.ndarray, appeal: np.ndarray) -> tuple[np.ndarray, float]:
+def _prior(record: CityBookings, x: np.ndarray, appeal: np.ndarray) -> tuple[np.ndarray, float]:
     """The rates that characteristics predict, and how many bookings that prediction is worth.
 
     The demand model's `appeal` pools every city, so this city's bookings only adjust it.
@@ -122,15 +124,15 @@ def _prior(record: Record, x: np.ndarray, appeal: np.ndarray) -> tuple[np.ndarra
     return prior, prior_strength(counts, prior * exposure)
 
 
-def learn_memory(records: list[Record]) -> Memory:
+def learn_weighting(records: list[CityBookings]) -> Weighting:
     """The candidate under which the last few weeks' bookings were likeliest, over all cities."""
     scores = np.zeros(len(CANDIDATES))
     for record in records:
         flat, strength = _prior(record, np.empty((record.shape[0], 0)), np.zeros(record.shape[0]))
         for skip in record.trials():
             outcome = record.made_for_week(skip)
-            for position, memory in enumerate(CANDIDATES):
-                rates = _rates(record, memory, flat, strength, skip)
+            for position, weighting in enumerate(CANDIDATES):
+                rates = _rates(record, weighting, flat, strength, skip)
                 scores[position] += outcome @ np.log(rates / rates.sum())
     return CANDIDATES[int(np.argmax(scores.round(6)))]
 
@@ -138,15 +140,17 @@ def learn_memory(records: list[Record]) -> Memory:
 class Forecast:
     """Each hotel's coming `rates` of bookings in one city, and how far off they may be."""
 
-    def __init__(self, record: Record, memory: Memory, x: np.ndarray, appeal: np.ndarray) -> None:
+    def __init__(
+        self, record: CityBookings, weighting: Weighting, x: np.ndarray, appeal: np.ndarray
+    ) -> None:
         """`x` is the hotels' terms, and `appeal` the utility of those and of the usual price."""
-        self._record, self._memory = record, memory
+        self._record, self._weighting = record, weighting
         self._prior, self._strength = _prior(record, x, appeal)
-        self.rates = _rates(record, memory, self._prior, self._strength)
+        self.rates = _rates(record, weighting, self._prior, self._strength)
 
     def sampling_variance(self, skip: int = 0) -> np.ndarray:
         """The variance of each log rate from having few bookings: 1 / (count + strength)."""
-        counts = self._record.weighted(LONG_RUN_DAYS, self._memory.lead_scale, skip)[0]
+        counts = self._record.weighted(LONG_RUN_DAYS, self._weighting.lead_scale, skip)[0]
         return 1 / (counts + self._strength)
 
     def drift_variance(self, slopes: np.ndarray, ahead: int, priced: Callable = np.log) -> float:
@@ -154,13 +158,13 @@ class Forecast:
 
         It is the spread of past trial forecasts' errors, less what chance alone would give.
         """
-        record, memory = self._record, self._memory
+        record, weighting = self._record, self._weighting
         excesses, chances = [np.empty(0)], [np.empty(0)]
         for skip in record.trials(ahead):
-            sold, usual = record.made_for_week(skip, ahead), record.usual_price(memory, skip)
+            sold, usual = record.made_for_week(skip, ahead), record.usual_price(weighting, skip)
             paid = record.made_for_week(skip, ahead, priced=True) / np.where(sold, sold, np.nan)
             response = np.nan_to_num(slopes * (priced(paid) - priced(usual))).clip(-2, 2)
-            rates = _rates(record, memory, self._prior, self._strength, skip) * np.exp(response)
+            rates = _rates(record, weighting, self._prior, self._strength, skip) * np.exp(response)
             tried = ~np.isnan(usual) & record.is_trading
             if tried.sum() < 2 or not sold[tried].any():
                 continue

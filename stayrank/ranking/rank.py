@@ -14,8 +14,8 @@ from stayrank.markets import HOTEL, characteristic_groups
 from stayrank.markets.prices import typical_of_class
 from stayrank.ranking.affinity import purpose_affinities
 from stayrank.ranking.cities import City
-from stayrank.ranking.forecast import Forecast, Memory
-from stayrank.ranking.revealed import Revealed
+from stayrank.ranking.forecast import Forecast, Weighting
+from stayrank.ranking.revealed import RevealedUtility
 from stayrank.ranking.scores import Offers, score_offers
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import monday_of, week_of
@@ -54,16 +54,16 @@ def _first_known(*prices: np.ndarray) -> np.ndarray:
     return np.select([~np.isnan(some) for some in prices], prices, np.nan)
 
 
-class Appraisal:
+class CityRanker:
     """One city's hotels, each with its `utility` at its `usual_price`, size set aside."""
 
-    def __init__(self, city: City, model: DemandModel, memory: Memory) -> None:
+    def __init__(self, city: City, model: DemandModel, weighting: Weighting) -> None:
         self.city, self.model, self.week = city, model, week_of(city.as_of)
         hotels, record = city.hotels, city.record
         self.x = x = matrix(model.terms, hotels)
 
         earlier = _mean_rates(city, {week for week in city.rates if week < self.week})
-        self.recent_price = usual = _first_known(record.usual_price(memory), earlier)
+        self.recent_price = usual = _first_known(record.usual_price(weighting), earlier)
         if np.isnan(usual).any():
             # Without a past, a hotel's characteristics speak for it, at their usual price.
             typical = typical_of_class(pd.Series(usual), hotels["city"], hotels["stars"])
@@ -72,9 +72,9 @@ class Appraisal:
 
         priced = model.priced(usual)
         appeal = x @ np.array(model.weights) + model.price_coefficient * priced
-        self.forecast = Forecast(record, memory, x, appeal)
+        self.forecast = Forecast(record, weighting, x, appeal)
         shares = self.forecast.rates / self.forecast.rates.sum() * city.inside_share
-        revealed = Revealed(hotels.assign(price=usual), model, shares)
+        revealed = RevealedUtility(hotels.assign(price=usual), model, shares)
         self.scale, self.taste_variance = revealed.scale(), revealed.taste_variance()
         guests = revealed.guests_price_coefficient()
         slopes = guests / self.scale
@@ -131,8 +131,8 @@ class Appraisal:
 
 
 def rank_city(
-    city: City, model: DemandModel, memory: Memory, weeks: Sequence[str]
+    city: City, model: DemandModel, weighting: Weighting, weeks: Sequence[str]
 ) -> dict[str, pd.DataFrame]:
     """Rows of the `rankings` table for each week. A week with every hotel closed has none."""
-    appraisal = Appraisal(city, model, memory)
-    return {week: appraisal.rank(week) for week in weeks}
+    ranker = CityRanker(city, model, weighting)
+    return {week: ranker.rank(week) for week in weeks}

@@ -12,7 +12,7 @@ from stayrank.demand.model import DemandModel
 STEP = 0.05
 
 
-class Revealed:
+class RevealedUtility:
     """The `utility` of one market's hotels at `hotels["price"]`, given their shares."""
 
     def __init__(self, hotels: pd.DataFrame, model: DemandModel, shares: np.ndarray) -> None:

@@ -9,7 +9,7 @@ from sklearn.metrics import ndcg_score
 from stayrank.evaluation import measures
 from stayrank.evaluation.backtest import summarise
 from stayrank.ranking import intervals
-from stayrank.ranking.forecast import Forecast, Memory, Record
+from stayrank.ranking.forecast import CityBookings, Forecast, Weighting
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(1, 30)), min_size=2, max_size=25))
@@ -72,6 +72,6 @@ def test_trial_forecasts_recover_how_far_rates_drift(spread):
     day = as_of - pd.to_timedelta(7 * week + rng.integers(1, 8, len(week)), unit="D")
     bookings = pd.DataFrame({"hotel_id": hotel, "booked_on": day, "check_in": day})
     hotels = pd.DataFrame({"hotel_id": range(100), "opened_on": pd.NaT, "closed_on": pd.NaT})
-    record = Record(bookings.assign(rooms=1, price=100.0), hotels, as_of.date())
-    forecast = Forecast(record, Memory(56, np.inf, 32), np.empty((100, 0)), np.zeros(100))
+    record = CityBookings(bookings.assign(rooms=1, price=100.0), hotels, as_of.date())
+    forecast = Forecast(record, Weighting(56, np.inf, 32), np.empty((100, 0)), np.zeros(100))
     assert forecast.drift_variance(np.zeros(100), 0) ** 0.5 == pytest.approx(spread, abs=0.05)

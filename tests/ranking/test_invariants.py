@@ -11,7 +11,7 @@ from stayrank.config import Settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
 from stayrank.markets import History
-from stayrank.ranking.cities import best_memory, split_cities
+from stayrank.ranking.cities import best_weighting, split_cities
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import rank_city
 from stayrank.schemas.rankings import PARTS, RANKINGS
@@ -32,12 +32,12 @@ def cities_of(history):
 
 def fitted(history):
     panel = build_panel(history.known_before(AS_OF, 52), SETTINGS.markets)
-    return fit_demand(panel, SETTINGS.demand), best_memory(cities_of(history))
+    return fit_demand(panel, SETTINGS.demand), best_weighting(cities_of(history))
 
 
 def ranked(history, fit=None, city="Port Alder"):
-    model, memory = fit or fitted(history)
-    return rank_city(cities_of(history)[city], model, memory, [WEEK])[WEEK]
+    model, weighting = fit or fitted(history)
+    return rank_city(cities_of(history)[city], model, weighting, [WEEK])[WEEK]
 
 
 def general_and_personal(history, fit=None):
@@ -174,10 +174,10 @@ def test_a_city_of_one_hotel_ranks_it_first_with_no_doubt(whole):
 
 
 def test_a_week_in_which_every_hotel_is_closed_has_no_rows(whole):
-    history, (model, memory) = whole
+    history, (model, weighting) = whole
     closed = replace(history, hotels=history.hotels.assign(closed_on=NOW + timedelta(days=5)))
     weeks = [WEEK, week_of(AS_OF + timedelta(weeks=1))]
-    now, later = rank_city(cities_of(closed)["Port Alder"], model, memory, weeks).values()
+    now, later = rank_city(cities_of(closed)["Port Alder"], model, weighting, weeks).values()
     assert len(now) > 20
     pd.testing.assert_frame_equal(later, RANKINGS.empty())
 
@@ -192,17 +192,17 @@ def test_a_week_in_which_every_hotel_is_closed_has_no_rows(whole):
     ids=lambda tastes: tastes["kind"],
 )
 def test_richer_models_ignore_ids_too_and_their_errors_widen_the_intervals(whole, tastes):
-    history, (model, memory) = whole
+    history, (model, weighting) = whole
     model = model.model_copy(update=tastes)
-    before = ranked(history, (model, memory))
+    before = ranked(history, (model, weighting))
     after = ranked(
         each_table(history, lambda t: t[::-1].assign(hotel_id=t.hotel_id.str[::-1])),
-        (model, memory),
+        (model, weighting),
     )
     pd.testing.assert_frame_equal(
         after.assign(hotel_id=after.hotel_id.str[::-1]), before, atol=1e-3
     )
-    sure = ranked(history, (model.model_copy(update={"taste_errors": {}}), memory))
+    sure = ranked(history, (model.model_copy(update={"taste_errors": {}}), weighting))
     assert sure["quality_error"].mean() < before["quality_error"].mean() < 2
 
 
