@@ -1,17 +1,13 @@
 """Demand models: fitting them to bookings, and solving pyblp's problems quickly."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+import lazy_loader
 
 if TYPE_CHECKING:
     from stayrank.demand.solver.problem import Results, solve
 
-__all__ = ["Results", "solve"]
-
-
-def __getattr__(name: str) -> Any:
-    """The solver loads on first use, so that reading a stored model stays quick."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from stayrank.demand.solver import problem
-
-    return getattr(problem, name)
+# Loaded on first use, so that importing the package stays quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach(
+    __name__, submod_attrs={"solver.problem": ["Results", "solve"]}
+)
