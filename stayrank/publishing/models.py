@@ -16,6 +16,7 @@ MODEL_TABLES = (COEFFICIENTS, WILLINGNESS_TO_PAY, MODEL_COMPARISON, MODELS)
 
 
 def model_fingerprint(panel: Panel, settings: Settings) -> str:
+    """Digest all that a fit depends on."""
     keys = panel.markets[["city", "week", "hotel_id"]]
     costs, purposes = (keys.join(frame.add_prefix("_")) for frame in (panel.costs, panel.purposes))
     code = code_digest("stayrank.demand.fit")
@@ -23,11 +24,12 @@ def model_fingerprint(panel: Panel, settings: Settings) -> str:
 
 
 def id_of(made: str) -> str:
-    """The id of the model that has this fingerprint."""
+    """Give the id of the model that has this fingerprint."""
     return made[:12]
 
 
 def save_model(lake: Lake, model: DemandModel, as_of: date, made: str) -> None:
+    """Write a model's tables. `models` comes last, so that its row means all are there."""
     statistic, _, p_value = model.overidentification or (None, None, None)
     low, high = model.price.interval or (None, None)
     row = {
@@ -51,6 +53,7 @@ def save_model(lake: Lake, model: DemandModel, as_of: date, made: str) -> None:
 
 
 def load_model(lake: Lake, model_id: str) -> DemandModel:
+    """Read a stored model."""
     rows = lake.read(MODELS, model_id)
     if rows.empty:
         raise LakeError(f"Model {model_id} is no longer in the lake.", "Run `stayrank run` again.")
@@ -58,7 +61,7 @@ def load_model(lake: Lake, model_id: str) -> DemandModel:
 
 
 def earlier_model(lake: Lake, as_of: date) -> DemandModel | None:
-    """The latest model as of an earlier date."""
+    """Read the latest model as of an earlier date."""
     dated = [(f.read(ModelFacts).as_of, f.written_at, f.key[0]) for f in lake.footers(MODELS)]
     if not (earlier := [entry for entry in dated if entry[0] < as_of]):
         return None

@@ -154,10 +154,9 @@ def compare(
         errors = prediction_errors(split, fit)
         reason = _why_set_aside(fit, settings)
         trials.append(Trial(kind=kind, values=fit.values, scores=split.score(errors), note=reason))
-        if reason:
-            continue
-        hotel = split.whole.hotel[split.rows]
-        losses[kind] = group_sums(errors**2 * split.is_late, pd.factorize(hotel)[0])
+        if not reason:
+            hotel = split.whole.hotel[split.rows]
+            losses[kind] = group_sums(errors**2 * split.is_late, pd.factorize(hotel)[0])
 
     order: list[str] = []
     while rest := [kind for kind in losses if kind not in order]:

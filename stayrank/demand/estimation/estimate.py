@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
@@ -186,9 +186,3 @@ class Estimator:
         model = family.with_values(model, free, theta)
         last = system.invert(family.preferences(model, free), self.shares, quality)
         return Fit(model, self.shares, quality, free, last.jacobian, covariance * self.inflation**2)
-
-
-def reinvert(fit: Fit, sample: Sample, model: DemandModel) -> Fit:
-    """Put other tastes into a fit, and make δ match the shares again."""
-    system = family.arrange(model, sample.panel.hotels, sample.prices, sample.market)
-    return replace(fit, model=model, quality=family.invert(model, system, fit.shares).delta)

@@ -8,11 +8,12 @@ import pandas as pd
 from scipy import linalg, stats
 
 from stayrank.demand.estimation import family
-from stayrank.demand.estimation.estimate import Fit, reinvert
+from stayrank.demand.estimation.estimate import Fit
 from stayrank.demand.estimation.family import MIXED
 from stayrank.demand.estimation.sample import Sample
 from stayrank.demand.regression.linear import absorb, group_sums, independent
 from stayrank.demand.regression.odds import PRIOR_SPREAD, fit_differences
+from stayrank.demand.solver.system import System
 from stayrank.demand.tastes import Purpose
 from stayrank.errors import ModelError, SettingsError, nearest
 
@@ -35,10 +36,9 @@ def _units(sample: Sample) -> np.ndarray:
     return np.r_[max(sample.prices.std(), 1e-3 * sample.prices.mean()), sample.x.std(axis=0)]
 
 
-def _responses(fit: Fit, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+def _responses(fit: Fit, system: System) -> tuple[np.ndarray, np.ndarray]:
     """Each purpose's shares (N, G), and their derivatives by its own tastes (N, G, K + 2)."""
     model = fit.model
-    system = family.arrange(model, sample.panel.hotels, sample.prices, sample.market)
     everyone, width = family.preferences(model), system.x.shape[1]
     parts = []
     for own in np.split(np.arange(len(everyone.weights)), len(model.segments)):
@@ -72,7 +72,8 @@ def refine_purposes(fit: Fit, sample: Sample, counts: pd.DataFrame) -> Fit:
         ]
         fit = replace(fit, model=fit.model.model_copy(update={"segments": alike}))
     model = fit.model
-    shares, slopes = _responses(fit, sample)
+    system = family.arrange(model, sample.panel.hotels, sample.prices, sample.market)
+    shares, slopes = _responses(fit, system)
     current = np.array([segment.differences for segment in model.segments])
     # A few travellers book against type, so no hotel is out of the question for a purpose.
     floored = shares + 1e-3 * fit.shares[:, None]
@@ -96,7 +97,8 @@ def refine_purposes(fit: Fit, sample: Sample, counts: pd.DataFrame) -> Fit:
         Purpose(name=old.name, share=old.share, differences=v, errors=e, constant=c)
         for old, v, e, c in zip(model.segments, values, odds.errors / units, constants, strict=True)
     ]
-    return reinvert(fit, sample, model.model_copy(update={"segments": segments}))
+    model = model.model_copy(update={"segments": segments})
+    return replace(fit, model=model, quality=family.invert(model, system, fit.shares).delta)
 
 
 def _mixes(sample: Sample, given: Mapping[str, Mapping[str, float]]) -> pd.DataFrame:

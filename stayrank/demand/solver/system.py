@@ -31,10 +31,6 @@ class Preferences:
     rho_of: np.ndarray = field(default_factory=lambda: np.full(1, -1))
     tau: float = 1.0
 
-    @property
-    def n_parameters(self) -> int:
-        return len(self.columns) + int(self.rho_of.max()) + 1
-
 
 @dataclass(frozen=True)
 class Inversion:
@@ -93,7 +89,7 @@ class System:
         travellers = self.travellers
         if travellers is None:
             travellers = np.tile([0, len(tastes.weights)], (self.n_markets, 1))
-        jacobian = np.empty((len(delta), tastes.n_parameters))
+        jacobian = np.empty((len(delta), len(tastes.columns) + tastes.rho_of.max() + 1))
         report = np.zeros((self.n_markets, 3))
         arguments = (
             (self.rows, np.searchsorted(self.nest_rows, self.rows), self.nest_rows, travellers),
@@ -114,11 +110,9 @@ class System:
                 list(pool.map(lambda part: run_markets(*part, *arguments), pairwise(cuts)))
         return jacobian[self.back], report
 
-    def _is_closed(self, tastes: Preferences) -> bool:
-        """Whether all are alike, so that δ + μ = τ·log(s_nest / s₀) + λ·log(s / s_nest)."""
-        return self.travellers is None and len(tastes.weights) == 1
-
     def _invert_closed(self, tastes: Preferences, shares: np.ndarray) -> Inversion:
+        """Invert for travellers who are all alike: δ + μ = τ·log(s_nest/s₀) + λ·log(s/s_nest)."""
+
         def totals(starts: np.ndarray) -> np.ndarray:
             return np.add.reduceat(shares, starts[:-1]).repeat(np.diff(starts))
 
@@ -140,7 +134,7 @@ class System:
     ) -> Inversion:
         """Solve s(δ, θ) = shares, each to a relative tolerance. ∂δ/∂θ = −(∂s/∂δ)⁻¹·∂s/∂θ."""
         shares = _floats(shares[self.order])
-        if self._is_closed(tastes):
+        if self.travellers is None and len(tastes.weights) == 1:
             return self._invert_closed(tastes, shares)
         delta = np.zeros(len(shares)) if start is None else _floats(start[self.order])
         jacobian, report = self._run(tastes, delta, shares, tolerance, start is not None)
