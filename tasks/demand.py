@@ -11,6 +11,7 @@ from stayrank.outcome import Outcome
 from stayrank.publishing.models import (
     MODEL_TABLES,
     earlier_model,
+    id_of,
     load_model,
     model_fingerprint,
     save_model,
@@ -38,7 +39,7 @@ def fit_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     known = known_before(settings, as_of)
     panel = build_panel(known.history, settings.markets, known.markets)
     made = model_fingerprint(panel, settings)
-    if lake.is_fresh(made, MODEL_TABLES, model_id := made[:12]):
+    if lake.is_fresh(made, MODEL_TABLES, model_id := id_of(made)):
         model = load_model(lake, model_id)
     else:
         from stayrank.demand.fit import fit_demand

@@ -157,7 +157,7 @@ def test_what_cannot_be_solved_is_refused_by_name(monkeypatch):
         with pytest.raises(ModelError, match=message):
             solve(pyblp.Problem(formulas, data, agent_data=agents), sigma, **options)
 
-    refused("micro_moments", micro_moments=[object()])
+    refused("micro moments", micro_moments=[object()])
     refused("supply side", products.assign(firm_ids=1), (LINEAR, RANDOM, pyblp.Formulation("1")))
     refused("too few instruments", products.iloc[:, 7:])
     refused("instrument 1", products.assign(demand_instruments1=products["demand_instruments0"]))

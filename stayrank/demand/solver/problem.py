@@ -12,6 +12,12 @@ from stayrank.demand.solver.parameters import Parameters
 from stayrank.demand.solver.system import System
 from stayrank.errors import ModelError
 
+_UNSUPPORTED = {
+    "micro_moments": "micro moments",
+    "gamma": "a supply side",
+    "phi": "autocorrelated errors",
+}
+
 
 @dataclass(frozen=True)
 class Results:
@@ -45,7 +51,7 @@ def _refuse(problem: Any, options: dict[str, Any]) -> None:
         "covariance moments": problem.MC,
         "product availability that differs by agent": problem.agents.availability.size,
         "product-specific demographics": problem.agents.demographics.ndim > 2,
-    } | {f"the option {name}": True for name in options}
+    } | {_UNSUPPORTED.get(name, f"the option {name}"): True for name in options}
     if asked := [name for name, is_present in features.items() if is_present]:
         raise ModelError(f"This solver does not support {', '.join(asked)}.", "Use problem.solve.")
 
