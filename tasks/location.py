@@ -1,5 +1,6 @@
 """Placing hotels, reading what people say of their surroundings, and the one location table."""
 
+from dataclasses import replace
 from datetime import date
 
 import pandas as pd
@@ -30,7 +31,7 @@ from stayrank.schemas.reviews import PAGE_FACTS
 from stayrank.schemas.sources import BOOKINGS, HOTELS, REJECTS
 from stayrank.sources.ids import restore_ids
 from stayrank.sources.reader import attribute_name
-from stayrank.tasks.sources import source_stage
+from stayrank.tasks.sources import reading_outcome, source_stage
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Files, Part
 
@@ -140,9 +141,7 @@ def code_opening_survey(lake: Lake, settings: Settings) -> Outcome:
     """Count the characteristics that people name in the opening survey."""
     source = settings.sources.opening_survey
     assert source
-    result = count_characteristics(source)
-    lake.write(REJECTS, result.reading.rejects, "opening_survey")
-    lake.write(CHARACTERISTICS, result.table)
-    good, bad = len(result.reading.rows), len(result.reading.rejects)
-    tables = {"Characteristics": result.table}
-    return Outcome("", "done", good + bad, len(result.table), bad, result.notes, tables)
+    table, reading = count_characteristics(source)
+    lake.write(REJECTS, reading.rejects, "opening_survey")
+    lake.write(CHARACTERISTICS, table)
+    return replace(reading_outcome(reading), tables={"Characteristics": table})

@@ -131,19 +131,17 @@ def parse_pages(lake: Lake, settings: Settings) -> Outcome:
     journals = [archive.journal(*page) for page in _urls(Lake(settings.lake), settings)]
     if saved := settings.sources.pages:
         journals += archive.add_saved_pages(saved.path, settings.reviews.max_page_bytes)
-    made = fingerprint(parser, {j.source_id: [v.page_id for v in j.versions] for j in journals})
-    last, found = lake.footer(PAGES), lake.footer(PAGE_REVIEWS)
-    in_step = last and found and last.fingerprint == found.fingerprint
+    last = lake.footer(PAGE_REVIEWS) and lake.footer(PAGES)
     pages, sightings, parsed = read_pages(
         archive,
         journals,
         load_profiles(_profile_files(settings)),
         lake.read(PAGES),
         lake.read(PAGE_REVIEWS),
-        again=not (in_step and last and last.read(PageFacts).parser == parser),
+        again=not (last and last.read(PageFacts).parser == parser),
     )
-    lake.write(PAGE_REVIEWS, sightings, fingerprint=made)
-    lake.write(PAGES, pages, fingerprint=made, facts=PageFacts(parser=parser))
+    lake.write(PAGE_REVIEWS, sightings)
+    lake.write(PAGES, pages, facts=PageFacts(parser=parser))
     notes = _page_notes(pages, emptied := emptied_pages(pages))
     tables = {"Pages that no longer give reviews": emptied} if len(emptied) else {}
     return Outcome("", "done", parsed, len(sightings), notes=notes, tables=tables)

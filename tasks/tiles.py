@@ -53,8 +53,8 @@ def describe_tiles(lake: Lake, settings: Settings) -> Outcome:
     assert source
     stored = _descriptions(lake, location)
     with open_provider(source, lake.store) as provider:
-        described = describe_views(lake.read(HOTEL_PLACES), provider, stored, location)
-    views, usable = described.views, int(described.views["view"].count())
+        views, new, postponed = describe_views(lake.read(HOTEL_PLACES), provider, stored, location)
+    usable = int(views["view"].count())
     if len(views) and not usable:
         raise InputError(
             f"No hotel has a usable image. The commonest problem: {views['problem'].mode()[0]}.",
@@ -62,13 +62,13 @@ def describe_tiles(lake: Lake, settings: Settings) -> Outcome:
         )
     lake.write(TILE_VIEWS, views)
     stored.discard_outdated()
-    notes = [f"{described.new:,} images are new.", *problem_notes(views, "images")]
-    if described.postponed:
-        notes.append(f"The next run asks again for {described.postponed:,} images.")
+    notes = [f"{new:,} images are new.", *problem_notes(views, "images")]
+    if postponed:
+        notes.append(f"The next run asks again for {postponed:,} images.")
     problems = views.dropna(subset="problem")[["hotel_id", "zoom", "problem"]]
     tables = {"Problems": problems.head(100)} if len(problems) else {}
     counts = len(views), usable, len(views) - usable
-    return Outcome("", "done", *counts, notes, tables, is_complete=not described.postponed)
+    return Outcome("", "done", *counts, notes, tables, is_complete=not postponed)
 
 
 @stage(

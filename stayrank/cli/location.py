@@ -84,14 +84,14 @@ def characteristics(
     usual = load_settings(config).sources.opening_survey if config.exists() else None
     given = {"path": file, "codebook": codebook, "population": population}
     fields = (usual.model_dump() if usual else {}) | {n: str(p) for n, p in given.items() if p}
-    result = count_characteristics(
+    table, reading = count_characteristics(
         OpeningSurveySource(**fields | ({"columns": {"answer": column}} if column else {}))
     )
-    for bad in result.reading.rejects.itertuples():
+    for bad in reading.rejects.itertuples():
         say(f"Row {bad.row} was left out: {bad.reason}.")
-    for note in result.notes:
+    for note in reading.notes:
         say(note)
-    show(result.table, form)
+    show(table, form)
 
 
 @app.command()

@@ -1,7 +1,7 @@
 """The opening survey: which characteristics people name when asked what matters in a hotel."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import replace
 from importlib.resources import files
 
 import pandas as pd
@@ -28,15 +28,6 @@ _DISMISSAL = re.compile(
     r"|\b(?:unimportant|irrelevant|no need)\b"
 )
 _LETTER = r"[^\W\u0e00-\u0eff\u3040-\u9fff]"  # of a script that puts spaces between words
-
-
-@dataclass(frozen=True)
-class CodedAnswers:
-    """The `characteristics` table, the answers behind it, and what the user should know."""
-
-    table: pd.DataFrame
-    reading: Reading
-    notes: list[str]
 
 
 def _read_whole(path: str, columns: tuple[Column, ...], name: str, others: bool = False) -> Reading:
@@ -100,7 +91,7 @@ def _stratum(rows: pd.DataFrame, strata: tuple[Column, ...]) -> pd.Series:
     return rows[[c.name for c in strata]].map(label_key).agg(" / ".join, axis="columns")
 
 
-def count_characteristics(source: OpeningSurveySource) -> CodedAnswers:
+def count_characteristics(source: OpeningSurveySource) -> tuple[pd.DataFrame, Reading]:
     """Count who names each characteristic. Weights make each stratum count as in the population."""
     codebook = read_codebook(source.codebook)
     strata = _strata(source.population) if source.population else ()
@@ -138,4 +129,4 @@ def count_characteristics(source: OpeningSurveySource) -> CodedAnswers:
     weighted = weights[named.index].groupby(named.to_numpy()).sum().reindex(table.index)
     table["weighted_share"] = weighted.fillna(0).clip(0, 1) if source.population else float("nan")
     ranked = table[:-1].sort_values(["weighted_share", "share"], ascending=False, kind="stable")
-    return CodedAnswers(pd.concat([ranked, table[-1:]]).reset_index(), reading, notes)
+    return pd.concat([ranked, table[-1:]]).reset_index(), replace(reading, notes=notes)

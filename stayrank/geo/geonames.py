@@ -4,7 +4,6 @@ import csv
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
 
@@ -26,29 +25,27 @@ _KINDS = {code: kind for kind, codes in _CODES.items() for code in codes.split()
 _TOWNS = ("PPL", "PPLA2", "PPLA3", "PPLA4", "PPLG")
 
 
+def _open(path: Path) -> IO[bytes]:
+    if path.suffix.lower() != ".zip":
+        return path.open("rb")
+    with zipfile.ZipFile(path) as archive:  # GeoNames packs a readme beside the dump
+        dump = max(archive.infolist(), key=lambda m: (m.filename != "readme.txt", m.file_size))
+        return archive.open(dump)
+
+
 def _chunks(path: Path) -> Iterator[pd.DataFrame]:
-    with ExitStack() as opened:
-        file: Path | IO[bytes] = path
-        if path.suffix.lower() == ".zip":  # GeoNames packs a readme beside the dump
-            archive = opened.enter_context(zipfile.ZipFile(path))
-            member = max(
-                archive.infolist(), key=lambda m: (m.filename != "readme.txt", m.file_size)
-            )
-            file = opened.enter_context(archive.open(member))
-        yield from opened.enter_context(
-            pd.read_csv(
-                file,
-                sep="\t",
-                header=None,
-                names=range(19),
-                usecols=list(_FIELDS),
-                index_col=False,
-                dtype="str",
-                quoting=csv.QUOTE_NONE,
-                encoding="latin-1",  # the fields read are ASCII
-                skip_blank_lines=False,
-                chunksize=200_000,
-            )
+    with _open(path) as file:
+        yield from pd.read_csv(
+            file,
+            sep="\t",
+            names=range(19),
+            usecols=list(_FIELDS),
+            index_col=False,
+            dtype="str",
+            quoting=csv.QUOTE_NONE,
+            encoding="latin-1",  # the fields read are ASCII
+            skip_blank_lines=False,
+            chunksize=200_000,
         )
 
 

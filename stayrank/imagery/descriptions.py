@@ -3,7 +3,6 @@
 import hashlib
 import io
 from collections.abc import Iterator
-from dataclasses import dataclass
 from zipfile import BadZipFile
 
 import numpy as np
@@ -76,19 +75,13 @@ class Descriptions:
         return found[codes].reshape(*names.shape, found.shape[1])
 
 
-@dataclass(frozen=True)
-class Described:
-    """The `tile_views` table, how many views are new, and how many may come another time."""
-
-    views: pd.DataFrame
-    new: int
-    postponed: int
-
-
 def describe_views(
     places: pd.DataFrame, provider: Provider, stored: Descriptions, settings: LocationSettings
-) -> Described:
-    """Describe the views that are not stored yet. A view's problem holds up no other."""
+) -> tuple[pd.DataFrame, int, int]:
+    """Describe the views that are not stored yet. A view's problem holds up no other.
+
+    Gives the `tile_views` table, how many views are new, and how many may come another time.
+    """
     from stayrank.imagery.features import describer  # slow to import
 
     views, cutter, known = views_of(places, settings.zooms), Cutter(provider), stored.remarks()
@@ -112,4 +105,4 @@ def describe_views(
     if pack:
         stored.add(pack)
     views[["view", "problem"]] = pd.DataFrame(results, columns=["view", "problem"], dtype="str")
-    return Described(views, len(known) - before, postponed)
+    return views, len(known) - before, postponed

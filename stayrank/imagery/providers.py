@@ -51,11 +51,7 @@ def _hash(data: bytes) -> str:
 
 class Provider(ABC):
     is_remote = False
-
-    @property
-    @abstractmethod
-    def version(self) -> str:
-        """Changes whenever any tile may have."""
+    version: str  # changes whenever any tile may have
 
     @abstractmethod
     def read(self, tile: Tile) -> bytes | None:
@@ -105,13 +101,8 @@ class _Folder(Provider):
 
 class _MBTiles(Provider):
     def __init__(self, path: Path, database: sqlite3.Connection) -> None:
-        self._path, self._database = path, database
+        self._database, self.version = database, f"{path.stat().st_size} {path.stat().st_mtime_ns}"
         self.read(Tile(0, 0, 0))
-
-    @property
-    def version(self) -> str:
-        state = self._path.stat()
-        return f"{state.st_size} {state.st_mtime_ns}"
 
     def read(self, tile: Tile) -> bytes | None:
         row = self._database.execute(
@@ -130,18 +121,14 @@ class _Web(Provider):
     def __init__(self, template: str, variable: str, client: PoliteClient, store: Storage) -> None:
         self._template, self._variable = template, variable
         self._client, self._store = client, store
-        self._name = _hash(_CREDENTIAL.sub("", template).encode())
+        self.version = _hash(_CREDENTIAL.sub("", template).encode())
         self._stored: set[Tile] = set()
 
-    @property
-    def version(self) -> str:
-        return self._name
-
     def stamp(self, tile: Tile) -> str:
-        return self._name
+        return self.version
 
     def _path(self, tile: Tile) -> str:
-        return f"{CACHE}/{self._name}/{tile.z}/{tile.x}-{tile.y}"
+        return f"{CACHE}/{self.version}/{tile.z}/{tile.x}-{tile.y}"
 
     def _url(self, tile: Tile) -> str:
         key = os.environ.get(self._variable, "").strip()

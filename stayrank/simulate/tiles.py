@@ -5,7 +5,7 @@ import io
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -33,43 +33,37 @@ _STYLES: dict[int, tuple[Colour, int, float, list[Colour]]] = {
 }
 
 
-class _Painter:
-    """Paints tiles from a repeating pattern for each zone, so most are painted only once."""
+@lru_cache(32)
+def _pattern(seed: int, zone: int, zoom: int) -> Image.Image:
+    """A zone's ground. It repeats, so that most tiles are painted only once."""
+    rng, size = np.random.default_rng([seed, zone, zoom]), _REPEAT * SIDE
+    ground, metres, fill, colours = _STYLES[zone]
+    image = Image.new("RGB", (size, size), ground)
+    count = int(np.clip(size * 2.0 ** (17 - zoom) / metres, 2, 128))
+    step = size / count
+    corners = np.indices((count, count)).reshape(2, -1).T * step
+    corners = corners + rng.random(corners.shape) * step * (1 - fill) * (zone != DOWNTOWN)
+    boxes = np.hstack([corners, corners + step * fill * rng.uniform(0.7, 1, corners.shape)])
+    draw = ImageDraw.Draw(image)
+    for box, kind in zip(boxes.tolist(), rng.integers(0, len(colours), len(boxes)), strict=True):
+        is_built = zone == DOWNTOWN or kind > 1
+        (draw.rectangle if is_built else draw.ellipse)(box, colours[kind])
+    grain = Image.fromarray(rng.integers(0, 17, (size, size), np.uint8)).convert("RGB")
+    return ImageChops.add(image, grain, offset=-8)
 
-    def __init__(self, seed: int) -> None:
-        self._seed = seed
-        self._pattern = cache(self._draw_pattern)
-        self.paint = lru_cache(maxsize=2048)(self._paint)
 
-    def _draw_pattern(self, zone: int, zoom: int) -> Image.Image:
-        rng, size = np.random.default_rng([self._seed, zone, zoom]), _REPEAT * SIDE
-        ground, metres, fill, colours = _STYLES[zone]
-        image = Image.new("RGB", (size, size), ground)
-        count = int(np.clip(size * 2.0 ** (17 - zoom) / metres, 2, 128))
-        step = size / count
-        corners = np.indices((count, count)).reshape(2, -1).T * step
-        corners = corners + rng.random(corners.shape) * step * (1 - fill) * (zone != DOWNTOWN)
-        boxes = np.hstack([corners, corners + step * fill * rng.uniform(0.7, 1, corners.shape)])
-        draw = ImageDraw.Draw(image)
-        for box, kind in zip(
-            boxes.tolist(), rng.integers(0, len(colours), len(boxes)), strict=True
-        ):
-            is_built = zone == DOWNTOWN or kind > 1
-            (draw.rectangle if is_built else draw.ellipse)(box, colours[kind])
-        grain = Image.fromarray(rng.integers(0, 17, (size, size), np.uint8)).convert("RGB")
-        return ImageChops.add(image, grain, offset=-8)
-
-    def _paint(self, zoom: int, column: int, row: int, plan: bytes) -> bytes:
-        """A JPEG, from each cell's zone in `plan`; one byte will do for a tile of one zone."""
-        box = (column * SIDE, row * SIDE, (column + 1) * SIDE, (row + 1) * SIDE)
-        first, *others = sorted(set(plan))
-        image = self._pattern(first, zoom).crop(box)
-        for zone in others:
-            mask = Image.fromarray(np.frombuffer(plan, np.uint8).reshape(_MASK_SIDE, -1) == zone)
-            image.paste(self._pattern(zone, zoom).crop(box), mask=mask.resize((SIDE, SIDE)))
-        file = io.BytesIO()
-        image.save(file, "JPEG", quality=70)
-        return file.getvalue()
+@lru_cache(2048)
+def _paint(seed: int, zoom: int, column: int, row: int, plan: bytes) -> bytes:
+    """A JPEG, from each cell's zone in `plan`; one byte will do for a tile of one zone."""
+    box = (column * SIDE, row * SIDE, (column + 1) * SIDE, (row + 1) * SIDE)
+    first, *others = sorted(set(plan))
+    image = _pattern(seed, first, zoom).crop(box)
+    for zone in others:
+        mask = Image.fromarray(np.frombuffer(plan, np.uint8).reshape(_MASK_SIDE, -1) == zone)
+        image.paste(_pattern(seed, zone, zoom).crop(box), mask=mask.resize((SIDE, SIDE)))
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=70)
+    return file.getvalue()
 
 
 def _plan(tile: Tile, centre: tuple[float, float], metres_a_pixel: float) -> bytes:
@@ -85,7 +79,7 @@ def _plan(tile: Tile, centre: tuple[float, float], metres_a_pixel: float) -> byt
 
 def draw_tiles(world: World, zooms: Sequence[int]) -> Iterator[tuple[Tile, bytes]]:
     """Every tile that the hotels' views need."""
-    painter, centres = _Painter(world.scenario.seed), world.cities.set_index("city")
+    seed, centres = world.scenario.seed, world.cities.set_index("city")
     for city, hotels in world.hotels.groupby("city"):
         longitude, latitude = centres.loc[city, ["longitude", "latitude"]].to_numpy(float)
         views = map(View._make, views_of(hotels, zooms)[["zoom", "x", "y"]].to_numpy().tolist())
@@ -93,7 +87,7 @@ def draw_tiles(world: World, zooms: Sequence[int]) -> Iterator[tuple[Tile, bytes
         for tile in sorted({tile for view in views for tile, _ in view.tiles()}):
             x, y = world_pixels(longitude, latitude, tile.z)
             plan = _plan(tile, (float(x), float(y)), equator / (SIDE * 2**tile.z))
-            yield tile, painter.paint(tile.z, tile.x % _REPEAT, tile.y % _REPEAT, plan)
+            yield tile, _paint(seed, tile.z, tile.x % _REPEAT, tile.y % _REPEAT, plan)
 
 
 def write_tiles(world: World, path: Path, zooms: Sequence[int] = LocationSettings().zooms) -> None:

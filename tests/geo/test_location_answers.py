@@ -133,11 +133,11 @@ def test_the_survey_is_weighted_to_strata_with_the_users_codebook(tmp_path):
     for name, text in files.items():
         (tmp_path / f"{name}.csv").write_text(text, "utf-8")
     source = OpeningSurveySource(**{name: str(tmp_path / f"{name}.csv") for name in files})
-    result = count_characteristics(source)
-    assert result.table["characteristic"].tolist() == ["Views", "Baths", UNCODED]
-    assert result.table["share"].tolist() == [0.25, 0.5, 0.25]
-    assert result.table["weighted_share"].tolist() == pytest.approx([5 / 8, 2 / 8, 1 / 8])
-    assert "20% of the population have no respondent" in " ".join(result.notes)
+    counted, reading = count_characteristics(source)
+    assert counted["characteristic"].tolist() == ["Views", "Baths", UNCODED]
+    assert counted["share"].tolist() == [0.25, 0.5, 0.25]
+    assert counted["weighted_share"].tolist() == pytest.approx([5 / 8, 2 / 8, 1 / 8])
+    assert "20% of the population have no respondent" in " ".join(reading.notes)
     (tmp_path / "population.csv").write_text("age,population\nyoung,30\n")
     with pytest.raises(InputError, match=r"lacks a stratum.*: old"):
         count_characteristics(source)
