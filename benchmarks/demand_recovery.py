@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from benchmarks.hybrid_world import TRAITS, HybridScenario, simulate_hybrid
 from stayrank.config.demand import DemandSettings
 from stayrank.config.sources import MarketSettings
 from stayrank.demand.estimation.estimate import Estimator
@@ -20,7 +21,6 @@ from stayrank.demand.panel import Panel, build_panel
 from stayrank.errors import ModelError
 from stayrank.markets import History
 from stayrank.schemas.sources import BOOKINGS, COSTS, HOTELS, RATES
-from stayrank.simulate.hybrid import TRAITS, HybridScenario, simulate_hybrid
 from stayrank.simulate.world import Scenario, simulate
 
 TRUTH = -0.02

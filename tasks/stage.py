@@ -95,14 +95,10 @@ class Stage:
 
         return not self.needs_any or any(map(holds, self.needs_any))
 
-    @property
-    def _settings(self) -> list[str]:
-        return [*self.settings, *(f.section for f in self.reads if isinstance(f, Files))]
-
     def _inputs(self, lake: Lake, settings: Settings, given: dict[str, Any]) -> str:
         return fingerprint(
             code_digest(self.function.__module__, *self.code),
-            [setting_at(settings, path) for path in self._settings],
+            [setting_at(settings, path) for path in self.settings],
             {name: value for name, value in given.items() if name not in self.context},
             [data.version(lake, settings, given) for data in self.reads],
         )
@@ -117,9 +113,8 @@ class Stage:
         """Recall the last outcome, if it had these inputs and its outputs are as it left them."""
         for last in lake.read(RECEIPTS, self.title.format(**given)).to_dict("records"):
             key, notes = last["key"], last["notes"].splitlines() if self.repeats_notes else []
-            if last["inputs"] == inputs and last["outputs"] == self._outputs(
-                lake, settings, given, key
-            ):
+            outputs = self._outputs(lake, settings, given, key)
+            if (last["inputs"], last["outputs"]) == (inputs, outputs):
                 counts: dict[str, Any] = {name: last[name] for name in _COUNTS}
                 return Outcome(status="unchanged", notes=notes, key=key, **counts)
         return None
@@ -133,7 +128,7 @@ class Stage:
 
     def _work(self, settings: Settings, given: dict[str, Any]) -> Outcome:
         lake = DeclaredLake(settings.lake, self.title, self.reads, self.writes, self.keeps)
-        offered = {"lake": lake, "settings": declared_settings(settings, self._settings)}
+        offered = {"lake": lake, "settings": declared_settings(settings, self.settings)}
         asked = inspect.signature(self.function).parameters
         outcome = self.function(**{n: v for n, v in offered.items() if n in asked}, **given)
         is_idle = outcome.status == "done" and not lake.has_new_results
@@ -181,6 +176,9 @@ def stage(title: str, **declaration: Any) -> Callable[[Callable[..., Outcome]], 
     """Declare a function as a `Stage`. A `Table` in a list stands for all of its partitions."""
     for role in declaration.keys() & {"reads", "writes", "keeps"}:
         declaration[role] = [Part(d) if isinstance(d, Table) else d for d in declaration[role]]
+    files = [data for data in declaration.get("reads", ()) if isinstance(data, Files)]
+    sections = [f.setting.rpartition(".")[0] for f in files]
+    declaration["settings"] = [*declaration.get("settings", ()), *sections]
 
     def declare(function: Callable[..., Outcome]) -> Stage:
         _DECLARED[title] = Stage(title, function, **declaration)

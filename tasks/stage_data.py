@@ -36,8 +36,7 @@ class Part:
         self.table, self.name, self._key = table, table.name, key
 
     def version(self, lake: Lake, settings: Settings, given: Given) -> object:
-        key = [value.format(**given) for value in self._key]
-        return [footer.digest for footer in lake.footers(self.table, *key)]
+        return [f.digest for f in lake.footers(self.table, *(v.format(**given) for v in self._key))]
 
     def delete(self, lake: Lake, settings: Settings, given: Given) -> None:
         lake.delete(self.table, *(value.format(**given) for value in self._key))
@@ -66,10 +65,6 @@ class Files:
 
     setting: str
     suffixes: Collection[str] = TABLES
-
-    @property
-    def section(self) -> str:
-        return self.setting.rpartition(".")[0]
 
     @property
     def name(self) -> str:

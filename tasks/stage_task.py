@@ -4,26 +4,25 @@ import ctypes
 import inspect
 import platform
 import re
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from threading import Semaphore
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from prefect import Task, task
+from prefect import Task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
 from stayrank.outcome import Outcome
 from stayrank.quoting import for_markdown
-
-if TYPE_CHECKING:
-    from stayrank.tasks.stage import Stage
+from stayrank.tasks.stage import Stage
 
 MAX_ARTIFACT_ROWS = 50
+_turns = cache(Semaphore)  # limits how many stages work at once. A cluster sets its own limit
 
 
 class Held(Exception):
@@ -62,15 +61,6 @@ def _show(outcome: Outcome) -> None:
     create_markdown_artifact("\n\n".join(parts), key=artifact_key(outcome.stage))
 
 
-_semaphore = cache(Semaphore)
-
-
-def _turns(settings: Any, at_once: int | None) -> AbstractContextManager[Any]:
-    """Limits how many stages work at once in this process. A cluster sets its own limit."""
-    operations = settings.operations
-    return nullcontext() if operations.dask_scheduler else _semaphore(at_once or operations.threads)
-
-
 def _return_memory() -> None:
     """Allocators keep what a thread has freed, so stages' peaks would otherwise add up."""
     pa.default_memory_pool().release_unused()
@@ -78,11 +68,13 @@ def _return_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-def as_task(stage: "Stage") -> Task[..., Outcome]:
+def as_task(stage: Stage) -> Task[..., Outcome]:
     """Wrap a stage in a task. Prefect's cache is off, since it misses changed files."""
 
     def run(settings: Any, *args: Any, **given: Any) -> Outcome:
-        with _turns(settings, stage.at_once):
+        operations = settings.operations
+        limit = stage.at_once or operations.threads
+        with nullcontext() if operations.dask_scheduler else _turns(limit):
             start = datetime.now(UTC)
             outcome = stage.fn(settings, *args, **given)
             _return_memory()
@@ -97,6 +89,4 @@ def as_task(stage: "Stage") -> Task[..., Outcome]:
     first = inspect.Parameter("settings", inspect.Parameter.POSITIONAL_OR_KEYWORD)
     vars(run)["__signature__"] = inspect.Signature([first, *stage.parameters.parameters.values()])
     name = re.sub(r" (as of )?{.*", "", stage.title)
-    return task(name=name, task_run_name=stage.title, cache_policy=NO_CACHE, persist_result=False)(
-        run
-    )
+    return Task(run, name, task_run_name=stage.title, cache_policy=NO_CACHE, persist_result=False)

@@ -18,8 +18,7 @@ def market_status(settings: Settings) -> MarketJudge:
 def stale_stages(settings: Settings) -> list[str]:
     """List the stages, of those that take no date, whose inputs, settings or code have changed."""
     stale = []
-    for stage in all_stages():
-        if not (stage.every_run or stage.parameters.parameters):
-            with suppress(InputError):  # a run would fail there, and say why
-                stale += [stage.title] if stage.is_stale(settings) else []
+    for stage in [s for s in all_stages() if not (s.every_run or s.parameters.parameters)]:
+        with suppress(InputError):  # a run would fail there, and say why
+            stale += [stage.title] if stage.is_stale(settings) else []
     return stale

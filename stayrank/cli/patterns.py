@@ -5,7 +5,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -34,11 +33,6 @@ _OPTIONS = (
     (r"set the source's `encoding`", "pass --encoding"),
 )
 IMAGES = (".png", ".svg", ".pdf")
-
-
-class Preset(StrEnum):
-    default = "default"
-    paper = "paper"
 
 
 def _columns(pairs: list[str]) -> dict[str, str]:
@@ -125,7 +119,7 @@ def patterns(
     no_prune: Annotated[
         bool, typer.Option("--no-prune", help="Mine every row, by support and confidence only.")
     ] = False,
-    preset: Annotated[Preset | None, typer.Option(help="The thresholds to start from.")] = None,
+    preset: Annotated[str | None, typer.Option(help="Thresholds: default or paper.")] = None,
     questionnaire: Annotated[
         str | None, typer.Option(metavar="FILE", help="Likert answers that choose the layers.")
     ] = None,
@@ -167,7 +161,7 @@ def patterns(
     settings = with_options(
         PatternSettings,
         stored.patterns if stored else None,
-        preset=preset and preset.value,
+        preset=preset,
         prune=False if no_prune else None,
         min_support=min_support,
         min_confidence=min_confidence,

@@ -34,11 +34,8 @@ def _imports(module: str) -> frozenset[str]:
 
 def modules_used(*modules: str) -> set[str]:
     """List these modules and all of stayrank's that they import, at any depth."""
-    found, waiting = set(), set(modules)
-    while waiting:
-        found.add(module := waiting.pop())
-        waiting |= _imports(module) - found
-    return found
+    found = {*modules}.union(*map(_imports, modules))
+    return found if found == {*modules} else modules_used(*found)
 
 
 @cache

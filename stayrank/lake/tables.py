@@ -55,7 +55,8 @@ def _stem(key: Sequence[object]) -> str:
     return "".join(parts)
 
 
-def _with_columns(rows: pa.Table, table: Table, names: Sequence[str]) -> pa.Table:
+def _with_columns(rows: pa.Table, table: Table, names: Sequence[str] | None = None) -> pa.Table:
+    names = names or table.names
     for column in table.columns:
         if column.name in names and column.name not in rows.schema.names:
             place = min(names.index(column.name), rows.num_columns)
@@ -123,9 +124,7 @@ class Lake:
                     self.store.location,
                 ) from None
             if (version := stated["format_version"]) > FORMAT_VERSION:
-                problem = (
-                    f"{name} has format version {version}; this release reads {FORMAT_VERSION}."
-                )
+                problem = f"{name} has format version {version}, not {FORMAT_VERSION} or earlier."
                 raise LakeError(problem, "Upgrade stayrank.", self.store.location)
             yield parquet, Footer(**stated)
 
@@ -158,9 +157,7 @@ class Lake:
         """Write a partition from one, if it exists, of a table with the same columns and more."""
         with self._open(self._name(source, source_key)) as found:
             if found:
-                rows = _with_columns(
-                    found[0].read(table.names, use_threads=False), table, table.names
-                )
+                rows = _with_columns(found[0].read(table.names, use_threads=False), table)
                 self._put(table, key, rows, found[1].digest, found[1].fingerprint, facts)
             return bool(found)
 
@@ -197,7 +194,7 @@ class Lake:
         if not parts:
             return table.empty()[list(columns or table.names)]
         rows = pa.concat_tables(parts, promote_options="default")
-        return table.from_arrow(_with_columns(rows, table, columns or table.names))
+        return table.from_arrow(_with_columns(rows, table, columns))
 
     def footers(self, table: Table, *key: object) -> list[Footer]:
         return [footer for name in self._names(table, key) if (footer := self._footer(name))]

@@ -36,9 +36,8 @@ def prune(lake: Lake, as_of: date, days: int) -> int:
     ages |= dict.fromkeys([RUNS, RECEIPTS], timedelta(days=days))
     for table, age in ages.items():
         for footer in lake.footers(table):
-            is_dated = table is not RECEIPTS or " as of " in footer.key[0]
             is_old = datetime.fromisoformat(footer.written_at) < now - age
-            if is_dated and is_old and footer.key[0] not in needed:
+            if is_old and footer.key[0] not in needed:
                 lake.delete(table, *footer.key)
                 pruned += 1
     return pruned

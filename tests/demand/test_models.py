@@ -8,6 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from benchmarks.demand_recovery import hybrid_panel, world_panel
+from benchmarks.hybrid_world import TRAITS, HybridScenario
 from stayrank.cli.demand import app
 from stayrank.config import Settings, load_settings
 from stayrank.config.demand import DemandSettings, Income
@@ -19,7 +20,6 @@ from stayrank.errors import ModelError, SettingsError
 from stayrank.lake import Lake
 from stayrank.publishing.models import earlier_model
 from stayrank.schemas import demand as tables
-from stayrank.simulate.hybrid import TRAITS, HybridScenario
 from stayrank.simulate.world import DEMO, Scenario, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import diagnose_model, fit_model
