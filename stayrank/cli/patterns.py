@@ -3,11 +3,10 @@
 import gc
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
+import numpy as np
 import pandas as pd
 import typer
 
@@ -20,7 +19,7 @@ from stayrank.quoting import for_spreadsheet
 from stayrank.saving import save_file
 
 if TYPE_CHECKING:
-    from stayrank.patterns.study import Study
+    from stayrank.patterns.study import MinedLog
     from stayrank.sources import Reading
 
 TABLE_ROWS = 25
@@ -47,11 +46,6 @@ def _columns(pairs: list[str]) -> dict[str, str]:
     return columns
 
 
-def _save(path: Path, content: bytes) -> None:
-    save_file(path, content)
-    say(f"Wrote {path}.")
-
-
 def _accept(reading: "Reading", source: Source, setting: str) -> pd.DataFrame:
     reading.require_enough(source, setting)
     for note in reading.notes:
@@ -63,31 +57,15 @@ def _accept(reading: "Reading", source: Source, setting: str) -> pd.DataFrame:
     return reading.rows
 
 
-@contextmanager
-def _in_terms_of_options() -> Iterator[None]:
-    """The reader's remedies name keys of the settings file, which this command does without."""
-    try:
-        yield
-    except InputError as error:
-        message = str(error)
-        for key, option in _OPTIONS:
-            message = re.sub(key, option, message)
-        raise InputError(message) from None
-
-
-def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
-
-
-def _print_rules(found: "Study", rejected: int, top: int | None, form: Format) -> None:
+def _print_rules(found: "MinedLog", rejected: int, top: int | None, form: Format) -> None:
     rules = found.rules.iloc[:top]
     if form == Format.json:
         sides = {side: rules[side].map(json.loads) for side in ("antecedent", "consequent")}
         tables = ("interest", "omissions", "coverage", "hit_rates", "factors")
-        result = {"rules": _records(rules.assign(**sides))}
         facts = {"layers": found.layers, "min_support": found.support, "rejected": rejected}
-        rest = {name: _records(getattr(found, name)) for name in tables}
-        print(json.dumps(result | facts | rest | {"notes": found.notes}))
+        frames = {"rules": rules.assign(**sides)} | {name: getattr(found, name) for name in tables}
+        rows = {n: f.replace({np.nan: None}).to_dict("records") for n, f in frames.items()}
+        print(json.dumps(rows | facts | {"notes": found.notes}))
     elif form == Format.csv:
         show(rules, form)
     elif len(rules):
@@ -119,7 +97,7 @@ def patterns(
     no_prune: Annotated[
         bool, typer.Option("--no-prune", help="Mine every row, by support and confidence only.")
     ] = False,
-    preset: Annotated[str | None, typer.Option(help="Thresholds: default or paper.")] = None,
+    preset: Annotated[str | None, typer.Option(help="`paper`, for its thresholds.")] = None,
     questionnaire: Annotated[
         str | None, typer.Option(metavar="FILE", help="Likert answers that choose the layers.")
     ] = None,
@@ -185,11 +163,15 @@ def patterns(
     from stayrank.patterns.study import study
     from stayrank.patterns.suggest import services_for
 
-    with _in_terms_of_options():
+    try:
         reading, answers = logs.read_log(source), None
         if rejects:
-            _save(rejects, for_spreadsheet(reading.rejects).to_csv(index=False).encode())
+            save_file(rejects, for_spreadsheet(reading.rejects).to_csv(index=False).encode())
         log = _accept(reading, source, logs.SETTING)
+    except InputError as error:  # its remedy names a setting, and this command needs none
+        for key, option in _OPTIONS:
+            error.remedy = re.sub(key, option, error.remedy, flags=re.IGNORECASE)
+        raise
     if asked:
         given = questions.read_answers(asked, logs.attributes_of(log))
         answers = _accept(given, asked, questions.SETTING)
@@ -199,9 +181,9 @@ def patterns(
         from stayrank.patterns.charts import draw_network, draw_rules
 
         if chart:
-            _save(chart, render(draw_rules(found.rules), chart.suffix[1:].lower()))
+            save_file(chart, render(draw_rules(found.rules), chart.suffix[1:].lower()))
         if network and found.network:
-            _save(network, render(draw_network(found.network), network.suffix[1:].lower()))
+            save_file(network, render(draw_network(found.network), network.suffix[1:].lower()))
     if place is not None:
         show(services_for(found.offers, found.contexts, place, hour, device).iloc[:top], form)
         return

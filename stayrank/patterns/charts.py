@@ -8,13 +8,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from stayrank.charts import BLUE, GREY, ORANGE, RED, render, text_style, wrap
+from stayrank.charts import BLUE, GREY, ORANGE, RED, text_style, wrap
 from stayrank.patterns.log import codes_of
 from stayrank.patterns.network import Network
 
 MOST_RULES = 15
 MOST_PATTERNS = 14
-__all__ = ["draw_network", "draw_rules", "render"]
 
 
 def draw_rules(rules: pd.DataFrame) -> Figure:

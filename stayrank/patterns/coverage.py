@@ -73,13 +73,8 @@ def coverage(mining: MinedRules, confidence: float) -> pd.DataFrame:
         "Predictive Apriori": _best(sides(single), accuracy),
     }
     found, published = set(sides(mining.rules)), set(sides(mining.good))
-    table = pd.DataFrame(
-        [
-            (name, len(rules), len(found.intersection(rules)), len(published.intersection(rules)))
-            for name, rules in baselines.items()
-        ],
-        columns=["baseline", "rules", "covered", "published"],
-    )
+    rows = [(n, len(r), len(found & {*r}), len(published & {*r})) for n, r in baselines.items()]
+    table = pd.DataFrame(rows, columns=["baseline", "rules", "covered", "published"])
     share = table["covered"] / table["rules"]
     table = table.assign(coverage=share, passes=(share >= ENOUGH).where(share.notna()))
     return PATTERN_COVERAGE.cast(table[PATTERN_COVERAGE.names])

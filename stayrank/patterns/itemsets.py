@@ -45,14 +45,14 @@ class Baskets:
 
     @cached_property
     def services(self) -> list[str]:
-        return sorted({name for cell in self.log["service"].cat.categories for name in _of(cell)})
+        return sorted({*"\n".join(self.log["service"].cat.categories).split("\n")} - {""})
 
     @cached_property
     def cells(self) -> sparse.csc_array:
         """Cells × services. The last cell is the empty one, so that code -1 finds it."""
         position = {name: i for i, name in enumerate(self.services)}
         written = self.log["service"].cat.categories
-        pairs = [(i, position[name]) for i, cell in enumerate(written) for name in _of(cell)]
+        pairs = [(i, position[name]) for i, cell in enumerate(written) for name in cell.split("\n")]
         shape = (len(written) + 1, len(position))
         return sparse.csc_array((np.ones(len(pairs), np.int64), np.array(pairs).T), shape)
 
@@ -62,10 +62,6 @@ class Baskets:
     def label(self, item: Item) -> str:
         name, code = item
         return self.services[code] if name == "service" else self.log[name].cat.categories[code]
-
-
-def _of(cell: str) -> list[str]:
-    return cell.split("\n")
 
 
 def rows_needed(support: float, rows: int) -> int:

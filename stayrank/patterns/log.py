@@ -28,6 +28,8 @@ AMOUNTS = ("count", "stay_seconds", "service_seconds")
 MAX_FURTHER = 20
 SAME_OUTING_SECONDS = 6 * 3600
 _HOURS = [str(hour) for hour in range(24)]
+_BLOCKS = ["00-06", "06-12", "12-18", "18-24"]
+_SEASONS = ["Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"]
 _QUARTILES = (0, 0.25, 0.5, 0.75, 1)
 _NO_VALUE = cells.MISSING - {"none"}  # a companion can be none
 
@@ -140,7 +142,7 @@ def read_log(source: LogSource) -> Reading:
             values = _relabel(values, lambda text: text.mask(text.str.lower().isin(_NO_VALUE)))
         log[name] = _banded(values, source.decimal) if name in further else values
     pa.default_memory_pool().release_unused()
-    log = log.drop(columns=[name for name in ("service", "device") if _is_blank(log, name)])
+    log = log.drop(columns=[n for n in ("service", "device") if n in log and not log[n].count()])
     log = log.take(_user_time_order(log)).reset_index(drop=True)
     if "time" in log:
         wall = log["time"].dt.tz_localize(None)
@@ -148,10 +150,6 @@ def read_log(source: LogSource) -> Reading:
             hour = wall.dt.hour.to_numpy(np.int8, na_value=-1)
             log["hour"] = pd.Categorical.from_codes(hour, _HOURS)
     return replace(reading, rows=log)
-
-
-def _is_blank(log: pd.DataFrame, name: str) -> bool:
-    return name in log and not log[name].count()
 
 
 def _previous_place(log: pd.DataFrame) -> pd.Categorical:
@@ -170,30 +168,13 @@ def derive_context(log: pd.DataFrame, wanted: Sequence[str], long_seconds: float
     def coded(codes: pd.Series, labels: list[str]) -> pd.Categorical:
         return pd.Categorical.from_codes(codes.to_numpy(np.int8, na_value=-1), labels)
 
-    def day() -> pd.Categorical:
-        return coded(log["time"].dt.day_of_week // 5, ["weekday", "weekend"])
-
-    def season() -> pd.Categorical:
-        return coded(log["time"].dt.month % 12 // 3, ["Dec-Feb", "Mar-May", "Jun-Aug", "Sep-Nov"])
-
-    def hours() -> pd.Categorical:
-        return coded(log["hour"].cat.codes // 6, ["00-06", "06-12", "12-18", "18-24"])
-
-    def stay() -> pd.Categorical:
-        is_long = (log["stay_seconds"] > long_seconds).astype(np.int8)
-        return coded(is_long - 1, [f"over {long_seconds / 60:g} min"])
-
-    recipes = {
-        "hours": ({"hour"}, hours),
-        "day": ({"time"}, day),
-        "season": ({"time"}, season),
-        "stay": ({"stay_seconds"}, stay),
+    long = [f"over {long_seconds / 60:g} min"]
+    recipes: dict[str, tuple[set[str], Callable[[], pd.Categorical]]] = {
+        "hours": ({"hour"}, lambda: coded(log["hour"].cat.codes // 6, _BLOCKS)),
+        "day": ({"time"}, lambda: coded(log["time"].dt.day_of_week // 5, ["weekday", "weekend"])),
+        "season": ({"time"}, lambda: coded(log["time"].dt.month % 12 // 3, _SEASONS)),
+        "stay": ({"stay_seconds"}, lambda: coded((log["stay_seconds"] > long_seconds) - 1, long)),
         "previous_place": ({"time", "hour"}, lambda: _previous_place(log)),
     }
-    return log.assign(
-        **{
-            name: make()
-            for name, (needs, make) in recipes.items()
-            if name in wanted and name not in log and needs <= set(log)
-        }
-    )
+    possible = [name for name, (needs, _) in recipes.items() if needs <= set(log)]
+    return log.assign(**{n: recipes[n][1]() for n in possible if n in wanted and n not in log})

@@ -18,7 +18,7 @@ from stayrank.schemas.patterns import PATTERN_FACTORS
 
 
 @dataclass(frozen=True)
-class Study:
+class MinedLog:
     """Each frame is the table `pattern_<its name>`.
 
     Attributes:
@@ -55,7 +55,7 @@ def _coverage_note(table: pd.DataFrame) -> list[str]:
 
 def study(
     log: pd.DataFrame, settings: PatternSettings, answers: pd.DataFrame | None = None
-) -> Study:
+) -> MinedLog:
     """Mine the rows of `read_log`, with the layers that a questionnaire's answers choose."""
     factors = PATTERN_FACTORS.empty()
     if answers is not None:
@@ -96,4 +96,4 @@ def study(
         if rates.set_index("method").loc["most popular here", "hit_at_1"] == 1:
             notes[-1] += " The place gives the service away, so there is nothing to predict."
     tables = (rules, interest, omissions, covered, rates, offers, contexts, factors)
-    return Study(*tables, layers, mining.support, network, notes)
+    return MinedLog(*tables, layers, mining.support, network, notes)
