@@ -9,25 +9,22 @@ from stayrank.config import Settings
 from stayrank.config.sources import MarketSettings
 from stayrank.errors import InputError
 from stayrank.lake import Lake
-from stayrank.outcome import Outcome, Status
+from stayrank.outcome import Outcome
+from stayrank.publishing.checks import Evidence
 from stayrank.publishing.inputs import history_fingerprint, market_fingerprints
 from stayrank.publishing.models import load_model
-from stayrank.publishing.publish import Candidate, Publisher
-from stayrank.publishing.published import former_ranks, previous_version
+from stayrank.publishing.publish import KEEPS, WRITES, Candidate, Publisher
 from stayrank.publishing.retention import PRUNED, prune
 from stayrank.ranking.cities import City, best_weighting, split_cities
 from stayrank.ranking.forecast import Weighting
 from stayrank.ranking.rank import rank_city
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.facts import ForecastFacts, RankingFacts
-from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS
 from stayrank.tasks.history import KNOWN_TABLES, Known, known_before
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Part
 from stayrank.weeks import week_of
-
-TOP_COLUMNS = ["rank", "hotel_id", "name", "stars", "price", "utility", "value"]
 
 
 @lru_cache(maxsize=1)
@@ -62,21 +59,11 @@ def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
     return sorted({*booked, *(footer.key[0] for footer in live)})
 
 
-def _summary(publisher: Publisher, ranking: pd.DataFrame, week: str) -> dict[str, pd.DataFrame]:
-    tables = {f"Top hotels, {week}": ranking[TOP_COLUMNS].head(10)}
-    if before := previous_version(publisher.ledger, publisher.city, week, publisher.as_of):
-        was = former_ranks(publisher.lake, before, ranking["hotel_id"])
-        moves = ranking[TOP_COLUMNS[:3]].assign(was=was, climbed=was - ranking["rank"])
-        moves = moves[(moves["climbed"] != 0) & ((moves["rank"] <= 20) | (was <= 20))]
-        tables[f"Movers, {week}"] = moves.sort_values("climbed", key=abs, ascending=False).head(5)
-    return {title: t.dropna(axis="columns", how="all") for title, t in tables.items() if len(t)}
-
-
 @stage(
     "rank {city} {weeks[0]}",
     reads=[*KNOWN_TABLES, MODELS, FORECAST_WEIGHTS],
-    writes=[RANKING_HISTORY, CHECKS, RANKINGS],
-    keeps=[FAILURES],
+    writes=WRITES,
+    keeps=KEEPS,
     settings=["markets", "demand", "checks"],
     every_run=True,  # each stored ranking carries its own fingerprint
     at_once=1,  # small arrays: threads would only fight for the GIL
@@ -105,34 +92,10 @@ def rank_markets(
     if not (due := [week for week in weeks if not publisher.is_done(week, fingerprint=made[week])]):
         return Outcome()
 
-    candidates, notes = {}, []
-    for week, ranking in rank_city(known, load_model(lake, model_id), weighting, due).items():
-        if len(ranking):
-            candidates[week] = Candidate(ranking, made[week])
-        else:
-            lake.delete(RANKINGS, city, week)
-            notes.append(f"No hotel of {city} is open in {week}.")
-    checked = publisher.submit(candidates, known.booked_on, settings.checks, is_live=is_live)
-    held: dict[str, list[str]] = {}
-    tables: dict[str, pd.DataFrame] = {}
-    for week, checks in checked.items():
-        if failed := [check.detail for check in checks if not check.passed]:
-            held.setdefault(" ".join(failed), []).append(week)
-        elif (live := publisher.ledger.newest_passing(city, week)) and live.as_of > as_of:
-            notes.append(
-                f"{week} keeps its newer ranking of {live.as_of}. This one is in ranking_history, "
-                f"and `stayrank rollback --to {as_of}` would publish it."
-            )
-        tables = tables or _summary(publisher, candidates[week].ranking, week)
-        tables[f"Checks, {week}"] = pd.DataFrame(checks)
-    holds = [
-        f"Fix the input and run again, or overrule with `stayrank accept`: {city} is held for "
-        f"{', '.join(those)}. {why}"
-        for why, those in held.items()
-    ]
-    rows = sum(len(candidate.ranking) for candidate in candidates.values())
-    status: Status = "held" if holds else "done"
-    return Outcome("", status, len(known.record.age), rows, None, [*holds, *notes], tables)
+    ranked = rank_city(known, load_model(lake, model_id), weighting, due)
+    candidates = {week: Candidate(ranking, made[week]) for week, ranking in ranked.items()}
+    evidence = Evidence(known.booked_on, "booking")
+    return publisher.publish(candidates, evidence, settings.checks, is_live=is_live)
 
 
 @stage("prune history", reads=[RANKINGS], writes=PRUNED, every_run=True)

@@ -20,6 +20,19 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """What a city's ranking was learned from.
+
+    Attributes:
+        dates: When each event known before the as-of date took place.
+        event: The word for one, such as `booking` or `search`.
+    """
+
+    dates: pd.Series
+    event: str = "booking"
+
+
+@dataclass(frozen=True)
 class Precedent:
     """The last good ranking that a new one is compared with. Its `hotels` are ids, best first."""
 

@@ -1,7 +1,7 @@
 """Write, check, then publish."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from itertools import takewhile
 
@@ -10,10 +10,15 @@ import pandas as pd
 from stayrank.config.operations import CheckSettings
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
-from stayrank.publishing.checks import Check, Precedent, check_ranking
+from stayrank.publishing.checks import Check, Evidence, Precedent, check_ranking
+from stayrank.publishing.published import former_ranks, previous_version
 from stayrank.publishing.versions import Ledger, Version, city_lock, settle
 from stayrank.schemas.facts import CheckFacts
 from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY
+from stayrank.schemas.rankings import RANKINGS
+
+WRITES, KEEPS = [RANKING_HISTORY, CHECKS, RANKINGS], [FAILURES]  # of a stage that publishes
+TOP_COLUMNS = ["rank", "hotel_id", "name", "stars", "price", "utility", "value"]
 
 
 @dataclass(frozen=True)
@@ -81,31 +86,62 @@ class Publisher:
         write_checks(self.lake, version, rows)
         self.lake.delete(FAILURES, self.city, week)
 
-    def submit(
+    def _summary(self, ranking: pd.DataFrame, week: str) -> dict[str, pd.DataFrame]:
+        tables = {f"Top hotels, {week}": ranking[TOP_COLUMNS].head(10)}
+        if before := previous_version(self.ledger, self.city, week, self.as_of):
+            was = former_ranks(self.lake, before, ranking["hotel_id"])
+            moves = ranking[TOP_COLUMNS[:3]].assign(was=was, climbed=was - ranking["rank"])
+            moves = moves[(moves["climbed"] != 0) & ((moves["rank"] <= 20) | (was <= 20))]
+            moves = moves.sort_values("climbed", key=abs, ascending=False)
+            tables[f"Movers, {week}"] = moves.head(5)
+        return {title: t.dropna(axis="columns", how="all") for title, t in tables.items() if len(t)}
+
+    def publish(
         self,
         candidates: Mapping[str, Candidate],
-        booked_on: pd.Series,
+        evidence: Evidence,
         settings: CheckSettings,
         *,
-        is_live: bool = True,
-    ) -> dict[str, list[Check]]:
-        """Store and check each week's ranking, and publish those that pass.
+        is_live: bool,
+    ) -> Outcome:
+        """Store and check each week's ranking, publish those that pass, and say what happened.
 
         Args:
-            booked_on: When each of the city's known bookings was made.
             is_live: From a nightly run, so comparable with the last run's other weeks too.
         """
-        checks = {}
-        with city_lock(self.lake, self.city):
-            self.ledger = Ledger(self.lake, self.city)
+        city, as_of, checked, notes = self.city, self.as_of, {}, []
+        with city_lock(self.lake, city):
+            self.ledger = Ledger(self.lake, city)
             for week, candidate in candidates.items():
-                precedent = self._precedent(week, is_live)
-                checks[week] = check_ranking(
-                    candidate.ranking, booked_on, self.as_of, precedent, settings
+                if candidate.ranking.empty:
+                    self.lake.delete(RANKINGS, city, week)
+                    notes.append(f"No hotel of {city} is open in {week}.")
+                    continue
+                last = self._precedent(week, is_live)
+                checks = check_ranking(candidate.ranking, evidence.dates, as_of, last, settings)
+                self._store(week, candidate, checks, len(evidence.dates))
+                checked[week] = checks
+            self.ledger = settle(self.lake, city, checked)
+        held: dict[str, list[str]] = {}
+        tables: dict[str, pd.DataFrame] = {}
+        for week, checks in checked.items():
+            if failed := [check.detail for check in checks if not check.passed]:
+                held.setdefault(" ".join(failed), []).append(week)
+            elif (live := self.ledger.newest_passing(city, week)) and live.as_of > as_of:
+                notes.append(
+                    f"{week} keeps its newer ranking of {live.as_of}. This one is in "
+                    f"ranking_history, and `stayrank rollback --to {as_of}` would publish it."
                 )
-                self._store(week, candidate, checks[week], len(booked_on))
-            self.ledger = settle(self.lake, self.city, candidates)
-        return checks
+            tables = tables or self._summary(candidates[week].ranking, week)
+            tables[f"Checks, {week}"] = pd.DataFrame(checks)
+        holds = [
+            f"Fix the input and run again, or overrule with `stayrank accept`: {city} is held for "
+            f"{', '.join(those)}. {why}"
+            for why, those in held.items()
+        ]
+        rows = sum(len(candidate.ranking) for candidate in candidates.values())
+        outcome = Outcome(rows_in=len(evidence.dates), rows_out=rows, tables=tables)
+        return replace(outcome, status="held" if holds else "done", notes=[*holds, *notes])
 
 
 def write_checks(lake: Lake, version: Version, checks: pd.DataFrame) -> None:
