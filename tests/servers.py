@@ -1,14 +1,20 @@
 """Real servers on loopback, for tests of production use."""
 
+import json
 import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
+import threading
 import time
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import httpx
+import pytest
 from support import needs
 
 from stayrank.flows.hosting.server import free_port
@@ -40,6 +46,52 @@ def process(*command, port=None, **options):
             child.wait(60)
         except subprocess.TimeoutExpired:
             child.kill()
+
+
+@contextmanager
+def s3(bucket="lake"):
+    """A moto server with one bucket, at which this process and those it starts are pointed."""
+    port = free_port()
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
+    with (
+        process(*command, port=port, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL),
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        for name in ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"):
+            patch.setenv(name, f"http://127.0.0.1:{port}")
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            patch.setenv(name, "testing")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        httpx.put(f"http://127.0.0.1:{port}/{bucket}", timeout=120).raise_for_status()
+        yield f"s3://{bucket}"
+
+
+@contextmanager
+def webhook():
+    """A server with a `url`, the alerts it `accepted`, and a count of `refusals` still to make."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if is_refused := server.refusals > 0:
+                server.refusals -= 1
+            else:
+                server.accepted.append(body)
+            self.send_response(500 if is_refused else 204)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}/hook"
+        server.accepted, server.refusals = [], 0
+        server.setting = f'[operations]\nwebhook_url = "{server.url}"\n'
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 @contextmanager

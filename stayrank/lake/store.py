@@ -4,12 +4,11 @@ import hashlib
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
-from pyarrow import fs
 
 from stayrank.errors import LakeError
 from stayrank.saving import replace_file
@@ -17,11 +16,39 @@ from stayrank.saving import replace_file
 ABANDONED_SECONDS = 3600
 
 
-@cache
-def _s3(region: str, endpoint: str | None) -> fs.FileSystem:
-    """Reaches only the endpoint: Arrow would ask AWS for a region and EC2 for credentials."""
-    os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
-    return fs.S3FileSystem(region=region, endpoint_override=endpoint, allow_delayed_open=True)
+class Folder:
+    """The files under a local folder. `s3.Bucket` has the same methods."""
+
+    def __init__(self, location: str) -> None:
+        self._root = Path(location).absolute()
+
+    def open(self, name: str) -> pa.NativeFile:
+        return pa.OSFile(str(self._root / name))
+
+    def put(self, name: str, data: bytes) -> None:
+        target, drafts = self._root / name, self._root / ".drafts"
+        for folder in (target.parent, drafts):
+            folder.mkdir(parents=True, exist_ok=True)
+        replace_file(target, data, drafts)
+
+    def delete(self, name: str) -> None:
+        (self._root / name).unlink()
+
+    def names(self, folder: str, start: str) -> list[str]:
+        entries = os.scandir(path) if (path := self._root / folder).is_dir() else ()
+        return [entry.name for entry in entries if entry.name.startswith(start) and entry.is_file()]
+
+    def stamps(self, folder: str) -> dict[str, object]:
+        stamps: dict[str, object] = {}
+        for entry in os.scandir(self._root / folder):
+            with suppress(FileNotFoundError):
+                stamps[entry.name] = (entry.inode(), entry.stat().st_mtime_ns, entry.stat().st_size)
+        return stamps
+
+    def lock(self, name: str) -> AbstractContextManager[Any]:
+        from filelock import FileLock
+
+        return FileLock(self._root / name)
 
 
 class Store:
@@ -32,53 +59,42 @@ class Store:
         self.changed_folders: set[str] = set()  # those at the root in which it put or deleted
         self.is_local = "://" not in self.location
         if self.is_local:
-            self._fs, self._root = fs.LocalFileSystem(), Path(location).absolute().as_posix()
+            self._files: Any = Folder(self.location)
         elif self.location.startswith("s3://"):
-            variable = os.environ.get
-            self._fs = _s3(
-                variable("AWS_REGION") or variable("AWS_DEFAULT_REGION") or "us-east-1",
-                variable("AWS_ENDPOINT_URL_S3") or variable("AWS_ENDPOINT_URL"),
-            )
-            self._root = self.location.removeprefix("s3://").rstrip("/")
+            from stayrank.lake.s3 import Bucket
+
+            with self._explained(""):
+                self._files = Bucket(self.location)
         else:
-            raise LakeError("", "Set `lake` to a folder or s3://bucket/prefix.", location)
+            remedy = "Set `lake` to a folder or s3://bucket/prefix."
+            raise LakeError("It is neither.", remedy, location)
 
     @contextmanager
     def _explained(self, name: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            remedy, cause = "Check free space and access, then run again.", error.strerror or error
-            raise LakeError("", remedy, f"{self.location}/{name}", str(cause)) from error
+            look_at = "free space" if self.is_local else "the bucket's name"
+            raise LakeError(
+                "The lake cannot be read or written.",
+                f"Check {look_at} and access, then run again.",
+                f"{self.location}/{name}",
+                error.strerror or str(error),
+            ) from error
 
     def put(self, name: str, data: bytes | pa.Buffer) -> None:
-        self.changed_folders.add(name.partition("/")[0])
         with self._explained(name):
-            if not self.is_local:  # an S3 object appears only once its upload is complete
-                with self._fs.open_output_stream(f"{self._root}/{name}", compression=None) as sink:
-                    sink.write(data)
-                return
-            target, drafts = Path(self._root, name), Path(self._root, ".drafts")
-            for folder in (target.parent, drafts):
-                folder.mkdir(parents=True, exist_ok=True)
-            replace_file(target, data, drafts)
+            self._files.put(name, data)
+        self.changed_folders.add(name.partition("/")[0])
 
     @contextmanager
     def open(self, name: str) -> Iterator[pa.NativeFile | None]:
         """One version of a file, even if it is replaced meanwhile; None if there is none."""
-        with self._explained(name):
-            opener = self._fs.open_input_file
-            try:
-                if self.is_local:
-                    file = opener(f"{self._root}/{name}")
-                else:  # one request, as ranged requests could straddle a replacement
-                    with self._fs.open_input_stream(f"{self._root}/{name}", None) as stream:
-                        file = pa.BufferReader(stream.read())
-            except FileNotFoundError:
-                yield None
-                return
-            with file:
-                yield file
+        with self._explained(name), ExitStack() as stack:
+            file = None
+            with suppress(FileNotFoundError):
+                file = stack.enter_context(self._files.open(name))
+            yield file
 
     def get(self, name: str) -> bytes | None:
         with self.open(name) as file:
@@ -87,34 +103,31 @@ class Store:
     def names(self, folder: str, start: str = "") -> list[str]:
         """The files directly in a folder, or those of them whose names start so."""
         with self._explained(folder):
-            if self.is_local:  # Arrow would also look up each file's size and time
-                path = Path(self._root, folder)
-                entries = os.scandir(path) if path.is_dir() else ()
-                return sorted(f.name for f in entries if f.name.startswith(start) and f.is_file())
-            selector = fs.FileSelector(f"{self._root}/{folder}", allow_not_found=True)
-            files = (f.base_name for f in self._fs.get_file_info(selector) if f.is_file)
-            return sorted(name for name in files if name.startswith(start))
+            return sorted(self._files.names(folder, start))
+
+    def stamps(self, folder: str) -> dict[str, object]:
+        """For each file in a folder, a value that changes when the file does.
+
+        A local folder or a bucket that is missing is an error, not an empty answer.
+        """
+        with self._explained(folder):
+            return self._files.stamps(folder)
 
     def delete(self, name: str) -> None:
         with self._explained(name), suppress(FileNotFoundError):
-            self._fs.delete_file(f"{self._root}/{name}")
+            self._files.delete(name)
             self.changed_folders.add(name.partition("/")[0])
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
-        """Exclude other writers of a local lake. The system frees the lock if its holder dies."""
-        from filelock import FileLock
-
-        if not self.is_local:
-            yield
-            return
-        path = Path(self._root, ".locks", hashlib.sha256(name.encode()).hexdigest()[:16])
-        with self._explained(name), FileLock(path):
+        """Exclude other writers. A holder that dies frees it at once, or on S3 within a minute."""
+        file = f".locks/{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+        with self._explained(name), self._files.lock(file):
             yield
 
     def sweep(self) -> None:
         """Remove the drafts that killed writers left."""
-        for draft in Path(self._root, ".drafts").glob("*") if self.is_local else ():
+        for draft in Path(self.location, ".drafts").glob("*") if self.is_local else ():
             with suppress(FileNotFoundError):
                 if time.time() - draft.stat().st_mtime > ABANDONED_SECONDS:
                     draft.unlink()

@@ -1,0 +1,95 @@
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from servers import s3 as s3_server
+
+from stayrank.errors import LakeError
+from stayrank.lake import Lake, s3
+from stayrank.lake.store import Store
+from stayrank.schemas.rankings import RANKINGS
+
+pytestmark = pytest.mark.xdist_group("s3")
+
+
+@pytest.fixture(scope="module")
+def bucket():
+    with s3_server() as location:
+        yield location
+
+
+@pytest.fixture
+def store(bucket, request):
+    return Store(f"{bucket}/{request.node.name}")
+
+
+def test_a_read_is_one_request_and_one_version_under_a_writer(store):
+    contents, stop = [bytes([n]) * 2_000_000 for n in range(2)], threading.Event()
+    store.put("file", contents[0])
+
+    def write():
+        while not stop.is_set():
+            for content in contents:
+                store.put("file", content)
+
+    requests = []
+    events = store._files._client.meta.events
+    events.register("before-send.s3", lambda request, **_: requests.append(request.method))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(write)
+        try:
+            assert all(store.get("file") in contents for _ in range(10))
+        finally:
+            stop.set()
+    assert [method for method in requests if method != "PUT"] == ["GET"] * 10
+
+
+def test_files_are_listed_stamped_and_deleted(store):
+    for name in ("t/a.1", "t/b.1", "t/deeper/a.2", "t2/a.3"):
+        store.put(name, b"old")
+    assert (store.names("t"), store.names("t", "a."), store.names("none")) == (
+        ["a.1", "b.1"],
+        ["a.1"],
+        [],
+    )
+    before = store.stamps("t")
+    store.put("t/a.1", b"new")
+    assert [name for name, stamp in store.stamps("t").items() if stamp != before[name]] == ["a.1"]
+    store.delete("t/a.1")
+    assert store.get("t/a.1") is None
+
+
+def test_a_mistyped_bucket_is_not_an_empty_lake(bucket):
+    lake = Lake(f"{bucket}-typo/x")
+    for key in ((), ("Paris", "2024-W01")):
+        with pytest.raises(LakeError, match=r"bucket's name.*does not exist"):
+            lake.read(RANKINGS, *key)
+
+
+def test_writers_take_turns(store):
+    def count(_):
+        with store.lock("count"):
+            store.put("count", (store.get("count") or b"") + b"x")
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(count, range(9)))
+    assert store.get("count") == b"x" * 9
+
+
+def test_a_lock_outlasts_its_lease_only_while_its_holder_lives(store, monkeypatch):
+    monkeypatch.setattr(s3, "LEASE_SECONDS", 2)
+
+    def take():
+        with store.lock("city"):
+            return True
+
+    with ThreadPoolExecutor() as pool, store.lock("city"):
+        waiter = pool.submit(take)
+        time.sleep(3)
+        assert not waiter.done()
+        s3._held.get()[0]._released.set()  # stops renewing, as a killed or frozen process does
+        assert waiter.result(60)
+        with pytest.raises(LakeError, match="renew its lock"):
+            store.put("late", b"")
+    assert store.get("late") is None
