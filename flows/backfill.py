@@ -2,26 +2,26 @@
 
 from typing import Annotated
 
-from prefect import flow
+from prefect.runtime import flow_run
 from pydantic import Field
 
 from stayrank.config import load_settings
-from stayrank.flows.alerts import alert
-from stayrank.flows.ranking import prepare_history, rank_as_of, submit_sources
+from stayrank.flows.declaring import stayrank_flow
+from stayrank.flows.ranking import prepare_history, rank_as_of, require_enough_data, submit_sources
 from stayrank.flows.running import log, running
 from stayrank.publishing.status import Need, backfill_weeks
 from stayrank.tasks.staleness import market_status
 from stayrank.weeks import monday_of
 
-Week = Annotated[str, Field(pattern=r"^\d{4}-W\d\d$", examples=["2016-W45"])]
+Week = Annotated[str, Field(examples=["2016-W45", "2016-11-07"])]
 
 
-@flow(
-    name="stayrank-backfill",
-    flow_run_name="backfill {first_week} to {last_week}",
-    on_failure=[alert],
-    on_crashed=[alert],
-)
+def _run_name() -> str:
+    name = "backfill {first_week} to {last_week}".format_map(flow_run.parameters)
+    return f"dry run of {name}" if flow_run.parameters.get("dry_run") else name
+
+
+@stayrank_flow("backfill", _run_name)
 def backfill(
     first_week: Week,
     last_week: Week,
@@ -33,7 +33,7 @@ def backfill(
     """Rank each market as it would have been ranked on its Monday.
 
     Args:
-        first_week: Such as 2016-W45.
+        first_week: Such as 2016-W45, or any date in the week.
         last_week: The last week to rank.
         cities: By default, all.
         only: Rank only markets in these states. By default, all.
@@ -56,3 +56,4 @@ def backfill(
         for as_of, night in run.track(list(plan.groupby("as_of")), "as-of dates"):
             markets = night.groupby("city")["week"].agg(list).to_dict()
             rank_as_of(run, as_of, markets, is_live=False)
+        require_enough_data(run, is_live=False)

@@ -2,14 +2,17 @@
 
 from datetime import date, timedelta
 
-from prefect import flow
+from prefect import get_run_logger
 
 from stayrank.config import load_settings
 from stayrank.errors import InputError
-from stayrank.flows.alerts import alert
-from stayrank.flows.as_of import default_as_of
-from stayrank.flows.ranking import prepare_history, rank_as_of, submit_sources
-from stayrank.flows.running import running
+from stayrank.flows.as_of import scheduled_date
+from stayrank.flows.declaring import stayrank_flow
+from stayrank.flows.ranking import prepare_history, rank_as_of, require_enough_data, submit_sources
+from stayrank.flows.running import log, running
+from stayrank.lake import Lake
+from stayrank.publishing.as_of import choose_as_of
+from stayrank.publishing.versions import withdrawn_cities
 from stayrank.tasks.demand import diagnose_model
 from stayrank.tasks.patterns import mine_patterns
 from stayrank.tasks.rankings import cities_to_rank, prune_history
@@ -17,7 +20,7 @@ from stayrank.tasks.surveys import learn_motives
 from stayrank.weeks import week_of
 
 
-@flow(name="stayrank-nightly", flow_run_name="nightly", on_failure=[alert], on_crashed=[alert])
+@stayrank_flow("nightly")
 def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[str]:
     """Rank every city for this week and the next ones, and learn motive and context rules.
 
@@ -27,13 +30,18 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
     """
     settings = load_settings(config)
     with running(settings) as run:
+        scheduled = scheduled_date(settings)
+        run.rename(f"nightly {as_of or scheduled or settings.schedule.today()}")
         sources = submit_sources(run)
         run.submit(learn_motives)
         run.submit(mine_patterns)
         if not run.succeeded(sources):
             return []
-        as_of = as_of or default_as_of(settings)
-        run.rename(f"nightly {as_of}")
+        if as_of is None:
+            as_of, why = choose_as_of(settings, scheduled)
+            log.info(why)
+            get_run_logger().info(why)
+            run.rename(f"nightly {as_of}")
         if not run.succeeded([prepare_history(run, as_of)]):
             return []
         if not (cities := cities_to_rank(settings, as_of)):
@@ -41,10 +49,14 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
                 f"Nothing was booked in the {settings.markets.history_weeks} weeks before {as_of}.",
                 "Update the bookings file or choose another as-of date.",
             )
+        if withdrawn := withdrawn_cities(Lake(settings.lake)) & {*cities}:
+            log.info(f"Withdrawn, and left out: {', '.join(sorted(withdrawn))}.")
+        cities = [city for city in cities if city not in withdrawn]
         weeks = [week_of(as_of + timedelta(weeks=n)) for n in range(settings.ranking.weeks)]
         fit = rank_as_of(run, as_of, dict.fromkeys(cities, weeks), is_live=True)
         if run.succeeded([fit]):
             run.submit(diagnose_model, as_of=as_of, model_id=run.wait(fit).key)
         if days := settings.operations.retention_days:
             run.submit(prune_history, as_of=as_of, days=days)
+        require_enough_data(run, is_live=True)
     return weeks

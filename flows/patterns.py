@@ -1,14 +1,12 @@
 """The patterns branch."""
 
-from prefect import flow
-
 from stayrank.config import load_settings
-from stayrank.flows.alerts import alert
+from stayrank.flows.declaring import stayrank_flow
 from stayrank.flows.running import running
 from stayrank.tasks.patterns import mine_patterns
 
 
-@flow(name="stayrank-patterns", flow_run_name="patterns", on_failure=[alert], on_crashed=[alert])
+@stayrank_flow("patterns")
 def patterns(config: str = "stayrank.toml") -> None:
     """Mine behaviour rules from the context log."""
     with running(load_settings(config)) as run:

@@ -3,14 +3,20 @@
 from collections.abc import Mapping
 from datetime import date
 
-from stayrank.flows.running import Run, Step
+from prefect import get_run_logger
+
+from stayrank.errors import InputError
+from stayrank.flows.running import Run, Step, log
 from stayrank.lake import Lake
-from stayrank.publishing.publish import record_failure
+from stayrank.publishing.publish import TOO_THIN, record_failure
+from stayrank.schemas.rankings import RANKINGS
 from stayrank.tasks import geotags, location, pages, review_text, reviews, tiles
 from stayrank.tasks.demand import fit_model
 from stayrank.tasks.markets import write_markets
 from stayrank.tasks.rankings import rank_markets, weigh_history
 from stayrank.tasks.sources import SOURCE_STAGES
+
+MAX_LISTED = 10
 
 
 def submit_sources(run: Run) -> list[Step]:
@@ -56,3 +62,17 @@ def rank_as_of(run: Run, as_of: date, markets: Mapping[str, list[str]], *, is_li
             for week in weeks:
                 record_failure(Lake(run.settings.lake), city, week, as_of, failure)
     return fitted[0]
+
+
+def require_enough_data(run: Run, *, is_live: bool) -> None:
+    """List the cities that were too thin to rank, and fail the run if there were no others."""
+    outcomes = [run.wait(step) for step in run.steps if "city" in step.given]
+    if not (thin := [outcome.notes[0] for outcome in outcomes if outcome.key == TOO_THIN]):
+        return
+    listed = " ".join(thin[:MAX_LISTED])
+    listed += f" And {len(thin) - MAX_LISTED:,} more." * (len(thin) > MAX_LISTED)
+    if len(thin) == len(outcomes) and (is_live or not Lake(run.settings.lake).footers(RANKINGS)):
+        remedy = "Supply a longer history, or lower checks.min_bookings_per_hotel."
+        raise InputError(f"There are too few bookings to rank any city. {listed}", remedy)
+    for logger in (log, get_run_logger()):
+        logger.warning(f"Left out, with too few bookings to rank: {listed}")

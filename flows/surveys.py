@@ -1,14 +1,12 @@
 """The surveys branch."""
 
-from prefect import flow
-
 from stayrank.config import load_settings
-from stayrank.flows.alerts import alert
+from stayrank.flows.declaring import stayrank_flow
 from stayrank.flows.running import running
 from stayrank.tasks.surveys import learn_motives
 
 
-@flow(name="stayrank-surveys", flow_run_name="surveys", on_failure=[alert], on_crashed=[alert])
+@stayrank_flow("surveys")
 def surveys(config: str = "stayrank.toml") -> None:
     """Learn motive rules from the survey, without the rest of the nightly flow."""
     with running(load_settings(config)) as run:

@@ -27,6 +27,9 @@ class CheckFacts(Facts, frozen=True):
     hotels: int
     model_id: str
     sources: str
+    is_live: bool = True  # made by a nightly run, not a backfill
+    event: str = "booking"  # what `bookings` counts
+    last_days: tuple[tuple[date, int], ...] = ()  # the newest days with events, and their counts
 
 
 class ModelFacts(Facts, frozen=True):

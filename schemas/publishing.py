@@ -38,3 +38,11 @@ FAILURES = Table(
     key=("city", "week"),
     partition=("city", "week"),
 )
+
+WITHDRAWALS = Table(
+    "withdrawals",
+    "Cities that an operator has taken out of publication. Runs leave them out.",
+    (CITY, Column("withdrawn_at", "time", "When `stayrank withdraw` was run.")),
+    key=("city",),
+    partition=("city",),
+)

@@ -10,7 +10,7 @@ from stayrank.config.sources import MarketSettings
 from stayrank.errors import InputError
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
-from stayrank.publishing.checks import Evidence
+from stayrank.publishing.evidence import Evidence
 from stayrank.publishing.inputs import history_fingerprint, market_fingerprints
 from stayrank.publishing.models import load_model
 from stayrank.publishing.publish import KEEPS, WRITES, Candidate, Publisher
@@ -87,7 +87,8 @@ def rank_markets(
             f"It has none for {city} before {as_of}.",
             "Check the bookings file, or `stayrank withdraw` the city if it is gone for good.",
         )
-    weighting = Weighting(**lake.read(FORECAST_WEIGHTS, as_of).drop(columns="as_of").iloc[0])
+    weights = lake.read(FORECAST_WEIGHTS, as_of).drop(columns="as_of")
+    weighting = Weighting(**weights.iloc[0].to_dict())
     made = market_fingerprints(known, weeks, model_id, weighting)
     if not (due := [week for week in weeks if not publisher.is_done(week, fingerprint=made[week])]):
         return Outcome()

@@ -7,29 +7,34 @@ from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 import yaml
 from prefect import get_client
 from prefect.blocks.webhook import Webhook
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
 from prefect.client.schemas.objects import ConcurrencyLimitConfig, StateType
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.client.schemas.schedules import CronSchedule
 from prefect.events import AutomationCore, EventTrigger, Posture
 from prefect.events.actions import CallWebhook, ChangeFlowRunState
-from prefect.exceptions import ObjectAlreadyExists
-from prefect.schedules import Cron
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.types.entrypoint import EntrypointType
 from prefect.utilities.importtools import import_object
 from prefect.workers.process import ProcessWorker
+from pydantic import SecretStr
 
 from stayrank.config import DEFAULT_FILE, Settings, load_settings
 from stayrank.errors import SettingsError
+from stayrank.flows.alerts import SILENCE_ALERT, SILENT
 
 POOL = "stayrank"
+NIGHTLY = "stayrank-nightly/nightly"
 QUEUES = {"nightly": 1, "backfill": 10}  # a lower number goes first
 AUTOMATION = "stayrank: mark silent runs as crashed"
 SILENCE = timedelta(seconds=90)
-CRASHED = "Start the worker if it is down, and run again: this run stopped sending heartbeats."
+KEPT = {"active", "parameters", "slug"}  # of a schedule
 
 
 def _create_pool(client: SyncPrefectClient) -> None:
@@ -42,7 +47,16 @@ def _create_pool(client: SyncPrefectClient) -> None:
             client.create_work_queue(name, priority=priority, work_pool_name=POOL)
 
 
-def _watch_heartbeats(client: SyncPrefectClient, settings: Settings) -> None:
+def _keep_automation(client: SyncPrefectClient, wanted: AutomationCore) -> UUID:
+    """Make an automation unless it is there already. Making it anew would drop its timers."""
+    for existing in client.read_automations_by_name(wanted.name):
+        if existing.actions == wanted.actions and existing.trigger == wanted.trigger:
+            return existing.id
+        client.delete_automation(existing.id)
+    return client.create_automation(wanted)
+
+
+def _watch_heartbeats(client: SyncPrefectClient) -> UUID:
     """A run killed along with its worker would otherwise stay Running, and block the next."""
     beat = "prefect.flow-run.heartbeat"
     ends = [f"prefect.flow-run.{end}" for end in ("Completed", "Failed", "Cancelled", "Crashed")]
@@ -56,45 +70,79 @@ def _watch_heartbeats(client: SyncPrefectClient, settings: Settings) -> None:
         threshold=1,
         within=SILENCE,
     )
-    actions: list[Any] = [ChangeFlowRunState(state=StateType.CRASHED, message=CRASHED)]
-    if url := settings.operations.webhook_url:
-        hook = Webhook(url=url, headers={"Content-Type": "application/json"})
-        block: Any = hook.save("stayrank-failures", overwrite=True)
-        body = {
-            "text": f"A stayrank run crashed. {CRASHED}",
-            "state": "Crashed",
-            "message": CRASHED,
-        }
-        actions.append(CallWebhook(block_document_id=block, payload=json.dumps(body)))
-    for existing in client.read_automations_by_name(AUTOMATION):
-        client.delete_automation(existing.id)
-    client.create_automation(AutomationCore(name=AUTOMATION, trigger=trigger, actions=actions))
+    crash = ChangeFlowRunState(state=StateType.CRASHED, message=SILENT)
+    automation = AutomationCore(name=AUTOMATION, trigger=trigger, actions=[crash])
+    return _keep_automation(client, automation)
 
 
-def prepare(config: str | None = None) -> dict[str, str]:
-    """Make the pool and the automation, as prefect.yaml's build step. Gives the settings' path."""
+def _alert_from_server(client: SyncPrefectClient, watcher: UUID, url: SecretStr | None) -> None:
+    """Have a server that outlives its worker tell the webhook of a silent run.
+
+    This follows the watcher's action, which fails where the run had in fact ended.
+    """
+    if not url:
+        for existing in client.read_automations_by_name(SILENCE_ALERT):
+            client.delete_automation(existing.id)
+        return
+    hook = Webhook(url=url, headers={"Content-Type": "application/json"})
+    block: Any = hook.save("stayrank-failures", overwrite=True)
+    body = {"text": f"A stayrank run crashed. {SILENT}", "state": "Crashed", "message": SILENT}
+    trigger = EventTrigger(
+        expect={"prefect.automation.action.executed"},
+        match={"prefect.resource.id": f"prefect.automation.{watcher}"},
+    )
+    call = CallWebhook(block_document_id=block, payload=json.dumps(body))
+    _keep_automation(client, AutomationCore(name=SILENCE_ALERT, trigger=trigger, actions=[call]))
+
+
+def prepare(config: str | None = None, *, owns_server: bool = False) -> dict[str, str]:
+    """Make the pool and automations, as prefect.yaml's build step. Gives the settings' path."""
     path = Path(config or os.environ.get("STAYRANK_CONFIG") or DEFAULT_FILE).absolute()
     settings = load_settings(path) if path.exists() else Settings()
     with get_client(sync_client=True) as client:
         _create_pool(client)
-        _watch_heartbeats(client, settings)
+        url = None if owns_server else settings.operations.webhook_url
+        _alert_from_server(client, _watch_heartbeats(client), url)
     return {"config": str(path)}
 
 
-def register(config: Path) -> None:
-    """Deploy prefect.yaml's flows for one settings file, on that file's schedule."""
+def _existing(name: str) -> DeploymentResponse | None:
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        return client.read_deployment_by_name(name)
+    return None
+
+
+def register(config: Path, *, owns_server: bool) -> None:
+    """Deploy prefect.yaml's flows for one settings file.
+
+    A pause stays. So does a schedule edited in the UI, until the file's own schedule changes.
+    """
     when = load_settings(config).schedule
     try:
-        nightly = Cron(when.cron, timezone=when.time_zone)
+        nightly = CronSchedule(cron=when.cron, timezone=when.time_zone)
     except ValueError:
         problem, remedy = 'It is not like "0 2 * * *".', "Fix schedule.cron."
         raise SettingsError(problem, remedy, config, when.cron) from None
-    parameters = prepare(str(config))
+    parameters = prepare(str(config), owns_server=owns_server)
     declared = yaml.safe_load(files("stayrank.flows").joinpath("prefect.yaml").read_bytes())
     for entry in declared["deployments"]:
-        import_object(entry["entrypoint"]).to_deployment(
+        flow = import_object(entry["entrypoint"])
+        before, description = _existing(f"{flow.name}/{entry['name']}"), flow.description
+        schedules = [
+            DeploymentScheduleCreate(**dict(s.model_dump(include=KEPT), schedule=s.schedule))
+            for s in (before.schedules if before else ())
+        ]
+        if "schedules" in entry:
+            origin = f"The settings file's schedule is `{when.cron}`, {when.time_zone}."
+            description = f"{origin} An edit made here stands until that changes.\n\n{description}"
+            if not (before and origin in (before.description or "")):
+                is_on = not schedules or any(schedule.active for schedule in schedules)
+                schedules = [DeploymentScheduleCreate(schedule=nightly, active=is_on)]
+        flow.to_deployment(
             entry["name"],
-            schedules=[nightly] if "schedules" in entry else [],
+            description=description,
+            schedules=schedules,
+            paused=bool(before and before.paused),
             parameters=parameters,
             concurrency_limit=ConcurrencyLimitConfig(**entry["concurrency_limit"]),
             work_pool_name=entry["work_pool"]["name"],
@@ -102,3 +150,16 @@ def register(config: Path) -> None:
             job_variables=entry["work_pool"]["job_variables"],
             entrypoint_type=EntrypointType.MODULE_PATH,
         ).apply()
+
+
+def describe_schedule() -> str:
+    """Say when the nightly run is scheduled, as the server has it."""
+    deployment = _existing(NIGHTLY)
+    active = [s.schedule for s in deployment.schedules if s.active] if deployment else []
+    if not (deployment and active) or deployment.paused:
+        return "The nightly run is paused, or has no schedule. Resume it in the UI."
+    times = [
+        f"at {s.cron!r}, {s.timezone or 'UTC'}" if isinstance(s, CronSchedule) else "in the UI"
+        for s in active
+    ]
+    return f"The nightly run is scheduled {' and '.join(times)}."

@@ -6,26 +6,40 @@ import threading
 import time
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import uvicorn
 from prefect.server.api import collections
 from prefect.server.api.server import create_app
+from prefect.server.database.configurations import AioSqliteConfiguration
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from stayrank.flows.hosting.sharing import retire_if_unused
 
 
 def _use_packaged_catalogue() -> None:
-    """Prefect would fetch its catalogue of workers and blocks from GitHub."""
+    """Prefect would fetch its catalogue of workers and blocks from GitHub, as its cache expires."""
+    catalogue: Any = {}
     for view in collections.KNOWN_VIEWS:
         packaged = files("prefect.server.api") / "collections_data" / "views" / f"{view}.json"
-        content = json.loads(packaged.read_bytes()) if packaged.is_file() else {}
-        collections.GLOBAL_COLLECTIONS_VIEW_CACHE[view] = content
+        catalogue[view] = json.loads(packaged.read_bytes()) if packaged.is_file() else {}
+    collections.GLOBAL_COLLECTIONS_VIEW_CACHE = catalogue
+
+
+def _queue_writers() -> None:
+    """Begin every SQLite transaction as a writer, so that it waits for its turn.
+
+    One that reads first cannot wait: it fails if another writes meanwhile, as HTTP 503.
+    """
+    database: Any = AioSqliteConfiguration
+    begin = database.begin_transaction
+    database.begin_transaction = lambda self, session, **_: begin(self, session, True)
 
 
 def serve(users: Path, is_full: bool) -> None:
     """Serve until no user is left. One that is not full has no UI and no scheduler."""
     _use_packaged_catalogue()
+    _queue_writers()
     app = create_app(ephemeral=not is_full, final=True)
     guarded = TrustedHostMiddleware(app, allowed_hosts=["127.0.0.1", "localhost"])
     config = uvicorn.Config(guarded, "127.0.0.1", int(users.stem), log_level="warning")

@@ -1,38 +1,67 @@
 """The process worker of stayrank's pool. Its runs live no longer than it does."""
 
 import asyncio
+import logging
 import sys
-from contextlib import redirect_stdout, suppress
+import threading
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from contextvars import copy_context
+from functools import partial
 
 import httpx
-import psutil
-from prefect import State, get_client
-from prefect.client.schemas.filters import FlowRunFilter, WorkPoolFilter
-from prefect.states import Crashed
+from prefect.client.schemas.objects import FlowRun
+from prefect.exceptions import PrefectException
 from prefect.workers.process import ProcessWorker
 
+from stayrank.config import Settings
 from stayrank.flows.hosting.deploy import POOL
+from stayrank.flows.hosting.upkeep import RedRuns, catch_up, mark_dead_runs
 
-STOPPED = "Run it again: `stayrank up` was stopped while it ran."
+WATCH_SECONDS = 10
+
+log = logging.getLogger("stayrank")
 
 
-def work(runs_at_once: int, *, owns_server: bool) -> None:
-    """Start scheduled runs until interrupted. Prefect then ends those under way."""
+def _try(chore: Callable[[], None]) -> None:
+    """A server that is briefly away must not stop the worker: every chore comes round again."""
+    try:
+        chore()
+    except (httpx.HTTPError, PrefectException) as error:
+        log.warning(f"The Prefect server did not answer as it should: {error!r}")
+
+
+def work(settings: Settings, *, owns_server: bool) -> None:
+    """Start scheduled runs until interrupted. Prefect then ends those under way.
+
+    Args:
+        owns_server: Then this is the pool's only worker.
+    """
+    url, zone = settings.operations.webhook_url, settings.schedule.time_zone
+    red_runs, stopped = RedRuns(url.get_secret_value() if url else None), threading.Event()
+
+    def watch() -> None:
+        while not stopped.is_set():
+            _try(partial(mark_dead_runs, no_worker=False))
+            _try(red_runs.attend)
+            stopped.wait(WATCH_SECONDS)
+
+    worker = ProcessWorker(POOL, limit=4 if settings.operations.database_url else 2)
+    poll = worker.get_and_submit_flow_runs
+
+    async def catch_up_and_poll() -> list[FlowRun]:
+        await asyncio.to_thread(_try, partial(catch_up, zone))
+        return await poll()
+
+    # A subclass would register itself with Prefect as a kind of worker.
+    worker.get_and_submit_flow_runs = catch_up_and_poll  # type: ignore[method-assign]
+    mark_dead_runs(no_worker=owns_server)
+    catch_up(zone, repeat_crashed=True)
+    threading.Thread(target=copy_context().run, args=[watch], daemon=True).start()
     try:
         with redirect_stdout(sys.stderr):
-            asyncio.run(ProcessWorker(POOL, limit=runs_at_once).start())
+            asyncio.run(worker.start())
     finally:
-        if owns_server:  # then every worker is on this machine, and no automation is left to act
-            _mark_dead_runs()
-
-
-def _mark_dead_runs() -> None:
-    """A run that stopped with the worker would stay Running, and hold up its deployment."""
-    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
-        for run in client.read_flow_runs(
-            work_pool_filter=WorkPoolFilter(name={"any_": [POOL]}),
-            flow_run_filter=FlowRunFilter(state={"type": {"any_": ["RUNNING", "PENDING"]}}),
-        ):
-            if (pid := run.infrastructure_pid or "").isdigit() and not psutil.pid_exists(int(pid)):
-                ended: State[None] = Crashed(message=STOPPED)
-                client.set_flow_run_state(run.id, ended, force=True)
+        stopped.set()
+        _try(partial(mark_dead_runs, no_worker=owns_server))
+        _try(red_runs.attend)

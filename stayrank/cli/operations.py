@@ -6,13 +6,14 @@ import pandas as pd
 import typer
 
 from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, show
-from stayrank.config import DEFAULT_FILE, load_settings
+from stayrank.config import DEFAULT_FILE, Settings, load_settings
 from stayrank.errors import InputError, SettingsError
 from stayrank.lake import Lake
 from stayrank.publishing import overrides
 from stayrank.publishing.published import find_city
-from stayrank.publishing.versions import Ledger, Version, versions
+from stayrank.publishing.versions import Ledger, Version, versions, withdrawn_cities
 from stayrank.schemas.demand import MODELS
+from stayrank.schemas.publishing import FAILURES
 from stayrank.weeks import week_named
 
 GRID_WEEKS = 13
@@ -23,7 +24,15 @@ WeekOption = Annotated[str | None, typer.Option(help="Only this week, such as 20
 
 
 def _known_city(lake: Lake, city: str) -> str:
-    return find_city(city, {version.city for version in Ledger(lake).latest()})
+    failed = {footer.key[0] for footer in lake.footers(FAILURES)}
+    ranked = {version.city for version in Ledger(lake).latest()}
+    return find_city(city, ranked | failed | withdrawn_cities(lake))
+
+
+def _rewrite_report(lake: Lake, settings: Settings) -> None:
+    from stayrank.report.stored import store_report
+
+    store_report(lake, settings)
 
 
 def _show_versions(found: list[Version], form: Format, title: str) -> None:
@@ -49,8 +58,10 @@ def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.tabl
     if form != Format.table:
         show(table, form)
         return
+    if withdrawn := withdrawn_cities(judge.lake):
+        say(f"Withdrawn: {', '.join(sorted(withdrawn))}.")
     if not markets:
-        say("Nothing has been ranked yet. Run `stayrank run`.")
+        say("Nothing is ranked. Run `stayrank run`.")
         return
     grid = table.replace({"state": SYMBOLS}).pivot(index="city", columns="week", values="state")
     for start in range(0, grid.shape[1], GRID_WEEKS):
@@ -88,13 +99,14 @@ def accept(
     config: ConfigOption = DEFAULT_FILE,
     form: FormatOption = Format.table,
 ) -> None:
-    """Publish rankings that a check held back."""
+    """Publish the rankings of the last run that a check held back."""
     if week and not city:
         raise SettingsError("Name the city too: stayrank accept CITY --week WEEK.")
-    lake = Lake(load_settings(config).lake)
+    lake = Lake((settings := load_settings(config)).lake)
     market = [_known_city(lake, city)] if city else []
     market += [week_named(week)] if week else []
     _show_versions(overrides.accept(lake, *market), form, "Now published")
+    _rewrite_report(lake, settings)
 
 
 @app.command()
@@ -106,14 +118,22 @@ def rollback(
     form: FormatOption = Format.table,
 ) -> None:
     """Publish a city's earlier rankings again: by default, those before its last run."""
-    lake = Lake(load_settings(config).lake)
-    restored = overrides.roll_back(lake, _known_city(lake, city), week and week_named(week), to)
-    _show_versions(restored, form, "Now published")
+    lake = Lake((settings := load_settings(config)).lake)
+    changed = overrides.roll_back(lake, _known_city(lake, city), week and week_named(week), to)
+    _show_versions([v for v in changed if v.verdict == "passed"], form, "Now published")
+    if gone := [version.week for version in changed if version.verdict != "passed"]:
+        say(f"No longer published, as there is no earlier ranking: {', '.join(gone)}.")
+    _rewrite_report(lake, settings)
 
 
 @app.command()
-def withdraw(city: City, config: ConfigOption = DEFAULT_FILE) -> None:
-    """Stop publishing a city that has left the bookings. Its history stays."""
-    lake = Lake(load_settings(config).lake)
-    overrides.withdraw(lake, city := _known_city(lake, city))
-    say(f"{city} is no longer published.")
+def withdraw(
+    city: City,
+    undo: Annotated[bool, typer.Option("--undo", help="Publish and rank it again.")] = False,
+    config: ConfigOption = DEFAULT_FILE,
+) -> None:
+    """Stop publishing a city, and leave it out of later runs. Its history stays."""
+    lake = Lake((settings := load_settings(config)).lake)
+    (overrides.reinstate if undo else overrides.withdraw)(lake, city := _known_city(lake, city))
+    say(f"{city} is published again." if undo else f"{city} is withdrawn, until you --undo it.")
+    _rewrite_report(lake, settings)

@@ -4,12 +4,14 @@ import signal
 from collections.abc import Collection
 from datetime import datetime
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from stayrank.cli.common import ConfigOption, Format, FormatOption, app, prefect_session, say, show
 from stayrank.config import DEFAULT_FILE, Settings, load_settings
+from stayrank.errors import StayrankError
 
 
 class Only(StrEnum):
@@ -18,11 +20,25 @@ class Only(StrEnum):
     stale = "stale"
 
 
-def _require_bookings(settings: Settings) -> None:
-    """Fail before Prefect's slow start where the commonest mistakes can be seen at once."""
+def _checked_settings(config: Path, flow: str | None) -> Settings:
+    """Load the settings, failing before Prefect's slow start on the commonest mistakes.
+
+    Args:
+        flow: The one that was to run, whose failure the webhook is then told of.
+    """
     from stayrank.sources import find_files
 
-    find_files(settings.sources.require_bookings().path, "sources.bookings")
+    try:
+        settings = load_settings(config)
+        find_files(settings.sources.require_bookings().path, "sources.bookings")
+    except StayrankError as error:
+        from stayrank.publishing import webhook
+
+        address = flow and webhook.address_in(config)
+        if address and (refusal := webhook.send(address, f"stayrank-{flow}", "Failed", str(error))):
+            say(refusal)
+        raise
+    return settings
 
 
 def _show_published(settings: Settings, form: Format, weeks: Collection[str]) -> None:
@@ -47,8 +63,7 @@ def run(
     form: FormatOption = Format.table,
 ) -> None:
     """Run the nightly flow: rank every city for this week and the next ones."""
-    settings = load_settings(config)
-    _require_bookings(settings)
+    settings = _checked_settings(config, "nightly")
     with prefect_session(settings):
         from stayrank.flows.nightly import nightly
 
@@ -70,8 +85,7 @@ def backfill(
     from stayrank.publishing.status import backfill_weeks
     from stayrank.tasks.staleness import market_status
 
-    settings = load_settings(config)
-    _require_bookings(settings)
+    settings = _checked_settings(config, None if dry_run else "backfill")
     weeks = backfill_weeks(first, last, settings.schedule.today())
     needs: list[Any] = [need.value for need in only or ()]
     if dry_run:
@@ -93,20 +107,19 @@ def up(
     """Start a Prefect server and a worker, and schedule the nightly run. Ctrl-C stops them."""
     from prefect.settings import get_current_settings
 
-    from stayrank.flows.hosting.deploy import register
+    from stayrank.flows.hosting.deploy import describe_schedule, register
     from stayrank.flows.hosting.server import connected
     from stayrank.flows.hosting.worker import work
 
     settings = load_settings(config)
-    when, runs_at_once = settings.schedule, 4 if settings.operations.database_url else 2
     owns_server = get_current_settings().api.url is None
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it for `&` jobs
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         with connected(settings, port) as api_url:
-            register(config.absolute())
-            say(f"The nightly run is scheduled at {when.cron!r}, {when.time_zone}.")
+            register(config.absolute(), owns_server=owns_server)
+            say(describe_schedule())
             print(f"Prefect UI: {api_url.rstrip('/').removesuffix('/api')}", flush=True)
-            work(runs_at_once, owns_server=owns_server)
+            work(settings, owns_server=owns_server)
     except KeyboardInterrupt:
         say("Stopped.")

@@ -19,10 +19,30 @@ class CheckSettings(Section):
         7,
         ge=1,
         description="Hold a city's ranking when its newest booking is older than this, and older "
-        "than twice its longest recent gap between bookings.",
+        "than its usual gaps between bookings allow.",
     )
     min_input_ratio: float = Field(
         0.7, ge=0, le=1, description="Hold it when bookings fall below this part of the last run's."
+    )
+    max_lost_share: float = Field(
+        0.02,
+        ge=0,
+        le=1,
+        description="Hold it when the same as-of date has lost over this part of its bookings.",
+    )
+    min_recent_ratio: float = Field(
+        0.5,
+        ge=0,
+        le=1,
+        description="Hold it when less than this part of the last run's newest bookings is left.",
+    )
+    max_price_change: float = Field(
+        3.0,
+        gt=1,
+        description="Hold it when prices typically rose or fell by more than this factor.",
+    )
+    min_bookings_per_hotel: float = Field(
+        2.0, ge=0, description="Leave out a city with fewer, on average over its booked hotels."
     )
     min_hotel_coverage: float = Field(
         0.8, ge=0, le=1, description="Hold it when it keeps less of the last ranking's hotels."

@@ -10,23 +10,38 @@ import pandas as pd
 from stayrank.config.operations import CheckSettings
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
-from stayrank.publishing.checks import Check, Evidence, Precedent, check_ranking
+from stayrank.publishing.checks import (
+    LAST_DAYS,
+    NEAR_DAYS,
+    Check,
+    Precedent,
+    check_ranking,
+    events_needed,
+    verdict,
+)
+from stayrank.publishing.evidence import Evidence
 from stayrank.publishing.published import former_ranks, previous_version
 from stayrank.publishing.versions import Ledger, Version, city_lock, settle
 from stayrank.schemas.facts import CheckFacts
-from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY
+from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY, WITHDRAWALS
 from stayrank.schemas.rankings import RANKINGS
 
-WRITES, KEEPS = [RANKING_HISTORY, CHECKS, RANKINGS], [FAILURES]  # of a stage that publishes
+WRITES, KEEPS = [RANKING_HISTORY, CHECKS, RANKINGS], [FAILURES, WITHDRAWALS]  # of its stage
+TOO_THIN = "too thin"  # the key of the outcome of a city that is left out
 TOP_COLUMNS = ["rank", "hotel_id", "name", "stars", "price", "utility", "value"]
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """A market's new ranking, and the fingerprint of what made it."""
+    """A market's new ranking, and the fingerprint of what made it.
+
+    Attributes:
+        unavailable: The hotels left out as sold out, whose absence no check holds against it.
+    """
 
     ranking: pd.DataFrame
     fingerprint: str
+    unavailable: Collection[str] = ()
 
 
 class Publisher:
@@ -57,29 +72,54 @@ class Publisher:
             self.lake.delete(FAILURES, self.city, week)
         return done
 
-    def _precedent(self, week: str, is_live: bool) -> Precedent | None:
-        markets = [(self.city, week), (self.city,)]
-        for market in markets if is_live else markets[:1]:
-            if last := self.ledger.newest_passing(*market, until=self.as_of):
-                ids = self.lake.read(RANKING_HISTORY, *last.key, columns=["hotel_id"])["hotel_id"]
-                if len(ids):
-                    return Precedent(ids.tolist(), last.week, last.as_of, last.bookings)
+    def _precedent(self, week: str, candidate: Candidate, is_live: bool) -> Precedent | None:
+        """Find the last good ranking of the week, else of the city, else any later one."""
+        for market, until in [([week], self.as_of), ([], self.as_of), ([], date.max)]:
+            if not (last := self.ledger.newest_passing(self.city, *market, until=until)):
+                continue
+            rows = self.lake.read(RANKING_HISTORY, *last.key, columns=["hotel_id", "price"])
+            rows = rows[~rows["hotel_id"].isin([*candidate.unavailable])]
+            days = (self.as_of - last.as_of).days
+            is_remote = days < 0 or (days > NEAR_DAYS and not is_live)
+            if len(rows):
+                return Precedent(last, rows.set_index("hotel_id")["price"], is_remote)
         return None
 
-    def _store(self, week: str, candidate: Candidate, checks: list[Check], bookings: int) -> None:
+    def _check(
+        self, weeks: Mapping[str, Candidate], evidence: Evidence, rules: CheckSettings, live: bool
+    ) -> dict[str, list[Check]]:
+        """Check each week. They share their input, so a fault that shows in one holds them all."""
+        checked = {}
+        for week, candidate in weeks.items():
+            last = self._precedent(week, candidate, live)
+            checked[week] = check_ranking(candidate.ranking, evidence, self.as_of, last, rules)
+        if held := [week for week, checks in checked.items() if _failures(checks)]:
+            for week in checked.keys() - held:
+                checked[week].append(verdict("other weeks", False, f"{held[0]} is held"))
+        return checked
+
+    def _store(
+        self, week: str, candidate: Candidate, checks: list[Check], evidence: Evidence, live: bool
+    ) -> None:
         ranking, made = candidate.ranking, candidate.fingerprint
+        name, last = f"{self.as_of}-{made[:8]}", self.ledger.newest_passing(self.city, week)
+        if last and last.name == name:  # it is the published one, perhaps by an operator's word
+            checks[:] = [replace(check, passed=True) for check in checks]
         version = Version(
             city=self.city,
             week=week,
-            name=f"{self.as_of}-{made[:8]}",
+            name=name,
             fingerprint=made,
-            verdict="passed" if all(check.passed for check in checks) else "held",
+            verdict="held" if _failures(checks) else "passed",
             as_of=self.as_of,
             computed_at=datetime.now(UTC).isoformat(),
-            bookings=bookings,
+            bookings=len(evidence),
             hotels=len(ranking),
             model_id=ranking["model_id"].iloc[0],
             sources=self.sources,
+            is_live=live,
+            event=evidence.event,
+            last_days=tuple(evidence.daily.items())[-LAST_DAYS:],
         )
         self.lake.write(RANKING_HISTORY, ranking, *version.key, fingerprint=made)
         rows = pd.DataFrame([vars(check) | {"as_of": self.as_of} for check in checks])
@@ -93,7 +133,8 @@ class Publisher:
             moves = ranking[TOP_COLUMNS[:3]].assign(was=was, climbed=was - ranking["rank"])
             moves = moves[(moves["climbed"] != 0) & ((moves["rank"] <= 20) | (was <= 20))]
             moves = moves.sort_values("climbed", key=abs, ascending=False)
-            tables[f"Movers, {week}"] = moves.head(5)
+            title = f"Movers, {week}, against the {before.week} ranking as of {before.as_of}"
+            tables[title] = moves.head(5)
         return {title: t.dropna(axis="columns", how="all") for title, t in tables.items() if len(t)}
 
     def publish(
@@ -107,41 +148,55 @@ class Publisher:
         """Store and check each week's ranking, publish those that pass, and say what happened.
 
         Args:
-            is_live: From a nightly run, so comparable with the last run's other weeks too.
+            candidates: By week. An empty ranking is of a week in which every hotel is closed.
+            is_live: From a nightly run, not a backfill.
         """
-        city, as_of, checked, notes = self.city, self.as_of, {}, []
-        with city_lock(self.lake, city):
-            self.ledger = Ledger(self.lake, city)
-            for week, candidate in candidates.items():
-                if candidate.ranking.empty:
-                    self.lake.delete(RANKINGS, city, week)
-                    notes.append(f"No hotel of {city} is open in {week}.")
-                    continue
-                last = self._precedent(week, is_live)
-                checks = check_ranking(candidate.ranking, evidence.dates, as_of, last, settings)
-                self._store(week, candidate, checks, len(evidence.dates))
-                checked[week] = checks
-            self.ledger = settle(self.lake, city, checked)
-        held: dict[str, list[str]] = {}
+        lake, city = self.lake, self.city
+        ranked = {week: c for week, c in candidates.items() if len(c.ranking)}
+        needed = max((events_needed(c.ranking, settings) for c in ranked.values()), default=0)
+        with city_lock(lake, city):
+            self.ledger = Ledger(lake, city)
+            checked = self._check(ranked, evidence, settings, is_live)
+            failed = {check.check for checks in checked.values() for check in _failures(checks)}
+            if len(evidence) < needed and "input size" not in failed:  # else it has just lost them
+                for week in candidates:
+                    lake.delete(FAILURES, city, week)
+                note = f"{city} has {len(evidence):,} {evidence.events} and needs {needed:,}."
+                return Outcome(status="skipped", rows_in=len(evidence), notes=[note], key=TOO_THIN)
+            for week, checks in checked.items():
+                self._store(week, ranked[week], checks, evidence, is_live)
+            for week in (closed := [week for week in candidates if week not in ranked]):
+                lake.delete(RANKINGS, city, week)
+            self.ledger = settle(lake, city, checked)
+        outcome = self._outcome(ranked, checked)
+        notes = [*outcome.notes, *(f"No hotel of {city} is open in {week}." for week in closed)]
+        return replace(outcome, rows_in=len(evidence), notes=notes)
+
+    def _outcome(self, ranked: Mapping[str, Candidate], checked: dict[str, list[Check]]) -> Outcome:
+        notes, reasons = [], dict[str, str]()
         tables: dict[str, pd.DataFrame] = {}
         for week, checks in checked.items():
-            if failed := [check.detail for check in checks if not check.passed]:
-                held.setdefault(" ".join(failed), []).append(week)
-            elif (live := self.ledger.newest_passing(city, week)) and live.as_of > as_of:
+            live = self.ledger.newest_passing(self.city, week)
+            if failed := _failures(checks):
+                reasons = {c.check: c.detail for c in failed if c.check != "other weeks"} | reasons
+            elif live and live.as_of > self.as_of:
                 notes.append(
                     f"{week} keeps its newer ranking of {live.as_of}. This one is in "
-                    f"ranking_history, and `stayrank rollback --to {as_of}` would publish it."
+                    f"ranking_history, and `stayrank rollback CITY --week {week} --to "
+                    f"{self.as_of}` would publish it."
                 )
-            tables = tables or self._summary(candidates[week].ranking, week)
+            tables = tables or self._summary(ranked[week].ranking, week)
             tables[f"Checks, {week}"] = pd.DataFrame(checks)
-        holds = [
-            f"Fix the input and run again, or overrule with `stayrank accept`: {city} is held for "
-            f"{', '.join(those)}. {why}"
-            for why, those in held.items()
-        ]
-        rows = sum(len(candidate.ranking) for candidate in candidates.values())
-        outcome = Outcome(rows_in=len(evidence.dates), rows_out=rows, tables=tables)
-        return replace(outcome, status="held" if holds else "done", notes=[*holds, *notes])
+        if held := [week for week, checks in checked.items() if _failures(checks)]:
+            remedy = "Fix the input and run again, or overrule with `stayrank accept`"
+            why = " ".join(reasons.values())
+            notes.insert(0, f"{remedy}: {self.city} is held for {', '.join(held)}. {why}")
+        rows = sum(len(candidate.ranking) for candidate in ranked.values())
+        return Outcome(status="held" if held else "done", rows_out=rows, notes=notes, tables=tables)
+
+
+def _failures(checks: list[Check]) -> list[Check]:
+    return [check for check in checks if not check.passed]
 
 
 def write_checks(lake: Lake, version: Version, checks: pd.DataFrame) -> None:

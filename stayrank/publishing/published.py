@@ -7,9 +7,9 @@ import pandas as pd
 
 from stayrank.errors import StayrankError, nearest
 from stayrank.lake import Lake
-from stayrank.publishing.versions import Ledger, Version
+from stayrank.publishing.versions import Ledger, Version, withdrawn_cities
 from stayrank.schemas.facts import RankingFacts
-from stayrank.schemas.publishing import RANKING_HISTORY
+from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import monday_of, week_named, week_of
 
@@ -31,34 +31,77 @@ def _published_weeks(lake: Lake) -> dict[str, list[str]]:
     return weeks
 
 
-def published_ranking(lake: Lake, city: str, week: str | None = None) -> pd.DataFrame:
-    """A city's ranking: for the week given, this week, or else the week of its newest run."""
+def failed_checks(lake: Lake, version: Version) -> str:
+    """Say why a version is not published."""
+    checks = lake.read(CHECKS, *version.key)
+    return " ".join(checks["detail"][~checks["passed"]])
+
+
+def hold_notice(lake: Lake, city: str) -> str | None:
+    """Say so if a city's last run was held or failed, so that older rankings are being served."""
+    ledger, failures = Ledger(lake, city), lake.read(FAILURES, city)
+    holds, live = ledger.open_holds(city), ledger.newest_passing(city)
+    more = "`stayrank status` says more."
+    if len(failures) and (day := failures["as_of"].max().date()) >= max(
+        (version.as_of for version in [*holds, live] if version), default=date.min
+    ):
+        return f"The run as of {day} failed for {city}, and published nothing. {more}"
+    if not holds:
+        return None
+    weeks, why = ", ".join(v.week for v in holds[-5:]), failed_checks(lake, holds[-5:][0])
+    return f"A ranking of {city} as of {holds[-1].as_of} is held for {weeks}. {why} {more}"
+
+
+def _published_city(lake: Lake, city: str) -> str:
+    """Find the published city that was meant, or say why it is not published."""
+    published = {footer.key[0] for footer in lake.footers(RANKINGS)}
+    if city.strip().casefold() not in map(str.casefold, published):
+        for known in {version.city for version in Ledger(lake).latest()}:
+            if known.casefold() != city.strip().casefold():
+                continue
+            if known in withdrawn_cities(lake):
+                remedy = "Run `stayrank withdraw CITY --undo` to publish it again."
+                raise StayrankError(f"{known} is withdrawn.", remedy)
+            if notice := hold_notice(lake, known):
+                raise StayrankError(f"Nothing is published for {known}. {notice}")
+    return find_city(city, {*_published_weeks(lake)})
+
+
+def published_ranking(
+    lake: Lake, city: str, week: str | None = None, *, today: date | None = None
+) -> pd.DataFrame:
+    """Read a city's ranking for the week given, else today's week, else its newest run's.
+
+    Args:
+        today: In the schedule's time zone.
+    """
     if week and len(rows := lake.read(RANKINGS, city, week_named(week))):
         return rows
     footers = lake.footers(RANKINGS, city)
     if not footers:
-        return published_ranking(lake, find_city(city, {*_published_weeks(lake)}), week)
+        return published_ranking(lake, _published_city(lake, city), week, today=today)
     weeks = [footer.key[1] for footer in footers]
     newest_run = max(footer.read(RankingFacts).as_of for footer in footers)
-    wanted = week or (today if (today := week_of(date.today())) in weeks else week_of(newest_run))
+    wanted = week or week_of(today if today and week_of(today) in weeks else newest_run)
     closest = sorted(weeks, key=lambda known: abs(monday_of(known) - monday_of(wanted)))
     if week:
         raise StayrankError(
             f"{city} has no ranking for {week}. The nearest weeks: "
-            f"{', '.join(sorted(closest[:5]))}. `stayrank backfill` ranks others."
+            f"{', '.join(sorted(closest[:5]))}. "
+            + (hold_notice(lake, city) or "`stayrank backfill` ranks others.")
         )
     return lake.read(RANKINGS, city, closest[0])
 
 
 def current_rankings(
-    lake: Lake, cities: Sequence[str] = (), week: str | None = None
+    lake: Lake, cities: Sequence[str] = (), week: str | None = None, *, today: date | None = None
 ) -> list[pd.DataFrame]:
     """`published_ranking` of the cities given, or else of all that have the week."""
     weeks = _published_weeks(lake)
     wanted = week and week_named(week)
     having = [city for city in weeks if not wanted or wanted in weeks[city]]
-    chosen = {find_city(city, {*weeks}) for city in cities} or having or weeks
-    return [published_ranking(lake, city, week) for city in sorted(chosen)]
+    chosen = {c if c in weeks else _published_city(lake, c) for c in cities} or having or weeks
+    return [published_ranking(lake, city, week, today=today) for city in sorted(chosen)]
 
 
 def find_hotel(hotel: str, rankings: Sequence[pd.DataFrame]) -> pd.Series:

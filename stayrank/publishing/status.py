@@ -15,11 +15,11 @@ from stayrank.lake import Lake
 from stayrank.markets import History
 from stayrank.publishing import inputs
 from stayrank.publishing.models import id_of, model_fingerprint
-from stayrank.publishing.published import find_city
-from stayrank.publishing.versions import Ledger, Version
+from stayrank.publishing.published import failed_checks, find_city
+from stayrank.publishing.versions import Ledger, Version, withdrawn_cities
 from stayrank.ranking.cities import City, best_weighting, split_cities
 from stayrank.ranking.forecast import Weighting
-from stayrank.schemas.publishing import CHECKS, FAILURES
+from stayrank.schemas.publishing import FAILURES
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import monday_of, weeks_between
 
@@ -94,7 +94,13 @@ class MarketJudge:
         published = {(f.key[0], f.key[1]) for f in lake.footers(RANKINGS)}
         failures = {(row.city, row.week): row for row in lake.read(FAILURES).itertuples()}
         ledger = Ledger(lake)
-        held = {(v.city, v.week): v for v in ledger.latest() if v.verdict == "held"}
+        waiting, withdrawn = ledger.open_holds(), withdrawn_cities(lake)
+        held = {
+            (v.city, v.week): v
+            for v in ledger.latest()
+            if v.verdict == "held" and v.city not in withdrawn
+            if v in waiting or (v.city, v.week) not in published
+        }
         if not (tried := published | held.keys() | failures.keys()) and not (cities and weeks):
             return []
         cities = cities or {city for city, _ in tried}
@@ -108,8 +114,9 @@ class MarketJudge:
             if failure := failures.get(market):
                 state = MarketState(*market, "failed", failure.as_of.date(), detail=failure.reason)
             elif last := held.get(market):
-                checks = lake.read(CHECKS, *last.key)
-                detail = " ".join(checks["detail"][~checks["passed"]])
+                detail = failed_checks(lake, last)
+                if last not in waiting:
+                    detail += " It is of an earlier run, so `accept` needs its --week."
                 state = MarketState(*market, "held", last.as_of, last.name, last.hotels, detail)
             elif current := live.get(market):
                 word = "stale" if current in stale else "published"
@@ -128,11 +135,15 @@ class MarketJudge:
         """
         first = self.history.bookings.groupby("city")["booked_on"].min()
         chosen = {find_city(city, set(first.index)) for city in cities}
+        if gone := chosen & (withdrawn := withdrawn_cities(self.lake)):
+            remedy = "Run `stayrank withdraw CITY --undo` first."
+            raise SettingsError(f"{min(gone)} is withdrawn.", remedy)
         wanted = {*only, *(["held"] if "failed" in only else [])}
         rows = [
             (m.city, m.week, m.state, (m.as_of if only else None) or monday_of(m.week))
             for m in self.markets(chosen or set(first.index), weeks, judge_stale="stale" in only)
             if (not only or m.state in wanted)
+            and m.city not in withdrawn
             and (chosen or first[m.city].date() < monday_of(m.week))
         ]
         if not rows and not only:

@@ -18,6 +18,7 @@ from support import ROOT, needs, stayrank
 
 from benchmarks import crashes
 from stayrank.errors import StayrankError
+from stayrank.flows import alerts
 from stayrank.flows.hosting import deploy
 from stayrank.flows.hosting.server import free_port, local_server
 from stayrank.flows.nightly import nightly
@@ -104,7 +105,7 @@ def test_a_run_that_falls_silent_is_marked_as_crashed(tmp_path, monkeypatch):
         (found,) = wait_until(
             lambda: ask(api, "flow_runs", flow_runs=crashed), "the automation", 90
         )
-    assert found["state"]["message"] == deploy.CRASHED
+    assert found["state"]["message"] == alerts.SILENT
 
 
 def test_commands_without_a_server_share_one_and_keep_their_history(tmp_path, offline):

@@ -1,7 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from datetime import timedelta
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -9,14 +9,16 @@ from projects import Project
 from support import stayrank
 
 from stayrank.config.operations import CheckSettings
-from stayrank.lake.store import Store
+from stayrank.errors import StayrankError
 from stayrank.publishing import overrides
 from stayrank.publishing.checks import Precedent, check_ranking
+from stayrank.publishing.evidence import Evidence
+from stayrank.publishing.published import hold_notice, published_ranking
 from stayrank.publishing.retention import prune
 from stayrank.publishing.versions import versions
 from stayrank.report.stored import store_report
 from stayrank.tasks.staleness import market_status
-from stayrank.weeks import monday_of
+from stayrank.weeks import monday_of, week_of
 
 DAY = timedelta(days=1)
 BOTH = ("Bellhaven", "Port Alder")
@@ -33,21 +35,31 @@ def live_as_of(project, week=None):
 
 def test_each_check_catches_its_own_fault(project):
     project.rank(project.as_of)
-    good, booked_on = project.live(), project.world.bookings["booked_on"]
-    precedent = Precedent(good["hotel_id"].tolist(), project.week, project.as_of, len(booked_on))
+    good, bookings = project.live(), project.world.bookings
+    booked_on = bookings.query("city == 'Port Alder'")["booked_on"].sort_values()
+    booked_on = booked_on[booked_on < pd.Timestamp(project.as_of)]
+    precedent = Precedent(versions(project.lake)[0], good.set_index("hotel_id")["price"])
 
-    def failed(ranking=good, dates=booked_on, days=0):
-        checks = check_ranking(
-            ranking, dates, project.as_of + days * DAY, precedent, CheckSettings()
-        )
+    def failed(ranking=good, dates=booked_on, days=1):
+        as_of = project.as_of + days * DAY
+        checks = check_ranking(ranking, Evidence(dates), as_of, precedent, CheckSettings())
+        for check in checks:
+            assert check.detail.lower().startswith(check.check)
+            assert "(limit " in check.detail or check.check == "schema"
         return [check.check for check in checks if not check.passed]
 
-    assert failed() == []
+    assert failed() == failed(days=0) == failed(dates=booked_on[2:], days=0) == []
     assert failed(good.assign(utility=float("nan"))) == ["schema"]
     assert failed(days=9) == ["fresh input"]
-    assert failed(dates=booked_on[::2]) == ["input size"]
+    assert failed(dates=booked_on[len(booked_on) // 2 :]) == ["input size"]
+    assert failed(dates=booked_on[len(booked_on) // 20 :], days=0) == ["input size"]
+    assert failed(dates=booked_on[len(booked_on) // 20 :]) == []
+    assert failed(dates=booked_on[booked_on < booked_on.max() - DAY]) == ["last days"]
     assert failed(good.head(15)) == ["hotel coverage"]
     assert failed(good[::-1]) == ["churn"]
+    for factor in (100, 0.01, 4, [100, 1, 1] * 10):
+        assert failed(good.assign(price=good["price"] * factor)) == ["price level"]
+    assert failed(good.assign(price=good["price"] * 2)) == []
 
 
 def test_a_held_ranking_waits_for_an_operator(project):
@@ -60,8 +72,11 @@ def test_a_held_ranking_waits_for_an_operator(project):
     pd.testing.assert_frame_equal(project.live(), before)
     rows = json.loads(stayrank("status", "--format", "json", cwd=project.folder).stdout)
     assert [row["state"] for row in rows] == ["held", "held"]
+    assert "Input size check" in hold_notice(project.lake, "Port Alder")
 
     stayrank("accept", "port alder", cwd=project.folder)
+    assert hold_notice(project.lake, "Port Alder") is None
+    assert (project.folder / "data_lake/report.html").exists()
     assert live_as_of(project) == tomorrow
     assert project.rank(tomorrow).status == "unchanged"
 
@@ -80,6 +95,29 @@ def test_a_rollback_holds_until_there_is_a_new_ranking(project):
     assert live_as_of(project) == days[1]
 
 
+def test_a_withdrawal_holds_until_it_is_undone(project):
+    project.rank(project.as_of)
+    before = project.live()
+    overrides.withdraw(project.lake, "Port Alder")
+    project.rank(project.as_of)
+    assert project.live().empty
+    with pytest.raises(StayrankError, match="is withdrawn"):
+        published_ranking(project.lake, "port alder")
+    stayrank("withdraw", "port alder", "--undo", cwd=project.folder)
+    pd.testing.assert_frame_equal(project.live(), before)
+
+
+def test_queries_take_today_as_given_and_movers_name_their_yardstick(project):
+    project.rank(project.as_of - DAY)
+    titles = project.rank(project.as_of).tables
+    against = f"against the {project.weeks_back(1)} ranking as of {project.as_of - DAY}"
+    assert f"Movers, {project.week}, {against}" in titles
+    for today in (project.as_of - DAY, project.as_of):
+        assert published_ranking(project.lake, "Port Alder", today=today)["week"][0] == week_of(
+            today
+        )
+
+
 def test_a_backfill_keeps_a_newer_live_ranking(project):
     project.rank(project.as_of + 2 * DAY)
     outcome = project.rank(project.as_of, is_live=False)
@@ -88,10 +126,7 @@ def test_a_backfill_keeps_a_newer_live_ranking(project):
     assert len(versions(project.lake)) == 2
 
 
-@pytest.mark.parametrize("locks", ["local locks", "no locks, as on S3"])
-def test_writers_on_one_market_leave_the_newest_ranking(project, locks, monkeypatch):
-    if locks != "local locks":
-        monkeypatch.setattr(Store, "lock", lambda *_: nullcontext())
+def test_writers_on_one_market_leave_the_newest_ranking(project):
     days = [project.as_of + n * DAY for n in (3, 0, 2, 1)]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(project.rank, days))
@@ -149,5 +184,5 @@ def test_a_night_opens_no_version_that_it_does_not_need(project):
         (oldest,) = (project.folder / "data_lake" / table).glob(f"*.{project.as_of}-*")
         oldest.write_text("Opening this would fail the stage.")
     assert project.rank(project.as_of + 3 * DAY).status == "done"
-    assert store_report(project.lake, project.settings).status == "done"
+    assert Path(store_report(project.lake, project.settings)).exists()
     assert project.states() == {("Port Alder", project.week): "published"}

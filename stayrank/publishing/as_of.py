@@ -1,0 +1,48 @@
+"""The date that a nightly run is for, when it is given none."""
+
+from datetime import date, datetime, timedelta
+
+from stayrank.config import Settings
+from stayrank.lake import Lake
+from stayrank.publishing.evidence import Evidence
+from stayrank.publishing.versions import Ledger, newest_passing, withdrawn_cities
+from stayrank.schemas.sources import BOOKINGS
+
+HISTORICAL = timedelta(days=30)
+
+
+def event_dates(lake: Lake, settings: Settings) -> Evidence:
+    """Read the dates of all the events from which rankings are made."""
+    return Evidence(lake.read(BOOKINGS, columns=["booked_on"])["booked_on"], "booking")
+
+
+def choose_as_of(settings: Settings, scheduled: date | None = None) -> tuple[date, str]:
+    """Give a run's date, and a sentence on why.
+
+    It is the scheduled date or today, unless the data is historical. A file that has been cut short
+    or has stopped growing looks historical too, so what is published has the last word.
+    """
+    lake, today = Lake(settings.lake), scheduled or settings.schedule.today()
+    now = today, f"As of {today}, the scheduled date." if scheduled else f"As of today, {today}."
+    if scheduled and not settings.simulated:
+        return now
+    if not (evidence := event_dates(lake, settings)):
+        return now
+    newest, strays = evidence.newest(settings.checks.max_input_age_days)
+    if today - newest <= HISTORICAL:
+        return now
+    withdrawn = withdrawn_cities(lake)
+    last = newest_passing(v for v in Ledger(lake).newest_first() if v.city not in withdrawn)
+    if last and datetime.fromisoformat(last.computed_at).date() - last.as_of <= HISTORICAL:
+        return now
+    if last and last.as_of > newest + timedelta(days=1):
+        return last.as_of, (
+            f"As of {last.as_of}, the date of the published rankings, though the newest "
+            f"{evidence.event} is of {newest}. To go back on purpose, pass --as-of."
+        )
+    as_of = newest + timedelta(days=1)
+    why = f"As of {as_of}, the day after the newest {evidence.event}, since the data is historical."
+    if strays:
+        why += f" Check the dates of {strays:,} more, up to {[*evidence.daily][-1]}: they stand"
+        why += " far apart from the rest, and are left out."
+    return as_of, why
