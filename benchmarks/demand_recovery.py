@@ -1,11 +1,13 @@
 """Bias and coverage of the pipeline's price coefficient, over seeds of simulated data.
 
-python benchmarks/demand_recovery.py hybrid|sparse|logit [--seeds N]
+python benchmarks/demand_recovery.py hybrid|sparse|logit|invalid [--seeds N]
 """
 
 import argparse
 import time
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -23,7 +25,8 @@ from stayrank.markets import History
 from stayrank.schemas.sources import BOOKINGS, COSTS, HOTELS, RATES
 from stayrank.simulate.world import Scenario, simulate
 
-TRUTH = -0.02
+TRUTH = -2.4
+LOG_WORLD = partial(Scenario, price_form="log", price_coefficient=TRUTH)
 Row = dict[str, object]
 
 
@@ -67,7 +70,7 @@ def with_zeros_dropped(
     sold = panel.take(np.flatnonzero(panel.markets["room_nights"]))
     if model is None:
         return {"case": case}
-    sample = prepare(sold, model.terms, settings)
+    sample = prepare(sold, model, settings)
     try:
         estimator = Estimator(sample, model, model.kind, settings)
         estimator.shares, estimator.inflation = sold.markets["share"].to_numpy(), 1.0
@@ -85,16 +88,25 @@ def hybrid(seed: int) -> Iterator[Row]:
 
 def sparse(seed: int) -> Iterator[Row]:
     settings = DemandSettings(model="hybrid", random=list(TRAITS))
-    panel = hybrid_panel(HybridScenario(seed, travellers=300))
-    row, model = fitted("hybrid, zeros kept", panel, settings)
-    yield row
-    yield with_zeros_dropped("hybrid, zeros dropped", panel, model, settings)
+    for travellers in (3_000, 1_000, 300):
+        panel = hybrid_panel(HybridScenario(seed, travellers=travellers))
+        yield fitted(f"hybrid, {travellers} travellers", panel, settings)[0]
+
+
+def invalid(seed: int) -> Iterator[Row]:
+    """No cost moves prices, so nothing can identify them."""
+    for persistence in (0.0, 0.5, 0.9):
+        panel = world_panel(LOG_WORLD(seed, cost_effect=0, persistence=persistence))
+        cases = {"no costs": replace(panel, costs=panel.costs[[]]), "idle costs": panel}
+        for name, case in cases.items():
+            row, model = fitted(f"{name}, {persistence}", case, DemandSettings(model="logit"))
+            yield row | {"kind": model and model.price.basis}
 
 
 def logit(seed: int) -> Iterator[Row]:
     settings = DemandSettings(model="logit")
-    yield fitted("busy", world_panel(Scenario(seed)), settings)[0]
-    panel = world_panel(Scenario(seed, travellers=4))
+    yield fitted("busy", world_panel(LOG_WORLD(seed)), settings)[0]
+    panel = world_panel(LOG_WORLD(seed, travellers=4))
     row, model = fitted("sparse, shrunken", panel, settings)
     yield row
     yield with_zeros_dropped("sparse, zeros dropped", panel, model, settings)
@@ -116,7 +128,7 @@ def summarise(rows: pd.DataFrame) -> pd.Series:
 
 
 def main() -> None:
-    studies = {"hybrid": hybrid, "sparse": sparse, "logit": logit}
+    studies = {"hybrid": hybrid, "sparse": sparse, "logit": logit, "invalid": invalid}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--seeds", type=int, default=50)

@@ -22,6 +22,7 @@ class HybridScenario:
     Attributes:
         hotels: In each of a city's eight categories.
         travellers: In each market, including those who book nothing.
+        price_coefficient: Mean over travellers, per unit of log price.
         price_spread: Standard deviation of the logarithm of price sensitivity.
         spread: Standard deviation of the weight on each of the two traits.
     """
@@ -31,7 +32,7 @@ class HybridScenario:
     hotels: int = 3
     weeks: int = 12
     travellers: int = 10_000
-    price_coefficient: float = -0.02
+    price_coefficient: float = -2.4
     price_spread: float = 0.4
     spread: float = 0.8
 
@@ -46,7 +47,7 @@ def simulate_hybrid(scenario: HybridScenario) -> pd.DataFrame:
     for city, own in enumerate(traits):
         stars, lasting = rng.integers(2, 6, each), rng.normal(0, 0.1, each)
         usual = 120 * np.exp(0.35 * (stars - 3.5) + 0.08 * own.sum(axis=1) + 0.3 * lasting)
-        worth = 0.84 * (stars - 3.5) + 0.2 * own.sum(axis=1) + lasting - 1.3
+        worth = 0.84 * (stars - 3.5) + 0.2 * own.sum(axis=1) + lasting - 3.7
         for week in range(scenario.weeks):
             cost, passing = rng.normal(size=each), rng.normal(0, 0.08, each)
             price = usual * np.exp(0.1 * cost + 0.3 * passing)
@@ -55,7 +56,9 @@ def simulate_hybrid(scenario: HybridScenario) -> pd.DataFrame:
             sensitivity = rng.lognormal(
                 -(scenario.price_spread**2) / 2, scenario.price_spread, people
             )
-            utility = quality + np.outer(sensitivity, scenario.price_coefficient * price)
+            utility = quality + np.outer(
+                sensitivity, scenario.price_coefficient * np.log(price / 120)
+            )
             utility += rng.normal(0, scenario.spread, (people, len(TRAITS))) @ own.T
             utility += rng.gumbel(size=(people, len(CATEGORIES))).repeat(scenario.hotels, axis=1)
             books = utility.max(axis=1) > rng.gumbel(size=people)

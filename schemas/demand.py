@@ -3,6 +3,14 @@
 from stayrank.schemas.common import AS_OF, CITY, HOTEL_ID, MODEL_ID, MONEY, WEEK
 from stayrank.schemas.table import Column, Table
 
+PER_PRICE = "utility per log price"
+PRICE_BASIS = Column(
+    "price_basis",
+    "id",
+    "Whether the response to price is `estimated`, `set` by demand.elasticity, or `assumed`.",
+    nullable=True,
+)
+
 MODELS = Table(
     "models",
     "One row for each fitted demand model. Only models that converged are stored.",
@@ -13,7 +21,14 @@ MODELS = Table(
         Column("n_markets", "integer", "City-weeks it was fitted on."),
         Column("n_hotels", "integer", "Hotels it was fitted on."),
         Column("is_price_identified", "flag", "Whether values can be given in money."),
-        Column("price_coefficient", "number", "Mean over travellers.", "utility per currency"),
+        PRICE_BASIS,
+        Column(
+            "price_form",
+            "id",
+            "`log`. It is null for an older model, whose coefficient is per unit of currency.",
+            nullable=True,
+        ),
+        Column("price_coefficient", "number", "Mean over travellers.", PER_PRICE),
         Column("first_stage_f", "number", "Strength of the instruments.", nullable=True),
         Column(
             "ar_low",
@@ -40,7 +55,7 @@ COEFFICIENTS = Table(
         Column(
             "group",
             "id",
-            "price, location, service, reviews, review_text, size, tastes or purposes.",
+            "price, location, service, reviews, review_text, size, sales, tastes or purposes.",
         ),
         Column("estimate", "number", "The coefficient.", "utility per unit"),
         Column("standard_error", "number", "Clustered by hotel.", nullable=True),
@@ -69,13 +84,16 @@ _DIVERSION = _figure("diversion", "The part of the room-nights lost that goes to
 
 WILLINGNESS_TO_PAY = _of_model(
     "willingness_to_pay",
-    "What a unit of each characteristic is worth. Empty where price is not identified.",
+    "What a unit of each characteristic is worth. Empty where the elasticity is assumed.",
     ("purpose", "term"),
     Column("purpose", "text", "The travellers' trip purpose; empty text for all travellers."),
     Column("term", "text", "The characteristic."),
     Column("group", "id", "location, service, reviews or review_text."),
-    Column("value", "number", "Its weight over the mean price sensitivity.", MONEY),
+    Column("value", "number", "Its worth in a night that costs `at_price`.", MONEY),
     _figure("standard_error", "By the delta method.", MONEY),
+    _figure("percent", "Its worth as a part of any night's price, in any currency.", "%"),
+    _figure("at_price", "The median of the cities' median prices.", MONEY),
+    PRICE_BASIS,
 )
 
 MODEL_COMPARISON = _of_model(
@@ -92,7 +110,7 @@ ABLATION = _of_model(
     "ablation",
     "How well price and characteristics alone predict shares, with one group left out.",
     ("left_out",),
-    Column("left_out", "id", "nothing, location, service, reviews or review_text."),
+    Column("left_out", "id", "nothing, location, service, reviews, review_text or sales."),
     Column("n_terms", "integer", "Terms that remain."),
     *_SCORES,
 )
@@ -100,7 +118,7 @@ ABLATION = _of_model(
 ELASTICITIES = _of_model(
     "elasticities",
     "The effect of each hotel's price on itself and on its ten closest rivals, in each city's "
-    "latest week. Empty where price is not identified.",
+    "latest week. Empty where the elasticity is assumed.",
     ("city", "hotel_id", "affected_hotel_id"),
     CITY,
     WEEK,
@@ -108,12 +126,13 @@ ELASTICITIES = _of_model(
     Column("affected_hotel_id", "id", "The same hotel, for the own-price elasticity, or a rival."),
     _ELASTICITY,
     _DIVERSION,
+    PRICE_BASIS,
 )
 
 CLASS_SUBSTITUTION = _of_model(
     "class_substitution",
     "Where travellers go when a whole class of hotels raises its prices, in each city's latest "
-    "week. Empty where price is not identified.",
+    "week. Empty where the elasticity is assumed.",
     ("city", "hotel_class", "affected_class"),
     CITY,
     WEEK,
@@ -121,6 +140,7 @@ CLASS_SUBSTITUTION = _of_model(
     Column("affected_class", "id", "A class, or `no listed hotel`."),
     _ELASTICITY,
     _DIVERSION,
+    PRICE_BASIS,
 )
 
 MARKET_CONVERGENCE = _of_model(
@@ -133,6 +153,7 @@ MARKET_CONVERGENCE = _of_model(
     Column("steps", "integer", "Steps taken. Zero where a formula gives the answer."),
     Column("share_gap", "number", "Largest relative gap between predicted and given shares."),
     Column("is_converged", "flag", "Whether that gap is within tolerance."),
+    _figure("pyblp_gap", "The same gap when pyblp computes the shares. Only a few are checked."),
 )
 
 SENSITIVITY = _of_model(
@@ -141,7 +162,7 @@ SENSITIVITY = _of_model(
     ("variant",),
     Column("variant", "text", "The definition. `as fitted` is the baseline."),
     Column("n_rows", "integer", "Hotel-markets.", nullable=True),
-    _figure("price_coefficient", "Mean over travellers.", "utility per currency"),
+    _figure("price_coefficient", "Mean over travellers.", PER_PRICE),
     _figure("standard_error", "Clustered by hotel."),
     _figure("rank_correlation", "Spearman's, of hotels' mean utilities with the baseline's."),
     Column("note", "text", "Why it could not be fitted."),

@@ -38,6 +38,11 @@ class DemandSettings(Section):
     characteristics: list[str] | None = Field(
         None, description="Hotel columns to use. By default, every usable one."
     )
+    groups: dict[str, Literal["location", "service", "reviews", "sales"]] = Field(
+        {},
+        description="The group of a hotel column, where its name misleads. A `sales` column only "
+        "reflects sales, and is never counted as quality.",
+    )
     random: list[str] | None = Field(
         None,
         max_length=6,
@@ -48,10 +53,15 @@ class DemandSettings(Section):
         ["hotel", "market"], min_length=1, description="Effects absorbed when estimating price."
     )
     instruments: list[Literal["costs", "other_cities", "lagged_prices", "rivals"]] | None = Field(
-        None, description="Instruments for price. By default costs if given, else the other three."
+        None,
+        description="Instruments for price. By default costs if given, else other_cities and "
+        "rivals. lagged_prices is used only without hotel effects.",
     )
     elasticity: float | None = Field(
-        None, lt=0, description="Own-price elasticity at the median price, instead of an estimate."
+        None,
+        lt=0,
+        description="Own-price elasticity, instead of an estimate or the assumed −2. Money that "
+        "rests on it is marked as set.",
     )
     income: Income | None = Field(None, description="Travellers' incomes, for rankings by income.")
     purpose_mix: dict[str, dict[str, Annotated[float, Field(ge=0)]]] = Field(

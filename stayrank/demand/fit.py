@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
 
 from stayrank.config.demand import DemandSettings
 from stayrank.demand.estimation.comparison import MIN_WEEKS, compare, prediction_errors, split_weeks
 from stayrank.demand.estimation.estimate import STRICT, Estimator, Fit, assume
-from stayrank.demand.estimation.family import MIXED, PRICE, RHO, SPREAD
+from stayrank.demand.estimation.evidence import ASSUMED_ELASTICITY
+from stayrank.demand.estimation.family import MIXED, SPREAD
 from stayrank.demand.estimation.purposes import (
     MIN_BOOKINGS,
     purposes_from_mix,
@@ -17,9 +17,9 @@ from stayrank.demand.estimation.purposes import (
 )
 from stayrank.demand.estimation.sample import Sample, choose_category, prepare
 from stayrank.demand.estimation.selection import require_columns, select_terms
-from stayrank.demand.model import DemandModel, Trial
+from stayrank.demand.estimation.weights import estimate_weights
+from stayrank.demand.model import DemandModel, PriceEvidence, Trial
 from stayrank.demand.panel import Panel
-from stayrank.demand.regression.linear import absorb, regress
 from stayrank.demand.tastes import IncomeEffect
 from stayrank.errors import ModelError
 
@@ -39,31 +39,36 @@ def _prepare_model(panel: Panel, settings: DemandSettings) -> tuple[Sample, Dema
     category = choose_category(panel.hotels, settings.category)
     require_columns("category", [category], panel.hotels)
     terms, notes = select_terms(panel, settings)
-    sample = prepare(panel, terms, settings)
-    return sample, DemandModel(
+    if "lagged_prices" in (settings.instruments or ()) and "hotel" in settings.fixed_effects:
+        notes.append("Left out lagged_prices: it is no valid instrument under hotel effects.")
+    blank = DemandModel(
         kind="logit",
         terms=terms,
         weights=[],
         price_coefficient=0.0,
         covariance=[],
-        price=sample.evidence,
-        n_markets=sample.market.max() + 1,
-        n_hotels=sample.hotel.max() + 1,
+        price=PriceEvidence(is_identified=False, verdict=""),
+        price_form="log",
+        typical_prices=panel.markets.groupby("city")["price"].median().to_dict(),
+        n_markets=panel.codes("market").max() + 1,
+        n_hotels=panel.codes("hotel").max() + 1,
         category=category,
         draws=settings.draws,
         notes=notes,
     )
+    sample = prepare(panel, blank, settings)
+    return sample, blank.model_copy(update={"price": sample.evidence})
 
 
 def unestimated(sample: Sample, blank: DemandModel, settings: DemandSettings) -> Fit:
-    """Build the logit to use where the user sets the elasticity, or price is not identified."""
+    """Build the logit whose elasticity e is set or assumed: α = e / (1 − the median share)."""
+    elasticity = settings.elasticity or ASSUMED_ELASTICITY
+    fit = assume(sample, blank, float(elasticity / (1 - np.median(sample.shares))))
     if not settings.elasticity:
-        # Least squares is biased toward zero, so it errs on the side of ignoring price.
-        return assume(sample, blank, min(sample.least_squares_slope(), 0.0))
-    slope = settings.elasticity / np.median(sample.prices) / (1 - np.median(sample.shares))
-    verdict = f"Price is not estimated: demand.elasticity sets it to {settings.elasticity:g}."
-    evidence = blank.price.model_copy(update={"is_identified": True, "verdict": verdict})
-    return _amend(assume(sample, blank, float(slope)), price=evidence)
+        return fit
+    verdict = f"Price is not estimated: demand.elasticity sets it to {elasticity:g}."
+    changes = {"is_identified": True, "basis": "set", "verdict": verdict}
+    return _amend(fit, price=blank.price.model_copy(update=changes))
 
 
 def _fit_logit_alone(sample: Sample, blank: DemandModel, settings: DemandSettings) -> Fit:
@@ -150,40 +155,18 @@ def _add_income(fit: Fit, settings: DemandSettings) -> Fit:
     return _note(_amend(fit, why_no_income=why), f"No ranking by income: {why}")
 
 
-def _estimate_weights(fit: Fit, sample: Sample) -> DemandModel:
-    """Regress δ = x·β + market effect + ξ. Var β gains R·Var θ·Rᵀ, where R = ∂β/∂θ."""
-    count = len(fit.free)
-    within = absorb(np.column_stack([fit.quality, fit.jacobian, sample.x]), [sample.market])
-    x = within[:, 1 + count :]
-    weights, covariance = regress(within[:, 0], x, sample.hotel)
-    response = np.zeros((1 + x.shape[1], count))
-    for k, name in enumerate(fit.free):
-        response[:, k] = np.r_[name == PRICE, regress(within[:, 1 + k], x, sample.hotel)[0]]
-    covariance = linalg.block_diag(0, covariance) + response @ fit.covariance @ response.T
-    errors = dict(zip(fit.free, np.sqrt(np.diag(fit.covariance)).tolist(), strict=True))
-    return fit.model.model_copy(
-        update={
-            "weights": weights.tolist(),
-            "covariance": covariance.tolist(),
-            "taste_errors": {
-                name: error if name == RHO else error / 2 / fit.values[name] ** 0.5
-                for name, error in errors.items()
-                if name != PRICE and error
-            },
-        }
-    )
-
-
 def fit_demand(
     panel: Panel, settings: DemandSettings, previous: DemandModel | None = None
 ) -> DemandModel:
     """Fit the model that the settings ask for. The search starts from `previous`, if given."""
     sample, blank = _prepare_model(panel, settings)
     estimator = None
+    if previous and previous.price_form != blank.price_form:
+        previous = None
     if sample.evidence.is_identified and not settings.elasticity:
         fit, estimator = _fit_best_kind(sample, blank, settings, previous)
     else:
         fit = _fit_logit_alone(sample, blank, settings)
-    return _estimate_weights(
+    return estimate_weights(
         _add_income(_add_purposes(fit, sample, estimator, settings), settings), sample
     )

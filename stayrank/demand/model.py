@@ -1,10 +1,10 @@
 """A fitted demand model, as data."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from stayrank.demand.tastes import IncomeEffect, Purpose, Tastes, Trip, purpose_name
 from stayrank.demand.terms import Term
@@ -12,12 +12,30 @@ from stayrank.errors import ModelError, nearest
 
 
 class PriceEvidence(BaseModel, frozen=True, ser_json_inf_nan="constants"):
+    """What the price coefficient rests on.
+
+    Attributes:
+        is_identified: Whether money may be given: true unless the basis is `assumed`.
+        basis: `estimated` from the data, `set` by the user, or `assumed` by stayrank.
+        interval: The 95% Anderson–Rubin interval for a logit's price coefficient.
+    """
+
     is_identified: bool
     verdict: str
     basis: Literal["estimated", "set", "assumed"] = "estimated"
     instruments: list[str] = []
     first_stage_f: float | None = None
     interval: tuple[float, float] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _infer_basis(cls, given: Any) -> Any:
+        """A model stored in a lake of format 1 states its basis only in its verdict."""
+        if not isinstance(given, dict) or "basis" in given:
+            return given
+        is_set = "demand.elasticity sets it" in given.get("verdict", "")
+        basis = "assumed" if not given.get("is_identified") else "set" if is_set else "estimated"
+        return given | {"basis": basis}
 
 
 class Trial(BaseModel, frozen=True):
@@ -30,10 +48,11 @@ class Trial(BaseModel, frozen=True):
 
 
 class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
-    """Mean utility is `matrix(terms, hotels) @ weights + price_coefficient · price + ξ`.
+    """Mean utility is `matrix(terms, hotels) @ weights + price_coefficient · priced(price) + ξ`.
 
     Attributes:
-        price_coefficient: Mean over travellers, per unit of currency. Never positive.
+        price_coefficient: Mean over travellers, per unit of `priced`. Never positive.
+        typical_prices: Each city's median price when the model was fitted.
         covariance: Of the price coefficient, then the weights.
         rho: Correlation of tastes within a category: 1 − λ.
         price_spread: Standard deviation of the logarithm of price sensitivity.
@@ -52,6 +71,7 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     n_markets: int
     n_hotels: int
     price_form: Literal["linear", "log"] = "linear"
+    typical_prices: dict[str, float] = {}
     category: str = "stars"
     rho: float = 0.0
     price_spread: float = 0.0
@@ -90,6 +110,21 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     def priced(self, prices: np.ndarray) -> np.ndarray:
         """What the price coefficient multiplies: the prices, or their logarithms."""
         return np.log(prices) if self.price_form == "log" else prices
+
+    def relative_prices(self, prices: np.ndarray, hotels: pd.DataFrame) -> np.ndarray:
+        """Compute log(price / its city's typical price), which no change of currency moves.
+
+        A city that the model has not seen takes the median of these prices. A linear model
+        takes prices as they are.
+        """
+        if self.price_form == "linear":
+            return prices
+        codes, cities = pd.factorize(np.broadcast_to(hotels.get("city", ""), len(prices)))
+        typical = [
+            self.typical_prices.get(city) or np.median(prices[codes == code])
+            for code, city in enumerate(cities)
+        ]
+        return np.log(prices / np.array(typical)[codes])
 
     def tastes(
         self, purpose: str | None = None, income: float | None = None, trip: Trip | None = None
@@ -146,18 +181,26 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         return pd.DataFrame(rows, columns=["term", "group", "estimate", "standard_error"])
 
     def willingness_to_pay(self) -> pd.DataFrame:
-        """Rows of the table of that name: none where price is not identified."""
+        """List what a unit of each term is worth, β / −α, unless price is assumed.
+
+        Under log price that is a part of the price, and `value` takes it of a typical one.
+        """
+        is_log = self.price_form == "log"
+        at_price = np.median([*self.typical_prices.values()] or np.nan) if is_log else np.nan
         rows = []
         for purpose in [None, *self.purposes] if self.price.is_identified else []:
             tastes = self.tastes(purpose)
             covariance = np.add(self.covariance, tastes.covariance)
             for k, term in enumerate(self.terms, 1):
                 if term.is_valued:
-                    money = tastes.weights[k - 1] / -tastes.price_coefficient
-                    gradient = np.array([money, 1]) / tastes.price_coefficient
+                    worth = tastes.weights[k - 1] / -tastes.price_coefficient
+                    gradient = np.array([worth, 1]) / tastes.price_coefficient
                     variance = gradient @ covariance[np.ix_([0, k], [0, k])] @ gradient
-                    rows.append((purpose or "", term.name, term.group, money, variance**0.5))
-        return pd.DataFrame(rows, columns=["purpose", "term", "group", "value", "standard_error"])
+                    rows.append((purpose or "", term.name, term.group, worth, variance**0.5))
+        table = pd.DataFrame(rows, columns=["purpose", "term", "group", "value", "standard_error"])
+        table["percent"] = 100 * table["value"] if is_log else np.nan
+        table[["value", "standard_error"]] *= at_price if is_log else 1
+        return table.assign(at_price=at_price, price_basis=self.price.basis)
 
     def comparison(self) -> pd.DataFrame:
         """Rows of the `model_comparison` table."""

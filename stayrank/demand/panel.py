@@ -34,6 +34,12 @@ class Panel:
         """Number each row's hotel, market, city or week from zero."""
         return self.markets.groupby(_EFFECTS[effect]).ngroup().to_numpy()
 
+    @property
+    def exposure(self) -> np.ndarray:
+        """The part of each week's nights on which the hotel was on offer."""
+        nights = self.markets.get("nights_on_offer", pd.Series(7, self.markets.index))
+        return nights.astype(float).fillna(7).to_numpy() / 7
+
     def take(self, rows: np.ndarray) -> "Panel":
         """The rows at these positions."""
         frames = (self.markets, self.hotels, self.costs, self.purposes)
@@ -76,5 +82,7 @@ def build_panel(
         problem = f"Before {known.as_of}, the bookings cover no whole week from Monday to Sunday."
         raise ModelError(problem, "Add bookings or choose another date.")
     hotels = describe_hotels(markets, known.listed, known.features)
+    if "rooms_on_offer" in markets:
+        hotels["rooms"] = markets["rooms_on_offer"].fillna(hotels["rooms"])
     costs = _weekly_costs(markets, known.costs)
     return Panel(markets, hotels, costs, _weekly_purposes(markets, known.bookings))

@@ -11,7 +11,7 @@ class Tastes:
     """What some travellers weigh, on average.
 
     Attributes:
-        price_coefficient: Per unit of currency. Never positive.
+        price_coefficient: Per unit of the model's `priced`. Never positive.
         weights: One for each of the model's terms.
         covariance: Of their departure from the mean tastes: price first, then the weights.
     """

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -9,9 +10,16 @@ import pandas as pd
 from pydantic import BaseModel
 
 
+@cache
 def is_rating(column: str) -> bool:
     """Tell from its name whether a column is a score that guests gave."""
-    return bool(re.search("(?<![a-z])rating|review.?score|guest.?score", column.casefold()))
+    return bool(re.search("(?<![a-z])rating|(review|guest)s?.?(rating|score)", column.casefold()))
+
+
+def known_values(hotels: pd.DataFrame, column: str) -> pd.Series:
+    """Read a column, with nulls where it is unknown. Sites write 0 for no rating or no class."""
+    given = hotels[column] if column in hotels else pd.Series(np.nan, hotels.index)
+    return given.mask(given == 0) if column == "stars" or is_rating(column) else given
 
 
 class Term(BaseModel, frozen=True):
@@ -40,15 +48,20 @@ class Term(BaseModel, frozen=True):
     @property
     def is_rating(self) -> bool:
         """Whether it is guests' score, whose weight is never below zero."""
-        return self.is_valued and self.is_numeric and is_rating(self.column)
+        return self.group == "reviews" and self.is_numeric and is_rating(self.column)
 
     @property
     def centre(self) -> float:
         """Its value for the typical hotel."""
         return float(np.log(self.typical)) if self.form == "log" else self.typical
 
+    def is_known(self, hotels: pd.DataFrame) -> np.ndarray:
+        """Tell for each hotel whether its value of the column is known."""
+        return known_values(hotels, self.column).notna().to_numpy()
+
     def values(self, hotels: pd.DataFrame) -> np.ndarray:
-        given = hotels[self.column] if self.column in hotels else pd.Series(np.nan, hotels.index)
+        """Evaluate it for each hotel. An unknown value gives `centre`, and so adds nothing."""
+        given = known_values(hotels, self.column)
         if self.form == "unknown":
             return given.isna().to_numpy(float)
         if self.form == "level":

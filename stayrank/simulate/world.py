@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from stayrank.weeks import week_labels
 
 NIGHTS_A_STAY = (0.5, 0.3, 0.2)  # chance of one, two and three
 HOTELS_TO_SHOW_INCOME = 1_000  # with fewer, the settings state its effect
+TYPICAL_PRICE = 120.0
 PURPOSES = ("business", "leisure")
 BUSINESS_GAP = {"beach": -1.2, "downtown": 0.9, "stars": 0.1}  # its weights, less leisure's
 BUSINESS_PRICE_GAP = -0.4  # its price sensitivity less leisure's, as a part of the mean
@@ -25,7 +27,11 @@ class Scenario:
     Attributes:
         weeks: Weeks of bookings. Prices are on offer for `weeks_ahead` more.
         travellers: Potential bookings a hotel a week. Few of them make many zero-sale weeks.
-        price_coefficient: Mean over travellers, per unit of currency.
+        price_coefficient: Mean over travellers, per unit of `priced`.
+        price_form: Whether travellers weigh price or its logarithm. By default it is not the form
+            that the pipeline fits, so that rankings are scored on a world that they do not match.
+        cost_effect: By how much a standard deviation of the cost shifter raises price.
+        persistence: Of a hotel's passing appeal, from one week to the next.
         price_spread: Standard deviation of the logarithm of price sensitivity.
         rho: Correlation of tastes within a hotel's `category`.
         business_share: Of travellers. The rest travel for leisure. At zero there are no purposes.
@@ -41,6 +47,9 @@ class Scenario:
     start: date = date(2025, 1, 6)
     travellers: float = 30.0
     price_coefficient: float = -0.02
+    price_form: Literal["linear", "log"] = "linear"
+    cost_effect: float = 9.0
+    persistence: float = 0.7
     price_spread: float = 0.0
     rho: float = 0.0
     weights: dict[str, float] = field(
@@ -67,6 +76,10 @@ class Scenario:
         shares = (self.business_share, 1 - self.business_share)
         return dict(zip(PURPOSES, shares, strict=True)) if self.business_share else {}
 
+    def priced(self, prices: np.ndarray | pd.Series) -> np.ndarray:
+        """Compute what the price coefficient multiplies."""
+        return np.asarray(np.log(prices / TYPICAL_PRICE) if self.price_form == "log" else prices)
+
     def tastes(self, purpose: str | None) -> tuple[float, dict[str, float]]:
         """A purpose's price coefficient, and how its weights depart from the mean."""
         lean = 0.0
@@ -84,7 +97,7 @@ def _utility(
 ) -> pd.Series:
     slope, departures = scenario.tastes(purpose)
     taste = sum(weight * offers[name] for name, weight in departures.items())
-    dearer = (slope * sensitivity - scenario.price_coefficient) * offers["price"]
+    dearer = (slope * sensitivity - scenario.price_coefficient) * scenario.priced(offers["price"])
     return offers["utility"] + taste + dearer
 
 
@@ -143,16 +156,18 @@ def _offers(scenario: Scenario, hotels: pd.DataFrame, rng: np.random.Generator) 
     count, weeks = len(hotels), scenario.weeks + scenario.weeks_ahead
     passing = np.zeros((weeks + 10, count))
     for week in range(1, len(passing)):
-        passing[week] = 0.7 * passing[week - 1] + rng.normal(0, 0.14, count)
+        passing[week] = scenario.persistence * passing[week - 1] + rng.normal(0, 0.14, count)
     passing, lasting = passing[10:], rng.normal(0, 0.4, count)
     cost = rng.normal(0, 1, (weeks, count))
     season = rng.normal(0, 0.1, (weeks, scenario.cities)).repeat(scenario.hotels, axis=1)
 
     usual = 20 + 28 * hotels["stars"] + 22 * hotels["beach"] + 18 * hotels["downtown"]
     usual = usual.to_numpy() + 15 * lasting + rng.normal(0, 14, count)
-    price = (usual + 9 * cost + 35 * passing + 30 * season).clip(15).round(2)
+    price = (usual + scenario.cost_effect * cost + 35 * passing + 30 * season).clip(15).round(2)
     quality = sum(weight * hotels[name].to_numpy() for name, weight in scenario.weights.items())
-    utility = quality + lasting + passing + season + scenario.price_coefficient * price
+    utility = (
+        quality + lasting + passing + season + scenario.price_coefficient * scenario.priced(price)
+    )
 
     mondays = pd.date_range(scenario.start, periods=weeks, freq="7D", unit="us")
     offers = pd.concat([hotels] * weeks, ignore_index=True).assign(
@@ -168,7 +183,7 @@ def _offers(scenario: Scenario, hotels: pd.DataFrame, rng: np.random.Generator) 
 def _choice_chances(scenario: Scenario, market: pd.DataFrame, level: float) -> np.ndarray:
     nodes, weights = np.polynomial.hermite_e.hermegauss(15)
     relative = np.exp(scenario.price_spread * nodes - scenario.price_spread**2 / 2) - 1
-    taste = np.outer(market["price"], scenario.price_coefficient * relative)
+    taste = np.outer(scenario.priced(market["price"]), scenario.price_coefficient * relative)
     scale = 1 - scenario.rho
     mean = market["utility"] + scale * np.log(market["rooms"]) - level
     total = (mean.to_numpy()[:, None] + taste) / scale
@@ -218,6 +233,7 @@ def _book(scenario: Scenario, offers: pd.DataFrame, rng: np.random.Generator) ->
 
 
 def simulate(scenario: Scenario) -> World:
+    """Invent hotels and their weekly prices, and draw the bookings that travellers make."""
     rng = np.random.default_rng(scenario.seed)
     cities = invent_cities(scenario.cities)
     hotels = invent_hotels(cities, scenario.hotels, rng)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from benchmarks.demand_recovery import hybrid_panel, world_panel
+from benchmarks.demand_recovery import LOG_WORLD, TRUTH, hybrid_panel, world_panel
 from benchmarks.hybrid_world import TRAITS, HybridScenario
 from stayrank.cli.demand import app
 from stayrank.config import Settings, load_settings
@@ -20,7 +20,7 @@ from stayrank.errors import ModelError, SettingsError
 from stayrank.lake import Lake
 from stayrank.publishing.models import earlier_model
 from stayrank.schemas import demand as tables
-from stayrank.simulate.world import DEMO, Scenario, simulate
+from stayrank.simulate.world import DEMO, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import diagnose_model, fit_model
 from stayrank.tasks.markets import write_markets
@@ -33,7 +33,7 @@ KNOWN_INCOME = DemandSettings(model="blp", income=Income(median=60_000, elastici
 
 @pytest.fixture(scope="module")
 def panel():
-    return world_panel(DEMO)
+    return world_panel(replace(DEMO, price_form="log", price_coefficient=TRUTH))
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +48,7 @@ def test_auto_prefers_the_hybrid_on_its_exact_shares():
     assert "travel_category" not in {term.column for term in model.terms}
     errors = model.comparison().set_index("kind")["rmse_out"]
     assert errors["hybrid"] < errors[["logit", "nested", "blp", "pure"]].min()
-    assert model.price_coefficient == pytest.approx(-0.02, rel=0.25)
+    assert model.price_coefficient == pytest.approx(TRUTH, rel=0.25)
 
 
 def test_purposes_and_income_give_the_true_tastes(model):
@@ -56,7 +56,9 @@ def test_purposes_and_income_give_the_true_tastes(model):
     business, leisure = model.tastes("Business "), model.tastes("leisure")
     gap = dict(zip(names, np.subtract(business.weights, leisure.weights), strict=True))
     assert (gap["beach"], gap["downtown"], gap["rating"]) == pytest.approx((-1.2, 0.9, 0), abs=0.12)
-    assert business.price_coefficient - leisure.price_coefficient == pytest.approx(0.008, rel=0.3)
+    assert business.price_coefficient - leisure.price_coefficient == pytest.approx(
+        -0.4 * TRUTH, rel=0.3
+    )
     rich, median = (model.tastes(income=y).price_coefficient for y in (120_000, 60_000))
     assert rich / median == pytest.approx(2 ** (-0.5 / 0.7))
     worth = model.willingness_to_pay().set_index(["purpose", "term"])["value"]
@@ -80,7 +82,7 @@ def test_travellers_who_choose_alike_get_no_personal_tastes(panel):
 def test_cities_mixes_stand_in_for_stated_purposes():
     parts, mix = [], {}
     for seed, share in enumerate((0.1, 0.9)):
-        part = world_panel(Scenario(seed, 1, 150, 6, business_share=share))
+        part = world_panel(LOG_WORLD(seed, 1, 150, 6, business_share=share))
         # The simulator's weights are those of its own mean traveller, so shift them by the mix.
         lean = np.exp((share - 0.5) * 1.5 * part.hotels["downtown"])
         nights = (part.markets["room_nights"] * lean).round()
@@ -99,7 +101,7 @@ def test_cities_mixes_stand_in_for_stated_purposes():
 
 @pytest.mark.parametrize("kind", ["logit", "nested", "blp"])
 def test_pyblp_and_a_warm_start_find_the_same_estimates(kind):
-    panel = world_panel(Scenario(1, 2, 40, 8, travellers=300, price_spread=0.5, rho=0.3))
+    panel = world_panel(LOG_WORLD(1, 2, 40, 8, travellers=300, price_spread=0.5, rho=0.3))
     settings = DemandSettings(model=kind)
     ours = fit_demand(panel, settings)
     earlier = ours.model_copy(update={"optimum": {n: v * 1.3 for n, v in ours.optimum.items()}})
@@ -147,11 +149,6 @@ def test_what_if_agrees_with_the_elasticities_and_names_bad_input(model, panel):
     }.items():
         with pytest.raises(SettingsError, match=message):
             what_if(market, chosen, [change])
-    vague = model.model_copy(
-        update={"price": model.price.model_copy(update={"is_identified": False})}
-    )
-    with pytest.raises(ModelError, match="cannot tell what a price does"):
-        what_if(replace(market, model=vague), chosen, ["price=-10%"])
 
 
 @pytest.mark.parametrize(("hotels", "weeks"), [(40, 8), (3, 2)])

@@ -11,6 +11,7 @@ from stayrank.demand.analysis.sensitivity import MARKET, sensitivity
 from stayrank.demand.analysis.substitution import FittedMarket
 from stayrank.demand.estimation import family
 from stayrank.demand.estimation.comparison import split_weeks
+from stayrank.demand.estimation.reference import shares_from_pyblp
 from stayrank.demand.estimation.sample import Sample, prepare
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import Panel
@@ -24,15 +25,29 @@ from stayrank.schemas.demand import (
     SENSITIVITY,
 )
 
-ABLATED = ("location", "service", "review_text", "reviews")
+CHECKED_MARKETS = 3
+ABLATED = ("location", "service", "review_text", "reviews", "sales")
 
 
 def convergence(model: DemandModel, sample: Sample) -> pd.DataFrame:
-    """Invert each market's shares at the estimates, from a cold start."""
-    system = family.arrange(model, sample.panel.hotels, sample.prices, sample.market)
-    found = system.invert(family.preferences(model), sample.shares)
+    """Invert each market's shares from a cold start, and have pyblp recompute a few of them.
+
+    Those are the latest weeks of the smallest cities.
+    """
+    hotels, tastes = sample.panel.hotels, family.preferences(model)
+    system = family.arrange(model, hotels, sample.prices, sample.market)
+    found = system.invert(tastes, sample.shares)
     markets = sample.panel.markets.groupby(MARKET).size().reset_index(name="n_hotels")
-    return markets.assign(steps=found.steps, share_gap=found.gaps, is_converged=found.converged)
+    latest = markets.drop_duplicates("city", keep="last")
+    gaps = np.full(len(markets), np.nan)
+    x, nest = system.x[system.back], system.nest[system.back]
+    for market in latest.nsmallest(CHECKED_MARKETS, "n_hotels").index:
+        rows = sample.market == market
+        theirs = shares_from_pyblp(tastes, found.delta[rows], x[rows], nest[rows])
+        gaps[market] = np.abs(theirs / sample.shares[rows] - 1).max()
+    return markets.assign(
+        steps=found.steps, share_gap=found.gaps, is_converged=found.converged, pyblp_gap=gaps
+    )
 
 
 def ablation(model: DemandModel, sample: Sample, settings: DemandSettings) -> pd.DataFrame:
@@ -70,7 +85,8 @@ def substitution(model: DemandModel, sample: Sample) -> tuple[pd.DataFrame, pd.D
         market = FittedMarket.of(model, sample, rows)
         by_hotel.append(market.elasticities().assign(city=city, week=week))
         by_class.append(market.between_classes().assign(city=city, week=week))
-    return pd.concat(by_hotel), pd.concat(by_class)
+    basis = {"price_basis": model.price.basis}
+    return pd.concat(by_hotel).assign(**basis), pd.concat(by_class).assign(**basis)
 
 
 def diagnose(
@@ -78,7 +94,7 @@ def diagnose(
 ) -> dict[Table, pd.DataFrame]:
     """Compute the diagnostic tables of a model, given what it was fitted on."""
     panel = replace(panel, purposes=pd.DataFrame())
-    sample = prepare(panel, model.terms, settings.demand)
+    sample = prepare(panel, model, settings.demand)
     by_hotel, by_class = substitution(model, sample)
     return {
         MARKET_CONVERGENCE: convergence(model, sample),

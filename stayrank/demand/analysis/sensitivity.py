@@ -79,7 +79,7 @@ def _by_night(panel: Panel, bookings: pd.DataFrame) -> Panel:
 
 def _value_by_hotel(model: DemandModel, sample: Sample, quality: np.ndarray) -> pd.Series:
     size = [term.group == "size" for term in model.terms]
-    utility = quality + model.price_coefficient * sample.prices
+    utility = quality + model.price_coefficient * sample.log_prices
     utility = sample.relative(utility - sample.x[:, size] @ np.array(model.weights)[size])
     return pd.Series(utility).groupby([sample.panel.markets[key] for key in HOTEL]).mean()
 
@@ -88,10 +88,7 @@ def sensitivity(
     model: DemandModel, panel: Panel, bookings: pd.DataFrame, settings: Settings
 ) -> pd.DataFrame:
     """Refit without trip purposes under each definition, for the `sensitivity` table."""
-    effects = [panel.codes(effect) for effect in settings.demand.fixed_effects]
-    panel = Panel(
-        panel.markets, panel.hotels, build_instruments(panel, settings.demand.instruments, effects)
-    )
+    panel = Panel(panel.markets, panel.hotels, build_instruments(panel, settings.demand))
     demand = settings.demand.model_copy(
         update={"instruments": None if panel.costs.shape[1] else [], "engine": "stayrank"}
     )
@@ -109,7 +106,7 @@ def sensitivity(
     for name, build in variants.items():
         row: dict[str, object] = {"variant": name, "note": ""}
         try:
-            sample = prepare(build(), model.terms, demand, by_revenue=name == "revenue shares")
+            sample = prepare(build(), model, demand, by_revenue=name == "revenue shares")
             if model.optimum:
                 fit = Estimator(sample, blank, model.kind, demand).fit(LOOSE, model.optimum)
             else:

@@ -40,13 +40,15 @@ class FittedMarket:
 
     @cached_property
     def responses(self) -> np.ndarray:
-        """∂share_j/∂price_l, shape (J, J)."""
-        return self._system(self.hotels).responses(family.preferences(self.model), self.quality, 0)
+        """∂share_j/∂log price_l, shape (J, J)."""
+        found = self._system(self.hotels).responses(family.preferences(self.model), self.quality, 0)
+        return found if self.model.price_form == "log" else found * self.hotels["price"].to_numpy()
 
     def shares_if(self, changed: pd.DataFrame) -> np.ndarray:
         """Predict the shares of these hotels at δ + Δx·β: what is unobserved stays."""
         terms = self.model.terms
-        gain = (matrix(terms, changed) - matrix(terms, self.hotels)) @ self.model.weights
+        weights = np.where([term.form == "unknown" for term in terms], 0, self.model.weights)
+        gain = (matrix(terms, changed) - matrix(terms, self.hotels)) @ weights
         return self._system(changed).predict(family.preferences(self.model), self.quality + gain)[0]
 
     def elasticities(self) -> pd.DataFrame:
@@ -62,7 +64,7 @@ class FittedMarket:
             {
                 "hotel_id": ids[mover],
                 "affected_hotel_id": ids[moved],
-                "elasticity": change * self.hotels["price"].to_numpy()[mover] / self.shares[moved],
+                "elasticity": change / self.shares[moved],
                 "diversion": np.where(moved == mover, np.nan, change / (1e-300 - own[mover])),
             }
         )
@@ -73,7 +75,7 @@ class FittedMarket:
         labels = [NO_CLASS if np.isnan(value) else f"{value:g}" for value in stars]
         codes, classes = pd.factorize(np.array(labels), sort=True)
         member = np.eye(len(classes))[codes]
-        change = member.T @ (self.responses * self.hotels["price"].to_numpy()) @ member
+        change = member.T @ self.responses @ member
         lost = 1e-300 - np.diag(change)
         change = np.vstack([change, -change.sum(axis=0)])
         totals = np.r_[self.shares @ member, 1 - self.shares.sum()]

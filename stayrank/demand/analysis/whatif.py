@@ -12,6 +12,7 @@ from stayrank.demand.analysis.substitution import FittedMarket
 from stayrank.demand.estimation.sample import prepare
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import Panel
+from stayrank.demand.terms import known_values
 from stayrank.errors import ModelError, SettingsError, nearest
 from stayrank.weeks import week_named
 
@@ -32,7 +33,7 @@ def market_of(
         remedy = f"Choose a week from {weeks[0]} to {weeks[-1]}."
         raise SettingsError(f"The city had no sales in {week}.", remedy, city)
     rows = np.flatnonzero((markets["city"] == city) & (markets["week"] == week))
-    return FittedMarket.of(model, prepare(panel, model.terms, settings.demand), rows)
+    return FittedMarket.of(model, prepare(panel, model, settings.demand), rows)
 
 
 def _clause(text: str, columns: Sequence[str], option: str) -> tuple[str, str, str]:
@@ -93,15 +94,15 @@ def _changed(old: pd.Series, value: str, column: str) -> pd.Series:
 
 def _apply(market: FittedMarket, chosen: pd.Series, changes: Sequence[str]) -> pd.DataFrame:
     model, hotels = market.model, market.hotels.copy()
-    valued = [term for term in model.terms if term.form != "unknown"]
+    valued = [term for term in model.terms if term.is_valued or term.group == "size"]
     for text in changes:
         columns = list(dict.fromkeys(["price", *(term.column for term in valued)]))
         column, sign, value = _clause(text, columns, "--set")
         if sign != "=":
             raise SettingsError("", "Write --set like stars=4 or stars=+1.", cell=text)
-        if column == "price" and not model.price.is_identified:
-            raise ModelError(f"This model cannot tell what a price does. {model.price.verdict}")
-        old = hotels.loc[chosen, column]
+        if column == "price" and model.price_form == "linear" and not model.price.is_identified:
+            raise ModelError("This model cannot tell what a price does.", "Run `stayrank run`.")
+        old = known_values(hotels, column)[chosen]
         if old.dtype == "str":
             levels = {level.casefold(): level for level in hotels[column].dropna()}
             if value.casefold() not in levels:
@@ -137,5 +138,7 @@ def what_if(market: FittedMarket, chosen: pd.Series, changes: Sequence[str]) -> 
         change=new - old,
         percent_change=100 * (new / old - 1),
         revenue_change=new * after["price"] - old * before["price"],
+        elasticity=np.diag(market.responses) / market.shares,
+        price_basis=market.model.price.basis,
     )
     return result.iloc[np.lexsort((-np.abs(new - old), ~chosen))].reset_index(drop=True)

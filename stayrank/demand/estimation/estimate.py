@@ -49,9 +49,9 @@ class Fit:
 
 
 def assume(sample: Sample, model: DemandModel, slope: float) -> Fit:
-    """Take a logit's price coefficient as given: δ = log(s / s₀) − α·p."""
+    """Take a logit's price coefficient as given: δ = log(s / s₀) − α·log p."""
     model = model.model_copy(update={"kind": "logit", "price_coefficient": slope})
-    quality = sample.utility - slope * sample.prices
+    quality = sample.utility - slope * sample.log_prices
     return Fit(model, sample.shares, quality, [], np.empty((len(quality), 0)), np.empty((0, 0)))
 
 
@@ -60,7 +60,7 @@ def _random_terms(blank: DemandModel, kind: str, settings: DemandSettings) -> li
     numeric = [term for term in blank.terms if term.is_numeric]
     if settings.random is not None:
         return [term.name for term in numeric if term.column in settings.random]
-    return [term.name for term in numeric if term.group != "size" and kind in SHOCKLESS][:2]
+    return [term.name for term in numeric if term.is_valued and kind in SHOCKLESS][:2]
 
 
 def _start_and_bounds(
@@ -69,11 +69,11 @@ def _start_and_bounds(
     """A starting model, and the bounds of its free parameters."""
     if not (sample.slope and sample.slope < 0):
         raise ModelError("The instruments do not show that demand falls with price.")
-    slope, typical = sample.slope, np.median(sample.prices)
+    slope = sample.slope
     start: dict[str, object] = {"kind": kind, "price_coefficient": slope}
     bounds = {PRICE: (-np.inf, slope * 1e-3)}
     if kind in SHOCKLESS:  # close substitutes make a logit's slope far too steep
-        start |= {"rho": 1 - settings.smoothing, "price_coefficient": max(slope, -2 / typical)}
+        start |= {"rho": 1 - settings.smoothing, "price_coefficient": max(slope, -2.0)}
     if kind == "pure":  # nothing else sets the scale of utility
         del bounds[PRICE]
     if kind in MIXED:
@@ -102,9 +102,9 @@ def _instruments(sample: Sample, start: DemandModel, free: list[str]) -> np.ndar
     """Those for price, and ∂δ/∂θ at prices and shares as those alone would move them."""
     if start.kind == "logit":
         return sample.z
-    usual = sample.usual(sample.prices)
-    prices = np.maximum(usual + sample.shift, usual / 10)
-    shares = np.exp(sample.usual(np.log(sample.shares)) + (sample.slope or 0) * (prices - usual))
+    unexplained = sample.log_prices - sample.usual(sample.log_prices) - sample.shift
+    prices = sample.prices / np.exp(unexplained)
+    shares = np.exp(sample.usual(np.log(sample.shares)) + (sample.slope or 0) * sample.shift)
     market, city = sample.market, sample.panel.codes("city")
     inside = group_means(group_sums(sample.shares, market)[market], city)
     shares *= inside / group_sums(shares, market)[market]

@@ -10,9 +10,12 @@ from stayrank.demand.model import PriceEvidence
 from stayrank.demand.regression.linear import absorb, group_sums, independent, regress
 
 MIN_CLUSTERS = 10
-REMEDY = (
-    "The order is published, but values in money are not. To get them, add a cost shifter under "
-    "[sources.costs], or set demand.elasticity."
+MIN_F = 10  # Staiger and Stock's rule of thumb
+ASSUMED_ELASTICITY = -2.0  # between two estimates from hotel search logs; see docs/demand.md
+ASSUMPTION = (
+    f"An elasticity of {ASSUMED_ELASTICITY:g} is assumed, so price counts in the order but no "
+    "value is given in money. To get values, add a cost shifter under [sources.costs] or a search "
+    "log, or set demand.elasticity."
 )
 
 
@@ -81,27 +84,30 @@ def anderson_rubin(
 
 
 def judge_price(
-    names: list[str], f: float | None, interval: tuple[float, float] | None, typical: float
+    names: list[str], f: float | None, interval: tuple[float, float] | None
 ) -> PriceEvidence:
-    """Call price identified only if its whole interval is below zero."""
-    identified = interval is not None and interval[1] < 0
+    """Call price identified only if the instruments are strong and its interval is below zero."""
+    identified = f is not None and f >= MIN_F and interval is not None and interval[1] < 0
     if f is None:
         finding = "too few hotels have prices and instruments that change from week to week"
+    elif f < MIN_F:
+        finding = f"the instruments hardly move prices (first-stage F {f:.1f}, under {MIN_F})"
     elif interval is None:
         finding = f"the instruments contradict each other (first-stage F {f:.1f})"
     else:
         finding = (
-            f"the 95% interval for the elasticity at the median price is "
-            f"{interval[0] * typical:.2f} to {interval[1] * typical:.2f} (first-stage F {f:.1f})"
+            f"the 95% interval for the elasticity is {interval[0]:.2f} to {interval[1]:.2f} "
+            f"(first-stage F {f:.1f})"
         )
     verdict = (
         f"Price is identified by {', '.join(names)}: {finding}."
         if identified
-        else f"Price is not identified: {finding}. {REMEDY}"
+        else f"Price is not identified: {finding}. {ASSUMPTION}"
     )
     return PriceEvidence(
         is_identified=identified,
         verdict=verdict,
+        basis="estimated" if identified else "assumed",
         instruments=names,
         first_stage_f=f,
         interval=interval,

@@ -59,14 +59,17 @@ def arrange(
     market: np.ndarray | None = None,
     nests: pd.DataFrame | None = None,
 ) -> System:
-    """Lay out markets with columns price, the varying terms less the typical hotel's, and one.
+    """Lay out markets, with columns relative price, the varying terms less their centres, and 1.
 
     Categories are read from `nests`, or else from `hotels`.
     """
     nests = hotels if nests is None else nests
     none = np.zeros(len(hotels), int)
     terms = [model.terms[k] for k in _varying(model)]
-    columns = [model.priced(prices), matrix(terms, hotels) - [term.centre for term in terms]]
+    columns = [
+        model.relative_prices(prices, hotels),
+        matrix(terms, hotels) - [term.centre for term in terms],
+    ]
     nest = none
     if model.kind in NESTED and model.category in nests:
         nest = pd.factorize(nests[model.category], sort=True, use_na_sentinel=False)[0]

@@ -32,8 +32,8 @@ def stated_purposes(sample: Sample) -> pd.DataFrame:
 
 
 def _units(sample: Sample) -> np.ndarray:
-    """Of price and each term. Where price does not vary its level stands in."""
-    return np.r_[max(sample.prices.std(), 1e-3 * sample.prices.mean()), sample.x.std(axis=0)]
+    """Standard deviations of log price and of each term."""
+    return np.r_[max(sample.log_prices.std(), 1e-3), sample.x.std(axis=0)]
 
 
 def _responses(fit: Fit, system: System) -> tuple[np.ndarray, np.ndarray]:
@@ -85,8 +85,7 @@ def refine_purposes(fit: Fit, sample: Sample, counts: pd.DataFrame) -> Fit:
         problem = f"So far, travellers of all purposes choose alike (p = {odds.p_value:.2f})."
         raise ModelError(problem, "Add bookings or hotel characteristics.")
     values = odds.values / units
-    if model.price.is_identified:
-        values[:, 0] = np.minimum(values[:, 0], (LEAST_SENSITIVITY - 1) * model.price_coefficient)
+    values[:, 0] = np.minimum(values[:, 0], (LEAST_SENSITIVITY - 1) * model.price_coefficient)
 
     totals = shares.sum(axis=0)
     pull = slopes.sum(axis=0) / totals[:, None]
@@ -131,7 +130,7 @@ def purposes_from_mix(
             "Add a `purpose` column to the bookings, or cities.",
         )
     units = _units(sample)
-    columns = np.column_stack([sample.prices, sample.x]) / units
+    columns = np.column_stack([sample.log_prices, sample.x]) / units
     mixed = (columns[:, :, None] * lean[:, None]).reshape(len(lean), -1)
     width = lean.shape[1]
     # Price is told from changes within a hotel, by its instruments; the rest between hotels.

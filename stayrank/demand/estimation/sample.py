@@ -1,6 +1,5 @@
 """A panel made ready for estimation: terms, instruments, shrunken shares and evidence on price."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +9,12 @@ from stayrank.config.demand import DemandSettings
 from stayrank.demand.estimation.evidence import anderson_rubin, first_stage, judge_price
 from stayrank.demand.estimation.instruments import build_instruments
 from stayrank.demand.estimation.shares import pad_shares, shrink_shares
-from stayrank.demand.model import PriceEvidence
+from stayrank.demand.model import DemandModel, PriceEvidence
 from stayrank.demand.panel import Panel
-from stayrank.demand.regression.linear import absorb, group_means, group_sums, independent, regress
-from stayrank.demand.terms import Term, matrix
+from stayrank.demand.regression.linear import absorb, group_means, group_sums
+from stayrank.demand.terms import matrix
+
+MAX_SHIFT = np.log(10)  # by which instruments may move a log price that nobody saw
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Sample:
 
     Attributes:
         x, z: Characteristics and instruments.
-        shift: The part of price, within the fixed effects, that the instruments explain.
+        prices, log_prices: In currency, and as log(price / the city's typical price).
+        shift: The part of log price, within the fixed effects, that the instruments explain.
         utility: A plain logit's mean utility.
         slope: Its price coefficient by two-stage least squares; None without instruments.
         inflation: Standard errors grow by this much, for the noise that shrinking hid.
@@ -35,6 +37,7 @@ class Sample:
     x: np.ndarray
     z: np.ndarray
     prices: np.ndarray
+    log_prices: np.ndarray
     shift: np.ndarray
     shares: np.ndarray
     utility: np.ndarray
@@ -45,7 +48,7 @@ class Sample:
 
     def shares_given(self, z: np.ndarray) -> np.ndarray:
         """The shares, shrunk toward a prior that knows these instruments."""
-        predictors = np.column_stack([self.prices, z])
+        predictors = np.column_stack([self.log_prices, z])
         return self._in_units(shrink_shares(self.panel, self.x, predictors).shares)
 
     def padded_shares(self) -> np.ndarray:
@@ -62,12 +65,6 @@ class Sample:
         """Each row less its market's mean."""
         return values - group_means(values, self.market)
 
-    def least_squares_slope(self) -> float:
-        within = absorb(np.column_stack([self.utility, self.prices]), self.effects)
-        if not independent(within[:, 1:], self.prices[:, None]):
-            return 0.0
-        return regress(within[:, 0], within[:, 1:], self.hotel)[0].item()
-
 
 def choose_category(hotels: pd.DataFrame, named: str | None) -> str:
     """Name the column whose values are the nests."""
@@ -82,38 +79,39 @@ def _of_revenue(shares: np.ndarray, prices: np.ndarray, market: np.ndarray) -> n
 
 
 def prepare(
-    panel: Panel, terms: Sequence[Term], settings: DemandSettings, by_revenue: bool = False
+    panel: Panel, model: DemandModel, settings: DemandSettings, by_revenue: bool = False
 ) -> Sample:
-    """Shrink the shares, and judge price in the logit log(s / s₀) = α·p + effects + ξ."""
+    """Shrink the shares, and judge price in the logit log(s / s₀) = α·log p + effects + ξ."""
     markets = panel.markets
     hotel, market = panel.codes("hotel"), panel.codes("market")
     effects = [panel.codes(effect) for effect in settings.fixed_effects]
-    x = matrix(terms, panel.hotels)
-    instruments = build_instruments(panel, settings.instruments, effects)
+    x = matrix(model.terms, panel.hotels)
+    instruments = build_instruments(panel, settings)
     z = instruments.to_numpy(float)
 
-    prices = markets["price"].to_numpy()
-    typical = float(np.median(prices))
+    given = markets["price"].to_numpy()
+    logs = np.log(given / markets["city"].map(model.typical_prices).fillna(1).to_numpy(float))
     seen = (markets["price_source"] != "estimated").to_numpy()
-    stage = first_stage(prices[seen], z[seen], [codes[seen] for codes in effects], hotel[seen])
-    shift = absorb(z, effects) @ stage.slopes if stage else np.zeros(len(prices))
+    stage = first_stage(logs[seen], z[seen], [codes[seen] for codes in effects], hotel[seen])
+    shift = absorb(z, effects) @ stage.slopes if stage else np.zeros(len(logs))
     # A price that nobody saw must still move with the instruments, as those that were seen do.
-    prices = np.where(seen, prices, np.maximum(prices + shift, prices / 10))
+    imputed = np.where(seen, 0, shift.clip(-MAX_SHIFT, MAX_SHIFT))
+    prices, logs = given * np.exp(imputed), logs + imputed
 
-    shrunken = shrink_shares(panel, x, np.column_stack([prices, z]))
+    shrunken = shrink_shares(panel, x, np.column_stack([logs, z]))
     shares = _of_revenue(shrunken.shares, prices, market) if by_revenue else shrunken.shares
     utility = np.log(shares) - np.log1p(-group_sums(shares, market))[market]
     interval, slope, inflation = None, None, 1.0
     if stage:
-        within = absorb(np.column_stack([utility, prices, shrunken.hidden_noise, z]), effects)
+        within = absorb(np.column_stack([utility, logs, shrunken.hidden_noise, z]), effects)
         y, price, noise = within[:, :3].T
         interval = anderson_rubin(y + noise, price, within[:, 3:], hotel)
         slope = float(shift @ y / (shift @ price))
         residual = y - slope * price
         spreads = [group_sums(shift * r, hotel).std() for r in (residual + noise, residual)]
         inflation = max(spreads[0] / (spreads[1] + 1e-300), 1)
-    evidence = judge_price(list(instruments), stage.f if stage else None, interval, typical)
+    evidence = judge_price(list(instruments), stage.f if stage else None, interval)
     return Sample(
-        panel, hotel, market, effects, x, z, prices, shift, shares, utility, slope, inflation,
-        evidence, by_revenue,
+        panel, hotel, market, effects, x, z, prices, logs, shift, shares, utility, slope,
+        inflation, evidence, by_revenue,
     )  # fmt: skip

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config.demand import DemandSettings
+from stayrank.demand.estimation.groups import group_characteristics
 from stayrank.demand.panel import Panel
 from stayrank.demand.regression.linear import absorb, independent
-from stayrank.demand.terms import Term, matrix
+from stayrank.demand.terms import Term, known_values, matrix
 from stayrank.errors import SettingsError, nearest
-from stayrank.markets import HOTEL, characteristic_groups
+from stayrank.markets import HOTEL
 
 MAX_LEVELS = 12
 MIN_HOTELS_A_TERM = 5
@@ -53,10 +54,11 @@ def _terms_of(column: str, group: str, given: pd.Series) -> list[Term]:
     return [Term(column=column, group=group, form=form, typical=float(given.median()))]
 
 
-def propose_terms(hotels: pd.DataFrame, settings: DemandSettings) -> list[Term]:
+def propose_terms(panel: Panel, settings: DemandSettings) -> list[Term]:
     """Make terms for the chosen characteristics, or for all, the most important first."""
-    groups, chosen = characteristic_groups(hotels), settings.characteristics
-    random = settings.random or []
+    groups = group_characteristics(panel, dict(settings.groups))
+    hotels, chosen, random = panel.hotels, settings.characteristics, settings.random or []
+    require_columns("groups", settings.groups, groups)
     require_columns("characteristics", chosen or [], groups)
     require_columns("random", random, groups)
     latest = hotels.drop_duplicates(HOTEL, keep="last")
@@ -64,15 +66,15 @@ def propose_terms(hotels: pd.DataFrame, settings: DemandSettings) -> list[Term]:
     for column in _by_importance(groups, random):
         is_wanted = column not in NESTS_ONLY if chosen is None else column in chosen
         if is_wanted or column in random:
-            terms += (own := _terms_of(column, groups[column], latest[column]))
-            if own and len(hotels.loc[hotels[column].isna(), HOTEL].drop_duplicates()) >= 2:
+            terms += (own := _terms_of(column, groups[column], known_values(latest, column)))
+            if own and len(hotels.loc[~own[0].is_known(hotels), HOTEL].drop_duplicates()) >= 2:
                 terms.append(Term(column=column, group=groups[column], form="unknown"))
     return terms
 
 
 def select_terms(panel: Panel, settings: DemandSettings) -> tuple[list[Term], list[str]]:
     """Keep the terms that add something, one for every few hotels, and note those left out."""
-    terms = propose_terms(panel.hotels, settings)
+    terms = propose_terms(panel, settings)
     values = matrix(terms, panel.hotels)
     within = absorb(values, [panel.codes("market")])
     floor = np.linalg.norm(values, axis=0)
@@ -88,6 +90,8 @@ def select_terms(panel: Panel, settings: DemandSettings) -> tuple[list[Term], li
     for reason, left in reasons.items():
         if names := [term.name for term in left if term.form != "unknown"]:
             notes.append(f"Left out {reason}: {', '.join(names)}.")
+    if names := [term.name for term in kept if term.group == "sales" and term.form != "unknown"]:
+        notes.append(f"Not counted as quality, since they reflect sales: {', '.join(names)}.")
     if not any(term.group == "size" for term in kept):
         notes.append("Hotels' room counts are unknown, so big hotels rank higher than they should.")
     for name in set(settings.random or ()) - {term.column for term in kept if term.is_numeric}:

@@ -32,7 +32,7 @@ def pad_shares(panel: Panel) -> np.ndarray:
     """
     markets, market = panel.markets, panel.codes("market")
     nights = markets["room_nights"].to_numpy(float)
-    padded = nights + PADDING * nights.sum() / markets["bookings"].sum()
+    padded = (nights + PADDING * nights.sum() / markets["bookings"].sum()) / panel.exposure
     total = group_sums(markets["share"].to_numpy(), market)
     return padded * (total / group_sums(padded, market))[market]
 
@@ -42,15 +42,17 @@ def shrink_shares(panel: Panel, characteristics: np.ndarray, predictors: np.ndar
 
     The share is exp E[log rate | sales]. As the prior knows price and the instruments,
     the (n, k) `predictors`, the error of that logarithm is uncorrelated with them.
+    The rate is for a whole week on offer, so nights that were closed are no lack of demand.
     """
     markets = panel.markets
     hotel, market = panel.codes("hotel"), panel.codes("market")
     nights = markets["room_nights"].to_numpy(float)
     counts = nights * markets["bookings"].sum() / nights.sum()  # a stay's nights are one choice
 
-    mean = expected_counts(counts, np.ones(len(counts)), characteristics, market, ridge=1)
+    exposure = panel.exposure
+    mean = expected_counts(counts, exposure, characteristics, market, ridge=1)
     # A kind of hotel that never sold would otherwise get a weight near minus infinity.
-    mean = np.maximum(mean, LEAST_RATE * group_means(counts, market))
+    mean = exposure * np.maximum(mean, LEAST_RATE * group_means(counts, market))
     sold, due = group_sums(counts, hotel), group_sums(mean, hotel)
     strength = prior_strength(sold, due)
     mean = mean * ((sold + strength) / (due + strength))[hotel]
@@ -58,7 +60,7 @@ def shrink_shares(panel: Panel, characteristics: np.ndarray, predictors: np.ndar
 
     # The hotel's own level was fitted to these weeks, which narrows their spread around it.
     strength = prior_strength(counts, mean) * max(1 - len(sold) / len(counts), 0.5)
-    rate = mean * np.exp(special.digamma(strength + counts)) / (strength + mean)
+    rate = mean / exposure * np.exp(special.digamma(strength + counts)) / (strength + mean)
     total = group_sums(markets["share"].to_numpy(), market)
     shares = rate * (total / group_sums(rate, market))[market]
     reliability = np.mean(mean / (mean + strength))
