@@ -9,9 +9,9 @@ from stayrank.demand.terms import is_rating, known_values
 from stayrank.markets import HOTEL, characteristic_groups
 from stayrank.schemas.sources import HOTELS
 
-MIN_SALES_CORRELATION = 0.7
+MIN_SALES_CORRELATION = 0.5
 MIN_DISTINCT_COUNTS = 10
-_TALLIED = "(review|rating|booking|reservation|stay|vote|visit)"
+_TALLIED = "(review|rating|comment|opinion|booking|reservation|stay|vote|visit)"
 _NUMBER = "(n|no|nr|num|number|count|cnt|total|volume|times)"
 _SALES = re.compile(
     rf"\b{_NUMBER}( of)? {_TALLIED}s?\b|\b{_TALLIED}s? {_NUMBER}\b|^(log )?{_TALLIED}s( per|$)"

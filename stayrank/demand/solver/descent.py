@@ -108,7 +108,7 @@ def minimise(
             # Damp enough to shorten this step, however ill-conditioned the model.
             stiffness = step @ hessian @ step / np.sum((step * scale) ** 2)
             damping = max(4 * damping, stiffness * (2 if gain < 0 else 0.5))
-            is_blocked |= trial is None
+            is_blocked = trial is None  # a step that was computed shows curvature, not a wall
         elif gain > 0.6 * expected:
             damping /= 6
             is_blocked &= damping > 1e-4

@@ -127,12 +127,20 @@ class _Step:
         return beta, within - self.moments.x @ beta
 
 
-def _covariance(moments: Moments, weighted: np.ndarray, point: Point, xi: np.ndarray) -> np.ndarray:
-    """Compute G⁺·S·G⁺ᵀ. A parameter at a bound that does not move the moments gets no error."""
-    columns = np.hstack([point.inversion.jacobian, -moments.x])
+def _has_vanished(point: Point, start: Point) -> np.ndarray:
+    """Mark the spreads that went to zero, where δ ∝ σ² and so ∂δ/∂σ vanishes with them."""
+    now, before = (np.linalg.norm(p.inversion.jacobian, axis=0) for p in (point, start))
+    return (np.abs(point.theta) < 1e-3 * np.abs(start.theta)) & (now < 0.1 * before)
+
+
+def _covariance(
+    moments: Moments, weighted: np.ndarray, point: Point, xi: np.ndarray, vanished: np.ndarray
+) -> np.ndarray:
+    """Compute G⁺·S·G⁺ᵀ. A parameter that the moments miss, at zero or a bound, gets no error."""
+    columns = np.hstack([point.inversion.jacobian * ~vanished, -moments.x])
     slopes = weighted.T @ columns
     identified = independent(slopes, np.linalg.norm(weighted, 2) * 1e-3 * columns)
-    at_bound = np.flatnonzero((point.theta == moments.bounds).any(axis=0))
+    at_bound = np.flatnonzero((point.theta == moments.bounds).any(axis=0) | vanished)
     if lost := [
         n for k, n in enumerate(moments.names) if k not in identified and k not in at_bound
     ]:
@@ -176,26 +184,33 @@ def estimate(
         )
         if first.converged.all():
             step.unit = float(np.mean(step.solve_linear(first.delta)[1] ** 2)) + 1e-14
-            runs.append(descend(step.evaluate, step.point(theta, first)))
+            start = step.point(theta, first)
+            runs.append((*descend(step.evaluate, start), start))
             evaluations += runs[-1][2] + 1
     if not runs:
         problem = f"The shares of {np.sum(~first.converged)} markets could not be inverted."
         raise ModelError(problem, "Start from other values, or use more draws.")
-    point, converged, _ = min(runs, key=lambda run: (not run[1], run[0].objective))
-    beta, xi = step.solve_linear(point.inversion.delta)
+    point, converged, _, start = min(runs, key=lambda run: (not run[1], run[0].objective))
 
     test, degrees = None, basis.shape[1] - len(moments.names)
     if two_steps and converged:
+        xi = step.solve_linear(point.inversion.delta)[1]
         step = _Step(moments, _reweight_instruments(moments, basis, xi), 1.0, stopping)
-        point, converged, used = descend(step.evaluate, step.point(point.theta, point.inversion))
-        beta, xi = step.solve_linear(point.inversion.delta)
+        # Zero is always a stationary point of a spread, so the search must leave it to judge it.
+        origin = start if _has_vanished(point, start).any() else point
+        point, converged, used = descend(step.evaluate, step.point(origin.theta, origin.inversion))
         evaluations += used
         if degrees:
             test = (point.objective, degrees, float(stats.chi2.sf(point.objective, degrees)))
+    vanished = _has_vanished(point, start)
+    if vanished.any():
+        zeroed = np.clip(np.where(vanished, 0, point.theta), *moments.bounds)
+        point = step.evaluate(zeroed, point) or point
+    beta, xi = step.solve_linear(point.inversion.delta)
     unknown = np.full((len(moments.names),) * 2, np.nan)
     found = Estimate(
         point.theta, beta, unknown, xi, point.objective, point.inversion, evaluations, "", test
     )
     if not converged:
         return replace(found, failure=f"It reached no optimum in {evaluations} evaluations.")
-    return replace(found, covariance=_covariance(moments, step.weighted, point, xi))
+    return replace(found, covariance=_covariance(moments, step.weighted, point, xi, vanished))
