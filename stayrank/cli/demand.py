@@ -8,6 +8,13 @@ from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, sh
 from stayrank.config import DEFAULT_FILE, load_settings
 
 TABLE_ROWS = 20
+_BASES = {
+    "estimated": "The changed hotels' price elasticity is estimated at {:.2f}.",
+    "set": "These figures follow from an elasticity of {:.2f}, set by demand.elasticity and not "
+    "estimated.",
+    "assumed": "These figures follow from an assumed elasticity of {:.2f}: the bookings do not "
+    "show what a price does. To estimate it, add a cost shifter under [sources.costs].",
+}
 
 
 @app.command()
@@ -57,7 +64,9 @@ def whatif(
         f"{city}, {result.at[0, 'week']}: expected room-nights under the {model.kind} model"
         f"{' (simulated data)' if settings.simulated else ''}"
     )
-    shown = result.head(top or TABLE_ROWS).drop(columns=["city", "week"])
+    shown = result.head(top or TABLE_ROWS).drop(
+        columns=["city", "week", "elasticity", "price_basis"]
+    )
     shown = shown.assign(is_changed=shown["is_changed"].map({True: "yes", False: ""}))
     show(shown.rename(columns={"is_changed": "changed"}).dropna(axis=1, how="all"), form, title)
     theirs = result.loc[result["is_changed"], "change"].sum()
@@ -66,3 +75,8 @@ def whatif(
         f"Room-nights: {theirs:+,.1f} for the changed hotels, {total - theirs:+,.1f} for their "
         f"rivals, {total:+,.1f} for the city. Rivals are taken to keep their prices."
     )
+    repriced = result.loc[result["price"] != result["new_price"], "elasticity"]
+    if len(repriced):
+        say(_BASES[model.price.basis].format(repriced.mean()))
+    elif model.price.basis != "estimated":
+        say(f"What a characteristic draws rests on a price elasticity that is {model.price.basis}.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from stayrank.config.demand import DemandSettings
 from stayrank.demand.estimation.comparison import MIN_WEEKS, compare, prediction_errors, split_weeks
-from stayrank.demand.estimation.estimate import STRICT, Estimator, Fit, assume
+from stayrank.demand.estimation.estimate import STRICT, Estimator, Fit, assume, why_too_sparse
 from stayrank.demand.estimation.evidence import ASSUMED_ELASTICITY
 from stayrank.demand.estimation.family import MIXED, SPREAD
 from stayrank.demand.estimation.purposes import (
@@ -105,6 +105,7 @@ def _fit_best_kind(
         except ModelError as error:
             notes.append(f"{kind} could not be fitted. {error.summary}")
         else:
+            notes += filter(None, [why_too_sparse(kind, sample)])
             return _amend(fit, trials=trials, notes=notes, optimum=fit.values), estimator
     raise ModelError(notes[-1], "Choose another demand.model, or set demand.elasticity.")
 

@@ -10,10 +10,15 @@ import pandas as pd
 from pydantic import BaseModel
 
 
+def words_of(column: str) -> str:
+    """Spell a column's name as lower-case words, however they were joined."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column).casefold().strip()
+
+
 @cache
 def is_rating(column: str) -> bool:
     """Tell from its name whether a column is a score that guests gave."""
-    return bool(re.search("(?<![a-z])rating|(review|guest)s?.?(rating|score)", column.casefold()))
+    return bool(re.search(r"(?<!star )\brating|\b(review|guest|user)s? score", words_of(column)))
 
 
 def known_values(hotels: pd.DataFrame, column: str) -> pd.Series:

@@ -3,6 +3,7 @@ import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyblp
 import pytest
 from scipy import special
@@ -175,3 +176,27 @@ def test_reading_a_model_imports_no_solver():
     code += "print({'numba', 'pyblp', 'scipy'} & set(sys.modules))"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.strip() == "set()"
+
+
+@pytest.mark.parametrize("options", [{}, {"sigma_bounds": (0, np.inf)}])
+def test_a_best_spread_of_zero_converges_with_errors(options):
+    rng, market = np.random.default_rng(5), np.arange(40).repeat(20)
+    x, cost, xi = (pd.Series(rng.normal(0, spread, len(market))) for spread in (1, 1, 0.2))
+    prices = 3 + 0.4 * cost + 0.2 * x + 0.5 * xi
+    odds = np.exp(-1 - prices + x + xi)
+
+    def of_market(values, how="sum"):
+        return values.groupby(market).transform(how)
+
+    rivals = [of_market(x) - x, of_market(x, "max"), of_market(x**2), of_market(cost)]
+    products = pd.DataFrame(np.column_stack([cost, x**2, *rivals])).add_prefix("demand_instruments")
+    products = products.assign(
+        market_ids=market, x=x, prices=prices, shares=odds / (1 + of_market(odds))
+    )
+    formulas = pyblp.Formulation("1 + prices + x"), pyblp.Formulation("0 + x")
+    problem = pyblp.Problem(formulas, products, integration=pyblp.Integration("product", 7))
+    found = solve(problem, [[0.5]], **options)
+    assert found.converged
+    assert found.sigma.item() == 0
+    assert found.objective == pytest.approx(2.108164, abs=1e-6)  # both as pyblp 1.3 gives
+    assert found.beta_se[1, 0] == pytest.approx(0.0181, abs=5e-5)

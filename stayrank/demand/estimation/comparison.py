@@ -8,7 +8,7 @@ import pandas as pd
 
 from stayrank.config.demand import PYBLP_KINDS, DemandSettings
 from stayrank.demand.estimation import family
-from stayrank.demand.estimation.estimate import LOOSE, Estimator, Fit
+from stayrank.demand.estimation.estimate import LOOSE, Estimator, Fit, why_too_sparse
 from stayrank.demand.estimation.family import KINDS, NESTED, PRICE, RHO, SHOCKLESS
 from stayrank.demand.estimation.sample import Sample, prepare
 from stayrank.demand.model import DemandModel, Trial
@@ -106,16 +106,13 @@ def _why_unsupported(
     kind: str, sample: Sample, model: DemandModel, settings: DemandSettings
 ) -> str:
     """Why the data cannot support a kind of model, if it cannot."""
-    markets = sample.panel.markets
     if settings.engine == "pyblp" and kind not in PYBLP_KINDS:
         return "The pyblp engine cannot fit it."
     if kind in NESTED and sample.panel.hotels[model.category].nunique(dropna=False) < 2:
         return f"All hotels have the same {model.category}."
     if kind in SHOCKLESS and 2 * np.bincount(sample.market).max() > settings.draws:
         return "demand.draws is under twice the hotels of the largest market."
-    if kind in SHOCKLESS and (markets["room_nights"] == 0).mean() > 0.5:
-        return "Most hotel-weeks sold nothing."
-    return ""
+    return why_too_sparse(kind, sample)
 
 
 def _why_set_aside(fit: Fit, settings: DemandSettings) -> str:

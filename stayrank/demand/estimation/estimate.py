@@ -20,6 +20,7 @@ from stayrank.errors import ModelError
 STRICT = StoppingRule(tolerance=1e-6, max_evaluations=100)
 LOOSE = StoppingRule(share_tolerance=1e-8, tolerance=1e-2, max_evaluations=25)
 MAX_RHO, MAX_PRICE_SPREAD, MAX_SPREAD, MIN_SPREAD = 0.95, 1.5, 5.0, 0.01
+MAX_UNSOLD = 0.05  # of hotel-weeks, up to which the intervals of the shockless kinds hold
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,21 @@ def assume(sample: Sample, model: DemandModel, slope: float) -> Fit:
     model = model.model_copy(update={"kind": "logit", "price_coefficient": slope})
     quality = sample.utility - slope * sample.log_prices
     return Fit(model, sample.shares, quality, [], np.empty((len(quality), 0)), np.empty((0, 0)))
+
+
+def why_too_sparse(kind: str, sample: Sample) -> str:
+    """Say why sales are too few for a kind in which hotels have no shock of their own, if so.
+
+    A hotel that sold nothing may be slightly or far worse than its rivals. Such a model takes it
+    to be slightly worse, and so understates the response to price.
+    """
+    unsold = (sample.panel.markets["room_nights"] == 0).mean()
+    if kind not in SHOCKLESS or unsold <= MAX_UNSOLD:
+        return ""
+    return (
+        f"{unsold:.0%} of hotel-weeks sold nothing. Above {MAX_UNSOLD:.0%}, the {kind} model "
+        "understates the response to price, and its intervals are too narrow."
+    )
 
 
 def _random_terms(blank: DemandModel, kind: str, settings: DemandSettings) -> list[str]:

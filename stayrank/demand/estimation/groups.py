@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from stayrank.demand.panel import Panel
-from stayrank.demand.terms import is_rating, known_values
+from stayrank.demand.terms import is_rating, known_values, words_of
 from stayrank.markets import HOTEL, characteristic_groups
 from stayrank.schemas.sources import HOTELS
 
@@ -25,7 +25,7 @@ _PLACE = re.compile(
 
 def _group_by_name(column: str, group: str) -> str:
     """Refine a declared group. Users' own columns all come as `service`."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column).casefold().strip()
+    words = words_of(column)
     if group in ("service", "reviews") and _SALES.search(words):
         return "sales"
     if group != "service":
