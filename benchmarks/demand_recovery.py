@@ -41,13 +41,13 @@ def hybrid_panel(scenario: HybridScenario) -> Panel:
     return Panel(markets, hotels, rows[["cost"]])
 
 
-def world_panel(scenario: Scenario) -> Panel:
+def world_panel(scenario: Scenario, has_rates: bool = True) -> Panel:
     world = simulate(scenario)
     offers = world.truth.rename(columns={"monday": "date"})
     history = History(
         BOOKINGS.conform(world.bookings.assign(rooms=1)),
         HOTELS.conform(world.hotels.drop(columns="category")),
-        RATES.conform(offers),
+        RATES.conform(offers) if has_rates else RATES.empty(),
         COSTS.conform(offers[COSTS.names]),
     )
     return build_panel(history.known_before(scenario.as_of, 52), MarketSettings())
@@ -96,8 +96,13 @@ def sparse(seed: int) -> Iterator[Row]:
 def invalid(seed: int) -> Iterator[Row]:
     """No cost moves prices, so nothing can identify them."""
     for persistence in (0.0, 0.5, 0.9):
-        panel = world_panel(LOG_WORLD(seed, cost_effect=0, persistence=persistence))
-        cases = {"no costs": replace(panel, costs=panel.costs[[]]), "idle costs": panel}
+        world = LOG_WORLD(seed, cost_effect=0, persistence=persistence)
+        panel, thin = world_panel(world), world_panel(replace(world, travellers=4), has_rates=False)
+        cases = {
+            "no costs": replace(panel, costs=panel.costs[[]]),
+            "idle costs": panel,
+            "sparse, no rates": replace(thin, costs=thin.costs[[]]),
+        }
         for name, case in cases.items():
             row, model = fitted(f"{name}, {persistence}", case, DemandSettings(model="logit"))
             yield row | {"kind": model and model.price.basis}

@@ -16,7 +16,7 @@ from stayrank.publishing.models import (
     model_fingerprint,
     save_model,
 )
-from stayrank.schemas.demand import ABLATION, DIAGNOSTICS, MODELS, SENSITIVITY
+from stayrank.schemas.demand import ABLATION, DIAGNOSTICS, MARKET_CONVERGENCE, MODELS, SENSITIVITY
 from stayrank.schemas.runs import NIGHTS
 from stayrank.tasks.history import KNOWN_TABLES, known_before
 from stayrank.tasks.stage import stage
@@ -72,7 +72,7 @@ def diagnose_model(lake: Lake, settings: Settings, as_of: date, model_id: str) -
 
     The model's id stands for its panel, which any date that it serves gives again.
     """
-    from stayrank.demand.analysis.diagnostics import diagnose
+    from stayrank.demand.analysis.diagnostics import diagnose, judge_agreement
 
     known = known_before(settings, as_of)
     panel = build_panel(known.history, settings.markets, known.markets)
@@ -83,5 +83,6 @@ def diagnose_model(lake: Lake, settings: Settings, as_of: date, model_id: str) -
     return Outcome(
         rows_in=len(panel.markets),
         rows_out=sum(map(len, found.values())),
+        notes=[judge_agreement(found[MARKET_CONVERGENCE])],
         tables={name: found[table] for name, table in shown.items() if len(found[table])},
     )

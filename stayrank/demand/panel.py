@@ -38,7 +38,7 @@ class Panel:
     def exposure(self) -> np.ndarray:
         """The part of each week's nights on which the hotel was on offer."""
         nights = self.markets.get("nights_on_offer", pd.Series(7, self.markets.index))
-        return nights.astype(float).fillna(7).to_numpy() / 7
+        return nights.astype(float).fillna(7).clip(lower=1).to_numpy() / 7
 
     def take(self, rows: np.ndarray) -> "Panel":
         """The rows at these positions."""
@@ -83,6 +83,7 @@ def build_panel(
         raise ModelError(problem, "Add bookings or choose another date.")
     hotels = describe_hotels(markets, known.listed, known.features)
     if "rooms_on_offer" in markets:
-        hotels["rooms"] = markets["rooms_on_offer"].fillna(hotels["rooms"])
+        offered = markets["rooms_on_offer"]
+        hotels["rooms"] = offered.where(offered > 0, hotels["rooms"])
     costs = _weekly_costs(markets, known.costs)
     return Panel(markets, hotels, costs, _weekly_purposes(markets, known.bookings))

@@ -38,6 +38,8 @@ def save_model(lake: Lake, model: DemandModel, as_of: date, made: str) -> None:
         "n_markets": model.n_markets,
         "n_hotels": model.n_hotels,
         "is_price_identified": model.price.is_identified,
+        "price_basis": model.price.basis,
+        "price_form": model.price_form,
         "price_coefficient": model.price_coefficient,
         "first_stage_f": model.price.first_stage_f,
         "ar_low": low,

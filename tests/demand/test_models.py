@@ -167,10 +167,14 @@ def test_the_stages_store_every_table_and_whatif_reads_them(tmp_path, hotels, we
     assert diagnose_model.fn(settings, as_of, model_id).status == "done"
     assert diagnose_model.fn(settings, as_of, model_id).status == "unchanged"
     assert lake.read(tables.MARKET_CONVERGENCE)["is_converged"].all()
+    assert lake.read(tables.MARKET_CONVERGENCE)["pyblp_gap"].max() < 1e-8
     weigh_history.fn(settings, as_of)
     assert rank_markets.fn(settings, "Port Alder", [week_of(as_of)], as_of, model_id, True).rows_out
     if hotels == 3:
         assert lake.read(tables.ELASTICITIES).empty
+        assert lake.read(tables.MODELS)["price_basis"].item() == "assumed"
+        asked = ["whatif", "Port Alder", "--hotel", "00001", "--price", "-10%", "--config"]
+        assert "assumed elasticity" in CliRunner().invoke(app, [*asked, str(config)]).output
         return
     assert len(lake.read(tables.MODEL_COMPARISON)) == 6
     assert lake.read(tables.ABLATION).set_index("left_out")["rmse_out"].idxmax() == "service"

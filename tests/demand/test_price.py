@@ -8,16 +8,16 @@ import pandas as pd
 import pytest
 
 from benchmarks.demand_recovery import LOG_WORLD, TRUTH, hybrid_panel, world_panel
+from benchmarks.hybrid_world import HybridScenario
 from stayrank.config import Settings
 from stayrank.config.demand import DemandSettings
-from stayrank.demand.analysis.diagnostics import convergence
+from stayrank.demand.analysis.diagnostics import convergence, judge_agreement
 from stayrank.demand.analysis.whatif import market_of, select_hotels, what_if
 from stayrank.demand.estimation import family
 from stayrank.demand.estimation.sample import prepare
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.model import DemandModel
 from stayrank.errors import ModelError
-from stayrank.simulate.hybrid import HybridScenario
 
 LOGIT = DemandSettings(model="logit")
 CITY = "Port Alder"
@@ -126,9 +126,11 @@ def test_closed_nights_are_no_lack_of_demand(panel, model):
 def test_pyblp_computes_the_same_shares(model, panel, kind, rho):
     tastes = {"price_spread": 0.4, "spreads": {"stars": 0.3}} if kind in family.MIXED else {}
     model = model.model_copy(update={"kind": kind, "rho": rho, "draws": 128, **tastes})
-    gaps = convergence(model, prepare(panel, model, LOGIT))["pyblp_gap"].dropna()
-    assert len(gaps) == 2
-    assert gaps.max() < 1e-8
+    markets = convergence(model, prepare(panel, model, LOGIT))
+    assert markets["pyblp_gap"].max() < 1e-8
+    assert "pyblp: 2." in judge_agreement(markets)
+    with pytest.raises(ModelError, match="differ from pyblp"):
+        judge_agreement(markets.assign(pyblp_gap=0.01))
 
 
 def test_auto_leaves_out_the_hybrid_where_sales_are_sparse():

@@ -16,6 +16,7 @@ from stayrank.demand.estimation.sample import Sample, prepare
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import Panel
 from stayrank.demand.regression.linear import absorb
+from stayrank.errors import ModelError
 from stayrank.schemas import Table
 from stayrank.schemas.demand import (
     ABLATION,
@@ -25,7 +26,7 @@ from stayrank.schemas.demand import (
     SENSITIVITY,
 )
 
-CHECKED_MARKETS = 3
+CHECKED_MARKETS, MAX_PYBLP_GAP = 3, 1e-6
 ABLATED = ("location", "service", "review_text", "reviews", "sales")
 
 
@@ -48,6 +49,22 @@ def convergence(model: DemandModel, sample: Sample) -> pd.DataFrame:
     return markets.assign(
         steps=found.steps, share_gap=found.gaps, is_converged=found.converged, pyblp_gap=gaps
     )
+
+
+def judge_agreement(markets: pd.DataFrame) -> str:
+    """Say how closely pyblp's shares matched, given the table from `convergence`.
+
+    Raises:
+        ModelError: They differ, so the solver cannot be trusted on this model.
+    """
+    gaps = markets.loc[markets["is_converged"], "pyblp_gap"].dropna()
+    if gaps.empty:
+        return "No market's shares could be checked against pyblp."
+    if gaps.max() > MAX_PYBLP_GAP:
+        problem = f"The model's shares differ from pyblp's by up to {gaps.max():.1e} of a share."
+        raise ModelError(problem, 'Set demand.model = "logit", and report this as a fault.')
+    checked = f"Markets checked against pyblp: {len(gaps)}."
+    return f"{checked} The largest relative gap in shares is {gaps.max():.0e}."
 
 
 def ablation(model: DemandModel, sample: Sample, settings: DemandSettings) -> pd.DataFrame:
