@@ -15,7 +15,7 @@ from stayrank.publishing.as_of import choose_as_of
 from stayrank.publishing.versions import withdrawn_cities
 from stayrank.tasks.demand import diagnose_model
 from stayrank.tasks.patterns import mine_patterns
-from stayrank.tasks.rankings import cities_to_rank, prune_history
+from stayrank.tasks.rankings import cities_to_rank, describe_rankings, prune_history
 from stayrank.tasks.surveys import learn_motives
 from stayrank.weeks import week_of
 
@@ -55,6 +55,7 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
         weeks = [week_of(as_of + timedelta(weeks=n)) for n in range(settings.ranking.weeks)]
         fit = rank_as_of(run, as_of, dict.fromkeys(cities, weeks), is_live=True)
         if run.succeeded([fit]):
+            run.submit(describe_rankings, cities=cities, week=weeks[0])
             run.submit(diagnose_model, as_of=as_of, model_id=run.wait(fit).key)
         if days := settings.operations.retention_days:
             run.submit(prune_history, as_of=as_of, days=days)

@@ -13,7 +13,7 @@ from stayrank.schemas.rankings import RANKINGS
 from stayrank.tasks import geotags, location, pages, review_text, reviews, tiles
 from stayrank.tasks.demand import fit_model
 from stayrank.tasks.markets import write_markets
-from stayrank.tasks.rankings import rank_markets, weigh_history
+from stayrank.tasks.rankings import collect_rates, rank_markets, weigh_history
 from stayrank.tasks.sources import SOURCE_STAGES
 
 MAX_LISTED = 10
@@ -48,7 +48,7 @@ def prepare_history(run: Run, as_of: date) -> Step:
 
 def rank_as_of(run: Run, as_of: date, markets: Mapping[str, list[str]], *, is_live: bool) -> Step:
     """Fit a model, and rank each city's weeks with it. Returns the fit's step."""
-    fitted = [run.submit(stage, as_of=as_of) for stage in (fit_model, weigh_history)]
+    fitted = [run.submit(stage, as_of=as_of) for stage in (fit_model, weigh_history, collect_rates)]
     ranked = {}
     if run.succeeded(fitted):
         shared = {"as_of": as_of, "model_id": run.wait(fitted[0]).key, "is_live": is_live}

@@ -18,6 +18,18 @@ MARKETS = Table(
         Column("price_source", "id", "`paid`; without sales, `rate` or else `estimated`."),
         Column("market_size", "number", "Potential demand.", "room-nights"),
         Column("share", "number", "Room-nights over market size.", minimum=0, maximum=1),
+        Column(
+            "nights_on_offer",
+            "integer",
+            "Nights of the seven that were for sale or sold any room. Null counts as seven.",
+            nullable=True,
+        ),
+        Column(
+            "rooms_on_offer",
+            "number",
+            "Rooms left plus rooms sold, on an average night, where the rates tell.",
+            nullable=True,
+        ),
         Column("is_complete", "flag", "The week has ended and the data covers all of it."),
     ),
     key=("city", "week", "hotel_id"),

@@ -1,5 +1,7 @@
 """Rankings."""
 
+from dataclasses import replace
+
 from stayrank.schemas.common import AS_OF, CITY, HOTEL_ID, MODEL_ID, MONEY, WEEK
 from stayrank.schemas.table import Column, Table
 
@@ -16,6 +18,7 @@ FORECAST_WEIGHTS = Table(
     partition=("as_of",),
 )
 
+PACE_DAYS = 14
 PARTS = {
     "price": "its price, against the market's median price",
     "location": "its location, against the market's average",
@@ -26,7 +29,11 @@ PARTS = {
 
 
 def _money(name: str, about: str) -> Column:
-    return Column(name, "number", f"{about} Null when price is not identified.", MONEY, True)
+    return Column(name, "number", f"{about} Null when price is assumed.", MONEY, True)
+
+
+def _pace(name: str, about: str) -> Column:
+    return Column(name, "integer", about, nullable=True, minimum=0)
 
 
 RANKINGS = Table(
@@ -36,7 +43,7 @@ RANKINGS = Table(
     (
         CITY,
         WEEK,
-        Column("rank", "integer", "1 is the best value.", minimum=1),
+        Column("rank", "integer", "1 is the best.", minimum=1),
         HOTEL_ID,
         Column("name", "text", "The hotel's name.", nullable=True),
         Column("stars", "number", "Hotel class.", nullable=True),
@@ -68,9 +75,57 @@ RANKINGS = Table(
             "explain, with a standard error.",
             nullable=True,
         ),
+        Column(
+            "calendar",
+            "text",
+            "As a JSON object, what a check-in on a `weekday`, at a `weekend` or in the four weeks "
+            "from a date adds to its utility, that figure's standard error, and what it adds to "
+            "its log price. Only what the bookings show is there.",
+            nullable=True,
+        ),
+        _pace("recent_bookings", f"Its bookings made in the {PACE_DAYS} days before `as_of`."),
+        _pace("earlier_bookings", f"Those of the {PACE_DAYS} days before that, if on record."),
+        Column(
+            "evidence",
+            "id",
+            "What the order rests on: `searches`, `occupancy` (bookings against rooms on offer) or "
+            "`sales` (bookings alone).",
+            nullable=True,
+        ),
+        Column(
+            "price_basis",
+            "id",
+            "Whether the effect of price is `estimated`, `set` in the settings, or `assumed`.",
+            nullable=True,
+        ),
+        Column("currency", "id", "Of its prices and values, if the sources say.", nullable=True),
         AS_OF,
         MODEL_ID,
     ),
     key=("city", "week", "rank"),
     partition=("city", "week"),
+)
+
+UNRANKED_HOTELS = replace(
+    RANKINGS,
+    name="unranked_hotels",
+    about="Hotels left out of a week's ranking as sold out or not yet open, kept for other stays "
+    "and live offers. Ranks and values are as if they were on offer.",
+    partition=("as_of", "city", "week"),
+)
+
+STAY_RATES = Table(
+    "stay_rates",
+    "What a stay is priced from: the latest rates known at an as-of date, in the city's currency, "
+    "from that week on, and the nights on which a hotel cannot be booked.",
+    (
+        AS_OF,
+        CITY,
+        HOTEL_ID,
+        Column("check_in", "date", "The first night that the row is about."),
+        Column("nights", "integer", "How many nights it is about.", minimum=1),
+        Column("price", "number", "Null if sold out, not yet open or closed.", MONEY, True),
+    ),
+    order=("city", "hotel_id", "check_in"),
+    partition=("as_of",),
 )

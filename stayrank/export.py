@@ -26,7 +26,7 @@ def nested(frame: pd.DataFrame) -> pd.DataFrame:
     """The frame with dates as text and its JSON columns as objects, ready to be JSON."""
     days = {n: frame[n].dt.strftime("%Y-%m-%d") for n in frame.select_dtypes("datetime")}
     frame = frame.assign(**days)
-    objects = frame.filter(["characteristics", "affinities"]).fillna("{}")
+    objects = frame.filter(["characteristics", "affinities", "calendar"]).fillna("{}")
     return frame.assign(**{name: [*map(json.loads, objects[name])] for name in objects})
 
 

@@ -16,11 +16,13 @@ from stayrank.publishing.models import load_model
 from stayrank.publishing.publish import KEEPS, WRITES, Candidate, Publisher
 from stayrank.publishing.retention import PRUNED, prune
 from stayrank.ranking.cities import City, best_weighting, split_cities
+from stayrank.ranking.claims import describe_order
 from stayrank.ranking.forecast import Weighting
-from stayrank.ranking.rank import rank_city
+from stayrank.ranking.rank import CityRanker
+from stayrank.ranking.stays import stay_rates
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.facts import ForecastFacts, RankingFacts
-from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS
+from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS, STAY_RATES, UNRANKED_HOTELS
 from stayrank.tasks.history import KNOWN_TABLES, Known, known_before
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Part
@@ -46,6 +48,19 @@ def weigh_history(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     return Outcome()
 
 
+@stage(
+    "collect rates as of {as_of}",
+    reads=KNOWN_TABLES,
+    writes=[Part(STAY_RATES, "{as_of}")],
+    settings=["markets"],
+)
+def collect_rates(lake: Lake, settings: Settings, as_of: date) -> Outcome:
+    """Keep the rates and closures that a ranking for a stay needs."""
+    rates = stay_rates(known_before(settings, as_of).history)
+    lake.write(STAY_RATES, rates, as_of)
+    return Outcome(rows_out=len(rates))
+
+
 def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
     """List the cities with bookings, and those published for this week, lest one vanish unseen."""
     lake = Lake(settings.lake)
@@ -62,7 +77,7 @@ def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
 @stage(
     "rank {city} {weeks[0]}",
     reads=[*KNOWN_TABLES, MODELS, FORECAST_WEIGHTS],
-    writes=WRITES,
+    writes=[*WRITES, UNRANKED_HOTELS],
     keeps=KEEPS,
     settings=["markets", "demand", "checks"],
     every_run=True,  # each stored ranking carries its own fingerprint
@@ -93,10 +108,24 @@ def rank_markets(
     if not (due := [week for week in weeks if not publisher.is_done(week, fingerprint=made[week])]):
         return Outcome()
 
-    ranked = rank_city(known, load_model(lake, model_id), weighting, due)
-    candidates = {week: Candidate(ranking, made[week]) for week, ranking in ranked.items()}
+    ranker, candidates = CityRanker(known, load_model(lake, model_id), weighting), {}
+    for week in due:
+        if (unranked := ranker.unranked(week)) is None:
+            lake.delete(UNRANKED_HOTELS, as_of, city, week)
+        else:  # first, since whoever sees the new ranking looks for these
+            lake.write(UNRANKED_HOTELS, unranked, as_of, city, week)
+        absent = () if unranked is None else unranked["hotel_id"].tolist()
+        candidates[week] = Candidate(ranker.rank(week), made[week], absent)
     evidence = Evidence(known.booked_on, "booking")
     return publisher.publish(candidates, evidence, settings.checks, is_live=is_live)
+
+
+@stage("describe rankings", reads=[RANKINGS], every_run=True)
+def describe_rankings(lake: Lake, cities: list[str], week: str) -> Outcome:
+    """Say what a week's published orders rest on, and how closely they follow sales."""
+    columns = ["rank", "bookings", "evidence", "price_basis"]
+    found = (lake.read(RANKINGS, city, week, columns=columns) for city in cities)
+    return Outcome(notes=describe_order([rows for rows in found if rows["evidence"].count()]))
 
 
 @stage("prune history", reads=[RANKINGS], writes=PRUNED, every_run=True)

@@ -15,6 +15,7 @@ from stayrank.lake import Lake
 from stayrank.publishing.published import current_rankings
 from stayrank.quoting import for_terminal
 from stayrank.ranking import query
+from stayrank.ranking.claims import Claims, with_evidence
 from stayrank.ranking.filters import Filters
 
 WeekOption = Annotated[str | None, typer.Option(help="Such as 2016-W45.")]
@@ -34,35 +35,35 @@ def _answers(typed: list[str]) -> dict[str, str]:
     return answers
 
 
+def _title(answer: query.Answer, shown: int, simulated: bool) -> str:
+    first, count, trip = answer.market.iloc[0], len(answer.market), answer.trip
+    when = first["week"]
+    if trip:
+        when = f"{trip.nights} night{'s' * (trip.nights != 1)} from {trip.check_in:%a %Y-%m-%d}"
+    passing = f"the {len(answer.hotels)} that match among " * (len(answer.hotels) < count)
+    currency = "" if pd.isna(first["currency"]) else f", in {first['currency']}"
+    return (
+        f"{answer.claims.heading} in {first['city']}, {when}: the top {shown} of {passing}"
+        f"{count} hotel{'s' * (count > 1)}{answer.traveller and f' for {answer.traveller}'}, "
+        f"as of {first['as_of']:%Y-%m-%d}{currency}{' (simulated data)' * simulated}"
+    )
+
+
 def _print_ranking(answer: query.Answer, top: int, simulated: bool) -> None:
-    first, shown = answer.market.iloc[0], answer.hotels.head(top)
-    passing = f"the {len(answer.hotels)} that match among " * (
-        len(answer.hotels) < len(answer.market)
-    )
-    title = (
-        f"{first['city']}, {first['week']}: the top {len(shown)} of {passing}"
-        f"{len(answer.market)} hotel{'s' * (len(answer.market) > 1)}"
-        f"{answer.traveller and f' for {answer.traveller}'}, "
-        f"as of {first['as_of']:%Y-%m-%d}{' (simulated data)' * simulated}"
-    )
+    shown, claims = answer.hotels.head(top), answer.claims
     unit, digits = ("value", 0) if shown["value"].count() else ("advantage", 2)
     digits = 2 if shown["price"].median() < 20 else digits
     low, high = (shown[f"{unit}_{end}"].map(f"{{:,.{digits}f}}".format) for end in ("low", "high"))
-    columns = ["rank", "general_rank", "hotel_id", "name", "stars", "price", unit]
-    table = shown.filter(columns).assign(
+    columns = ["rank", "general_rank", "hotel_id", "name", "stars", "price"]
+    is_mixed = answer.trip and (shown["price_source"] != "rate").any()
+    table = shown.filter([*columns, *["price_source"] * bool(is_mixed), unit]).assign(
         interval=low + " to " + high,
         ranks=shown["rank_low"].astype(str) + "–" + shown["rank_high"].astype(str),
     )
-    show(table.dropna(axis="columns", how="all"), Format.table, title)
-    if unit == "value":
-        say(
-            "value: how much more a night here is worth than one at the typical hotel, after price."
-        )
-    else:
-        say(
-            "advantage: utility above the typical hotel's. Price is not identified, so values in "
-            "money are not given; see `stayrank status`."
-        )
+    table = table.dropna(axis="columns", how="all")
+    table = table.rename(columns={"value": f"value{claims.money_note}"})
+    show(table, Format.table, _title(answer, len(shown), simulated))
+    say(f"{unit}: {claims.meaning(unit)}.")
     say(f"interval and ranks: where its {unit} and rank lie, with 90% confidence.")
 
 
@@ -70,6 +71,10 @@ def _print_ranking(answer: query.Answer, top: int, simulated: bool) -> None:
 def rank(
     city: Annotated[str, typer.Argument(help="The city's name or id.")],
     week: WeekOption = None,
+    check_in: Annotated[
+        str | None, typer.Option(help="Rank for a stay from this date, such as 2025-04-12.")
+    ] = None,
+    nights: Annotated[int | None, typer.Option(help="The stay's nights. By default one.")] = None,
     top: Annotated[
         int | None, typer.Option(min=1, help="Hotels to print. By default 20 in a table, else all.")
     ] = None,
@@ -94,7 +99,7 @@ def rank(
     config: ConfigOption = DEFAULT_FILE,
     form: FormatOption = Format.table,
 ) -> None:
-    """Print a published ranking, for everyone or for one traveller."""
+    """Print a published ranking, for a week or a stay, and for everyone or one traveller."""
     if place is None and (hour is not None or device is not None):
         raise SettingsError("Add --place: --hour and --device choose services for a place.")
     settings = load_settings(config)
@@ -102,6 +107,8 @@ def rank(
         settings,
         city,
         week,
+        check_in=check_in,
+        nights=nights,
         purpose=purpose,
         income=income,
         answers=_answers(answer or []),
@@ -113,7 +120,7 @@ def rank(
         rows = rows.assign(suggested_services="; ".join(found.services["service"]))
     if found.motive:
         say(f"The answers give the motive {found.motive}, by the rule: {found.motive_rule}")
-    if rows.empty:
+    if rows.empty and len(found.market):
         say(f"None of the {len(found.market)} hotels passes the filters.")
     if output:
         export(rows, output, force)
@@ -126,6 +133,11 @@ def rank(
         if found.services is not None and len(found.services):
             print()
             show(found.services, form, f"Suggested services at {place}")
+    if count := len(found.unavailable):
+        say(f"Left out as sold out or not open: {count:,} of {count + len(found.market):,} hotels.")
+    say(found.claims.statement)
+    if found.hold:
+        say(found.hold)
     if found.services is not None and found.services.empty:
         say(f"No context rule suggests a service at {place} then.")
 
@@ -160,10 +172,11 @@ def explain(
         print(json.dumps(whole))
     elif form == Format.csv:
         show(found.parts.assign(unit=found.unit), form)
+        say(found.claims.statement)
     else:
         for sentence in found.summary:
             print(for_terminal(" ".join(sentence.split())), end="\n\n")
-        unit = "money a night" if found.unit == "value" else "utility"
+        unit = f"money a night{found.claims.money_note}" if found.unit == "value" else "utility"
         show(found.parts.dropna(axis="columns", how="all"), form, f"Its {found.unit}, in {unit}")
         if len(found.features):
             print()
@@ -179,8 +192,14 @@ def export_rankings(
     config: ConfigOption = DEFAULT_FILE,
 ) -> None:
     """Save every city's current ranking in one file."""
-    lake = Lake(load_settings(config).lake)
+    settings = load_settings(config)
+    lake, today = Lake(settings.lake), settings.schedule.today()
     check_target(file, force)
-    rows = pd.concat(current_rankings(lake, city or (), week), ignore_index=True)
+    rankings = [
+        with_evidence(ranking) for ranking in current_rankings(lake, city or (), week, today=today)
+    ]
+    rows = pd.concat(rankings, ignore_index=True)
     export(rows, file, force)
     say(f"Wrote {len(rows):,} rows to {file}.")
+    for claims in dict.fromkeys(map(Claims.of, rankings)):
+        say(claims.statement)

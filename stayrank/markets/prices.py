@@ -4,17 +4,6 @@ import numpy as np
 import pandas as pd
 
 from stayrank.markets.hotels import HOTEL
-from stayrank.weeks import mondays, week_labels
-
-
-def weekly_rates(rates: pd.DataFrame) -> pd.DataFrame:
-    """`rate` by hotel and week: the mean over the dates of the cheapest of the latest quotes."""
-    ordered = rates.sort_values(
-        ["quoted_on", "price"], ascending=[True, False], na_position="first"
-    )
-    latest = ordered.drop_duplicates([*HOTEL, "date"], keep="last")
-    latest = latest.assign(week=week_labels(mondays(latest["date"])), rate=latest["price"])
-    return latest.groupby([*HOTEL, "week"], as_index=False)["rate"].mean()
 
 
 def typical_of_class(prices: pd.Series, city: pd.Series, stars: pd.Series) -> pd.Series:

@@ -23,9 +23,10 @@ def market_fingerprints(
     """Of each week's ranking. It does not depend on the rates of later weeks."""
     record = city.record
     bookings = (record.hotel, record.age, record.lead, record.rooms, record.price, city.purposes)
+    supply = (tuple(record.sold_out), city.sold_out, city.has_availability)
     code = code_digest("stayrank.ranking.rank")
     shared = fingerprint(
-        code, bookings, city.hotels, city.inside_share, city.as_of, model_id, weighting
+        code, bookings, supply, city.hotels, city.inside_share, city.as_of, model_id, weighting
     )
     return {
         week: fingerprint(shared, week, {w: rates for w, rates in city.rates.items() if w <= week})

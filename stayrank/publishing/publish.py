@@ -22,13 +22,14 @@ from stayrank.publishing.checks import (
 from stayrank.publishing.evidence import Evidence
 from stayrank.publishing.published import former_ranks, previous_version
 from stayrank.publishing.versions import Ledger, Version, city_lock, settle
+from stayrank.ranking.claims import Claims
 from stayrank.schemas.facts import CheckFacts
 from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY, WITHDRAWALS
 from stayrank.schemas.rankings import RANKINGS
 
 WRITES, KEEPS = [RANKING_HISTORY, CHECKS, RANKINGS], [FAILURES, WITHDRAWALS]  # of its stage
 TOO_THIN = "too thin"  # the key of the outcome of a city that is left out
-TOP_COLUMNS = ["rank", "hotel_id", "name", "stars", "price", "utility", "value"]
+TOP_COLUMNS = ["rank", "hotel_id", "name", "stars", "price", "currency", "utility", "value"]
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ class Publisher:
         self.lake.delete(FAILURES, self.city, week)
 
     def _summary(self, ranking: pd.DataFrame, week: str) -> dict[str, pd.DataFrame]:
-        tables = {f"Top hotels, {week}": ranking[TOP_COLUMNS].head(10)}
+        tables = {f"{Claims.of(ranking).title}, {week}": ranking[TOP_COLUMNS].head(10)}
         if before := previous_version(self.ledger, self.city, week, self.as_of):
             was = former_ranks(self.lake, before, ranking["hotel_id"])
             moves = ranking[TOP_COLUMNS[:3]].assign(was=was, climbed=was - ranking["rank"])

@@ -6,12 +6,13 @@ from stayrank.lake import Lake
 from stayrank.publishing.versions import Ledger, city_lock
 from stayrank.schemas import all_tables
 from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
-from stayrank.schemas.rankings import FORECAST_WEIGHTS
+from stayrank.schemas.rankings import FORECAST_WEIGHTS, STAY_RATES, UNRANKED_HOTELS
 from stayrank.schemas.runs import NIGHTS, RECEIPTS, RUNS
 
 IN_USE = timedelta(days=1)  # a run that is still going may need what was written this recently
 _OF_MODELS = [table for table in all_tables() if table.partition[:1] == ("model_id",)]
-PRUNED = [CHECKS, RANKING_HISTORY, *_OF_MODELS, FORECAST_WEIGHTS, NIGHTS, RUNS, RECEIPTS]
+_OF_NIGHTS = [FORECAST_WEIGHTS, STAY_RATES, UNRANKED_HOTELS, NIGHTS]
+PRUNED = [CHECKS, RANKING_HISTORY, *_OF_MODELS, *_OF_NIGHTS, RUNS, RECEIPTS]
 
 
 def prune(lake: Lake, as_of: date, days: int) -> int:
@@ -32,7 +33,7 @@ def prune(lake: Lake, as_of: date, days: int) -> int:
                 pruned += 1
 
     needed = {v.model_id for v in kept} | {str(v.as_of) for v in kept}
-    ages = dict.fromkeys([*_OF_MODELS, FORECAST_WEIGHTS, NIGHTS], IN_USE)
+    ages = dict.fromkeys([*_OF_MODELS, *_OF_NIGHTS], IN_USE)
     ages |= dict.fromkeys([RUNS, RECEIPTS], timedelta(days=days))
     for table, age in ages.items():
         for footer in lake.footers(table):

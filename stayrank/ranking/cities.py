@@ -10,11 +10,11 @@ import pandas as pd
 from stayrank.config.sources import MarketSettings
 from stayrank.demand.tastes import purpose_name
 from stayrank.markets import HOTEL, History, build_markets, describe_hotels
-from stayrank.markets.prices import weekly_rates
+from stayrank.markets.availability import by_night, latest_quotes, weekly_rates, weekly_supply
 from stayrank.ranking.forecast import CityBookings, Weighting, learn_weighting
-from stayrank.weeks import week_of
+from stayrank.weeks import week_labels, week_of
 
-SHARE_WEEKS = 4
+SHARE_WEEKS, SUPPLY_WEEKS = 4, 8
 MAX_SPELLINGS = 100  # of purposes: a model takes the commonest, and the column may be free text
 
 
@@ -27,6 +27,8 @@ class City:
         rates: By week, each hotel's price on offer; NaN where it has none.
         purposes: By trip purpose, each hotel's count of bookings.
         inside_share: The hotels' total share of the market in its last whole weeks.
+        sold_out: By week, whether each hotel has no night left. Only weeks with such a hotel.
+        has_availability: Whether its rates tell what was for sale.
     """
 
     as_of: date
@@ -35,11 +37,33 @@ class City:
     record: CityBookings
     purposes: dict[str, np.ndarray]
     inside_share: float
+    sold_out: dict[str, np.ndarray]
+    has_availability: bool
 
     @property
     def booked_on(self) -> pd.Series:
         """When each booking in the `record` was made."""
         return pd.Series(np.datetime64(self.as_of) - self.record.age)
+
+
+def _rooms_on_offer(quotes: pd.DataFrame, known: History, hotels: pd.MultiIndex) -> pd.Series:
+    """Each hotel's mean rooms on offer a night, from `SUPPLY_WEEKS` before the as-of date on."""
+    lately = quotes["date"] >= pd.Timestamp(known.as_of) - pd.Timedelta(weeks=SUPPLY_WEEKS)
+    if (quotes := quotes[lately & quotes["rooms_left"].notna()]).empty:
+        return pd.Series(np.nan, range(len(hotels)))
+    rooms = weekly_supply(quotes, known.bookings).groupby(HOTEL)["rooms_on_offer"].mean()
+    return rooms.reindex(hotels).reset_index(drop=True)
+
+
+def _sold_out_weeks(
+    gone: pd.DataFrame, as_of: date, hotels: pd.MultiIndex
+) -> dict[str, np.ndarray]:
+    """By week, whether all of a hotel's nights from the as-of date on are among those `gone`."""
+    gone, found = gone[gone["date"] >= pd.Timestamp(as_of)], {}
+    for week, nights in gone.groupby(week_labels(gone["date"])):
+        left = 7 - as_of.weekday() * (week == week_of(as_of))
+        found[week] = nights.groupby(HOTEL).size().reindex(hotels).to_numpy() == left
+    return found
 
 
 def _count_purposes(
@@ -64,8 +88,13 @@ def split_cities(
         return {}
     asked = known.listed.assign(week=week_of(known.as_of))
     hotels = describe_hotels(asked, known.listed, known.features)
-    offers = weekly_rates(known.rates).pivot(index=HOTEL, columns="week", values="rate")
-    offers = offers.reindex(pd.MultiIndex.from_frame(hotels[HOTEL]))
+    quotes, index = latest_quotes(known.rates), pd.MultiIndex.from_frame(hotels[HOTEL])
+    offers = weekly_rates(quotes).pivot(index=HOTEL, columns="week", values="rate").reindex(index)
+    hotels["rooms"] = _rooms_on_offer(quotes, known, index).fillna(hotels["rooms"])
+    gone = by_night(quotes[quotes["is_sold_out"]])
+    gone_rows, full = gone.groupby("city").indices, _sold_out_weeks(gone, known.as_of, index)
+    tells = quotes["is_sold_out"] | quotes["rooms_left"].notna()
+    telling = {*quotes["city"][tells].unique()}
     rates = {week: offers[week].to_numpy() for week in offers}
     if markets is None:
         markets = build_markets(known, settings, complete_only=True)
@@ -77,7 +106,7 @@ def split_cities(
     for name, bookings in used.groupby("city"):
         rows = rows_of[name]
         local = hotels.take(rows).reset_index(drop=True)
-        record = CityBookings(bookings, local, known.as_of)
+        record = CityBookings(bookings, local, known.as_of, gone.take(gone_rows.get(name, [])))
         cities[name] = City(
             known.as_of,
             local,
@@ -85,6 +114,8 @@ def split_cities(
             record,
             _count_purposes(bookings["purpose"], purposes, record),
             float(shares.get(name, settings.peak_share)),
+            {week: some[rows] for week, some in full.items() if some[rows].any()},
+            name in telling,
         )
     return cities
 

@@ -30,6 +30,13 @@ def characteristics(ranking: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, index=ranking.index)
 
 
+def arrays_by_name(texts: pd.Series, width: int) -> dict[str, np.ndarray]:
+    """A column of JSON objects as arrays of shape (width, hotels), with zeros for the absent."""
+    rows = json.loads(f"[{','.join(texts.fillna('{}').tolist())}]")
+    names = {name for row in rows for name in row}
+    return {name: np.array([row.get(name, [0] * width) for row in rows]).T for name in names}
+
+
 def _key(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cache
 from itertools import product, starmap
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -41,15 +42,35 @@ _GRID = product((3.5, 7.0, 14.0, 28.0), (1.0, 4.0, 16.0, np.inf), (2.0, 8.0, 32.
 CANDIDATES = [Weighting(), *starmap(Weighting, _GRID)]
 
 
-class CityBookings:
-    """One city's bookings before a date, by hotel and by age in days."""
+class SoldOut(NamedTuple):
+    """Sold-out nights: the hotel, the night, and the age of its last booking to check in then."""
 
-    def __init__(self, bookings: pd.DataFrame, hotels: pd.DataFrame, as_of: date) -> None:
-        now = pd.Timestamp(as_of)
+    hotel: np.ndarray
+    night: np.ndarray
+    age: np.ndarray
+
+
+class CityBookings:
+    """One city's bookings before a date, by hotel and by age in days.
+
+    Attributes:
+        night: Of each check-in, counted from `first_night`, which is in days from the as-of date.
+        is_closing: Whether it was made on the last day on which its sold-out night took any.
+    """
+
+    def __init__(
+        self,
+        bookings: pd.DataFrame,
+        hotels: pd.DataFrame,
+        as_of: date,
+        sold_out: pd.DataFrame | None = None,
+    ) -> None:
+        """`sold_out` has the `hotel_id` and `date` of each night that is sold out."""
+        now, today, places = pd.Timestamp(as_of), np.datetime64(as_of), pd.Index(hotels["hotel_id"])
         codes, ids = pd.factorize(bookings["hotel_id"])
-        self.hotel = pd.Index(hotels["hotel_id"]).get_indexer(ids)[codes]
+        self.hotel = places.get_indexer(ids)[codes]
         made, arrival = (bookings[n].to_numpy("datetime64[D]") for n in ("booked_on", "check_in"))
-        self.age = (np.datetime64(as_of, "D") - made).astype(int)
+        self.age = (today - made).astype(int)
         self.lead = (arrival - made).astype(int).clip(0)
         self.rooms = bookings["rooms"].to_numpy(float)
         self.price = bookings["price"].to_numpy()
@@ -59,21 +80,81 @@ class CityBookings:
         self.days_open = opened.clip(0, self.shape[1] - 1).astype(int)
         self.has_advance_bookings = bool((self.lead >= self.age).any())
         self.is_trading = ~(hotels["closed_on"] <= now).to_numpy()
+
+        self.first_night = int((arrival.min() - today).astype(int))
+        self.night = (arrival - arrival.min()).astype(int)
+        self.nights = max(self.night.max() + 1, 7 - self.first_night)
+        self.sold_out = SoldOut(*np.zeros((3, 0), int))
+        self.is_closing = np.zeros(len(self.age), bool)
+        if sold_out is not None and len(sold_out):
+            night = (sold_out["date"].to_numpy("datetime64[D]") - arrival.min()).astype(int)
+            self._close(places.get_indexer(sold_out["hotel_id"]), night)
         self._table, self.weighted = cache(self._by_age), cache(self._weighted)
+        self._lost = cache(self._lost_by_age)
+
+    def _close(self, hotel: np.ndarray, night: np.ndarray) -> None:
+        """Take each sold-out night to have closed on the day of its last booking.
+
+        The days before that one are a fair sample of demand, whenever the night really closed.
+        """
+        cells = np.sort((hotel * self.nights + night)[(night >= 0) & (night < self.nights)])
+        hotel, night = np.divmod(cells, self.nights)
+        row = pd.Index(cells).get_indexer(self.hotel * self.nights + self.night)
+        age = np.r_[self.days_open[hotel], -1]  # the last entry is for nights that are for sale
+        np.minimum.at(age, row, self.age)
+        self.sold_out, self.is_closing = SoldOut(hotel, night, age[:-1]), self.age == age[row]
+
+    def missed(self, weight: np.ndarray) -> sparse.coo_array:
+        """For each sold-out night, by age, the city's bookings for it since it closed."""
+        shape = (self.nights, self.shape[1])
+        rows = sparse.csr_array((weight, (self.night, self.age)), shape)[
+            self.sold_out.night
+        ].tocoo()
+        rows.data *= rows.col <= self.sold_out.age[rows.row]
+        return rows
+
+    def _weights(self, lead_scale: float) -> np.ndarray:
+        return self.rooms / (1 + self.lead / lead_scale)
 
     def _by_age(self, lead_scale: float, priced: bool) -> tuple[sparse.csr_array, np.ndarray]:
-        weight = self.rooms / (1 + self.lead / lead_scale) * (self.price if priced else 1)
+        weight = self._weights(lead_scale) * (self.price if priced else 1)
         table = sparse.csr_array((weight, (self.hotel, self.age)), shape=self.shape)
         return table, table.sum(axis=0)
+
+    def _lost_by_age(self, lead_scale: float) -> list[sparse.csr_array]:
+        """By hotel and age, its own bookings and the city's, for nights that it had closed."""
+        weight = self._weights(lead_scale)
+        missed = self.missed(weight)
+        own = (weight * self.is_closing, (self.hotel, self.age))
+        city = (missed.data, (self.sold_out.hotel[missed.row], missed.col))
+        return [sparse.csr_array(cells, shape=self.shape) for cells in (own, city)]
 
     def _decay(self, half_life: float, skip: int) -> np.ndarray:
         age = np.arange(self.shape[1]) - skip
         return np.where(age > 0, 2 ** (-np.maximum(age, 0) / half_life), 0) + 0.0
 
     def _weighted(self, half_life: float, lead_scale: float, skip: int = 0) -> np.ndarray:
-        """Weighted bookings older than `skip` days, and the city's while each hotel was open."""
+        """Weighted bookings older than `skip` days, and the city's while each hotel was on offer.
+
+        A sold-out night gives only a floor on demand, so it counts only in a hotel's favour.
+        """
         (table, daily), decay = self._table(lead_scale, False), self._decay(half_life, skip)
-        return np.array([table @ decay, np.cumsum(daily * decay)[self.days_open]])
+        whole = np.array([table @ decay, np.cumsum(daily * decay)[self.days_open]])
+        if not len(self.sold_out.hotel):
+            return whole
+        lost = np.array([table @ decay for table in self._lost(lead_scale)])
+        is_slower = lost[0] * whole[1] <= whole[0] * lost[1] * (1 - 1e-9)
+        return (whole - lost * is_slower).clip(0)
+
+    def on_offer(self, skip: int, ahead: int = 0) -> np.ndarray:
+        """Whether each hotel had rooms all through the week of `made_for_week`."""
+        within = (self.sold_out.night + self.first_night + skip) // 7 == ahead
+        return np.bincount(self.sold_out.hotel[within], minlength=self.shape[0]) == 0
+
+    def made_between(self, youngest: int, oldest: int) -> np.ndarray:
+        """Each hotel's count of bookings of those ages."""
+        chosen = (youngest <= self.age) & (self.age <= oldest)
+        return np.bincount(self.hotel[chosen], minlength=self.shape[0])
 
     def usual_price(self, weighting: Weighting, skip: int = 0) -> np.ndarray:
         """The price at which each hotel earned its rate. NaN for one that sold nothing."""
@@ -130,9 +211,10 @@ def learn_weighting(records: list[CityBookings]) -> Weighting:
     for record in records:
         flat, strength = _prior(record, np.empty((record.shape[0], 0)), np.zeros(record.shape[0]))
         for skip in record.trials():
-            outcome = record.made_for_week(skip)
+            on_offer = record.on_offer(skip)
+            outcome = record.made_for_week(skip)[on_offer]
             for position, weighting in enumerate(CANDIDATES):
-                rates = _rates(record, weighting, flat, strength, skip)
+                rates = _rates(record, weighting, flat, strength, skip)[on_offer]
                 scores[position] += outcome @ np.log(rates / rates.sum())
     return CANDIDATES[int(np.argmax(scores.round(6)))]
 
@@ -147,6 +229,10 @@ class Forecast:
         self._record, self._weighting = record, weighting
         self._prior, self._strength = _prior(record, x, appeal)
         self.rates = _rates(record, weighting, self._prior, self._strength)
+
+    def surprise(self) -> np.ndarray:
+        """Each log rate less what the hotel's characteristics alone predict."""
+        return np.log(self.rates / self._prior)
 
     def sampling_variance(self, skip: int = 0) -> np.ndarray:
         """The variance of each log rate from having few bookings: 1 / (count + strength)."""
@@ -165,7 +251,7 @@ class Forecast:
             paid = record.made_for_week(skip, ahead, priced=True) / np.where(sold, sold, np.nan)
             response = np.nan_to_num(slopes * (priced(paid) - priced(usual))).clip(-2, 2)
             rates = _rates(record, weighting, self._prior, self._strength, skip) * np.exp(response)
-            tried = ~np.isnan(usual) & record.is_trading
+            tried = ~np.isnan(usual) & record.is_trading & record.on_offer(skip, ahead)
             if tried.sum() < 2 or not sold[tried].any():
                 continue
             sold, share = sold[tried], rates[tried] / rates[tried].sum()

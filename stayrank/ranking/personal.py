@@ -1,17 +1,30 @@
-"""A published ranking, ranked again for travellers of one trip purpose and income."""
+"""A published ranking, ranked again for one traveller, trip or set of prices."""
 
-import json
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from datetime import date
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stayrank.demand.model import DemandModel
-from stayrank.demand.tastes import purpose_name
+from stayrank.demand.tastes import Trip, purpose_name
 from stayrank.demand.terms import matrix
-from stayrank.errors import ModelError
-from stayrank.ranking.filters import Filters, characteristics
-from stayrank.ranking.scores import Departure, Offers, score_offers
+from stayrank.errors import ModelError, SettingsError
+from stayrank.ranking.claims import with_evidence
+from stayrank.ranking.filters import Filters, arrays_by_name, characteristics
+from stayrank.ranking.scores import Offers, compare_offers, departure_of, known_matrix, score_offers
+from stayrank.ranking.seasons import calendar_effects
+
+Prices = Mapping[Any, float] | pd.Series
+
+
+def hotel_id_among(hotel: str | int, ids: Collection[str]) -> str:
+    """A hotel's id or name as text. The number 12 also stands for the id `00012`."""
+    if isinstance(hotel, str) or str(hotel) in ids:
+        return str(hotel)
+    return next((id for id in ids if id.isdecimal() and int(id) == hotel), str(hotel))
 
 
 def describe_traveller(purpose: str | None, income: float | None) -> str:
@@ -21,54 +34,107 @@ def describe_traveller(purpose: str | None, income: float | None) -> str:
 
 
 class Market:
-    """One market's whole ranking and its model, loaded once to answer many travellers."""
+    """One market's whole ranking and its model, loaded once to answer many travellers.
 
-    def __init__(self, ranking: pd.DataFrame, model: DemandModel) -> None:
-        self.ranking, self.model = ranking.reset_index(drop=True), model
-        self._facts = characteristics(self.ranking)
-        self._offers = Offers.of(self.ranking, matrix(model.terms, self._facts))
-        self._affinities = [json.loads(text) for text in self.ranking["affinities"].fillna("{}")]
-        self._columns = {name: self.ranking[name].array for name in ranking}
+    Attributes:
+        hotels: The `ranking`, and after it the hotels that were not for sale that week.
+        facts: Their characteristics.
+    """
 
-    def _departure(self, purpose: str | None, income: float | None) -> Departure:
-        model = self.model
-        tastes = model.tastes(purpose, income)
-        theirs = np.r_[tastes.price_coefficient, tastes.weights]
-        differences = theirs - np.r_[model.price_coefficient, model.weights]
-        if not differences[[True, *(term.group != "size" for term in model.terms)]].any():
-            raise ModelError(
-                f"The model sees nothing different in {describe_traveller(purpose, income)}.",
-                "Ask for the general ranking.",
-            )
-        return Departure(differences, np.array(tastes.covariance))
+    def __init__(
+        self, ranking: pd.DataFrame, model: DemandModel, unranked: pd.DataFrame | None = None
+    ) -> None:
+        self.ranking, self.model = with_evidence(ranking.reset_index(drop=True), model), model
+        self.hotels = hotels = self.ranking
+        if unranked is not None and len(unranked):
+            self.hotels = hotels = pd.concat([hotels, unranked], ignore_index=True)
+        self.facts, self.as_of = characteristics(hotels), hotels["as_of"].iloc[0].date()
+        x, known = matrix(model.terms, self.facts), known_matrix(model.terms, self.facts)
+        self._offers, self._ids = Offers.of(hotels, x, known), pd.Index(hotels["hotel_id"])
+        self._affinities = arrays_by_name(hotels["affinities"], 2)
+        self._calendar = arrays_by_name(hotels["calendar"], 3)
+        self._columns = {name: hotels[name].array for name in hotels}
 
-    def _offers_for(self, purpose: str | None) -> Offers:
-        offers, name = self._offers, purpose_name(purpose or "")
-        extra, error = np.array([hotel.get(name, (0, 0)) for hotel in self._affinities]).T
-        error = np.hypot(offers.quality_error, error)
-        return replace(offers, utility=offers.utility + extra, quality_error=error)
+    def offers_for(self, purpose: str | None = None, trip: Trip | None = None) -> Offers:
+        """The `hotels` at their published prices, with their appeal to that purpose and date."""
+        utility, error = self._offers.utility, self._offers.quality_error
+        if (affinity := self._affinities.get(purpose_name(purpose or ""))) is not None:
+            utility, error = utility + affinity[0], np.hypot(error, affinity[1])
+        if self._calendar and trip and trip.check_in:
+            extra, variance, _ = calendar_effects(self._calendar, self.as_of, trip.check_in)
+            utility, error = utility + extra, np.sqrt(error**2 + variance)
+        return replace(self._offers, utility=utility, quality_error=error)
+
+    def usual_prices(self, check_in: date) -> pd.Series:
+        """By hotel id, the price to expect for a check-in on that date where no rate is known."""
+        is_rate, offers = self.hotels["price_source"] == "rate", self._offers
+        dearer = calendar_effects(self._calendar, self.as_of, check_in)[2]
+        prices = np.where(is_rate, offers.usual_price, offers.price) * np.exp(dearer)
+        return pd.Series(prices, self._ids)
+
+    def _rows_and_prices(self, prices: Prices) -> tuple[np.ndarray, np.ndarray]:
+        given = dict(prices.items())
+        ids = [hotel_id_among(hotel, self._ids) for hotel in given]
+        rows = self._ids.get_indexer(pd.Index(ids, "str"))
+        amounts = pd.to_numeric(pd.Series([*given.values()]), errors="coerce").to_numpy(float)
+        for place in np.flatnonzero(rows < 0)[:1]:
+            remedy = "Give prices only for hotels of this market."
+            raise SettingsError("A hotel is unknown here.", remedy, cell=ids[place])
+        for place in np.flatnonzero(~((amounts > 0) & (amounts < np.inf)))[:1]:
+            remedy = "Give each price as a number above zero."
+            raise SettingsError("A hotel's price is not one.", remedy, cell=ids[place])
+        if len({*ids}) < len(prices):
+            raise SettingsError("A hotel has two prices.", "Give each hotel once.")
+        return rows, amounts
 
     def rank(
         self,
         purpose: str | None = None,
         income: float | None = None,
         filters: Filters | None = None,
+        *,
+        prices: Prices | None = None,
+        trip: Trip | None = None,
     ) -> pd.DataFrame:
         """Rows like those of `rankings`. A personal ranking also has each hotel's `general_rank`.
 
+        Args:
+            prices: By hotel id, the price a night. Exactly these hotels are ranked.
+            trip: The stay and the party. It counts as far as the model and the bookings tell of it.
+
         Raises:
-            ModelError: The model cannot tell these travellers from the others.
+            ModelError: The model cannot tell that purpose or income from the others.
         """
-        passed = (filters or Filters()).passes(self.ranking, self._facts)
-        if not describe_traveller(purpose, income):
-            return self.ranking[passed].reset_index(drop=True)
-        scores = score_offers(
-            self._offers_for(purpose), self.model, self._departure(purpose, income)
-        )
-        order = np.argsort(scores["rank"])
+        traveller, rows = describe_traveller(purpose, income), np.arange(len(self.ranking))
+        departure, changed = departure_of(self.model, purpose, income, trip), {}
+        if traveller and departure is None:
+            problem = f"The model sees nothing different in {traveller}."
+            raise ModelError(problem, "Ask for the general ranking.")
+        offers, general = self.offers_for(purpose, trip), self.offers_for(None, trip)
+        if prices is None:
+            offers, general = offers.take(rows), general.take(rows)
+        else:
+            rows, amounts = self._rows_and_prices(prices)
+            offers, general = (
+                o.take(rows).at_prices(amounts, self.model) for o in (offers, general)
+            )
+            changed = {"price": amounts, "price_source": np.full(len(rows), "rate")}
+        if len(rows) and (traveller or trip or prices is not None):
+            changed |= score_offers(offers, self.model, departure)
+        if len(rows) and traveller:
+            changed["general_rank"] = compare_offers(general, self.model).rank
+
+        everyone = np.full(len(self.hotels), np.nan)
+        everyone[rows] = offers.price
+        tested = {"price": everyone, "stars": self._columns["stars"]}
+        passed = (filters or Filters()).passes(pd.DataFrame(tested), self.facts)[rows]
+        order = np.argsort(changed.get("rank", rows))
         order = order[passed[order]]
-        columns = self._columns | scores | {"general_rank": self._columns["rank"]}
-        return pd.DataFrame({name: column[order] for name, column in columns.items()}, copy=False)
+        columns = {
+            name: changed[name][order] if name in changed else self._columns[name][rows[order]]
+            for name in self._columns | changed
+        }
+        return pd.DataFrame(columns, copy=False)
 
 
 def purpose_of_motive(motive: str, mapping: dict[str, str], model: DemandModel) -> str:

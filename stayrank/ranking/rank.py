@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,12 +17,14 @@ from stayrank.ranking.affinity import purpose_affinities
 from stayrank.ranking.cities import City
 from stayrank.ranking.forecast import Forecast, Weighting
 from stayrank.ranking.revealed import RevealedUtility
-from stayrank.ranking.scores import Offers, score_offers
-from stayrank.schemas.rankings import RANKINGS
+from stayrank.ranking.scores import Offers, credits, known_matrix, score_offers, valued
+from stayrank.ranking.seasons import calendars
+from stayrank.schemas.rankings import PACE_DAYS, RANKINGS
 from stayrank.weeks import monday_of, week_of
 
 MAX_LABELS, MAX_LABEL_LENGTH = 100, 60  # beyond these a column is free text
-FACTS = (*HOTEL, "name", "stars", "latitude", "longitude")
+MAX_UNSEEN = 3.0  # expected bookings at which seeing none has a chance of 5%
+FACTS = (*HOTEL, "name", "stars", "latitude", "longitude", "currency")
 
 
 def _characteristics(hotels: pd.DataFrame, model: DemandModel) -> list[str]:
@@ -54,13 +57,32 @@ def _first_known(*prices: np.ndarray) -> np.ndarray:
     return np.select([~np.isnan(some) for some in prices], prices, np.nan)
 
 
+def as_rankings(columns: Mapping[str, Any]) -> pd.DataFrame:
+    """Rows of `rankings`, best first, from arrays and constants. A column left out is null."""
+    order, rows = np.argsort(columns["rank"]), {}
+    for column in RANKINGS.columns:
+        given = columns.get(column.name)
+        if np.ndim(given):
+            rows[column.name] = given[order]
+        else:
+            rows[column.name] = pd.array([given], column.dtype).take(np.zeros(len(order), int))
+    return RANKINGS.cast(pd.DataFrame(rows, copy=False))
+
+
+def _evidence(city: City, model: DemandModel) -> str:
+    is_sized = any(term.group == "size" for term in model.terms)
+    has_rooms = is_sized and city.hotels["rooms"].notna().mean() >= 0.5
+    return "occupancy" if has_rooms or city.has_availability else "sales"
+
+
 class CityRanker:
     """One city's hotels, each with its `utility` at its `usual_price`, size set aside."""
 
     def __init__(self, city: City, model: DemandModel, weighting: Weighting) -> None:
         self.city, self.model, self.week = city, model, week_of(city.as_of)
-        hotels, record = city.hotels, city.record
+        hotels, record, weights = city.hotels, city.record, np.array(model.weights)
         self.x = x = matrix(model.terms, hotels)
+        self.known = known_matrix(model.terms, hotels)
 
         earlier = _mean_rates(city, {week for week in city.rates if week < self.week})
         self.recent_price = usual = _first_known(record.usual_price(weighting), earlier)
@@ -68,30 +90,66 @@ class CityRanker:
             # Without a past, a hotel's characteristics speak for it, at their usual price.
             typical = typical_of_class(pd.Series(usual), hotels["city"], hotels["stars"])
             usual = _first_known(usual, typical.to_numpy())
-        self.usual_price = usual
+        self.usual_price, priced = usual, model.priced(usual)
 
-        priced = model.priced(usual)
-        appeal = x @ np.array(model.weights) + model.price_coefficient * priced
-        self.forecast = Forecast(record, weighting, x, appeal)
+        size = np.array([term.group == "size" for term in model.terms], dtype=bool)
+        counted = size | valued(model)[1:]
+        appeal = x @ (weights * counted) + model.price_coefficient * priced
+        # A city may weigh things its own way, but may not hold a good rating against a hotel.
+        local = counted & ~np.array([term.is_rating for term in model.terms], dtype=bool)
+        self.forecast = Forecast(record, weighting, x[:, local], appeal)
         shares = self.forecast.rates / self.forecast.rates.sum() * city.inside_share
         revealed = RevealedUtility(hotels.assign(price=usual), model, shares)
         self.scale, self.taste_variance = revealed.scale(), revealed.taste_variance()
         guests = revealed.guests_price_coefficient()
         slopes = guests / self.scale
         self._drift = cache(partial(self.forecast.drift_variance, slopes, priced=model.priced))
-        felt = (priced - np.median(priced)) * guests / (model.price_coefficient or 1)
-        size = np.array([term.group == "size" for term in model.terms], dtype=bool)
-        size_effect = x[:, size] @ np.array(model.weights)[size]
+        size_effect = x @ (weights * size)
         self.utility = revealed.utility - size_effect + size_effect.mean()
-        affinities = purpose_affinities(
-            model, city.purposes, np.column_stack([felt, x]), self.scale
-        )
-        self._facts = {name: hotels[name].array for name in FACTS} | {
+
+        felt = (priced - np.median(priced)) * guests / (model.price_coefficient or 1)
+        traits = np.column_stack([felt, x])
+        has_earlier = record.shape[1] > 2 * PACE_DAYS
+        self._facts = {name: hotels[name].array for name in FACTS if name in hotels} | {
             "usual_price": usual,
             "bookings": np.bincount(record.hotel, minlength=len(hotels)),
+            "recent_bookings": record.made_between(1, PACE_DAYS),
             "characteristics": pd.array(_characteristics(hotels, model), "str"),
-            "affinities": pd.array(affinities, "str"),
+            "affinities": pd.array(
+                purpose_affinities(model, city.purposes, traits, self.scale), "str"
+            ),
+            "calendar": pd.array(calendars(record, city.as_of, model, usual, self.scale), "str"),
         }
+        if has_earlier:
+            self._facts["earlier_bookings"] = record.made_between(PACE_DAYS + 1, 2 * PACE_DAYS)
+        if (unbooked := np.flatnonzero(self._facts["bookings"] == 0)).size:
+            self.utility[unbooked] = self._utility_without_bookings(unbooked)
+
+    def _utility_without_bookings(self, rows: np.ndarray) -> np.ndarray:
+        """What price and known characteristics explain, plus one amount for each time on offer.
+
+        That amount is what the forecast takes off for selling nothing in that time. It is lowered
+        until no hotel would, at its standing price, be expected to have had `MAX_UNSEEN` bookings.
+        """
+        model, record, usual = self.model, self.city.record, self.usual_price
+        market = {"utility": self.utility, "price": usual, "quality_error": 0 * usual}
+        offers = Offers.of(self._facts | market, self.x, self.known)
+        explained = credits(offers, model, np.r_[model.price_coefficient, model.weights]).sum(
+            axis=1
+        )
+        shown = self.scale * self.forecast.surprise()
+        rest = np.mean(self.utility - shown - explained) + shown
+
+        listed = self.city.hotels["list_price"].to_numpy(float)
+        standing = _first_known(self.recent_price, listed, usual)
+        surcharge = offers.at_prices(standing, model).utility - self.utility
+        exposure = record.weighted(np.inf, np.inf)[1]
+        room = np.log(MAX_UNSEEN / (self.forecast.rates * exposure).clip(1e-12))
+        most = self.utility - explained - surcharge + self.scale * room
+        alike = pd.DataFrame({"rest": rest, "most": most}).iloc[rows].groupby(exposure[rows])
+        return explained[rows] + np.minimum(
+            alike["rest"].transform("mean"), alike["most"].transform("min")
+        )
 
     def _quality_error(self, week: str) -> np.ndarray:
         ahead = max((monday_of(week) - monday_of(self.week)).days // 7, 0)
@@ -100,39 +158,53 @@ class CityRanker:
         of_rate = self.forecast.sampling_variance() + max(map(self._drift, range(ahead + 1)))
         return np.sqrt(self.scale**2 * of_rate + self.taste_variance)
 
-    def rank(self, week: str) -> pd.DataFrame:
-        """Rank the hotels that are open in a week, at the prices on offer then."""
+    def _presence(self, week: str) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each hotel has yet to close in that week, and whether it is for sale then."""
         hotels, monday = self.city.hotels, np.datetime64(monday_of(week))
-        opened_on, closed_on = hotels["opened_on"].to_numpy(), hotels["closed_on"].to_numpy()
-        rows = np.flatnonzero(~((opened_on >= monday + 7) | (closed_on <= monday)))
-        if not len(rows):
+        exists = ~(hotels["closed_on"].to_numpy() <= monday)
+        is_early = hotels["opened_on"].to_numpy() >= monday + 7
+        return exists, exists & ~(is_early | self.city.sold_out.get(week, False))
+
+    def _rank(self, week: str, chosen: np.ndarray) -> pd.DataFrame:
+        if not len(rows := np.flatnonzero(chosen)):
             return RANKINGS.empty()
+        city, model = self.city, self.model
         sources = {
-            "rate": _mean_rates(self.city, [week]),
+            "rate": _mean_rates(city, [week]),
             "recent": self.recent_price,
-            "list": hotels["list_price"].to_numpy(float),
+            "list": city.hotels["list_price"].to_numpy(float),
             "estimated": self.usual_price,
         }
         price = _first_known(*sources.values())
-        surcharge = self.model.priced(price) - self.model.priced(self.usual_price)
+        surcharge = model.priced(price) - model.priced(self.usual_price)
         priced = {
             "price": price,
             "price_source": np.select([~np.isnan(p) for p in sources.values()], [*sources], ""),
-            "utility": self.utility + self.model.price_coefficient * surcharge,
+            "utility": self.utility + model.price_coefficient * surcharge,
             "quality_error": self._quality_error(week),
         }
         market = {name: values[rows] for name, values in (self._facts | priced).items()}
-        market |= score_offers(Offers.of(market, self.x[rows]), self.model)
-        order = market["rank"].argsort()
-        as_of = np.datetime64(self.city.as_of, "us")
-        same = {"week": week, "as_of": as_of, "model_id": self.model.model_id}
-        columns = {n: same[n] if n in same else market[n][order] for n in RANKINGS.names}
-        return RANKINGS.cast(pd.DataFrame(columns))
+        market |= score_offers(Offers.of(market, self.x[rows], self.known[rows]), model)
+        same = {"week": week, "as_of": city.as_of, "model_id": model.model_id}
+        same |= {"evidence": _evidence(city, model), "price_basis": model.price.basis}
+        return as_rankings(market | same)
+
+    def rank(self, week: str) -> pd.DataFrame:
+        """Rank the hotels that are for sale in a week, at the prices on offer then."""
+        return self._rank(week, self._presence(week)[1])
+
+    def unranked(self, week: str) -> pd.DataFrame | None:
+        """The week's rows of `unranked_hotels`, or None if every hotel is for sale."""
+        exists, is_for_sale = self._presence(week)
+        if (exists == is_for_sale).all():
+            return None
+        rows, left_out = self._rank(week, exists), self.city.hotels["hotel_id"][~is_for_sale]
+        return rows[rows["hotel_id"].isin(left_out)].reset_index(drop=True)
 
 
 def rank_city(
     city: City, model: DemandModel, weighting: Weighting, weeks: Sequence[str]
 ) -> dict[str, pd.DataFrame]:
-    """Rows of the `rankings` table for each week. A week with every hotel closed has none."""
+    """Rows of the `rankings` table for each week. A week with nothing for sale has none."""
     ranker = CityRanker(city, model, weighting)
     return {week: ranker.rank(week) for week in weeks}

@@ -1,14 +1,15 @@
 """From one market's utilities to ranks, values, their exact split and their intervals."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from stayrank.demand.model import DemandModel
+from stayrank.demand.tastes import Trip
+from stayrank.demand.terms import Term
 from stayrank.ranking import intervals
 
 PART_OF_GROUP = {
@@ -19,13 +20,20 @@ PART_OF_GROUP = {
 }
 
 
+def known_matrix(terms: Sequence[Term], hotels: pd.DataFrame) -> np.ndarray:
+    """Whether each hotel's value of each term is known. Shape (hotels, terms)."""
+    return np.column_stack([np.empty((len(hotels), 0), bool), *(t.is_known(hotels) for t in terms)])
+
+
 @dataclass(frozen=True)
 class Offers:
     """One market's hotels as arrays, named as in the `rankings` table.
 
     Attributes:
+        utility: The mean traveller's, at `price`.
         x: The model's terms, shape (hotels, terms).
         id_order: Each hotel's place among the ids, which settles exact ties.
+        known: Whether each value in `x` is the hotel's own, and not a stand-in.
     """
 
     utility: np.ndarray
@@ -34,23 +42,30 @@ class Offers:
     quality_error: np.ndarray
     x: np.ndarray
     id_order: np.ndarray
+    known: np.ndarray
 
     @classmethod
-    def of(cls, market: pd.DataFrame | Mapping[str, Any], x: np.ndarray) -> "Offers":
+    def of(
+        cls,
+        market: pd.DataFrame | Mapping[str, Any],
+        x: np.ndarray,
+        known: np.ndarray | None = None,
+    ) -> "Offers":
+        """Take the arrays from a market's columns. By default every value in `x` is known."""
         names = ("utility", "price", "usual_price", "quality_error")
         utility, price, usual_price, quality_error = (np.asarray(market[n], float) for n in names)
         id_order = pd.factorize(market["hotel_id"], sort=True)[0]
-        return cls(utility, price, usual_price, quality_error, x, id_order)
+        known = np.ones(x.shape, bool) if known is None else known
+        return cls(utility, price, usual_price, quality_error, x, id_order, known)
 
+    def take(self, rows: np.ndarray) -> "Offers":
+        """The offers at those positions."""
+        return Offers(*(values[rows] for values in vars(self).values()))
 
-def _centred(values: np.ndarray) -> np.ndarray:
-    return values - np.median(values)
-
-
-def _ranks(utility: np.ndarray, offers: Offers) -> np.ndarray:
-    # Rounded, so that rounding error cannot order equals; the cheaper of two equals goes first.
-    dearness = np.log(offers.price / offers.price.max()).round(9)
-    return np.lexsort((offers.id_order, dearness, -utility.round(9))).argsort() + 1
+    def at_prices(self, prices: np.ndarray, model: DemandModel) -> "Offers":
+        """The same hotels at other prices: u + α·(priced(new) − priced(old))."""
+        change = model.price_coefficient * (model.priced(prices) - model.priced(self.price))
+        return replace(self, utility=self.utility + change, price=prices)
 
 
 @dataclass(frozen=True)
@@ -61,15 +76,105 @@ class Departure:
     covariance: np.ndarray
 
 
-def _split(
-    advantage: np.ndarray, offers: Offers, model: DemandModel, tastes: np.ndarray
-) -> dict[str, np.ndarray]:
-    parts = {"price": tastes[0] * _centred(model.priced(offers.price))}
-    amounts = (offers.x - offers.x.mean(axis=0)) * tastes[1:]
-    for part in dict.fromkeys(PART_OF_GROUP.values()):
-        chosen = [i for i, term in enumerate(model.terms) if PART_OF_GROUP.get(term.group) == part]
-        parts[part] = amounts[:, chosen].sum(axis=1)
-    return parts | {"rest": advantage - sum(parts.values())}
+@dataclass(frozen=True)
+class Standing:
+    """Where each offer stands for some travellers.
+
+    Attributes:
+        rate: Money per unit of its advantage, so that value is their product. NaN without money.
+        tastes: Their price coefficient, then their weights.
+    """
+
+    utility: np.ndarray
+    advantage: np.ndarray
+    rank: np.ndarray
+    rate: np.ndarray
+    tastes: np.ndarray
+
+
+def departure_of(
+    model: DemandModel, purpose: str | None, income: float | None, trip: Trip | None
+) -> Departure | None:
+    """How these travellers' tastes differ from the mean. None if they do not.
+
+    Raises:
+        ModelError: The model knows nothing of that purpose or income.
+    """
+    tastes = model.tastes(purpose, income, trip)
+    differences = np.subtract(
+        [tastes.price_coefficient, *tastes.weights], [model.price_coefficient, *model.weights]
+    )
+    is_different = differences[valued(model)].any()
+    return Departure(differences, np.array(tastes.covariance)) if is_different else None
+
+
+def median(values: np.ndarray) -> float:
+    """As `np.median`, in a sixth of its time on the few hundred values of a live request."""
+    ordered = np.sort(values)
+    return (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - median(values)
+
+
+def _ranks(utility: np.ndarray, offers: Offers) -> np.ndarray:
+    # Rounded, so that rounding error cannot order equals; the cheaper of two equals goes first.
+    dearness = np.log(offers.price / offers.price.max()).round(9)
+    return np.lexsort((offers.id_order, dearness, -utility.round(9))).argsort() + 1
+
+
+def valued(model: DemandModel) -> np.ndarray:
+    """Whether price, and then each term, counts toward value."""
+    return np.array([True, *(term.is_valued for term in model.terms)])
+
+
+def money_rate(
+    advantage: np.ndarray, coefficient: float, prices: np.ndarray, model: DemandModel
+) -> np.ndarray:
+    """Money a night per unit of each advantage a, at the price coefficient −α. NaN without money.
+
+    With linear price, value is a / α. With log price it is ±P·(1 − exp(−|a| / α)): the cut from
+    the median price P that would bring the worse of this and the typical hotel level.
+    """
+    slope = -coefficient if model.price.is_identified and coefficient < 0 else np.nan
+    if model.price_form == "linear":
+        return np.full(len(advantage), 1 / slope)
+    gap = np.maximum(np.abs(advantage) / slope, 1e-12)
+    return median(prices) / slope * -np.expm1(-gap) / gap
+
+
+def compare_offers(
+    offers: Offers, model: DemandModel, departure: Departure | None = None
+) -> Standing:
+    """Order the offers by u + Δα·priced(price) + x·Δβ, where Δ is the travellers' `departure`."""
+    utility, tastes = offers.utility, np.array([model.price_coefficient, *model.weights])
+    if departure is not None:
+        differences = departure.differences * valued(model)
+        utility = utility + differences[0] * model.priced(offers.price) + offers.x @ differences[1:]
+        tastes += differences
+    advantage = _centred(utility)
+    rate = money_rate(advantage, tastes[0], offers.price, model)
+    return Standing(utility, advantage, _ranks(utility, offers), rate, tastes)
+
+
+def credits(offers: Offers, model: DemandModel, tastes: np.ndarray) -> np.ndarray:
+    """The utility that price and each term give each hotel. Shape (hotels, 1 + terms).
+
+    It is the weight times the distance from the median price, or from the mean of the market's
+    known values. An unknown value, and a term that is only a control, give nothing.
+    """
+    mean = (offers.x * offers.known).sum(axis=0) / offers.known.sum(axis=0).clip(1)
+    distances = [_centred(model.priced(offers.price)), (offers.x - mean) * offers.known]
+    return np.column_stack(distances) * (tastes * valued(model))
+
+
+def _split(standing: Standing, offers: Offers, model: DemandModel) -> dict[str, np.ndarray]:
+    amounts = credits(offers, model, standing.tastes)
+    part_of = np.array(["price", *(PART_OF_GROUP.get(term.group) for term in model.terms)])
+    names = dict.fromkeys(["price", *PART_OF_GROUP.values()])
+    parts = {part: amounts[:, part_of == part].sum(axis=1) for part in names}
+    return parts | {"rest": standing.advantage - sum(parts.values())}
 
 
 def _sensitivities(
@@ -93,59 +198,38 @@ def _sensitivities(
     # No end of an interval may rest on travellers who like paying more.
     limit = min(1, -slope / reach) if (reach := intervals.REACH * covariance[0, 0] ** 0.5) else 1
     by_slope = limit * relative * _centred(surcharge) + (relative - 1) * usual
-    of_utility = np.column_stack([by_slope, -x * is_size, usual, x * ~is_size])
+    of_utility = np.column_stack([by_slope, -x * is_size, usual, x * valued(model)[1:]])
     others, zeros = np.zeros(len(is_size)), np.zeros_like(covariance)
     joint = np.block([[covariance, zeros], [zeros, departure.covariance]])
     return of_utility, np.r_[relative, others, 1, others], joint
 
 
-def money_rate(
-    advantage: np.ndarray, slope: float, prices: np.ndarray, model: DemandModel
-) -> np.ndarray:
-    """Money a night per unit of each advantage a, at price sensitivity α = `slope`.
-
-    With linear price, value is a / α. With log price it is ±P·(1 − exp(−|a| / α)): the cut from
-    the median price P that would bring the worse of this and the typical hotel level.
-    """
-    if model.price_form == "linear":
-        return np.full(len(advantage), 1 / slope)
-    gap = np.maximum(np.abs(advantage) / slope, 1e-12)
-    return np.median(prices) / slope * -np.expm1(-gap) / gap
-
-
 def score_offers(
     offers: Offers, model: DemandModel, departure: Departure | None = None
 ) -> dict[str, np.ndarray]:
-    """The columns of `rankings` that follow from utility, in the order of the offers.
+    """The columns of `rankings` that follow from utility, in the order of the offers."""
+    standing = compare_offers(offers, model, departure)
+    utility, advantage, rank, rate, tastes = vars(standing).values()
+    parts = _split(standing, offers, model)
 
-    The travellers' utility is u + Δα·priced(price) + x·Δβ, where Δ is their `departure`.
-    """
-    tastes = np.r_[model.price_coefficient, model.weights]
     departure = departure or Departure(0 * tastes, 0 * np.array(model.covariance))
-    counted = np.array([True, *(term.group != "size" for term in model.terms)])
-    differences = departure.differences * counted
-    tastes = tastes + differences
-    utility = offers.utility + differences[0] * model.priced(offers.price)
-    utility += offers.x @ differences[1:]
-    advantage = _centred(utility)
-    parts = _split(advantage, offers, model, tastes)
-    slope = -tastes[0] if model.price.is_identified and tastes[0] < 0 else np.nan
-    money = partial(money_rate, slope=slope, prices=offers.price, model=model)
-    rate = money(advantage)
-
     gradient, of_slope, covariance = _sensitivities(offers, model, departure)
     own = offers.quality_error**2
     error = np.sqrt(own + intervals.variance_from(gradient, covariance))
-    rank, (best, worst) = _ranks(utility, offers), intervals.rank_interval(utility, error)
+    best, worst = intervals.rank_interval(utility, error)
 
     middle = intervals.median_weights(advantage, error)
     own, gradient = intervals.variance_about_median(own, middle), gradient - middle @ gradient
     # The price coefficient is also the rate at which utility is turned into money.
+    by_rate = np.outer(advantage / (-tastes[0] or np.nan), of_slope)
     reach, value_reach = (
         intervals.REACH * np.sqrt(own + intervals.variance_from(derivatives, covariance))
-        for derivatives in (gradient, gradient + np.outer(advantage / slope, of_slope))
+        for derivatives in (gradient, gradient + by_rate)
     )
-    low, high = advantage - value_reach, advantage + value_reach
+    low, high = (
+        end * money_rate(end, tastes[0], offers.price, model)
+        for end in (advantage - value_reach, advantage + value_reach)
+    )
     return {
         "rank": rank,
         "rank_low": np.minimum(best, rank),
@@ -155,8 +239,8 @@ def score_offers(
         "advantage_low": advantage - reach,
         "advantage_high": advantage + reach,
         "value": advantage * rate,
-        "value_low": low * money(low),
-        "value_high": high * money(high),
+        "value_low": low,
+        "value_high": high,
         **{f"advantage_{part}": amount + 0.0 for part, amount in parts.items()},
         **{f"value_{part}": amount * rate + 0.0 for part, amount in parts.items()},
     }

@@ -1,7 +1,6 @@
 import io
 import json
 import shutil
-from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -29,7 +28,7 @@ from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import fit_model
 from stayrank.tasks.markets import write_markets
 from stayrank.tasks.patterns import mine_patterns
-from stayrank.tasks.rankings import rank_markets, weigh_history
+from stayrank.tasks.rankings import collect_rates, rank_markets, weigh_history
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.surveys import learn_motives
 from stayrank.weeks import week_of
@@ -66,6 +65,7 @@ def config(tmp_path_factory):
         write_markets.fn(settings)
         model_id = fit_model.fn(settings, as_of=as_of).key
         weigh_history.fn(settings, as_of=as_of)
+        collect_rates.fn(settings, as_of=as_of)
         for city in WORLD.cities["city"]:
             weeks = [week_of(as_of)]
             done = rank_markets.fn(
@@ -169,6 +169,11 @@ def test_filters_keep_the_order_and_each_hotels_rank(rows):
         ("rank Bellhaven --min-price 9 --max-price 3", "no more than the maximum"),
         ("rank Bellhaven --answer Age", "QUESTION=ANSWER"),
         ("rank Bellhaven --answer Age=1 --purpose business", "not both"),
+        ("rank Bellhaven --check-in 12/4/2025", "like 2025-04-12"),
+        ("rank Bellhaven --check-in 2031-01-01", "from 2025-03-03 to 2026-03-04"),
+        ("rank Bellhaven --check-in 2025-03-05 --nights 0", "1 to 366 nights"),
+        ("rank Bellhaven --check-in 2025-03-05 --week 2025-W10", "not both"),
+        ("rank Bellhaven --nights 2", "check-in too"),
         ("rank Bellhaven --hour 9", "--place"),
         ("rank Bellhaven --output top.xls", ".csv, .json, .parquet"),
         ("explain 0031", "00031"),
@@ -193,10 +198,26 @@ def test_explain_splits_the_value_the_gap_and_the_move_exactly(run, lake):
     totals = [row["value"], row["value"] - other["value"], row["value"] - then["value"]]
     np.testing.assert_allclose(parts.loc["total"], totals)
     np.testing.assert_allclose(parts.drop("total").sum(), totals)
-    assert parts["gap"]["price"] == pytest.approx(other["price"] - row["price"])
+    in_utility = row.filter(like="advantage") - other.filter(like="advantage")
+    for part in parts.index.drop("total"):
+        share = in_utility[f"advantage_{part}"] / in_utility["advantage"]
+        assert parts["gap"][part] == pytest.approx(share * parts["gap"]["total"])
     by_feature = pd.DataFrame(found["features"]).groupby("part")["amount"].sum()
     np.testing.assert_allclose(by_feature, parts["amount"][by_feature.index])
     assert f"below {other['name']}" in found["summary"][2]
+
+
+def test_a_stay_is_ranked_at_its_nights_rates(run, rows):
+    week, stay = rows("rank", CITY), rows("rank", CITY, "--check-in", AS_OF + timedelta(3))
+    pd.testing.assert_frame_equal(stay, week)
+    late = ("rank", CITY, "--check-in", AS_OF + timedelta(13), "--nights", 3)
+    rates = WORLD.truth.pivot(index="hotel_id", columns="week", values="price")
+    expected = (
+        rates[week_of(AS_OF + timedelta(7))] + 2 * rates[week_of(AS_OF + timedelta(14))]
+    ) / 3
+    found = rows(*late).set_index("hotel_id")["price"]
+    np.testing.assert_allclose(found, expected[found.index])
+    assert "Best value in Port Alder, 3 nights from Sun" in run(*late).stdout
 
 
 def test_ids_may_be_given_as_numbers(config):
@@ -223,7 +244,7 @@ def test_a_ranking_that_was_held_is_not_the_previous_one(lake, tmp_path):
     copy = Lake(shutil.copytree(lake.store.location, tmp_path / "lake"))
     (version,) = versions(copy, CITY, before)
     failed = copy.read(CHECKS, *version.key).assign(passed=False)
-    write_checks(copy, replace(version, verdict="held"), failed)
+    write_checks(copy, version.model_copy(update={"verdict": "held"}), failed)
     assert previous_ranking(copy, ranking) is None
 
 

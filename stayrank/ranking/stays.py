@@ -1,0 +1,71 @@
+"""Ranking a city for one stay: at its nights' rates, among the hotels that have a room."""
+
+from collections.abc import Iterable
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+
+from stayrank.demand.tastes import Trip
+from stayrank.errors import SettingsError
+from stayrank.markets import HOTEL, History
+from stayrank.markets.availability import latest_quotes
+from stayrank.ranking.personal import Market
+from stayrank.weeks import monday_of, week_of
+
+MAX_DAYS_AHEAD, MAX_NIGHTS = 366, 366
+FOREVER = 9999  # nights
+
+
+def nearest_week(weeks: Iterable[str], check_in: date) -> str:
+    """The week that holds the check-in, or else the one closest to it."""
+    return min(weeks, key=lambda week: abs(monday_of(week) + timedelta(3) - check_in))
+
+
+def trip_of(check_in: date, nights: int, as_of: date, today: date) -> Trip:
+    """The stay as a `Trip`, searched for today or, once its check-in has passed, on `as_of`.
+
+    Raises:
+        SettingsError: It is too long, or a ranking as of that date cannot speak for it.
+    """
+    if not 1 <= nights <= MAX_NIGHTS:
+        raise SettingsError(f"A stay of {nights} nights.", f"Give 1 to {MAX_NIGHTS} nights.")
+    first, last = as_of - timedelta(as_of.weekday()), as_of + timedelta(MAX_DAYS_AHEAD)
+    if not first <= check_in <= last:
+        raise SettingsError(
+            f"The ranking is as of {as_of}, and cannot speak for {check_in}.",
+            f"Give a check-in from {first} to {last}.",
+        )
+    searched_on = today if as_of <= today <= check_in else as_of
+    return Trip(check_in, nights, max((check_in - searched_on).days, 0))
+
+
+def stay_rates(known: History) -> pd.DataFrame:
+    """The rows of that table, for every city."""
+    assert known.as_of
+    monday, hotels = pd.Timestamp(monday_of(week_of(known.as_of))), known.listed
+    quotes = latest_quotes(known.rates).rename(columns={"date": "check_in"})
+    early = hotels[HOTEL].assign(check_in=monday, nights=(hotels["opened_on"] - monday).dt.days)
+    closed = hotels[HOTEL].assign(check_in=hotels["closed_on"].clip(lower=monday), nights=FOREVER)
+    rows = pd.concat([quotes[[*early, "price"]], early, closed], ignore_index=True)
+    return rows[(rows["check_in"] >= monday) & (rows["nights"] > 0)]
+
+
+def stay_offers(market: Market, trip: Trip, rates: pd.DataFrame) -> pd.DataFrame:
+    """By hotel id, the `price` and `price_source` of each hotel that can be booked for the stay.
+
+    The price is the mean rate of the nights that have one, or else the hotel's usual price.
+
+    Args:
+        rates: The city's `stay_rates`.
+    """
+    assert trip.check_in and trip.nights
+    start = (rates["check_in"] - pd.Timestamp(trip.check_in)).dt.days
+    nights = (start + rates["nights"]).clip(upper=trip.nights) - start.clip(lower=0)
+    rates = rates.assign(nights=nights, cost=nights * rates["price"])[nights > 0]
+    totals = rates.groupby("hotel_id")[["cost", "nights"]].sum()
+    usual = market.usual_prices(trip.check_in)
+    rate = (totals["cost"] / totals["nights"]).reindex(usual.index).astype(float)
+    unquoted = market.hotels["price_source"].replace("rate", "recent")
+    offers = {"price": rate.fillna(usual), "price_source": np.where(rate.isna(), unquoted, "rate")}
+    return pd.DataFrame(offers)[~usual.index.isin(rates["hotel_id"][rates["price"].isna()])]
