@@ -10,7 +10,6 @@ import resource
 import tempfile
 import time
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -40,7 +39,7 @@ def night(settings: Settings, world: World) -> dict[str, float]:
         SOURCE_STAGES[name].fn(settings)
     seconds = {}
     for stage in (
-        partial(location.locate_hotels.fn, as_of=world.scenario.as_of),
+        location.locate_hotels.fn,
         location.ingest_votes.fn,
         location.label_hotels.fn,
         tiles.describe_tiles.fn,

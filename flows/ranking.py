@@ -28,6 +28,7 @@ def prepare_history(run: Run, as_of: date) -> Step:
     """Make features, then markets. Where a feature fails, the ranking uses its last good table."""
     run.submit(pages.crawl_pages)
     run.submit(pages.parse_pages)
+    run.submit(pages.expire_pages)
     run.submit(reviews.read_review_table)
     run.submit(reviews.merge_page_reviews)
     run.submit(review_text.train_subjectivity)
@@ -37,7 +38,7 @@ def prepare_history(run: Run, as_of: date) -> Step:
     run.submit(location.code_opening_survey)
     for read in (*geotags.GEOTAG_STAGES.values(), location.ingest_votes, location.ingest_crime):
         run.submit(read)
-    run.submit(location.locate_hotels, as_of=as_of)
+    run.submit(location.locate_hotels)
     run.submit(tiles.describe_tiles)
     run.submit(location.label_hotels)
     run.submit(geotags.measure_geotags)

@@ -32,6 +32,7 @@ from stayrank.schemas.runs import RUNS
 from stayrank.tasks.report import write_report
 from stayrank.tasks.stage import Stage
 from stayrank.tasks.stage_task import Held, artifact_key, markdown_table
+from stayrank.web import interrupted
 
 T = TypeVar("T")
 MAX_SHOWN = 500
@@ -204,7 +205,10 @@ def running(settings: Settings) -> Iterator[Run]:
     with threadpool_limits(1, "blas"), ExitStack() as stack:
         gc.freeze()  # Prefect's import leaves so many objects that a collection stalls every stage
         stack.callback(gc.unfreeze)
+        stack.callback(interrupted.clear)
         run = Run(settings, _task_runner(settings, stack))
+        # On Ctrl-C the runner waits for its threads, so those that fetch must be told first.
+        stack.push(lambda error, *_: interrupted.set() if error else None)
         try:
             yield run
         except StayrankError as error:

@@ -15,6 +15,9 @@ NEARBY = {
 COUNTED = ("restaurants", "shops")
 SEEN_FROM_ABOVE = ("beach", "downtown")
 
+ANY_CITY = replace(CITY, nullable=True)
+SHARED_ID_CITY = replace(ANY_CITY, about="Set only where hotels of several cities share the id.")
+_HOTEL = (HOTEL_ID, SHARED_ID_CITY)
 _FEATURE = Column("feature", "id", "A characteristic, such as `beach`.")
 _LATITUDE = Column("latitude", "number", "WGS 84.", "degrees", True, minimum=-90, maximum=90)
 _LONGITUDE = Column("longitude", "number", "WGS 84.", "degrees", True, minimum=-180, maximum=180)
@@ -32,12 +35,12 @@ HOTEL_PLACES = Table(
     "Each hotel's checked coordinates. They are empty where they cannot be used.",
     (
         HOTEL_ID,
-        replace(CITY, nullable=True),
+        ANY_CITY,
         _LATITUDE,
         _LONGITUDE,
         Column("problem", "text", "What was wrong with the coordinates given.", nullable=True),
     ),
-    key=("hotel_id",),
+    key=("hotel_id", "city"),
 )
 
 GEOTAGS = Table(
@@ -58,7 +61,7 @@ GEOTAG_FEATURES = Table(
     "geotag_features",
     "What geotags say of each hotel. A value is empty where no source covers the hotel.",
     (
-        HOTEL_ID,
+        *_HOTEL,
         *(
             column
             for name, about in NEARBY.items()
@@ -70,7 +73,7 @@ GEOTAG_FEATURES = Table(
         ),
         *_COUNTS,
     ),
-    key=("hotel_id",),
+    key=("hotel_id", "city"),
 )
 
 LOCATION_VOTES = Table(
@@ -78,6 +81,7 @@ LOCATION_VOTES = Table(
     "One row for each answer about a hotel's surroundings.",
     (
         HOTEL_ID,
+        ANY_CITY,
         _FEATURE,
         Column("worker", "id", "Who answered.", nullable=True),
         Column("answer", "flag", "Yes or no."),
@@ -88,14 +92,14 @@ CROWD_LABELS = Table(
     "crowd_labels",
     "The votes on each hotel, combined.",
     (
-        HOTEL_ID,
+        *_HOTEL,
         _FEATURE,
         Column("votes", "integer", "Answers given."),
         _share("share_yes", "Their share that said yes."),
         _share("dawid_skene", "The chance of yes, given how reliable each worker is."),
         Column("label", "flag", "By the rule in the settings. Empty for a tie.", nullable=True),
     ),
-    key=("hotel_id", "feature"),
+    key=("hotel_id", "city", "feature"),
 )
 
 CRIME_RATES = Table(
@@ -104,7 +108,7 @@ CRIME_RATES = Table(
     (
         replace(HOTEL_ID, nullable=True),
         Column("area", "label", "Such as a district.", nullable=True),
-        replace(CITY, nullable=True),
+        ANY_CITY,
         Column("year", "integer", "Used once it has ended.", "", True, minimum=1900, maximum=2200),
         Column("crime_rate", "number", "In any one unit.", minimum=0, aliases=("rate", "crime")),
     ),
@@ -118,20 +122,20 @@ _CRIME_SOURCE = Column(
 HOTEL_CRIME = Table(
     "hotel_crime",
     "Each hotel's crime rate, from the first week after the year that it is for.",
-    (HOTEL_ID, WEEK, _CRIME_RATE, _CRIME_SOURCE),
-    key=("hotel_id", "week"),
+    (*_HOTEL, WEEK, _CRIME_RATE, _CRIME_SOURCE),
+    key=("hotel_id", "city", "week"),
 )
 
 TILE_VIEWS = Table(
     "tile_views",
     "The image centred on each hotel at each zoom level.",
     (
-        HOTEL_ID,
+        *_HOTEL,
         Column("zoom", "integer", "Zoom level."),
         Column("view", "id", "Names its stored features. Empty without an image.", nullable=True),
         Column("problem", "text", "What was wrong with its tiles.", nullable=True),
     ),
-    key=("hotel_id", "zoom"),
+    key=("hotel_id", "city", "zoom"),
 )
 
 TILE_CLASSIFIERS = Table(
@@ -153,15 +157,15 @@ TILE_CLASSIFIERS = Table(
 TILE_PREDICTIONS = Table(
     "tile_predictions",
     "What the classifiers that beat chance see around each hotel.",
-    (HOTEL_ID, *(_share(name, f"Chance of being {NEARBY[name]}.") for name in SEEN_FROM_ABOVE)),
-    key=("hotel_id",),
+    (*_HOTEL, *(_share(name, f"Chance of being {NEARBY[name]}.") for name in SEEN_FROM_ABOVE)),
+    key=("hotel_id", "city"),
 )
 
 LOCATION = Table(
     "location",
     "Each hotel's location characteristics, and where each value came from. Empty is unknown.",
     (
-        HOTEL_ID,
+        *_HOTEL,
         *(
             column
             for name, about in NEARBY.items()
@@ -187,7 +191,7 @@ LOCATION = Table(
         replace(_CRIME_RATE, about="The latest of `hotel_crime`.", group=None),
         _CRIME_SOURCE,
     ),
-    key=("hotel_id",),
+    key=("hotel_id", "city"),
 )
 
 CHARACTERISTICS = Table(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from stayrank.schemas.common import HOTEL_ID, WEEK
+from stayrank.schemas.location import ANY_CITY, SHARED_ID_CITY
 from stayrank.schemas.table import Column, Table
 
 
@@ -11,7 +12,9 @@ def _number(name: str, about: str, unit: str = "") -> Column:
 
 
 _SOURCE = Column("source_id", "id", "A hash of the hotel and its URL or saved file.")
-_PAGE = Column("page_id", "id", "The page's name in the lake's `raw_pages` folder.")
+_PAGE = Column(
+    "page_id", "id", "The page's name in the lake's `raw_pages` folder, until it expires."
+)
 _PARTITION = (
     Column("origin", "id", "`table` or `pages`."),
     Column("quarter", "id", "Of the review's date, such as `2016-q4`."),
@@ -60,6 +63,8 @@ PAGES = Table(
         _SOURCE,
         Column("version", "integer", "Counts the source's stored pages from 0."),
         HOTEL_ID,
+        SHARED_ID_CITY,
+        Column("is_current", "flag", "False once no hotel has its URL.", nullable=True),
         _PAGE,
         Column("address", "text", "The URL without its query, or the saved file."),
         Column("address_id", "integer", "A hash of the whole address."),
@@ -88,14 +93,14 @@ PAGE_REVIEWS = Table(
 PAGE_FACTS = Table(
     "page_facts",
     "What each hotel's pages last said of it. Class and amenities fill gaps in `hotels`.",
-    (HOTEL_ID, *(replace(c, group="service") for c in _FACTS[:2]), *_FACTS[2:]),
-    key=("hotel_id",),
+    (HOTEL_ID, SHARED_ID_CITY, *(replace(c, group="service") for c in _FACTS[:2]), *_FACTS[2:]),
+    key=("hotel_id", "city"),
 )
 
 REVIEWS = Table(
     "reviews",
     "Every review once, from the table of reviews and from pages.",
-    (*_PARTITION, _REVIEW_ID, HOTEL_ID, *_REVIEW),
+    (*_PARTITION, _REVIEW_ID, HOTEL_ID, ANY_CITY, *_REVIEW),
     key=("review_id",),
     partition=("origin", "quarter"),
 )
@@ -139,6 +144,7 @@ REVIEW_FEATURES = Table(
     "until the hotel's next one, and each hotel starts in `1990-W01` with no reviews.",
     (
         HOTEL_ID,
+        SHARED_ID_CITY,
         WEEK,
         Column("review_count", "integer", "Reviews in any language."),
         Column("log_review_count", "number", "Logarithm of one plus that.", group="reviews"),
@@ -153,5 +159,5 @@ REVIEW_FEATURES = Table(
         _number("amenities", "Number of internal amenities, from `hotels` or else from pages."),
         *(replace(c, group="review_text") if c.name in _MODELLED else c for c in TEXT_SCORES),
     ),
-    key=("hotel_id", "week"),
+    key=("hotel_id", "city", "week"),
 )

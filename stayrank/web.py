@@ -3,14 +3,16 @@
 import asyncio
 import logging
 import math
+import re
 import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
+from concurrent import futures
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from threading import Thread
+from threading import Event, Thread
 from typing import Self
 
 import httpx
@@ -24,7 +26,10 @@ MAX_FAILURES_IN_A_ROW = 25
 MAX_ROBOTS_BYTES = 1024**2
 OTHER_HOST = "The address is not on a configured host."
 _REDIRECTS = (301, 302, 303, 307, 308)
-_TRANSIENT = (408, 429, 500, 502, 503, 504)
+_TRANSIENT = {408, 429, *range(500, 600)} - {501, 505}
+_AGENT_LINE = re.compile(r"(?im)^[ \t]*user[- ]?agent[ \t]*:[ \t]*([a-z_-]+).*")
+
+interrupted = Event()  # set while a run is being stopped; every client then gives up at once
 
 
 class FetchError(StayrankError):
@@ -39,6 +44,14 @@ class _Transient(FetchError):
     """A failure that another try may not meet."""
 
 
+class Postponed(FetchError):
+    """The host is left alone for now, through no fault of this URL."""
+
+
+class OutOfTime(Postponed):
+    """The answer would come after the deadline."""
+
+
 @dataclass(frozen=True)
 class FetchPolicy:
     """How a client behaves. Times are in seconds.
@@ -47,7 +60,8 @@ class FetchPolicy:
         delay: Between requests to one host. A longer crawl delay in robots.txt wins.
         timeout: For a whole request, from connecting to the last byte.
         backoff: Before the first retry. It doubles with each further one.
-        max_wait: A host that asks for a longer wait is left alone instead.
+        max_wait: A host whose `Retry-After`s in a row add up to more is left alone instead.
+        deadline: On the clock of `time.monotonic`. No request or wait goes past it.
         max_bytes: Of a body, both as sent and decompressed.
         contact: An address or URL for the user agent, where a site's owner can reach the user.
     """
@@ -56,7 +70,8 @@ class FetchPolicy:
     timeout: float = 30.0
     retries: int = 3
     backoff: float = 1.0
-    max_wait: float = 120.0
+    max_wait: float = 60.0
+    deadline: float = math.inf
     max_bytes: int = 10 * 1024**2
     contact: str = ""
 
@@ -81,9 +96,11 @@ class _Host:
     delay: float
     ready_at: float = 0.0
     failures: int = 0
+    asked_to_wait: float = 0.0  # since it last answered
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     reading_robots: asyncio.Lock = field(default_factory=asyncio.Lock)
-    robots: dict[str, Protego | str] = field(default_factory=dict)  # by scheme; text is a failure
+    robots: dict[str, Protego] = field(default_factory=dict)  # by scheme
+    refusal: str = ""  # why the host is left alone
 
 
 def _parsed(url: str | httpx.URL) -> httpx.URL | None:
@@ -127,19 +144,32 @@ def _retry_after(header: str) -> float:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - datetime.now(UTC)).total_seconds()
 
 
-async def _read_body(answer: httpx.Response, limit: int) -> bytes:
+def _parse_robots(body: bytes) -> Protego:
+    """Protego would apply a group for `stay` to `stayrank`, so other agents lose their names."""
+    lines = body.decode("utf-8-sig", "replace").splitlines()
+    text = "\n".join(lines[:-1] if len(body) > MAX_ROBOTS_BYTES else lines)  # that one is cut
+    return Protego.parse(
+        _AGENT_LINE.sub(
+            lambda m: f"User-agent: {PRODUCT if m[1].lower() == PRODUCT else '-'}", text
+        )
+    )
+
+
+async def _read_body(answer: httpx.Response, limit: int, may_cut: bool) -> bytes:
     """Inflated here, as httpx would inflate a chunk whole before its size could be checked."""
     url, coding = answer.url, answer.headers.get("content-encoding", "").lower()
     is_packed = coding in ("gzip", "x-gzip", "deflate")
     if coding in ("br", "zstd", "compress") or "," in coding:
         raise FetchError("The answer is compressed in a way that was not asked for.", url)
     too_big = FetchError(f"The answer is larger than the limit of {limit:,} bytes.", url)
-    if int(answer.headers.get("content-length", 0)) > limit:
+    if not may_cut and int(answer.headers.get("content-length", 0)) > limit:
         raise too_big
     body, inflater = bytearray(), zlib.decompressobj(zlib.MAX_WBITS | 32)
     async for chunk in answer.aiter_raw():
         body += inflater.decompress(chunk, limit + 1 - len(body)) if is_packed else chunk
         if max(len(body), answer.num_bytes_downloaded) > limit:
+            if may_cut:
+                return bytes(body[: limit + 1])
             raise too_big
     if is_packed and not inflater.eof:
         raise _Transient("The answer was cut short.", url)
@@ -157,6 +187,7 @@ class PoliteClient:
         self.policy = policy = policy or FetchPolicy()
         self._allowed = {host_of(h if "://" in h else f"https://{h}") for h in hosts} - {""}
         self._hosts: dict[str, _Host] = defaultdict(lambda: _Host(policy.delay))
+        self._is_closed = False
         about = "; ".join(filter(None, ["hotel ranking crawler", policy.contact]))
         self._headers = {"User-Agent": f"{PRODUCT} ({about})", "Accept-Encoding": "gzip"}
 
@@ -169,6 +200,7 @@ class PoliteClient:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._is_closed = True
         asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
@@ -182,13 +214,26 @@ class PoliteClient:
 
         Raises:
             FetchError: For any other outcome. Its message has no query and no credentials.
+            StayrankError: The run is being stopped.
         """
         if not (parsed := _parsed(url)):
             raise FetchError("The address is not a URL that starts with http:// or https://.", url)
         conditions = {"If-None-Match": etag, "If-Modified-Since": last_modified}
         headers = {name: v for name, v in conditions.items() if v and v.isascii()}
-        request = self._follow(parsed, headers, is_robots=False)
-        return asyncio.run_coroutine_threadsafe(request, self._loop).result()
+        self._check_time(parsed)
+        request = asyncio.run_coroutine_threadsafe(self._follow(parsed, headers, False), self._loop)
+        try:
+            while not futures.wait([request], timeout=0.1).done:
+                self._check_time(parsed)
+            return request.result()
+        finally:
+            request.cancel()
+
+    def _check_time(self, url: httpx.URL, wait: float = 0.0) -> None:
+        if interrupted.is_set() or self._is_closed:
+            raise StayrankError("Fetching was stopped.", "Run again to take it up.")
+        if time.monotonic() + wait > self.policy.deadline:
+            raise OutOfTime("The time for fetching is over.", url)
 
     async def _close(self) -> None:
         pending = asyncio.all_tasks() - {asyncio.current_task()}
@@ -200,63 +245,71 @@ class PoliteClient:
 
     async def _follow(self, url: httpx.URL, headers: dict[str, str], is_robots: bool) -> Response:
         for _ in range(MAX_REDIRECTS + 1):
-            if not self.allows(url):
+            # RFC 9309 has the way to a robots.txt followed to any host.
+            if not (host_of(url) if is_robots else self.allows(url)):
                 raise FetchError(OTHER_HOST, url)
             if not is_robots:
                 await self._obey_robots(url)
-            limit = MAX_ROBOTS_BYTES if is_robots else self.policy.max_bytes
-            answer = await self._retry(url, headers, limit)
-            if answer.status == 200 or (answer.is_unchanged and headers):
+            answer = await self._retry(url, headers, is_robots)
+            is_whole = answer.status in (range(200, 300) if is_robots else (200, 203))
+            if is_whole or (answer.is_unchanged and headers):
                 return answer
             if answer.status not in _REDIRECTS or "location" not in answer.headers:
                 raise FetchError(f"The site answered HTTP {answer.status}.", url, answer.status)
             url = url.join(answer.headers["location"])
-        raise FetchError(f"The site redirects in a loop, or over {MAX_REDIRECTS} times.", url)
+        problem = f"The site redirects in a loop, or over {MAX_REDIRECTS} times."
+        raise FetchError(problem, url, answer.status)
 
     async def _obey_robots(self, url: httpx.URL) -> None:
         host = self._hosts[host_of(url)]
         async with host.reading_robots:
             if url.scheme not in host.robots:
-                host.robots[url.scheme] = await self._read_robots(url, host)
-        rules = host.robots[url.scheme]
-        if isinstance(rules, str):
-            raise FetchError(rules, url)
-        if not rules.can_fetch(str(url), PRODUCT):
+                await self._read_robots(url, host)
+        if not host.robots[url.scheme].can_fetch(str(url), PRODUCT):
             raise FetchError("The site's robots.txt forbids the address.", url)
 
-    async def _read_robots(self, url: httpx.URL, host: _Host) -> Protego | str:
+    async def _read_robots(self, url: httpx.URL, host: _Host) -> None:
         """As in RFC 9309, a missing file allows everything and an unreachable one nothing."""
         try:
-            answer = await self._follow(url.join("/robots.txt"), {}, is_robots=True)
+            body = (await self._follow(url.join("/robots.txt"), {}, is_robots=True)).body
+        except OutOfTime:
+            raise
         except FetchError as error:
-            if isinstance(error, _Transient) or not 400 <= (error.status or 0) < 500:
-                return f"Nothing is fetched from a site whose rules cannot be read. {error.problem}"
-            return Protego.parse("")
-        rules = Protego.parse(answer.body.decode("utf-8-sig", "replace"))
+            body = b""
+            if isinstance(error, _Transient) or not 300 <= (error.status or 0) < 500:
+                host.refusal = f"The site's rules cannot be read. {error.problem}"
+        host.robots[url.scheme] = rules = _parse_robots(body)
         rate = rules.request_rate(PRODUCT)
         pause = rate.seconds / max(rate.requests, 1) if rate else 0
         delay = max(host.delay, rules.crawl_delay(PRODUCT) or 0, pause)
         host.ready_at, host.delay = host.ready_at + delay - host.delay, delay
-        return rules
 
-    async def _retry(self, url: httpx.URL, headers: dict[str, str], limit: int) -> Response:
+    async def _retry(self, url: httpx.URL, headers: dict[str, str], is_robots: bool) -> Response:
         host, policy = self._hosts[host_of(url)], self.policy
         async with host.turn:
             if host.failures >= MAX_FAILURES_IN_A_ROW:
-                raise FetchError(f"The site failed or refused {host.failures} URLs in a row.", url)
+                host.refusal = f"The site failed or refused {host.failures} URLs in a row."
+            if host.refusal:
+                raise Postponed(host.refusal, url)
             for attempt in range(policy.retries + 1):
-                wait = host.ready_at - time.monotonic()
-                if wait > max(policy.max_wait, policy.delay):
-                    seconds = math.ceil(min(wait, 1e9))
-                    raise FetchError(f"The site asks for a pause of {seconds:,} seconds.", url)
+                wait = max(host.ready_at - time.monotonic(), 0)
+                if host.asked_to_wait > policy.max_wait or (
+                    host.asked_to_wait and time.monotonic() + wait > policy.deadline
+                ):
+                    seconds = math.ceil(min(host.asked_to_wait, 1e9))
+                    raise Postponed(f"The site asks for a pause of {seconds:,} seconds.", url)
+                self._check_time(url, wait)
                 await asyncio.sleep(wait)
+                self._check_time(url)
                 pause = host.delay
                 try:
-                    answer = await self._request(url, headers, limit)
+                    answer = await self._request(url, headers, is_robots)
                     if answer.status not in _TRANSIENT:
                         host.failures = host.failures + 1 if answer.status in (401, 403) else 0
+                        host.asked_to_wait = 0
                         return answer
-                    pause = max(pause, _retry_after(answer.headers.get("retry-after", "")))
+                    asked = max(_retry_after(answer.headers.get("retry-after", "")), 0)
+                    pause, host.asked_to_wait = max(pause, asked), host.asked_to_wait + asked
                     raise _Transient(f"The site answered HTTP {answer.status}.", url, answer.status)
                 except _Transient as error:
                     failure = error
@@ -264,17 +317,21 @@ class PoliteClient:
                         pause = max(pause, min(policy.backoff * 2**attempt, policy.max_wait))
                 finally:
                     host.ready_at = time.monotonic() + pause
+            # A 429 is about the client, so the next URL would fare no better.
             host.failures += 1
+            if failure.status == 429:
+                host.refusal = f"The site answered HTTP 429 to {attempt + 1} tries in a row."
             raise failure
 
-    async def _request(self, url: httpx.URL, headers: dict[str, str], limit: int) -> Response:
+    async def _request(self, url: httpx.URL, headers: dict[str, str], is_robots: bool) -> Response:
         seconds = self.policy.timeout
+        limit = MAX_ROBOTS_BYTES if is_robots else self.policy.max_bytes
         try:
             async with (
                 asyncio.timeout(seconds),
                 self._http.stream("GET", url, headers=headers) as answer,
             ):
-                body = await _read_body(answer, limit) if answer.status_code == 200 else b""
+                body = await _read_body(answer, limit, is_robots) if answer.is_success else b""
         except TimeoutError:
             raise _Transient(f"The answer took longer than {seconds:g} seconds.", url) from None
         except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, zlib.error) as error:

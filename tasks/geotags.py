@@ -12,6 +12,7 @@ from stayrank.geo.nearby import measure
 from stayrank.geo.osm import read_osm
 from stayrank.geo.tags import MAPPED, Geotags
 from stayrank.lake import Lake, code_digest, digest_files, fingerprint
+from stayrank.markets.keys import fold_shared, unfold_city
 from stayrank.outcome import Outcome
 from stayrank.schemas.facts import GeotagFacts
 from stayrank.schemas.location import GEOTAG_FEATURES, GEOTAGS, HOTEL_PLACES, NEARBY
@@ -56,7 +57,11 @@ def _reading_stage(name: str) -> Stage:
         files = [footer.read(GeotagFacts) for footer in lake.footers(GEOTAGS, name)]
         rejects = pd.DataFrame([row for file in files for row in file.rejects])
         lake.write(REJECTS, rejects, name)
-        return Outcome(rows_out=sum(file.tags for file in files), rejected=len(rejects))
+        notes = [
+            f"{len(rejects):,} entries were left out, such as {first.row}: {first.reason}."
+            for first in rejects[:1].itertuples()
+        ]
+        return Outcome(rows_out=sum(f.tags for f in files), rejected=len(rejects), notes=notes)
 
     return read_geotags
 
@@ -79,9 +84,9 @@ def _stored(lake: Lake) -> Iterator[tuple[str, Geotags]]:
 )
 def measure_geotags(lake: Lake, settings: Settings) -> Outcome:
     """Find what is near each hotel."""
-    hotels = lake.read(HOTEL_PLACES).dropna(subset="latitude")
+    hotels = fold_shared(lake.read(HOTEL_PLACES)).dropna(subset="latitude")
     features = measure(hotels, _stored(lake), settings.location.near)
-    lake.write(GEOTAG_FEATURES, features)
+    lake.write(GEOTAG_FEATURES, unfold_city(features))
     outside = features["hotel_id"][features[list(NEARBY)].isna().all(axis="columns")]
     notes = [
         f"{len(outside):,} hotels, such as {hotel}, lie outside every file of geotags. Add a file "

@@ -1,7 +1,6 @@
 """Placing hotels, reading what people say of their surroundings, and the one location table."""
 
 from dataclasses import replace
-from datetime import date
 
 import pandas as pd
 
@@ -14,6 +13,7 @@ from stayrank.geo.location import join_location
 from stayrank.geo.places import locate
 from stayrank.geo.votes import read_votes
 from stayrank.lake import Lake
+from stayrank.markets.keys import fold_city, fold_shared, match_hotels, unfold_city
 from stayrank.outcome import Outcome
 from stayrank.schemas.location import (
     CHARACTERISTICS,
@@ -56,13 +56,15 @@ def problem_notes(rows: pd.DataFrame, what: str) -> list[str]:
 @stage(
     "locate hotels", reads=[HOTELS, BOOKINGS, PAGE_FACTS], writes=[HOTEL_PLACES], needs_any=_SOURCES
 )
-def locate_hotels(lake: Lake, as_of: date) -> Outcome:
-    """Give each hotel one checked position: the hotels file's, a booking's, or its page's."""
+def locate_hotels(lake: Lake) -> Outcome:
+    """Give each hotel one checked position: the hotels file's, a booking's, or its page's.
+
+    A position holds for every as-of date, so a backfill leaves the location tables as they are.
+    """
     booked = lake.read(BOOKINGS, columns=[*_WHERE, "booked_on"])
-    booked = booked[booked["booked_on"] < pd.Timestamp(as_of)]
     latest = booked.groupby(_WHERE, dropna=False)["booked_on"].max().sort_values(kind="stable")
     given = pd.concat([lake.read(HOTELS, columns=_WHERE), latest[::-1].reset_index()[_WHERE]])
-    pages = lake.read(PAGE_FACTS, columns=["hotel_id", "latitude", "longitude"]).dropna()
+    pages = lake.read(PAGE_FACTS, columns=_WHERE).dropna(subset=["latitude", "longitude"])
     places = locate([given, pages[pages["hotel_id"].isin(given["hotel_id"])]])
     if not (
         lake.footer(HOTEL_PLACES) and HOTEL_PLACES.conform(places).equals(lake.read(HOTEL_PLACES))
@@ -70,7 +72,7 @@ def locate_hotels(lake: Lake, as_of: date) -> Outcome:
         lake.write(HOTEL_PLACES, places)
     problems, placed = places.dropna(subset="problem"), int(places["latitude"].count())
     tables = {"Problems": problems.head(100)} if len(problems) else {}
-    notes = problem_notes(places, "hotels")
+    notes = problem_notes(fold_shared(places), "hotels")
     return Outcome("", "done", len(places), placed, len(places) - placed, notes, tables)
 
 
@@ -83,22 +85,28 @@ def locate_hotels(lake: Lake, as_of: date) -> Outcome:
 )
 def label_hotels(lake: Lake, settings: Settings) -> Outcome:
     """Combine the votes on each hotel into labels."""
-    votes, rule = lake.read(LOCATION_VOTES), settings.location.vote_rule
-    hotel_ids = restore_ids(votes["hotel_id"], lake.read(HOTEL_PLACES)["hotel_id"])
-    labels = combine_votes(votes.assign(hotel_id=hotel_ids).dropna(subset="hotel_id"), rule)
-    lake.write(CROWD_LABELS, labels)
-    strays = votes[hotel_ids.isna()].assign(problem="no hotel has this id")
+    votes, places = lake.read(LOCATION_VOTES), lake.read(HOTEL_PLACES)
+    ids = restore_ids(votes["hotel_id"], places["hotel_id"]).fillna(votes["hotel_id"])
+    votes = match_hotels(votes.assign(hotel_id=ids), places)
+    is_known = votes["hotel_id"].isin(fold_shared(places)["hotel_id"])
+    labels = combine_votes(votes[is_known], settings.location.vote_rule)
+    lake.write(CROWD_LABELS, unfold_city(labels))
+    strays = votes[~is_known].assign(problem="no hotel has this id")
+    is_shared = strays["hotel_id"].isin(places["hotel_id"])
+    strays.loc[is_shared, "problem"] = "several cities have this id, so add a `city` column"
     notes = problem_notes(strays, "votes")
     if ties := labels["label"].isna().sum():
         notes.append(f"{ties:,} ties gave no label.")
     return Outcome("", "done", len(votes), len(labels), len(strays), notes)
 
 
-def _areas(lake: Lake, column: str | None) -> pd.Series:
+def _areas(lake: Lake, column: str | None, places: pd.DataFrame) -> pd.Series:
     """Each hotel's area, by its id."""
     if column is None:
         return pd.Series(dtype="str")
-    hotels = lake.read(HOTELS).drop_duplicates("hotel_id").set_index("hotel_id")
+    hotels = (
+        match_hotels(lake.read(HOTELS), places).drop_duplicates("hotel_id").set_index("hotel_id")
+    )
     if attribute_name(column) not in hotels:
         raise SettingsError(
             "The hotels have no column of the name in sources.crime.by.",
@@ -118,10 +126,15 @@ def write_location(lake: Lake, settings: Settings) -> Outcome:
     """Take each of a hotel's location characteristics from its best source."""
     by = settings.sources.crime.by if settings.sources.crime else None
     places, labels, tagged, predictions, rates = map(lake.read, _JOINED)
-    crime = crime_by_week(places.assign(area=places["hotel_id"].map(_areas(lake, by))), rates)
-    lake.write(HOTEL_CRIME, crime)
-    table = join_location(places["hotel_id"], labels, tagged, predictions, crime)
-    lake.write(LOCATION, table)
+    areas, rates, places = (
+        _areas(lake, by, places),
+        match_hotels(rates, places),
+        fold_shared(places),
+    )
+    crime = crime_by_week(places.assign(area=places["hotel_id"].map(areas)), rates)
+    lake.write(HOTEL_CRIME, unfold_city(crime))
+    table = join_location(places["hotel_id"], *map(fold_city, (labels, tagged, predictions)), crime)
+    lake.write(LOCATION, unfold_city(table))
     names = [*NEARBY, "restaurants_and_shops", "crime_rate"]
     counts = {name: table[f"{name}_source"].fillna("unknown").value_counts() for name in names}
     shown = pd.DataFrame(counts).T.fillna(0).astype(int).reset_index(names="feature")

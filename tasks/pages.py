@@ -1,12 +1,14 @@
 """Fetching hotels' pages into the lake, and parsing them from there."""
 
+import logging
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
 import pandas as pd
 
 from stayrank.config import Settings
-from stayrank.crawl.archive import PAGE_SUFFIXES, Archive
+from stayrank.crawl.archive import PAGE_SUFFIXES, Archive, source_id_of
 from stayrank.crawl.crawler import crawl
 from stayrank.crawl.profiles import load_profiles
 from stayrank.crawl.sightings import emptied_pages, read_pages
@@ -19,26 +21,48 @@ from stayrank.sources import find_files
 from stayrank.sources.cells import blank_missing
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Files, Folder, Measured
+from stayrank.web import host_of
 
 HOTEL_TABLES = (HOTELS, BOOKINGS, RATES)
 USUAL_UNREVIEWED_SHARE = 0.05
+_HOTEL = ["hotel_id", "city"]
+_RAW_PAGES = Folder("raw_pages", is_kept=True)
+
+log = logging.getLogger("stayrank")
 
 
-def known_hotels(lake: Lake) -> pd.Series:
-    """List the hotel ids of every source."""
-    ids = (lake.read(t, columns=["hotel_id"])["hotel_id"].drop_duplicates() for t in HOTEL_TABLES)
-    return pd.concat(ids).drop_duplicates()
+def known_hotels(lake: Lake) -> pd.DataFrame:
+    """List the `hotel_id` and `city` of every source. A city is null only if no source has one."""
+    hotels = pd.concat(lake.read(t, columns=_HOTEL).drop_duplicates() for t in HOTEL_TABLES)
+    placed = hotels.dropna()
+    unplaced = hotels[~hotels["hotel_id"].isin(placed["hotel_id"])]
+    return pd.concat([placed, unplaced]).drop_duplicates(ignore_index=True)
 
 
-def _urls(lake: Lake, settings: Settings) -> list[tuple[str, str]]:
-    """Each hotel's id and URL."""
-    listed = lake.read(HOTELS, columns=["hotel_id", "url"])
-    listed = listed.assign(url=blank_missing(listed["url"])).dropna()
-    urls = set(listed.itertuples(index=False, name=None))
-    if template := settings.reviews.url_template:
-        others = set(known_hotels(lake)) - set(listed["hotel_id"])
-        urls |= {(h, template.replace("{hotel_id}", quote(h, safe=""))) for h in others}
-    return sorted(urls)
+def _urls(lake: Lake, settings: Settings) -> dict[tuple[str, str], str | None]:
+    """Each hotel's id and URL, with its city if the URL is that of one among several cities'."""
+    listed, template = lake.read(HOTELS, columns=[*_HOTEL, "url"]), settings.reviews.url_template
+    listed = listed.assign(url=blank_missing(listed["url"])).dropna(subset="url")
+    if listed.empty and not template:
+        return {}
+    ids = known_hotels(lake)["hotel_id"]
+    is_own = listed["hotel_id"].isin(ids[ids.duplicated()]) & ~listed.duplicated(
+        ["hotel_id", "url"], keep=False
+    )
+    cities = listed["city"].astype(object).where(is_own & listed["city"].notna(), None)
+    urls = dict(zip(zip(listed["hotel_id"], listed["url"], strict=True), cities, strict=True))
+    if template:
+        others = set(ids) - set(listed["hotel_id"])
+        urls |= {(h, template.replace("{hotel_id}", quote(h, safe=""))): None for h in others}
+    return dict(sorted(urls.items()))
+
+
+def _urls_to_fetch(lake: Lake, settings: Settings) -> list[tuple[str, str]]:
+    """Only those that the settings ask for: a column of URLs alone starts no crawl."""
+    is_asked, template = settings.reviews.crawl, settings.reviews.url_template
+    if is_asked is None and template:
+        return [page for page in _urls(lake, settings) if host_of(page[1]) == host_of(template)]
+    return list(_urls(lake, settings)) if is_asked else []
 
 
 def _profile_files(settings: Settings) -> list[Path]:
@@ -56,38 +80,46 @@ def _parser(settings: Settings) -> str:
     "crawl pages",
     reads=HOTEL_TABLES,
     keeps=[Folder("crawl_journals")],
-    writes=[Folder("raw_pages", is_kept=True)],
+    writes=[_RAW_PAGES],
     settings=["reviews"],
-    needs_any=[lambda lake, settings: settings.reviews.crawl and _urls(lake, settings)],
+    needs_any=[_urls_to_fetch],
     every_run=True,
     lock="crawl",
 )
 def crawl_pages(lake: Lake, settings: Settings) -> Outcome:
-    """Fetch each hotel's pages of reviews, as far as they are new."""
-    urls, profiles = _urls(lake, settings), load_profiles(_profile_files(settings))
-    reports = crawl(urls, Archive(lake.store), settings.reviews, profiles, _parser(settings))
-    problems = [(report.hotel_id, str(error)) for report in reports for error in report.problems]
-    requested, stored = sum(r.requested for r in reports), sum(r.stored for r in reports)
-    notes = []
-    if problems:
-        notes.append(
-            f"Check the URLs of {len(dict(problems)):,} of {len(urls):,} hotels, whose pages "
-            f"could not all be fetched; their earlier reviews are kept. Hotel {problems[0][0]}: "
-            f"{problems[0][1]}"
-        )
-    if waiting := sum(report.is_cut_short for report in reports):
-        notes.append(f"{waiting:,} hotels wait for the next run (reviews.max_crawl_minutes).")
-    has_failed = bool(problems) and not any(report.answered for report in reports)
-    return Outcome(
-        "",
-        "failed" if has_failed else "done",
-        requested,
-        stored,
-        len(problems),
-        notes,
-        {"Problems": pd.DataFrame(problems, columns=["hotel_id", "problem"])} if problems else {},
-        summary="Check the hotels' URLs: no page could be fetched." * has_failed,
+    """Fetch each hotel's pages of reviews, as far as they are new and time allows."""
+    urls, profiles = _urls_to_fetch(lake, settings), load_profiles(_profile_files(settings))
+    reports = crawl(
+        urls,
+        Archive(lake.store),
+        settings.reviews,
+        profiles,
+        _parser(settings),
+        lambda progress: log.info(f"{'working':<9} crawl pages: {progress}"),
     )
+    problems = pd.DataFrame(
+        [(r.hotel_id, error.problem, error.where) for r in reports for error in r.problems],
+        columns=["hotel_id", "problem", "address"],
+    )
+    notes = [
+        f"The pages of {hotels.nunique():,} of {len(urls):,} hotels, such as {hotels.min()}, could "
+        f"not all be fetched; their earlier reviews are kept. {problem}"
+        for problem, hotels in problems.groupby("problem")["hotel_id"]
+    ][:10]
+    if waiting := sum(report.is_out_of_time for report in reports):
+        notes.append(f"{waiting:,} hotels wait for the next run (reviews.max_crawl_minutes).")
+    answered = sum(report.answered for report in reports)
+    outcome = Outcome(
+        rows_in=answered,
+        rows_out=sum(report.stored for report in reports),
+        rejected=len(problems),
+        notes=notes,
+        tables={"Problems": problems} if len(problems) else {},
+    )
+    if answered or problems.empty:
+        return outcome
+    summary = "Check the hotels' URLs and sites, or set reviews.crawl = false: no page was fetched."
+    return replace(outcome, status="failed", summary=summary, notes=[summary, *notes])
 
 
 def _page_notes(pages: pd.DataFrame, emptied: pd.DataFrame) -> list[str]:
@@ -95,7 +127,7 @@ def _page_notes(pages: pd.DataFrame, emptied: pd.DataFrame) -> list[str]:
     if len(emptied):
         notes.append(
             f"{len(emptied):,} pages used to give reviews and now give none, such as "
-            f"{emptied['address'][0]} of hotel {emptied['hotel_id'][0]}. Their reviews are kept. "
+            f"one of hotel {emptied['hotel_id'][0]}. Their reviews are kept. "
             "If the layout has changed, add a site profile (reviews.profiles)."
         )
     most = pages.groupby("hotel_id")["most_reviews"].max()
@@ -108,8 +140,8 @@ def _page_notes(pages: pd.DataFrame, emptied: pd.DataFrame) -> list[str]:
 
 
 def _page_ids(lake: Lake, settings: Settings) -> object:
-    journals = (Archive(lake.store).journal(*page) for page in _urls(lake, settings))
-    return {j.source_id: [version.page_id for version in j.versions] for j in journals}
+    crawled = {j.source_id: [v.page_id for v in j.versions] for j in Archive(lake.store).crawled()}
+    return crawled and [crawled, list(_urls(lake, settings).items())]
 
 
 @stage(
@@ -121,16 +153,20 @@ def _page_ids(lake: Lake, settings: Settings) -> object:
     ],
     writes=[PAGES, PAGE_REVIEWS],
     settings=["reviews"],
-    needs_any=["sources.pages", _urls],
+    needs_any=["sources.pages", lambda lake, _: any(Archive(lake.store).crawled())],
     repeats_notes=True,
 )
 def parse_pages(lake: Lake, settings: Settings) -> Outcome:
     """Read the hotel and the reviews on each page that is new to this parser."""
     archive, parser = Archive(lake.store), _parser(settings)
-    # Hotels' URLs count only through their pages' ids, or each new booking would stir this stage.
-    journals = [archive.journal(*page) for page in _urls(Lake(settings.lake), settings)]
+    # A URL that no hotel has now is still read, so that nothing is lost if it comes back.
+    journals = list(archive.crawled())
+    # Hotels count only through `_page_ids`, or each new booking would stir this stage.
+    urls = _urls(Lake(settings.lake), settings) if journals else {}
+    cities = {source_id_of(*page): city for page, city in urls.items()}
     if saved := settings.sources.pages:
-        journals += archive.add_saved_pages(saved.path, settings.reviews.max_page_bytes)
+        files = archive.add_saved_pages(saved.path, settings.reviews.max_page_bytes)
+        journals, cities = journals + files, cities | {file.source_id: None for file in files}
     last = lake.footer(PAGE_REVIEWS) and lake.footer(PAGES)
     pages, sightings, parsed = read_pages(
         archive,
@@ -140,8 +176,28 @@ def parse_pages(lake: Lake, settings: Settings) -> Outcome:
         lake.read(PAGE_REVIEWS),
         again=not (last and last.read(PageFacts).parser == parser),
     )
+    sources = pages["source_id"]
+    pages = pages.assign(city=sources.map(cities).astype("str"), is_current=sources.isin(cities))
     lake.write(PAGE_REVIEWS, sightings)
     lake.write(PAGES, pages, facts=PageFacts(parser=parser))
+    pages = pages[pages["is_current"]]
     notes = _page_notes(pages, emptied := emptied_pages(pages))
+    if urls and settings.reviews.crawl is None and not settings.reviews.url_template:
+        notes.append("The hotels' URLs are not fetched. For new reviews, set reviews.crawl = true.")
     tables = {"Pages that no longer give reviews": emptied} if len(emptied) else {}
     return Outcome("", "done", parsed, len(sightings), notes=notes, tables=tables)
+
+
+@stage(
+    "expire pages",
+    reads=[PAGES],
+    writes=[_RAW_PAGES],
+    settings=["reviews.keep_pages_days"],
+    needs_any=[lambda lake, _: lake.store.names(_RAW_PAGES.name)],
+    every_run=True,
+    lock="crawl",
+)
+def expire_pages(lake: Lake, settings: Settings) -> Outcome:
+    """Delete the stored pages that are past their time, since they name reviewers."""
+    read = set(lake.read(PAGES, columns=["page_id"])["page_id"])
+    return Outcome(rows_out=Archive(lake.store).expire(settings.reviews.keep_pages_days, read))

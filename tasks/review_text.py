@@ -7,6 +7,7 @@ import pandas as pd
 
 from stayrank.errors import LakeError, ModelError
 from stayrank.lake import Lake, code_digest, fingerprint
+from stayrank.markets.keys import fold_shared, match_hotels, unfold_city
 from stayrank.outcome import Outcome
 from stayrank.schemas.facts import ScoreFacts
 from stayrank.schemas.reviews import (
@@ -26,7 +27,7 @@ from stayrank.text.weekly import weekly_features
 from stayrank.weeks import monday_of
 
 LOCK = "reviews"  # which the stages that write `reviews` also hold
-_UNWORDED = ["review_id", "hotel_id", "date", "rating", "purpose", "disclosed"]
+_UNWORDED = ["review_id", "hotel_id", "city", "date", "rating", "purpose", "disclosed"]
 
 
 def _quarters(lake: Lake, columns: list[str]) -> Iterator[pd.DataFrame]:
@@ -37,10 +38,10 @@ def _quarters(lake: Lake, columns: list[str]) -> Iterator[pd.DataFrame]:
         yield pd.concat(parts, ignore_index=True)
 
 
-def _hotel_fact(lake: Lake, name: str) -> pd.Series:
-    """By hotel id: what the user's own table says, else what pages say."""
-    parts = [lake.read(table, columns=["hotel_id", name]) for table in (HOTELS, PAGE_FACTS)]
-    return pd.concat(parts).groupby("hotel_id")[name].first()
+def _hotel_facts(lake: Lake, name: str) -> pd.DataFrame:
+    """What the user's own table says of each hotel, then what pages say."""
+    parts = [lake.read(table, columns=["hotel_id", "city", name]) for table in (HOTELS, PAGE_FACTS)]
+    return pd.concat(parts, ignore_index=True)
 
 
 def _classifier(lake: Lake, classifier_id: str) -> SubjectivityClassifier | None:
@@ -87,7 +88,8 @@ def _still_good(lake: Lake, texts: TrainingTexts, models: pd.DataFrame) -> dict[
 def train_subjectivity(lake: Lake) -> Outcome:
     """Train a classifier for each era of the reviews that has none close enough to it."""
     before, rows = lake.read(SUBJECTIVITY_MODELS), list[dict]()
-    for texts in plan_training(_quarters(lake, ["date", "text"]), _hotel_fact(lake, "description")):
+    descriptions = _hotel_facts(lake, "description").groupby("hotel_id")["description"].first()
+    for texts in plan_training(_quarters(lake, ["date", "text"]), descriptions):
         try:
             model = _still_good(lake, texts, before) or _learn(lake, texts)
         except ModelError:  # the texts repeat each other's sentences
@@ -158,7 +160,7 @@ def _reviews_known_before(lake: Lake, monday: pd.Timestamp) -> pd.DataFrame:
 )
 def write_review_features(lake: Lake) -> Outcome:
     """Give each hotel and week the means of its earlier reviews."""
-    models, hotel_ids = lake.read(SUBJECTIVITY_MODELS), known_hotels(lake)
+    models, hotels = lake.read(SUBJECTIVITY_MODELS), known_hotels(lake)
     starts = [pd.Timestamp(monday_of(week)) for week in models["week"]]
     scores = lake.read(REVIEW_SCORES, columns=["review_id", *(c.name for c in TEXT_SCORES)])
     scored = lake.read(REVIEWS, columns=_UNWORDED).merge(
@@ -166,14 +168,23 @@ def write_review_features(lake: Lake) -> Outcome:
     )
     early = _reviews_known_before(lake, starts[-1]) if starts else scored[:0]
     older = [_classifier(lake, name) for name in models["classifier_id"][:-1]]
-    features = weekly_features(scored, early, starts, older, hotel_ids)
-    features = features.join(_hotel_fact(lake, "amenities"), on="hotel_id")
-    lake.write(REVIEW_FEATURES, features)
-    counts = features.groupby("hotel_id")["review_count"].max()
-    unknown = counts[~counts.index.isin(hotel_ids)]
-    note = (
-        f"{unknown.sum():,} reviews are of {len(unknown):,} hotels that no other source has, such "
-        f"as {''.join(unknown.index[:1])}. If they should be ranked, check their ids."
+    scored, early = match_hotels(scored, hotels), match_hotels(early, hotels)
+    # A shared id stays whole unless its reviews name cities: it may be one hotel in two lists.
+    keys, reviewed = fold_shared(hotels)["hotel_id"], scored["hotel_id"].value_counts()
+    is_parted = keys.isin(reviewed.index).groupby(hotels["hotel_id"]).transform("any")
+    features = weekly_features(
+        scored, early, starts, older, keys.where(is_parted, hotels["hotel_id"])
     )
-    notes = [note] if len(unknown) else []
-    return Outcome(rows_in=int(counts.sum()), rows_out=len(features), notes=notes)
+    amenities = match_hotels(_hotel_facts(lake, "amenities"), hotels).groupby("hotel_id").first()
+    lake.write(REVIEW_FEATURES, unfold_city(features.join(amenities["amenities"], on="hotel_id")))
+    strays = reviewed[~reviewed.index.isin(keys)].sort_index()
+    is_shared = strays.index.isin(hotels["hotel_id"])
+    notes = [
+        f"{some.sum():,} reviews are of {len(some):,} {what}, such as {some.index[0]}. {remedy}"
+        for some, what, remedy in (
+            (strays[~is_shared], "hotels that no other source has", "Check their ids and cities."),
+            (strays[is_shared], "ids that several cities use", "Give such reviews a `city`."),
+        )
+        if len(some)
+    ]
+    return Outcome(rows_in=len(scored), rows_out=len(features), notes=notes)

@@ -20,7 +20,9 @@ def _write_quarters(lake: Lake, origin: str, reviews: pd.DataFrame) -> None:
     """Replace one origin's reviews, writing only the quarters that changed."""
     stale = {footer.key[1]: footer.fingerprint for footer in lake.footers(REVIEWS, origin)}
     codes = reviews["date"].dt.year * 10 + reviews["date"].dt.quarter
-    details = reviews[["review_id", "rating", "purpose", "disclosed"]]  # the id covers the rest
+    details = reviews[
+        ["review_id", "city", "rating", "purpose", "disclosed"]
+    ]  # the id covers the rest
     for code in codes.unique():
         quarter, made = f"{code // 10}-q{code % 10}", fingerprint(details[codes == code])
         if stale.pop(quarter, None) != made:
@@ -54,11 +56,12 @@ def read_review_table(lake: Lake, settings: Settings) -> Outcome:
 )
 def merge_page_reviews(lake: Lake) -> Outcome:
     """Keep each review of the pages once, unless the user's table has it too."""
-    sightings = lake.read(PAGE_REVIEWS)
-    reviews = merge_sightings(sightings)
+    sightings, pages = lake.read(PAGE_REVIEWS), lake.read(PAGES)
+    pages = pages[pages["is_current"].fillna(True)]
+    reviews = merge_sightings(sightings, pages)
     reviews["review_id"] = review_ids(reviews, hash_wording(reviews))
     tabled = lake.read(REVIEWS, "table", columns=["review_id"])["review_id"]
     reviews = reviews.loc[~reviews["review_id"].isin(tabled), reviews.columns.isin(REVIEWS.names)]
     _write_quarters(lake, "pages", reviews)
-    lake.write(PAGE_FACTS, hotel_facts(lake.read(PAGES)))
+    lake.write(PAGE_FACTS, hotel_facts(pages))
     return Outcome(rows_in=len(sightings), rows_out=len(reviews))

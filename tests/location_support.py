@@ -1,7 +1,6 @@
 """Running the location stages without Prefect, and making small inputs for them."""
 
 import io
-from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -12,14 +11,12 @@ from stayrank.lake import Lake
 from stayrank.schemas.sources import HOTELS
 from stayrank.tasks import geotags, location, tiles
 
-AS_OF = date(2025, 4, 7)
 
-
-def run_location(settings, as_of=AS_OF):
+def run_location(settings):
     """Each stage's outcome, by its name."""
     outcomes = [
         location.code_opening_survey.fn(settings),
-        location.locate_hotels.fn(settings, as_of),
+        location.locate_hotels.fn(settings),
         *(read.fn(settings) for read in geotags.GEOTAG_STAGES.values()),
         geotags.measure_geotags.fn(settings),
         location.ingest_votes.fn(settings),

@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler
 
 from stayrank.config import Settings
 from stayrank.simulate.serving import serve
-from stayrank.tasks.pages import crawl_pages, parse_pages
+from stayrank.tasks.pages import crawl_pages, expire_pages, parse_pages
 from stayrank.tasks.reviews import merge_page_reviews, read_review_table
 from stayrank.tasks.sources import SOURCE_STAGES
 
@@ -89,12 +89,15 @@ def project(folder, hotels=None, sources=None, **reviews):
     if hotels is not None:
         hotels.to_csv(folder / "hotels.csv", index=False)
         sources["hotels"] = {"path": "hotels.csv"}
-    given = {"sources": sources, "reviews": {"delay_seconds": 0, "retries": 0} | reviews}
+    given = {
+        "sources": sources,
+        "reviews": {"crawl": True, "delay_seconds": 0, "retries": 0} | reviews,
+    }
     settings = Settings.model_validate(given, context={"folder": folder})
     SOURCE_STAGES["hotels"].fn(settings)
     return settings
 
 
 def gather(settings):
-    stages = (crawl_pages, parse_pages, read_review_table, merge_page_reviews)
+    stages = (crawl_pages, parse_pages, read_review_table, merge_page_reviews, expire_pages)
     return [stage.fn(settings) for stage in stages]

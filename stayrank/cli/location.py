@@ -33,7 +33,8 @@ def location(
     if form == Format.table:  # too wide otherwise
         table = table.dropna(axis="columns", how="all")
         if hotel is not None:
-            table = table.astype(object).melt(var_name="column")
+            table = table.astype(object).melt(var_name="column", ignore_index=False)
+            table = table.sort_index(kind="stable")
     show(table, form)
 
 
@@ -49,6 +50,7 @@ def label_batch(
     from stayrank.imagery.batch import least_certain_first, write_batch
     from stayrank.imagery.providers import open_provider
     from stayrank.lake import Lake
+    from stayrank.markets.keys import fold_city, fold_shared
     from stayrank.schemas.location import CROWD_LABELS, HOTEL_PLACES, LOCATION, TILE_PREDICTIONS
 
     settings = load_settings(config)
@@ -57,9 +59,8 @@ def label_batch(
         raise SettingsError(
             "There are no tiles yet.", "Add [sources.tiles], and run `stayrank run`."
         )
-    wanted = least_certain_first(
-        *map(lake.read, (HOTEL_PLACES, LOCATION, CROWD_LABELS, TILE_PREDICTIONS))
-    )
+    known = (fold_city(lake.read(t)) for t in (LOCATION, CROWD_LABELS, TILE_PREDICTIONS))
+    wanted = least_certain_first(fold_shared(lake.read(HOTEL_PLACES)), *known)
     with open_provider(source, lake.store) as provider:
         batch = write_batch(wanted, hotels, provider, settings.location.zooms, folder, image_url)
     show(batch, form)

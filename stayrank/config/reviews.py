@@ -1,12 +1,25 @@
 """Settings of the reviews branch."""
 
-from pydantic import Field, field_validator
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
 
 from stayrank.config.section import Location, Section, Source
 
 
 class ReviewTable(Source):
     best_rating: float = Field(5, gt=0, description="The top of the file's rating scale.")
+    worst_rating: float | None = Field(
+        None,
+        description="The bottom of that scale, which then counts as 1 of 5. Unset, ratings are "
+        "scaled in proportion and 0 means no rating.",
+    )
+
+    @model_validator(mode="after")
+    def _has_a_range(self) -> Self:
+        if self.worst_rating is not None and self.worst_rating >= self.best_rating:
+            raise ValueError("set worst_rating below best_rating")
+        return self
 
 
 class SavedPages(Section):
@@ -31,8 +44,10 @@ class ReviewSettings(Section):
         description="The page of each hotel that has no `url` of its own, such as "
         "`https://example.org/hotels/{hotel_id}`.",
     )
-    crawl: bool = Field(
-        True, description="If false, nothing is fetched, and pages fetched earlier are used."
+    crawl: bool | None = Field(
+        None,
+        description="True fetches each hotel's `url`. Unset, only the host of `url_template` is "
+        "asked, if there is one. False fetches nothing. Reviews fetched earlier are always used.",
     )
     extra_hosts: list[str] = Field(
         [], description="Hosts that links and redirects may lead to, besides the hotels' own."
@@ -57,7 +72,15 @@ class ReviewSettings(Section):
     )
     max_pages: int = Field(50, ge=1, description="How far a hotel's list of reviews is followed.")
     max_crawl_minutes: float = Field(
-        120.0, gt=0, description="The crawl then stops, and the next run takes it up."
+        10.0,
+        gt=0,
+        description="The crawl then stops, the ranking goes on, and the next run resumes.",
+    )
+    keep_pages_days: float = Field(
+        30.0,
+        ge=0,
+        le=36_500,
+        description="Fetched pages name their reviewers, and are deleted after this. Reviews stay.",
     )
 
     @property

@@ -2,32 +2,40 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import date
 
 from stayrank.config.reviews import ReviewSettings
 from stayrank.crawl.archive import Archive, Journal, Visit
 from stayrank.crawl.page import Page
 from stayrank.crawl.parsing import parse_stored
 from stayrank.crawl.profiles import Profile
-from stayrank.web import OTHER_HOST, FetchError, FetchPolicy, PoliteClient, host_of, public_url
+from stayrank.web import (
+    OTHER_HOST,
+    FetchError,
+    FetchPolicy,
+    OutOfTime,
+    PoliteClient,
+    Postponed,
+    host_of,
+)
 
 MAX_HOSTS_AT_ONCE = 16
+PROGRESS_SECONDS = 10
 GONE = (404, 410)
 
 
 @dataclass
 class CrawlReport:
-    """One hotel's crawl: pages asked for, answered and new, and what went wrong."""
+    """One hotel's crawl: pages answered and new, and what went wrong."""
 
     hotel_id: str
-    requested: int = 0
     answered: int = 0
     stored: int = 0
     problems: list[FetchError] = field(default_factory=list)
-    is_cut_short: bool = False
+    is_out_of_time: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,19 +45,19 @@ class _Crawler:
     profiles: Sequence[Profile]
     parser: str
     max_pages: int
-    deadline: float
+    reports: list[CrawlReport] = field(default_factory=list)
 
     def fetch(self, journal: Journal, url: str, report: CrawlReport) -> tuple[Page | None, bool]:
         """The page, or None if it is as last read; and whether another parser read it then."""
-        last = journal.visits.get(url)
-        report.requested += 1
-        answer = self.client.get(url, *((last.etag, last.last_modified) if last else ()))
-        report.answered += 1
+        last, version = journal.visits.get(url), journal.latest(url)
         is_reread = last is not None and last.parser != self.parser
-        is_new = not answer.is_unchanged and self.archive.add(
-            journal, url, public_url(url), answer.body, datetime.now(UTC), answer.charset
-        )
-        report.stored += is_new
+        is_needed = bool(is_reread and version and self.archive.body(version) is None)
+        validators = (last.etag, last.last_modified) if last and not is_needed else ()
+        answer = self.client.get(url, *validators)
+        report.answered += 1
+        if is_new := not answer.is_unchanged and (is_needed or not journal.holds(url, answer.body)):
+            self.archive.add(journal, url, answer.body, answer.charset)
+            report.stored += 1
         kept = (last.etag, last.last_modified) if last and answer.is_unchanged else (None, None)
         journal.visits[url] = Visit(
             etag=answer.headers.get("etag", kept[0]),
@@ -83,19 +91,23 @@ class _Crawler:
             return None
         return page.next_url
 
-    def crawl(self, journal: Journal, start: str) -> CrawlReport:
+    def crawl(self, journal: Journal, start: str) -> None:
         report, asked = CrawlReport(journal.hotel_id), set[str]()
+        self.reports.append(report)
         journal.pending |= journal.watched | {start: 1}
         while due := [u for u, n in journal.pending.items() if n <= self.max_pages]:
             if not (due := [url for url in due if url not in asked]):
                 break
-            if time.monotonic() > self.deadline:
-                report.is_cut_short = True
-                return report
             url = min(due, key=journal.pending.__getitem__)
             asked.add(url)
             try:
                 following = self.advance(journal, url, report)
+            except Postponed as error:  # the hotel keeps its place in the queue
+                report.is_out_of_time = isinstance(error, OutOfTime)
+                report.problems += [] if report.is_out_of_time else [error]
+                if report.answered:
+                    self.archive.save(journal)
+                return
             except FetchError as error:
                 report.problems.append(error)
                 if url == start:
@@ -112,15 +124,14 @@ class _Crawler:
                 self.archive.save(journal)
         else:
             journal.settled, journal.unsettled = journal.settled | journal.unsettled, set()
-        journal.checked_at, journal.problem = time.time(), " ".join(map(str, report.problems))
+        journal.checked_at = time.time()
         self.archive.save(journal)
-        return report
 
-    def crawl_host(self, hotels: list[tuple[str, str]]) -> list[CrawlReport]:
-        """The longest unvisited go first, and those that failed go last, so none starves."""
+    def crawl_host(self, hotels: list[tuple[str, str]]) -> None:
+        """The longest unvisited go first, so that none starves."""
         journals = [(self.archive.journal(hotel_id, url), url) for hotel_id, url in hotels]
-        journals.sort(key=lambda pair: (bool(pair[0].problem), pair[0].checked_at))
-        return [self.crawl(journal, url) for journal, url in journals]
+        for journal, url in sorted(journals, key=lambda pair: pair[0].checked_at):
+            self.crawl(journal, url)
 
 
 def crawl(
@@ -129,12 +140,14 @@ def crawl(
     settings: ReviewSettings,
     profiles: Sequence[Profile] = (),
     parser: str = "",
+    progress: Callable[[str], None] = lambda _: None,
 ) -> list[CrawlReport]:
-    """Store what is new at each (hotel id, URL), with hosts in parallel.
+    """Store what is new at each (hotel id, URL), with hosts in parallel, within the time budget.
 
     Args:
         parser: Names the parsing code and profiles. When it changes, unchanged pages are read
             again from the archive, in case they now show a next page.
+        progress: Is told how far the crawl has come, every few seconds.
     """
     by_host = defaultdict(list)
     for hotel_id, url in hotels:
@@ -145,11 +158,20 @@ def crawl(
         retries=settings.retries,
         max_bytes=settings.max_page_bytes,
         contact=settings.contact,
+        deadline=time.monotonic() + 60 * settings.max_crawl_minutes,
     )
-    deadline = time.monotonic() + 60 * settings.max_crawl_minutes
     with (
         ThreadPoolExecutor(MAX_HOSTS_AT_ONCE) as pool,
         PoliteClient([*by_host, *settings.extra_hosts], policy) as client,
     ):
-        crawler = _Crawler(client, archive, profiles, parser, settings.max_pages, deadline)
-        return [t for reports in pool.map(crawler.crawl_host, by_host.values()) for t in reports]
+        crawler = _Crawler(client, archive, profiles, parser, settings.max_pages)
+        hosts = [pool.submit(crawler.crawl_host, listed) for listed in by_host.values()]
+        while wait(hosts, PROGRESS_SECONDS).not_done:
+            pages = sum(report.answered for report in crawler.reports)
+            progress(
+                f"at hotel {len(crawler.reports):,} of {len(hotels):,}, {pages:,} pages fetched, "
+                f"at most {max(policy.deadline - time.monotonic(), 0):,.0f} seconds left"
+            )
+    for host in hosts:
+        host.result()
+    return sorted(crawler.reports, key=lambda report: report.hotel_id)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import date
 
 from stayrank.crawl.dating import date_spans
-from stayrank.crawl.page import FIRST_DAY, OPENING_LETTERS, Review, letters_of
+from stayrank.crawl.page import FIRST_DAY, OPENING_LETTERS, Review, letters_of, out_of_five
 from stayrank.crawl.reviewers import discloses, travel_category
 from stayrank.hashing import number_for
 
 MAX_REVIEWS_A_PAGE = 5_000
 _NUMBER = re.compile(r"-?\d{1,9}(?:[.,]\d+)?")
-_SCALE = re.compile(r"\d ?(?:/|out of|of) ?(\d{1,3})\b")
+_SCALE = re.compile(r"\d ?(?:/|out of|of) ?(\d{1,3})\b|\d ?%")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class ReviewFields:
     text: str = ""
     rating: str = ""
     best_rating: str = ""
+    worst_rating: str = ""
     date: str = ""
     author: str = ""
     location: str = ""
@@ -35,17 +36,19 @@ def number_in(text: str, lowest: float = 0, highest: float = 1_000) -> float | N
     return value if value is not None and lowest <= value <= highest else None
 
 
-def implied_best(ratings: Sequence[str]) -> int:
-    """The top of a scale that the page does not state."""
-    highest = max((number_in(rating) or 0 for rating in ratings), default=0)
-    return 5 if highest <= 5 else 10 if highest <= 10 else 100
+def states_scale(rating: str) -> bool:
+    """Whether a rating is written with its scale, as `8/10` and `80%` are."""
+    return bool(_SCALE.search(rating))
 
 
-def _out_of_five(written: ReviewFields) -> float | None:
+def _rating(written: ReviewFields) -> float | None:
     scale = _SCALE.search(written.rating)
-    best = number_in(scale[1] if scale else written.best_rating) or 5
-    rating = number_in(written.rating, highest=best)
-    return None if rating is None else round(5 * rating / best, 3)
+    best = number_in((scale[1] or "100") if scale else written.best_rating) or 5
+    worst = number_in(written.worst_rating, -best, best - 1)
+    rating = number_in(written.rating, worst or 0, best)
+    if rating is None or (rating == 0 and worst is None):
+        return None
+    return round(out_of_five(rating, best, worst), 3)
 
 
 def to_reviews(
@@ -56,7 +59,7 @@ def to_reviews(
     spans = date_spans([written.date for written in found], seen_on, order, language)
     reviews = []
     for written, span in zip(found, spans, strict=True):
-        rating = _out_of_five(written)
+        rating = _rating(written)
         earliest, latest = span if span and span[0] >= FIRST_DAY else (None, None)
         opening = letters_of(written.text)[:OPENING_LETTERS]
         review = Review(

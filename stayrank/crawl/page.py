@@ -2,16 +2,26 @@
 
 import datetime
 from dataclasses import dataclass, field
+from typing import Any
 
 from stayrank.hashing import number_for
 
 OPENING_LETTERS = 30
+MARKUP_LAYOUT = "schema.org"
 FIRST_DAY = datetime.date(1990, 1, 1)  # an earlier date is a placeholder
 
 
 def letters_of(text: str) -> str:
     """Keep only letters and digits, in lower case."""
     return "".join(filter(str.isalnum, text.casefold()))
+
+
+def out_of_five(rating: Any, best: float, worst: float | None) -> Any:
+    """Rescale a rating, or a series of them, to 1 + 4 (rating − worst) / (best − worst).
+
+    Where the bottom of the scale is not stated, it is 5 rating / best.
+    """
+    return 5 * rating / best if worst is None else 1 + 4 * (rating - worst) / (best - worst)
 
 
 @dataclass(frozen=True)

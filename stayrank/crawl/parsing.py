@@ -10,11 +10,13 @@ from w3lib.encoding import html_to_unicode
 
 from stayrank.crawl.archive import Archive, PageVersion
 from stayrank.crawl.fields import to_reviews
+from stayrank.crawl.markup import Markup
 from stayrank.crawl.page import Page, Review
 from stayrank.crawl.profiles import Pick, Profile, first_value, shipped_profiles
-from stayrank.crawl.schema_org import Markup
+from stayrank.crawl.schema_org import MarkedHotel
 
 _NEXT = Pick(select="link[rel~=next], a[rel~=next]", attribute="href")
+_CANONICAL = Pick(select="link[rel~=canonical]", attribute="href")
 _BASE = Pick(select="base", attribute="href")
 
 
@@ -43,7 +45,7 @@ def parse_page(
     The reviews come from whichever tells more; the hotel's facts from the profile, then the markup.
 
     Args:
-        url: Where it came from, for the link to the next page.
+        url: Where it came from, for the link to the next page and to tell which hotel it is about.
         charset: As the server stated it.
         seen_on: The day that relative dates count back from. Defaults to today.
         profiles: The user's own, which are tried before the shipped ones.
@@ -53,8 +55,9 @@ def parse_page(
     # The doctype keeps a body that looks like a URL or like XML from raising a warning.
     tree = BeautifulSoup(f"<!doctype html>{text}", "lxml", multi_valued_attributes=None)
     language = str(tree.html.get("lang", ""))[:2].lower() if tree.html else ""
-    markup = Markup(tree, text)
-    page = marked = markup.hotel()
+    title = " ".join(tag.get_text(" ") for tag in (tree.title, tree.h1) if tag)
+    markup = MarkedHotel(Markup(tree, text), title, [url, first_value([_CANONICAL], tree)])
+    page = marked = markup.facts()
     reviews = to_reviews(markup.reviews(), seen_on, None, language)
     if profile := next((p for p in [*profiles, *shipped_profiles()] if p.matches(tree)), None):
         page, written = profile.read(tree)
@@ -76,9 +79,11 @@ def parse_page(
 
 def parse_stored(
     archive: Archive, version: PageVersion, profiles: Sequence[Profile], url: str = ""
-) -> Page:
-    """Parse a stored page. One that defeats the parser has no reviews, and stops no other."""
-    body, seen_on = archive.body(version), version.seen_at.date()
+) -> Page | None:
+    """Parse a stored page, unless it has expired. One that defeats the parser has no reviews."""
+    if (body := archive.body(version)) is None:
+        return None
+    url, seen_on = url or version.address, version.seen_at.date()
     try:
         return parse_page(
             body, url=url, charset=version.charset, seen_on=seen_on, profiles=profiles

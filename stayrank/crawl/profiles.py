@@ -103,6 +103,7 @@ class ReviewPicks(Section):
     text: Picks
     rating: Picks = ()
     best_rating: float = 5
+    worst_rating: float | None = None
     date: Picks = ()
     date_order: Literal["day-first", "month-first"] | None = None
     author: Picks = ()
@@ -142,6 +143,7 @@ class Profile(Section):
                 "\n".join(_all(review.text, one)),
                 first_value(review.rating, one),
                 str(review.best_rating),
+                str(review.worst_rating),
                 first_value(review.date, one),
                 first_value(review.author, one),
                 first_value(review.location, one),

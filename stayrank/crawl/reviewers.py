@@ -13,7 +13,12 @@ _PURPOSES = {
     "romance": r"roman\w+|couples?|honeymoon|partner|spouse",
     "tourist": r"touris\w+|leisure|solo|alone|friends?|group|holiday|vacation|sightseeing",
 }
-_ROOM_TYPE = re.compile(r".*\b(?:room|suite|apartment|studio|bungalow|villa)\b.*")
+_BETWEEN_TAGS = re.compile(r"[\n;|•·]|[,/](?![^()]*\))| [-–] (?=\w+ (?:trip|travel))")
+_ROOM_TYPE = re.compile(
+    r"\b(?:(?:bed)?room|suite|apartment|studio|bungalow|villa|dormitory|bed|double|twin|triple"
+    r"|quadruple|king|queen)s?\b"
+)
+_TRIP = re.compile(r"\w+ (?:trip|travell?er)\b")
 NOBODY = (  # a pattern that both Python and Arrow read, for lower-case text
     r"[\s.,(?*_—–-]*(?:(?:an? )?"
     r"(?:(?:anonymous|verified|tripadvisor|hotels\.com|booking\.com|google|yelp) ?)*"
@@ -23,8 +28,12 @@ NOBODY = (  # a pattern that both Python and Arrow read, for lower-case text
 
 
 def travel_category(label: str) -> str | None:
-    """The category of a label such as `Traveled as a couple`. Each line may be a tag."""
-    label = _ROOM_TYPE.sub("", label[:500].lower().replace("_", " "))
+    """Give the category of a label such as `Traveled as a couple`, or of a list of tags.
+
+    A tag that names a room, such as `Family Suite`, says nothing of the trip.
+    """
+    tags = _BETWEEN_TAGS.split(label[:1_000].lower().replace("_", " "))
+    label = ", ".join(" ".join(_TRIP.findall(t)) if _ROOM_TYPE.search(t) else t for t in tags)
     named = (name for name, words in _PURPOSES.items() if re.search(rf"\b(?:{words})\b", label))
     return next(named, None)
 

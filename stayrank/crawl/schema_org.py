@@ -1,119 +1,134 @@
-"""Hotels and reviews in schema.org markup: JSON-LD and microdata."""
+"""The hotel that a page is about, and its reviews, among the businesses that the page marks up."""
 
-import json
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
+from collections.abc import Collection
+from dataclasses import replace
 
-from bs4 import Tag
-
-from stayrank.crawl.fields import ReviewFields, implied_best, number_in
-from stayrank.crawl.page import Page
-from stayrank.text.markup import strip_markup
-
-Node = dict[str, Any]
+from stayrank.crawl.fields import ReviewFields, number_in, states_scale
+from stayrank.crawl.markup import Markup, Node, is_a
+from stayrank.crawl.page import MARKUP_LAYOUT, Page
 
 _LODGING = re.compile(
-    r"Hotel|Motel|Hostel|Resort|BedAndBreakfast|Campground|VacationRental|LodgingBusiness"
+    r"Hotel|Motel|Hostel|(?:Ski)?Resort|BedAndBreakfast|Campground|VacationRental|LodgingBusiness"
 )
+_ROOM = re.compile(r"(?:Hotel)?Room|Suite|Apartment|House|Accommodation")
+_GENERIC = re.compile(r"LocalBusiness|Product|Place")  # types that sites also give a hotel
+_VAGUE = re.compile(r"Thing|Organization|Service")
+_RESTAURANT = re.compile(r"Restaurant|BarOrPub")  # an inn may call itself one
+_PAGE = re.compile(r"\w*Page|WebSite|ItemList|ListItem")
 _REVIEW = re.compile(r"(?:User|Critic)?Review")
-_BUSINESS = re.compile(r"LocalBusiness|Restaurant|Apartment|House|Accommodation|Product|Place")
+_LISTING = ("item", "itemListElement", "isSimilarTo", "isRelatedTo")
+_DETAILS = ("description", "amenityFeature", "starRating", "geo", "address")
+_ABSENT = re.compile(r"(?i)(?:.*[/:])?false|0(?:\.0*)?|n|no|none|(?:not |un)available")
 
 
-def _json_ld(tree: Tag) -> Iterator[Any]:
-    for script in (s.string or "" for s in tree("script", type=re.compile(r"ld\+json"))):
-        # Pages wrap it in CDATA or comments, and leave raw line breaks in its strings.
-        if start := re.search(r"\{|(?<!CDATA)\[\s*\{", script):
-            with suppress(ValueError, RecursionError):
-                yield json.JSONDecoder(strict=False).raw_decode(script, start.start())[0]
+def _words(name: str) -> str:
+    words = re.findall(r"\w+", name.casefold())
+    return " ".join(word for word in words if word not in ("the", "hotel"))
 
 
-def _microdata(html: str) -> list[Node]:
-    if not re.search(r"(?i)<\w[^<>]*\sitemscope", html):
-        return []
-    from extruct.w3cmicrodata import MicrodataExtractor  # slow to import
-
-    with suppress(ValueError, RecursionError):  # a broken link, or items that refer to each other
-        return MicrodataExtractor().extract(html.encode(errors="replace"))
-    return []
+def _address(url: str) -> str:
+    return re.sub(r"^\w+://(?:www\.)?|/?(?:#.*)?$", "", url[:2_000])
 
 
-def _nodes(items: list[Any]) -> Iterator[Node]:
-    """Every object in document order, with microdata reshaped in place to be like JSON-LD."""
-    waiting = items[::-1]
-    while waiting:
-        item = waiting.pop()
-        if isinstance(item, dict):
-            if isinstance(item.get("properties"), dict):
-                item.update(item.pop("properties"), **{"@type": item.get("type")})
-            yield item
-            item = list(item.values())
-        if isinstance(item, list):
-            waiting += item[::-1]
+class MarkedHotel:
+    """What a page's markup says of its own hotel.
 
+    Args:
+        title: The page's title and main heading.
+        urls: The page's own addresses, as far as they are known.
+    """
 
-def _many(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
+    def __init__(self, markup: Markup, title: str, urls: Collection[str]) -> None:
+        self._markup, self._text = markup, markup.text
+        self._title, self._urls = f" {_words(title[:1_000])} ", {*map(_address, urls)} - {""}
+        kinds = (_LODGING, _GENERIC, _ROOM, _RESTAURANT)
+        places = [node for node in markup.nodes if any(is_a(node, kind) for kind in kinds)]
+        self._others = {id(node) for node in places if self._is_mentioned_only(node)}
+        eligible = [n for n in places if id(n) not in self._others or any(self._is_pages_own(n))]
+        self._hotel = max(eligible, key=self._prominence, default={})
+        self._hotels_name, self._hotels_links = self._name(self._hotel), self._links(self._hotel)
+        self._parts = [self._hotel, *(n for n in places if n is not self._hotel and self._is_it(n))]
 
+    def _name(self, node: Node) -> str:
+        """Without what follows it, as in `Alder Hotel, Paris`."""
+        return _words(re.split(r"[,|(]", self._text(node, "name"))[0])
 
-def _is(node: Node, kinds: re.Pattern[str]) -> bool:
-    return any(kinds.fullmatch(re.split("[/:]", str(t))[-1]) for t in _many(node.get("@type")))
+    def _links(self, node: Node) -> set[str]:
+        return {self._text(node, path) for path in ("@id", "url")} - {""}
 
+    def _is_mentioned_only(self, node: Node) -> bool:
+        """Whether it is a restaurant, or appears only in a list or as a detail of some hotel."""
+        holders = [pair for pair in self._markup.holders(node) if pair[1] != "itemReviewed"]
+        is_aside = [name in _LISTING or is_a(holder, _LODGING) for holder, name in holders]
+        is_restaurant = is_a(node, _RESTAURANT) and not is_a(node, _LODGING)
+        return is_restaurant or (bool(is_aside) and all(is_aside))
 
-class Markup:
-    """One page's schema.org objects."""
+    def _is_pages_own(self, node: Node) -> tuple[bool, bool]:
+        """Whether it has the page's address, and whether the title names it."""
+        paths = ("@id", "url", "mainEntityOfPage", "mainEntityOfPage.@id")
+        addresses, name = {_address(self._text(node, path)) for path in paths}, self._name(node)
+        return bool(addresses & self._urls), bool(name) and f" {name} " in self._title
 
-    def __init__(self, tree: Tag, html: str) -> None:
-        nodes = list(_nodes([*_json_ld(tree), *_microdata(html)]))
-        self._by_id = {str(node["@id"]): node for node in nodes if "@id" in node and len(node) > 1}
-        places = [node for node in nodes if _is(node, _LODGING)]
-        places += [node for node in nodes if _is(node, _BUSINESS)]
-        self._hotel = max(places, key=lambda node: len(self._reviews_of(node)), default={})
-        # A page may also mark up nearby hotels, with reviews of their own.
-        name = self._text(self._hotel, "name")
-        others = [node for node in places if self._text(node, "name") not in ("", name)]
-        skipped = {id(review) for node in others for review in self._reviews_of(node)}
-        marked = [*self._reviews_of(self._hotel), *(n for n in nodes if _is(n, _REVIEW))]
-        self._reviews = list({id(n): n for n in marked if id(n) not in skipped}.values())
+    def _prominence(self, node: Node) -> tuple[int, ...]:
+        """Of equals, the first on the page is taken."""
+        has_address, is_in_title = self._is_pages_own(node)
+        held_as = [name for _, name in self._markup.holders(node)]
+        is_main = "mainEntityOfPage" in node or "mainEntity" in held_as or "about" in held_as
+        reviews = len(self._markup.values(node, "review")) + held_as.count("itemReviewed")
+        return (
+            id(node) not in self._others,
+            is_a(node, _LODGING),
+            has_address,
+            is_in_title and len(self._name(node)),
+            is_main,
+            sum(name in node for name in _DETAILS) + (reviews > 1),
+        )
 
-    def _values(self, node: Any, *path: str) -> list[Any]:
-        values = [node]
-        for name in path:
-            values = [v for one in values if isinstance(one, dict) for v in _many(one.get(name))]
-            values = [
-                self._by_id.get(str(v.get("@id")), v) if isinstance(v, dict) and len(v) == 1 else v
-                for v in values
-            ]
-        return values
+    def _is_it(self, node: Node) -> bool:
+        """Whether a node is the hotel, perhaps marked up a second time."""
+        if node is self._hotel:
+            return True
+        may_be = not node.get("@type") or any(is_a(node, k) for k in (_LODGING, _GENERIC, _VAGUE))
+        if not may_be or id(node) in self._others:
+            return False
+        if (name := self._name(node)) and self._hotels_name:
+            return name == self._hotels_name
+        links = self._links(node)
+        is_here = links & self._hotels_links or self._is_pages_own(node)[0]
+        return bool(is_here or not links or not self._hotels_links)
 
-    def _reviews_of(self, node: Node) -> list[Node]:
-        listed = self._values(node, "review") + self._values(node, "reviews")
-        return [review for review in listed if isinstance(review, dict)]
+    def _is_its_room(self, node: Node) -> bool:
+        owners = [holder for holder, name in self._markup.holders(node) if name == "containsPlace"]
+        owners += [n for n in self._markup.values(node, "containedInPlace") if isinstance(n, dict)]
+        return is_a(node, _ROOM) and any(map(self._is_it, owners))
 
-    def _text(self, node: Any, *paths: str) -> str:
-        """The first plain value at any of these dotted paths."""
-        for path in paths:
-            for value in self._values(node, *path.split(".")):
-                value = value.get("@value") if isinstance(value, dict) else value
-                if isinstance(value, str | int | float) and str(value).strip():
-                    return strip_markup(str(value).encode(errors="replace").decode()).strip()
-        return ""
+    def _is_its_review(self, node: Node) -> bool:
+        """`itemReviewed` decides; else what holds the review; else it is the page's."""
+        holders = self._markup.holders(node)
+        owners = [holder for holder, name in holders if name in ("review", "reviews")]
+        if not owners and not is_a(node, _REVIEW):
+            return False
+        named = [
+            one if isinstance(one, dict) else {"url" if re.search("^#|://", one) else "name": one}
+            for one in self._markup.values(node, "itemReviewed")
+            if one and isinstance(one, dict | str)
+        ]
+        subjects = named or owners or [holder for holder, _ in holders]
+        return any(self._is_it(n) or self._is_its_room(n) or is_a(n, _PAGE) for n in subjects)
 
     def reviews(self) -> list[ReviewFields]:
-        paths = ("reviewRating.ratingValue", "reviewRating", "ratingValue")
-        ratings = [self._text(review, *paths) for review in self._reviews]
-        overall = self._text(self._hotel, "aggregateRating.ratingValue")
-        best = self._text(self._hotel, "aggregateRating.bestRating")
-        best = best or str(implied_best([overall, *ratings]))
-        return [
+        """Give the hotel's reviews. A scale that is not stated ends at 5, if the ratings fit it."""
+        text = self._text
+        found = [
             ReviewFields(
-                self._text(review, "reviewBody", "description", "text"),
-                rating,
-                self._text(review, "reviewRating.bestRating", "bestRating") or best,
-                self._text(review, "datePublished", "dateCreated"),
-                self._text(review, "author.name", "author"),
-                self._text(
+                text=text(review, "reviewBody", "description", "text"),
+                rating=text(review, "reviewRating.ratingValue", "reviewRating", "ratingValue"),
+                best_rating=text(review, "reviewRating.bestRating", "bestRating"),
+                worst_rating=text(review, "reviewRating.worstRating", "worstRating"),
+                date=text(review, "datePublished", "dateCreated"),
+                author=text(review, "author.name", "author"),
+                location=text(
                     review,
                     "author.homeLocation.name",
                     "author.homeLocation",
@@ -121,25 +136,39 @@ class Markup:
                     "author.address.addressCountry",
                     "author.address",
                 ),
-                self._text(review, "audience.audienceType", "keywords"),
+                purpose="\n".join(
+                    text({"tag": tag}, "tag")
+                    for path in ("audience.audienceType", "keywords")
+                    for tag in self._markup.values(review, path)
+                ),
             )
-            for review, rating in zip(self._reviews, ratings, strict=True)
+            for review in filter(self._is_its_review, self._markup.nodes)
         ]
+        unscaled = [
+            one.rating for one in found if not (one.best_rating or states_scale(one.rating))
+        ]
+        highest = max((number_in(rating) or 0 for rating in unscaled), default=0)
+        best = "5" if highest <= 5 else "10" if highest <= 10 else "100"
+        return [replace(one, best_rating=one.best_rating or best) for one in found]
 
-    def hotel(self) -> Page:
-        hotel = self._hotel
-        features = self._values(hotel, "amenityFeature")
-        features += self._values(hotel, "containsPlace", "amenityFeature")
+    def facts(self) -> Page:
+        """Give the hotel's description, class, amenities and position."""
+
+        def fact(*paths: str) -> str:
+            return next(filter(None, (self._text(part, *paths) for part in self._parts)), "")
+
+        places = [*self._parts, *filter(self._is_its_room, self._markup.nodes)]
         amenities = [
             self._text({"feature": feature}, "feature.name", "feature")
-            for feature in features
-            if not self._text(feature, "value").lower().endswith("false")
+            for place in places
+            for feature in self._markup.values(place, "amenityFeature")
+            if not _ABSENT.fullmatch(self._text(feature, "value"))
         ]
         return Page(
-            "schema.org",
-            description=self._text(hotel, "description") or None,
-            stars=number_in(self._text(hotel, "starRating.ratingValue", "starRating"), 1, 7),
+            MARKUP_LAYOUT,
+            description=fact("description") or None,
+            stars=number_in(fact("starRating.ratingValue", "starRating"), 1, 7),
             amenities=amenities,
-            latitude=number_in(self._text(hotel, "geo.latitude", "latitude"), -90, 90),
-            longitude=number_in(self._text(hotel, "geo.longitude", "longitude"), -180, 180),
+            latitude=number_in(fact("geo.latitude", "latitude"), -90, 90),
+            longitude=number_in(fact("geo.longitude", "longitude"), -180, 180),
         )

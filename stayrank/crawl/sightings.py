@@ -1,14 +1,16 @@
 """From stored pages to tables: each page's facts, and each review once."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 
 import pandas as pd
 
 from stayrank.crawl.archive import Archive, Journal
-from stayrank.crawl.page import FIRST_DAY, letters_of
+from stayrank.crawl.page import FIRST_DAY, MARKUP_LAYOUT, Page, letters_of
 from stayrank.crawl.parsing import parse_stored
 from stayrank.crawl.profiles import Profile
+from stayrank.markets.keys import fold_city, unfold_city
 from stayrank.schemas import Table
 from stayrank.schemas.reviews import PAGE_FACTS, PAGE_REVIEWS, PAGES
 
@@ -29,22 +31,26 @@ def read_pages(
 ) -> tuple[pd.DataFrame, pd.DataFrame, int]:
     """Bring `pages` and `page_reviews` up to date with the journals, and count the pages parsed.
 
-    With `again`, pages already in the tables are parsed too. One that then gives no review keeps
-    those that it gave before.
+    With `again`, pages already in the tables are parsed too, unless they have expired. One that a
+    site profile read, and that then gives no review, keeps those that it gave before.
     """
     earlier = {(r["source_id"], r["version"], r["page_id"]): r for r in pages.to_dict("records")}
     rows: list[dict[str, object]] = []
     found: list[dict[str, object]] = []
-    parsed = 0
+    parsed, replaced = 0, []
     for journal in journals:
         source = {"source_id": journal.source_id, "hotel_id": journal.hotel_id}
         for number, version in enumerate(journal.versions):
             before = earlier.get((journal.source_id, number, version.page_id), {})
-            if before and not again:
+            page = parse_stored(archive, version, profiles) if again or not before else None
+            if before and not page:
                 rows.append(before)
                 continue
-            page = parse_stored(archive, version, profiles)
-            parsed += 1
+            page, parsed = page or Page("expired"), parsed + 1
+            if page.reviews or before.get("layout") == page.layout == MARKUP_LAYOUT:
+                replaced += [(journal.source_id, version.page_id)] if before else []
+            elif before:
+                page = replace(page, layout=before["layout"])
             counts = {
                 "version": number,
                 "reviews": len(page.reviews),
@@ -60,8 +66,7 @@ def read_pages(
                 found.append(vars(review) | source | span | {"page_id": version.page_id})
     pages, fresh = _frame(PAGES, rows), _frame(PAGE_REVIEWS, found)
     kept = sightings[sightings["source_id"].isin(pages["source_id"])]
-    if again:
-        kept = kept[~kept.set_index(_PAGE).index.isin(fresh.set_index(_PAGE).index)]
+    kept = kept[~kept.set_index(_PAGE).index.isin(replaced)]
     sightings = pd.concat([kept, fresh.assign(text=fresh["text"].replace("", None))])
     wording = ["source_id", "likeness", "earliest", "date", "text"]
     return pages, sightings.drop_duplicates(wording, ignore_index=True), parsed
@@ -81,16 +86,18 @@ def emptied_pages(pages: pd.DataFrame) -> pd.DataFrame:
 
 def hotel_facts(pages: pd.DataFrame) -> pd.DataFrame:
     """The last value that each hotel's pages gave for each fact."""
-    ordered = pages.sort_values(["seen_at", "address", "version"])[PAGE_FACTS.names]
-    return ordered.groupby("hotel_id", as_index=False).last()
+    ordered = fold_city(pages).sort_values(["seen_at", "address", "version"])[PAGE_FACTS.names]
+    return unfold_city(ordered.groupby("hotel_id", as_index=False).last())
 
 
-def merge_sightings(sightings: pd.DataFrame) -> pd.DataFrame:
-    """Each review once, with its fullest text and its earliest sure date.
+def merge_sightings(sightings: pd.DataFrame, pages: pd.DataFrame) -> pd.DataFrame:
+    """Give each review of these pages once, with its fullest text and its earliest sure date.
 
     Sightings are of one review when they are alike, their spans of days overlap, and one's text
     starts with the other's.
     """
+    sources = pages.drop_duplicates("source_id")[["source_id", "city"]]
+    sightings = fold_city(sightings.merge(sources, on="source_id", validate="m:1"))
     alike = ["hotel_id", "likeness"]
     is_repeated = sightings.duplicated(alike, keep=False)
     merged: list[dict] = []
@@ -98,7 +105,8 @@ def merge_sightings(sightings: pd.DataFrame) -> pd.DataFrame:
         row["letters"] = letters_of(row["text"]) if isinstance(row["text"], str) else ""
         if not _absorb(row, merged):
             merged.append(row)
-    return pd.concat([sightings[~is_repeated], _frame(PAGE_REVIEWS, merged)], ignore_index=True)
+    parts = [sightings[~is_repeated], _frame(PAGE_REVIEWS, merged)]
+    return unfold_city(pd.concat(parts, ignore_index=True))
 
 
 def _absorb(row: dict, merged: list[dict]) -> bool:

@@ -9,7 +9,6 @@ from stayrank.geo.distances import in_space
 
 PAIR = ["longitude", "latitude"]
 _SAME_CITY_METRES = 100_000
-_SAME_HOTEL_METRES = 1_000
 
 
 def _is_on_earth(pairs: np.ndarray) -> np.ndarray:
@@ -23,12 +22,14 @@ def _medians(positions: np.ndarray, by: pd.Series) -> np.ndarray:
 
 
 def locate(sources: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """The `hotel_places` table, from frames of `hotel_id`, `city`, `latitude` and `longitude`.
+    """Make `hotel_places` from frames of `hotel_id`, `city`, `latitude` and `longitude`.
 
     A hotel's first usable pair wins. A pair is turned round if its latitude is beyond a pole, or
     if that brings the hotel home to the rest of its city.
     """
     given = pd.concat(sources, ignore_index=True)
+    cities = given["city"].str.casefold().groupby(given["hotel_id"]).transform("nunique")
+    given = given[given["city"].notna() | (cities < 2)].reset_index(drop=True)  # else whose is it?
     city = given["city"].fillna(given.groupby("hotel_id")["city"].transform("first"))
     town = city.str.casefold()
     pairs = given[PAIR].to_numpy(float)
@@ -50,13 +51,5 @@ def locate(sources: Sequence[pd.DataFrame]) -> pd.DataFrame:
     )
     rank = np.select([is_good | turned, problem != "no coordinates"], [0, 1], 2)
     places = places.iloc[np.argsort(rank, kind="stable")].drop_duplicates(["hotel_id", "town"])
-
-    # Features are keyed by id alone, so one city's hotel must not lend its own to another's.
-    positions = in_space(places[PAIR].to_numpy())
-    apart = np.linalg.norm(positions - _medians(positions, places["hotel_id"]), axis=1)
-    differs = places["hotel_id"].duplicated(keep=False) & ~(apart <= _SAME_HOTEL_METRES)
-    shared = places["hotel_id"].isin(places["hotel_id"][differs])
-    places.loc[shared, [*PAIR, "city"]] = np.nan
-    places.loc[shared, "problem"] = "hotels of several cities share this id"
     places["problem"] = places["problem"].mask(places["problem"] == "")
-    return places.drop_duplicates("hotel_id").drop(columns="town").reset_index(drop=True)
+    return places.drop(columns="town").reset_index(drop=True)

@@ -23,6 +23,7 @@ def _text(name: str, *aliases: str) -> Column:
 
 _COLUMNS = (
     Column("hotel_id", "id", "", aliases=("Input.hotel_id",)),
+    Column("city", "label", "", nullable=True, aliases=("Input.city",)),
     Column("worker", "label", "", nullable=True, aliases=("worker_id",)),
     _text("feature", "Input.feature", "question"),
     _text("answer", "Answer.answer", "label", "vote"),
@@ -77,7 +78,7 @@ def read_votes(source: Source) -> Reading:
     for name in NEARBY:
         answer, bad = parse_column(_answers(rows, name, packed), _FLAG, None, None, "UTC")
         problems[f"{name} is not yes or no"] = pd.Series(rows.index.isin(bad.index), rows.index)
-        votes.append(rows[["hotel_id", "worker"]].assign(feature=name, answer=answer))
+        votes.append(rows[["hotel_id", "city", "worker"]].assign(feature=name, answer=answer))
     for reason, is_bad in problems.items():
         reading = reading.reject(is_bad.reindex(reading.rows.index, fill_value=False), reason)
     reading.require_enough(source, "sources.votes")
@@ -86,7 +87,7 @@ def read_votes(source: Source) -> Reading:
     if long.empty:
         remedy = f"Put yes or no under any of {', '.join(NEARBY)}, or set [sources.votes.columns]."
         raise InputError("The table of votes has no answers.", remedy, source.path)
-    repeats = long.duplicated(["hotel_id", "worker", "feature"], keep="last")
+    repeats = long.duplicated(["hotel_id", "city", "worker", "feature"], keep="last")
     long = long[~repeats | long["worker"].isna()]
     return replace(
         reading,

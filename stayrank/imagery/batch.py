@@ -14,6 +14,7 @@ from stayrank.imagery.images import SIDE, BadImage
 from stayrank.imagery.providers import Provider, Unavailable
 from stayrank.imagery.training import shuffled
 from stayrank.imagery.views import Cutter, View, views_of
+from stayrank.markets.keys import unfold_city
 from stayrank.quoting import for_spreadsheet
 from stayrank.saving import save_file
 from stayrank.schemas.location import SEEN_FROM_ABOVE
@@ -85,7 +86,8 @@ def write_batch(
             rows.append((hotel.hotel_id, prefix + name, round(hotel.doubt, 3)))
     if not rows:
         raise InputError("No hotel with an image is left to label.", "See the tile_views table.")
-    batch = pd.DataFrame(rows, columns=["hotel_id", "image", "doubt"])
-    blank = batch[["hotel_id", "image"]].assign(**dict.fromkeys(SEEN_FROM_ABOVE, ""))
+    batch = unfold_city(pd.DataFrame(rows, columns=["hotel_id", "image", "doubt"]))
+    batch = batch.dropna(axis="columns", how="all")
+    blank = batch.drop(columns="doubt").assign(**dict.fromkeys(SEEN_FROM_ABOVE, ""))
     save_file(folder / "batch.csv", for_spreadsheet(blank).to_csv(index=False).encode())
     return batch

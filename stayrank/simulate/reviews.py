@@ -132,6 +132,7 @@ def provide(world: World, folder: Path) -> Iterator[tuple[str, str]]:
     write_site(world, simulate_reviews(world, REVIEWS_A_HOTEL * len(world.hotels)), site)
     with serve_folder(site) as address:
         yield (
-            f'[reviews]\nurl_template = "{address}/{{hotel_id}}/1.html"\ndelay_seconds = 0\n',
+            "[reviews]\ncrawl = true\ndelay_seconds = 0\n"
+            f'url_template = "{address}/{{hotel_id}}/1.html"\n',
             '[sources.pages]\npath = "pages"\n',
         )

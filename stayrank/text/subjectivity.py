@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 from scipy import sparse, special
 
 from stayrank.errors import ModelError
+from stayrank.folds import deal_folds
 from stayrank.text.splitting import split_texts
 
 ORDER = 4
@@ -110,15 +111,14 @@ class SubjectivityClassifier:
         cls, sentences: Sequence[str], is_subjective: np.ndarray, documents: np.ndarray
     ) -> Self:
         """Learn from labelled sentences. Scores of held-out documents set the calibration."""
-        labels, folds = np.asarray(is_subjective, bool), np.zeros(len(sentences), int)
+        labels = np.asarray(is_subjective, bool)
         for label in (False, True):
-            numbers, distinct = pd.factorize(documents[labels == label])
-            if len(distinct) < FOLDS:
+            if len(np.unique(documents[labels == label])) < FOLDS:
                 kind = "reviews" if label else "descriptions"
                 raise ModelError(
                     f"Subjectivity needs {FOLDS} different English {kind}.", "Add more."
                 )
-            folds[labels == label] = numbers % FOLDS
+        folds = deal_folds(labels, documents, FOLDS)
         counts, grams = _count(pa.array(sentences, pa.string()))
         held_out = np.zeros(len(labels))
         for fold in range(FOLDS):

@@ -2,6 +2,7 @@ import gzip
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from email.utils import formatdate
 
@@ -9,7 +10,15 @@ import numpy as np
 import pytest
 from review_site import review_site
 
-from stayrank.web import MAX_FAILURES_IN_A_ROW, FetchError, FetchPolicy, PoliteClient
+from stayrank.web import (
+    MAX_FAILURES_IN_A_ROW,
+    MAX_ROBOTS_BYTES,
+    FetchError,
+    FetchPolicy,
+    OutOfTime,
+    PoliteClient,
+    Postponed,
+)
 
 QUICK = FetchPolicy(delay=0, retries=2, backoff=0.05, max_bytes=10_000, contact="ops@example.org")
 
@@ -89,6 +98,57 @@ def test_nothing_is_fetched_while_robots_txt_fails(site, client):
     with pytest.raises(FetchError, match="rules cannot be read"):
         client.get(f"{site.url}/a")
     assert not site.times("/a")
+
+
+RULES = b"User-agent: *\nDisallow: /b\n"
+PADDING = b"# padding\n" * (MAX_ROBOTS_BYTES // 5)
+
+
+@pytest.mark.parametrize(
+    ("answer", "allows_b"),
+    [
+        (204, True),
+        ((302, {"Location": "/robots.txt"}, b""), True),
+        ("elsewhere", False),
+        (RULES + PADDING + b"Disallow: /a", False),
+        ((200, {"Content-Encoding": "gzip"}, gzip.compress(RULES + PADDING)), False),
+        (b"User-agent: stay\nUser-agent: rank\nDisallow: /\n" + RULES, False),
+        (b"User-agent: *\rDisallow: /\r\rUSER-AGENT: StayRank/1.0\rDisallow: /b", False),
+    ],
+    ids=["empty", "loop", "other host", "long", "long and packed", "other agents", "our group"],
+)
+def test_robots_txt_is_read_as_rfc_9309_says(site, client, answer, allows_b):
+    with review_site() as other:
+        other.paths["/rules"] = RULES
+        moved = (301, {"Location": f"{other.url}/rules"}, b"")
+        site.paths = {"/robots.txt": moved if answer == "elsewhere" else answer}
+        site.paths |= {"/a": b"page", "/b": b"page"}
+        assert client.get(f"{site.url}/a").body == b"page"
+    with nullcontext() if allows_b else pytest.raises(FetchError, match="forbids"):
+        client.get(f"{site.url}/b")
+
+
+@pytest.mark.parametrize("status", [507, 520, 524])
+def test_any_passing_server_error_is_retried(site, client, status):
+    site.paths["/a"] = [status, b"page"]
+    assert client.get(f"{site.url}/a").body == b"page"
+
+
+@pytest.mark.parametrize(("headers", "tries"), [({}, 3), ({"Retry-After": "100"}, 1)])
+def test_a_host_that_keeps_answering_429_is_left_alone(site, client, headers, tries):
+    site.paths["/a"] = (429, headers, b"")
+    with pytest.raises(FetchError):
+        client.get(f"{site.url}/a")
+    with pytest.raises(Postponed):
+        client.get(f"{site.url}/b")
+    assert len(site.log) == 1 + tries
+
+
+def test_no_wait_is_begun_that_would_pass_the_deadline(site):
+    site.paths = {"/robots.txt": b"User-agent: *\nCrawl-delay: 9000", "/a": b"page"}
+    policy = replace(QUICK, deadline=time.monotonic() + 600)
+    with PoliteClient([site.url], policy) as client, pytest.raises(OutOfTime):
+        client.get(f"{site.url}/a")
 
 
 def test_threads_share_the_crawl_delay(site, client):

@@ -1,15 +1,20 @@
+import gzip
+import json
+import logging
 import os
 import time
-from datetime import datetime
-from threading import Barrier
+from datetime import UTC, datetime, timedelta
+from threading import Barrier, Event
 
 import pandas as pd
 import pytest
 from review_site import gather, page_of, project, review_site
 
+from stayrank.crawl import crawler
 from stayrank.crawl.archive import Archive
 from stayrank.lake import Lake
 from stayrank.schemas.reviews import PAGE_FACTS, REVIEWS
+from stayrank.tasks.pages import crawl_pages, expire_pages
 
 
 @pytest.fixture
@@ -85,7 +90,9 @@ def test_later_crawls_download_only_what_is_new(site, tmp_path):
     settings = project(tmp_path, hotels(site, "a"))
     gather(settings)
     site.bodies.clear()
-    assert [o.status for o in gather(settings)] == ["unchanged"] * 2 + ["skipped", "unchanged"]
+    assert [o.status for o in gather(settings)] == ["unchanged"] * 2 + ["skipped"] + [
+        "unchanged"
+    ] * 2
     assert site.bodies == []
     site.list_reviews("a", [1, *range(15, 1, -1)])  # the oldest is now pinned to the top
     assert gather(settings)[1].rows_in == 2
@@ -180,3 +187,115 @@ def test_saved_pages_show_each_review_once_and_no_name(tmp_path):
     (tmp_path / "saved/8.html").unlink()
     gather(settings)
     assert set(reviews(settings)["hotel_id"]) == {"007"}
+
+
+def test_only_the_settings_start_a_crawl_and_what_it_found_stays(site, tmp_path):
+    site.list_reviews("a", [1])
+    assert gather(project(tmp_path, hotels(site, "a"), crawl=None))[0].status == "skipped"
+    with review_site() as named:
+        named.list_reviews("b", [2])
+        listed = pd.concat([hotels(site, "a"), pd.DataFrame({"hotel_id": ["b"]})])
+        template = f"{named.url}/{{hotel_id}}/1"
+        gather(settings := project(tmp_path, listed, crawl=None, url_template=template))
+    assert numbers(settings) == [2] and not site.log
+
+    gather(project(tmp_path, hotels(site, "a")))
+    site.log.clear()
+    parsed = gather(project(tmp_path, hotels(site, "a"), crawl=None))[1]
+    assert numbers(settings) == [1] and not site.log
+    assert "reviews.crawl = true" in parsed.notes[0]
+
+
+def test_a_crawl_out_of_time_shows_progress_and_resumes(site, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(crawler, "PROGRESS_SECONDS", 0.2)
+    caplog.set_level(logging.INFO, "stayrank")
+    site.list_reviews("a", [1])
+    site.list_reviews("b", range(7, 1, -1))
+    site.list_reviews("c", [8])
+    page, over = site.paths["/b/2"], Event()
+    site.paths["/b/2"] = [lambda _: over.wait(60), page]
+    settings = project(tmp_path, hotels(site, *"abc"), max_crawl_minutes=0.05)
+    crawled = gather(settings)[0]
+    over.set()
+    assert crawled.is_good and "2 hotels wait for the next run" in crawled.notes[0]
+    assert "at hotel 2 of 3, 2 pages fetched" in caplog.text
+    assert numbers(settings) == [1, 5, 6, 7]
+    site.log.clear()
+    gather(project(tmp_path, hotels(site, *"abc")))
+    assert [path for path, *_ in site.log] == ["/robots.txt", "/b/1", "/b/2", "/c/1", "/a/1"]
+    assert numbers(settings) == list(range(1, 9))
+
+
+def test_hotels_that_a_429_kept_waiting_go_first_next_time(site, tmp_path):
+    settings, refusal = project(tmp_path, hotels(site, *"abc")), (429, {"Retry-After": "100"}, b"")
+
+    def one_a_night(handler):
+        is_first = len(site.log) == 2
+        handler.send(page_of([ord(handler.path[1])]) if is_first else refusal)
+
+    site.paths = {f"/{name}/1": one_a_night for name in "abc"}
+    for _ in range(3):
+        site.log.clear()
+        gather(settings)
+    assert list(reviews(settings)["hotel_id"]) == [*"abc"]
+
+
+def lake_text(folder):
+    readers = {
+        ".parquet": lambda file: pd.read_parquet(file).to_csv(),
+        ".gz": lambda file: gzip.decompress(file.read_bytes()).decode(),
+    }
+    files = [file for file in (folder / "data_lake").rglob("*") if file.is_file()]
+    return "".join(readers.get(f.suffix, lambda f: str(f.read_bytes()))(f) for f in files)
+
+
+def age(folder, days):
+    for file in (folder / "data_lake/crawl_journals").iterdir():
+        journal = json.loads(file.read_text())
+        for version in journal["versions"]:
+            version["seen_at"] = str(datetime.now(UTC) - timedelta(days))
+        file.write_text(json.dumps(journal))
+
+
+def test_pages_expire_with_their_names_and_the_reviews_stay(site, tmp_path):
+    signed = {"reviewBody": "Stay 1 was good.", "datePublished": "2024-01-02", "author": "Tester"}
+    site.paths = {"/a/1": page_of([signed], starRating=3), "/gone/1": page_of([signed])}
+    (tmp_path / "saved").mkdir()
+    (tmp_path / "saved/b.html").write_bytes(page_of([signed], "saved"))
+    sources = {"pages": {"path": "saved"}}
+    gather(project(tmp_path, hotels(site, "a", "gone"), sources))
+    settings = project(tmp_path, hotels(site, "a"), sources)
+    for days, is_named in ((29, True), (31, False)):
+        age(tmp_path, days)
+        gather(settings)
+        assert ("Tester" in lake_text(tmp_path)) == is_named
+        assert list(reviews(settings)["hotel_id"]) == ["a", "b"]
+
+    (tmp_path / "new.toml").write_text('match = "q"\n[review]\neach = "q"\ntext = "q"')
+    back = hotels(site, "a", "gone")
+    gather(project(tmp_path, back, sources, profiles="new.toml", crawl=False))
+    assert list(reviews(settings)["hotel_id"]) == ["a", "b", "gone"]
+    assert Lake(settings.lake).read(PAGE_FACTS)["stars"][0] == 3
+
+    site.bodies.clear()  # a new parser needs the pages again
+    gather(project(tmp_path, back, sources, profiles="new.toml", keep_pages_days=0))
+    assert len(site.bodies) == 2 and "Tester" not in lake_text(tmp_path)
+    assert list(reviews(settings)["hotel_id"]) == ["a", "b", "gone"]
+
+
+def test_a_page_does_not_expire_before_it_is_read(site, tmp_path):
+    site.list_reviews("a", [1])
+    settings = project(tmp_path, hotels(site, "a"), keep_pages_days=0)
+    for stage in (crawl_pages, expire_pages):
+        stage.fn(settings)
+    gather(settings)
+    assert numbers(settings) == [1]
+
+
+def test_pages_of_a_shared_id_stay_with_their_city(site, tmp_path):
+    site.paths = {"/a/1": page_of([1], starRating=2), "/b/1": page_of([1, 2], starRating=5)}
+    listed = hotels(site, "a", "b").assign(hotel_id="7", city=["Nice", "Suva"])
+    gather(settings := project(tmp_path, listed))
+    assert reviews(settings)["city"].value_counts().to_dict() == {"Nice": 1, "Suva": 2}
+    facts = Lake(settings.lake).read(PAGE_FACTS)
+    assert facts.set_index("city")["stars"].to_dict() == {"Nice": 2, "Suva": 5}

@@ -173,6 +173,21 @@ def test_a_rough_date_is_its_last_possible_day(text, latest):
     assert (span and str(span[1])) == latest
 
 
+@pytest.mark.parametrize(
+    ("tags", "purpose"),
+    [
+        ("[' Business trip ', ' Solo traveler ', ' Garden Twin Room ']", "business"),
+        ("Leisure trip; Couple; Family Suite", "romance"),
+        ("Leisure trip | Group | Business Double", "tourist"),
+        ("Double Room (2 Adults, 1 Child), Solo traveler", "tourist"),
+        ("Business trip Family Room Stayed 2 nights", "business"),
+        ("Family Room", None),
+    ],
+)
+def test_a_room_type_among_tags_neither_gives_nor_hides_a_purpose(tags, purpose):
+    assert travel_category(tags) == purpose
+
+
 def test_purposes_and_disclosure():
     labels = [
         "Traveled as a couple",

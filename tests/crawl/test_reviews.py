@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from review_site import gather, page_of, project
@@ -15,6 +17,7 @@ from stayrank.simulate.world import Scenario, simulate
 from stayrank.tasks.review_text import score_reviews, train_subjectivity, write_review_features
 from stayrank.tasks.sources import SOURCE_STAGES
 
+CASES = Path(__file__).with_name("cases")
 WORLD = simulate(Scenario(cities=1, hotels=16))
 TABLE = {"reviews": {"path": "reviews.csv"}}
 
@@ -78,6 +81,49 @@ def test_an_unusable_table_says_what_to_set(tmp_path, text, message):
     (tmp_path / "reviews.csv").write_text(text)
     with pytest.raises(InputError, match=message):
         gather(project(tmp_path, sources=TABLE))
+
+
+def test_a_room_type_among_the_tags_leaves_the_purpose():
+    path = str(CASES / "trip-tags-with-room.csv")
+    rows = read_reviews(ReviewTable(path=path, columns={"purpose": "Tags"})).rows
+    assert rows["purpose"].value_counts().to_dict() == {"business": 8, "romance": 8, "tourist": 8}
+
+
+def test_a_rating_of_zero_is_none_unless_the_scale_starts_there():
+    path = str(CASES / "zero-means-unrated.csv")
+    reading = read_reviews(ReviewTable(path=path))
+    assert len(reading.rows) == 24
+    assert reading.rows.groupby("hotel_id")["rating"].mean()["Alder"] == 4
+    assert "rating of 0" in reading.notes[0]
+    rated = read_reviews(ReviewTable(path=path, worst_rating=0))
+    assert set(rated.rows["rating"].round(1)) == {1, 4.2} and not rated.notes
+
+
+def test_what_was_liked_and_disliked_is_one_text(tmp_path):
+    rows = read(
+        tmp_path,
+        "hotel_id,date,Negative_Review,Loved\n"
+        "1,2024-01-01,Thin walls.,Good beds.\n"
+        "1,2024-01-02,No Negative,Good beds.\n"
+        "1,2024-01-03,Thin walls.,\n",
+        columns={"liked": "Loved"},
+    ).rows
+    assert list(rows["text"]) == ["Good beds.\nThin walls.", "Good beds.", "Thin walls."]
+
+
+def test_hotels_of_two_cities_that_share_an_id_each_keep_their_reviews(tmp_path):
+    (tmp_path / "reviews.csv").write_text(
+        "hotel_id,city,date,rating\n"
+        "7,nice,2024-01-01,5\n7,Suva,2024-01-01,5\n7,Suva,2024-01-02,1\n7,,2024-01-03,1\n"
+        "8,Nice,2024-01-01,4\n8,,2024-01-02,3\n8,Nizza,2024-01-03,2\n8,Suva,2024-01-04,1\n"
+    )
+    hotels = pd.DataFrame({"hotel_id": [*"7778"], "city": ["Nice", "Suva", "Oslo", "Nice"]})
+    notes = run(settings := project(tmp_path, hotels, TABLE))[2].notes
+    assert "8\u00a0in\u00a0Suva" in notes[0] and "Give such reviews a `city`" in notes[1]
+    last = features(settings).fillna({"city": ""}).groupby(["hotel_id", "city"]).last()
+    own = last.loc[[("7", "Nice"), ("7", "Suva"), ("7", "Oslo"), ("8", "")]]
+    assert list(own["review_count"]) == [1, 2, 0, 3]
+    assert list(own["review_rating"].dropna()) == [5, 3, 3]
 
 
 def test_real_tables():

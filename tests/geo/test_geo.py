@@ -82,6 +82,8 @@ def test_coordinates_are_mended_or_reported():
     ]
     given = pd.DataFrame(rows, columns=["hotel_id", "city", "latitude", "longitude"])
     places = locate([given]).set_index("hotel_id")
+    assert places.loc["twice", "latitude"].tolist() == [43.7, -18.1]
+    places = places.drop("twice")
     assert places["latitude"].dropna().to_dict() == dict.fromkeys(["ok0", "ok1", "ok2"], 43.7) | {
         "swapped": 43.71,
         "beyond": 1.3,
@@ -96,7 +98,6 @@ def test_coordinates_are_mended_or_reported():
         "range": "range",
         "typo": "range",
         "none": "coordinates",
-        "twice": "id",
     }
 
 

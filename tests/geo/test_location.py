@@ -1,6 +1,5 @@
 import json
 import shutil
-from datetime import timedelta
 from unittest.mock import Mock
 
 import pandas as pd
@@ -114,7 +113,7 @@ def test_a_batch_goes_out_least_certain_first_and_comes_back_as_votes(folder):
     assert [(row["beach"], row["beach_source"]) for row in json.loads(shown)] == [(1, "votes")]
 
 
-def test_coordinates_come_from_hotels_then_known_bookings_then_pages(tmp_path):
+def test_coordinates_come_from_hotels_then_the_latest_booking_then_pages(tmp_path):
     (tmp_path / "votes.csv").write_text("hotel_id,beach\na,yes\n")
     listed = {"hotel_id": ["a", "c"], "latitude": [10.1, None], "longitude": [20.0, None]}
     settings, lake = project(tmp_path, listed, votes={"path": "votes.csv"})
@@ -124,10 +123,36 @@ def test_coordinates_come_from_hotels_then_known_bookings_then_pages(tmp_path):
         BOOKINGS, booked.assign(city="X", longitude=20, price=9, check_in=days, booked_on=days)
     )
     lake.write(PAGE_FACTS, pd.DataFrame({"hotel_id": [*"acz"], "latitude": 10.6, "longitude": 20}))
-    for later, latitude in enumerate([10.4, 10.5]):
-        run_location(settings, days[-1].date() + timedelta(days=later))
-        assert lake.read(HOTEL_PLACES)["latitude"].tolist() == [10.1, latitude, 10.6]
+    run_location(settings)
+    assert lake.read(HOTEL_PLACES)["latitude"].tolist() == [10.1, 10.5, 10.6]
     assert run_location(settings)["locate hotels"].status == "unchanged"
+
+
+def test_hotels_of_two_cities_that_share_an_id_each_keep_their_location(tmp_path):
+    hotels = pd.DataFrame(
+        [
+            ("7", "Nice", 43.7, 7.2, "a"),
+            ("7", "Suva", -18.1, 178.4, "b"),
+            ("8", "Nice", 43.8, 7.2, "b"),
+        ],
+        columns=["hotel_id", "city", "latitude", "longitude", "ward"],
+    )
+    (tmp_path / "XX.txt").write_text(
+        f"1\t\t\t\t43.7\t7.2\tT\tBCH{TABS}\n1\t\t\t\t-18.1\t178.4\tT\tHTL{TABS}\n"
+    )
+    (tmp_path / "votes.csv").write_text(
+        "hotel_id,city,downtown\n7,SUVA,yes\n7,Nice,no\n7,,yes\n8,,yes\n8,Suva,no\n"
+    )
+    (tmp_path / "crime.csv").write_text("hotel_id,city,area,rate\n7,nice,,1\n,,b,2\n")
+    sources = {"votes": {"path": "votes.csv"}, "geonames": {"path": "XX.txt"}}
+    settings, lake = project(tmp_path, hotels, crime={"path": "crime.csv", "by": "ward"}, **sources)
+    assert "add a `city` column" in " ".join(run_location(settings)["combine votes"].notes)
+    table = lake.read(LOCATION)[["hotel_id", "city", "beach", "downtown", "crime_rate"]]
+    assert table.astype(object).fillna("").to_numpy().tolist() == [
+        ["7", "Nice", 1, 0, 1],
+        ["7", "Suva", 0, 1, 2],
+        ["8", "", "", 1, 2],
+    ]
 
 
 def test_hotels_without_coordinates_and_votes_on_strangers_leave_all_unknown(original, tmp_path):
