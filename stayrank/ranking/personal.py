@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from stayrank.demand.terms import matrix
 from stayrank.errors import ModelError, SettingsError
 from stayrank.ranking.claims import with_evidence
 from stayrank.ranking.filters import Filters, arrays_by_name, characteristics
+from stayrank.ranking.live import Scorer
 from stayrank.ranking.scores import Offers, compare_offers, departure_of, known_matrix, score_offers
 from stayrank.ranking.seasons import calendar_effects
 
@@ -135,6 +137,21 @@ class Market:
             for name in self._columns | changed
         }
         return pd.DataFrame(columns, copy=False)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        """What the service ranks this market with."""
+        return Scorer.of_ranking(self.hotels, self.model)
+
+    def rank_offers(
+        self,
+        offers: pd.DataFrame | Prices,
+        purpose: str | None = None,
+        income: float | None = None,
+        trip: Trip | None = None,
+    ) -> pd.DataFrame:
+        """Order live offers, also of unknown hotels, with reasons; see `Scorer.rank`."""
+        return self.scorer.rank(offers, purpose, income, trip)
 
 
 def purpose_of_motive(motive: str, mapping: dict[str, str], model: DemandModel) -> str:
