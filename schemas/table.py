@@ -1,15 +1,19 @@
 """A table's contract: the one declaration behind reading, validation, Parquet and the docs."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 Kind = Literal["id", "label", "text", "number", "integer", "flag", "date", "time"]
 Group = Literal["location", "service", "reviews", "review_text", "size"]
+Period = Literal["day", "week", "month", "quarter"]
 
+_PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": "%Y-q%q"}
 _TYPES: dict[Kind, tuple[str, pa.DataType]] = {
     "id": ("str", pa.string()),
     "label": ("str", pa.string()),
@@ -70,6 +74,11 @@ class Column:
             raise ValueError(f"{self.name} has {most:g}, which is above {self.maximum:g}")
 
 
+@cache
+def _empty(columns: tuple[Column, ...]) -> pd.DataFrame:
+    return pd.DataFrame({column.name: pd.Series(dtype=column.dtype) for column in columns})
+
+
 @dataclass(frozen=True)
 class Table:
     """One table.
@@ -79,7 +88,10 @@ class Table:
         order: For a table without a key, the columns by which rows are first sorted. With it,
             neither sums nor the digest depend on the order of a user's file.
         partition: Columns whose values name a file. Without any, the table is one file.
-        open: Keeps undeclared columns. Only for tables of one file.
+        period: Stores the table by date, a file for each period. If it has partition columns too,
+            the last of them is the period.
+        dated_by: The columns that give a row's period. The first that is not null counts.
+        open: Keeps undeclared columns, which must have one type in all of its files.
     """
 
     name: str
@@ -89,13 +101,34 @@ class Table:
     partition: tuple[str, ...] = ()
     open: bool = False
     order: tuple[str, ...] = ()
+    period: Period | None = None
+    dated_by: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
+    @property
+    def is_by_date_alone(self) -> bool:
+        """Whether a period, which is no column, is all that names a file."""
+        return bool(self.period) and not self.partition
+
+    def periods(self, frame: pd.DataFrame) -> pd.Series:
+        """Name each row's period, such as `2016-11`, `2016-W45` or `2016-11-07`."""
+        days = np.full(len(frame), np.datetime64("NaT"), "M8[D]")
+        for name in self.dated_by:
+            given = pd.to_datetime(frame[name], utc=True).dt.tz_convert(None).to_numpy("M8[D]")
+            days = np.where(np.isnat(days), given, days)
+        codes, distinct = pd.factorize(days, use_na_sentinel=False)
+        dates = pd.DatetimeIndex(distinct)
+        labels = dates.to_period("Q") if self.period == "quarter" else dates
+        labels = labels.strftime(_PERIODS[self.period or "day"])
+        codes_of, names = pd.factorize(labels.fillna("undated"), sort=True)
+        return pd.Series(pd.Categorical.from_codes(codes_of[codes], names), frame.index)
+
     def empty(self) -> pd.DataFrame:
-        return pd.DataFrame({c.name: pd.Series(dtype=c.dtype) for c in self.columns})
+        """Give a frame with the table's columns and no rows."""
+        return _empty(self.columns).copy()
 
     def cast(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Give the declared columns that are present their declared types."""

@@ -1,8 +1,9 @@
 """What every part of the settings is built from."""
 
 import codecs
+import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
@@ -55,8 +56,27 @@ class Section(BaseModel):
 class Source(Section):
     """A table that the user brings."""
 
-    path: Location = Field(description="A file, a folder or a glob.")
-    columns: dict[str, str] = Field({}, description="`ours = theirs`, where the names differ.")
+    path: Location = Field(
+        "", description="A file, a folder or a glob, or such an `s3://` address."
+    )
+    url_env: str | None = Field(
+        None,
+        pattern=r"^[A-Za-z_][A-Za-z0-9_]*$",
+        description="In place of `path`: the environment variable that holds a database's URL.",
+    )
+    query: str | None = Field(None, description="The `SELECT` to run on that database.")
+    updated_at: str | None = Field(
+        None, description="The query's column of when each row last changed, if not `updated_at`."
+    )
+    columns: dict[str, str] = Field(
+        {}, description='`ours = theirs`, where the names differ. `ours = ""` reads no such column.'
+    )
+    spellings: dict[str, list[str]] = Field(
+        {}, description="`header = [others]`, where some files or sheets spell a header otherwise."
+    )
+    date_parts: dict[str, tuple[str, str, str]] = Field(
+        {}, description="`ours = [year, month, day]`, for a date that is in three columns."
+    )
     attributes: list[str] = Field([], description="Further columns to read, by their header.")
     date_order: Literal["day-first", "month-first"] | None = Field(
         None, description="How to read 01/02/2024, where the file does not show it."
@@ -70,3 +90,14 @@ class Source(Section):
     max_rejected_share: float = Field(
         0.05, ge=0, le=1, description="The run fails when more of the rows than this are bad."
     )
+
+    @model_validator(mode="after")
+    def _has_one_origin(self) -> Self:
+        if bool(self.path) == bool(self.query) or bool(self.query) != bool(self.url_env):
+            raise ValueError("give either `path`, or `url_env` and `query`")
+        if re.match(r"(?!s3://[^/@]*(/|$))[\w+]+://", self.path):
+            raise ValueError(
+                "`path` takes files, or s3://bucket/prefix with no password. For a database, put "
+                "its URL in an environment variable, and give `url_env` and `query`"
+            )
+        return self

@@ -1,6 +1,8 @@
 """Where the ranking's tables come from, and how they become markets."""
 
-from pydantic import Field
+from typing import Any, Literal
+
+from pydantic import Field, model_validator
 
 from stayrank.config.location import LocationSources
 from stayrank.config.patterns import PatternSources
@@ -10,20 +12,42 @@ from stayrank.config.surveys import SurveySources
 from stayrank.errors import SettingsError
 
 
-class BookingsSource(Source):
+class PricedSource(Source):
+    currency: str | None = Field(
+        None, pattern="^[A-Z]{3}$", description="Of prices that state none, such as `EUR`."
+    )
+
+
+class BookingsSource(PricedSource):
     max_nights: int = Field(90, ge=1, le=730, description="Longer stays are rejected.")
+    statuses: dict[str, Literal["stands", "cancelled"]] = Field(
+        {}, description='`word = "stands"` or `"cancelled"`, for status words that are not known.'
+    )
 
 
 class TradeSources(Section):
     bookings: BookingsSource | None = Field(None, description="Bookings. The ranking needs them.")
-    hotels: Source | None = Field(None, description="Hotels and their attributes.")
-    rates: Source | None = Field(None, description="Prices on offer, by date.")
+    hotels: PricedSource | None = Field(None, description="Hotels and their attributes.")
+    rates: PricedSource | None = Field(None, description="Prices on offer, by date.")
     costs: Source | None = Field(None, description="Cost shifters, which identify price.")
     market_sizes: Source | None = Field(None, description="Potential demand of each city.")
+    exchange_rates: Source | None = Field(
+        None, description="Exchange rates by date, for a city whose prices mix currencies."
+    )
 
 
 class Sources(PatternSources, SurveySources, LocationSources, ReviewSources, TradeSources):
     """The `[sources]` table."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_crime_areas(cls, given: Any) -> Any:
+        """Naming a column of the hotels in `crime.by` is enough to have it read."""
+        match given:
+            case {"crime": {"by": str(by)}, "hotels": dict(hotels)}:
+                if isinstance(named := hotels.get("attributes", []), list) and by not in named:
+                    return given | {"hotels": hotels | {"attributes": [*named, by]}}
+        return given
 
     def require_bookings(self) -> BookingsSource:
         if self.bookings is None:

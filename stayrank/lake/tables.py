@@ -4,12 +4,13 @@ import hashlib
 import json
 import re
 from bisect import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -64,6 +65,29 @@ def _with_columns(rows: pa.Table, table: Table, names: Sequence[str] | None = No
     return rows
 
 
+def _checked(table: Table, frame: pd.DataFrame, key: Sequence[object]) -> tuple[pa.Table, str]:
+    """Hold a partition's frame to its contract, and give its rows and their digest."""
+    try:
+        rows = table.to_arrow(
+            frame, **dict(zip(table.partition, key, strict=not table.is_by_date_alone))
+        )
+    except ValueError as error:
+        raise LakeError(f"Table {table.name} was not written: {error}") from error
+    return rows, digest_rows(rows, ROW_GROUP)
+
+
+def _encoded(
+    key: Sequence[object], rows: pa.Table, digest: str, fingerprint: str, facts: Facts | None
+) -> pa.Buffer:
+    now, names = datetime.now(UTC).isoformat(), [str(value) for value in key]
+    stated = facts.model_dump(mode="json") if facts else {}
+    footer = Footer(FORMAT_VERSION, names, fingerprint, digest, len(rows), now, stated)
+    rows = rows.replace_schema_metadata({"stayrank": json.dumps(asdict(footer))})
+    sink = pa.BufferOutputStream()
+    pq.write_table(rows, sink, compression="zstd", row_group_size=ROW_GROUP)
+    return sink.getvalue()
+
+
 @dataclass(frozen=True)
 class Listing:
     """A table's files at one moment, so that many keys are looked up in one pass over its folder.
@@ -86,6 +110,7 @@ class Lake:
     """Reads and writes tables. A `key` is the values of a table's partition columns, in order.
 
     Where a method reads, the first few values are enough, and select every partition under them.
+    The key of a table that is stored by date is a period, such as `2016-11`.
     """
 
     def __init__(self, location: str | Path) -> None:
@@ -95,12 +120,12 @@ class Lake:
         return table.name
 
     def _name(self, table: Table, key: Sequence[object]) -> str:
-        if len(key) != len(table.partition):
+        if len(key) != len(table.partition) and not table.is_by_date_alone:
             raise ValueError(f"{table.name} is partitioned by {table.partition}, not by {key}")
         return f"{self._folder(table)}/{_stem(key or ['all'])}parquet"
 
     def _names(self, table: Table, key: Sequence[object]) -> list[str]:
-        if len(key) == len(table.partition):
+        if len(key) == (1 if table.is_by_date_alone else len(table.partition)):
             return [self._name(table, key)]
         return [
             f"{table.name}/{name}"
@@ -135,16 +160,58 @@ class Lake:
         *key: object,
         fingerprint: str = "",
         facts: Facts | None = None,
+        unless_same: bool = False,
     ) -> None:
         """Check a frame against its contract and replace one partition with it.
 
         Partition columns that the frame lacks are filled from the key. `facts` go in the footer.
+        Without a key, a table that is stored by date is replaced whole. With `unless_same`, a file
+        that already holds these rows is left alone.
         """
-        try:
-            rows = table.to_arrow(frame, **dict(zip(table.partition, key, strict=True)))
-        except ValueError as error:
-            raise LakeError(f"Table {table.name} was not written: {error}") from error
-        self._put(table, key, rows, digest_rows(rows, ROW_GROUP), fingerprint, facts)
+        if table.is_by_date_alone and not key:
+            parts = (
+                dict(iter(frame.groupby(table.periods(frame), observed=True))) if len(frame) else {}
+            )
+            for period, part in parts.items():
+                self.write(
+                    table,
+                    part,
+                    period,
+                    fingerprint=fingerprint,
+                    facts=facts,
+                    unless_same=unless_same,
+                )
+            self.keep_only(table, parts)
+            return
+        rows, digest = _checked(table, frame, key)
+        if not (unless_same and (old := self.footer(table, *key)) and old.digest == digest):
+            self._put(table, key, rows, digest, fingerprint, facts)
+
+    @contextmanager
+    def deferred(self, table: Table, *key: str) -> Iterator[Callable[[pd.DataFrame, str], str]]:
+        """Give a function that takes a period's rows and returns their digest.
+
+        The files wait on a local disk, and enter the lake only if the block ends without an error.
+        """
+        with TemporaryDirectory() as folder:
+            waiting = {}
+
+            def write(frame: pd.DataFrame, period: str) -> str:
+                rows, digest = _checked(table, frame, [*key, period])
+                if not ((old := self.footer(table, *key, period)) and old.digest == digest):
+                    waiting[period] = Path(folder, period)
+                    waiting[period].write_bytes(_encoded([*key, period], rows, digest, "", None))
+                return digest
+
+            yield write
+            for period, file in waiting.items():
+                self.store.put(self._name(table, [*key, period]), file.read_bytes())
+
+    def keep_only(self, table: Table, periods: Collection[str], *key: str) -> None:
+        """Delete the files of a table stored by date, under a key, but those of these periods."""
+        kept = {self._name(table, [*key, period]) for period in periods}
+        for name in {*self._names(table, key)} - kept:
+            self.store.delete(name)
 
     def copy(
         self,
@@ -170,14 +237,8 @@ class Lake:
         fingerprint: str,
         facts: Facts | None,
     ) -> None:
-        now, names = datetime.now(UTC).isoformat(), [str(value) for value in key]
-        stated = facts.model_dump(mode="json") if facts else {}
-        footer = Footer(FORMAT_VERSION, names, fingerprint, digest, len(rows), now, stated)
-        rows = rows.replace_schema_metadata({"stayrank": json.dumps(asdict(footer))})
-        sink = pa.BufferOutputStream()
-        pq.write_table(rows, sink, compression="zstd", row_group_size=ROW_GROUP)
         self.footer(table, *key)  # refuses to replace a later release's file
-        self.store.put(self._name(table, key), sink.getvalue())
+        self.store.put(self._name(table, key), _encoded(key, rows, digest, fingerprint, facts))
 
     def read(
         self,
@@ -200,7 +261,14 @@ class Lake:
         return [footer for name in self._names(table, key) if (footer := self._footer(name))]
 
     def footer(self, table: Table, *key: object) -> Footer | None:
-        return self._footer(self._name(table, key))
+        """Read one partition's footer, or sum up those of a whole table that is stored by date."""
+        if not table.is_by_date_alone or key:
+            return self._footer(self._name(table, key))
+        if not (footers := self.footers(table)):
+            return None
+        digest = hashlib.sha256("".join(footer.digest for footer in footers).encode()).hexdigest()
+        newest = max(footers, key=lambda footer: footer.written_at)
+        return replace(newest, key=[], digest=digest, rows=sum(footer.rows for footer in footers))
 
     def _footer(self, name: str) -> Footer | None:
         with self._open(name) as found:

@@ -1,21 +1,36 @@
 """Everything the ranking learns from, and the part of it that was known at a date."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from stayrank.errors import InputError
-from stayrank.markets.hotels import FROM_BOOKINGS, feature_tables, list_hotels
+from stayrank.markets.currencies import in_one_currency
+from stayrank.markets.hotels import FROM_BOOKINGS, HOTEL, feature_tables, list_hotels
+from stayrank.markets.identity import check_spellings, move, moves, with_city
+from stayrank.markets.plausibility import without_absurd_prices
 from stayrank.markets.sales import weekly_sales
+from stayrank.markets.versions import valid_on, with_changes
 from stayrank.schemas import Table
-from stayrank.schemas.sources import BOOKINGS, COSTS, HOTELS, MARKET_SIZES, RATES
+from stayrank.schemas.sources import (
+    BOOKINGS,
+    COSTS,
+    EXCHANGE_RATES,
+    HOTEL_CHANGES,
+    HOTELS,
+    MARKET_SIZES,
+    RATES,
+)
 from stayrank.sources.cells import unify_labels
 from stayrank.sources.ids import require_same_ids
 from stayrank.weeks import week_of
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -23,9 +38,12 @@ class History:
     """The source tables, each row with its city.
 
     Attributes:
+        hotels: A hotel has a row for each `valid_from`.
         features: Characteristics that other stages made, keyed by `hotel_id` and perhaps `week`.
         as_of: Nothing from this date on is here, except the prices on offer.
         start: Nights before this Monday are too old to learn from.
+        currencies: The currency of each city's prices, where a source states it.
+        notes: What joining the sources found and did about it, for the user.
     """
 
     bookings: pd.DataFrame
@@ -36,11 +54,14 @@ class History:
     features: tuple[pd.DataFrame, ...] = ()
     as_of: date | None = None
     start: date | None = None
+    currencies: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     @cached_property
     def listed(self) -> pd.DataFrame:
         """Every known hotel with its attributes; see `list_hotels`."""
-        return list_hotels(self.bookings, self.hotels, self.rates)
+        listed = list_hotels(self.bookings, self.hotels, self.rates)
+        return listed.assign(currency=listed["city"].map(self.currencies).astype("str"))
 
     @cached_property
     def sales(self) -> pd.DataFrame:
@@ -62,6 +83,7 @@ class History:
         return replace(
             self,
             bookings=(bookings if live.all() else bookings[live]).assign(cancelled_on=pd.NaT),
+            hotels=valid_on(self.hotels, as_of),
             rates=rates[~(rates["quoted_on"] >= now) & (rates["date"] >= then)],
             costs=self.costs[self.costs["date"] < now],
             features=tuple(f[f["week"] <= week] if "week" in f else f for f in self.features),
@@ -81,48 +103,71 @@ class History:
 
 
 def history_tables() -> list[Table]:
-    return [BOOKINGS, HOTELS, RATES, COSTS, MARKET_SIZES, *feature_tables()]
+    """List the tables that `join_history` reads."""
+    users = [BOOKINGS, HOTELS, HOTEL_CHANGES, RATES, COSTS, MARKET_SIZES, EXCHANGE_RATES]
+    return [*users, *feature_tables()]
 
 
-def _with_city(frame: pd.DataFrame, homes: pd.DataFrame, cities: list[str]) -> pd.DataFrame:
-    """Give each row its hotel's city. Rows of a hotel that no city has are left out."""
-    frame = frame.assign(city=unify_labels(frame["city"], cities))
-    # A file may name the cities that the bookings number.
-    absent = frame["city"].isna() | (not frame["city"].isin(cities).any())
-    if not absent.any():
-        return frame
-    placed = frame[absent].drop(columns="city").merge(homes, on="hotel_id", how="left")
-    if len(cities) == 1:
-        placed["city"] = placed["city"].fillna(cities[0])
-    return pd.concat([frame[~absent], placed.dropna(subset="city")], ignore_index=True)
-
-
-def join_history(read: Callable[[Table], pd.DataFrame]) -> History:
-    """Join the `history_tables`, each as `read` gives it, so that every row has its city."""
-    bookings = read(BOOKINGS).drop(columns=["booking_id", "is_cancelled", "status"])
-    bookings = bookings.drop(columns=[name for name in FROM_BOOKINGS if not bookings[name].count()])
-    cities = list(bookings["city"].unique())
-    homes = bookings[["city", "hotel_id"]].drop_duplicates()
-    booked = set(homes["hotel_id"])
-
-    def joinable(table: Table) -> pd.DataFrame:
-        rows = read(table)
-        require_same_ids(set(rows["hotel_id"].unique()), booked, table.name)
-        return rows
-
-    hotels = _with_city(joinable(HOTELS), homes, cities).drop_duplicates(["city", "hotel_id"])
-    homes = pd.concat([homes, hotels[["city", "hotel_id"]]]).drop_duplicates()
-    rates, costs = (_with_city(joinable(table), homes, cities) for table in (RATES, COSTS))
-    sizes = read(MARKET_SIZES)
-    sizes["city"] = unify_labels(sizes["city"], cities)
-    if len(sizes) and cities and not sizes["city"].isin(cities).any():
+def _market_sizes(sizes: pd.DataFrame, cities: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    sizes = sizes.assign(city=unify_labels(sizes["city"], cities))
+    unknown = sizes["city"][~sizes["city"].isin(cities)].unique()
+    if not (cities and len(unknown)):
+        return sizes, []
+    if len(unknown) == sizes["city"].nunique():
         raise InputError(
             "None of its cities is in the bookings.",
             "Name cities in sources.market_sizes as the bookings do.",
-            cell=f"it has {sizes['city'][0]!r}, and they have {cities[0]!r}",
+            cell=f"it has {unknown[0]!r}, and they have {cities[0]!r}",
         )
-    features = (
-        read(table)[[c.name for c in table.columns if c.group or c.name in ("hotel_id", "week")]]
-        for table in feature_tables()
+    return sizes, [
+        f"{len(unknown):,} cities of market_sizes have no bookings, such as {unknown[0]!r}."
+    ]
+
+
+def _features(read: Callable[[Table], pd.DataFrame], cities: list[str]) -> Iterator[pd.DataFrame]:
+    for table in feature_tables():
+        names = [c.name for c in table.columns if c.group or c.name in (*HOTEL, "week")]
+        if len(rows := read(table)[names]):
+            yield rows.assign(city=unify_labels(rows["city"], cities)) if "city" in rows else rows
+
+
+def join_history(read: Callable[[Table], pd.DataFrame]) -> History:
+    """Join the `history_tables`, each as `read` gives it.
+
+    Every row gets its hotel's one city, and every price that city's one currency.
+    """
+    bookings = read(BOOKINGS).drop(columns=["booking_id", "is_cancelled", "status"])
+    bookings = bookings.drop(columns=[name for name in FROM_BOOKINGS if not bookings[name].count()])
+    homes = bookings[HOTEL].drop_duplicates()
+    booked, notes = set(homes["hotel_id"]), list[str]()
+
+    def noting(result: tuple[T, list[str]], source: str = "") -> T:
+        notes.extend(f"In {source}, {note}" if source else note for note in result[1])
+        return result[0]
+
+    def placed(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
+        require_same_ids(set(rows["hotel_id"].unique()), booked, table.name)
+        return noting(with_city(rows, homes), table.name) if len(rows) else rows
+
+    hotels = placed(HOTELS, with_changes(read(HOTELS), read(HOTEL_CHANGES)))
+    moved = noting(moves(hotels, homes))
+    bookings, homes = move(bookings, moved), move(homes, moved).drop_duplicates()
+    hotels = move(hotels, moved).drop_duplicates([*HOTEL, "valid_from"])
+    notes += check_spellings(bookings, homes, set(hotels["hotel_id"]))
+    cities = list(homes["city"].unique())
+    homes = pd.concat([homes, hotels[HOTEL]]).drop_duplicates()
+    rates, costs = (placed(table, move(read(table), moved)) for table in (RATES, COSTS))
+    sizes = noting(_market_sizes(read(MARKET_SIZES), cities))
+
+    quoted = rates["quoted_on"].fillna(rates["date"])
+    priced = [(bookings, bookings["booked_on"]), (rates, quoted), (hotels, hotels["valid_from"])]
+    converted, currencies, said = in_one_currency(priced, read(EXCHANGE_RATES))
+    notes += said
+    bookings, rates, hotels = (
+        noting(without_absurd_prices(rows.drop(columns="currency"), table.name))
+        for rows, table in zip(converted, (BOOKINGS, RATES, HOTELS), strict=True)
     )
-    return History(bookings, hotels, rates, costs, sizes, tuple(f for f in features if len(f)))
+    features = tuple(_features(read, cities))
+    return History(
+        bookings, hotels, rates, costs, sizes, features, currencies=currencies, notes=notes
+    )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from stayrank.schemas import Table, all_tables
@@ -36,13 +37,16 @@ def characteristic_groups(hotels: pd.DataFrame) -> dict[str, str]:
 
 
 def list_hotels(bookings: pd.DataFrame, hotels: pd.DataFrame, rates: pd.DataFrame) -> pd.DataFrame:
-    """One row a hotel. The hotels source comes first, then the latest booking's attributes.
+    """List each hotel once, by its last row in `hotels` and then by its latest booking.
 
     `listed_from` is the first sign of the hotel, and null for one that was always there.
     `opened_on` is the stated date, or else that of its first rate if no booking is older.
     """
     further = {name: name for name in bookings if name not in BOOKINGS.names}
-    listed = hotels.set_index(HOTEL).rename(columns={"price": "list_price"})
+    latest = hotels.sort_values("valid_from", na_position="first").drop_duplicates(
+        HOTEL, keep="last"
+    )
+    listed = latest.set_index(HOTEL).rename(columns={"price": "list_price"})
     always = listed.index[listed["opened_on"].isna()]
     first = bookings.groupby(HOTEL)[["booked_on", "check_in"]].min().min(axis="columns")
     first_rate = rates.groupby(HOTEL)["date"].min()
@@ -59,7 +63,27 @@ def list_hotels(bookings: pd.DataFrame, hotels: pd.DataFrame, rates: pd.DataFram
     listed["opened_on"] = listed["opened_on"].fillna(first_rate.where(newly_offered))
     seen = pd.concat([first, first_rate], axis="columns").min(axis="columns")
     listed["listed_from"] = listed["opened_on"].fillna(seen.mask(listed.index.isin(always)))
-    return listed.drop(columns=["url", "description"]).sort_index().reset_index()
+    return (
+        listed.drop(columns=["url", "description", "valid_from", "currency"], errors="ignore")
+        .sort_index()
+        .reset_index()
+    )
+
+
+def _by_owner(table: pd.DataFrame, listed: pd.DataFrame, ambiguous: pd.Index) -> pd.DataFrame:
+    """Key a feature's rows by `owner`: the id, and before it the city if cities share the id."""
+    table = table if "city" in table else table.assign(city=pd.Series(dtype="str"))
+    if not (len(ambiguous) or table["city"].count()):
+        return table.drop(columns="city").rename(columns={"hotel_id": "owner"})
+    is_listed = pd.MultiIndex.from_frame(table[HOTEL]).isin(pd.MultiIndex.from_frame(listed[HOTEL]))
+    table = table.assign(owner=_owners(table, ambiguous)).iloc[np.argsort(is_listed, kind="stable")]
+    key = table.columns.intersection(["owner", "week"])
+    return table.dropna(subset="owner").drop_duplicates(key, keep="last").drop(columns=HOTEL)
+
+
+def _owners(rows: pd.DataFrame, ambiguous: pd.Index) -> pd.Series:
+    ids = rows["hotel_id"]
+    return ids.mask(ids.isin(ambiguous), rows["city"] + "\n" + ids) if len(ambiguous) else ids
 
 
 def describe_hotels(
@@ -68,20 +92,21 @@ def describe_hotels(
     """The attributes and features of each (city, hotel_id, week), in the order given.
 
     A weekly feature holds until its next row. What the user's own files say is never replaced.
-    Features are keyed by id alone, so hotels with an ambiguous id get none.
+    Where hotels of several cities share an id, each gets only the rows that name its city.
     """
     described = rows[[*HOTEL, "week"]].merge(listed, on=HOTEL, how="left", validate="m:1")
     ambiguous = ambiguous_ids(listed)
+    owners = pd.DataFrame({"owner": _owners(described, ambiguous)})
     for whole in features:
-        table = whole[~whole["hotel_id"].isin(ambiguous)] if len(ambiguous) else whole
+        table = _by_owner(whole, listed, ambiguous)
         if "week" in table:
-            asked = described[["hotel_id"]].assign(week=week_starts(described["week"]))
+            asked = owners.assign(week=week_starts(described["week"]))
             asked = asked.sort_values("week", kind="stable")
             known = table.assign(week=week_starts(table["week"])).sort_values("week")
-            found = pd.merge_asof(asked, known, on="week", by="hotel_id").set_axis(asked.index)
+            found = pd.merge_asof(asked, known, on="week", by="owner").set_axis(asked.index)
         else:
-            found = described[["hotel_id"]].merge(table, on="hotel_id", how="left", validate="m:1")
-        for name in table.columns.drop(["hotel_id", "week"], errors="ignore"):
+            found = owners.merge(table, on="owner", how="left", validate="m:1")
+        for name in table.columns.drop(["owner", "week"], errors="ignore"):
             values = found[name] if found[name].dtype == "str" else found[name].astype("float64")
             if name not in described:
                 described[name] = values

@@ -1,19 +1,32 @@
 """Turning one sheet's text into typed columns."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from stayrank.errors import InputError
 from stayrank.schemas import Column
 from stayrank.sources import dates, numbers
 
 MISSING = frozenset(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—", "?", "\\n"])
-_FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
+FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
     ["0", "0.0", "false", "f", "no", "n"], False
 )
+PLACEHOLDERS = MISSING | {
+    "n.a.",
+    "(blank)",
+    "(null)",
+    "<na>",
+    "--",
+    "unknown",
+    "undefined",
+    "#ref!",
+    "#value!",
+}
+_WHOLE = r"^(\d+)[.,]0{1,2}$"  # an id that passed through a column of floats
+_NO_FAULTS = pd.DataFrame(columns=["reason", "cell"], dtype="str")
 _WANTED = {
     "id": "an id: a spreadsheet has rounded it",
     "number": "a number",
@@ -32,25 +45,66 @@ def unify_labels(labels: pd.Series, known: Sequence[str] = ()) -> pd.Series:
     """One spelling for labels that differ in case or spacing: a known one, else the commonest."""
     counts = labels.value_counts().sort_index(ascending=False).sort_values(kind="stable")
     spelling = {label_key(label): label for label in [*counts.index, *known]}
-    codes, distinct = labels.factorize()
-    respelled = pd.array([spelling[label_key(label)] for label in distinct], dtype="str")
-    return pd.Series(respelled.take(codes, allow_fill=True), labels.index, name=labels.name)
+    return by_word(labels, lambda label: spelling[label_key(label)], "str")
 
 
 def blank_missing(text: pd.Series) -> pd.Series:
     """Null in place of the words that people and programs write for no value."""
-    return text.mask(text.str.lower().isin(MISSING))
+    return text.mask(text.str.lower().isin(MISSING)) if text.count() else text
 
 
-def infer_type(text: pd.Series, decimal: str | None) -> pd.Series:
-    """An undeclared column as numbers or flags if all of it reads that way, else as labels."""
-    given = blank_missing(text)
-    flags = given.str.lower().map(_FLAGS)
-    if flags.count() == given.count():
-        return flags.astype("float64")
-    marks = numbers.decimal_marks([given])
-    parsed = numbers.parse_numbers(given, marks.pop() if len(marks) == 1 else decimal or ".")
-    return parsed if parsed.count() >= 0.95 * given.count() else unify_labels(given)
+def by_word(
+    words: pd.Series, meaning: Callable[[str], object] | Mapping[str, str], dtype: str
+) -> pd.Series:
+    """Map a column of few distinct words, each once."""
+    codes, distinct = words.factorize()
+    meant = pd.Series(distinct, dtype=object).map(meaning).astype(dtype).array
+    return pd.Series(meant.take(codes, allow_fill=True), words.index, name=words.name)
+
+
+def tally_kinds(text: pd.Series) -> Counter[str]:
+    """Count a further column's values, flags and numbers, and note its decimal marks."""
+    counts = text.value_counts()
+    given = blank_missing(pd.Series(counts.index, dtype="str"))
+    kinds = {
+        "given": given,
+        "flag": given.str.lower().map(FLAGS),
+        "number": numbers.parse_numbers(given),
+    }
+    tally = Counter({kind: int(counts.to_numpy() @ found.notna()) for kind, found in kinds.items()})
+    return tally + Counter(numbers.decimal_marks([given]))
+
+
+def kind_of(tally: Mapping[str, int], decimal: str | None) -> str:
+    """Decide from `tally_kinds` on `flag`, `label`, or for numbers their decimal mark."""
+    given = tally.get("given", 0)
+    if tally.get("flag", 0) == given:
+        return "flag"
+    if tally.get("number", 0) < 0.95 * given:
+        return "label"
+    return sole({mark for mark in ".," if tally.get(mark)}, None) or decimal or "."
+
+
+def as_kind(text: pd.Series, kind: str) -> pd.Series:
+    """Give an undeclared column the type that `kind_of` decided on. Flags become 0 and 1."""
+    codes, distinct = text.factorize(use_na_sentinel=False)
+    values = blank_missing(pd.Series(distinct, dtype="str"))
+    if kind == "flag":
+        values = values.str.lower().map(FLAGS).astype("float64")
+    elif kind != "label":
+        values = numbers.parse_numbers(values, kind)
+    return values.take(codes).set_axis(text.index)
+
+
+def quotable(text: pd.Series) -> pd.Series:
+    """Reduce cells to their shape, such as `xxxx@xxx.xx`, unless they are a short number or date.
+
+    A cell that does not fit its column has often slipped there from one about a guest.
+    """
+    text = text.str[:40]
+    is_plain = text.str.fullmatch(r"[\d\s.,:/+$€£¥-]*") & (text.str.count(r"\d") <= 8)
+    shape = text.str.replace(r"[^\x20-\x40\x5b-\x60]", "x", regex=True)
+    return text.where(is_plain, shape.str.replace(r"\d", "9", regex=True))
 
 
 def parse_column(
@@ -60,19 +114,26 @@ def parse_column(
     codes, distinct = text.factorize(use_na_sentinel=False)
     # Each distinct cell is parsed once, under the number of its first row.
     cells = pd.Series(distinct, text.index[~pd.Index(codes).duplicated()])
-    if column.kind not in ("id", "label", "text"):
+    if column.kind == "id" or column.name == "city":
+        # NA may be a required id, and Nan is a city.
+        exception = "Nan" if column.name == "city" else None if column.nullable else "NA"
+        cells = cells.mask(cells.str.lower().isin(PLACEHOLDERS) & (cells != exception))
+    elif column.kind not in ("label", "text"):
         wide = cells[cells.str.contains("[！-～]")]
         cells = blank_missing(cells.mask(cells.index.isin(wide.index), wide.str.normalize("NFKC")))
     match column.kind:
         case "id":
             values = cells.mask(cells.str.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", na=False))
+            values = values.str.replace(_WHOLE, r"\1", regex=True)
+        case "label" if column.name == "city":
+            values = cells.str.replace(_WHOLE, r"\1", regex=True)
         case "number":
             values = numbers.parse_numbers(cells, decimal)
         case "integer":
             values = numbers.parse_numbers(cells, decimal)
             values = values.where((values % 1 == 0) & (values.abs() < 2**53))
         case "flag":
-            values = cells.str.lower().map(_FLAGS).astype("boolean")
+            values = cells.str.lower().map(FLAGS).astype("boolean")
         case "date" | "time":
             values = dates.parse_dates(cells, order, time_zone if column.kind == "time" else None)
         case _:
@@ -86,19 +147,14 @@ def parse_column(
     if column.maximum is not None:
         faults[f"{column.name} is above {column.maximum:g}"] = values > column.maximum
     fault = np.select(list(faults.values()), range(len(faults)), -1)
+    if (fault < 0).all():
+        return values.take(codes).set_axis(text.index), _NO_FAULTS
     rows = np.flatnonzero((fault >= 0)[codes])
     reasons = np.array(list(faults))[fault[codes[rows]]]
-    bad = pd.DataFrame({"reason": reasons, "cell": text.iloc[rows].str[:40]}, dtype="str")
+    bad = pd.DataFrame({"reason": reasons, "cell": quotable(text.iloc[rows])}, dtype="str")
     return values.mask(fault >= 0).take(codes).set_axis(text.index), bad
 
 
 def sole(evidence: set[str], otherwise: str | None) -> str | None:
     """The one convention seen; none if they conflict; `otherwise` if none was seen."""
     return otherwise if not evidence else next(iter(evidence)) if len(evidence) == 1 else None
-
-
-def refuse_mixed_currencies(text: pd.Series, column: Column, sheet: str) -> None:
-    if len(found := numbers.currencies(text)) > 1:
-        raise InputError(
-            f"It has {', '.join(sorted(found))}.", f"Convert {column.name} to one currency.", sheet
-        )

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import lru_cache
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,16 @@ from dateutil import parser
 from stayrank.sources.numbers import Ambiguous
 
 _CLOCK = (
-    r"(?:T|,? +(?:at +)?)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
-    r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?:Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?$"
+    r"(?:T|,? +(?:at +)?)(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d{1,3}(?:\.\d+)?))?"
+    r" ?(?P<half>[AaPp]\.?[Mm]\.?)? ?(?P<zone>Z|[A-Z]{3,5}|[A-Z][a-z]+/[\w/-]+)?"
+    r"(?P<offset>[-+]\d\d?(?::?\d\d)?)?(?: ?[(\[][A-Za-z_/ ]+[)\]]| [A-Z]{3,5})?$"
 )
-_COMPACT = r"^(20\d\d[01]\d[0-3]\d)T?([0-2]\d)(\d\d)(\d\d)"  # 20240401T093000
-_UNIX = r"(?:[0-9]{9,13}|[0-9]{16}|[0-9]{19})(?:\.[0-9]+)?"  # in seconds, or down to nanoseconds
+_COMPACT = r"^(20\d\d(?:0\d|1[012])[0-3]\d)T?([0-2]\d)([0-5]\d)(?:([0-5]\d)(?:\d{3})?)?(\D|$)"
+_UNIX = r"(?:\d{9,10}|[19]\d{11,12}|\d{16}|\d{19})(?:\.\d+)?"  # in seconds, or down to nanoseconds
+# Hours from UTC. Names that several zones share, such as CST, are left to the source's time zone.
+_ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
+_ZONES |= {"SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
+_ZONES |= {"EDT": -4, "EST": -5, "MDT": -6, "MST": -7, "PDT": -7}
 _SERIAL = r"[2-7]\d{4}(?:[.,]\d+)?"  # days since 1899-12-30, as spreadsheets count them
 _NUMERIC = r"\d\d?\W+\d\d?\W+\d\d(?:\d\d)?\b"
 ORDERS = ("day-first", "month-first")
@@ -55,7 +61,8 @@ def _days(text: pd.Series) -> pd.Series:
 
 
 def _readings(day: str) -> dict[str, datetime]:
-    return {order: found for order in ORDERS if (found := parse_day(day, order))}
+    orders = ORDERS[:1] if day[:4].isdigit() else ORDERS
+    return {order: found for order in orders if (found := parse_day(day, order))}
 
 
 def date_orders(columns: Iterable[pd.Series]) -> set[str]:
@@ -70,6 +77,12 @@ def _from_local(wall: pd.Series, time_zone: str | None) -> pd.Series:
     return local.dt.tz_convert(None)
 
 
+def _hours(offset: str) -> float:
+    digits = offset[1:].replace(":", "")
+    hours, minutes = divmod(int(digits), 100) if len(digits) > 2 else (int(digits), 0)
+    return (hours + minutes / 60) * (-1 if offset[0] == "-" else 1)
+
+
 def _instants(text: pd.Series, days: pd.Series, time_zone: str) -> pd.Series:
     """Add each cell's time of day to its date, and give the instant in UTC."""
     clock = text.astype(pd.ArrowDtype(pa.string())).str.extract(_CLOCK)
@@ -82,14 +95,14 @@ def _instants(text: pd.Series, days: pd.Series, time_zone: str) -> pd.Series:
     hour = np.where(half.isna(), hour, hour % 12 + 12 * (half == "p"))
     wall = days + ((hour * 3600 + minute * 60 + second) * 1e6).round().astype("m8[us]")
     wall = wall.where((hour <= 24) & (minute < 60) & (second < 61))
-    offset = clock["offset"].astype("str").mask(text.str.contains(r"(?:Z|UTC|GMT)$"), "+00")
-    shifts = {
-        o: datetime.strptime(o.ljust(5, "0"), "%z").utcoffset()
-        for o in offset.dropna().unique()
-        if re.fullmatch(r".[01]\d(:?[0-5]\d)?", o)
-    }
-    stated = wall - offset.map(shifts).astype("m8[us]")
-    return stated.where(offset.notna(), _from_local(wall, time_zone))
+    zone, offset = clock["zone"].astype("str"), clock["offset"].astype("str")
+    hours = offset.map({given: _hours(given) for given in offset.dropna().unique()})
+    hours = hours.astype("float64").fillna(zone.map(_ZONES).astype("float64"))
+    instants = (wall - pd.to_timedelta(hours, unit="h")).astype("M8[us]")
+    local = zone.where(zone.isin(available_timezones() if zone.str.contains("/").any() else []))
+    for name, rows in wall[hours.isna()].groupby(local.fillna(time_zone)):
+        instants[rows.index] = _from_local(rows, name)
+    return instants
 
 
 def parse_dates(text: pd.Series, order: str | None, time_zone: str | None = None) -> pd.Series:
@@ -101,8 +114,9 @@ def parse_dates(text: pd.Series, order: str | None, time_zone: str | None = None
                     pa.array(text).cast(pa.timestamp("us", stated)).to_pandas().set_axis(text.index)
                 )
                 return cast if stated else _from_local(cast, time_zone).dt.tz_localize("UTC")
+    text = text.str.replace(_COMPACT, r"\1T\2:\3:0\4\5", regex=True)
     seconds = text.where(text.str.fullmatch(_UNIX)).astype("float64[pyarrow]").astype("float64")
-    text = text.mask(seconds.notna()).str.replace(_COMPACT, r"\1T\2:\3:\4", regex=True)
+    text = text.mask(seconds.notna())
     codes, distinct = _days(text).fillna("").factorize()
     found = []
     for code, day in enumerate(distinct):

@@ -1,70 +1,159 @@
-"""Finding a source's files, and loading their bytes within a limit."""
+"""Finding a source's files on a disk or S3, and opening them as bytes or text."""
 
 import codecs
 import glob
 import gzip
+import io
 import json
+import os
+import re
+import time
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import IO, Any
+from urllib.parse import unquote
+
+from pyarrow import fs
 
 from stayrank.errors import InputError
+from stayrank.s3 import s3_files
 
-MAX_BYTES = 2 * 1024**3
+MAX_BYTES = 2 * 1024**3  # of a file that is held in memory whole
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 JSON_LINES = (".jsonl", ".ndjson")
 PARQUET = (".parquet", ".pq")
 TABLES = (".csv", ".tsv", ".txt", *WORKBOOKS, *JSON_LINES, *PARQUET)
+_S3 = "s3://"
 
 
-def suffix_of(path: Path) -> str:
-    """The file's type, seen through gzip."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+@dataclass(frozen=True)
+class File:
+    """A file by its path or address. `stamp` changes whenever the file does."""
+
+    name: str
+    stamp: str = ""
+
+    @property
+    def partition(self) -> dict[str, str]:
+        """The columns that its `key=value` folders state."""
+        pairs = (folder.split("=", 1) for folder in _parts(self.name)[:-1] if "=" in folder)
+        return {unquote(k): unquote(v).replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in pairs}
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Open it for reading, decompressed if its name ends in `.gz`."""
+        try:
+            with ExitStack() as stack:
+                stream: Any
+                if self.name.startswith(_S3):
+                    stream = stack.enter_context(s3_files().open_input_file(self.name[len(_S3) :]))
+                else:
+                    stream = stack.enter_context(Path(self.name).open("rb"))
+                if self.name.lower().endswith(".gz"):
+                    stream = stack.enter_context(gzip.open(stream))
+                yield stream
+        except (OSError, EOFError, zlib.error) as error:
+            # A library's own words may quote the file's content.
+            why = getattr(error, "strerror", None) or "It is damaged, or its connection dropped"
+            problem = f"A file cannot be read: {why}."
+            raise InputError(problem, "Export or copy it again.", self.name) from None
+
+
+def _parts(name: str) -> list[str]:
+    return name.replace(os.sep, "/").split("/")
+
+
+def suffix_of(path: Path | str) -> str:
+    """Give the file's type, seen through gzip."""
+    return "." + str(path).lower().removesuffix(".gz").rpartition(".")[2]
+
+
+def _is_data(inner: str, suffixes: Collection[str]) -> bool:
+    """Leave out what is hidden, and folders such as the `_temporary` of a job under way."""
+    *folders, name = _parts(inner)
+    is_aside = any(f.startswith(".") or (f.startswith("_") and "=" not in f) for f in folders)
+    return suffix_of(name) in suffixes and name[0] != "." and not is_aside
+
+
+def _found(names: list[str], location: str, setting: str) -> list[str]:
+    names = sorted((name for name in names if not _parts(name)[-1].startswith("~$")), key=_parts)
+    if not names:
+        remedy = f"Put it there, or correct {setting}.path."
+        raise InputError("No file was found.", remedy, location)
+    return names
+
+
+def _local_names(location: str, setting: str, suffixes: Collection[str]) -> list[str]:
+    # Paths stay strings, which over thousands of daily files is several times as quick.
+    if Path(location).is_file():
+        return [location]
+    if Path(location).is_dir():
+        found = [f"{at}{os.sep}{name}" for at, _, names in os.walk(location) for name in names]
+        found = [name for name in found if _is_data(name[len(location) :].lstrip(os.sep), suffixes)]
+    else:
+        found = glob.glob(location, recursive=True)  # noqa: PTH207
+    return _found([*filter(os.path.isfile, found)], location, setting)
 
 
 def find_files(location: str, setting: str, suffixes: Collection[str] = TABLES) -> list[Path]:
-    """The files that a path, folder or glob names, without hidden files and Office's locks."""
-    path = Path(location)
-    if path.is_file():
-        return [path]
-    if path.is_dir():
-        found = [
-            file
-            for file in path.rglob("*")
-            if suffix_of(file) in suffixes
-            and not any(part[0] == "." for part in file.relative_to(path).parts)
+    """List the local files that a path, folder or glob names, without Office's locks."""
+    return [Path(name) for name in _local_names(location, setting, suffixes)]
+
+
+def _s3_objects(location: str) -> list[fs.FileInfo]:
+    path, store = location.removeprefix(_S3).rstrip("/"), s3_files()
+    if wildcard := re.search(r"[*?[]", path):
+        folder = path[: wildcard.start()].rpartition("/")[0]
+        return [
+            info
+            for info in store.get_file_info(fs.FileSelector(folder, recursive=True))
+            if fnmatchcase(info.path, path.replace("**/", "*"))
+            and ("**" in path or info.path.count("/") == path.count("/"))
         ]
-    else:
-        found = [Path(name) for name in glob.glob(location, recursive=True)]  # noqa: PTH207
-    files = sorted(file for file in found if file.is_file() and not file.name.startswith("~$"))
-    if not files:
-        raise InputError(
-            "No file was found.", f"Put it there, or correct {setting}.path.", location
-        )
+    if (info := store.get_file_info(path)).is_file:
+        return [info]
+    found = store.get_file_info(fs.FileSelector(path, recursive=True, allow_not_found=True))
+    return [info for info in found if _is_data(info.path[len(path) + 1 :], TABLES)]
+
+
+def list_files(location: str, setting: str) -> list[File]:
+    """List the tables that a path, folder, glob or `s3://` address names. None is opened."""
+    if not location.startswith(_S3):
+        stats = {name: os.stat(name) for name in _local_names(location, setting, TABLES)}  # noqa: PTH116
+        return [
+            File(name, f"{s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}") for name, s in stats.items()
+        ]
+    try:
+        objects = {_S3 + info.path: info for info in _s3_objects(location) if info.is_file}
+    except OSError as error:
+        remedy = f"Check the bucket in {setting}.path, and the AWS variables in the environment."
+        raise InputError("S3 gave no list of files.", remedy, location, str(error)) from None
+    now, files = time.time_ns(), []
+    for name in _found(list(objects), location, setting):
+        # S3 keeps whole seconds, so an object this new could change again under the same time.
+        size, written = objects[name].size, objects[name].mtime_ns
+        files.append(File(name, f"{size} {now if abs(now - written) < 2e9 else written}"))
     return files
 
 
-def refuse_oversize(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(
-            f"It holds more than {MAX_BYTES / 1024**3:g} GiB.",
-            "Split it into a folder of files.",
-            path,
-        )
+def refuse_oversize(where: object, size: int, limit: int | None = None) -> None:
+    """Refuse a file that is larger than `limit`, which by default is `MAX_BYTES`."""
+    if size > (limit := limit or MAX_BYTES):
+        problem = f"It holds more than {limit / 1024**3:g} GiB."
+        raise InputError(problem, "Split it into a folder of files.", where)
 
 
-def load_bytes(path: Path) -> bytes:
-    """A file's content, decompressed if its name ends in `.gz`."""
-    try:
-        refuse_oversize(path, path.stat().st_size)
-        if path.suffix.lower() != ".gz":
-            return path.read_bytes()
-        with gzip.open(path) as file:
-            refuse_oversize(path, file.seek(MAX_BYTES + 1))
-            file.seek(0)
-            return file.read()
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError("The file cannot be read.", "Export it again.", path, str(error)) from None
+def load_bytes(path: Path | str) -> bytes:
+    """Load a file whole, decompressed if its name ends in `.gz`."""
+    with File(str(path)).open() as stream:
+        is_packed = isinstance(stream, gzip.GzipFile)
+        refuse_oversize(path, stream.seek(MAX_BYTES + 1) if is_packed else stream.seek(0, 2))
+        stream.seek(0)
+        return stream.read()
 
 
 def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
@@ -75,13 +164,21 @@ def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("cp1252", _as_cp1252)
 
 
-def decode(data: bytes, path: Path, stated: str | None = None) -> str:
-    """Turn bytes into text. A byte that is not Unicode is read as cp1252, as Excel writes it."""
-    text = data.decode(stated or json.detect_encoding(data), "replace" if stated else "cp1252")
+def open_text(stream: IO[bytes], stated: str | None) -> IO[str]:
+    """Read bytes as text. A byte that is not Unicode is read as cp1252, as Excel writes it."""
+    encoding = stated or json.detect_encoding(stream.read(4))
+    stream.seek(0)
+    return io.TextIOWrapper(stream, encoding, "replace" if stated else "cp1252")
+
+
+def require_text(text: str, where: object, stated: str | None) -> str:
+    """Refuse text that holds more undecodable bytes than a little damage explains."""
     if text.count("\ufffd") > 4 + len(text) / 500:
-        raise InputError(
-            f"The file is not text in {stated or 'UTF-8, UTF-16 or cp1252'}.",
-            "Save it as CSV in UTF-8, or set the source's `encoding`.",
-            path,
-        )
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        problem = f"The file is not text in {stated or 'UTF-8, UTF-16 or cp1252'}."
+        raise InputError(problem, "Save it as CSV in UTF-8, or set the source's `encoding`.", where)
+    return text.removeprefix("\ufeff")
+
+
+def decode(data: bytes, path: Path, stated: str | None = None) -> str:
+    """Turn a whole file's bytes into text."""
+    return require_text(open_text(io.BytesIO(data), stated).read(), path, stated)

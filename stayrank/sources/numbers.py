@@ -7,6 +7,43 @@ import numpy as np
 import pandas as pd
 
 _CURRENCY = r"[A-Z]{0,2}\$|[€£¥₩₹฿₫₽₺₱円]|[A-Z]{3}|Rp|RM|kr\.?|zł|Kč"
+_CODES = dict(
+    pair.split("=")
+    for pair in [
+        "€=EUR",
+        "EURO=EUR",
+        "£=GBP",
+        "円=JPY",
+        "₩=KRW",
+        "₹=INR",
+        "฿=THB",
+        "₫=VND",
+        "₽=RUB",
+        "₺=TRY",
+        "₱=PHP",
+        "RP=IDR",
+        "RM=MYR",
+        "ZŁ=PLN",
+        "KČ=CZK",
+        "RMB=CNY",
+        "US$=USD",
+        "A$=AUD",
+        "AU$=AUD",
+        "CA$=CAD",
+        "HK$=HKD",
+        "NZ$=NZD",
+        "S$=SGD",
+        "R$=BRL",
+        "MX$=MXN",
+        "NT$=TWD",
+    ]
+)
+_SHARED = {
+    "$": "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP",
+    "C$": "CAD NIO",
+    "¥": "JPY CNY",
+    "KR": "SEK NOK DKK ISK",
+}
 _WRITTEN = re.compile(
     rf"(?P<open>[-−(+])?\s*(?P<before>{_CURRENCY})?\s*(?P<minus>[-−])?"
     r"(?P<digits>[\d.,][\d.,'’\s]*?)(?P<power>[eE][-+]?\d+)?"
@@ -51,10 +88,30 @@ def decimal_marks(columns: Iterable[pd.Series]) -> set[str]:
     return seen
 
 
-def currencies(text: pd.Series) -> set[str]:
-    symbols = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "円": "JPY"}
-    found = {match["before"] or match["after"] for match in _written(text).values()}
-    return {symbols.get(mark, mark) for mark in found if mark}
+def currency_code(written: str) -> str:
+    """Give the ISO code that a symbol stands for. One that several share, such as `$`, stays."""
+    written = written.upper().removesuffix(".")
+    return _CODES.get(written, written)
+
+
+def currencies(text: pd.Series) -> dict[str, str]:
+    """Find the currency of each amount that is written with one."""
+    marks = {value: match["before"] or match["after"] for value, match in _written(text).items()}
+    return {value: currency_code(mark) for value, mark in marks.items() if mark}
+
+
+def resolve_currencies(given: Iterable[str]) -> dict[str, str]:
+    """Give each currency its code. A shared symbol is the one code beside it that it can mean."""
+    codes = {written: currency_code(written) for written in given}
+    for written, code in codes.items():
+        if len(meant := {*_SHARED.get(code, "").split()} & {*codes.values()}) == 1:
+            codes[written] = meant.pop()
+    return codes
+
+
+def distinct_currencies(given: Iterable[str]) -> set[str]:
+    """Give the different currencies among codes and symbols."""
+    return set(resolve_currencies(given).values())
 
 
 def parse_numbers(text: pd.Series, decimal: str | None = ".") -> pd.Series:

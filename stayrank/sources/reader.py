@@ -1,76 +1,230 @@
 """Reading a source into declared columns, and accounting for every row left out."""
 
-import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
 
 from stayrank.config import Source
-from stayrank.errors import InputError, SettingsError, nearest
+from stayrank.errors import InputError, SettingsError
 from stayrank.schemas import Column
-from stayrank.schemas.sources import REJECTS
-from stayrank.sources import cells, dates
-from stayrank.sources.files import find_files
-from stayrank.sources.numbers import Ambiguous, decimal_marks
-from stayrank.sources.sheets import Sheet, header_key, load_sheets
+from stayrank.schemas.common import MONEY
+from stayrank.sources import cells, dates, numbers
+from stayrank.sources.database import NAME, open_query
+from stayrank.sources.files import File, list_files
+from stayrank.sources.grid import Sheet, frame_sheet
+from stayrank.sources.numbers import Ambiguous
+from stayrank.sources.reading import Reading, concatenate, distinct, require_few_rejects
+from stayrank.sources.selection import Layout, Selection, attribute_name
+from stayrank.sources.sheets import Block, Mark, load_sheets, read_blocks
+
+_TIMED, _NUMERIC = ("date", "time"), ("number", "integer")
+Evidence = Callable[[pd.DataFrame], set[str]]
 
 
-@dataclass(frozen=True)
-class Reading:
-    """A source's good rows and its bad ones.
+class Reader:
+    """Types a source's rows a block at a time. Further columns stay text, and labels as written.
 
-    Attributes:
-        rows: Every declared column, typed, and any further ones.
-        origins: `file` and `row` of each good row, on the same index.
-        rejects: `file`, `row`, `reason` and perhaps `cell` of each bad row.
-        notes: What the user should know that is not a bad row.
+    A block's own cells decide how its dates and numbers are written. Where they do not, the rest
+    of its file does, and then the source's other files.
     """
 
-    rows: pd.DataFrame
-    origins: pd.DataFrame
-    rejects: pd.DataFrame
-    notes: list[str] = field(default_factory=list)
+    def __init__(
+        self, selection: Selection, time_zone: str = "UTC", limit: int | None = None
+    ) -> None:
+        self.selection, self.source, self.setting = selection, selection.source, selection.setting
+        self.keys = None if selection.keep_others else selection.keys
+        self._time_zone, self._limit = time_zone, limit
+        self._notes: list[str] = []
+        self._shown: dict[tuple[str, str], set[str]] = {}
 
-    def reject(self, bad: pd.Series, reason: str) -> "Reading":
-        """Move the rows where `bad` is true to the rejects."""
-        bad = bad.reindex(self.rows.index, fill_value=False).astype(bool)
-        if not bad.any():
-            return self
-        rejects = pd.concat([self.rejects, self.origins[bad].assign(reason=reason)])
-        return replace(self, rows=self.rows[~bad], origins=self.origins[~bad], rejects=rejects)
+    @cached_property
+    def files(self) -> list[File]:
+        """The source's files, in order of name."""
+        return list_files(self.source.path, self.setting)
 
-    def assign(self, **columns: pd.Series) -> "Reading":
-        """Set columns of the good rows."""
-        return replace(self, rows=self.rows.assign(**columns))
+    @property
+    def attributes(self) -> set[str]:
+        """Our names for the further columns that the settings name."""
+        return {*map(attribute_name, self.source.attributes)}
 
-    def require_enough(self, source: Source, setting: str) -> None:
-        """Fail if there are no good rows, or more bad ones than the source allows."""
-        require_few_rejects(self.rejects, len(self.rows), source, setting)
+    def blocks(self, file: File, earlier: Sequence[Mark] = ()) -> Iterator[Block]:
+        """Give one file's blocks; see `read_blocks`."""
+        keys, encoding, only = self.selection.keys, self.source.encoding, self.keys is not None
+        return read_blocks(file, keys, encoding, only_keys=only, earlier=earlier, limit=self._limit)
 
+    def _sheets(self, file: File | None) -> Iterator[list[Sheet]]:
+        if file:
+            yield from (sheets for _, sheets in self.blocks(file) if sheets)
+        elif self.source.query:
+            with open_query(self.source, self.setting, self.keys) as query:
+                yield from ([sheet] for sheet, _ in query.sheets())
 
-def require_few_rejects(rejects: pd.DataFrame, good: int, source: Source, setting: str) -> None:
-    """Hold any source to its reject limit. `rejects` has `file`, `row` and `reason`."""
-    bad, allowed = len(rejects), source.max_rejected_share
-    if not good + bad:
-        raise InputError(f"{setting} has a header but no rows.", "Export it again.", source.path)
-    if not good or bad > allowed * (good + bad):
-        first = rejects.iloc[0].dropna()
-        raise InputError(
-            f"For example: {first['reason']}.",
-            f"Fix the {bad:,} bad rows of {good + bad:,}, or raise {setting}.max_rejected_share "
-            f"(now {allowed:g}).",
-            f"row {first['row']} of {first['file']}",
-            first.get("cell", ""),
+    def readings(self) -> Iterator[Reading]:
+        """Read the whole source, block by block."""
+        for file in [None] if self.source.query else self.files:
+            yield from (self.read(sheets, file) for sheets in self._sheets(file))
+
+    def read(self, sheets: Sequence[Sheet], file: File | None = None) -> Reading:
+        """Read one block. Of a workbook, the sheets that are shown and carry the table."""
+        found, failures = [], []
+        notes = self._notes = []
+        required = sum(not column.nullable for column in self.selection.columns)
+        for sheet in sheets:
+            name = PurePath(sheet.name).name
+            if sheet.is_hidden:
+                notes.append(f"{name} is hidden and was passed over.")
+                continue
+            try:
+                found.append((sheet, *self.selection.select(sheet)))
+            except InputError as failure:
+                if self.selection.matches(sheet) >= max(required - 1, 3):  # the table, but broken
+                    raise
+                failures.append(failure)
+                notes.append(f"{name} does not carry the table and was passed over.")
+        if not found:
+            hidden = InputError("Its rows are all hidden.", "Show their sheet.", sheets[0].name)
+            raise next(iter(failures), hidden)
+        parts = [self._parse(sheet, text, layout, file) for sheet, text, layout in found]
+        reading = concatenate(parts)
+        return replace(reading, notes=distinct(notes))
+
+    def _orders(self, text: pd.DataFrame) -> set[str]:
+        timed = [c.name for c in self.selection.columns if c.kind in _TIMED]
+        return dates.date_orders(text[name] for name in timed)
+
+    def _marks(self, text: pd.DataFrame) -> set[str]:
+        numeric = [c.name for c in self.selection.columns if c.kind in _NUMERIC]
+        return numbers.decimal_marks(text[name] for name in numeric)
+
+    def _elsewhere(self, evidence: Evidence, files: Iterable[File | None]) -> set[str]:
+        """Gather what the first telling block of each file shows. Few sources ever need it."""
+        seen: set[str] = set()
+        for file in files:
+            key = evidence.__name__, file.name if file else NAME
+            if key not in self._shown:
+                self._shown[key] = set()
+                for sheets in self._sheets(file):
+                    for sheet in sheets:
+                        with suppress(InputError):  # reading it will say so
+                            self._shown[key] |= evidence(self.selection.select(sheet)[0])
+                    if self._shown[key]:
+                        break
+            seen |= self._shown[key]
+        return seen
+
+    def _conventions(
+        self, column: Column, sheet: Sheet, text: pd.DataFrame, file: File | None
+    ) -> Iterator[set[str]]:
+        """Give the evidence on how a column is written, the nearest first."""
+        evidence, given = self._orders, text[column.name]
+        if column.kind in _NUMERIC:
+            evidence = self._marks
+            yield numbers.decimal_marks([given])
+            yield {"."} if sheet.is_typed and not given.str.contains(r"[^\d.-]").any() else set()
+        yield evidence(text)
+        yield self._elsewhere(evidence, [file])
+        # A price of 1.150 is as likely over a thousand, whatever parts the cells.
+        if column.kind in _NUMERIC and sheet.decimal:
+            is_doubtful = column.unit == MONEY and given.str.contains(r"\d\.\d{3}").any()
+            yield set() if is_doubtful else {sheet.decimal}
+        if file and column.kind in _TIMED:
+            yield self._elsewhere(evidence, self.files)
+
+    def _column(
+        self, column: Column, sheet: Sheet, text: pd.DataFrame, file: File | None
+    ) -> tuple[pd.Series, pd.DataFrame]:
+        decimal, order, given = self.source.decimal, self.source.date_order, text[column.name]
+        try:
+            return cells.parse_column(given, column, decimal, order, self._time_zone)
+        except Ambiguous as error:
+            row, cell, choice = error.args
+        shown = next(filter(None, self._conventions(column, sheet, text, file)), set())
+        if len(shown) != 1:
+            remedy, where = f"Set {choice} under [{self.setting}].", f"row {row} of {sheet.name}"
+            raise InputError(f"{column.name} can be read two ways.", remedy, where, cell)
+        [convention] = shown
+        if convention in dates.ORDERS:
+            self._notes.append(f"Dates are read {convention}, as others in the source show.")
+        return cells.parse_column(given, column, convention, convention, self._time_zone)
+
+    def _parse(
+        self, sheet: Sheet, text: pd.DataFrame, layout: Layout, file: File | None
+    ) -> Reading:
+        """Type one sheet's rows, and find the first reason against each bad one."""
+        columns, values, counts = self.selection.columns, dict(text.items()), Counter[str]()
+        faults = [pd.DataFrame({"reason": sheet.malformed, "cell": {}}, dtype="str")]
+        for column in columns:
+            name = column.name
+            if text.empty or (column.nullable and not text[name].count()):
+                values[name] = pd.Series(index=text.index, dtype=column.dtype)
+                continue
+            values[name], bad = self._column(column, sheet, text, file)
+            if len(bad) and column.lenient:
+                counts.update(f"values were left empty, as {why}" for why in bad["reason"])
+            elif len(bad):
+                faults.append(bad)
+        for column in columns:
+            if column.kind == "number" and text[column.name].count():
+                faults += self._note_currency(column, text[column.name], values, sheet)
+        bad, rows = pd.concat(faults), pd.DataFrame(values, copy=False)
+        if len(bad):
+            bad = bad[~bad.index.duplicated()].sort_index()
+            rows = rows[~rows.index.isin(bad.index)]
+            first = (
+                sheet.cells.loc[sheet.cells.index.isin(bad.index)].bfill(axis="columns").iloc[:, 0]
+            )
+            bad = bad.drop(
+                first.index[first.astype("str").str.match(r"(?i)(grand |sub-?)?total|sum\b")]
+            )
+        file_of = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [sheet.name])
+        return Reading(
+            rows.astype({c.name: c.dtype for c in columns if rows[c.name].dtype != c.dtype}),
+            pd.DataFrame({"file": file_of, "row": rows.index}),
+            pd.DataFrame({"file": sheet.name, "row": bad.index.astype("int64"), **bad}),
+            counts=counts,
+            layout=layout,
         )
+
+    def _note_currency(
+        self, column: Column, text: pd.Series, values: dict[str, pd.Series], sheet: Sheet
+    ) -> list[pd.DataFrame]:
+        """Move the currencies written beside amounts to `currency`, or refuse a mix without one."""
+        written = numbers.currencies(text)
+        if "currency" not in values or not column.unit.startswith("currency"):
+            if len(found := numbers.distinct_currencies(written.values())) > 1:
+                remedy = f"Convert {column.name} to one currency."
+                raise InputError(f"It has {', '.join(sorted(found))}.", remedy, sheet.name)
+        elif written:
+            marks, stated = text.map(written).astype("str"), values["currency"].str.upper()
+            values["currency"], pairs = stated.fillna(marks), (marks + " " + stated).dropna()
+            mixed = [p for p in pairs.unique() if len(numbers.distinct_currencies(p.split())) > 1]
+            reason = f"{column.name} is written in another currency than its row states"
+            return [pd.DataFrame({"reason": reason}, pairs.index[pairs.isin(mixed)])]
+        return []
 
 
 def read_sheets(source: Source, setting: str, expected: Collection[str] = ()) -> list[Sheet]:
-    """Load every sheet of a source, untyped. `expected` headers help to find the header row."""
-    paths = find_files(source.path, setting)
-    return [sheet for path in paths for sheet in load_sheets(path, expected, source.encoding)]
+    """Load every sheet of a source's files, untyped. `expected` names help to find the header."""
+    if source.query:
+        raise SettingsError(f"{setting} is read from files.", "Give it a `path`.")
+    files = list_files(source.path, setting)
+    return [sheet for file in files for sheet in load_sheets(file.name, expected, source.encoding)]
+
+
+def read_parts(reader: Reader, frame: pd.DataFrame | None = None) -> list[Reading]:
+    """Read each block of a source, or else a frame in its place."""
+    if frame is not None:
+        return [reader.read([frame_sheet(reader.source.path, frame, reader.keys)])]
+    parts = list(reader.readings())
+    if not parts:
+        require_few_rejects(pd.DataFrame(), 0, reader.source, reader.setting)
+    return parts
 
 
 def read_table(
@@ -80,151 +234,31 @@ def read_table(
     *,
     keep_others: bool = False,
     time_zone: str = "UTC",
+    frame: pd.DataFrame | None = None,
 ) -> Reading:
-    """Read a source. Columns that are not nullable must be in it.
+    """Read a source whole. Columns that are not nullable must be in it.
 
     Args:
         setting: Where the source is set, such as `sources.bookings`, for error messages.
         keep_others: Keep all undeclared columns, not only those in `source.attributes`.
         time_zone: Of times that do not state one.
+        frame: Read in place of the source's files, under the name `source.path`.
     """
-    names = [column.name for column in columns]
-    for ours in source.columns.keys() - names:
-        raise SettingsError(
-            f"{setting}.columns has an unknown key {ours!r}; did you mean "
-            f'{nearest(ours, names, 1)!r}? Its lines read ours = "theirs".'
-        )
-    expected = [*names, *source.columns.values(), *(a for c in columns for a in c.aliases)]
-    notes: list[str] = []
-    texts = []
-    for path in find_files(source.path, setting):
-        found, problems = [], []
-        for sheet in load_sheets(path, expected, source.encoding):
-            try:
-                found.append((sheet, _select(sheet, columns, source, setting, keep_others)))
-            except InputError as problem:
-                problems.append((sheet, problem))
-        for sheet, failure in problems:
-            shared = {*map(header_key, sheet.header)} & {*map(header_key, expected)}
-            required = sum(not column.nullable for column in columns)
-            if not found or len(shared) >= max(required - 1, 3):  # the table, but broken
-                raise failure
-            notes.append(f"{Path(sheet.name).name} does not carry the table and was passed over.")
-        texts += found
-
-    timed = [column.name for column in columns if column.kind in ("date", "time")]
-    orders = [dates.date_orders(text[name] for name in timed) for _, text in texts]
-    usual_order = cells.sole(set().union(*orders), None)
-    frames, origins, rejects = [], [], []
-    files = pd.CategoricalDtype(sorted(sheet.name for sheet, _ in texts))
-    for (sheet, text), seen in zip(texts, orders, strict=True):
-        order = source.date_order or cells.sole(seen, usual_order)
-        rows, reasons = _parse(sheet, text, columns, source, setting, order, time_zone, notes)
-        frames.append(rows)
-        origins.append(
-            pd.DataFrame({"file": sheet.name, "row": rows.index}).astype({"file": files})
-        )
-        rejects.append(reasons.assign(file=sheet.name, row=reasons.index)[REJECTS.names[1:]])
-
-    rows, origin = pd.concat(frames, ignore_index=True), pd.concat(origins, ignore_index=True)
-    for column in columns:
-        if column.kind == "label":
-            rows[column.name] = cells.unify_labels(rows[column.name])
-    rows = rows.astype({column.name: column.dtype for column in columns})
-    for name in rows.columns.difference(names):
-        rows[name] = cells.infer_type(rows[name].astype("str"), source.decimal)
-    return Reading(rows, origin, pd.concat(rejects, ignore_index=True), notes)
+    reader = Reader(Selection(source, columns, setting, keep_others), time_zone)
+    reading = concatenate(read_parts(reader, frame))
+    return unify_cells(reading, columns, source).summed_up()
 
 
-def attribute_name(header: str) -> str:
-    """The name under which an undeclared column is kept."""
-    return re.sub(r"\W+", "_", cells.label_key(header)).strip("_")
-
-
-def _select(
-    sheet: Sheet, columns: Sequence[Column], source: Source, setting: str, keep_others: bool
-) -> pd.DataFrame:
-    """The sheet's text under our names, without repeated headers."""
-    keys = [header_key(name) for name in sheet.header]
-    claimed = {header_key(theirs) for theirs in source.columns.values()}
-
-    def locate(headers: Sequence[str]) -> int | None:
-        for header in headers:
-            places = [i for i, key in enumerate(keys) if key == header_key(header)]
-            if any(not sheet.cells[i].equals(sheet.cells[places[0]]) for i in places[1:]):
-                raise InputError(f"Two columns are called {header!r}.", "Rename one.", sheet.name)
-            if places:
-                return places[0]
-        return None
-
-    def missing(header: str, remedy: str) -> InputError:
-        close = nearest(header, [name[:40] for name in sheet.header if name], 12) or "none"
-        return InputError(
-            f"{setting} has no column {header!r}.", remedy, sheet.name, f"its columns: {close}"
-        )
-
-    chosen: dict[str, int | None] = {}
-    for column in columns:
-        theirs = source.columns.get(column.name)
-        own = [name for name in (column.name, *column.aliases) if header_key(name) not in claimed]
-        chosen[column.name] = locate([theirs] if theirs else own)
-        if chosen[column.name] is None and (theirs or not column.nullable):
-            remedy = f'Add it, or set {column.name} = "its header" under [{setting}.columns].'
-            raise missing(theirs or column.name, remedy)
-    used = {keys[position] for position in chosen.values() if position is not None}
-    for header in source.attributes or (sheet.header if keep_others else ()):
-        name = attribute_name(header)
-        if name and name not in chosen and header_key(header) not in used:
-            chosen[name] = locate([header])
-            if chosen[name] is None:
-                raise missing(header, f"Add it, or take it out of {setting}.attributes.")
-
-    blank = pd.Series(index=sheet.cells.index, dtype="str")
-    text = pd.DataFrame({n: blank if i is None else sheet.cells[i] for n, i in chosen.items()})
-    repeats = [text[n] == sheet.header[i] for n, i in chosen.items() if i is not None]
-    return text[~np.logical_and.reduce(repeats)] if len(repeats) > 1 else text
-
-
-def _parse(
-    sheet: Sheet,
-    text: pd.DataFrame,
-    columns: Sequence[Column],
-    source: Source,
-    setting: str,
-    order: str | None,
-    time_zone: str,
-    notes: list[str],
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """One sheet's good rows, and the first reason against each bad one."""
-    numeric = [c.name for c in columns if c.kind in ("number", "integer")]
-    rows, reasons = (
-        text.copy(),
-        [pd.DataFrame({"reason": sheet.malformed, "cell": {}}, dtype="str")],
-    )
-    for column in columns:
-        given, decimal = text[column.name], None
-        if text.empty or (column.nullable and not given.count()):
-            rows[column.name] = pd.Series(index=text.index, dtype=column.dtype)
-            continue
-        if column.name in numeric:
-            cells.refuse_mixed_currencies(given, column, sheet.name)
-            marks = decimal_marks([given]) or decimal_marks(text[name] for name in numeric)
-            decimal = source.decimal or cells.sole(marks, sheet.decimal)
-        try:
-            rows[column.name], bad = cells.parse_column(given, column, decimal, order, time_zone)
-        except Ambiguous as error:
-            row, cell, choice = error.args
-            remedy, where = f"Set {choice} under [{setting}].", f"row {row} of {sheet.name}"
-            raise InputError(f"{column.name} can be read two ways.", remedy, where, cell) from None
-        if not column.lenient:
-            reasons.append(bad)
-        elif len(bad):
-            notes.append(
-                f"{len(bad):,} values were left empty in {Path(sheet.name).name}, such as row "
-                f"{bad.index[0]}: {bad['reason'].iloc[0]}."
-            )
-    bad = pd.concat(reasons)
-    bad = bad[~bad.index.duplicated()].sort_index()
-    last = sheet.cells.iloc[-1:].stack().dropna()
-    totals = last.index[:1] if re.match(r"(?i)(grand )?total|sum\b", "".join(last[:1])) else []
-    return rows[~rows.index.isin(bad.index)], bad.drop([row for row, _ in totals], errors="ignore")
+def unify_cells(reading: Reading, columns: Sequence[Column], source: Source) -> Reading:
+    """Give each label one spelling, and each further column the type that all of it has."""
+    rows = reading.rows
+    unified = {
+        c.name: cells.unify_labels(rows[c.name])
+        for c in columns
+        if c.kind == "label" and c.name in rows
+    }
+    for name in rows.columns.difference([column.name for column in columns]):
+        text = rows[name].astype("str")
+        typed = cells.as_kind(text, cells.kind_of(cells.tally_kinds(text), source.decimal))
+        unified[name] = cells.unify_labels(typed) if typed.dtype == "str" else typed
+    return reading.assign(**unified)

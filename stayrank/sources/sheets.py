@@ -1,210 +1,182 @@
-"""A file of any supported format as sheets of text cells under a header."""
+"""A file of any format as sheets, a block of rows at a time."""
 
-import io
+import hashlib
 import json
-import re
-import unicodedata
-import zipfile
-from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass, field
-from datetime import date
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
-from python_calamine import CalamineError, CalamineWorkbook
 
 from stayrank.errors import InputError
 from stayrank.sources import files
+from stayrank.sources.delimited import MAX_ROW_CHARACTERS, Delimited
+from stayrank.sources.files import File
+from stayrank.sources.grid import Sheet, as_text, header_key, refuse_width, tidy, typed_text
+from stayrank.sources.workbooks import workbook_sheets
 
-HEADER_SEARCH_ROWS = 50
-MAX_COLUMNS = 5_000
+BLOCK_CHARACTERS = 8 * 1024**2
+BLOCK_ROWS = 100_000
 
 
-@dataclass
-class Sheet:
-    """Cells as trimmed text, null where empty.
+class Mark(NamedTuple):
+    """What tells a block of text again: its hash and length, and the number of its last row."""
 
-    Attributes:
-        name: The file, and the sheet of a workbook.
-        header: The columns' names as written. They may repeat or be empty.
-        cells: Columns numbered by position, indexed by row number. Blank rows are gone.
-        decimal: The decimal mark that the format implies, if it implies one.
-        malformed: The reason for each row that could not be split into these columns.
-    """
+    digest: str = ""
+    length: int = 0
+    last_row: int = 0
 
+
+Block = tuple[Mark, list[Sheet] | None]  # no sheets where it is the block that was read before
+
+
+@dataclass(frozen=True)
+class _JsonLines:
     name: str
-    header: list[str]
-    cells: pd.DataFrame
-    decimal: str | None = "."
-    malformed: dict[int, str] = field(default_factory=dict)
+
+    def whole_rows(self, text: str, lines_before: int, is_last: bool) -> int:
+        length = text.rfind("\n") + 1
+        if len(text) - length > MAX_ROW_CHARACTERS:
+            raise InputError("A line is longer than 2 MiB.", "Save one object a line.", self.name)
+        return length
+
+    def sheet(self, text: str, rows_before: int) -> tuple[Sheet, int]:
+        records, malformed, number = {}, {}, rows_before
+        names: dict[str, None] = {}
+        for number, line in enumerate(text.split("\n")[:-1], rows_before + 1):
+            try:
+                record = json.loads(line) if line.strip() else {}
+                records[number] = {key: as_text(value) for key, value in record.items()}
+                names |= dict.fromkeys(record)
+            except (ValueError, AttributeError, RecursionError):
+                malformed[number] = "not a JSON object"
+            refuse_width(self.name, len(names))
+        if not names and not rows_before:
+            raise InputError("It is not JSON Lines.", "Save one object a line.", self.name)
+        columns = {at: [row.get(name) for row in records.values()] for at, name in enumerate(names)}
+        cells = tidy(columns, list(records))
+        return Sheet(self.name, [*names], cells, ".", malformed, is_partial=rows_before > 0), number
 
 
-def header_key(name: str) -> str:
-    """A header without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
-def load_sheets(path: Path, expected: Collection[str], encoding: str | None) -> list[Sheet]:
-    """Read one file. The header is the early row that has most of the `expected` names."""
-    keys = {header_key(name) for name in expected}
-    suffix, data = files.suffix_of(path), files.load_bytes(path)
-    if not data.strip():
-        raise InputError("The file is empty.", "Export it again, or remove it.", path)
-    try:
-        if suffix in files.PARQUET:
-            return [_parquet(path, data)]
-        if suffix in files.WORKBOOKS:
-            return _workbook(path, data, keys)
-        text = files.decode(data, path, encoding)
-        if suffix in files.JSON_LINES:
-            return [_json_lines(path, text)]
-        return [_delimited(path, text, keys)]
-    except (pa.ArrowException, CalamineError, zipfile.BadZipFile, OSError) as error:
-        raise InputError("The file cannot be read.", "Export it again.", path, str(error)) from None
+def _text_blocks(
+    file: File,
+    keys: Collection[str],
+    encoding: str | None,
+    earlier: Sequence[Mark],
+    limit: int | None,
+) -> Iterator[Block]:
+    with file.open() as raw:
+        stream = files.open_text(raw, encoding)
+        start = files.require_text(stream.read(MAX_ROW_CHARACTERS), file.name, encoding)
+        if not start.strip():
+            raise InputError("The file is empty.", "Export it again, or remove it.", file.name)
+        is_json = files.suffix_of(file.name) in files.JSON_LINES
+        form = _JsonLines(file.name) if is_json else Delimited.of(file.name, start, keys)
+        text, row, size = start, 0, 0
+        for mark in earlier:  # a file that has only grown is parsed from its old end
+            text += stream.read(max(mark.length - len(text), 0))
+            if _digest(text[: mark.length]) != mark.digest:
+                break
+            text, row, size = text[mark.length :], mark.last_row, size + mark.length
+            yield mark, None
+        is_last, wanted = False, BLOCK_CHARACTERS
+        while not is_last:
+            text += stream.read(max(wanted + 1 - len(text), 0))
+            is_last = len(text) <= wanted
+            text += "\n" if is_last and text and text[-1] != "\n" else ""
+            files.refuse_oversize(file.name, size + len(text), limit)
+            length = form.whole_rows(text[: wanted + 1], row, is_last)
+            wanted = BLOCK_CHARACTERS if length else 2 * wanted  # for a row longer than a block
+            if length:
+                block, text, size = text[:length], text[length:], size + length
+                sheet, row = form.sheet(files.require_text(block, file.name, encoding), row)
+                yield Mark(_digest(block), length, row), [sheet]
 
 
-def _as_text(value: Any) -> str:
-    if isinstance(value, float):
-        text = repr(value).removesuffix(".0")
-        return f"{text}0" if text[-4:-3] == "." and "e" not in text else text  # not 1.234
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    if isinstance(value, date):
-        return value.isoformat()
-    return "" if value is None else str(value)
-
-
-def _find_header(rows: list[list[str]], keys: set[str]) -> tuple[int, tuple[int, int]]:
-    """The header's position, and a score of how much it looks like one."""
-    matches = [len(keys.intersection(map(header_key, row))) for row in rows]
-    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    best = [i for i in range(len(rows)) if matches[i] == max(matches)]
-    widest = max(widths[i] for i in best)
-    position = next(i for i in best if widths[i] > widest / 2 or not widest)
-    return position, (matches[position], widths[position])
-
-
-def _tidy(cells: pd.DataFrame) -> pd.DataFrame:
-    for position in cells:
-        text = cells[position].astype("str").str.strip()
-        cells[position] = text.mask(text == "")
-    return cells.dropna(how="all")
-
-
-def _refuse_width(where: object, width: int) -> None:
-    if width > MAX_COLUMNS:
-        raise InputError(f"It has more than {MAX_COLUMNS:,} columns.", "Remove unused ones.", where)
-
-
-def _split(path: Path, data: bytes, mark: str, width: int) -> list[pd.DataFrame]:
-    """Delimited text as one frame for each number of cells in a row, indexed by row number."""
-    _refuse_width(path, width)
-    others: dict[int, dict[int, str]] = defaultdict(dict)
-
-    def set_aside(row: arrow_csv.InvalidRow) -> str:
-        others[row.actual_columns][row.number] = row.text
-        return "skip"
-
-    names = [str(position) for position in range(width)]
-    reading = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * 1024**2)
-    parsing = arrow_csv.ParseOptions(delimiter=mark, newlines_in_values=True)
-    parsing.ignore_empty_lines, parsing.invalid_row_handler = False, set_aside
-    as_text = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()))
-    cells = arrow_csv.read_csv(pa.BufferReader(data + b"\n"), reading, parsing, as_text)
-    aside = [number for rows in others.values() for number in rows]
-    numbers = np.delete(np.arange(len(cells) + len(aside) + 1), [0, *aside])
-    return [cells.to_pandas().rename(columns=int).set_axis(numbers)] + [
-        _split(path, "\n".join(rows.values()).encode(), mark, other)[0].set_axis(list(rows))
-        for other, rows in others.items()
-    ]
-
-
-def _well_quoted(path: Path, text: str, mark: str) -> bytes:
-    """Drop the spaces before quotes. Refuse an unclosed one, which would swallow rows."""
-    if '"' not in text:
-        return text.encode()
-    whole, quoted = pa.array([text], pa.large_string()), '"(?:[^"]|"")*"'
-    if f'{mark} "' in text:
-        whole = pc.replace_substring_regex(whole, f"(^|[{mark}\n]) *({quoted})", r"\1\2")
-    cell = f'(?:{quoted}|[^"{mark}\n][^{mark}\n]*|)'
-    if rest := pc.replace_substring_regex(whole, f"^(?:{cell}(?:[{mark}\n]|$))*", "")[0].as_py():
-        line = text.count("\n") - rest.count("\n") + 1
-        raise InputError("A row has an unclosed quote.", "Close it.", f"line {line} of {path}")
-    return bytes(whole[0].as_buffer())
-
-
-def _delimited(path: Path, text: str, keys: set[str]) -> Sheet:
-    lines = text[: 2 * 1024**2].split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]
-    head, found = "\n".join(lines).encode(), {}
-    for mark in [mark for mark in ",;\t|" if mark.encode() in head] or ",":
-        numbered = (row for part in _split(path, head, mark, 1) for row in part.itertuples())
-        rows = [list(row[1:]) for row in sorted(numbered)]
-        position, score = _find_header(rows, keys)
-        found[mark] = score, position + 1, len(rows[position])
-    mark = max(found, key=lambda mark: found[mark][0])
-    _, header_row, width = found[mark]
-    data = _well_quoted(path, text, mark)
-    parts = [part.loc[header_row:] for part in _split(path, data, mark, width)]
-    overfull = [row for part in parts for row in _tidy(part.iloc[:, width:]).index]
-    cells = pd.concat([part.iloc[:, :width] for part in parts]).sort_index().drop(overfull)
-    malformed = dict.fromkeys(sorted(overfull), "more cells than the header; quote the separators")
-    header = [cell.strip() for cell in cells.iloc[0].fillna("")]
-    return Sheet(str(path), header, _tidy(cells[1:]), None if mark == ";" else ".", malformed)
-
-
-def _workbook(path: Path, data: bytes, keys: set[str]) -> list[Sheet]:
-    if zipfile.is_zipfile(io.BytesIO(data)):
-        parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
-        files.refuse_oversize(path, sum(part.file_size for part in parts))
-    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    sheets = []
-    for title in book.sheet_names:
-        grid = book.get_sheet_by_name(title).to_python(skip_empty_area=False)
-        if rows := [[_as_text(cell) for cell in row] for row in grid]:
-            at, _ = _find_header(rows[:HEADER_SEARCH_ROWS], keys)
-            cells = pd.DataFrame(rows, range(1, len(rows) + 1), dtype="str")[at + 1 :]
-            sheets.append(Sheet(f"{path} [{title}]", [*map(str.strip, rows[at])], _tidy(cells)))
-    if not sheets:
-        raise InputError("Every sheet is empty.", "Export it again, or remove it.", path)
-    return sheets
-
-
-def _parquet(path: Path, data: bytes) -> Sheet:
-    file = pq.ParquetFile(pa.BufferReader(data))
-    groups = map(file.metadata.row_group, range(file.num_row_groups))
-    files.refuse_oversize(path, sum(group.total_byte_size for group in groups))
-    table = file.read()
-    cells = pd.DataFrame(
-        {
-            position: pd.Series([_as_text(value) for value in column.to_pylist()], dtype="str")
-            if pa.types.is_nested(column.type) or pa.types.is_floating(column.type)
-            else column.cast(pa.large_string()).to_pandas()
-            for position, column in enumerate(table.columns)
-        }
-    )
-    return Sheet(str(path), table.column_names, _tidy(cells.set_axis(cells.index + 1)))
-
-
-def _json_lines(path: Path, text: str) -> Sheet:
-    records, malformed = {}, {}
-    names: dict[str, None] = {}
-    for number, line in enumerate(text.split("\n"), start=1):
+def _parquet_blocks(file: File, keys: Collection[str] | None, limit: int | None) -> Iterator[Block]:
+    with file.open() as raw:
         try:
-            record = json.loads(line) if line.strip() else {}
-            records[number] = {key: _as_text(value) for key, value in record.items()}
-            names |= dict.fromkeys(record)
-        except (ValueError, AttributeError, RecursionError):
-            malformed[number] = "not a JSON object"
-        _refuse_width(path, len(names))
-    if not names:
-        raise InputError("It is not JSON Lines.", "Save one JSON object on each line.", path)
-    cells = pd.DataFrame(list(records.values()), index=list(records), columns=list(names))
-    cells = cells.set_axis(range(len(names)), axis="columns")
-    return Sheet(str(path), list(names), _tidy(cells), malformed=malformed)
+            parquet, row = pq.ParquetFile(raw, pre_buffer=False), 0
+            groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+            files.refuse_oversize(file.name, sum(group.total_byte_size for group in groups), limit)
+            header = parquet.schema_arrow.names
+            refuse_width(file.name, len(header))
+            wanted = {at: n for at, n in enumerate(header) if keys is None or header_key(n) in keys}
+            batches = parquet.iter_batches(
+                BLOCK_ROWS, columns=[*wanted.values()], use_threads=False
+            )
+            for batch in batches if parquet.metadata.num_rows else [parquet.read()]:
+                columns = {at: typed_text(batch[name]) for at, name in wanted.items()}
+                cells = tidy(columns, range(row + 1, (row := row + len(batch)) + 1))
+                yield Mark(), [Sheet(file.name, header, cells, is_typed=True)]
+        except (pa.ArrowException, KeyError):
+            raise InputError(
+                "It is damaged, or not Parquet.", "Export it again.", file.name
+            ) from None
+
+
+def _with_partition(sheet: Sheet, file: File) -> Sheet:
+    """Add the columns that the file's folders state, unless it has them itself."""
+    header, cells = list(sheet.header), sheet.cells
+    for name, value in file.partition.items():
+        if header_key(name) not in map(header_key, header):
+            cells[len(header)] = pd.Series(value.strip() or None, cells.index, "str")
+            header.append(name)
+    return replace(sheet, header=header)
+
+
+def read_blocks(
+    file: File,
+    keys: Collection[str],
+    encoding: str | None,
+    *,
+    only_keys: bool = False,
+    earlier: Sequence[Mark] = (),
+    limit: int | None = None,
+) -> Iterator[Block]:
+    """Give a file's rows in blocks of bounded size. A workbook is one block.
+
+    Args:
+        keys: The `header_key` of each expected column, by which the header row is found.
+        only_keys: Other columns may be left unread.
+        earlier: The blocks of the last reading, which are not parsed while they still match.
+        limit: The most bytes that the file may hold, if not `files.MAX_BYTES`.
+    """
+    suffix = files.suffix_of(file.name)
+    blocks: Iterator[Block]
+    if suffix in files.WORKBOOKS:
+        blocks = iter([(Mark(), workbook_sheets(file.name, keys))])
+    elif suffix in files.PARQUET:
+        blocks = _parquet_blocks(file, keys if only_keys else None, limit)
+    else:
+        blocks = _text_blocks(file, keys, encoding, earlier, limit)
+    for mark, sheets in blocks:
+        yield mark, sheets and [_with_partition(sheet, file) for sheet in sheets]
+
+
+def load_sheets(path: Path | str, expected: Collection[str], encoding: str | None) -> list[Sheet]:
+    """Load the sheets that a file shows, each whole. `expected` names help to find the header."""
+    blocks: dict[str, list[Sheet]] = {}
+    for _, sheets in read_blocks(File(str(path)), {*map(header_key, expected)}, encoding):
+        for sheet in sheets or ():
+            if not sheet.is_hidden:
+                blocks.setdefault(sheet.name, []).append(sheet)
+    return [_joined(parts) if len(parts) > 1 else parts[0] for parts in blocks.values()]
+
+
+def _joined(parts: list[Sheet]) -> Sheet:
+    header, frames = list(parts[0].header), []
+    for part in parts:
+        if part.is_partial:
+            header += [name for name in part.header if name not in header]
+            part.cells.columns = pd.Index([header.index(name) for name in part.header])
+        frames.append(part.cells)
+    malformed = {row: why for part in parts for row, why in part.malformed.items()}
+    return replace(parts[0], header=header, cells=pd.concat(frames), malformed=malformed)

@@ -1,4 +1,4 @@
-"""The ranking's sources: bookings, hotels, rates, costs and market sizes."""
+"""The ranking's sources: hotels, rates, costs, market sizes and exchange rates."""
 
 import json
 import re
@@ -8,66 +8,30 @@ from dataclasses import replace
 
 import pandas as pd
 
-from stayrank.config.sources import BookingsSource, Source
+from stayrank.config.sources import PricedSource, Source
 from stayrank.errors import InputError, SettingsError
-from stayrank.schemas.sources import BOOKINGS, COSTS, HOTELS, MARKET_SIZES, RATES
-from stayrank.sources.cells import blank_missing
-from stayrank.sources.reader import Reading, read_table
+from stayrank.schemas import Column
+from stayrank.schemas.sources import BOOKINGS, COSTS, EXCHANGE_RATES, HOTELS, MARKET_SIZES, RATES
+from stayrank.sources.bookings import BOOKINGS_SOURCE, with_currency
+from stayrank.sources.cells import blank_missing, by_word
+from stayrank.sources.dated import Dated
+from stayrank.sources.grid import header_key
+from stayrank.sources.numbers import currency_code
+from stayrank.sources.reader import read_table
+from stayrank.sources.reading import Reading
+from stayrank.sources.selection import Layout
 from stayrank.weeks import week_named
 
-_CANCELLED = r"(?i)cancel+(?:ed|ation)?\b"
-MAX_ROOMS = 10_000
-MAX_DAYS_FROM_USUAL = 15 * 365
+_OF_A_BOOKING = re.compile(
+    r"check(?:in|out)(?:date)?|arrival(?:date)?|(?:booking|reservation)id|guest(?:name|email)"
+)
+_SOLD_OUT = r"(?i)sold[ _-]?out|unavailable|not available|closed|full"
+read_bookings = BOOKINGS_SOURCE.read
 
 
-def _reject_bad_prices(reading: Reading) -> Reading:
-    reading = reading.reject(reading.rows["price"] < 0, "negative price")
-    return reading.reject(reading.rows["price"] == 0, "zero price")
-
-
-def _drop_repeats(reading: Reading, repeated: pd.Series, what: str) -> Reading:
-    """Overlapping exports are normal, so a repeat is counted but is not a bad row."""
-    if not repeated.any():
-        return reading
-    note = f"{repeated.sum():,} rows repeat {what}; the last of each was used."
-    rows, origins = reading.rows[~repeated], reading.origins[~repeated]
-    return Reading(rows, origins, reading.rejects, [*reading.notes, note])
-
-
-def read_bookings(source: BookingsSource) -> Reading:
-    reading = _reject_bad_prices(read_table(source, BOOKINGS.columns, "sources.bookings"))
-    rows = reading.rows
-    reading = reading.assign(
-        check_out=rows["check_out"].fillna(rows["check_in"] + pd.Timedelta(days=1)),
-        booked_on=rows["booked_on"].fillna(rows["check_in"]),
-        rooms=rows["rooms"].fillna(1),
-    )
-    rows = reading.rows
-    cancelled = rows["is_cancelled"].fillna(False) | rows["status"].str.match(_CANCELLED, na=False)
-    never_stood = rows["booked_on"].where(cancelled.astype(bool))
-    reading = reading.assign(cancelled_on=rows["cancelled_on"].fillna(never_stood))
-    nights = (rows["check_out"] - rows["check_in"]).dt.days
-    for bad, reason in (
-        (nights < 0, "check-out before check-in"),
-        (nights == 0, "check-out on the day of check-in"),
-        (nights > source.max_nights, f"stay over {source.max_nights} nights (max_nights)"),
-        (rows["rooms"] > MAX_ROOMS, f"over {MAX_ROOMS:,} rooms"),
-        (rows["booked_on"] > rows["check_out"], "booked after check-out"),
-        (
-            (rows["check_in"] - rows["check_in"].median()).dt.days.abs() > MAX_DAYS_FROM_USUAL,
-            "check-in more than 15 years from the other bookings",
-        ),
-    ):
-        reading = reading.reject(bad, reason)
-    rows = reading.rows
-    if not rows["booking_id"].count():
-        return reading
-    # Hotels number their own bookings, and some exports give each night of a stay a row.
-    same = ["booking_id", "city", "hotel_id"]
-    newest = reading.origins["file"].cat.codes.groupby([rows[c] for c in same]).transform("max")
-    superseded = reading.origins["file"].cat.codes < newest
-    repeated = superseded | rows.duplicated([*same, "check_in"], keep="last")
-    return _drop_repeats(reading, repeated & rows["booking_id"].notna(), "a booking id")
+def _last_of_each(reading: Reading, key: tuple[str, ...], what: str) -> Reading:
+    repeated = reading.rows.duplicated(list(key), keep="last")
+    return reading.drop(repeated, f"rows repeat {what}; the last of each was used").summed_up()
 
 
 def count_amenities(text: str) -> float:
@@ -80,26 +44,65 @@ def count_amenities(text: str) -> float:
     return float(len({str(item).strip(" '\"").casefold() for item in items} - {""}))
 
 
-def read_hotels(source: Source) -> Reading:
+def _without_bookings_columns(reading: Reading, source: Source) -> Reading:
+    """In an export of bookings that also lists the hotels, `name` is as likely the guest's."""
+    used, ignored = reading.layout.used, reading.layout.ignored
+    if not any(_OF_A_BOOKING.fullmatch(header_key(header)) for header in ignored):
+        return reading
+    doubtful = [
+        name
+        for name in ("name", "rooms", "price", "url", "description")
+        if header_key(used.get(name, "")) == name and name not in source.columns
+    ]
+    kept = {name: header for name, header in used.items() if name not in doubtful}
+    layout = Layout(kept, (*ignored, *(used[name] for name in doubtful)))
+    blanks = {name: reading.rows[name][:0] for name in doubtful}
+    return replace(reading.assign(**blanks), layout=layout)
+
+
+def read_hotels(source: PricedSource, frame: pd.DataFrame | None = None) -> Reading:
+    """Read the hotels' declared columns, and those named in `attributes`."""
     columns = [
         replace(c, kind="text", minimum=None) if c.name == "amenities" else c
         for c in HOTELS.columns
     ]
-    reading = read_table(source, columns, "sources.hotels", keep_others=True)
+    reading = read_table(source, columns, "sources.hotels", frame=frame)
+    reading = with_currency(_without_bookings_columns(reading, source), source)
     rows = reading.rows
     reading = reading.assign(
-        amenities=blank_missing(rows["amenities"]).map(count_amenities, na_action="ignore"),
+        amenities=by_word(blank_missing(rows["amenities"]), count_amenities, "float64"),
         price=rows["price"].where(rows["price"] > 0),
     )
-    return _drop_repeats(reading, rows.duplicated(["city", "hotel_id"], keep="last"), "a hotel")
+    return _last_of_each(reading, HOTELS.key, "a hotel")
 
 
-def read_rates(source: Source) -> Reading:
-    return _reject_bad_prices(read_table(source, RATES.columns, "sources.rates"))
+def _prepare_rates(reading: Reading, source: PricedSource) -> Reading:
+    """A night is sold out if any of its cells says so."""
+    rows, where = reading.rows, next(iter(reading.origins["file"].cat.categories), "")
+    if "price" not in reading.layout.used:
+        remedy = 'Add it, or set price = "its header" under [sources.rates.columns].'
+        raise InputError("sources.rates has no column 'price'.", remedy, where)
+    is_gone = ~rows["is_available"] | rows["sold_out"] | (rows["rooms_left"] <= 0)
+    is_gone = is_gone.fillna(False).astype(bool) | rows["price"].isna()
+    reading = with_currency(reading, source).assign(
+        is_available=(~is_gone).astype("boolean"), price=rows["price"].where(rows["price"] > 0)
+    )
+    reading = reading.reject(~is_gone & (rows["price"] < 0), "negative price")
+    reading = reading.reject(~is_gone & (rows["price"] == 0), "zero price")
+    return reading.count(is_gone, "rates say that the night is sold out")
 
 
-def read_costs(source: Source) -> Reading:
-    reading = read_table(source, COSTS.columns, "sources.costs")
+RATES_SOURCE = Dated(
+    RATES,
+    (*RATES.columns, Column("sold_out", "flag", "", nullable=True, aliases=("is_sold_out",))),
+    _prepare_rates,
+    rewrite={"price": lambda text: text.mask(text.str.fullmatch(_SOLD_OUT))},
+)
+
+
+def read_costs(source: Source, frame: pd.DataFrame | None = None) -> Reading:
+    """Read cost shifters, all of which must be numbers."""
+    reading = read_table(source, COSTS.columns, "sources.costs", frame=frame)
     for name in reading.rows.select_dtypes("str").columns.difference(COSTS.names):
         raise InputError(f"{name} is not numeric.", "Take it out of sources.costs.attributes.")
     return reading
@@ -111,21 +114,32 @@ def _week_or_none(text: str) -> str | None:
     return None
 
 
-def read_market_sizes(source: Source) -> Reading:
-    reading = read_table(source, MARKET_SIZES.columns, "sources.market_sizes")
+def read_market_sizes(source: Source, frame: pd.DataFrame | None = None) -> Reading:
+    """Read each city's potential demand, for one week or for all."""
+    reading = read_table(source, MARKET_SIZES.columns, "sources.market_sizes", frame=frame)
     given = reading.rows["week"]
     weeks = given.map(_week_or_none, na_action="ignore").astype("str")
     reading = reading.assign(week=weeks)
     reading = reading.reject(given.notna() & weeks.isna(), "week is not like 2016-W45")
     reading = reading.reject(reading.rows["size"] <= 0, "size is not positive")
-    repeated = reading.rows.duplicated(["city", "week"], keep="last")
-    return _drop_repeats(reading, repeated, "a market")
+    return _last_of_each(reading, MARKET_SIZES.key, "a market")
 
 
+def read_exchange_rates(source: Source, frame: pd.DataFrame | None = None) -> Reading:
+    """Read what one currency was worth in another, by date."""
+    reading = read_table(source, EXCHANGE_RATES.columns, "sources.exchange_rates", frame=frame)
+    rows = reading.rows
+    codes = {n: by_word(rows[n], currency_code, "str") for n in ("from_currency", "to_currency")}
+    reading = reading.assign(**codes).reject(rows["rate"] <= 0, "rate is not positive")
+    return _last_of_each(reading, EXCHANGE_RATES.key, "a date's rate")
+
+
+# Hotels come first, since bookings may take their city from them.
 READERS: dict[str, Callable[..., Reading]] = {
-    BOOKINGS.name: read_bookings,
     HOTELS.name: read_hotels,
-    RATES.name: read_rates,
+    BOOKINGS.name: read_bookings,
+    RATES.name: RATES_SOURCE.read,
     COSTS.name: read_costs,
     MARKET_SIZES.name: read_market_sizes,
+    EXCHANGE_RATES.name: read_exchange_rates,
 }

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stayrank.config.sources import BookingsSource, Source
+from stayrank.config.sources import BookingsSource, PricedSource
 from stayrank.errors import InputError, SettingsError
 from stayrank.sources import files
 from stayrank.sources.dates import parse_dates
@@ -69,7 +69,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name):
     assert reading.rejects.empty
     assert reading.rows["hotel_id"].tolist() == ["007", "NA"]
     assert reading.rows["price"].tolist() == [1150.5, 80]
-    pd.testing.assert_frame_equal(reading.rows, read(tmp_path, CLEAN).rows)
+    clean = read(tmp_path, CLEAN).rows
+    pd.testing.assert_frame_equal(*(r.drop(columns="currency") for r in (reading.rows, clean)))
 
 
 @pytest.mark.parametrize("path", ["", "*.csv"])
@@ -99,7 +100,6 @@ def test_a_later_export_of_a_booking_replaces_the_earlier(tmp_path):
         ("hotel_id,city,check_in,price\n1,X,01/02/2024,5\n", "date_order.*row 2.*01/02/2024"),
         ("hotel_id;city;check_in;price\n1;X;2024-01-02;1.150\n", "decimal.*1.150"),
         ("hotel_id,city,check_in,cost\n1,X,2024-01-02,5\n", "columns\\].*no column 'price'"),
-        (CLEAN.replace("1150.5", "$5").replace(",80", ",€5"), "one currency"),
         (CLEAN.replace("007", '"007'), "unclosed quote"),
         ("", "is empty"),
         (bytes(range(256)) * 4, "b.csv"),
@@ -162,12 +162,14 @@ def test_undeclared_booking_columns_stay_out_of_the_lake_unless_named(tmp_path):
     assert read(tmp_path, text, attributes=["chain"]).rows["chain"].item() == 1
 
 
-def test_hotels_keep_further_attributes_and_count_amenities(tmp_path):
+def test_hotels_keep_named_attributes_and_count_amenities(tmp_path):
     (tmp_path / "h.csv").write_text(
         'hotel_id,amenities,Floor Area,kind\n1,"[""Pool"", ""Bar, late""]",20.5,Inn\n'
         "2,wifi; spa; gym,n/a,INN\n3,7,31,Inn\n"
     )
-    rows = read_hotels(Source(path=str(tmp_path / "h.csv"))).rows
+    rows = read_hotels(
+        PricedSource(path=str(tmp_path / "h.csv"), attributes=["floor area", "kind"])
+    ).rows
     assert rows["amenities"].tolist() == [2, 3, 7]
     assert rows["floor_area"].dropna().tolist() == [20.5, 31]
     assert set(rows["kind"]) == {"Inn"}

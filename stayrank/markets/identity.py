@@ -1,0 +1,104 @@
+"""One city for each hotel, where the bookings and the other sources disagree."""
+
+import pandas as pd
+
+from stayrank.errors import InputError
+from stayrank.markets.hotels import HOTEL
+from stayrank.sources.cells import unify_labels
+from stayrank.sources.ids import loose_id
+
+
+def _sole_cities(pairs: pd.DataFrame) -> pd.Series:
+    """The city of each id that has exactly one, by id."""
+    distinct = pairs[HOTEL].dropna().drop_duplicates()
+    return distinct.drop_duplicates("hotel_id", keep=False).set_index("hotel_id")["city"]
+
+
+def _other_names(frame: pd.DataFrame, homes: pd.DataFrame) -> pd.Series:
+    """For each id that a file puts in a city of its own, such as Roma for Rome, its home.
+
+    A city whose hotels are booked in several cities each is no other name for any of them.
+    """
+    theirs, ours = _sole_cities(frame), _sole_cities(homes)
+    theirs = theirs[~theirs.isin(homes["city"])]
+    booked = theirs[theirs.index.isin(homes["hotel_id"])]
+    is_settled = pd.Series(booked.index.isin(ours.index), booked.index).groupby(booked).mean() > 0.5
+    theirs = theirs[theirs.isin(is_settled.index[is_settled])]
+    home = ours.reindex(theirs.index)
+    usual = home.groupby(theirs).agg(lambda cities: cities.mode().iloc[0]) if len(home) else home
+    return home.fillna(theirs.map(usual).astype("str"))
+
+
+def with_city(frame: pd.DataFrame, homes: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Give each row the city in which `homes` has its hotel, and say what was renamed.
+
+    Rows with no city, of a hotel that no city has, are left out.
+    """
+    cities, notes = list(homes["city"].unique()), []
+    frame = frame.assign(city=unify_labels(frame["city"], cities))
+    if not frame["city"].dropna().isin(cities).all() and len(names := _other_names(frame, homes)):
+        renamed = frame["hotel_id"].map(names).astype("str")
+        at = renamed.first_valid_index()
+        notes.append(
+            f"{len(names):,} hotels are in a city that the bookings do not have, such as "
+            f"{frame['city'][at]!r}, and were matched by id to theirs, such as {renamed[at]!r}."
+        )
+        frame = frame.assign(city=renamed.fillna(frame["city"]))
+    if not (absent := frame["city"].isna()).any():
+        return frame, notes
+    placed = frame[absent].drop(columns="city").merge(homes, on="hotel_id", how="left")
+    if len(cities) == 1:
+        placed["city"] = placed["city"].fillna(cities[0])
+    return pd.concat([frame[~absent], placed.dropna(subset="city")], ignore_index=True), notes
+
+
+def moves(hotels: pd.DataFrame, homes: pd.DataFrame) -> tuple[pd.Series, list[str]]:
+    """Find the hotels that are booked elsewhere than the hotels source has them, with that city."""
+    stated = _sole_cities(hotels)
+    belongs = homes["hotel_id"].map(stated).astype("str")
+    is_astray = belongs.notna() & (belongs != homes["city"])
+    if not is_astray.any():
+        return stated[:0], []
+    emptied = sorted({*homes["city"]} - {*homes["city"][~is_astray], *belongs.dropna()})
+    if emptied and belongs[is_astray].isin(homes["city"]).all():
+        raise InputError(
+            "The hotels source puts every hotel of one of the bookings' cities in another.",
+            'If it is the guest\'s city, set city = "" under [sources.bookings.columns]. '
+            "If cities share hotel ids, list each city's hotels in sources.hotels.",
+            cell=f"such as hotel {homes['hotel_id'][homes['city'] == emptied[0]].iloc[0]!r}",
+        )
+    moved = stated[homes["hotel_id"][is_astray].unique()].sort_index()
+    return moved, [
+        f"{len(moved):,} hotels have bookings in another city than sources.hotels gives them, and "
+        f"are ranked only in that one: for example {moved.index[0]!r} in {moved.iloc[0]!r}."
+    ]
+
+
+def move(frame: pd.DataFrame, moved: pd.Series) -> pd.DataFrame:
+    """Put the rows of hotels that `moves` found in their city."""
+    if moved.empty:
+        return frame
+    return frame.assign(city=frame["hotel_id"].map(moved).astype("str").fillna(frame["city"]))
+
+
+def check_spellings(bookings: pd.DataFrame, homes: pd.DataFrame, listed: set[str]) -> list[str]:
+    """Refuse ids such as `007` and `7` if one takes over from the other; else say they are two."""
+    loose = homes.assign(loose=homes["hotel_id"].map(loose_id))
+    twins = loose[loose.duplicated(["city", "loose"], keep=False) & ~loose["hotel_id"].isin(listed)]
+    if twins.empty:
+        return []
+    twins = loose.merge(twins[["city", "loose"]].drop_duplicates())
+    spans = bookings.merge(twins, on=HOTEL).groupby(["city", "loose", "hotel_id"])["booked_on"]
+    spans = spans.agg(["min", "max"]).reset_index()
+    for _, same in spans.groupby(["city", "loose"]):
+        example = " and ".join(map(repr, same["hotel_id"][:2]))
+        if same["max"].min() <= same["min"].max() and same["min"].min() < same["max"].max():
+            raise InputError(
+                "The bookings seem to spell one hotel's id in two ways; a spreadsheet may have "
+                "dropped leading zeros.",
+                "Write hotel_id alike in every file, or list both in sources.hotels.",
+                cell=example,
+            )
+    return [
+        f"Ids that differ only in zeros or letter case, such as {example}, are taken as two hotels."
+    ]

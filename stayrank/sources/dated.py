@@ -1,0 +1,119 @@
+"""A source whose table grows every day: how one is declared, and what a full read of it gives."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from stayrank.config import Source
+from stayrank.schemas import Column, Table
+from stayrank.sources.reader import Reader, read_parts, unify_cells
+from stayrank.sources.reading import Reading, concatenate
+from stayrank.sources.selection import Selection
+
+MAX_YEARS_FROM_USUAL = 15
+Step = Callable[[Reading, Any], Reading]  # of a reading and the source's settings
+
+
+def _as_it_is(reading: Reading, source: Any) -> Reading:
+    return reading
+
+
+@dataclass(frozen=True)
+class Dated:
+    """How `[sources.<the table's name>]` becomes a table that is stored by date.
+
+    Attributes:
+        table: It has a `period` and `dated_by`.
+        columns: What is read from the source. Those that `prepare` leaves and the table lacks are
+            there for `settle`, and are not stored in the table.
+        prepare: Works row by row on a block, before anything is stored. It must set the table's
+            `dated_by` columns and leave out what may not be kept.
+        settle: Works on rows that belong together, such as repeats. It is given one or more whole
+            periods and every other row of the same `identity`, in the source's order, with labels
+            in one spelling. It must not change a row's period.
+        identity: Columns whose values make rows one thing, even across periods and files. A row
+            whose first is null stands alone.
+        usual: A date column. Rows more than 15 years from its median year are rejected.
+        takes_city: A row without a city gets the one that the hotels source gives its hotel.
+        rewrite: By column, a function that changes its text before it is typed.
+        under: The values of the table's partition columns before the period, if it has any.
+    """
+
+    table: Table
+    columns: Sequence[Column]
+    prepare: Step = _as_it_is
+    settle: Step = _as_it_is
+    identity: tuple[str, ...] = ()
+    usual: str = ""
+    takes_city: bool = False
+    rewrite: Mapping[str, Callable[[pd.Series], pd.Series]] = field(default_factory=dict)
+    under: tuple[str, ...] = ()
+
+    @property
+    def setting(self) -> str:
+        """Where the source is set."""
+        return f"sources.{self.table.name}"
+
+    def reader(self, source: Source, homes: Mapping[str, str], limit: int | None = None) -> Reader:
+        """Make the reader of the source's blocks. `homes` gives hotels' cities by their ids."""
+        columns = [
+            replace(c, nullable=True) if c.name == "city" and homes else c for c in self.columns
+        ]
+        time_zone = getattr(source, "time_zone", "UTC")
+        return Reader(
+            Selection(source, columns, self.setting, rewrite=self.rewrite), time_zone, limit
+        )
+
+    def homes(self, hotels: pd.DataFrame | None) -> dict[str, str]:
+        """Give the city of each hotel id that the `hotels` table has in just one."""
+        if hotels is None or not self.takes_city:
+            return {}
+        pairs = hotels[["hotel_id", "city"]].dropna().drop_duplicates()
+        pairs = pairs.drop_duplicates("hotel_id", keep=False)
+        return dict(zip(pairs["hotel_id"], pairs["city"], strict=True))
+
+    def years(self, rows: pd.DataFrame) -> Counter[str]:
+        """Count rows by the year of their `usual` column."""
+        counts = rows[self.usual].dt.year.value_counts().items() if self.usual else ()
+        return Counter({str(int(year)): int(count) for year, count in counts})
+
+    def complete(self, reading: Reading, homes: Mapping[str, str], year: int | None) -> Reading:
+        """Apply the rules that rest on the hotels source, and on the whole source's usual year."""
+        rows = reading.rows
+        if homes and rows["city"].hasnans:
+            city = rows["city"].fillna(rows["hotel_id"].map(homes).astype("str"))
+            reason = "no city, and sources.hotels has not exactly one for this hotel"
+            reading = reading.assign(city=city).reject(city.isna(), reason)
+        if year:
+            is_far = (rows[self.usual].dt.year - year).abs() > MAX_YEARS_FROM_USUAL
+            reason = f"{self.usual} is more than {MAX_YEARS_FROM_USUAL} years from the other rows"
+            reading = reading.reject(is_far, reason)
+        return reading
+
+    def stored(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Leave out the columns that were read only to work out others."""
+        only_read = {column.name for column in self.columns} - {*self.table.names}
+        return rows.drop(columns=[name for name in rows if name in only_read])
+
+    def read(
+        self, source: Source, frame: pd.DataFrame | None = None, hotels: pd.DataFrame | None = None
+    ) -> Reading:
+        """Read the whole source into memory, or a frame in its place."""
+        homes = self.homes(hotels)
+        reader = self.reader(source, homes)
+        reading = concatenate([self.prepare(part, source) for part in read_parts(reader, frame)])
+        reading = self.complete(reading, homes, median_year(self.years(reading.rows)))
+        columns = [*self.columns, *self.table.columns]
+        reading = self.settle(unify_cells(reading, columns, source), source)
+        return replace(reading, rows=self.stored(reading.rows)).summed_up()
+
+
+def median_year(years: Mapping[str, int]) -> int | None:
+    """Find the median of counted years."""
+    ordered = sorted(years)
+    totals = np.cumsum([years[year] for year in ordered])
+    return int(ordered[np.searchsorted(totals, totals[-1] / 2)]) if ordered else None

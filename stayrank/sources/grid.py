@@ -1,0 +1,121 @@
+"""A sheet: cells of text under a header, whatever format they came in."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stayrank.errors import InputError
+
+HEADER_SEARCH_ROWS = 50
+MAX_COLUMNS = 5_000
+
+
+@dataclass
+class Sheet:
+    """Cells as trimmed text, null where empty.
+
+    Attributes:
+        name: The file, and the sheet of a workbook.
+        header: The columns' names as written. They may repeat or be empty.
+        cells: Columns numbered by position, indexed by row number. Blank rows are gone, and a
+            typed format leaves out the columns that nobody asked for.
+        decimal: The decimal mark that the format implies, if it implies one.
+        malformed: The reason for each row that could not be split into these columns.
+        is_typed: A program wrote its numbers, so that `1.150` is never over a thousand.
+        is_hidden: Its workbook does not show it.
+        is_partial: Columns that it lacks may only be empty in these rows.
+    """
+
+    name: str
+    header: list[str]
+    cells: pd.DataFrame
+    decimal: str | None = "."
+    malformed: dict[int, str] = field(default_factory=dict)
+    is_typed: bool = False
+    is_hidden: bool = False
+    is_partial: bool = False
+
+
+@lru_cache(2**12)
+def header_key(name: str) -> str:
+    """Strip a header of its letter case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def refuse_width(where: object, width: int) -> None:
+    """Refuse a sheet of more than `MAX_COLUMNS`."""
+    if width > MAX_COLUMNS:
+        raise InputError(f"It has more than {MAX_COLUMNS:,} columns.", "Remove unused ones.", where)
+
+
+def as_text(value: Any) -> str:
+    """Write a typed value as the text that reads back as the same value."""
+    if isinstance(value, float):
+        text = repr(float(value)).removesuffix(".0")
+        return f"{text}0" if text[-4:-3] == "." and "e" not in text else text  # not 1.234
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, date):
+        return value.isoformat()
+    return "" if value is None else str(value)
+
+
+def find_header(rows: list[list[str]], keys: Collection[str]) -> tuple[int, tuple[int, int]]:
+    """Find the row that has most of the expected headers, and score how much it looks like one."""
+    matches = [len({*map(header_key, row)}.intersection(keys)) for row in rows]
+    widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    best = [i for i in range(len(rows)) if matches[i] == max(matches)]
+    widest = max(widths[i] for i in best)
+    position = next(i for i in best if widths[i] > widest / 2 or not widest)
+    return position, (matches[position], widths[position])
+
+
+def tidy(columns: dict[int, Any], rows: Sequence[int] | np.ndarray) -> pd.DataFrame:
+    """Make a sheet's cells from columns of text and their row numbers."""
+    cells, is_filled = {}, np.zeros(len(rows), bool)
+    for position, column in columns.items():
+        given = pa.array(column, pa.large_string()) if isinstance(column, list | tuple) else column
+        text = pc.utf8_trim_whitespace(given)
+        has_text = pc.not_equal(text, "").fill_null(False)
+        is_filled |= np.asarray(has_text)
+        cells[position] = pd.array(pc.if_else(has_text, text, None), "str")
+    frame = pd.DataFrame(cells, np.asarray(rows, np.int64), copy=False)
+    return frame if is_filled.all() else frame[is_filled]
+
+
+def typed_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Write a typed column as text."""
+    if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
+        return pa.array([as_text(value) for value in column.to_pylist()], pa.large_string())
+    if pa.types.is_floating(column.type):
+        try:
+            column = column.cast(pa.int64())  # as pandas keeps ids that have gaps
+        except pa.ArrowInvalid:
+            return pc.replace_substring_regex(column.cast(pa.large_string()), r"\.\d{3}$", r"\00")
+    return column.cast(pa.large_string())
+
+
+def frame_sheet(name: str, frame: pd.DataFrame, keys: Collection[str] | None) -> Sheet:
+    """Make a sheet of a frame's columns that have these header keys, and of its named index."""
+    frame = frame.reset_index([n for n in frame.index.names if n is not None and n not in frame])
+    header, columns = [str(label).strip() for label in frame.columns], {}
+    for position, label in enumerate(header):
+        if keys is None or header_key(label) in keys:
+            values = frame.iloc[:, position]
+            try:
+                columns[position] = typed_text(pa.array(values))
+            except pa.ArrowException:  # values of several types
+                columns[position] = [
+                    *map(as_text, values.astype(object).where(values.notna(), None))
+                ]
+    return Sheet(name, header, tidy(columns, range(1, len(frame) + 1)), is_typed=True)

@@ -1,0 +1,212 @@
+"""Updating a table that is stored by date, so that it holds what a full read would give."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from stayrank.config import Source
+from stayrank.lake import Lake, fingerprint
+from stayrank.schemas.sources import REJECTS
+from stayrank.sources import cells
+from stayrank.sources.changes import Changes
+from stayrank.sources.dated import Dated, median_year
+from stayrank.sources.pieces import Period, PieceStore, common_keys
+from stayrank.sources.reading import Reading, count_notes, distinct, require_few_rejects
+
+MAX_STREAMED_BYTES = 64 * 1024**3
+_REJECT_TYPES = {"file": "str", "row": "int64", "reason": "str", "cell": "str", "owner": "str"}
+
+
+@dataclass(frozen=True)
+class Update:
+    """The whole table's good and bad rows after an update, the columns used, and the rows read."""
+
+    rows: int
+    rejects: pd.DataFrame
+    notes: list[str]
+    used: list[str]
+    rows_read: int
+
+
+class _Updater:
+    def __init__(
+        self, lake: Lake, dated: Dated, source: Source, code: str, homes: Mapping[str, str]
+    ) -> None:
+        self.lake, self.dated, self.source, self.homes = lake, dated, source, homes
+        self.store = PieceStore(lake.store, dated.table.name)
+        recipe = fingerprint(code, source.model_dump(exclude={"max_rejected_share"}), bool(homes))
+        self.manifest = self.store.open_manifest(recipe)
+        reader = dated.reader(source, homes, MAX_STREAMED_BYTES)
+        self.changes = Changes(dated, reader, self.store, self.manifest)
+        (self.changes.read_query if source.query else self.changes.read_files)()
+
+        self.pieces = self.manifest.all_pieces()
+        self.batches: dict[str, list[tuple[int, int]]] = defaultdict(list)  # piece and batch
+        tally: dict[str, Counter[str]] = defaultdict(Counter)
+        for number, (_, piece) in enumerate(self.pieces):
+            for batch, period in enumerate(piece.periods):
+                self.batches[period].append((number, batch))
+            for name, counts in piece.tally.items():
+                tally[name].update(counts)
+        self.kinds = {n: cells.kind_of(tally[n], source.decimal) for n in self.changes.attributes}
+        self.year = median_year(tally["_years"])
+        self.facts = fingerprint(self.kinds, self.year, homes if tally["_no_city"] else None)
+
+    def _load(self, period: str) -> pa.Table:
+        parts = []
+        for number, batch in self.batches[period]:
+            rows = self.store.get(self.pieces[number][1].name, batch)
+            parts.append(rows.append_column("_piece", pa.array(np.full(len(rows), number))))
+        return pa.concat_tables(parts, promote_options="permissive")
+
+    def _keys(self, period: str) -> np.ndarray:
+        name = self.manifest.periods[period].keys
+        return self.store.get(name)["_key"].to_numpy() if name else np.zeros(0, np.uint64)
+
+    def stale_periods(self) -> list[str]:
+        """Find the periods to make again, and record which ones share an identity."""
+        manifest, touched = self.manifest, np.unique(np.concatenate(self.changes.keys))
+        periods = {name: manifest.periods.get(name, Period()) for name in sorted(self.batches)}
+        manifest.periods, stale = periods, self.changes.periods & periods.keys()
+        if len(touched := touched[touched > 0]):
+            for name in stale:
+                keys = np.unique(self._load(name)["_key"])
+                periods[name].keys = (
+                    self.store.put(pa.table({"_key": keys[keys > 0]})) if keys.any() else ""
+                )
+            found = {name: common_keys(self._keys(name), touched) for name in periods}
+            stale |= {name for name, keys in found.items() if len(keys)}
+            self._link(found)
+        stored = {
+            "".join(f.key[-1:]): f.digest
+            for f in self.lake.footers(self.dated.table, *self.dated.under)
+        }
+        stale |= {name for name, period in periods.items() if period.digest != stored.get(name, "")}
+        return sorted(stale if manifest.facts == self.facts else periods)
+
+    def _link(self, found: dict[str, np.ndarray]) -> None:
+        names, lengths = list(found), [len(keys) for keys in found.values()]
+        keys = np.concatenate([np.zeros(0, np.uint64), *found.values()])
+        pairs = pd.DataFrame({"key": keys, "period": np.arange(len(names)).repeat(lengths)})
+        shared = pairs[pairs["key"].duplicated(keep=False)]
+        for number, own in shared.groupby("period")["key"]:
+            others = shared["period"][shared["key"].isin(own)].unique()
+            period = self.manifest.periods[names[number]]
+            period.neighbours = sorted(
+                {*period.neighbours, *(names[n] for n in others)} - {names[number]}
+            )
+
+    def _reading(self, name: str) -> Reading:
+        """Gather a period's rows and those of the same identities, in the source's order."""
+        parts = [self._load(name)]
+        for other in self.batches.keys() & self.manifest.periods[name].neighbours:
+            rows = self._load(other)
+            parts.append(rows.filter(np.isin(rows["_key"], self._keys(name))))
+        rows = pa.concat_tables(parts, promote_options="permissive")
+        if self.source.query or len(parts) > 1 or rows["_sheet"].unique().to_pylist() != [""]:
+            rows = rows.sort_by([(key, "ascending") for key in ("_updated", "_piece", "_at")])
+        del parts
+        frame = rows.to_pandas(use_threads=False, split_blocks=True)
+        sheets, titles = frame["_sheet"].factorize()
+        codes, pairs = pd.factorize(frame["_piece"].to_numpy() * len(titles) + sheets)
+        files = pd.Categorical(
+            [self.pieces[p // len(titles)][0] + titles[p % len(titles)] for p in pairs]
+        )
+        origins = {"file": files[codes], "row": frame["_row"], "is_own": frame["_period"] == name}
+        own = frame.drop(columns=["_period", "_key", "_at", "_row", "_sheet", "_updated", "_piece"])
+        return Reading(own, pd.DataFrame(origins), pd.DataFrame({"is_own": pd.Series(dtype=bool)}))
+
+    def learn_spellings(self) -> None:
+        """A label keeps the spelling that the lake has, so that a city stays one city."""
+        spellings, table = self.manifest.spellings, self.dated.table
+        if "city" not in spellings and "city" in table.names:
+            cities = (
+                self.lake.read(table, *f.key, columns=["city"])["city"]
+                for f in self.lake.footers(table)
+            )
+            spellings["city"] = {
+                cells.label_key(c): c for part in cities for c in part.dropna().unique()
+            }
+        for name, counts in self.changes.labels.items():
+            known = spellings.setdefault(name, {})
+            for label in sorted(counts, key=lambda label: (-counts[label], label)):
+                known.setdefault(cells.label_key(label), label)
+
+    def settle(self, name: str) -> Reading:
+        """Make one period's rows."""
+        reading = self.dated.complete(self._reading(name), self.homes, self.year)
+        rows = reading.rows
+        typed = {n: cells.as_kind(rows[n], kind) for n, kind in self.kinds.items() if n in rows}
+        worded = [n for n in typed if self.kinds[n] == "label"]
+        for column in rows.columns.intersection([*self.changes.label_columns, *worded]):
+            known, labels = (
+                self.manifest.spellings.setdefault(column, {}),
+                typed.get(column, rows[column]),
+            )
+            spelled = {v: known.setdefault(cells.label_key(v), v) for v in labels.dropna().unique()}
+            typed[column] = cells.by_word(labels, spelled, "str")
+        reading = self.dated.settle(reading.assign(**typed), self.source)
+        rows = self.dated.stored(reading.rows)
+        is_own = reading.origins["is_own"]
+        rejects = reading.rejects[reading.rejects["is_own"].astype(bool)].assign(owner=name)
+        return replace(reading, rows=rows if is_own.all() else rows[is_own], rejects=rejects)
+
+    def rejects(self, stale: list[str], found: list[pd.DataFrame]) -> pd.DataFrame:
+        """Replace the bad rows of what was read or made again, and store them all."""
+        manifest, parts = self.manifest, [*self.changes.rejects, *filter(len, found)]
+        if manifest.rejects:
+            earlier = self.store.get(manifest.rejects).to_pandas()
+            owners = {p.name for _, p in self.pieces} | (manifest.periods.keys() - {*stale})
+            parts.append(earlier[earlier["owner"].isin(owners | self.changes.days_kept)])
+        rejects = pd.concat(parts) if parts else pd.DataFrame()
+        rejects = rejects.reindex(columns=list(_REJECT_TYPES)).astype(_REJECT_TYPES)
+        rejects = rejects.sort_values(["file", "row"], ignore_index=True)
+        manifest.rejects = self.store.put(pa.table(rejects)) if len(rejects) else ""
+        return rejects.drop(columns="owner")
+
+
+def update_table(
+    lake: Lake, dated: Dated, source: Source, code: str, hotels: pd.DataFrame | None = None
+) -> Update:
+    """Read what changed in a source, and write the periods that this affects.
+
+    Memory holds one block or one period at a time. If the source fails, is empty or has too many
+    bad rows, the table stays as it was.
+
+    Args:
+        code: A digest of the reader's code. When it changes, the source is read again.
+        hotels: The `hotels` table, for a source that `takes_city` from it.
+    """
+    updater = _Updater(lake, dated, source, code, dated.homes(hotels))
+    manifest, stale, found, notes = updater.manifest, updater.stale_periods(), [], []
+    updater.learn_spellings()
+    with lake.deferred(dated.table, *dated.under) as write:
+        for name in stale:
+            reading, period = updater.settle(name), manifest.periods[name]
+            period.rows, period.counts = len(reading.rows), dict(reading.counts)
+            period.digest = write(reading.rows, name) if period.rows else ""
+            found.append(reading.rejects)
+            notes += reading.notes
+            del reading
+        rejects = updater.rejects(stale, found)
+        lake.write(REJECTS, rejects, dated.table.name, unless_same=True)
+        rows = sum(period.rows for period in manifest.periods.values())
+        require_few_rejects(rejects, rows, source, dated.setting)
+    lake.keep_only(
+        dated.table,
+        [name for name, period in manifest.periods.items() if period.rows],
+        *dated.under,
+    )
+    manifest.facts = updater.facts
+    updater.store.commit(manifest)
+
+    counts: Counter[str] = Counter()
+    for part in [*(piece for _, piece in updater.pieces), *manifest.periods.values()]:
+        counts.update(part.counts)  # type: ignore[attr-defined]
+    notes = distinct([*(note for _, piece in updater.pieces for note in piece.notes), *notes])
+    used = list(dict.fromkeys(name for _, piece in updater.pieces for name in piece.used))
+    return Update(rows, rejects, [*notes, *count_notes(counts)], used, updater.changes.rows_read)

@@ -1,0 +1,132 @@
+"""What reading a source gives: its good rows, its bad ones, and what the user should know."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
+
+import pandas as pd
+
+from stayrank.config import Source
+from stayrank.errors import InputError
+from stayrank.sources.grid import header_key
+from stayrank.sources.selection import Layout
+
+MAX_LISTED = 40
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A source's good rows and its bad ones, or those of a part of it.
+
+    Attributes:
+        rows: Every declared column, typed, and any further ones.
+        origins: `file` and `row` of each good row, on the same index. If it has `is_own`, the
+            other rows are there for comparison, and are counted with their own part.
+        rejects: `file`, `row`, `reason` and perhaps `cell` of each bad row.
+        notes: What the user should know that is not a bad row.
+        counts: Notes that open with a number, which is summed over the source's parts.
+    """
+
+    rows: pd.DataFrame
+    origins: pd.DataFrame
+    rejects: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+    counts: Counter[str] = field(default_factory=Counter)
+    layout: Layout = field(default_factory=Layout)
+
+    def _mask(self, rows: pd.Series) -> pd.Series:
+        rows = rows if rows.dtype == bool else rows.fillna(False).astype(bool)
+        return (
+            rows.reindex(self.rows.index, fill_value=False)
+            if rows.any()
+            else pd.Series(False, self.rows.index)
+        )
+
+    def reject(self, bad: pd.Series, reason: str) -> "Reading":
+        """Move the rows where `bad` is true to the rejects. `reason` must quote no cell."""
+        if not (bad := self._mask(bad)).any():
+            return self
+        rejects = pd.concat([self.rejects, self.origins[bad].assign(reason=reason)])
+        return replace(self, rows=self.rows[~bad], origins=self.origins[~bad], rejects=rejects)
+
+    def drop(self, unwanted: pd.Series, what: str) -> "Reading":
+        """Leave out rows that are not bad, and `count` them."""
+        if not (unwanted := self._mask(unwanted)).any():
+            return self
+        kept = replace(self, rows=self.rows[~unwanted], origins=self.origins[~unwanted])
+        return replace(kept, counts=self.count(unwanted, what).counts)
+
+    def count(self, rows: pd.Series, what: str) -> "Reading":
+        """Add the rows where `rows` is true to the note that reads `<number> <what>.`"""
+        counted = self._mask(rows) & self.origins.get("is_own", True)
+        return replace(self, counts=self.counts + Counter({what: int(counted.sum())}))
+
+    def assign(self, **columns: object) -> "Reading":
+        """Set columns of the good rows."""
+        return replace(self, rows=self.rows.assign(**columns))
+
+    def summed_up(self) -> "Reading":
+        """Turn the counts into notes, once the whole source has been read."""
+        return replace(self, notes=[*self.notes, *count_notes(self.counts)], counts=Counter())
+
+    def require_enough(self, source: Source, setting: str) -> None:
+        """Fail if there are no good rows, or more bad ones than the source allows."""
+        require_few_rejects(self.rejects, len(self.rows), source, setting)
+
+
+def count_notes(counts: Counter[str]) -> list[str]:
+    """Write each count as a sentence."""
+    return [f"{number:,} {what}." for what, number in sorted(counts.items()) if number]
+
+
+def layout_notes(layout: Layout) -> list[str]:
+    """Say which headers were taken for columns of another name, and which were not read."""
+    renamed = [f"{h!r} as {n}" for n, h in layout.used.items() if header_key(h) != header_key(n)]
+    notes = [f"Read {', '.join(renamed)}."] if renamed else []
+    if names := [repr(header) for header in layout.ignored]:
+        more = f" and {len(names) - MAX_LISTED:,} more" if len(names) > MAX_LISTED else ""
+        notes.append(
+            f"Columns not read: {', '.join(names[:MAX_LISTED])}{more}. To use one, name it under "
+            "`columns` or in `attributes`."
+        )
+    return notes
+
+
+def distinct(notes: Iterable[str]) -> list[str]:
+    """Keep each note once, and no more of them than anyone reads."""
+    return list(dict.fromkeys(notes))[:MAX_LISTED]
+
+
+def concatenate(parts: Sequence[Reading]) -> Reading:
+    """Join the readings of a source's parts. Its files become categories, in order of name."""
+    origins = [part.origins for part in parts]
+    files = pd.CategoricalDtype(sorted({name for o in origins for name in o["file"].unique()}))
+    return Reading(
+        pd.concat([part.rows for part in parts], ignore_index=True),
+        pd.concat([o.astype({"file": files}) for o in origins], ignore_index=True),
+        pd.concat([part.rejects for part in parts], ignore_index=True),
+        distinct(note for part in parts for note in part.notes),
+        sum((part.counts for part in parts), Counter()),
+        reduce(or_, (part.layout for part in parts)),
+    )
+
+
+def require_few_rejects(rejects: pd.DataFrame, good: int, source: Source, setting: str) -> None:
+    """Hold any source to its reject limit. `rejects` has `file`, `row` and `reason`."""
+    bad, allowed = len(rejects), source.max_rejected_share
+    if not good + bad:
+        if getattr(source, "query", None):
+            problem = "The query returned no rows, so the last good table stays."
+            raise InputError(problem, f"Check {setting}.query and the database.")
+        raise InputError(f"{setting} has a header but no rows.", "Export it again.", source.path)
+    if not good or bad > allowed * (good + bad):
+        first = rejects.iloc[0].dropna()
+        raise InputError(
+            f"For example: {first['reason']}.",
+            f"Fix the {bad:,} bad rows of {good + bad:,}, or raise {setting}.max_rejected_share "
+            f"(now {allowed:g}).",
+            f"row {first['row']} of {first['file']}",
+            first.get("cell", ""),
+        )
