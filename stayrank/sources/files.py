@@ -7,7 +7,6 @@ import io
 import json
 import os
 import re
-import time
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,10 +16,7 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
 
-from pyarrow import fs
-
 from stayrank.errors import InputError
-from stayrank.s3 import s3_files
 
 MAX_BYTES = 2 * 1024**3  # of a file that is held in memory whole
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -50,7 +46,7 @@ class File:
             with ExitStack() as stack:
                 stream: Any
                 if self.name.startswith(_S3):
-                    stream = stack.enter_context(s3_files().open_input_file(self.name[len(_S3) :]))
+                    stream = stack.enter_context(_bucket(self.name).download())
                 else:
                     stream = stack.enter_context(Path(self.name).open("rb"))
                 if self.name.lower().endswith(".gz"):
@@ -104,40 +100,34 @@ def find_files(location: str, setting: str, suffixes: Collection[str] = TABLES) 
     return [Path(name) for name in _local_names(location, setting, suffixes)]
 
 
-def _s3_objects(location: str) -> list[fs.FileInfo]:
-    path, store = location.removeprefix(_S3).rstrip("/"), s3_files()
-    if wildcard := re.search(r"[*?[]", path):
-        folder = path[: wildcard.start()].rpartition("/")[0]
-        return [
-            info
-            for info in store.get_file_info(fs.FileSelector(folder, recursive=True))
-            if fnmatchcase(info.path, path.replace("**/", "*"))
-            and ("**" in path or info.path.count("/") == path.count("/"))
-        ]
-    if (info := store.get_file_info(path)).is_file:
-        return [info]
-    found = store.get_file_info(fs.FileSelector(path, recursive=True, allow_not_found=True))
-    return [info for info in found if _is_data(info.path[len(path) + 1 :], TABLES)]
+def _bucket(address: str) -> Any:
+    from stayrank.sources.s3 import SourceBucket  # its client is slow to import
+
+    return SourceBucket(address)
+
+
+def _s3_stamps(location: str) -> dict[str, str]:
+    start = re.split(r"[*?[]", location)[0]
+    tags, folder = _bucket(start).tags(), f"{location.rstrip('/')}/"
+    if start != location:
+        depth = None if "**" in location else location.count("/")
+        names = [n for n in tags if fnmatchcase(n, location.replace("**/", "*"))]
+        names = [n for n in names if depth in (None, n.count("/")) and not n.endswith("/")]
+    elif location in tags and location != folder:
+        names = [location]
+    else:
+        names = [n for n in tags if n.startswith(folder) and _is_data(n[len(folder) :], TABLES)]
+    return {name: tags[name] for name in names}
 
 
 def list_files(location: str, setting: str) -> list[File]:
     """List the tables that a path, folder, glob or `s3://` address names. None is opened."""
-    if not location.startswith(_S3):
-        stats = {name: os.stat(name) for name in _local_names(location, setting, TABLES)}  # noqa: PTH116
-        return [
-            File(name, f"{s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}") for name, s in stats.items()
-        ]
-    try:
-        objects = {_S3 + info.path: info for info in _s3_objects(location) if info.is_file}
-    except OSError as error:
-        remedy = f"Check the bucket in {setting}.path, and the AWS variables in the environment."
-        raise InputError("S3 gave no list of files.", remedy, location, str(error)) from None
-    now, files = time.time_ns(), []
-    for name in _found(list(objects), location, setting):
-        # S3 keeps whole seconds, so an object this new could change again under the same time.
-        size, written = objects[name].size, objects[name].mtime_ns
-        files.append(File(name, f"{size} {now if abs(now - written) < 2e9 else written}"))
-    return files
+    if location.startswith(_S3):
+        stamps = _s3_stamps(location)
+        return [File(name, stamps[name]) for name in _found(list(stamps), location, setting)]
+    names = _local_names(location, setting, TABLES)
+    stats = zip(names, map(os.stat, names), strict=True)
+    return [File(name, f"{s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}") for name, s in stats]
 
 
 def refuse_oversize(where: object, size: int, limit: int | None = None) -> None:
