@@ -1,6 +1,6 @@
 """True surplus, personal rankings and interval coverage, on simulated worlds.
 
-python benchmarks/ranking_quality.py [--seeds 3] [--world demo|logit|nested|sparse]
+python benchmarks/ranking_quality.py [--seeds 3] [--world demo|logit|log|nested|sparse]
 """
 
 import argparse
@@ -27,6 +27,7 @@ from stayrank.weeks import week_of
 WORLDS = {
     "demo": DEMO,
     "logit": Scenario(),
+    "log": Scenario(price_form="log", price_coefficient=-2.4),
     "nested": Scenario(rho=0.5),
     "sparse": Scenario(travellers=4),
 }
@@ -47,11 +48,14 @@ def project(world, folder, kind, hidden=False):
     return settings.model_copy(update={"demand": settings.demand.model_copy(update=chosen)})
 
 
-def coverage(ranking, utility, sensitivity):
+def coverage(ranking, utility, sensitivity, form):
     """The share of hotels whose true value and rank lie in their intervals."""
     ranking = ranking.set_index("hotel_id")
     utility = utility[ranking.index]
     truth = {"value": (utility - utility.median()) / sensitivity}
+    if form == "log":
+        cut = -np.expm1(-truth["value"].abs())
+        truth["value"] = np.sign(truth["value"]) * ranking["price"].median() * cut
     truth["rank"] = utility.rank(ascending=False)
     return {
         name: true.between(ranking[f"{name}_low"], ranking[f"{name}_high"]).mean()
@@ -88,14 +92,16 @@ def measure(scenario, kind, hidden):
         for method in scores:
             yield "surplus", method, surplus_share(scores[method], general[weeks[0], city])
         for name, share in coverage(
-            later, general[weeks[1], city], sensitivities[None, None]
+            later, general[weeks[1], city], sensitivities[None, None], scenario.price_form
         ).items():
             yield f"{name} coverage", "two weeks on", share
         market = Market(ranking, model)
         for traveller in travellers:
             label = " ".join(str(trait) for trait in traveller if trait) or "general"
             theirs, utility = market.rank(*traveller), truths[traveller][weeks[0], city]
-            for name, share in coverage(theirs, utility, sensitivities[traveller]).items():
+            for name, share in coverage(
+                theirs, utility, sensitivities[traveller], scenario.price_form
+            ).items():
                 yield f"{name} coverage", label, share
             if any(traveller):
                 order = -theirs.set_index("hotel_id")["rank"]

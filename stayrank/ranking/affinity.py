@@ -23,10 +23,12 @@ def _surprises(
     for _ in range(100):  # expectation-maximisation, with one damped Newton step for each mode
         chance = special.expit(odds + level + theta)
         variance = 1 / (total * chance * (1 - chance) + 1 / spread)
-        theta = theta + (variance * (count - total * chance - theta / spread)).clip(-1, 1)
-        shift = weights @ theta
-        level, theta = level + shift, theta - shift * is_booked
+        step = (variance * (count - total * chance - theta / spread)).clip(-1, 1)
+        shift = weights @ (theta + step)
+        level, theta = level + shift, theta + step - shift * is_booked
         spread = weights @ (theta**2 + variance)
+        if np.abs(step).max() < 1e-8:
+            break
     return theta, variance
 
 

@@ -8,7 +8,7 @@ how well each choice would have predicted the weeks just before the as-of date.
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product, starmap
 from typing import NamedTuple
 
@@ -38,8 +38,16 @@ class Weighting:
     strength: float = 8.0
 
 
-_GRID = product((3.5, 7.0, 14.0, 28.0), (1.0, 4.0, 16.0, np.inf), (2.0, 8.0, 32.0))
+LEAD_SCALES = (1.0, 4.0, 16.0, np.inf)
+_GRID = product((3.5, 7.0, 14.0, 28.0), LEAD_SCALES, (2.0, 8.0, 32.0))
 CANDIDATES = [Weighting(), *starmap(Weighting, _GRID)]
+
+
+@lru_cache(maxsize=256)
+def _decay(days: int, half_life: float, skip: int) -> np.ndarray:
+    """The weight of each age, as it was `skip` days ago."""
+    age = np.arange(days) - skip
+    return np.where(age > 0, 2 ** (-np.maximum(age, 0) / half_life), 0) + 0.0
 
 
 class SoldOut(NamedTuple):
@@ -129,16 +137,15 @@ class CityBookings:
         city = (missed.data, (self.sold_out.hotel[missed.row], missed.col))
         return [sparse.csr_array(cells, shape=self.shape) for cells in (own, city)]
 
-    def _decay(self, half_life: float, skip: int) -> np.ndarray:
-        age = np.arange(self.shape[1]) - skip
-        return np.where(age > 0, 2 ** (-np.maximum(age, 0) / half_life), 0) + 0.0
-
     def _weighted(self, half_life: float, lead_scale: float, skip: int = 0) -> np.ndarray:
         """Weighted bookings older than `skip` days, and the city's while each hotel was on offer.
 
         A sold-out night gives only a floor on demand, so it counts only in a hotel's favour.
         """
-        (table, daily), decay = self._table(lead_scale, False), self._decay(half_life, skip)
+        (table, daily), decay = (
+            self._table(lead_scale, False),
+            _decay(self.shape[1], half_life, skip),
+        )
         whole = np.array([table @ decay, np.cumsum(daily * decay)[self.days_open]])
         if not len(self.sold_out.hotel):
             return whole
@@ -159,7 +166,7 @@ class CityBookings:
     def usual_price(self, weighting: Weighting, skip: int = 0) -> np.ndarray:
         """The price at which each hotel earned its rate. NaN for one that sold nothing."""
         decays = np.column_stack(
-            [self._decay(h, skip) for h in (weighting.half_life, LONG_RUN_DAYS)]
+            [_decay(self.shape[1], h, skip) for h in (weighting.half_life, LONG_RUN_DAYS)]
         )
         recent, long_run = (self._table(weighting.lead_scale, False)[0] @ decays).T
         spent, ever_spent = (self._table(weighting.lead_scale, True)[0] @ decays).T
@@ -178,7 +185,7 @@ class CityBookings:
         return range(7 * ahead + 7, min(7 * (ahead + TRIAL_WEEKS) + 1, self.shape[1] - 7), 7)
 
 
-def _shrink(weighted: np.ndarray, prior: np.ndarray, strength: float) -> np.ndarray:
+def _shrink(weighted: np.ndarray, prior: np.ndarray, strength: float | np.ndarray) -> np.ndarray:
     """The gamma-Poisson posterior mean, (count + k) / (exposure + k / prior), at strength k."""
     return prior * (weighted[0] + strength) / (weighted[1] * prior + strength)
 
@@ -207,15 +214,22 @@ def _prior(record: CityBookings, x: np.ndarray, appeal: np.ndarray) -> tuple[np.
 
 def learn_weighting(records: list[CityBookings]) -> Weighting:
     """The candidate under which the last few weeks' bookings were likeliest, over all cities."""
-    scores = np.zeros(len(CANDIDATES))
+    scores, strengths = np.zeros(len(CANDIDATES)), np.array([[c.strength] for c in CANDIDATES])
     for record in records:
         flat, strength = _prior(record, np.empty((record.shape[0], 0)), np.zeros(record.shape[0]))
         for skip in record.trials():
             on_offer = record.on_offer(skip)
-            outcome = record.made_for_week(skip)[on_offer]
-            for position, weighting in enumerate(CANDIDATES):
-                rates = _rates(record, weighting, flat, strength, skip)[on_offer]
-                scores[position] += outcome @ np.log(rates / rates.sum())
+            long_run = {
+                lead: _shrink(record.weighted(LONG_RUN_DAYS, lead, skip), flat, strength)
+                for lead in LEAD_SCALES
+            }
+            recent = np.array(
+                [record.weighted(c.half_life, c.lead_scale, skip) for c in CANDIDATES]
+            )
+            priors = np.array([long_run[c.lead_scale] for c in CANDIDATES])
+            rates = _shrink(recent.swapaxes(0, 1), priors, strengths)[:, on_offer]
+            shares = rates / rates.sum(axis=1, keepdims=True)
+            scores += np.log(shares) @ record.made_for_week(skip)[on_offer]
     return CANDIDATES[int(np.argmax(scores.round(6)))]
 
 

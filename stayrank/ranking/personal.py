@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from stayrank.ranking.live import Scorer
 from stayrank.ranking.scores import Offers, compare_offers, departure_of, known_matrix, score_offers
 from stayrank.ranking.seasons import calendar_effects
 
-Prices = Mapping[Any, float] | pd.Series
+Prices: TypeAlias = Mapping[Any, float] | pd.Series
 
 
 def hotel_id_among(hotel: str | int, ids: Collection[str]) -> str:
@@ -108,7 +108,8 @@ class Market:
             ModelError: The model cannot tell that purpose or income from the others.
         """
         traveller, rows = describe_traveller(purpose, income), np.arange(len(self.ranking))
-        departure, changed = departure_of(self.model, purpose, income, trip), {}
+        departure = departure_of(self.model, purpose, income, trip)
+        changed: dict[str, np.ndarray] = {}
         if traveller and departure is None:
             problem = f"The model sees nothing different in {traveller}."
             raise ModelError(problem, "Ask for the general ranking.")

@@ -3,11 +3,12 @@
 import json
 import math
 from collections.abc import Container, Mapping, Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from stayrank.demand.model import DemandModel
 from stayrank.demand.terms import matrix
@@ -57,16 +58,24 @@ def _first_known(*prices: np.ndarray) -> np.ndarray:
     return np.select([~np.isnan(some) for some in prices], prices, np.nan)
 
 
+@lru_cache(maxsize=256)
+def _constant(value: Any, dtype: str, count: int) -> ExtensionArray:
+    return pd.array([value], dtype).take(np.zeros(count, int))
+
+
 def as_rankings(columns: Mapping[str, Any]) -> pd.DataFrame:
     """Rows of `rankings`, best first, from arrays and constants. A column left out is null."""
     order, rows = np.argsort(columns["rank"]), {}
     for column in RANKINGS.columns:
-        given = columns.get(column.name)
-        if np.ndim(given):
-            rows[column.name] = given[order]
-        else:
-            rows[column.name] = pd.array([given], column.dtype).take(np.zeros(len(order), int))
-    return RANKINGS.cast(pd.DataFrame(rows, copy=False))
+        given: Any = columns.get(column.name)
+        if not np.ndim(given):
+            given = _constant(given, column.dtype, len(order))
+        elif column.dtype in ("float64", "int64"):
+            given = np.asarray(given, column.dtype)
+        elif given.dtype != column.dtype:
+            given = pd.array(given, column.dtype)
+        rows[column.name] = given.take(order)
+    return pd.DataFrame(rows, copy=False)
 
 
 def _evidence(city: City, model: DemandModel) -> str:
@@ -82,7 +91,7 @@ class CityRanker:
         self.city, self.model, self.week = city, model, week_of(city.as_of)
         hotels, record, weights = city.hotels, city.record, np.array(model.weights)
         self.x = x = matrix(model.terms, hotels)
-        self.known = known_matrix(model.terms, hotels)
+        self.known, self.evidence = known_matrix(model.terms, hotels), _evidence(city, model)
 
         earlier = _mean_rates(city, {week for week in city.rates if week < self.week})
         self.recent_price = usual = _first_known(record.usual_price(weighting), earlier)
@@ -90,6 +99,10 @@ class CityRanker:
             # Without a past, a hotel's characteristics speak for it, at their usual price.
             typical = typical_of_class(pd.Series(usual), hotels["city"], hotels["stars"])
             usual = _first_known(usual, typical.to_numpy())
+        self.list_price = hotels["list_price"].to_numpy(float)
+        self._opened_on, self._closed_on = (
+            hotels[n].to_numpy() for n in ("opened_on", "closed_on")
+        )
         self.usual_price, priced = usual, model.priced(usual)
 
         size = np.array([term.group == "size" for term in model.terms], dtype=bool)
@@ -109,7 +122,6 @@ class CityRanker:
 
         felt = (priced - np.median(priced)) * guests / (model.price_coefficient or 1)
         traits = np.column_stack([felt, x])
-        has_earlier = record.shape[1] > 2 * PACE_DAYS
         self._facts = {name: hotels[name].array for name in FACTS if name in hotels} | {
             "usual_price": usual,
             "bookings": np.bincount(record.hotel, minlength=len(hotels)),
@@ -120,7 +132,7 @@ class CityRanker:
             ),
             "calendar": pd.array(calendars(record, city.as_of, model, usual, self.scale), "str"),
         }
-        if has_earlier:
+        if record.shape[1] > 2 * PACE_DAYS:
             self._facts["earlier_bookings"] = record.made_between(PACE_DAYS + 1, 2 * PACE_DAYS)
         if (unbooked := np.flatnonzero(self._facts["bookings"] == 0)).size:
             self.utility[unbooked] = self._utility_without_bookings(unbooked)
@@ -140,8 +152,7 @@ class CityRanker:
         shown = self.scale * self.forecast.surprise()
         rest = np.mean(self.utility - shown - explained) + shown
 
-        listed = self.city.hotels["list_price"].to_numpy(float)
-        standing = _first_known(self.recent_price, listed, usual)
+        standing = _first_known(self.recent_price, self.list_price, usual)
         surcharge = offers.at_prices(standing, model).utility - self.utility
         exposure = record.weighted(np.inf, np.inf)[1]
         room = np.log(MAX_UNSEEN / (self.forecast.rates * exposure).clip(1e-12))
@@ -160,9 +171,9 @@ class CityRanker:
 
     def _presence(self, week: str) -> tuple[np.ndarray, np.ndarray]:
         """Whether each hotel has yet to close in that week, and whether it is for sale then."""
-        hotels, monday = self.city.hotels, np.datetime64(monday_of(week))
-        exists = ~(hotels["closed_on"].to_numpy() <= monday)
-        is_early = hotels["opened_on"].to_numpy() >= monday + 7
+        monday = np.datetime64(monday_of(week))
+        exists = ~(self._closed_on <= monday)
+        is_early = self._opened_on >= monday + 7
         return exists, exists & ~(is_early | self.city.sold_out.get(week, False))
 
     def _rank(self, week: str, chosen: np.ndarray) -> pd.DataFrame:
@@ -172,7 +183,7 @@ class CityRanker:
         sources = {
             "rate": _mean_rates(city, [week]),
             "recent": self.recent_price,
-            "list": city.hotels["list_price"].to_numpy(float),
+            "list": self.list_price,
             "estimated": self.usual_price,
         }
         price = _first_known(*sources.values())
@@ -186,7 +197,7 @@ class CityRanker:
         market = {name: values[rows] for name, values in (self._facts | priced).items()}
         market |= score_offers(Offers.of(market, self.x[rows], self.known[rows]), model)
         same = {"week": week, "as_of": city.as_of, "model_id": model.model_id}
-        same |= {"evidence": _evidence(city, model), "price_basis": model.price.basis}
+        same |= {"evidence": self.evidence, "price_basis": model.price.basis}
         return as_rankings(market | same)
 
     def rank(self, week: str) -> pd.DataFrame:

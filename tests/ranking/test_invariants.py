@@ -10,6 +10,7 @@ from support import history_of
 from stayrank.config import Settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
+from stayrank.evaluation.measures import surplus_share
 from stayrank.markets import History
 from stayrank.ranking.cities import best_weighting, split_cities
 from stayrank.ranking.personal import Market
@@ -219,3 +220,22 @@ def test_bookings_purposes_reveal_what_no_column_records(whole):
     without = Market(general.assign(affinities="{}"), whole[1][0]).rank("business")
     fits = [ranking.set_index("hotel_id")["utility"].corr(truth) for ranking in (personal, without)]
     assert fits[0] > fits[1] + 0.1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "price", [{}, {"price_form": "log", "price_coefficient": -2.4}], ids=["linear", "log"]
+)
+def test_the_top_ten_hold_nine_tenths_of_the_attainable_surplus(price):
+    world = simulate(Scenario(seed=200, cities=12, **price))
+    as_of, week = world.scenario.as_of, week_of(world.scenario.as_of)
+    known = history_of(world, ["beach", "downtown", "rating"]).known_before(as_of, 52)
+    model = fit_demand(build_panel(known, SETTINGS.markets), SETTINGS.demand)
+    cities = split_cities(known, SETTINGS.markets)
+    weighting, shares = best_weighting(cities), []
+    for name, truth in world.truth[world.truth["week"] == week].groupby("city"):
+        ranking = rank_city(cities[name], model, weighting, [week])[week]
+        shares.append(
+            surplus_share(*(t.set_index("hotel_id")["utility"] for t in (ranking, truth)))
+        )
+    assert np.mean(shares) > 0.9

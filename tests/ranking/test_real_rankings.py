@@ -11,6 +11,7 @@ from support import real
 from stayrank.config import Settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
+from stayrank.evaluation.backtest import backtest
 from stayrank.markets import History
 from stayrank.ranking.cities import best_weighting, split_cities
 from stayrank.ranking.explain import explain_hotel
@@ -18,7 +19,7 @@ from stayrank.ranking.filters import characteristics
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import rank_city
 from stayrank.schemas.sources import BOOKINGS, HOTELS, RATES
-from stayrank.weeks import week_of
+from stayrank.weeks import week_of, weeks_between
 
 AS_OF, DEFAULTS = date(2016, 12, 5), Settings()
 SET = Settings(demand={"elasticity": -1.5})
@@ -88,6 +89,12 @@ def test_one_citys_currency_changes_no_order_and_no_other_citys_values(history):
         np.testing.assert_allclose(after[city]["value"], expected, atol=1e-4)
         assert ranking["value"].abs().max() < ranking["price"].median()
         assert (ranking["price_basis"] == "set").all()
+
+
+@pytest.mark.slow
+def test_the_top_ten_foretell_the_weeks_bookings(history):
+    markets = backtest(history, DEFAULTS, weeks_between("2016-W45", "2016-W52"))
+    assert markets["ndcg"][markets["method"] == "stayrank"].mean() >= 0.76
 
 
 @pytest.fixture(scope="module")
