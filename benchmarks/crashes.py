@@ -13,12 +13,14 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 
 from stayrank.config import Settings
 from stayrank.schemas import all_tables
@@ -48,6 +50,18 @@ def finish(folder: Path, arguments: list[str]) -> None:
     said = process.communicate(timeout=900)[1]
     if process.returncode:
         raise AssertionError(said)
+
+
+def cut_power(pid: int) -> None:
+    """Kill a process and all its descendants at one moment."""
+    root = psutil.Process(pid)
+    root.suspend()
+    family = [root, *root.children(recursive=True)]
+    for end in (psutil.Process.suspend, psutil.Process.kill):
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                end(member)
+    psutil.wait_procs(family[1:], timeout=10)
 
 
 def written_since(lake: Path, moment: int) -> int:

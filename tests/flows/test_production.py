@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -10,16 +11,19 @@ from zoneinfo import ZoneInfo
 import httpx
 import pandas as pd
 import pytest
+from prefect import get_client
+from prefect.events import emit_event
 from prefect.settings import PREFECT_API_URL, temporary_settings
+from prefect.states import Completed
 from prefect.workers.process import ProcessWorker
 from projects import Project
-from servers import is_listening, postgresql, process, wait_until
+from servers import is_listening, postgresql, process, s3, wait_until, webhook
 from support import ROOT, needs, stayrank
 
 from benchmarks import crashes
 from stayrank.errors import StayrankError
 from stayrank.flows import alerts
-from stayrank.flows.hosting import deploy
+from stayrank.flows.hosting import deploy, upkeep
 from stayrank.flows.hosting.server import free_port, local_server
 from stayrank.flows.nightly import nightly
 from stayrank.schemas.rankings import RANKINGS
@@ -27,24 +31,11 @@ from stayrank.schemas.rankings import RANKINGS
 PYTHON = (sys.executable, "-m")
 
 
-@pytest.fixture
-def offline(tmp_path):
-    """An environment with its own Prefect home, where contact beyond loopback fails the test."""
-    contacts = tmp_path / "contacts.txt"
-    yield {name: value for name, value in os.environ.items() if name != "PREFECT_API_URL"} | {
-        "PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'tests/offline'}",
-        "CONTACTS_FILE": str(contacts),
-        "PREFECT_HOME": str(tmp_path / "prefect"),
-        "PREFECT_WORKER_QUERY_SECONDS": "2",
-    }
-    assert not contacts.exists(), contacts.read_text()
-
-
 def ask(api, what, **query):
     return httpx.post(f"{api}/{what}/filter", json=query, timeout=60).raise_for_status().json()
 
 
-@pytest.mark.parametrize("database", ["SQLite", "PostgreSQL"])
+@pytest.mark.parametrize("database", ["SQLite", pytest.param("PostgreSQL", marks=pytest.mark.slow)])
 def test_up_runs_the_scheduled_deployment_and_stops_cleanly(tmp_path, offline, database):
     # A zone whose date is not UTC's, and will not change during the test.
     zone = "Etc/GMT+12" if datetime.now(UTC).hour < 11 else "Pacific/Kiritimati"
@@ -87,25 +78,41 @@ def test_up_runs_the_scheduled_deployment_and_stops_cleanly(tmp_path, offline, d
     assert (tmp_path / "prefect/prefect.db").exists() == (database == "SQLite")
 
 
-def test_a_run_that_falls_silent_is_marked_as_crashed(tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_a_server_alone_marks_a_silent_run_as_crashed_and_alerts_once(tmp_path, monkeypatch):
     monkeypatch.setattr(deploy, "SILENCE", timedelta(seconds=10))  # the least that Prefect allows
-    project = Project(tmp_path)
     (tmp_path / "prefect").mkdir()
     with (
+        webhook() as hook,
         local_server(tmp_path / "prefect", port=free_port()) as api,
         temporary_settings({PREFECT_API_URL: api}),
-        project.lake.store.lock("city Port Alder"),  # keeps the run from ending
+        get_client(sync_client=True) as client,
     ):
+        project = Project(tmp_path, tail=hook.setting)
         deploy.prepare(str(project.config))
+        # A heartbeat with no end after it, as when the event of a run's end is held back.
+        good = client.create_flow_run(nightly, state=Completed())
+        flow = {"prefect.resource.role": "flow", "prefect.resource.name": nightly.name}
+        emit_event(
+            "prefect.flow-run.heartbeat",
+            {"prefect.resource.id": f"prefect.flow-run.{good.id}"},
+            related=[flow | {"prefect.resource.id": f"prefect.flow.{good.flow_id}"}],
+        )
         environment = os.environ | {"PREFECT_API_URL": api}
-        with process(*PYTHON, "stayrank", "run", cwd=tmp_path, env=environment) as run:
+        with (
+            project.lake.store.lock("city Port Alder"),  # keeps the run from ending
+            process(*PYTHON, "stayrank", "run", cwd=tmp_path, env=environment) as run,
+        ):
             wait_until(lambda: ask(api, "task_runs"), "the first task")
             run.kill()
-        crashed = {"state": {"type": {"any_": ["CRASHED"]}}}
-        (found,) = wait_until(
-            lambda: ask(api, "flow_runs", flow_runs=crashed), "the automation", 90
-        )
-    assert found["state"]["message"] == alerts.SILENT
+        wait_until(lambda: hook.accepted, "the alert", 120)
+        refused = {"filter": {"event": {"name": ["prefect.automation.action.failed"]}}}
+        wait_until(lambda: ask(api, "events", **refused)["events"], "the good run's timer", 60)
+        upkeep.RedRuns(hook.url).attend()
+        time.sleep(10)
+        states = {run["state_name"]: run["state"]["message"] for run in ask(api, "flow_runs")}
+    assert states == {"Completed": None, "Crashed": alerts.SILENT}
+    assert [alert["message"] for alert in hook.accepted] == [alerts.SILENT]
 
 
 def test_commands_without_a_server_share_one_and_keep_their_history(tmp_path, offline):
@@ -146,24 +153,19 @@ def test_plain_prefect_deploy_registers_parameters_that_the_flows_accept(tmp_pat
     assert queues["nightly"] < queues["backfill"]
 
 
-def test_dask_and_s3_give_the_rankings_of_a_local_run(tmp_path, prefect_server, monkeypatch):
-    s3, scheduler = free_port(), free_port()
+def test_dask_and_s3_give_the_rankings_of_a_local_run(tmp_path, prefect_server):
+    scheduler = free_port()
     address = f"tcp://127.0.0.1:{scheduler}"
-    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{s3}")
-    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
-        monkeypatch.setenv(name, "testing")
     project = Project(tmp_path)
     nightly(str(project.config), project.as_of)
     local = project.lake.read(RANKINGS)
 
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with (
-        process(*PYTHON, "moto.server", "-H", "127.0.0.1", "-p", s3, port=s3, **quiet),
+        s3(),
         process(*PYTHON, "dask", "scheduler", *loopback, "--port", scheduler, port=scheduler),
         process(*PYTHON, "dask", "worker", address, *loopback, "--nworkers", 2, "--nthreads", 1),
     ):
-        httpx.put(f"http://127.0.0.1:{s3}/lake", timeout=120).raise_for_status()
         project.configure('lake = "s3://lake/x"', f'[operations]\ndask_scheduler = "{address}"')
         from distributed import Client
 
