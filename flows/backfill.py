@@ -9,7 +9,9 @@ from stayrank.config import load_settings
 from stayrank.flows.declaring import stayrank_flow
 from stayrank.flows.ranking import prepare_history, rank_as_of, require_enough_data, submit_sources
 from stayrank.flows.running import log, running
+from stayrank.publishing.as_of import choose_as_of
 from stayrank.publishing.status import Need, backfill_weeks
+from stayrank.tasks.sources import date_hotel_changes
 from stayrank.tasks.staleness import market_status
 from stayrank.weeks import monday_of
 
@@ -48,6 +50,7 @@ def backfill(
             return
         if not run.succeeded(submit_sources(run)):
             return
+        run.submit(date_hotel_changes, seen_on=choose_as_of(settings)[0])
         if not run.succeeded([prepare_history(run, monday_of(last_week))]):
             return
         plan = market_status(settings).plan(weeks, cities or (), only or ())

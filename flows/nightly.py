@@ -16,6 +16,7 @@ from stayrank.publishing.versions import withdrawn_cities
 from stayrank.tasks.demand import diagnose_model
 from stayrank.tasks.patterns import mine_patterns
 from stayrank.tasks.rankings import cities_to_rank, describe_rankings, prune_history
+from stayrank.tasks.sources import date_hotel_changes
 from stayrank.tasks.surveys import learn_motives
 from stayrank.weeks import week_of
 
@@ -42,6 +43,7 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
             log.info(why)
             get_run_logger().info(why)
             run.rename(f"nightly {as_of}")
+        run.submit(date_hotel_changes, seen_on=as_of)
         if not run.succeeded([prepare_history(run, as_of)]):
             return []
         if not (cities := cities_to_rank(settings, as_of)):

@@ -26,11 +26,12 @@ def _checked_settings(config: Path, flow: str | None) -> Settings:
     Args:
         flow: The one that was to run, whose failure the webhook is then told of.
     """
-    from stayrank.sources import find_files
+    from stayrank.sources.files import list_files
 
     try:
         settings = load_settings(config)
-        find_files(settings.sources.require_bookings().path, "sources.bookings")
+        if path := settings.sources.require_bookings().path:
+            list_files(path, "sources.bookings")
     except StayrankError as error:
         from stayrank.publishing import webhook
 

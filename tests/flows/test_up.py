@@ -150,6 +150,8 @@ def test_a_restart_keeps_a_pause_an_edited_schedule_and_the_automation(tmp_path,
     client.update_deployment_schedule(nightly.id, nightly.schedules[0].id, schedule=edited)
     assert restart() == (False, [("30 4 * * *", True)])
     assert "30 4" in deploy.describe_schedule()
+    (schedule,) = client.read_deployment_schedules(nightly.id)
+    client.update_deployment_schedule(nightly.id, schedule.id, active=False)
     client.pause_deployment(nightly.id)
     assert restart() == (True, [("30 4 * * *", False)])
     assert "paused" in deploy.describe_schedule()
