@@ -179,7 +179,7 @@ def test_dask_and_s3_give_the_rankings_of_a_local_run(tmp_path, prefect_server):
 
 
 def test_a_killed_run_and_a_killed_backfill_recover(tmp_path, prefect_server):
-    assert len(list(crashes.trials(tmp_path, 2, every_stage=False))) == 2
+    assert len(list(crashes.Trials(tmp_path).of_commands(2))) == 2
 
 
 def test_a_full_disk_loses_nothing(tmp_path, prefect_server):
