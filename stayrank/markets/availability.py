@@ -16,7 +16,6 @@ def latest_quotes(rates: pd.DataFrame) -> pd.DataFrame:
         The quote, `is_sold_out`, and `nights`: how many the quote stands for. That is
         seven in a city whose rates are all dated on Mondays, and otherwise one.
     """
-    rates = rates.reindex(columns=[*NIGHT, "quoted_on", "price", "is_available", "rooms_left"])
     is_gone = rates["is_available"].eq(False) | rates["rooms_left"].eq(0) | rates["price"].isna()
     is_gone = is_gone.fillna(False).astype(bool)
     ordered = rates.assign(is_sold_out=is_gone, price=rates["price"].mask(is_gone)).sort_values(

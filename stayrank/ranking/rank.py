@@ -122,7 +122,7 @@ class CityRanker:
 
         felt = (priced - np.median(priced)) * guests / (model.price_coefficient or 1)
         traits = np.column_stack([felt, x])
-        self._facts = {name: hotels[name].array for name in FACTS if name in hotels} | {
+        self._facts = {name: hotels[name].array for name in FACTS} | {
             "usual_price": usual,
             "bookings": np.bincount(record.hotel, minlength=len(hotels)),
             "recent_bookings": record.made_between(1, PACE_DAYS),

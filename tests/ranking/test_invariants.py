@@ -222,20 +222,20 @@ def test_bookings_purposes_reveal_what_no_column_records(whole):
     assert fits[0] > fits[1] + 0.1
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "price", [{}, {"price_form": "log", "price_coefficient": -2.4}], ids=["linear", "log"]
-)
-def test_the_top_ten_hold_nine_tenths_of_the_attainable_surplus(price):
-    world = simulate(Scenario(seed=200, cities=12, **price))
-    as_of, week = world.scenario.as_of, week_of(world.scenario.as_of)
-    known = history_of(world, ["beach", "downtown", "rating"]).known_before(as_of, 52)
+def surplus_shares(scenario):
+    world, week = simulate(scenario), week_of(scenario.as_of)
+    known = history_of(world, ["beach", "downtown", "rating"]).known_before(scenario.as_of, 52)
     model = fit_demand(build_panel(known, SETTINGS.markets), SETTINGS.demand)
     cities = split_cities(known, SETTINGS.markets)
-    weighting, shares = best_weighting(cities), []
+    weighting = best_weighting(cities)
     for name, truth in world.truth[world.truth["week"] == week].groupby("city"):
         ranking = rank_city(cities[name], model, weighting, [week])[week]
-        shares.append(
-            surplus_share(*(t.set_index("hotel_id")["utility"] for t in (ranking, truth)))
-        )
-    assert np.mean(shares) > 0.9
+        yield surplus_share(*(t.set_index("hotel_id")["utility"] for t in (ranking, truth)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("form", "coefficient"), [("linear", -0.02), ("log", -2.4)])
+def test_the_top_ten_hold_most_of_the_attainable_surplus(form, coefficient):
+    """The floor is what a model with linear price reaches where travellers weigh its logarithm."""
+    world = Scenario(cities=12, price_form=form, price_coefficient=coefficient)
+    assert np.mean([[*surplus_shares(replace(world, seed=seed))] for seed in (200, 201)]) > 0.913
