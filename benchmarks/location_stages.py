@@ -23,6 +23,7 @@ from stayrank.simulate.world import DEMO, Scenario, World, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks import location, tiles
 from stayrank.tasks.demand import fit_model
+from stayrank.tasks.hotels import list_hotels
 from stayrank.tasks.markets import write_markets
 from stayrank.tasks.sources import SOURCE_STAGES
 
@@ -39,6 +40,7 @@ def night(settings: Settings, world: World) -> dict[str, float]:
         SOURCE_STAGES[name].fn(settings)
     seconds = {}
     for stage in (
+        list_hotels.fn,
         location.locate_hotels.fn,
         location.ingest_votes.fn,
         location.label_hotels.fn,

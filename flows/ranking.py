@@ -12,6 +12,7 @@ from stayrank.publishing.publish import TOO_THIN, record_failure
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.tasks import geotags, location, pages, review_text, reviews, tiles
 from stayrank.tasks.demand import fit_model
+from stayrank.tasks.hotels import list_hotels
 from stayrank.tasks.markets import write_markets
 from stayrank.tasks.rankings import collect_rates, rank_markets, weigh_history
 from stayrank.tasks.sources import SOURCE_STAGES
@@ -26,6 +27,7 @@ def submit_sources(run: Run) -> list[Step]:
 
 def prepare_history(run: Run, as_of: date) -> Step:
     """Make features, then markets. Where a feature fails, the ranking uses its last good table."""
+    run.submit(list_hotels)
     run.submit(pages.crawl_pages)
     run.submit(pages.parse_pages)
     run.submit(pages.expire_pages)

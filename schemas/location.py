@@ -30,6 +30,22 @@ def _share(name: str, about: str) -> Column:
     return Column(name, "number", about, nullable=True, minimum=0, maximum=1)
 
 
+HOTEL_MENTIONS = Table(
+    "hotel_mentions",
+    "What the user's sources say of each hotel. The reviews and location stages start from it.",
+    (
+        HOTEL_ID,
+        replace(ANY_CITY, about="As the rankings have it. Empty unless that is one city."),
+        Column("precedence", "integer", "From 0: the hotels source, then the latest bookings."),
+        Column("latitude", "number", "As given.", "degrees", True),
+        Column("longitude", "number", "As given.", "degrees", True),
+        Column("amenities", "number", "Number of amenities.", nullable=True),
+        Column("url", "text", "The hotel's page of reviews.", nullable=True),
+        Column("description", "text", "The hotel's own description.", nullable=True),
+    ),
+    key=("hotel_id", "city", "precedence"),
+)
+
 HOTEL_PLACES = Table(
     "hotel_places",
     "Each hotel's checked coordinates. They are empty where they cannot be used.",

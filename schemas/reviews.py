@@ -103,6 +103,8 @@ REVIEWS = Table(
     (*_PARTITION, _REVIEW_ID, HOTEL_ID, ANY_CITY, *_REVIEW),
     key=("review_id",),
     partition=("origin", "quarter"),
+    period="quarter",
+    dated_by=("date",),
 )
 
 REVIEW_SCORES = Table(

@@ -21,6 +21,7 @@ from stayrank.schemas.location import (
     CROWD_LABELS,
     GEOTAG_FEATURES,
     HOTEL_CRIME,
+    HOTEL_MENTIONS,
     HOTEL_PLACES,
     LOCATION,
     LOCATION_VOTES,
@@ -28,17 +29,17 @@ from stayrank.schemas.location import (
     TILE_PREDICTIONS,
 )
 from stayrank.schemas.reviews import PAGE_FACTS
-from stayrank.schemas.sources import BOOKINGS, HOTELS, REJECTS
+from stayrank.schemas.sources import HOTELS, REJECTS
 from stayrank.sources.ids import restore_ids
 from stayrank.sources.reader import attribute_name
-from stayrank.tasks.sources import reading_outcome, source_stage
+from stayrank.tasks.hotels import LOCATION_SOURCES
+from stayrank.tasks.sources import SourceRows, reading_outcome, source_stage
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Files, Part
 
 _WHERE = ["hotel_id", "city", "latitude", "longitude"]
 
 
-_SOURCES = [f"sources.{name}" for name in ("tiles", "osm", "geonames", "votes", "crime")]
 _JOINED = (HOTEL_PLACES, CROWD_LABELS, GEOTAG_FEATURES, TILE_PREDICTIONS, CRIME_RATES)
 
 ingest_votes = source_stage("votes", LOCATION_VOTES, read_votes)
@@ -54,16 +55,17 @@ def problem_notes(rows: pd.DataFrame, what: str) -> list[str]:
 
 
 @stage(
-    "locate hotels", reads=[HOTELS, BOOKINGS, PAGE_FACTS], writes=[HOTEL_PLACES], needs_any=_SOURCES
+    "locate hotels",
+    reads=[HOTEL_MENTIONS, PAGE_FACTS],
+    writes=[HOTEL_PLACES],
+    needs_any=LOCATION_SOURCES,
 )
 def locate_hotels(lake: Lake) -> Outcome:
     """Give each hotel one checked position: the hotels file's, a booking's, or its page's.
 
     A position holds for every as-of date, so a backfill leaves the location tables as they are.
     """
-    booked = lake.read(BOOKINGS, columns=[*_WHERE, "booked_on"])
-    latest = booked.groupby(_WHERE, dropna=False)["booked_on"].max().sort_values(kind="stable")
-    given = pd.concat([lake.read(HOTELS, columns=_WHERE), latest[::-1].reset_index()[_WHERE]])
+    given = lake.read(HOTEL_MENTIONS, columns=_WHERE)
     pages = lake.read(PAGE_FACTS, columns=_WHERE).dropna(subset=["latitude", "longitude"])
     places = locate([given, pages[pages["hotel_id"].isin(given["hotel_id"])]])
     if not (
@@ -105,7 +107,9 @@ def _areas(lake: Lake, column: str | None, places: pd.DataFrame) -> pd.Series:
     if column is None:
         return pd.Series(dtype="str")
     hotels = (
-        match_hotels(lake.read(HOTELS), places).drop_duplicates("hotel_id").set_index("hotel_id")
+        match_hotels(lake.read(HOTELS).sort_values("valid_from", na_position="first"), places)
+        .drop_duplicates("hotel_id", keep="last")
+        .set_index("hotel_id")
     )
     if attribute_name(column) not in hotels:
         raise SettingsError(
@@ -120,7 +124,7 @@ def _areas(lake: Lake, column: str | None, places: pd.DataFrame) -> pd.Series:
     reads=[*_JOINED, HOTELS],
     writes=[HOTEL_CRIME, LOCATION],
     settings=["sources.crime"],
-    needs_any=_SOURCES,
+    needs_any=LOCATION_SOURCES,
 )
 def write_location(lake: Lake, settings: Settings) -> Outcome:
     """Take each of a hotel's location characteristics from its best source."""
@@ -146,7 +150,11 @@ def write_location(lake: Lake, settings: Settings) -> Outcome:
 
 @stage(
     "code opening survey",
-    reads=[Files(f"{SETTING}.{key}") for key in ("path", "codebook", "population")],
+    reads=[
+        SourceRows(f"{SETTING}.path"),
+        Files(f"{SETTING}.codebook"),
+        Files(f"{SETTING}.population"),
+    ],
     writes=[CHARACTERISTICS, Part(REJECTS, "opening_survey")],
     needs_any=[SETTING],
 )

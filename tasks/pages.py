@@ -15,44 +15,33 @@ from stayrank.crawl.sightings import emptied_pages, read_pages
 from stayrank.lake import Lake, code_digest, digest_files, fingerprint
 from stayrank.outcome import Outcome
 from stayrank.schemas.facts import PageFacts
+from stayrank.schemas.location import HOTEL_MENTIONS
 from stayrank.schemas.reviews import PAGE_REVIEWS, PAGES
-from stayrank.schemas.sources import BOOKINGS, HOTELS, RATES
 from stayrank.sources import find_files
 from stayrank.sources.cells import blank_missing
+from stayrank.tasks.hotels import known_hotels
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Files, Folder, Measured
 from stayrank.web import host_of
 
-HOTEL_TABLES = (HOTELS, BOOKINGS, RATES)
 USUAL_UNREVIEWED_SHARE = 0.05
-_HOTEL = ["hotel_id", "city"]
 _RAW_PAGES = Folder("raw_pages", is_kept=True)
 
 log = logging.getLogger("stayrank")
 
 
-def known_hotels(lake: Lake) -> pd.DataFrame:
-    """List the `hotel_id` and `city` of every source. A city is null only if no source has one."""
-    hotels = pd.concat(lake.read(t, columns=_HOTEL).drop_duplicates() for t in HOTEL_TABLES)
-    placed = hotels.dropna()
-    unplaced = hotels[~hotels["hotel_id"].isin(placed["hotel_id"])]
-    return pd.concat([placed, unplaced]).drop_duplicates(ignore_index=True)
-
-
 def _urls(lake: Lake, settings: Settings) -> dict[tuple[str, str], str | None]:
     """Each hotel's id and URL, with its city if the URL is that of one among several cities'."""
-    listed, template = lake.read(HOTELS, columns=[*_HOTEL, "url"]), settings.reviews.url_template
-    listed = listed.assign(url=blank_missing(listed["url"])).dropna(subset="url")
-    if listed.empty and not template:
-        return {}
-    ids = known_hotels(lake)["hotel_id"]
-    is_own = listed["hotel_id"].isin(ids[ids.duplicated()]) & ~listed.duplicated(
-        ["hotel_id", "url"], keep=False
+    hotels, template = known_hotels(lake), settings.reviews.url_template
+    hotels["url"] = blank_missing(hotels["url"])
+    is_own = hotels.duplicated("hotel_id", keep=False)
+    is_own &= ~hotels.duplicated(["hotel_id", "url"], keep=False)
+    listed = hotels.assign(city=hotels["city"].astype(object).where(is_own, None)).dropna(
+        subset="url"
     )
-    cities = listed["city"].astype(object).where(is_own & listed["city"].notna(), None)
-    urls = dict(zip(zip(listed["hotel_id"], listed["url"], strict=True), cities, strict=True))
+    urls = {(hotel.hotel_id, hotel.url): hotel.city for hotel in listed.itertuples()}
     if template:
-        others = set(ids) - set(listed["hotel_id"])
+        others = {*hotels["hotel_id"]} - {*listed["hotel_id"]}
         urls |= {(h, template.replace("{hotel_id}", quote(h, safe=""))): None for h in others}
     return dict(sorted(urls.items()))
 
@@ -78,7 +67,7 @@ def _parser(settings: Settings) -> str:
 
 @stage(
     "crawl pages",
-    reads=HOTEL_TABLES,
+    reads=[HOTEL_MENTIONS],
     keeps=[Folder("crawl_journals")],
     writes=[_RAW_PAGES],
     settings=["reviews"],
@@ -140,13 +129,13 @@ def _page_notes(pages: pd.DataFrame, emptied: pd.DataFrame) -> list[str]:
 
 
 def _page_ids(lake: Lake, settings: Settings) -> object:
-    crawled = {j.source_id: [v.page_id for v in j.versions] for j in Archive(lake.store).crawled()}
-    return crawled and [crawled, list(_urls(lake, settings).items())]
+    return {j.source_id: [v.page_id for v in j.versions] for j in Archive(lake.store).crawled()}
 
 
 @stage(
     "parse pages",
     reads=[
+        HOTEL_MENTIONS,
         Measured("raw_pages", _page_ids),
         Files("sources.pages.path", PAGE_SUFFIXES),
         Measured("reviews.profiles", lambda _, settings: _parser(settings)),
@@ -161,8 +150,7 @@ def parse_pages(lake: Lake, settings: Settings) -> Outcome:
     archive, parser = Archive(lake.store), _parser(settings)
     # A URL that no hotel has now is still read, so that nothing is lost if it comes back.
     journals = list(archive.crawled())
-    # Hotels count only through `_page_ids`, or each new booking would stir this stage.
-    urls = _urls(Lake(settings.lake), settings) if journals else {}
+    urls = _urls(lake, settings) if journals else {}
     cities = {source_id_of(*page): city for page, city in urls.items()}
     if saved := settings.sources.pages:
         files = archive.add_saved_pages(saved.path, settings.reviews.max_page_bytes)

@@ -10,6 +10,7 @@ from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.markets.keys import fold_shared, match_hotels, unfold_city
 from stayrank.outcome import Outcome
 from stayrank.schemas.facts import ScoreFacts
+from stayrank.schemas.location import HOTEL_MENTIONS
 from stayrank.schemas.reviews import (
     PAGE_FACTS,
     REVIEW_FEATURES,
@@ -18,15 +19,14 @@ from stayrank.schemas.reviews import (
     SUBJECTIVITY_MODELS,
     TEXT_SCORES,
 )
-from stayrank.schemas.sources import HOTELS
-from stayrank.tasks.pages import HOTEL_TABLES, known_hotels
+from stayrank.tasks.hotels import known_hotels
 from stayrank.tasks.stage import stage
 from stayrank.text import SubjectivityClassifier, readability
 from stayrank.text.training import TrainingTexts, plan_training
 from stayrank.text.weekly import weekly_features
 from stayrank.weeks import monday_of
 
-LOCK = "reviews"  # which the stages that write `reviews` also hold
+LOCK = "reviews"
 _UNWORDED = ["review_id", "hotel_id", "city", "date", "rating", "purpose", "disclosed"]
 
 
@@ -40,7 +40,10 @@ def _quarters(lake: Lake, columns: list[str]) -> Iterator[pd.DataFrame]:
 
 def _hotel_facts(lake: Lake, name: str) -> pd.DataFrame:
     """What the user's own table says of each hotel, then what pages say."""
-    parts = [lake.read(table, columns=["hotel_id", "city", name]) for table in (HOTELS, PAGE_FACTS)]
+    parts = [
+        lake.read(table, columns=["hotel_id", "city", name])
+        for table in (HOTEL_MENTIONS, PAGE_FACTS)
+    ]
     return pd.concat(parts, ignore_index=True)
 
 
@@ -79,7 +82,7 @@ def _still_good(lake: Lake, texts: TrainingTexts, models: pd.DataFrame) -> dict[
 
 @stage(
     "train subjectivity",
-    reads=[REVIEWS, HOTELS, PAGE_FACTS],
+    reads=[REVIEWS, HOTEL_MENTIONS, PAGE_FACTS],
     writes=[SUBJECTIVITY_MODELS],
     needs_any=[REVIEWS],
     repeats_notes=True,
@@ -153,7 +156,7 @@ def _reviews_known_before(lake: Lake, monday: pd.Timestamp) -> pd.DataFrame:
 
 @stage(
     "sum up reviews",
-    reads=[REVIEWS, REVIEW_SCORES, SUBJECTIVITY_MODELS, PAGE_FACTS, *HOTEL_TABLES],
+    reads=[REVIEWS, REVIEW_SCORES, SUBJECTIVITY_MODELS, PAGE_FACTS, HOTEL_MENTIONS],
     writes=[REVIEW_FEATURES],
     needs_any=[REVIEWS],
     lock=LOCK,
@@ -169,12 +172,8 @@ def write_review_features(lake: Lake) -> Outcome:
     early = _reviews_known_before(lake, starts[-1]) if starts else scored[:0]
     older = [_classifier(lake, name) for name in models["classifier_id"][:-1]]
     scored, early = match_hotels(scored, hotels), match_hotels(early, hotels)
-    # A shared id stays whole unless its reviews name cities: it may be one hotel in two lists.
     keys, reviewed = fold_shared(hotels)["hotel_id"], scored["hotel_id"].value_counts()
-    is_parted = keys.isin(reviewed.index).groupby(hotels["hotel_id"]).transform("any")
-    features = weekly_features(
-        scored, early, starts, older, keys.where(is_parted, hotels["hotel_id"])
-    )
+    features = weekly_features(scored, early, starts, older, keys)
     amenities = match_hotels(_hotel_facts(lake, "amenities"), hotels).groupby("hotel_id").first()
     lake.write(REVIEW_FEATURES, unfold_city(features.join(amenities["amenities"], on="hotel_id")))
     strays = reviewed[~reviewed.index.isin(keys)].sort_index()

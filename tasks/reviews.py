@@ -1,50 +1,18 @@
 """Gathering reviews from a table and from pages into one table, a file to a quarter."""
 
-import pandas as pd
-
-from stayrank.config import Settings
 from stayrank.crawl.sightings import hotel_facts, merge_sightings
-from stayrank.crawl.table import hash_wording, read_reviews, review_ids
-from stayrank.lake import Lake, fingerprint
+from stayrank.crawl.table import REVIEWS_SOURCE, hash_wording, review_ids
+from stayrank.lake import Lake
 from stayrank.outcome import Outcome
 from stayrank.schemas.reviews import PAGE_FACTS, PAGE_REVIEWS, PAGES, REVIEWS
-from stayrank.schemas.sources import REJECTS
-from stayrank.tasks.sources import accept_reading, reading_outcome
+from stayrank.tasks.sources import dated_stage
 from stayrank.tasks.stage import stage
-from stayrank.tasks.stage_data import Files, Part
+from stayrank.tasks.stage_data import Part
 
 LOCK = "reviews"
 
 
-def _write_quarters(lake: Lake, origin: str, reviews: pd.DataFrame) -> None:
-    """Replace one origin's reviews, writing only the quarters that changed."""
-    stale = {footer.key[1]: footer.fingerprint for footer in lake.footers(REVIEWS, origin)}
-    codes = reviews["date"].dt.year * 10 + reviews["date"].dt.quarter
-    details = reviews[
-        ["review_id", "city", "rating", "purpose", "disclosed"]
-    ]  # the id covers the rest
-    for code in codes.unique():
-        quarter, made = f"{code // 10}-q{code % 10}", fingerprint(details[codes == code])
-        if stale.pop(quarter, None) != made:
-            lake.write(REVIEWS, reviews[codes == code], origin, quarter, fingerprint=made)
-    for quarter in stale:
-        lake.delete(REVIEWS, origin, quarter)
-
-
-@stage(
-    "read reviews",
-    reads=[Files("sources.reviews.path")],
-    writes=[Part(REVIEWS, "table"), Part(REJECTS, "reviews")],
-    needs_any=["sources.reviews"],
-    lock=LOCK,
-)
-def read_review_table(lake: Lake, settings: Settings) -> Outcome:
-    """Bring the user's table of reviews into `reviews`."""
-    source = settings.sources.reviews
-    assert source
-    reading = accept_reading(lake, read_reviews(source), source, "reviews")
-    _write_quarters(lake, "table", reading.rows)
-    return reading_outcome(reading)
+read_review_table = dated_stage(REVIEWS_SOURCE)
 
 
 @stage(
@@ -62,6 +30,9 @@ def merge_page_reviews(lake: Lake) -> Outcome:
     reviews["review_id"] = review_ids(reviews, hash_wording(reviews))
     tabled = lake.read(REVIEWS, "table", columns=["review_id"])["review_id"]
     reviews = reviews.loc[~reviews["review_id"].isin(tabled), reviews.columns.isin(REVIEWS.names)]
-    _write_quarters(lake, "pages", reviews)
-    lake.write(PAGE_FACTS, hotel_facts(pages))
+    quarters = dict(iter(reviews.groupby(REVIEWS.periods(reviews), observed=True)))
+    for quarter, rows in quarters.items():
+        lake.write(REVIEWS, rows, "pages", quarter, unless_same=True)
+    lake.keep_only(REVIEWS, quarters, "pages")
+    lake.write(PAGE_FACTS, hotel_facts(pages), unless_same=True)
     return Outcome(rows_in=len(sightings), rows_out=len(reviews))

@@ -10,12 +10,14 @@ from stayrank.config import Settings
 from stayrank.lake import Lake
 from stayrank.schemas.sources import HOTELS
 from stayrank.tasks import geotags, location, tiles
+from stayrank.tasks.hotels import list_hotels
 
 
 def run_location(settings):
     """Each stage's outcome, by its name."""
     outcomes = [
         location.code_opening_survey.fn(settings),
+        list_hotels.fn(settings),
         location.locate_hotels.fn(settings),
         *(read.fn(settings) for read in geotags.GEOTAG_STAGES.values()),
         geotags.measure_geotags.fn(settings),

@@ -1,5 +1,6 @@
 """A review site on loopback that records what is asked of it, and projects that read reviews."""
 
+import gzip
 import hashlib
 import json
 import time
@@ -8,8 +9,12 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler
 
+import pandas as pd
+import pyarrow as pa
+
 from stayrank.config import Settings
 from stayrank.simulate.serving import serve
+from stayrank.tasks.hotels import list_hotels
 from stayrank.tasks.pages import crawl_pages, expire_pages, parse_pages
 from stayrank.tasks.reviews import merge_page_reviews, read_review_table
 from stayrank.tasks.sources import SOURCE_STAGES
@@ -99,5 +104,20 @@ def project(folder, hotels=None, sources=None, **reviews):
 
 
 def gather(settings):
+    list_hotels.fn(settings)
     stages = (crawl_pages, parse_pages, read_review_table, merge_page_reviews, expire_pages)
     return [stage.fn(settings) for stage in stages]
+
+
+def lake_text(folder):
+    """Everything in a project's lake, unpacked."""
+
+    def unpacked(file):
+        data = file.read_bytes()
+        if data.startswith(b"PAR1"):
+            return pd.read_parquet(file).to_csv()
+        if data.startswith(b"ARROW1"):
+            return pa.ipc.open_file(data).read_pandas().to_csv()
+        return str(gzip.decompress(data) if file.suffix == ".gz" else data)
+
+    return "".join(unpacked(file) for file in (folder / "data_lake").rglob("*") if file.is_file())

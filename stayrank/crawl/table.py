@@ -10,12 +10,15 @@ from stayrank.crawl.dating import month_span
 from stayrank.crawl.page import FIRST_DAY, out_of_five
 from stayrank.crawl.reviewers import NOBODY, travel_category
 from stayrank.errors import InputError
+from stayrank.schemas.reviews import REVIEWS
 from stayrank.schemas.table import Column, Kind
-from stayrank.sources import Reading, cells, dates, read_table
-from stayrank.sources.numbers import Ambiguous
+from stayrank.sources import Reading, cells
+from stayrank.sources.dated import Dated
 
 SETTING = "sources.reviews"
 _UNSAID = ("no positive", "no negative")  # what Booking.com's exports have for an empty box
+_PERSONAL = ["reviewer", "reviewer_location"]
+_UNRATED = f"rows have a rating of 0, taken as none. If it is one, set {SETTING}.worst_rating = 0"
 HASHED_AT_ONCE = 50_000
 
 
@@ -26,7 +29,10 @@ def _column(name: str, kind: Kind, aliases: str) -> Column:
 COLUMNS = (
     Column("hotel_id", "id", "", aliases=("listing_id", "property_id", "hotel")),
     _column("city", "label", "hotel_city"),
-    _column("date", "text", "review_date date_published published_date visit_date stay_date"),
+    replace(
+        _column("date", "date", "review_date date_published published_date visit_date stay_date"),
+        lenient=False,
+    ),
     _column("text", "text", "review_text comments comment review review_body body content"),
     _column("liked", "text", "positive_review review_positive positive pros"),
     _column("disliked", "text", "negative_review review_negative negative cons"),
@@ -58,30 +64,19 @@ def review_ids(reviews: pd.DataFrame, wording: np.ndarray) -> np.ndarray:
     return _hashes(same.assign(number=numbers.reindex(same.index, fill_value=0))).view(np.int64)
 
 
-def _dates(written: pd.Series, reading: Reading, source: ReviewTable) -> pd.Series:
+def _months_to_days(written: pd.Series) -> pd.Series:
     """A month counts as its last day."""
-    distinct = written.dropna().drop_duplicates()
-    spans = distinct.map(month_span).dropna()
-    days = distinct.drop(spans.index)
-    order = source.date_order or cells.sole(dates.date_orders([days]), None)
-    try:
-        parsed = dict(zip(days, dates.parse_dates(days, order), strict=True))
-    except Ambiguous as error:
-        index, cell, choice = error.args
-        where = "row {row} of {file}".format(**reading.origins.loc[index])
-        raise InputError(
-            "date can be read two ways.", f"Set {choice} under [{SETTING}].", where, cell
-        ) from None
-    parsed |= {distinct[index]: pd.Timestamp(span[1]) for index, span in spans.items()}
-    return written.map(pd.Series(parsed, dtype="datetime64[us]")).astype("datetime64[us]")
+    spans = {text: month_span(text) for text in written.dropna().unique()}
+    days = {text: span[1].isoformat() for text, span in spans.items() if span}
+    return written.map(days).astype("str").fillna(written) if days else written
 
 
-def _disclosed(rows: pd.DataFrame) -> pd.Series:
-    """Null where the table says nothing of any reviewer."""
-    shown = [rows[name] for name in ("reviewer", "reviewer_location") if rows[name].count()]
-    if not shown:
+def _disclosed(reading: Reading) -> pd.Series:
+    """Null where the table has no column about its reviewers."""
+    rows = reading.rows
+    if not (shown := [name for name in _PERSONAL if name in reading.layout.used]):
         return pd.Series(pd.NA, rows.index, "boolean")
-    given = [~column.str.lower().str.fullmatch(NOBODY, na=True) for column in shown]
+    given = [~rows[name].str.lower().str.fullmatch(NOBODY, na=True) for name in shown]
     return pd.Series(np.logical_or.reduce(given), rows.index, "boolean")
 
 
@@ -94,66 +89,55 @@ def _whole_text(rows: pd.DataFrame) -> pd.Series:
     return whole
 
 
-def prepare_reviews(reading: Reading, source: ReviewTable) -> Reading:
-    """Give each row its day, its rating out of 5 and its purpose, and forget its reviewer.
+def _check_columns(reading: Reading, source: ReviewTable) -> Reading:
+    found = reading.layout.used.keys()
+    has_text = bool(found & {"text", "liked", "disliked"})
+    for name, is_there in (("date", "date" in found), ("text", has_text or "rating" in found)):
+        if not is_there:
+            remedy = f'Add it, or set {name} = "its header" under [{SETTING}.columns].'
+            raise InputError(f"The reviews have no column for the {name}.", remedy, source.path)
+    note = f'No text was found. If there is any, set text = "its header" under [{SETTING}.columns].'
+    return reading if has_text else replace(reading, notes=[*reading.notes, note])
 
-    `likeness` is a hash that rows share only if they repeat one review.
+
+def _prepare(reading: Reading, source: ReviewTable) -> Reading:
+    """Give each row its rating out of 5 and its purpose, and forget its reviewer.
+
+    Until `_settle`, `review_id` is a hash of the wording, and `reviewer` one that rows of a city
+    share only if they repeat a review.
     """
-    rows = reading.rows.assign(text=_whole_text(reading.rows))
-    written, notes = cells.blank_missing(rows["date"]), list(reading.notes)
-    best, worst = source.best_rating, source.worst_rating
+    reading, best, worst = _check_columns(reading, source), source.best_rating, source.worst_rating
+    rows = reading.rows
     is_unrated = (rows["rating"] == 0) & (worst is None)
-    is_blank = written.isna() & rows["text"].isna() & (rows["rating"].isna() | is_unrated)
-    for some, what in (
-        (
-            is_unrated,
-            f"have a rating of 0, taken as none. If it is one, set {SETTING}.worst_rating = 0",
-        ),
-        (is_blank, "name a hotel but no review"),
-    ):
-        notes += [f"{some.sum():,} rows {what}."] if some.any() else []
-    labels, rating = rows["purpose"].dropna().unique(), rows["rating"].mask(is_unrated)
+    rating = rows["rating"].mask(is_unrated)
     rows = rows.assign(
-        date=_dates(written, reading, source),
+        text=_whole_text(rows),
         rating=out_of_five(rating, best, worst),
-        purpose=rows["purpose"].map({v: travel_category(v) for v in labels}).astype("str"),
-        disclosed=_disclosed(rows),
+        purpose=cells.by_word(rows["purpose"], travel_category, "str"),
+        disclosed=_disclosed(reading),
     )
-    rows["wording"] = hash_wording(rows).view(np.int64)
-    rows["likeness"] = _hashes(rows[["wording", "city", "rating", "reviewer"]]).view(np.int64)
-    rows = rows.drop(columns=["liked", "disliked", "reviewer", "reviewer_location"])[~is_blank]
-    reading = replace(reading, rows=rows, origins=reading.origins[~is_blank], notes=notes)
+    rows["review_id"] = hash_wording(rows).view(np.int64)
+    rows["reviewer"] = _hashes(rows[["review_id", "rating", "reviewer"]]).view(np.int64)
+    reading = replace(reading, rows=rows.drop(columns=["liked", "disliked", "reviewer_location"]))
+    is_blank = rows[["date", "text", "rating"]].isna().all(axis="columns")
+    reading = reading.drop(is_blank, "rows name a hotel but no review").count(is_unrated, _UNRATED)
     for bad, reason in (
-        (written.isna(), "no date"),
-        (rows["date"].isna(), "date is not a day or a month, such as 2024-03-31 or March 2024"),
+        (rows["date"].isna(), "no date"),
         (rows["date"] < pd.Timestamp(FIRST_DAY), f"date before {FIRST_DAY.year}"),
         (rating < (worst or 0), f"rating below {SETTING}.worst_rating ({worst or 0:g})"),
         (rating > best, f"rating above {SETTING}.best_rating ({best:g})"),
     ):
-        reading = reading.reject(bad.loc[reading.rows.index], reason)
+        reading = reading.reject(bad, reason)
     return reading
 
 
-def settle_reviews(reading: Reading) -> Reading:
-    """Keep each review once and give it its id. A day's rows must all be there."""
-    is_repeat = reading.rows["likeness"].duplicated()
-    rows = reading.rows[~is_repeat]
-    rows = rows.assign(review_id=review_ids(rows, rows["wording"].to_numpy().view(np.uint64)))
-    notes = reading.notes + [f"{is_repeat.sum():,} rows repeat a review."] * int(is_repeat.any())
-    rows = rows.drop(columns=["wording", "likeness"])
-    return replace(reading, rows=rows, origins=reading.origins[~is_repeat], notes=notes)
+def _settle(reading: Reading, source: ReviewTable) -> Reading:
+    """Keep each review once, and give it its id."""
+    reading = reading.drop(reading.rows.duplicated(["reviewer", "city"]), "rows repeat a review")
+    ids = review_ids(reading.rows, reading.rows["review_id"].to_numpy().view(np.uint64))
+    return reading.assign(review_id=ids)
 
 
-def read_reviews(source: ReviewTable) -> Reading:
-    """Read rows for the `reviews` table. Reviewers' names serve only to find repeats."""
-    reading = read_table(source, COLUMNS, SETTING)
-    if not len(rows := reading.rows):
-        return reading
-    counts = rows.assign(date=cells.blank_missing(rows["date"]), text=_whole_text(rows)).count()
-    for needed in (["date"], ["text", "rating"]):
-        if not counts[needed].any():
-            remedy = f'Add it, or set {needed[0]} = "its header" under [{SETTING}.columns].'
-            raise InputError(f"No review has a {' or '.join(needed)}.", remedy, source.path)
-    if not counts["text"]:
-        reading.notes.append('No text was found. If there is any, set text = "its header".')
-    return settle_reviews(prepare_reviews(reading, source))
+REVIEWS_SOURCE = Dated(
+    REVIEWS, COLUMNS, _prepare, _settle, rewrite={"date": _months_to_days}, under=("table",)
+)

@@ -1,4 +1,3 @@
-import gzip
 import json
 import logging
 import os
@@ -8,12 +7,13 @@ from threading import Barrier, Event
 
 import pandas as pd
 import pytest
-from review_site import gather, page_of, project, review_site
+from review_site import gather, lake_text, page_of, project, review_site
 
 from stayrank.crawl import crawler
 from stayrank.crawl.archive import Archive
 from stayrank.lake import Lake
 from stayrank.schemas.reviews import PAGE_FACTS, REVIEWS
+from stayrank.tasks.hotels import list_hotels
 from stayrank.tasks.pages import crawl_pages, expire_pages
 
 
@@ -240,15 +240,6 @@ def test_hotels_that_a_429_kept_waiting_go_first_next_time(site, tmp_path):
     assert list(reviews(settings)["hotel_id"]) == [*"abc"]
 
 
-def lake_text(folder):
-    readers = {
-        ".parquet": lambda file: pd.read_parquet(file).to_csv(),
-        ".gz": lambda file: gzip.decompress(file.read_bytes()).decode(),
-    }
-    files = [file for file in (folder / "data_lake").rglob("*") if file.is_file()]
-    return "".join(readers.get(f.suffix, lambda f: str(f.read_bytes()))(f) for f in files)
-
-
 def age(folder, days):
     for file in (folder / "data_lake/crawl_journals").iterdir():
         journal = json.loads(file.read_text())
@@ -286,7 +277,7 @@ def test_pages_expire_with_their_names_and_the_reviews_stay(site, tmp_path):
 def test_a_page_does_not_expire_before_it_is_read(site, tmp_path):
     site.list_reviews("a", [1])
     settings = project(tmp_path, hotels(site, "a"), keep_pages_days=0)
-    for stage in (crawl_pages, expire_pages):
+    for stage in (list_hotels, crawl_pages, expire_pages):
         stage.fn(settings)
     gather(settings)
     assert numbers(settings) == [1]

@@ -2,16 +2,17 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from review_site import gather, page_of, project
+from review_site import gather, lake_text, page_of, project
 from support import real
 
 from stayrank.config import Settings, load_settings
 from stayrank.config.reviews import ReviewTable
-from stayrank.crawl.table import read_reviews
+from stayrank.crawl.table import REVIEWS_SOURCE
 from stayrank.errors import InputError
 from stayrank.lake import Lake
-from stayrank.markets.hotels import feature_tables
+from stayrank.markets.hotels import describe_hotels, feature_tables, list_hotels
 from stayrank.schemas.reviews import REVIEW_FEATURES, REVIEWS, SUBJECTIVITY_MODELS
+from stayrank.schemas.sources import BOOKINGS, HOTELS, RATES
 from stayrank.simulate.reviews import provide, simulate_descriptions, simulate_reviews
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.tasks.review_text import score_reviews, train_subjectivity, write_review_features
@@ -42,7 +43,7 @@ def with_reviews(folder, reviews, descriptions=None):
 
 def read(folder, text, **given):
     (folder / "reviews.csv").write_text(text, "utf-8")
-    return read_reviews(ReviewTable(path=str(folder / "reviews.csv"), **given))
+    return REVIEWS_SOURCE.read(ReviewTable(path=str(folder / "reviews.csv"), **given))
 
 
 def test_a_table_of_reviews(tmp_path):
@@ -85,17 +86,17 @@ def test_an_unusable_table_says_what_to_set(tmp_path, text, message):
 
 def test_a_room_type_among_the_tags_leaves_the_purpose():
     path = str(CASES / "trip-tags-with-room.csv")
-    rows = read_reviews(ReviewTable(path=path, columns={"purpose": "Tags"})).rows
+    rows = REVIEWS_SOURCE.read(ReviewTable(path=path, columns={"purpose": "Tags"})).rows
     assert rows["purpose"].value_counts().to_dict() == {"business": 8, "romance": 8, "tourist": 8}
 
 
 def test_a_rating_of_zero_is_none_unless_the_scale_starts_there():
     path = str(CASES / "zero-means-unrated.csv")
-    reading = read_reviews(ReviewTable(path=path))
+    reading = REVIEWS_SOURCE.read(ReviewTable(path=path))
     assert len(reading.rows) == 24
     assert reading.rows.groupby("hotel_id")["rating"].mean()["Alder"] == 4
     assert "rating of 0" in reading.notes[0]
-    rated = read_reviews(ReviewTable(path=path, worst_rating=0))
+    rated = REVIEWS_SOURCE.read(ReviewTable(path=path, worst_rating=0))
     assert set(rated.rows["rating"].round(1)) == {1, 4.2} and not rated.notes
 
 
@@ -120,17 +121,41 @@ def test_hotels_of_two_cities_that_share_an_id_each_keep_their_reviews(tmp_path)
     hotels = pd.DataFrame({"hotel_id": [*"7778"], "city": ["Nice", "Suva", "Oslo", "Nice"]})
     notes = run(settings := project(tmp_path, hotels, TABLE))[2].notes
     assert "8\u00a0in\u00a0Suva" in notes[0] and "Give such reviews a `city`" in notes[1]
-    last = features(settings).fillna({"city": ""}).groupby(["hotel_id", "city"]).last()
-    own = last.loc[[("7", "Nice"), ("7", "Suva"), ("7", "Oslo"), ("8", "")]]
-    assert list(own["review_count"]) == [1, 2, 0, 3]
-    assert list(own["review_rating"].dropna()) == [5, 3, 3]
+    lake = Lake(settings.lake)
+    listed = list_hotels(BOOKINGS.empty(), lake.read(HOTELS), RATES.empty())
+    found = describe_hotels(hotels.assign(week="2024-W06"), listed, [features(settings)])
+    assert list(found["review_count"]) == [1, 2, 0, 3]
+    assert list(found["review_rating"].dropna()) == [5, 3, 3]
+
+
+def test_one_hotel_under_two_city_names_keeps_its_reviews(tmp_path):
+    (tmp_path / "reviews.csv").write_text("hotel_id,date,rating\n7,2024-01-01,5\n8,2024-01-01,4\n")
+    hotels = pd.DataFrame({"hotel_id": [*"788"], "city": ["Roma", "Nice", "Suva"], "name": "Inn"})
+    settings, day = project(tmp_path, hotels, TABLE), pd.Timestamp("2024-01-01")
+    booked = pd.DataFrame({"hotel_id": ["7"], "city": "Rome", "price": 90.0})
+    Lake(settings.lake).write(BOOKINGS, booked.assign(check_in=day, booked_on=day))
+    assert not run(settings)[2].notes
+    assert features(settings)["city"].isna().all()
+
+
+def test_a_night_reads_only_the_new_day_and_stores_no_name(tmp_path):
+    reviews = simulate_reviews(WORLD, 60)
+    (tmp_path / "days").mkdir()
+    reviews[:-3].to_csv(tmp_path / "days/1.csv", index=False)
+    gather(settings := project(tmp_path, sources={"reviews": {"path": "days"}}))
+    reviews[-4:].to_csv(tmp_path / "days/2.csv", index=False)
+    outcome = gather(settings)[2]
+    assert outcome.notes == ["4 new or changed rows were read.", "1 rows repeat a review."]
+    whole = REVIEWS_SOURCE.read(settings.sources.reviews).rows
+    assert set(Lake(settings.lake).read(REVIEWS)["review_id"]) == set(whole["review_id"])
+    assert "Simulated guest" not in lake_text(tmp_path)
 
 
 def test_real_tables():
-    hue = read_reviews(ReviewTable(path=str(real("text/hue-reviews.csv"))))
+    hue = REVIEWS_SOURCE.read(ReviewTable(path=str(real("text/hue-reviews.csv"))))
     assert (len(hue.rows), len(hue.rejects)) == (3_960, 0)
     assert hue.rows["date"].dt.is_month_end.all()
-    singapore = read_reviews(ReviewTable(path=str(real("singapore/reviews.csv.gz"))))
+    singapore = REVIEWS_SOURCE.read(ReviewTable(path=str(real("singapore/reviews.csv.gz"))))
     assert (len(singapore.rows), len(singapore.rejects)) == (35_698, 0)
 
 

@@ -70,9 +70,9 @@ def test_a_date_in_parts_and_a_number_of_nights(case):
 
 
 def test_a_few_damaged_bytes_spoil_nothing_else(case):
-    from stayrank.crawl.table import read_reviews
+    from stayrank.crawl.table import REVIEWS_SOURCE
 
-    texts = read_reviews(case("few-damaged-bytes").settings.sources.reviews).rows["text"]
+    texts = REVIEWS_SOURCE.read(case("few-damaged-bytes").settings.sources.reviews).rows["text"]
     assert len(texts) == texts.str.contains("café").sum() == 24
 
 
