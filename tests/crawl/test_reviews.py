@@ -10,6 +10,7 @@ from stayrank.config.reviews import ReviewTable
 from stayrank.crawl.table import REVIEWS_SOURCE
 from stayrank.errors import InputError
 from stayrank.lake import Lake
+from stayrank.lake.store import Store
 from stayrank.markets.hotels import describe_hotels, feature_tables, list_hotels
 from stayrank.schemas.reviews import REVIEW_FEATURES, REVIEWS, SUBJECTIVITY_MODELS
 from stayrank.schemas.sources import BOOKINGS, HOTELS, RATES
@@ -223,17 +224,17 @@ def test_a_night_scores_only_new_reviews_with_the_same_classifier(tmp_path):
 
 
 def test_a_run_killed_between_quarters_is_made_good(tmp_path, monkeypatch):
-    reviews, write = simulate_reviews(WORLD, 20), Lake.write
+    reviews, write = simulate_reviews(WORLD, 20), Store.put
     gather(settings := with_reviews(tmp_path, reviews))
     before = Lake(settings.lake).digest(REVIEWS)
 
-    def write_and_die(lake, table, *given, **named):
-        write(lake, table, *given, **named)
-        if table is REVIEWS:
+    def write_and_die(store, name, *given, **named):
+        write(store, name, *given, **named)
+        if name.startswith("reviews/"):
             raise SystemExit
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(Lake, "write", write_and_die)
+        patch.setattr(Store, "put", write_and_die)
         gather(with_reviews(tmp_path, reviews.assign(text="Changed.")))
     gather(with_reviews(tmp_path, reviews))
     assert Lake(settings.lake).digest(REVIEWS) == before
