@@ -1,6 +1,5 @@
 """Rank a city's hotels by the value they give travellers for their money."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 import lazy_loader

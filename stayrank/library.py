@@ -12,13 +12,13 @@ from stayrank.config import Settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import build_panel
-from stayrank.errors import SettingsError
+from stayrank.errors import SettingsError, StayrankError
 from stayrank.markets import join_history
 from stayrank.publishing.published import find_city
 from stayrank.ranking.cities import City, best_weighting, split_cities
 from stayrank.ranking.forecast import Weighting
 from stayrank.ranking.personal import Market
-from stayrank.ranking.rank import rank_city
+from stayrank.ranking.rank import CityRanker
 from stayrank.sources.trade import READERS
 from stayrank.weeks import week_named
 
@@ -33,12 +33,20 @@ class Fitted:
     _cities: dict[str, City] = field(repr=False)
     _weighting: Weighting = field(repr=False)
 
-    def rank(self, city: str | int, week: str | None = None, **options: Any) -> pd.DataFrame:
-        """List a city's hotels, best first, for `as_of`'s week or another. See `Market.rank`."""
+    def market(self, city: str | int, week: str | None = None) -> Market:
+        """Rank a city for `as_of`'s week or another, ready for many travellers and live offers."""
         known = self._cities[find_city(str(city), {*self._cities})]
-        week = week_named(week or str(self.as_of))
-        ranking = rank_city(known, self.model, self._weighting, [week])[week]
-        return Market(ranking, self.model).rank(**options)
+        ranker, week = (
+            CityRanker(known, self.model, self._weighting),
+            week_named(week or str(self.as_of)),
+        )
+        if (ranking := ranker.rank(week)).empty:
+            raise StayrankError(f"No hotel there is for sale in {week}.", "Choose another week.")
+        return Market(ranking, self.model, ranker.unranked(week))
+
+    def rank(self, city: str | int, week: str | None = None, **options: Any) -> pd.DataFrame:
+        """List a city's hotels, best first. The options are those of `Market.rank`."""
+        return self.market(city, week).rank(**options)
 
 
 def fit(
@@ -65,8 +73,8 @@ def fit(
             for note in reading.notes + [f"{bad:,} bad rows are in `rejects`."] * bool(bad):
                 warnings.warn(f"{name}: {note}", stacklevel=2)
     history = join_history(lambda table: table.conform(rows.get(table.name, table.empty())))
-    latest = min(date.today(), history.bookings["booked_on"].max().date() + timedelta(days=1))
-    day = pd.Timestamp(as_of or latest).date()
+    after_newest = history.bookings["booked_on"].max().date() + timedelta(days=1)
+    day = pd.Timestamp(as_of or min(chosen.schedule.today(), after_newest)).date()
     known = history.known_before(day, chosen.markets.history_weeks)
     model = fit_demand(build_panel(known, chosen.markets), chosen.demand)
     cities = split_cities(known, chosen.markets)

@@ -28,13 +28,13 @@ def frames(project, **options):
 def test_the_manuals_page_runs_without_prefect(project):
     page = (ROOT / "docs" / "library.md").read_text("utf-8")
     code = "\n".join(re.findall(r"```python\n(.*?)```", page, re.S))
-    code += "import sys; print(len(best), 'prefect' in sys.modules)"
+    code += "import sys; print(len(best), ordered['is_known'].sum(), 'prefect' in sys.modules)"
     done = subprocess.run(
         [sys.executable, "-c", code], cwd=project.folder, capture_output=True, text=True
     )
     assert done.stderr == ""
     assert "is number 1 of" in done.stdout
-    assert done.stdout.endswith("10 False\n")
+    assert done.stdout.endswith("10 2 False\n")
 
 
 def test_importing_loads_no_library():
