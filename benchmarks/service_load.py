@@ -46,14 +46,15 @@ end
 def rank_simulated_city(hotels):
     """Three weeks of one city whose hotels have 15 further attributes, and their model."""
     world = simulate(Scenario(cities=1, hotels=hotels, weeks=6, business_share=0.4))
-    further = np.random.default_rng(0).random((hotels, 15)).round(3)
+    further = pd.DataFrame(np.random.default_rng(0).random((hotels, 15))).add_prefix("attribute_")
+    attributes = [*further, "beach", "downtown", "rating", "category"]
     offers = world.truth.rename(columns={"monday": "date"})
     fitted = stayrank.fit(
         world.bookings,
-        hotels=world.hotels.join(pd.DataFrame(further).add_prefix("attribute_")),
+        hotels=world.hotels.join(further.round(3)),
         rates=offers,
         costs=offers,
-        settings={"demand": {"model": "logit"}},
+        settings={"demand": {"model": "logit"}, "sources": {"hotels": {"attributes": attributes}}},
     )
     weeks = [week_of(fitted.as_of + timedelta(weeks=n)) for n in range(3)]
     return fitted, {week: fitted.rank("Port Alder", week) for week in weeks}

@@ -3,12 +3,12 @@
 import warnings
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
+from pydantic import ValidationError
 
-from stayrank.config import Settings
+from stayrank.config import Settings, describe
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import build_panel
@@ -19,6 +19,9 @@ from stayrank.ranking.cities import City, best_weighting, split_cities
 from stayrank.ranking.forecast import Weighting
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import CityRanker
+from stayrank.schemas.sources import HOTELS
+from stayrank.sources import Reading
+from stayrank.sources.reading import layout_notes
 from stayrank.sources.trade import READERS
 from stayrank.weeks import week_named
 
@@ -49,30 +52,61 @@ class Fitted:
         return self.market(city, week).rank(**options)
 
 
-def fit(
-    bookings: pd.DataFrame, *, as_of: date | str | None = None, settings: Any = (), **tables: Any
-) -> Fitted:
-    """Fit demand to frames named as the sources are, with the checks and defaults of files.
+def _settings_for(names: list[str], given: Settings | dict[str, Any]) -> Settings:
+    """The settings, with a source for each frame in place of its file or query."""
+    given = given.model_dump() if isinstance(given, Settings) else given
+    if unknown := [name for name in names if name not in READERS]:
+        raise SettingsError(
+            f"The tables are {', '.join(READERS)}.", "Check the arguments' names.", cell=unknown[0]
+        )
+    origin, stated = {"path": "frame", "query": None, "url_env": None}, given.get("sources", {})
+    sources = {name: (stated.get(name) or {}) | origin for name in names}
+    try:
+        return Settings.model_validate(given | {"sources": sources})
+    except ValidationError as error:
+        raise SettingsError(describe(error), "Fix the settings.") from None
 
-    `settings` come from `load_settings`, or are the settings file's tables as a dictionary.
+
+def _read(frames: dict[str, pd.DataFrame], settings: Settings) -> dict[str, Reading]:
+    """Read each frame as its source's file would be, and warn of what that changed."""
+    readings: dict[str, Reading] = {}
+    for name in filter(frames.__contains__, READERS):
+        source = getattr(settings.sources, name).model_copy(update={"path": f"the {name} frame"})
+        is_placed = name == "bookings" and "hotels" in readings
+        homes = {"hotels": HOTELS.conform(readings["hotels"].rows)} if is_placed else {}
+        readings[name] = reading = READERS[name](source, frames[name], **homes).summed_up()
+        reading.require_enough(source, f"sources.{name}")
+        notes = reading.notes + (layout_notes(reading.layout) if name == "hotels" else [])
+        if bad := len(reading.rejects):
+            notes.append(f"{bad:,} bad rows were left out, and are in `rejects`.")
+        for note in notes:
+            warnings.warn(f"{name}: {note}", stacklevel=3)
+    return readings
+
+
+def fit(
+    bookings: pd.DataFrame,
+    *,
+    as_of: date | str | None = None,
+    settings: Settings | dict[str, Any] | None = None,
+    **tables: pd.DataFrame | None,
+) -> Fitted:
+    """Fit demand to frames, which get the checks and defaults that files get.
+
+    Args:
+        as_of: Use only what was known before this date. By default the day after the newest
+            booking, or today if that is earlier.
+        settings: From `load_settings`, or the settings file's tables as a dictionary.
+        tables: Any of `hotels`, `rates`, `costs`, `market_sizes` and `exchange_rates`.
     """
-    given = settings.model_dump() if isinstance(settings, Settings) else dict(settings)
-    frames, rows, rejects = {"bookings": bookings, **tables}, {}, []
-    if frames.keys() - READERS:
-        raise SettingsError(f"The tables are {', '.join(READERS)}.", "Check the arguments' names.")
-    with TemporaryDirectory() as folder:
-        for name, frame in frames.items():
-            stated = (given.get("sources", {}).get(name) or {}) | {"path": f"{folder}/{name}.pq"}
-            chosen = Settings.model_validate(given | {"sources": {name: stated}})
-            frame = frame.astype(dict.fromkeys(frame.columns[frame.dtypes == "O"], "str"))
-            frame.to_parquet(stated["path"], index=any(frame.index.names))
-            reading = READERS[name](source := getattr(chosen.sources, name))
-            reading.require_enough(source, f"sources.{name}")
-            rows[name], bad = reading.rows, len(reading.rejects)
-            rejects.append(reading.rejects.drop(columns="file").assign(source=name))
-            for note in reading.notes + [f"{bad:,} bad rows are in `rejects`."] * bool(bad):
-                warnings.warn(f"{name}: {note}", stacklevel=2)
+    frames = {"bookings": bookings} | {n: frame for n, frame in tables.items() if frame is not None}
+    chosen = _settings_for([*frames], settings or {})
+    readings = _read(frames, chosen)
+    rows = {name: reading.rows for name, reading in readings.items()}
+    rejects = [r.rejects.drop(columns="file").assign(source=name) for name, r in readings.items()]
     history = join_history(lambda table: table.conform(rows.get(table.name, table.empty())))
+    for note in history.notes:
+        warnings.warn(note, stacklevel=2)
     after_newest = history.bookings["booked_on"].max().date() + timedelta(days=1)
     day = pd.Timestamp(as_of or min(chosen.schedule.today(), after_newest)).date()
     known = history.known_before(day, chosen.markets.history_weeks)

@@ -76,13 +76,23 @@ def test_bad_rows_are_told_and_listed(project):
     ]
 
 
+def test_bookings_take_their_city_from_the_hotels_whose_unread_columns_are_told(project):
+    tables = frames(project)
+    hotels = tables["hotels"].assign(manager="Ann")
+    with pytest.warns(UserWarning, match="not read: 'manager'"):
+        fitted = stayrank.fit(
+            tables["bookings"].drop(columns="city"), hotels=hotels, settings=LOGIT
+        )
+    assert len(fitted.rank("Port Alder")) == len(project.live())
+
+
 def test_mistakes_are_named(project):
     bookings = frames(project)["bookings"]
     with pytest.raises(InputError, match="price"):
         stayrank.fit(bookings.drop(columns="price"))
     with pytest.raises(InputError, match="max_rejected_share"):
         stayrank.fit(bookings.assign(price=0))
-    with pytest.raises(SettingsError, match="bookings, hotels"):
+    with pytest.raises(SettingsError, match="hotels, bookings"):
         stayrank.fit(bookings, hotel=bookings)
-    with pytest.raises(ValueError, match="did you mean 'model'"):
+    with pytest.raises(SettingsError, match="did you mean 'model'"):
         stayrank.fit(bookings, settings={"demand": {"modle": "logit"}})

@@ -196,11 +196,13 @@ class Scorer:
         x, known, usual = self._x[rows], self._known[rows], self._usual[rows]
         for name, values in sent.items():
             if name == "usual_price":
-                usual = np.where(np.isnan(given := _numbers(name, values, True)), usual, given)
+                stated = _numbers(name, values, True)
+                usual = np.where(np.isnan(stated), usual, stated)
             terms = {
                 k: t for k, t in enumerate(self.model.terms) if t.column == name and t.is_valued
             }
-            for k, given in zip(terms, terms and _evaluate([*terms.values()], values), strict=True):
+            evaluated = _evaluate([*terms.values()], values) if terms else []
+            for k, given in zip(terms, evaluated, strict=True):
                 is_sent = ~np.isnan(given)
                 x[is_sent, k], known[is_sent, k] = given[is_sent], True
         return x, known, usual

@@ -64,4 +64,4 @@ class Metrics:
     def show(self, now: Health) -> None:
         """Bring the gauges up to date."""
         for field, gauge in self._gauges.items():
-            gauge.set("nan" if (value := getattr(now, field)) is None else value)
+            gauge.set(float("nan") if (value := getattr(now, field)) is None else value)
