@@ -88,7 +88,7 @@ def hybrid(seed: int) -> Iterator[Row]:
 
 def sparse(seed: int) -> Iterator[Row]:
     settings = DemandSettings(model="hybrid", random=list(TRAITS))
-    for travellers in (3_000, 1_000, 300):
+    for travellers in (10_000, 1_000, 300):
         panel = hybrid_panel(HybridScenario(seed, travellers=travellers))
         yield fitted(f"hybrid, {travellers} travellers", panel, settings)[0]
 

@@ -178,6 +178,8 @@ class Estimator:
             lambda values: absorb(values, sample.effects),
             sample.hotel,
             sample.hotel,
+            # Without a shock of its own, a hotel's δ carries the chance in its rivals' sales.
+            sample.market if model.kind in SHOCKLESS else None,
         )
         found = estimate(moments, [np.clip(theta, *self.bounds)], True, stopping)
         if found.failure:

@@ -25,6 +25,7 @@ class Moments:
         absorb: Removes the fixed effects from columns.
         clusters: Rows' clusters, numbered from zero. None gives robust errors.
         weight_clusters: The same, for the second step's weighting matrix.
+        crossed_clusters: A second grouping whose rows' errors may be correlated, such as markets.
     """
 
     system: System
@@ -37,6 +38,7 @@ class Moments:
     absorb: Callable[[np.ndarray], np.ndarray]
     clusters: np.ndarray | None = None
     weight_clusters: np.ndarray | None = None
+    crossed_clusters: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -147,11 +149,18 @@ def _covariance(
         remedy = f"Add instruments or markets, or fix {', '.join(lost)}."
         raise ModelError("The moments do not identify it.", remedy)
     size = np.linalg.norm(slopes[:, identified], axis=0)
-    influence = (
-        _scores(weighted, xi, moments.clusters) @ np.linalg.pinv(slopes[:, identified] / size).T
-    )
+    influence = weighted @ np.linalg.pinv(slopes[:, identified] / size).T
+
+    def summed(clusters: np.ndarray | None) -> np.ndarray:
+        scores = _scores(influence, xi, clusters)
+        return scores.T @ scores
+
+    spread = summed(moments.clusters)
+    if moments.crossed_clusters is not None:  # two-way clustering, which may only widen
+        values, vectors = np.linalg.eigh(summed(moments.crossed_clusters) - summed(None))
+        spread += vectors * values.clip(0) @ vectors.T
     covariance = np.full((len(moments.names),) * 2, np.nan)
-    covariance[np.ix_(identified, identified)] = influence.T @ influence / size / size[:, None]
+    covariance[np.ix_(identified, identified)] = spread / size / size[:, None]
     return covariance
 
 
