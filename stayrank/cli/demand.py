@@ -51,7 +51,8 @@ def whatif(
 
     settings = load_settings(config)
     lake = Lake(settings.lake)
-    city, as_of, model_id = published_ranking(lake, city).iloc[0][["city", "as_of", "model_id"]]
+    ranking = published_ranking(lake, city, today=settings.schedule.today())
+    city, as_of, model_id = ranking.iloc[0][["city", "as_of", "model_id"]]
     model = load_model(lake, model_id)
     known = join_history(lake.read).known_before(as_of.date(), settings.markets.history_weeks)
     market = market_of(model, build_panel(known, settings.markets), city, week, settings)

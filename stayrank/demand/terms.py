@@ -24,7 +24,8 @@ def is_rating(column: str) -> bool:
 def known_values(hotels: pd.DataFrame, column: str) -> pd.Series:
     """Read a column, with nulls where it is unknown. Sites write 0 for no rating or no class."""
     given = hotels[column] if column in hotels else pd.Series(np.nan, hotels.index)
-    return given.mask(given == 0) if column == "stars" or is_rating(column) else given
+    is_score = (column == "stars" or is_rating(column)) and given.dtype != "str"
+    return given.mask(given == 0) if is_score and (given.to_numpy(float) == 0).any() else given
 
 
 class Term(BaseModel, frozen=True):
