@@ -117,7 +117,7 @@ class Table:
         """Name each row's period, such as `2016-11`, `2016-W45` or `2016-11-07`."""
         days = np.full(len(frame), np.datetime64("NaT"), "M8[D]")
         for name in self.dated_by:
-            given = pd.to_datetime(frame[name], utc=True).dt.tz_convert(None).to_numpy("M8[D]")
+            given = pd.DatetimeIndex(frame[name]).tz_localize(None).to_numpy("M8[D]")
             days = np.where(np.isnat(days), given, days)
         codes, distinct = pd.factorize(days, use_na_sentinel=False)
         dates = pd.DatetimeIndex(distinct)

@@ -31,6 +31,8 @@ _COLUMNS = (
 def with_currency(reading: Reading, source: PricedSource) -> Reading:
     """Write each row's currency as its code, and take the source's for a row that has none."""
     given = reading.rows["currency"]
+    if not (source.currency or given.count()):
+        return reading
     default = [source.currency] if source.currency else []
     codes = resolve_currencies(
         [*(c for c in given.dropna().unique() if c.lower() not in PLACEHOLDERS), *default]
@@ -59,6 +61,8 @@ def _require_price(reading: Reading) -> None:
 
 def _with_cancellations(reading: Reading, source: BookingsSource) -> Reading:
     rows, mapped = reading.rows, source.statuses
+    if not (rows["status"].count() or rows["is_cancelled"].count()):
+        return reading.assign(is_cancelled=pd.Series(index=rows.index, dtype="boolean"))
     status = blank_missing(rows["status"])
     status = by_word(status, lambda word: statuses.standard_status(word, mapped), "str")
     meant = by_word(status, lambda word: statuses.is_cancelled(word, mapped), "boolean")

@@ -1,11 +1,14 @@
 """Turning one sheet's text into typed columns."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from stayrank.schemas import Column
 from stayrank.sources import dates, numbers
@@ -26,6 +29,13 @@ PLACEHOLDERS = MISSING | {
     "#value!",
 }
 _WHOLE = r"^(\d+)[.,]0{1,2}$"  # an id that passed through a column of floats
+_ODD_ID = rf"(?i)^(?:{'|'.join(map(re.escape, sorted(PLACEHOLDERS)))})$|^\d+[.,]\d"
+_PLAIN = {
+    "number": (r"-?\d{1,15}(?:\.\d\d?|\.\d{4,})?", pa.float64()),
+    "integer": (r"-?\d{1,15}", pa.int64()),
+    "flag": ("0|1|true|false", pa.bool_()),
+    "date": (r"(?:19[5-9]|2[01]\d)\d-\d\d-\d\d", pa.timestamp("us")),
+}
 _NO_FAULTS = pd.DataFrame(columns=["reason", "cell"], dtype="str")
 _WANTED = {
     "id": "an id: a spreadsheet has rounded it",
@@ -57,6 +67,8 @@ def by_word(
     words: pd.Series, meaning: Callable[[str], object] | Mapping[str, str], dtype: str
 ) -> pd.Series:
     """Map a column of few distinct words, each once."""
+    if not words.count():
+        return pd.Series(index=words.index, dtype=dtype, name=words.name)
     codes, distinct = words.factorize()
     meant = pd.Series(distinct, dtype=object).map(meaning).astype(dtype).array
     return pd.Series(meant.take(codes, allow_fill=True), words.index, name=words.name)
@@ -107,10 +119,34 @@ def quotable(text: pd.Series) -> pd.Series:
     return text.where(is_plain, shape.str.replace(r"\d", "9", regex=True))
 
 
+def _cast_if_plain(text: pd.Series, column: Column) -> pd.Series | None:
+    """Cast a column whose every cell is as a program writes it, which is many times as quick."""
+    cells = pa.array(text)
+    if cells.null_count and not column.nullable:
+        return None
+    if column.kind in ("id", "label", "text"):
+        is_checked = column.kind == "id" or column.name == "city"
+        is_odd = is_checked and pc.any(pc.match_substring_regex(cells.unique(), _ODD_ID)).as_py()
+        return None if is_odd else text
+    if column.kind not in _PLAIN:
+        return None
+    pattern, arrow_type = _PLAIN[column.kind]
+    if not pc.all(pc.match_substring_regex(cells.unique(), f"^(?:{pattern})$")).as_py():
+        return None
+    try:
+        values = cells.cast(arrow_type)
+        column.check(values)
+    except ValueError:  # such as 30 February, or a value out of range
+        return None
+    return pd.Series(pd.array(values.to_numpy(zero_copy_only=False), column.dtype), text.index)
+
+
 def parse_column(
     text: pd.Series, column: Column, decimal: str | None, order: str | None, time_zone: str
 ) -> tuple[pd.Series, pd.DataFrame]:
     """Type a column. Also gives the `reason` and `cell` of each row whose value is bad."""
+    if (plain := _cast_if_plain(text, column)) is not None:
+        return plain, _NO_FAULTS
     codes, distinct = text.factorize(use_na_sentinel=False)
     # Each distinct cell is parsed once, under the number of its first row.
     cells = pd.Series(distinct, text.index[~pd.Index(codes).duplicated()])

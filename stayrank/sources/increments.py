@@ -18,6 +18,7 @@ from stayrank.sources.pieces import Period, PieceStore, common_keys
 from stayrank.sources.reading import Reading, count_notes, distinct, require_few_rejects
 
 MAX_STREAMED_BYTES = 64 * 1024**3
+MAX_CACHED_ROWS = 300_000
 _REJECT_TYPES = {"file": "str", "row": "int64", "reason": "str", "cell": "str", "owner": "str"}
 
 
@@ -44,6 +45,7 @@ class _Updater:
         self.changes = Changes(dated, reader, self.store, self.manifest)
         (self.changes.read_query if source.query else self.changes.read_files)()
 
+        self._loaded: dict[str, pa.Table] = {}
         self.pieces = self.manifest.all_pieces()
         self.batches: dict[str, list[tuple[int, int]]] = defaultdict(list)  # piece and batch
         tally: dict[str, Counter[str]] = defaultdict(Counter)
@@ -57,6 +59,17 @@ class _Updater:
         self.facts = fingerprint(self.kinds, self.year, homes if tally["_no_city"] else None)
 
     def _load(self, period: str) -> pa.Table:
+        """Load a period's rows. A night asks for the same few several times."""
+        if period not in self._loaded:
+            if sum(map(len, self._loaded.values())) > MAX_CACHED_ROWS:
+                self._loaded.clear()
+            rows = self._from_pieces(period)
+            if len(rows) > MAX_CACHED_ROWS:
+                return rows
+            self._loaded[period] = rows
+        return self._loaded[period]
+
+    def _from_pieces(self, period: str) -> pa.Table:
         parts = []
         for number, batch in self.batches[period]:
             rows = self.store.get(self.pieces[number][1].name, batch)

@@ -96,6 +96,8 @@ def currency_code(written: str) -> str:
 
 def currencies(text: pd.Series) -> dict[str, str]:
     """Find the currency of each amount that is written with one."""
+    if not text.str.contains(r"[^\d.,-]").any():
+        return {}
     marks = {value: match["before"] or match["after"] for value, match in _written(text).items()}
     return {value: currency_code(mark) for value, mark in marks.items() if mark}
 

@@ -91,7 +91,7 @@ class Reader:
             hidden = InputError("Its rows are all hidden.", "Show their sheet.", sheets[0].name)
             raise next(iter(failures), hidden)
         parts = [self._parse(sheet, text, layout, file) for sheet, text, layout in found]
-        reading = concatenate(parts)
+        reading = concatenate(parts) if len(parts) > 1 else parts[0]
         return replace(reading, notes=distinct(notes))
 
     def _orders(self, text: pd.DataFrame) -> set[str]:
@@ -170,7 +170,7 @@ class Reader:
             elif len(bad):
                 faults.append(bad)
         for column in columns:
-            if column.kind == "number" and text[column.name].count():
+            if column.kind == "number" and column.name in layout.used:
                 faults += self._note_currency(column, text[column.name], values, sheet)
         bad, rows = pd.concat(faults), pd.DataFrame(values, copy=False)
         if len(bad):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
 
+import numpy as np
 import pandas as pd
 
 from stayrank.config import Source
@@ -36,31 +37,32 @@ class Reading:
     counts: Counter[str] = field(default_factory=Counter)
     layout: Layout = field(default_factory=Layout)
 
-    def _mask(self, rows: pd.Series) -> pd.Series:
-        rows = rows if rows.dtype == bool else rows.fillna(False).astype(bool)
-        return (
-            rows.reindex(self.rows.index, fill_value=False)
-            if rows.any()
-            else pd.Series(False, self.rows.index)
-        )
+    def _mask(self, rows: pd.Series) -> np.ndarray:
+        """Align a condition, which may have gaps or cover rows that have since gone."""
+        holds = rows.to_numpy(bool, na_value=False)
+        if not holds.any():
+            return np.zeros(len(self.rows), bool)
+        return holds if rows.index is self.rows.index else self.rows.index.isin(rows.index[holds])
 
     def reject(self, bad: pd.Series, reason: str) -> "Reading":
         """Move the rows where `bad` is true to the rejects. `reason` must quote no cell."""
-        if not (bad := self._mask(bad)).any():
+        if not (is_bad := self._mask(bad)).any():
             return self
-        rejects = pd.concat([self.rejects, self.origins[bad].assign(reason=reason)])
-        return replace(self, rows=self.rows[~bad], origins=self.origins[~bad], rejects=rejects)
+        rejects = pd.concat([self.rejects, self.origins[is_bad].assign(reason=reason)])
+        return replace(
+            self, rows=self.rows[~is_bad], origins=self.origins[~is_bad], rejects=rejects
+        )
 
     def drop(self, unwanted: pd.Series, what: str) -> "Reading":
         """Leave out rows that are not bad, and `count` them."""
-        if not (unwanted := self._mask(unwanted)).any():
+        if not (gone := self._mask(unwanted)).any():
             return self
-        kept = replace(self, rows=self.rows[~unwanted], origins=self.origins[~unwanted])
+        kept = replace(self, rows=self.rows[~gone], origins=self.origins[~gone])
         return replace(kept, counts=self.count(unwanted, what).counts)
 
     def count(self, rows: pd.Series, what: str) -> "Reading":
         """Add the rows where `rows` is true to the note that reads `<number> <what>.`"""
-        counted = self._mask(rows) & self.origins.get("is_own", True)
+        counted = self._mask(rows) & np.asarray(self.origins.get("is_own", True))
         return replace(self, counts=self.counts + Counter({what: int(counted.sum())}))
 
     def assign(self, **columns: object) -> "Reading":
