@@ -29,8 +29,12 @@ def _target(city: str, used: Collection[str], rates: pd.DataFrame) -> str:
 
 def _factors(city: str, given: str, to: str, dates: pd.Series, rates: pd.DataFrame) -> np.ndarray:
     """The latest rate on or before each date. A row without a date takes the last."""
-    direct = rates[(rates[_PAIR] == (given, to)).all(axis="columns")].set_index("date")["rate"]
-    inverse = rates[(rates[_PAIR] == (to, given)).all(axis="columns")].set_index("date")["rate"]
+    direct, inverse = (
+        rates[(rates["from_currency"] == one) & (rates["to_currency"] == other)].set_index("date")[
+            "rate"
+        ]
+        for one, other in ((given, to), (to, given))
+    )
     known = direct.combine_first(1 / inverse).sort_index()
     places = known.index.searchsorted(dates.fillna(known.index[-1]), side="right") - 1
     if (places < 0).any():

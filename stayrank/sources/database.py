@@ -107,15 +107,17 @@ class Query:
         """Run a statement whose columns are all text, and give them a block at a time."""
         remedy = f"Run again, or try {self._setting}.query in the database's own client."
         with _explained("The query broke off", remedy):
-            self._cursor.execute(statement)
             if isinstance(self._cursor, sqlite3.Cursor):
+                self._cursor.execute(statement)
                 while rows := self._cursor.fetchmany(sheets.BLOCK_ROWS):
                     yield [pa.array(cells, pa.large_string()) for cells in zip(*rows, strict=True)]
                 return
-            arrow = (
-                getattr(self._cursor, "to_arrow_reader", None) or self._cursor.fetch_record_batch
-            )
-            for batch in arrow():
+            if hasattr(self._cursor, "sql"):  # DuckDB
+                batches = pa.RecordBatchReader.from_stream(self._cursor.sql(statement))
+            else:
+                self._cursor.execute(statement)
+                batches = self._cursor.fetch_record_batch()
+            for batch in batches:
                 for start in range(0, len(batch), sheets.BLOCK_ROWS):
                     part = batch.slice(start, sheets.BLOCK_ROWS)
                     yield [cells.cast(pa.large_string()) for cells in part.columns]

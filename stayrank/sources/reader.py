@@ -185,7 +185,7 @@ class Reader:
         file_of = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [sheet.name])
         return Reading(
             rows.astype({c.name: c.dtype for c in columns if rows[c.name].dtype != c.dtype}),
-            pd.DataFrame({"file": file_of, "row": rows.index}),
+            pd.DataFrame({"file": file_of, "row": rows.index}, rows.index),
             pd.DataFrame({"file": sheet.name, "row": bad.index.astype("int64"), **bad}),
             counts=counts,
             layout=layout,
