@@ -94,24 +94,69 @@ PATTERN_COVERAGE = Table(
 
 PATTERN_HIT_RATES = Table(
     "pattern_hit_rates",
-    "How often services suggested from the earlier 80% of the log were used in the rest.",
+    "How often suggestions were right for users who were left out of the learning.",
     (
-        Column("method", "text", "rules, most popular here, or most popular overall."),
-        Column("events", "integer", "Later events scored."),
+        Column("method", "text", "suggestions, most popular here, or most popular overall."),
+        Column("events", "integer", "Events scored."),
         Column("hit_at_1", "number", "Share that used the first suggestion."),
         Column("hit_at_3", "number", "Share that used one of the first three."),
+        Column("task", "text", "service or next place.", nullable=True),
+        Column("gain", "number", "`hit_at_1` less that of most popular here.", nullable=True),
+        Column("gain_low", "number", "The gain's 95% interval, by user: from.", nullable=True),
+        Column("gain_high", "number", "And to.", nullable=True),
+        Column("verdict", "text", "The gain in a sentence.", nullable=True),
     ),
+)
+
+_MOVE_COUNTS = (
+    Column("rows", "integer", "Times that it happened."),
+    Column("users", "integer", "Distinct users behind `rows`: at least `min_users`."),
+    Column("confidence", "number", "`rows` as a share of all such rows of the place."),
+)
+
+PATTERN_MOVES = Table(
+    "pattern_moves",
+    "Where visitors go next on an outing. A null place or previous place matches any.",
+    (
+        Column("place", "label", "Where they are.", nullable=True),
+        Column("previous_place", "label", "Where they were before.", nullable=True),
+        Column("next_place", "label", "Where they go."),
+        *_MOVE_COUNTS,
+        Column("lift", "number", "Confidence over the next place's share of all moves."),
+    ),
+)
+
+PATTERN_PLACE_PAIRS = Table(
+    "pattern_place_pairs",
+    "Places that go together, in either order. They inform next places where moves are few.",
+    (
+        Column("relation", "text", "`either way` for a direct move, or `same outing`."),
+        Column("place", "label", "One place."),
+        Column("next_place", "label", "The other."),
+        *_MOVE_COUNTS,
+    ),
+)
+
+PATTERN_WEIGHTS = Table(
+    "pattern_weights",
+    "How much each term counts in the chance of a next place or of a service.",
+    (
+        Column("term", "text", "Such as `seen on this outing`."),
+        Column("weight", "number", "Its coefficient, in log odds."),
+    ),
+    key=("term",),
 )
 
 PATTERN_OFFERS = Table(
     "pattern_offers",
-    "The rules from which services are suggested. A null place, hour or device matches any.",
+    "The rules from which services are suggested. A null part of the context matches any.",
     (
         Column("place", "label", "The place that the rule needs.", nullable=True),
         Column("hour", "id", "The hour that it needs, 0 to 23.", nullable=True),
         Column("device", "label", "The device that it needs.", nullable=True),
         Column("service", "text", "The service to offer."),
         *_MEASURES,
+        Column("previous_place", "label", "The previous place that it needs.", nullable=True),
     ),
 )
 

@@ -16,6 +16,9 @@ TABLES = (
     schema.PATTERN_COVERAGE,
     schema.PATTERN_HIT_RATES,
     schema.PATTERN_OFFERS,
+    schema.PATTERN_MOVES,
+    schema.PATTERN_PLACE_PAIRS,
+    schema.PATTERN_WEIGHTS,
     schema.PATTERN_CONTEXTS,
     schema.PATTERN_FACTORS,
     schema.PATTERN_RULES,
@@ -60,7 +63,7 @@ def mine_patterns(lake: Lake, settings: Settings) -> Outcome:
     tables = {
         "Rules": listed[["condition", "outcome", "rows", "support", "confidence", "lift"]].head(50),
         "Coverage": found.coverage,
-        "Hit rates": found.hit_rates,
+        "Hit rates": found.hit_rates.drop(columns="verdict"),
         "Context factors": found.factors,
         "Rejected rows": log.rejects.drop(columns="cell", errors="ignore").head(50),
     }

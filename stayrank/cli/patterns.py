@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from stayrank.patterns.study import MinedLog
     from stayrank.sources import Reading
 
+Names = list[str] | None
 TABLE_ROWS = 25
 _OPTIONS = (
     (r'set (\w+) = "its header" under \[sources.context_log.columns]', r"pass --column \1=HEADER"),
@@ -101,9 +102,16 @@ def patterns(
     questionnaire: Annotated[
         str | None, typer.Option(metavar="FILE", help="Likert answers that choose the layers.")
     ] = None,
-    place: Annotated[str | None, typer.Option(help="Print the services to offer here.")] = None,
+    place: Annotated[str | None, typer.Option(help="Print what to suggest here.")] = None,
     hour: Annotated[int | None, typer.Option(min=0, max=23, help="With --place.")] = None,
     device: Annotated[str | None, typer.Option(help="With --place.")] = None,
+    previous_place: Annotated[str | None, typer.Option(help="With --place.")] = None,
+    used: Annotated[Names, typer.Option(help="With --place: a service used before.")] = None,
+    next_place: Annotated[
+        bool, typer.Option("--next-place", help="With --place: suggest places, not services.")
+    ] = False,
+    history: Annotated[Names, typer.Option(help="A place seen on this outing.")] = None,
+    earlier: Annotated[Names, typer.Option(help="A place seen on an earlier outing.")] = None,
     chart: Annotated[Path | None, typer.Option(help="Draw the rules: .png, .svg or .pdf.")] = None,
     network: Annotated[Path | None, typer.Option(help="Draw the network of --user.")] = None,
     user: Annotated[str | None, typer.Option(help="With --network.")] = None,
@@ -149,8 +157,10 @@ def patterns(
     asked = with_options(Source, asked, path=questionnaire) if questionnaire else asked
     if (network is None) != (user is None):
         raise SettingsError("Give --network FILE and --user ID together.")
-    if place is None and (hour is not None or device):
-        raise SettingsError("Give --place with --hour or --device.")
+    if place is None and (hour is not None or device or previous_place or used or next_place):
+        raise SettingsError("Those options choose what to suggest at a place.", "Add --place.")
+    if (history or earlier) and not next_place:
+        raise SettingsError("--history and --earlier choose a next place.", "Add --next-place.")
     for image in (chart, network):
         if image and image.suffix.lower() not in IMAGES:
             raise SettingsError(f"End {image} with {', '.join(IMAGES)}.")
@@ -161,7 +171,6 @@ def patterns(
     from stayrank.patterns import log as logs
     from stayrank.patterns import questionnaire as questions
     from stayrank.patterns.study import study
-    from stayrank.patterns.suggest import services_for
 
     try:
         reading, answers = logs.read_log(source), None
@@ -185,7 +194,19 @@ def patterns(
         if network and found.network:
             save_file(network, render(draw_network(found.network), network.suffix[1:].lower()))
     if place is not None:
-        show(services_for(found.offers, found.contexts, place, hour, device).iloc[:top], form)
+        if next_place:
+            best = found.places(place, previous_place, history or (), earlier or ())
+        else:
+            best = found.services(place, hour, device, previous_place, used or ())
+        if best.empty:
+            remedy = "Give the log times of day, and moves that several users share."
+            raise InputError("There is no next place to suggest.", remedy)
+        show(best.iloc[:top], form)
+        rates = found.hit_rates[
+            found.hit_rates["task"] == ("next place" if next_place else "service")
+        ]
+        for verdict in rates["verdict"].dropna():
+            say(verdict)
         return
     if form == Format.table and len(found.factors):
         show(found.factors, form, "Context factors")

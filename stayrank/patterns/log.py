@@ -152,13 +152,19 @@ def read_log(source: LogSource) -> Reading:
     return replace(reading, rows=log)
 
 
-def _previous_place(log: pd.DataFrame) -> pd.Categorical:
+def continues_outing(log: pd.DataFrame) -> np.ndarray:
+    """Tell of each row whether it is known to follow the one before it within six hours."""
     user, place = codes_of(log, "user"), codes_of(log, "place")
     gap = log["time"].diff().dt.total_seconds().to_numpy()[1:]
     stayed = log["stay_seconds"].to_numpy()[:-1] if "stay_seconds" in log else 0
-    moved = (user[1:] == user[:-1]) & (place[1:] != place[:-1])
-    moved &= (gap > 0) & (gap - stayed <= SAME_OUTING_SECONDS)
-    codes = np.insert(np.where(moved, place[:-1], -1), 0, -1)
+    follows = (user[1:] == user[:-1]) & ((gap > 0) | (place[1:] == place[:-1]))
+    return np.insert(follows & (gap - stayed <= SAME_OUTING_SECONDS), 0, False)
+
+
+def _previous_place(log: pd.DataFrame) -> pd.Categorical:
+    place = codes_of(log, "place")
+    before = np.roll(place, 1)
+    codes = np.where(continues_outing(log) & (before != place), before, -1)
     return pd.Categorical.from_codes(codes, dtype=log["place"].dtype)
 
 

@@ -1,22 +1,21 @@
-"""The rules from which services are suggested, and their hit rate on later events."""
-
-from collections.abc import Sequence
+"""The rules from which services are suggested, and their hit rate on held-out users."""
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import optimize, sparse, special
 
 from stayrank.config.patterns import PatternSettings
+from stayrank.patterns.held_out import METHODS, hit_rate_table, user_folds
 from stayrank.patterns.itemsets import Baskets, sides
 from stayrank.patterns.log import codes_of
 from stayrank.patterns.mining import mine
-from stayrank.patterns.network import classify
-from stayrank.patterns.suggest import CONTEXT, MEASURES, match_offers
-from stayrank.schemas.patterns import PATTERN_HIT_RATES, PATTERN_OFFERS
+from stayrank.patterns.suggest import CONTEXT, HABITS, MEASURES, match_offers, rank_offers
+from stayrank.schemas.patterns import PATTERN_OFFERS
 
 MOST_OFFERS = 10
-EARLIER_SHARE = 0.8
-MOST_SCORED = 20_000
+FOLDS = 5
+REMEMBERED_ROWS = 20
+MOST_SCORED = 5_000
 
 
 def _popular(baskets: Baskets, min_users: int) -> pd.DataFrame:
@@ -66,7 +65,7 @@ def _as_offers(*tables: pd.DataFrame) -> pd.DataFrame:
 
 
 def learn_offers(log: pd.DataFrame, mined: np.ndarray, settings: PatternSettings) -> pd.DataFrame:
-    """The table `pattern_offers`: what is popular, and where an hour or a device changes that.
+    """Make `pattern_offers`: what is popular, and where the rest of the context changes that.
 
     The second kind always pass the filters, at the usual support and at any confidence: a service
     needs only to be likelier than the others.
@@ -100,30 +99,67 @@ def _is_offer(condition: set[str], outcome: set[str]) -> bool:
     return outcome == {"service"} and "service" not in condition and condition != {"place"}
 
 
-def hit_rates(log: pd.DataFrame, layers: Sequence[str], settings: PatternSettings) -> pd.DataFrame:
-    """The table `pattern_hit_rates`. The network, too, sees only the earlier events."""
-    if not {"time", "service"} <= set(log):
-        return PATTERN_HIT_RATES.empty()
-    split = log["time"].quantile(EARLIER_SHARE, interpolation="higher")
-    earlier = log.drop(columns="time")[log["time"] < split]
-    later = np.flatnonzero((log["time"] >= split) & log["service"].notna())
-    if not earlier["service"].count() or not len(later):
-        return PATTERN_HIT_RATES.empty()
-    scored = np.random.default_rng(0).choice(later, min(len(later), MOST_SCORED), replace=False)
-    events = log.take(scored).reset_index(drop=True).reindex(columns=[*CONTEXT, "service"])
-    events = events.astype("str")
-    used = events["service"].str.split("\n").explode().astype("str").rename_axis("context")
+def _events(log: pd.DataFrame, rows: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Return some rows' contexts, the services they used, and those their users had used before."""
+    user = codes_of(log, "user")
 
-    popular = _as_offers(_popular(Baskets(earlier, [], np.ones(len(earlier), bool)), 1))
-    methods = {
-        "rules": learn_offers(earlier, classify(earlier, layers, settings)[0], settings),
-        "most popular here": popular,
-        "most popular overall": popular[popular["place"].isna()],
-    }
-    rates = []
-    for method, offers in methods.items():
-        offered = match_offers(offers, events)[["context", "service"]].reset_index(drop=True)
-        offered["position"] = offered.groupby("context").cumcount()
-        first_hit = offered.merge(used.reset_index()).groupby("context")["position"].min()
-        rates.append((method, len(events), *((first_hit < k).sum() / len(events) for k in (1, 3))))
-    return pd.DataFrame(rates, columns=PATTERN_HIT_RATES.names)
+    def services(sources: np.ndarray, contexts: np.ndarray) -> pd.DataFrame:
+        cells = pd.DataFrame({"context": contexts, "service": log["service"].array[sources]})
+        cells = cells.dropna().drop_duplicates().astype({"service": "str"})
+        cells["service"] = cells["service"].str.split("\n")
+        return cells.explode("service").astype({"service": "str"}).drop_duplicates()
+
+    before = (rows[:, None] - np.arange(1, REMEMBERED_ROWS + 1)).clip(0)
+    times = log["time"].array.asi8 if "time" in log else np.zeros(len(log))
+    is_past = (user[before] == user[rows, None]) & (times[before] < times[rows, None])
+    contexts = log.take(rows).reset_index(drop=True).reindex(columns=CONTEXT).astype("str")
+    used = services(rows, np.arange(len(rows)))
+    return contexts, used, services(before[is_past], np.nonzero(is_past)[0])
+
+
+def learn_habits(log: pd.DataFrame, offers: pd.DataFrame) -> pd.Series:
+    """Return the shifts in log odds of a service that a returning user has used, and has not.
+
+    Each shift s solves Σ (used − logistic(logit(chance) + s)) = s, so few events leave it near 0.
+    """
+    shifts = pd.Series(0.0, HABITS)
+    if not len(offers):
+        return shifts
+    rows = np.flatnonzero(
+        log["service"].notna() & (np.diff(codes_of(log, "user"), prepend=-1) == 0)
+    )
+    contexts, used, history = _events(log, np.random.default_rng(0).permutation(rows)[:MOST_SCORED])
+    offered = rank_offers(match_offers(offers, contexts), history, shifts)
+    offered = offered.merge(used.assign(used=1), how="left").fillna({"used": 0})
+    for habit, group in offered.groupby("habit"):
+        odds, hits = special.logit(group["chance"].to_numpy()), group["used"].sum()
+        shifts[habit] = optimize.brentq(
+            lambda s, odds, hits: hits - special.expit(odds + s).sum() - s, -50, 50, (odds, hits)
+        )
+    return shifts
+
+
+def service_hit_rates(
+    log: pd.DataFrame, mined: np.ndarray, settings: PatternSettings
+) -> pd.DataFrame:
+    """Score the suggested services on held-out users."""
+    scored, user = [], codes_of(log, "user")
+    for known, held in user_folds(user, FOLDS, MOST_SCORED) if "service" in log else ():
+        old, held = log[known], held[codes_of(log, "service")[held] >= 0]
+        if not old["service"].count() or not len(held):
+            continue
+        contexts, used, history = _events(log, held)
+        offers = learn_offers(old, mined[known], settings)
+        popular = _as_offers(_popular(Baskets(old, [], np.ones(len(old), bool)), 1))
+        lists = (
+            rank_offers(match_offers(offers, contexts), history, learn_habits(old, offers)),
+            match_offers(popular, contexts),
+            match_offers(popular[popular["place"].isna()], contexts),
+        )
+        frame = pd.DataFrame({"user": user[held]})
+        for method, offered in zip(METHODS, lists, strict=True):
+            offered = offered[["context", "service"]].reset_index(drop=True)
+            offered["position"] = offered.groupby("context").cumcount()
+            frame[method] = offered.merge(used).groupby("context")["position"].min()
+        scored.append(frame)
+    return hit_rate_table("service", scored)

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from stayrank.config.patterns import PatternSettings
@@ -11,14 +12,17 @@ from stayrank.patterns.filters import REASONS
 from stayrank.patterns.itemsets import Baskets
 from stayrank.patterns.log import attributes_of, derive_context
 from stayrank.patterns.mining import advise, mine, rule_table
+from stayrank.patterns.moves import Stops, learn_moves, next_place_hit_rates
 from stayrank.patterns.network import Network, classify, network_of
-from stayrank.patterns.offers import hit_rates, learn_offers
+from stayrank.patterns.next_place import TERMS
+from stayrank.patterns.offers import learn_habits, learn_offers, service_hit_rates
 from stayrank.patterns.questionnaire import choose_layers, score_factors
+from stayrank.patterns.suggest import Suggester
 from stayrank.schemas.patterns import PATTERN_FACTORS
 
 
 @dataclass(frozen=True)
-class MinedLog:
+class MinedLog(Suggester):
     """Each frame is the table `pattern_<its name>`.
 
     Attributes:
@@ -31,8 +35,6 @@ class MinedLog:
     omissions: pd.DataFrame
     coverage: pd.DataFrame
     hit_rates: pd.DataFrame
-    offers: pd.DataFrame
-    contexts: pd.DataFrame
     factors: pd.DataFrame
     layers: list[str]
     support: float
@@ -53,6 +55,21 @@ def _coverage_note(table: pd.DataFrame) -> list[str]:
     ]
 
 
+def _suggestions(
+    log: pd.DataFrame, mined: np.ndarray, settings: PatternSettings
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """Learn the tables of offers, moves, pairs of places and weights."""
+    offers, stops = learn_offers(log, mined, settings), Stops.of(log)
+    model = learn_moves(stops, stops.moves, settings.min_users)
+    weights = pd.concat([pd.Series(model.weights, TERMS), learn_habits(log, offers)])
+    return offers, *model.tables(), weights.rename_axis("term").reset_index(name="weight")
+
+
+def _hit_rates(log: pd.DataFrame, mined: np.ndarray, settings: PatternSettings) -> pd.DataFrame:
+    places = next_place_hit_rates(Stops.of(log), settings.min_users)
+    return pd.concat([service_hit_rates(log, mined, settings), places], ignore_index=True)
+
+
 def study(
     log: pd.DataFrame, settings: PatternSettings, answers: pd.DataFrame | None = None
 ) -> MinedLog:
@@ -66,14 +83,14 @@ def study(
     network = None if user is None else network_of(log, user, layers, settings)
 
     with ThreadPoolExecutor(1) as beside:
-        evaluation = beside.submit(hit_rates, log.copy(deep=False), layers, settings)
         mined, interest = classify(log, layers, settings)
-        suggestions = beside.submit(learn_offers, log.copy(deep=False), mined, settings)
         wide = derive_context(log, settings.derive, settings.interesting_seconds)
+        evaluation = beside.submit(_hit_rates, wide.copy(deep=False), mined, settings)
         baskets = Baskets(wide, list(dict.fromkeys([*layers, *attributes_of(wide)])), mined)
         mining = mine(baskets, settings)
         rules, covered = rule_table(mining.good, baskets), coverage(mining, settings.min_confidence)
-    rates, offers = evaluation.result(), suggestions.result()
+        suggestions = _suggestions(wide, mined, settings)
+    rates = evaluation.result()
     left_out = mining.rules["reason"].value_counts().reindex(REASONS, fill_value=0)
     omissions = pd.DataFrame({"reason": REASONS, "rules": left_out.to_numpy()})
 
@@ -90,10 +107,6 @@ def study(
         notes.append(f"Left out: {'; '.join(f'{n:,} {why}' for why, n in left_out.items())}.")
     if settings.prune:
         notes += _coverage_note(covered)
-    if len(rates):
-        scores = "; ".join(f"{row.method} {row.hit_at_1:.1%}" for row in rates.itertuples())
-        notes.append(f"Hit rate of the first suggestion on later events: {scores}.")
-        if rates.set_index("method").loc["most popular here", "hit_at_1"] == 1:
-            notes[-1] += " The place gives the service away, so there is nothing to predict."
-    tables = (rules, interest, omissions, covered, rates, offers, contexts, factors)
+    notes += list(rates["verdict"].dropna())
+    tables = (contexts, *suggestions, rules, interest, omissions, covered, rates, factors)
     return MinedLog(*tables, layers, mining.support, network, notes)

@@ -11,14 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mlxtend.frequent_patterns import apriori
 
-from stayrank.config.patterns import LogSource, PatternSettings
+from stayrank.config.patterns import PatternSettings
 from stayrank.errors import SettingsError
 from stayrank.patterns import filters, itemsets, mining
 from stayrank.patterns.coverage import coverage, j_measure, predictive_accuracy
 from stayrank.patterns.itemsets import Baskets, count_itemsets
-from stayrank.patterns.log import attributes_of, read_log
 from stayrank.patterns.mining import advise, mine, rule_table
-from stayrank.patterns.study import study
 from stayrank.simulate.patterns import simulate_log
 
 NAMES = ["user", "device", "place", "hour", "service"]
@@ -163,20 +161,3 @@ def test_the_baselines_measures():
     assert j_measure(rule) == pytest.approx(0.25 * (0.8 * np.log2(2) + 0.2 * np.log2(0.2 / 0.6)))
     laplace = predictive_accuracy(np.array([3, 80]), np.array([3, 100]), np.ones(100))
     assert laplace == pytest.approx([4 / 5, 81 / 102], abs=1e-3)
-
-
-def test_hit_rates_use_only_earlier_events(tmp_path):
-    events = simulate_log(2000, places=2).sort_values("time")[["user", "place", "time"]]
-    evening = events["time"].dt.hour == 19
-    events["service"] = np.where(evening, "dinner", events["place"].astype("str") + " map")
-    events.loc[events.index[-200:], "service"] = "new"  # half of the later events
-    events.to_csv(tmp_path / "log.csv", index=False)
-    log = read_log(LogSource(path=str(tmp_path / "log.csv"))).rows
-    assert attributes_of(log) == ["user", "place", "service", "hour"]
-    rates = study(log, PatternSettings(derive=[])).hit_rates.set_index("method")["hit_at_1"]
-    known = events[-400:-200]
-    assert rates.to_dict() == {
-        "rules": 0.5,
-        "most popular here": (known["service"] != "dinner").sum() / 400,
-        "most popular overall": (known["service"] == "Harbour map").sum() / 400,
-    }
