@@ -5,7 +5,8 @@ from stayrank.schemas.table import Column, Table
 MOTIVE_RULES = Table(
     "motive_rules",
     "The delivered rules, in order: the first that a respondent meets gives the motive. The last "
-    "is the default. Every figure counts real respondents, whom the rules were learned from.",
+    "is the default. Figures are of the real respondents, whom the rules were learned from, and "
+    "shares are weighted.",
     (
         Column("number", "integer", "The rule's place in the order, from 1."),
         Column("rule", "text", "The whole rule in the survey's words: IF … THEN …."),
@@ -15,16 +16,37 @@ MOTIVE_RULES = Table(
         Column("accuracy", "number", "The share of them with that motive.", "0 to 1", True),
         Column("matched", "integer", "Respondents who meet it, whatever earlier rules say."),
         Column("matched_accuracy", "number", "The share of those with it.", "0 to 1", True),
+        Column("share_low", "number", "The 95% interval of `coverage`: from.", "0 to 1", True),
+        Column("share_high", "number", "And to.", "0 to 1", True),
+        Column("lift", "number", "`accuracy` over the motive's share of everyone.", nullable=True),
+        Column("conditions", "text", "The rule's conditions, as a JSON list.", nullable=True),
+        Column("scales", "text", "A line for each ordered question that it cuts.", nullable=True),
     ),
     key=("number",),
 )
 
+MOTIVE_SEGMENT_MEANS = Table(
+    "motive_segment_means",
+    "The weighted mean of each column in `sources.surveys.describe`, among those whom a rule "
+    "decides. A segment with fewer than `min_respondents` values has no row.",
+    (
+        Column("number", "integer", "The rule's number."),
+        Column("measure", "text", "The column's name."),
+        Column("mean", "number", "Its mean in the segment."),
+        Column("low", "number", "The mean's 95% interval: from."),
+        Column("high", "number", "And to."),
+        Column("overall", "number", "Its mean among all respondents."),
+    ),
+    key=("number", "measure"),
+)
+
 MOTIVE_ERRORS = Table(
     "motive_errors",
-    "Each method's cross-validated error.",
+    "Each method's cross-validated error. The last row, `delivered rules`, is what to expect: it "
+    "allows for choosing between the two kinds of rules.",
     (
         Column("number", "integer", "The order in which to show the methods."),
-        Column("method", "text", "The majority class, or one of the five methods compared."),
+        Column("method", "text", "The majority class, a method compared, or `delivered rules`."),
         Column("error", "number", "The share of held-out respondents it got wrong.", "0 to 1"),
         Column("standard_error", "number", "Corrected for overlapping folds.", "0 to 1"),
         Column("rules", "number", "Mean number of rules besides the default.", nullable=True),
@@ -52,7 +74,7 @@ MOTIVE_IMPORTANCE = Table(
         Column("rank", "integer", "1 is the most important after twice-learning."),
         Column("question", "text", "The question, as the rules name it."),
         Column("before", "number", "Gain ratio on the real respondents."),
-        Column("after", "number", "Gain ratio on the rows that the ensemble labelled."),
+        Column("after", "number", "Gain ratio on the rows that the teacher labelled."),
     ),
     key=("rank",),
 )
@@ -68,5 +90,12 @@ MOTIVE_NOTES = Table(
     key=("number",),
 )
 
-MOTIVE_TABLES = (MOTIVE_NOTES, MOTIVE_ERRORS, MOTIVE_P_VALUES, MOTIVE_IMPORTANCE, MOTIVE_RULES)
+MOTIVE_TABLES = (
+    MOTIVE_NOTES,
+    MOTIVE_ERRORS,
+    MOTIVE_P_VALUES,
+    MOTIVE_IMPORTANCE,
+    MOTIVE_SEGMENT_MEANS,
+    MOTIVE_RULES,
+)
 CHART_FOLDER = "motive_charts"  # errors.png, p_values.png, importance.png and rules.png

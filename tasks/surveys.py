@@ -28,7 +28,7 @@ def learn_motives(lake: Lake, settings: Settings) -> Outcome:
     found = analyse(survey, settings.surveys)
     for name, image in draw_charts(found, settings.simulated).items():
         lake.store.put(f"{CHART_FOLDER}/{name}", image)
-    frames = (found.notes, found.errors, found.p_values, found.importance)
+    frames = (found.notes, found.errors, found.p_values, found.importance, found.segment_means)
     for table, frame in zip(MOTIVE_TABLES[:-1], frames, strict=True):
         lake.write(table, frame)
     lake.write(MOTIVE_RULES, found.rules, facts=MotiveFacts(model=found.model.to_json()))

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import pandas as pd
 import typer
@@ -10,31 +10,68 @@ import typer
 from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, show
 from stayrank.cli.options import with_options
 from stayrank.config import DEFAULT_FILE, load_settings
-from stayrank.config.surveys import SurveySettings, SurveySource
+from stayrank.config.surveys import CodebookEntry, SurveySettings, SurveySource
 from stayrank.errors import SettingsError
+from stayrank.quoting import for_terminal
 from stayrank.saving import save_file
+
+if TYPE_CHECKING:
+    from stayrank.twice_learning.analysis import Analysis
 
 Names = list[str] | None
 Encoding = Annotated[str | None, typer.Option(help="Of the file, such as cp932.")]
 Decimal = Annotated[
     str | None, typer.Option(help="The decimal mark, if the file does not show it.")
 ]
-_SHARES = ("coverage", "accuracy", "error", "standard_error")
+_SHARES = ("error", "standard_error")
 
 
-def _readable(table: pd.DataFrame) -> pd.DataFrame:
-    table = table.drop(columns=["matched", "matched_accuracy", "is_delivered"], errors="ignore")
-    shares = [name for name in _SHARES if name in table]
-    return table.assign(**{n: table[n].map("{:.1%}".format, na_action="ignore") for n in shares})
+def _percent(shares: pd.Series, digits: int = 1) -> pd.Series:
+    return shares.map(f"{{:.{digits}%}}".format, na_action="ignore")
+
+
+def _print_tables(found: "Analysis") -> None:
+    rules, errors = found.rules, found.errors.drop(columns=["number", "is_delivered"])
+    share, low, high = (_percent(rules[n], 0) for n in ("coverage", "share_low", "share_high"))
+    segments = rules[["number", "rule", "respondents"]].assign(
+        share=share + " (" + low + " to " + high + ")",
+        accuracy=_percent(rules["accuracy"], 0),
+        lift=rules["lift"].round(1),
+    )
+    show(segments, Format.table, f"Rules by {found.method}: the first one met decides")
+    for scale in dict.fromkeys("\n".join(rules["scales"].dropna()).splitlines()):
+        print(for_terminal(scale))
+    tables = {
+        "Mean in each rule's segment, with a 95% interval": found.segment_means,
+        "Cross-validated error": errors.assign(**{n: _percent(errors[n]) for n in _SHARES}),
+        "Paired t-tests": found.p_values,
+        "Gain ratio of the leading questions, before and after twice-learning": found.importance[
+            :15
+        ],
+    }
+    for title, table in tables.items():
+        if len(table):
+            show(table, Format.table, f"\n{title}")
+
+
+def _with_kinds(source: SurveySource, pairs: list[str]) -> SurveySource:
+    codebook = dict(source.codebook)
+    for column, _, kind in (pair.rpartition("=") for pair in pairs):
+        codebook[column] = with_options(CodebookEntry, codebook.get(column), kind=kind.strip())
+    return source.model_copy(update={"codebook": codebook})
 
 
 @app.command()
 def survey(
-    file: Annotated[str, typer.Argument(help="CSV, xlsx, Qualtrics export, SPSS .sav or ARFF.")],
+    file: Annotated[str, typer.Argument(help="CSV, a workbook, SPSS .sav or ARFF.")],
     target: Annotated[str | None, typer.Option(help="The column that holds the motive.")] = None,
     ignore: Annotated[Names, typer.Option(help="Leave a column out. May repeat.")] = None,
     keep: Annotated[Names, typer.Option(help="Use a column that would be set aside.")] = None,
     missing: Annotated[Names, typer.Option(help="A code for no answer. May repeat.")] = None,
+    kind: Annotated[Names, typer.Option(help="COLUMN=multiple, number or nominal.")] = None,
+    weight: Annotated[str | None, typer.Option(help="The column of survey weights.")] = None,
+    describe: Annotated[Names, typer.Option(help="A column to average in each segment.")] = None,
+    min_respondents: Annotated[int | None, typer.Option(help="To show an answer; 3.")] = None,
     questionnaire: Annotated[str | None, typer.Option(help="`paper`, for its codebook.")] = None,
     max_rules: Annotated[int | None, typer.Option(help="0 selects as the paper does.")] = None,
     sampler: Annotated[str | None, typer.Option(help="neighbours, marginal or uniform.")] = None,
@@ -55,7 +92,8 @@ def survey(
         raise SettingsError("No target is set.", "Name the motive's column with --target COLUMN.")
     columns: dict[str, Any] = {"target": target, "ignore": ignore, "keep": keep, "missing": missing}
     columns |= {"questionnaire": questionnaire, "encoding": encoding, "decimal": decimal}
-    source = with_options(SurveySource, source, path=file, **columns)
+    columns |= {"weight": weight, "describe": describe, "min_respondents": min_respondents}
+    source = _with_kinds(with_options(SurveySource, source, path=file, **columns), kind or [])
     method = {"max_rules": max_rules, "sampler": sampler, "folds": folds, "repeats": repeats}
     settings = with_options(SurveySettings, stored and stored.surveys, seed=seed, **method)
     if (
@@ -72,24 +110,16 @@ def survey(
     notes = found.notes.sort_values("topic", key=lambda topic: topic == "verdict", kind="stable")
     for note in notes["note"]:
         say(note)
-    names = ("rules", "errors", "p_values", "importance")
-    tables: dict[str, pd.DataFrame] = {name: getattr(found, name) for name in names}
     if form == Format.json:
-        rows = {n: json.loads(t.to_json(orient="records")) for n, t in tables.items()}
+        names = ("rules", "segment_means", "errors", "p_values", "importance")
+        rows = {n: json.loads(getattr(found, n).to_json(orient="records")) for n in names}
+        for rule in rows["rules"]:
+            rule["conditions"] = json.loads(rule["conditions"])
         print(json.dumps(rows | {"method": found.method, "notes": list(found.notes["note"])}))
     elif form == Format.csv:
         show(found.rules, form)
     else:
-        titles = (
-            f"Rules by {found.method}: the first one met decides",
-            "\nCross-validated error",
-            "\nPaired t-tests",
-            "\nGain ratio of the leading questions, before and after twice-learning",
-        )
-        tables["rules"] = found.rules.drop(columns="motive")
-        tables["importance"] = found.importance.head(15)
-        for title, table in zip(titles, tables.values(), strict=True):
-            show(_readable(table), form, title)
+        _print_tables(found)
     if save:
         save_file(save, json.dumps(found.model.to_json()).encode(), make_folders=True)
     if charts:

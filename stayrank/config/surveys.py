@@ -36,13 +36,18 @@ class CodebookEntry(Section):
 
 
 class SurveySource(Section):
-    """A survey with a row for each respondent: CSV, xlsx, Qualtrics, SPSS `.sav` or ARFF."""
+    """A survey with a row for each respondent: CSV, a workbook, SPSS `.sav` or ARFF."""
 
     path: Location = Field(description="A file, or a folder or glob of one survey's files.")
     target: str = Field(description="The column that holds the motive.")
     missing: list[Answer] = Field([], description="What stands for no answer in any column.")
     ignore: list[str] = Field([], description="Columns to leave out. `*` matches any text.")
     keep: list[str] = Field([], description="Columns to use though they would be set aside.")
+    weight: str | None = Field(None, description="The column of survey weights.")
+    describe: list[str] = Field([], description="Columns to average in each segment: spend, say.")
+    min_respondents: int = Field(
+        3, ge=1, description="An answer that fewer people gave is never stored or shown."
+    )
     questionnaire: Literal["paper"] | None = Field(
         None, description="`paper` applies the built-in codebook of the paper's 14 questions."
     )
@@ -66,8 +71,12 @@ class SurveySources(Section):
 class SurveySettings(Section):
     """The `[surveys]` table."""
 
-    max_rules: int = Field(
-        11, ge=0, le=100, description="Besides the default. 0 selects them as the paper does."
+    max_rules: int | None = Field(
+        None,
+        ge=0,
+        le=100,
+        description="Besides the default. By default as many as plain C4.5 rules need. 0 selects "
+        "them as the paper does.",
     )
     sampler: Sampler = Field(
         "neighbours", description="How virtual respondents are drawn. The paper's is `uniform`."

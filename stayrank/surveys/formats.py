@@ -1,11 +1,9 @@
 """A survey's files as columns of text, with whatever each format says about them."""
 
 import io
-import json
 import re
 from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -21,42 +19,15 @@ from stayrank.sources import Sheet, find_files, header_key
 from stayrank.sources.files import TABLES, decode, load_bytes, suffix_of
 from stayrank.sources.reader import require_few_rejects
 from stayrank.sources.sheets import load_sheets
-from stayrank.surveys.questions import answer_key
+from stayrank.surveys.answers import answer_key
+from stayrank.surveys.platforms import ANCHORS, Heading, apply_platform
 
 SETTING = "sources.surveys"
 SUFFIXES = (*TABLES, ".sav", ".zsav", ".arff")
 MAX_CELLS = 2_000_000
-# Qualtrics' own columns, and the statuses of its previews, tests and spam, as words or as codes.
-_PLATFORM = re.compile(
-    "startdate|enddate|status|ipaddress|progress|durationinseconds|finished|recordeddate|responseid"
-    "|recipient(lastname|firstname|email)|externalreference|location(latitude|longitude)"
-    "|distributionchannel|userlanguage|q(recaptcha|relevantid|ballotbox).*"
-)
-_NOT_A_RESPONSE = r"(?i).*(?:preview|test|spam).*|1|2|8|9|12|17"
 # liac-arff's own pattern takes exponential time over a list of answers that lacks a quote.
 arff._RE_TYPE_NOMINAL = re.compile(r"\{.*\}$")
 _ARFF_TYPE = r"""(?im)^[ \t]*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(?:(integer|date)\b.*)?"""
-
-
-@dataclass(frozen=True)
-class Heading:
-    """What a file says about a column.
-
-    Attributes:
-        name: Its header, numbered where it repeats.
-        label: The question's wording.
-        kind: number, ordered or nominal, where declared; typed for a box that respondents type in.
-        labels: The word for each coded value.
-        missing: Values declared to mean no answer.
-        aside: Why it is no question, if it is none.
-    """
-
-    name: str
-    label: str = ""
-    kind: str = ""
-    labels: dict[str, str] = field(default_factory=dict)
-    missing: tuple[str, ...] = ()
-    aside: str = ""
 
 
 @dataclass(frozen=True)
@@ -72,9 +43,10 @@ class Export:
 
 def _export(sheet: Sheet, headings: list[Heading]) -> Export:
     seen: Counter[str] = Counter()
-    named, notes = {}, []
+    named = {}
+    headings, cells, notes = apply_platform(headings, sheet.cells)
     for place, heading in enumerate(headings):
-        if not heading.name and sheet.cells[place].isna().all():
+        if not heading.name and cells[place].isna().all():
             continue
         name = base = " ".join(heading.name.split()) or f"column {place + 1}"
         while name in seen:
@@ -84,45 +56,16 @@ def _export(sheet: Sheet, headings: list[Heading]) -> Export:
         named[place] = replace(heading, name=name)
     for row, reason in islice(sheet.malformed.items(), 1):
         notes.append(f"Set aside {len(sheet.malformed):,} rows, such as row {row}: {reason}.")
-    cells = sheet.cells[list(named)].set_axis([h.name for h in named.values()], axis="columns")
+    cells = cells[list(named)].set_axis([h.name for h in named.values()], axis="columns")
     return Export(sheet.name, {h.name: h for h in named.values()}, cells, sheet.decimal, notes)
 
 
-def _without_platform(export: Export) -> Export:
-    """Set aside Qualtrics' own columns, its typed-in answers, and previews and spam."""
-    headings, cells, notes = dict(export.headings), export.cells, list(export.notes)
-    own = {header_key(name): name for name in headings if _PLATFORM.fullmatch(header_key(name))}
-    if len(own) < 4:
-        return export
-    for name, heading in headings.items():
-        if name in own.values():
-            headings[name] = replace(heading, aside="survey software's records")
-        elif name.endswith("_TEXT"):
-            headings[name] = replace(heading, aside="free text")
-    unreal = pd.Series(False, cells.index)
-    for key, pattern in (("status", _NOT_A_RESPONSE), ("distributionchannel", "preview|test")):
-        if key in own:
-            unreal |= cells[own[key]].str.fullmatch(pattern, na=False)
-    if unreal.any():
-        notes.append(f"Set aside {unreal.sum():,} preview, test or spam rows.")
-    return replace(export, headings=headings, cells=cells[~unreal], notes=notes)
-
-
 def _from_sheet(sheet: Sheet) -> Export:
-    """Qualtrics puts the questions' wording under the header and, in CSV, their ids under that."""
-    top = sheet.cells.head(2).fillna("").to_numpy().tolist()
-    has_ids = len(top) == 2 and any(cell.startswith('{"ImportId"') for cell in top[1])
-    is_worded = bool(top) and len({"Start Date", "End Date", "Response Type"} & {*top[0]}) > 1
-    headings = [Heading(name) for name in sheet.header]
-    if has_ids or is_worded:
-        headings = [Heading(name, label) for name, label in zip(sheet.header, top[0], strict=True)]
-        for place, cell in enumerate(top[1] if has_ids else ()):
-            with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
-                if json.loads(cell)["ImportId"].endswith("_TEXT"):
-                    headings[place] = replace(headings[place], kind="typed")
-    body = sheet.cells.iloc[2 if has_ids else 1 if is_worded else 0 :]
-    repeats = (body == pd.Series(sheet.header)).sum(axis=1) > max(len(sheet.header) / 2, 1)
-    return _export(replace(sheet, cells=body[~repeats]), headings)
+    """Read a sheet, without any rows that repeat its header."""
+    repeats = (sheet.cells == pd.Series(sheet.header)).sum(axis=1) > max(len(sheet.header) / 2, 1)
+    if len(repeats) and {"StartDate", "Start Date"} <= {*sheet.header, *sheet.cells.iloc[0]}:
+        repeats.iloc[0] = False  # Qualtrics' wording, which may be much like its header
+    return _export(replace(sheet, cells=sheet.cells[~repeats]), [*map(Heading, sheet.header)])
 
 
 def _as_text(value: object) -> str | None:
@@ -154,24 +97,28 @@ def _from_arff(path: Path, encoding: str | None) -> Export:
 def _from_spss(path: Path, encoding: str | None) -> Export:
     import pyreadstat
 
+    data = load_bytes(path)
     try:
-        frame, about = pyreadstat.read_sav(
-            io.BytesIO(load_bytes(path)), user_missing=True, encoding=encoding
-        )
+        frame, about = pyreadstat.read_sav(io.BytesIO(data), user_missing=True, encoding=encoding)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise InputError("The file is damaged.", "Save it again.", path, str(error)) from None
-    headings, cells = [], {}
+    # pyreadstat does not tell of WEIGHT BY. The header gives its variable's place in 8-byte slots.
+    headings, cells, slot, weighted = [], {}, 1, int.from_bytes(data[76:80], "little")
     for place, name in enumerate(frame):
         values = frame[name].dropna().unique().tolist()
         ranges: list[Any] = about.missing_ranges.get(name, [])
         missing = [v for v in values if any(r["lo"] <= v <= r["hi"] for r in ranges)]
         labels = about.variable_value_labels.get(name, {})
-        measure = about.variable_measure.get(name, "unknown")
+        kind = {"nominal": "nominal", "ordinal": "ordered"}.get(about.variable_measure[name], "")
+        if frame[name].dtype.kind != "f" and not labels:  # SPSS calls all text nominal
+            kind = ""
+        kind, width = "weight" if slot == weighted else kind, about.variable_storage_width[name]
+        slot += -(-width // 8) if width < 256 else len(data)  # longer text hides further slots
         headings.append(
             Heading(
                 name,
                 about.column_names_to_labels.get(name) or "",
-                {"nominal": "nominal", "ordinal": "ordered"}.get(measure, "") if labels else "",
+                kind,
                 {_as_text(code) or "": label.strip() for code, label in sorted(labels.items())},
                 tuple(answer_key(_as_text(value)) for value in missing),
             )
@@ -184,6 +131,7 @@ def _from_spss(path: Path, encoding: str | None) -> Export:
 def read_exports(source: SurveySource, expected: list[str]) -> list[Export]:
     """Read every file and sheet of a source. `expected` names help to find the header."""
     exports = []
+    expected = [*expected, *(name.partition(" - ")[0] for name in expected), *ANCHORS]
     for path in find_files(source.path, SETTING, SUFFIXES):
         if suffix_of(path) == ".arff":
             exports.append(_from_arff(path, source.encoding))
@@ -196,7 +144,7 @@ def read_exports(source: SurveySource, expected: list[str]) -> list[Export]:
                     limit = Source(path=source.path, max_rejected_share=source.max_rejected_share)
                     require_few_rejects(rejects, len(sheet.cells), limit, SETTING)
                 exports.append(_from_sheet(sheet))
-    return list(map(_without_platform, exports))
+    return exports
 
 
 def joined(exports: list[Export]) -> Export:

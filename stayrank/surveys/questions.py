@@ -1,48 +1,22 @@
 """A survey's questions, and how an answer as written becomes a value."""
 
 import re
-import unicodedata
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from stayrank.sources.cells import MISSING
-from stayrank.sources.numbers import parse_numbers
+from stayrank.surveys.answers import OFF_SCALE, answer_key, is_unanswered, read_numbers
+from stayrank.surveys.scales import order_answers
+from stayrank.surveys.ticks import split_options
 
 Kind = Literal["number", "ordered", "nominal"]
 NO, YES = "no", "yes"
-_BLANK = MISSING - {"none"} | {""}  # "None" answers many questions
-_REFUSAL = re.compile(
-    r"(i('d| would)? )?(prefer|rather) not to \w+|no (answer|response)|not answered|refused|missing"
-    r"|#(null|div/0|value|ref|num)!|#name\?|(.*/)?(無回答|未回答|回答しない|答えたくない)"
+UNTICKED = ("0", NO)
+_TOP_CODE = re.compile(
+    r"^(?:over |more than |> ?)?(\d+)(?: ?\+| or (?:more|over|above|older)|以上)?$"
 )
-
-
-def answer_key(answer: object) -> str:
-    """Strip an answer of differences of case, spacing, dashes and endings that typing makes."""
-    text = " ".join(unicodedata.normalize("NFKC", str(answer)).casefold().split())
-    text = re.sub(r" ?[-‐‑–—−~〜] ?", "-", text.replace("’", "'")).rstrip(".。")
-    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", text)
-
-
-def is_unanswered(key: str) -> bool:
-    """Tell whether an answer's key is a blank or a refusal."""
-    return key in _BLANK or bool(_REFUSAL.fullmatch(key))
-
-
-def read_numbers(cells: pd.Series, decimal: str | None) -> pd.Series:
-    """Parse numbers, in full-width digits too. What is no number gives NaN."""
-    return parse_numbers(cells.str.normalize("NFKC"), decimal)
-
-
-def split_options(cell: str, separator: str) -> list[str]:
-    """Split a multi-select cell. A separator in brackets is part of an option."""
-    # A bare comma separates only where no space follows: Qualtrics keeps ", " inside options.
-    mark = ",(?! )" if separator == "," else re.escape(separator)
-    parts = re.split(rf"{mark}(?![^()]{{0,200}}\))", cell)
-    return [part.strip() for part in parts if part.strip()]
 
 
 @dataclass(frozen=True)
@@ -55,7 +29,10 @@ class Question:
         column: The header that it is read from, where that is not its name.
         codes: The answer for each other way of writing one, by `answer_key`.
         missing: The keys of what stands for no answer.
-        option: With `separator`, makes it ask whether a multi-select cell has this option.
+        option: Makes it ask whether this option is ticked: in a cell that `separator` divides or,
+            without one, in a column of its own, where a blank is a no.
+        whole: The column's options that hold the separator.
+        is_pooled: Rare points of the scale are not listed. Those past an end count as that end.
     """
 
     name: str
@@ -66,9 +43,11 @@ class Question:
     missing: tuple[str, ...] = ()
     option: str = ""
     separator: str = ""
+    whole: tuple[str, ...] = ()
+    is_pooled: bool = False
 
     def read(self, cells: pd.Series, decimal: str | None = ".") -> tuple[np.ndarray, list[str]]:
-        """Each cell's number, or its answer's place in `answers`; and what was not understood.
+        """Return each cell's number or place in `answers`, and what was not understood.
 
         Both an unanswered cell and one that is not understood give NaN.
         """
@@ -78,8 +57,14 @@ class Question:
         rows, distinct = pd.factorize(cells)
         texts = [str(cell) for cell in distinct]
         keys = [answer_key(text) for text in texts]
+        if self.option and not self.separator:
+            blank = (*UNTICKED, *self.missing)
+            return np.array([*(not (k in blank or is_unanswered(k)) for k in keys), 0.0])[rows], []
         if self.kind == "number":
-            written = [self.codes.get(key, text) for key, text in zip(keys, texts, strict=True)]
+            written = [
+                _TOP_CODE.sub(r"\1", key) if _TOP_CODE.match(key) else text
+                for key, text in zip(keys, texts, strict=True)
+            ]
             values = read_numbers(pd.Series(written, dtype="str"), decimal).to_numpy(copy=True)
         elif self.option:
             values = np.where(list(map(is_unanswered, keys)), np.nan, list(map(self._ticks, texts)))
@@ -89,16 +74,22 @@ class Question:
             loose |= {code: exact[answer] for code, answer in self.codes.items()}
             pairs = zip(texts, keys, strict=True)
             values = np.array([exact.get(text, loose.get(key, np.nan)) for text, key in pairs])
-        values = np.where([key in self.missing for key in keys], np.nan, values)
-        unknown = [
-            text
-            for text, key, value in zip(texts, keys, values, strict=True)
-            if np.isnan(value) and key not in self.missing and not is_unanswered(key)
-        ]
+        values, unknown = np.where([key in self.missing for key in keys], np.nan, values), []
+        for place in np.flatnonzero(np.isnan(values)):
+            text, key = texts[place], keys[place]
+            is_off_scale = self.kind != "nominal" and OFF_SCALE.fullmatch(key)
+            if key in self.missing or is_unanswered(key) or is_off_scale:
+                continue
+            if self.is_pooled and (scale := order_answers([*self.answers, text])):
+                values[place] = {scale[0]: 0, scale[-1]: len(self.answers) - 1}.get(text, np.nan)
+            else:
+                unknown.append(text)
         return np.append(values, np.nan)[rows], unknown
 
     def _ticks(self, cell: str) -> bool:
-        return answer_key(self.option) in map(answer_key, split_options(cell, self.separator))
+        ticked = split_options(cell, self.separator, self.whole)
+        return answer_key(self.option) in map(answer_key, ticked)
 
     def word(self, value: float) -> str:
+        """Return the answer that a value stands for."""
         return f"{value:.12g}" if self.kind == "number" else self.answers[int(value)]

@@ -3,13 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 
+from stayrank.surveys.answers import OFF_SCALE, answer_key, is_unanswered
 from stayrank.surveys.bands import rank_bands
-from stayrank.surveys.questions import answer_key, is_unanswered
 
-OFF_SCALE = re.compile(
-    r"(i )?(don'?t|do not) know.*|not sure|unsure|unknown|not applicable|does not apply|can'?t say"
-    r"|no opinion|others?( \(.*\))?|分からない|わからない|その他|不明|不知道|不清楚"
-)
 _MIDDLE = re.compile(
     r"neutral|average|undecided|uncertain|moderate|medium|indifferent|so-so|fair|ok(ay)?|neither\b.*"
 )

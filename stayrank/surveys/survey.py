@@ -18,15 +18,21 @@ from stayrank.sources.cells import sole
 from stayrank.sources.numbers import Ambiguous, decimal_marks
 from stayrank.surveys import giveaways
 from stayrank.surveys.codebook import OTHER_HEADERS, PAPER
-from stayrank.surveys.formats import MAX_CELLS, Export, Heading, joined, read_exports
+from stayrank.surveys.formats import MAX_CELLS, Export, joined, read_exports
+from stayrank.surveys.platforms import Heading
 from stayrank.surveys.questions import Question
+from stayrank.surveys.rare import withhold_rare
 from stayrank.surveys.recognise import missing_codes, recognise
+from stayrank.surveys.weights import find_weights, read_weights
 
 MIN_RESPONDENTS = 6
 MAX_RESPONDENTS = 50_000
 MAX_QUESTIONS = 1000
 MAX_CLASSES = 30
 NAME_LENGTH = 70
+RARE_CLASSES = "(rare answers)"
+_AVERAGED = ([], ["0", "1"], ["no", "yes"])  # the answers of a column that has a mean
+_MARKS = re.compile(r"(?i)\d+|.|yes|true|on|checked|selected")  # what a ticked box may hold
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,9 @@ class Survey:
         labels: Each respondent's place in `classes`.
         rows_read: Respondents with or without a target.
         notes: Each one's topic and sentence.
+        weights: Each respondent's survey weight; all 1 without a column of them.
+        measures: The numbers to average in each segment, by name.
+        fewest: The respondents that an answer needs in order to be shown.
     """
 
     target: str
@@ -47,6 +56,18 @@ class Survey:
     labels: np.ndarray
     rows_read: int
     notes: list[tuple[str, str]]
+    weights: np.ndarray
+    measures: dict[str, np.ndarray]
+    fewest: int
+
+    def describe(self) -> pd.DataFrame:
+        """Tabulate the target and each question as read: its kind, respondents and answers."""
+        rows = [(self.target, "target", len(self.labels), "; ".join(self.classes))]
+        for question, values in zip(self.questions, self.answers.T, strict=True):
+            kind = "yes or no" if question.option else question.kind
+            answers = (" < " if kind == "ordered" else "; ").join(question.answers)
+            rows.append((question.name, kind, np.isfinite(values).sum(), answers))
+        return pd.DataFrame(rows, columns=["question", "kind", "answered", "answers"])
 
     def frame(self) -> pd.DataFrame:
         """Return the answers as the estimators take them."""
@@ -149,26 +170,30 @@ def _codebook(source: SurveySource, export: Export) -> dict[str, CodebookEntry]:
 
 
 def _read_target(
-    export: Export, target: str, entry: CodebookEntry
+    export: Export, target: str, entry: CodebookEntry, fewest: int
 ) -> tuple[tuple[str, ...], pd.Series]:
-    """The classes, and the labels of the rows that have one."""
+    """Return the classes, and the labels of the rows that have one. Rare classes become one."""
     cells, heading = export.cells[target], export.headings[target]
-    remedy = f"Choose a target with 2 to {MAX_CLASSES} answers, each from several respondents."
-    if (count := cells.nunique()) > MAX_CLASSES * 2:
-        raise InputError(f"The target {target} has {count:,} different answers.", remedy)
+    remedy = f"Choose a target with 2 to {MAX_CLASSES} answers, each from {fewest} or more people."
+    counts = cells.value_counts()
+    if len(counts) > MAX_CLASSES and counts.head(MAX_CLASSES).sum() < 0.75 * counts.sum():
+        raise InputError(f"The target {target} has {len(counts):,} different answers.", remedy)
     numbers, missing = pd.to_numeric(cells, errors="coerce").dropna(), entry.missing
     if len(numbers) == cells.count() and not (heading.labels or entry.answers or entry.codes):
         missing = [*missing, *missing_codes(set(numbers.astype(float)))]
-    entry = entry.model_copy(update={"kind": "nominal", "missing": missing})
-    found = recognise(heading, cells, entry, ".", keep=True)
-    if not found.questions:
+    is_box = heading.kind == "tick" or (len(counts) == 1 and f" - {counts.index[0]}" in target)
+    entry = entry.model_copy(update={"kind": None if is_box else "nominal", "missing": missing})
+    found = recognise(heading, cells, entry, ".", fewest, keep=True)
+    if not found.questions or not found.questions[0].answers:
         raise InputError(f"The target {target} is empty.", remedy, export.name)
     question = found.questions[0]
     values = pd.Series(question.read(cells)[0], cells.index).dropna().astype(int)
+    values = values.mask(values.map(values.value_counts()) < fewest, len(question.answers))
+    values = values[values.map(values.value_counts()) >= fewest]
     places, labels = np.unique(values, return_inverse=True)
-    classes = tuple(question.answers[place] for place in places)
+    classes = tuple((*question.answers, RARE_CLASSES)[place] for place in places)
     if len(labels) < MIN_RESPONDENTS or not 1 < len(classes) <= min(MAX_CLASSES, len(labels) / 2):
-        counted = f"{len(classes)} classes" if len(classes) > 1 else "one class"
+        counted = "one class" if len(classes) == 1 else f"{len(classes)} classes"
         raise InputError(f"The target {target} has {counted} among {len(labels):,} people.", remedy)
     return classes, pd.Series(labels, values.index)
 
@@ -199,7 +224,7 @@ def _drop_giveaways(
 ) -> list[str]:
     """Remove from `values` what gives the target away, and say what was found."""
     notes = []
-    table = pd.DataFrame({q.column: column for q, column in values.values() if not q.option})
+    table = pd.DataFrame({q.column: column for q, column in values.values() if not q.separator})
     fellows = [name for name in giveaways.siblings(target, table, labels) if name not in keep]
     if fellows:
         notes.append(
@@ -223,46 +248,87 @@ def _drop_giveaways(
     return notes
 
 
+def _option_name(name: str, option: str, separator: str) -> str:
+    """Name an option's question. The header of a tick box often names the option already."""
+    is_named = not separator and (
+        _MARKS.fullmatch(option) or header_key(option) in header_key(name)
+    )
+    return name if is_named or not option else f"{name}: {option}"
+
+
+def _measure(export: Export, name: str, entry: CodebookEntry, decimal: str | None) -> np.ndarray:
+    heading, cells = replace(export.headings[name], kind=""), export.cells[name]
+    entry = CodebookEntry(missing=entry.missing)
+    for question in recognise(heading, cells, entry, decimal, 1, keep=True).questions:
+        if not question.separator and [*map(str.lower, question.answers)] in _AVERAGED:
+            return question.read(cells, decimal)[0]
+    raise InputError(f"{name} holds no numbers to average.", "Take it out of `describe`.")
+
+
+def _weigh(
+    source: SurveySource, export: Export, free: list[str], decimal: str | None
+) -> tuple[Export, pd.Series]:
+    """Return the export without its weights and the rows that have none; and the weights."""
+    name = _matching([source.weight], export, "weight")[0] if source.weight else None
+    if not (name := name or find_weights(export, free, decimal)):
+        return export, pd.Series(1.0, export.cells.index)
+    weights = pd.Series(read_weights(export.cells[name], decimal, export.name), export.cells.index)
+    notes = [*export.notes, f"Respondents are weighted by {name}."]
+    if unweighted := (weights == 0).sum():
+        notes.append(f"Set aside {unweighted:,} rows whose weight is blank or zero.")
+    heading = replace(export.headings[name], aside="weights")
+    headings = export.headings | {name: heading}
+    return replace(export, headings=headings, cells=export.cells[weights > 0], notes=notes), weights
+
+
 def read_survey(source: SurveySource) -> Survey:
     """Read a survey's files into questions and a target, with notes on what was left out."""
     export, target = _load(source)
     entries, keep = _codebook(source, export), set(_matching(source.keep, export, "keep"))
-    classes, labels = _read_target(export, target, entries[target])
+    described = _matching(source.describe, export, "describe")
+    decimal, fewest, rows_read = (
+        decimal_mark(source, export),
+        source.min_respondents,
+        len(export.cells),
+    )
+    free = [n for n, e in entries.items() if not e.kind and n not in {target, *keep, *described}]
+    with unambiguous(export.name):
+        export, weights = _weigh(source, export, free, decimal)
+        measures = {name: _measure(export, name, entries[name], decimal) for name in described}
+    classes, labels = _read_target(export, target, entries[target], fewest)
     names, notes = _names(export, entries), list(export.notes)
     if unlabelled := len(export.cells) - len(labels):
-        notes.append(f"Set aside {unlabelled:,} rows with no answer to the target.")
-    cells = export.cells.drop(columns=target)
-    rows = cells.index.get_indexer(labels.index)
-    decimal = decimal_mark(source, export)
+        notes.append(f"Set aside {unlabelled:,} rows with no answer to the target, or a rare one.")
+    rows = export.cells.index.get_indexer(labels.index)
     values: dict[str, tuple[Question, np.ndarray]] = {}
     groups: dict[str, list[str]] = defaultdict(list)
-    for name in cells:
+    for name, cells in export.cells.drop(columns=target).items():
+        heading, entry = export.headings[name], entries[name]
+        if heading.aside == "weights":
+            continue
         with unambiguous(f"{name} in {export.name}"):
-            found = recognise(
-                export.headings[name], cells[name], entries[name], decimal, name in keep
-            )
-        if found.aside:
-            groups[f"Set aside as {found.aside}"].append(name)
+            found = recognise(heading, cells, entry, decimal, fewest, name in keep)
         if found.guessed:
             groups[f"Read {' and '.join(found.guessed)} as no answer in"].append(name)
+        aside = found.aside or "the same for all, or for all but a few"
         for question in found.questions:
-            column, unknown = question.read(cells[name], decimal)
-            column = column[rows]
+            read, unknown = question.read(cells, decimal)
+            is_listed = bool(entry.answers or entry.codes)
+            question, column = withhold_rare(question, read[rows], fewest, is_listed)
             if len(pd.unique(column[~np.isnan(column)])) < 2:
-                groups["Set aside as the same for all who answer"] += (
-                    [] if question.option else [name]
-                )
                 continue
-            if unknown:
-                rare = "words among numbers" if question.kind == "number" else "rare answers"
-                groups[f"Read {rare} as no answer in"].append(name)
-            shown = f"{names[name]}: {question.option}" if question.option else names[name]
-            values[shown] = replace(question, name=shown), column
+            if question.kind == "number" and unknown:
+                groups["Read words among numbers as no answer in"].append(name)
+            elif unknown or pd.Series(column).nunique() < pd.Series(read[rows]).nunique():
+                groups[f"Withheld answers given by fewer than {fewest} people in"].append(name)
+            shown = _option_name(names[name], question.option, question.separator)
+            values[shown], aside = (replace(question, name=shown), column), ""
             if question.option or question.kind == "ordered":
-                groups[f"Read as {'multi-select' if question.option else 'ordered'}"].append(name)
-    notes += [
-        f"{what}: {_listed(dict.fromkeys(group))}." for what, group in groups.items() if group
-    ]
+                ticks = "multi-select" if question.separator else "tick boxes"
+                groups[f"Read as {ticks if question.option else 'ordered'}"].append(name)
+        if aside:
+            groups[f"Set aside as {aside}"].append(name)
+    notes += [f"{what}: {_listed(dict.fromkeys(group))}." for what, group in groups.items()]
     leaks = _drop_giveaways(values, target, labels.to_numpy(), keep)
     if not values or len(values) > MAX_QUESTIONS:
         problem = f"over {MAX_QUESTIONS:,} questions" if values else "no question to learn from"
@@ -273,6 +339,9 @@ def read_survey(source: SurveySource) -> Survey:
         np.column_stack([column for _, column in values.values()]),
         classes,
         labels.to_numpy(),
-        len(export.cells),
+        rows_read,
         [("giveaway", note) for note in leaks] + [("input", note) for note in notes],
+        weights[labels.index].to_numpy(),
+        {names[name]: measure[rows] for name, measure in measures.items()},
+        fewest,
     )

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config.surveys import SurveySettings
+from stayrank.surveys.rare import safe_threshold
 from stayrank.surveys.survey import Survey
 from stayrank.twice_learning.estimators import C45RulesClassifier, TwiceLearningClassifier
 from stayrank.twice_learning.evaluation import (
-    ENSEMBLE,
     MAJORITY,
     METHODS,
     PLAIN,
@@ -17,7 +17,8 @@ from stayrank.twice_learning.evaluation import (
     Evaluation,
     evaluate,
 )
-from stayrank.twice_learning.rules import RuleSet, first_met
+from stayrank.twice_learning.rules import Clause, Condition, RuleSet
+from stayrank.twice_learning.segments import rule_table, segment_means
 
 SIGNIFICANCE = 0.05
 
@@ -33,6 +34,7 @@ class Analysis:
     p_values: pd.DataFrame
     importance: pd.DataFrame
     notes: pd.DataFrame
+    segment_means: pd.DataFrame
 
 
 def _numbered(table: pd.DataFrame, name: str = "number") -> pd.DataFrame:
@@ -41,28 +43,21 @@ def _numbered(table: pd.DataFrame, name: str = "number") -> pd.DataFrame:
     return table
 
 
-def rule_table(model: RuleSet, survey: Survey) -> pd.DataFrame:
-    """Count the real respondents behind each rule, as the table `motive_rules`."""
-    fired, rows = first_met(model.clauses, survey.answers), []
-    for place, clause in enumerate(model.clauses):
-        right, decided = survey.labels == clause.outcome, fired == place
-        matched = clause.holds(survey.answers) if clause.conditions else decided
-        rows.append(
-            {
-                "rule": model.text(clause),
-                "motive": model.classes[clause.outcome],
-                "respondents": decided.sum(),
-                "coverage": decided.mean(),
-                "accuracy": right[decided].mean() if decided.any() else np.nan,
-                "matched": matched.sum(),
-                "matched_accuracy": right[matched].mean() if matched.any() else np.nan,
-            }
-        )
-    return _numbered(pd.DataFrame(rows))
+def _without_rare_numbers(model: RuleSet, survey: Survey) -> RuleSet:
+    """Move each threshold that is a rare answer into the gap above it. No count changes."""
+
+    def safe(test: Condition) -> Condition:
+        if survey.questions[test.question].kind != "number":
+            return test
+        cut = safe_threshold(test.values[0], survey.answers[:, test.question], survey.fewest)
+        return test._replace(values=(cut,))
+
+    clauses = (Clause(tuple(map(safe, tests)), outcome) for tests, outcome in model.clauses)
+    return replace(model, clauses=tuple(clauses))
 
 
 def verdict(result: Evaluation) -> tuple[str, list[str]]:
-    """Choose the method to deliver, by the condition of Zhou and Jiang (2004), and say why."""
+    """Return the kind of rules that errs less, and sentences on how far to trust them."""
 
     def versus(method: str, other: str) -> str:
         errors = f"{result.error(method):.1%} error against {result.error(other):.1%}"
@@ -72,27 +67,14 @@ def verdict(result: Evaluation) -> tuple[str, list[str]]:
         is_lower = result.error(method) < result.error(other)
         return is_lower and result.p_value(method, other) < SIGNIFICANCE
 
-    applies = result.error(ENSEMBLE) < result.error(PLAIN)
-    if applies and clearly_beats(PLAIN, TWICE):
-        method = PLAIN
-        notes = [
-            f"The rules are plain C4.5 rules: the ensemble beats them, but they clearly beat the "
-            f"rules learned from it ({versus(PLAIN, TWICE)}). A higher `max_rules` may help."
-        ]
-    elif applies:
-        method = TWICE
-        sure = clearly_beats(ENSEMBLE, PLAIN)
-        notes = [
-            f"The rules are twice-learned, as the ensemble beats plain C4.5 rules "
-            f"({versus(ENSEMBLE, PLAIN)}){'' if sure else ', though the gap could be chance'}.",
-            f"Twice-learning against plain rules: {versus(TWICE, PLAIN)}.",
-        ]
-    else:
-        method = PLAIN
-        notes = [
-            f"The rules are plain C4.5 rules: the ensemble does not beat them "
-            f"({versus(ENSEMBLE, PLAIN)}), so twice-learning has no better teacher to learn from."
-        ]
+    method = result.chosen
+    kind, other = ("twice-learned", PLAIN) if method == TWICE else ("plain C4.5 rules", TWICE)
+    chance = "" if clearly_beats(method, other) else ", though the gap could be chance"
+    notes = [
+        f"Expect the rules to be wrong about {result.error(method) + result.choice_cost:.1%} of new "
+        "respondents, allowing for the choice between two kinds of rules.",
+        f"The rules are {kind}, which did no worse than {other} ({versus(method, other)}){chance}.",
+    ]
     best = min(METHODS[1:], key=result.error)
     if not any(clearly_beats(other, MAJORITY) for other in METHODS[1:]):
         margin = " by more than chance" if result.error(best) < result.error(MAJORITY) else ""
@@ -110,18 +92,24 @@ def verdict(result: Evaluation) -> tuple[str, list[str]]:
 
 def analyse(survey: Survey, settings: SurveySettings) -> Analysis:
     """Compare the methods on a survey, and learn the rules to deliver."""
-    frame, labels = survey.frame(), survey.labels
+    frame, labels, weights = survey.frame(), survey.labels, survey.weights
     twice = TwiceLearningClassifier(
-        max_rules=settings.max_rules or None,
+        max_rules="auto" if settings.max_rules is None else settings.max_rules or None,
         sampler=settings.sampler,
         n_virtual=settings.virtual_rows,
         n_networks=settings.networks,
         random_state=settings.seed,
     )
-    result = evaluate(frame, labels, twice, settings.folds, settings.repeats, settings.seed)
+    result = evaluate(
+        frame, labels, twice, settings.folds, settings.repeats, settings.seed, weights
+    )
     method, reasons = verdict(result)
-    learners = {PLAIN: C45RulesClassifier().fit(frame, labels), TWICE: twice.fit(frame, labels)}
+    learners = {
+        PLAIN: C45RulesClassifier().fit(frame, labels, weights),
+        TWICE: twice.fit(frame, labels, weights),
+    }
     model = replace(learners[method].rule_set_, questions=survey.questions, classes=survey.classes)
+    model = _without_rare_numbers(model, survey)
     importance = pd.DataFrame(
         {
             "question": list(frame),
@@ -146,4 +134,5 @@ def analyse(survey: Survey, settings: SurveySettings) -> Analysis:
         result.p_value_table(),
         _numbered(importance, "rank"),
         _numbered(pd.DataFrame(notes + survey.notes, columns=["topic", "note"])),
+        segment_means(model, survey),
     )

@@ -11,7 +11,7 @@ from scipy.special import gammaln
 
 from stayrank.twice_learning.cases import Cases
 from stayrank.twice_learning.rules import Clause, Condition
-from stayrank.twice_learning.tree import pessimistic_rate
+from stayrank.twice_learning.tree import TreeLearner, pessimistic_rate
 
 THEORY_WEIGHT = 0.5  # Quinlan's allowance for questions that repeat one another
 EXHAUSTIVE_RULES = 10
@@ -20,10 +20,6 @@ EXHAUSTIVE_RULES = 10
 def _pack(flags: np.ndarray) -> np.ndarray:
     """Flags as 64-bit words, so that rows are counted 64 at a time."""
     return np.packbits(np.append(flags, np.zeros(-len(flags) % 64, bool))).view(np.uint64)
-
-
-def _count(words: np.ndarray) -> np.ndarray:
-    return np.bitwise_count(words).sum(axis=-1, dtype=np.int64)
 
 
 def generalise(
@@ -43,9 +39,13 @@ def generalise(
 
     everyone = bits(np.ones(len(cases), bool))
     others = {outcome: bits(labels != outcome) for outcome in np.unique(labels)}
+    digits = [(value, bits(rows)) for value, rows in cases.weight_digits]
+
+    def weigh(rows: int) -> float:
+        return sum(value * (rows & having).bit_count() for value, having in digits)
 
     def rate(rows: int, outcome: int) -> float:
-        return pessimistic_rate((rows & others[outcome]).bit_count(), rows.bit_count(), confidence)
+        return pessimistic_rate(weigh(rows & others[outcome]), weigh(rows), confidence)
 
     rules = {}
     for conditions, outcome in clauses:
@@ -73,18 +73,28 @@ def _theory_bits(clause: Clause, cases: Cases) -> float:
     return bits - lgamma(len(choices) + 1) / log(2)
 
 
-def _select(covers: np.ndarray, theory: np.ndarray, members: np.ndarray) -> np.ndarray:
+def _select(
+    covers: np.ndarray, theory: np.ndarray, members: np.ndarray, cases: Cases
+) -> np.ndarray:
     """Which of one class's rules describe its `members` in the fewest bits."""
-    n, positives, wanted = len(members), members.sum(), _pack(members)
-    factorial = gammaln(np.arange(max(n, len(covers)) + 2) + 1) / log(2)
+    digits = [(value, _pack(rows)) for value, rows in cases.weight_digits]
+
+    def weigh(words: np.ndarray) -> np.ndarray:
+        return sum(v * np.bitwise_count(words & rows).sum(axis=-1) for v, rows in digits)
+
+    def log_factorial(count: np.ndarray) -> np.ndarray:
+        return gammaln(count + 1) / log(2)
+
+    wanted = _pack(members)
+    n, positives = weigh(_pack(np.ones(len(cases), bool))), weigh(wanted)
 
     def length(union: np.ndarray, bits: np.ndarray, rules: np.ndarray) -> np.ndarray:
-        covered, right = _count(union), _count(union & wanted)
+        covered, right = weigh(union), weigh(union & wanted)
         exceptions = sum(
-            factorial[among] - factorial[some] - factorial[among - some]
+            log_factorial(among) - log_factorial(some) - log_factorial(among - some)
             for among, some in ((covered, right), (n - covered, positives - right))
         )
-        return exceptions + THEORY_WEIGHT * (bits - factorial[rules])
+        return exceptions + THEORY_WEIGHT * (bits - log_factorial(rules))
 
     if len(covers) <= EXHAUSTIVE_RULES:
         unions = np.zeros_like(covers[:1])
@@ -117,11 +127,11 @@ def _order(groups: dict[int, list[Clause]], cases: Cases, labels: np.ndarray) ->
     }
     ordered, left = [], np.ones(len(cases), bool)
     while covered:
-        outcome = min(covered, key=lambda c: (covered[c] & left & (labels != c)).sum())
+        outcome = min(covered, key=lambda c: cases.weights @ (covered[c] & left & (labels != c)))
         ordered += groups[outcome]
         left &= ~covered.pop(outcome)
-    overall = np.bincount(labels)
-    votes = np.bincount(labels[left], minlength=len(overall)) + overall / (len(labels) + 1)
+    overall = np.bincount(labels, cases.weights)
+    votes = np.bincount(labels, cases.weights * left) + overall / (len(labels) + 1)
     return [*ordered, Clause((), int(votes.argmax()))]
 
 
@@ -134,13 +144,19 @@ def _polish(clauses: Sequence[Clause], cases: Cases, labels: np.ndarray) -> list
         rest = met.copy()
         rest[rows, first] = False
         helps = (outcomes[first] == labels).astype(int) - (outcomes[rest.argmax(axis=1)] == labels)
-        worth = np.bincount(first, helps, len(clauses))[:-1]
+        worth = np.bincount(first, helps * cases.weights, len(clauses))[:-1]
         worth[np.bincount(first, minlength=len(clauses))[:-1] == 0] = -0.5
         if worth.min() >= 0:
             break
         del clauses[worth.argmin()]
         met = np.delete(met, worth.argmin(), axis=1)
     return clauses
+
+
+def tree_rules(cases: Cases, labels: np.ndarray, min_cases: float = 2) -> dict[Clause, float]:
+    """Return the generalised paths of a C4.5 tree, pruned at Quinlan's default confidence."""
+    tree = TreeLearner(cases, labels, labels.max() + 1, min_cases).learn()
+    return generalise(tree.paths(), cases, labels, 0.25)
 
 
 def c45_rules(rules: dict[Clause, float], cases: Cases, labels: np.ndarray) -> list[Clause]:
@@ -151,6 +167,6 @@ def c45_rules(rules: dict[Clause, float], cases: Cases, labels: np.ndarray) -> l
         if group:
             covers = np.array([_pack(rule.holds(cases.codes)) for rule in group])
             theory = np.array([_theory_bits(rule, cases) for rule in group])
-            if (chosen := _select(covers, theory, labels == outcome)).any():
+            if (chosen := _select(covers, theory, labels == outcome, cases)).any():
                 groups[outcome] = [group[i] for i in np.flatnonzero(chosen)]
     return _polish(_order(groups, cases, labels), cases, labels)

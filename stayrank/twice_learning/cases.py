@@ -17,14 +17,19 @@ class Cases:
     Attributes:
         codes: (rows, questions). Each answer's place in its question's levels; NaN for none.
         levels: Each question's possible values, ascending. A number's are those observed.
+        weights: Each row's survey weight. Their mean is 1.
     """
 
     questions: tuple[Question, ...]
     levels: tuple[np.ndarray, ...]
     codes: np.ndarray
+    weights: np.ndarray
 
     @classmethod
-    def of(cls, questions: Sequence[Question], answers: np.ndarray) -> "Cases":
+    def of(
+        cls, questions: Sequence[Question], answers: np.ndarray, weights: np.ndarray | None = None
+    ) -> "Cases":
+        """Code answers of shape (rows, questions)."""
         levels, codes = [], np.array(answers, float, order="F")
         for question, column in zip(questions, codes.T, strict=True):
             known = ~np.isnan(column)
@@ -33,13 +38,25 @@ class Cases:
             else:
                 values = np.arange(max(len(question.answers), 1), dtype=float)
             levels.append(values)
-        return cls(tuple(questions), tuple(levels), codes)
+        weights = np.ones(len(codes)) if weights is None else weights / weights.mean()
+        return cls(tuple(questions), tuple(levels), codes, weights)
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def with_codes(self, codes: np.ndarray) -> "Cases":
-        return replace(self, codes=np.asfortranarray(codes))
+        """Return other rows, of equal weight, that answer the same questions."""
+        return replace(self, codes=np.asfortranarray(codes), weights=np.ones(len(codes)))
+
+    @cached_property
+    def weight_digits(self) -> list[tuple[float, np.ndarray]]:
+        """The weights in binary, to a sixteenth: each digit's value, and the rows that have it.
+
+        A weighted count of rows is then a few counts of bits.
+        """
+        whole = np.maximum(np.round(16 * self.weights), 1).astype(int)
+        digits = [(2**n / 16, whole >> n & 1 > 0) for n in range(int(whole.max()).bit_length())]
+        return [(value, rows) for value, rows in digits if rows.any()]
 
     @cached_property
     def sizes(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from stayrank.charts import BLUE, GREY, render, text_style, wrap
 from stayrank.twice_learning.analysis import SIGNIFICANCE, Analysis
+from stayrank.twice_learning.evaluation import METHODS
 
 TOP_QUESTIONS = 15
 TOP_RULES = 25
@@ -29,7 +30,7 @@ def _rows(title: str, labels: list[str], width: float = 8, pitch: float = 0.34) 
 
 
 def _errors(analysis: Analysis) -> Axes:
-    table = analysis.errors
+    table = analysis.errors.iloc[: len(METHODS)]
     labels = [f"{m} (delivered)" if m == analysis.method else m for m in table["method"]]
     axes = _rows("Cross-validated error, with one standard error", labels)
     colours = np.where(table["is_delivered"], BLUE, GREY)
@@ -41,7 +42,7 @@ def _errors(analysis: Analysis) -> Axes:
 
 
 def _p_values(analysis: Analysis) -> Axes:
-    methods = list(analysis.errors["method"])
+    methods = list(METHODS)
     axes = _rows(
         f"p-values of paired t-tests; blue is under {SIGNIFICANCE}", methods[1:], pitch=0.45
     )

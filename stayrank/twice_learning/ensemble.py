@@ -1,4 +1,4 @@
-"""The teacher: bagged neural networks, all trained at once in the same arrays."""
+"""Bagged neural networks, all trained at once in the same arrays."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from stayrank.twice_learning.cases import Cases
 
-HIDDEN = 8
+HIDDEN = 8  # or four more than the classes
 STEPS = 120
 RATE = 0.05
 BLOCK_ROWS = 2048
 MAX_INDICATORS = 60
 # (weight decay, group lasso on each question's weights), against the summed log loss.
-PENALTIES = ((0.1, 1.0), (3.0, 2.0), (0.3, 7.0))
+PENALTIES = ((0.05, 0.2), (0.1, 1.0), (3.0, 2.0), (0.3, 7.0))
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,8 @@ def _train(
 ) -> Networks:
     """Adam on each network's weighted rows. `widths` counts each question's inputs."""
     count, n = weights.shape
-    shapes = [(count, HIDDEN, len(x)), (count, len(truth), HIDDEN), (count, len(truth), 1)]
+    hidden = max(HIDDEN, len(truth) + 4)
+    shapes = [(count, hidden, len(x)), (count, len(truth), hidden), (count, len(truth), 1)]
     scales = [0.5 / np.sqrt(len(x)), 0.3, 0]
     values = [
         rng.normal(0, s, shape).astype(np.float32) for s, shape in zip(scales, shapes, strict=True)
@@ -128,11 +129,17 @@ def _train(
 
 @dataclass(frozen=True)
 class Ensemble:
-    """The bagged networks, and for comparison a single one trained on all the rows."""
+    """The bagged networks, and for comparison a single one trained on all the rows.
+
+    Attributes:
+        out_of_bag: (rows, classes). The mean probabilities from the networks that did not see a
+            row; zeros if all did.
+    """
 
     inputs: Inputs
     bagged: Networks
     single: Networks
+    out_of_bag: np.ndarray
 
     @classmethod
     def fit(
@@ -142,14 +149,16 @@ class Ensemble:
         inputs, n = Inputs.of(cases), len(cases)
         x, truth = inputs(cases.answers), np.eye(labels.max() + 1, dtype=np.float32)[:, labels]
         draws = rng.multinomial(n, np.full(n, 1 / n), n_networks)
-        weights = np.tile(np.vstack([np.ones(n), draws]), (len(PENALTIES), 1)).astype(np.float32)
+        weights = np.vstack([np.ones(n), draws]) * cases.weights
+        weights = np.tile(weights, (len(PENALTIES), 1)).astype(np.float32)
         size, widths = n_networks + 1, np.bincount(inputs.columns).tolist()
         networks = _train(x, truth, weights, np.repeat(PENALTIES, size, axis=0), widths, rng)
-        unseen = draws == 0
-        right = networks.forward(x)[1][:, labels, np.arange(n)].reshape(-1, size, n)[:, 1:]
-        likelihood = (right * unseen).sum(axis=1) / np.maximum(unseen.sum(axis=0), 1)
-        first = size * int(np.log(likelihood + 0.01).sum(axis=1).argmax())
-        return cls(inputs, networks[first + 1 : first + size], networks[first : first + 1])
+        unseen = (draws == 0)[:, None]
+        each = networks.forward(x)[1].reshape(-1, size, len(truth), n)[:, 1:]
+        out_of_bag = (each * unseen).sum(axis=1) / np.maximum(unseen.sum(axis=0), 1)
+        best = int((np.log(out_of_bag[:, labels, np.arange(n)] + 0.01) @ cases.weights).argmax())
+        bag = networks[size * best : size * (best + 1)]
+        return cls(inputs, bag[1:], bag[:1], out_of_bag[best].T)
 
     def probabilities(self, answers: np.ndarray, single: bool = False) -> np.ndarray:
         """(rows, classes)."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -12,16 +12,20 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
-from stayrank.surveys.questions import Question, answer_key, is_unanswered
+from stayrank.surveys.answers import answer_key, is_unanswered
+from stayrank.surveys.questions import Question
 from stayrank.surveys.scales import order_answers
-from stayrank.twice_learning.c45rules import c45_rules, generalise
+from stayrank.twice_learning.c45rules import c45_rules, generalise, tree_rules
 from stayrank.twice_learning.cases import Cases
 from stayrank.twice_learning.ensemble import Ensemble
 from stayrank.twice_learning.rules import Clause, RuleSet, first_met
 from stayrank.twice_learning.sampling import SAMPLERS
 from stayrank.twice_learning.selection import RuleListSearch
 from stayrank.twice_learning.splits import gain_ratios
+from stayrank.twice_learning.teacher import teach
 from stayrank.twice_learning.tree import TreeLearner
+
+MAX_RULES = 100
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,8 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):
     def _answers(self, frame: pd.DataFrame, questions: tuple[Question, ...]) -> np.ndarray:
         return np.column_stack([q.read(frame.iloc[:, j])[0] for j, q in enumerate(questions)])
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the rules. Survey weights are relative: doubling them all changes nothing."""
         self._validate_params()
         frame, y = self._frame(X, reset=True), column_or_1d(y, warn=True)
         check_consistent_length(frame, y)
@@ -90,23 +95,26 @@ class _RuleClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, labels = np.unique(y, return_inverse=True)
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(frame.shape[1])])
         questions = tuple(_question(name, frame.iloc[:, j]) for j, name in enumerate(names))
-        cases = Cases.of(questions, self._answers(frame, questions))
+        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+        if weights.shape != y.shape or not (np.isfinite(weights) & (weights > 0)).all():
+            raise ValueError("Give each row a sample_weight above zero, or leave the row out.")
+        cases = Cases.of(questions, self._answers(frame, questions), weights)
         clauses = self._learn(cases, labels)
         rules = RuleSet(
             questions, tuple(map(str, self.classes_)), tuple(map(cases.decode, clauses))
         )
         counts = np.zeros((len(clauses), len(self.classes_)))
-        np.add.at(counts, (first_met(clauses, cases.codes), labels), 1)
+        np.add.at(counts, (fired := first_met(clauses, cases.codes), labels), cases.weights)
         described = [
             Rule(
                 rules.text(clause),
                 rules.phrases(clause),
                 self.classes_[clause.outcome],
-                int(count.sum()),
+                int((fired == place).sum()),
                 float(count.sum() / len(labels)),
                 float(count[clause.outcome] / count.sum()) if count.any() else np.nan,
             )
-            for clause, count in zip(rules.clauses, counts, strict=True)
+            for place, (clause, count) in enumerate(zip(rules.clauses, counts, strict=True))
         ]
         self.rule_set_, self.class_counts_ = rules, counts
         self.rules_, self.default_rule_ = described[:-1], described[-1]
@@ -167,8 +175,9 @@ class TwiceLearningClassifier(_RuleClassifier):
     """C4.5 Rule-PANE (Zhou and Jiang 2003): rules learned from a neural network ensemble.
 
     Args:
-        max_rules: The most rules, besides the default. None selects them as C4.5 does, which with
-            `sampler="uniform"` is the paper's method.
+        max_rules: The most rules, besides the default. "auto" allows as many as C4.5 rules need on
+            the same rows, at least two more than the classes and at most 100. None selects them as
+            C4.5 does, which with `sampler="uniform"` is the paper's method.
         sampler: How virtual rows are drawn: `neighbours`, `marginal` or `uniform`.
         n_virtual: The number of virtual rows.
         n_networks: The number of bagged networks.
@@ -180,7 +189,7 @@ class TwiceLearningClassifier(_RuleClassifier):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "max_rules": [Interval(Integral, 1, None, closed="left"), None],
+        "max_rules": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto"}), None],
         "sampler": [StrOptions(set(SAMPLERS))],
         "n_virtual": [Interval(Integral, 0, None, closed="left")],
         "n_networks": [Interval(Integral, 1, None, closed="left")],
@@ -190,7 +199,7 @@ class TwiceLearningClassifier(_RuleClassifier):
     def __init__(
         self,
         *,
-        max_rules: int | None = 11,
+        max_rules: int | Literal["auto"] | None = "auto",
         sampler: str = "neighbours",
         n_virtual: int = 4000,
         n_networks: int = 10,
@@ -209,13 +218,17 @@ class TwiceLearningClassifier(_RuleClassifier):
             cases, self.ensemble_.inputs(cases.answers), self.n_virtual, rng
         )
         enlarged = cases.with_codes(np.vstack([cases.codes, virtual]))
-        beliefs = self.ensemble_.probabilities(enlarged.answers)
+        if self.max_rules is None:
+            taught = self.ensemble_.probabilities(enlarged.answers).argmax(axis=1)
+            self.gain_ratios_ = gain_ratios(enlarged, taught)
+            return c45_rules(tree_rules(enlarged, taught), enlarged, taught)
+        beliefs = teach(self.ensemble_, cases, labels, enlarged, rng)
         taught = beliefs.argmax(axis=1)
         self.gain_ratios_ = gain_ratios(enlarged, taught)
-        if self.max_rules is None:
-            tree = TreeLearner(enlarged, taught, len(self.classes_)).learn()
-            return c45_rules(generalise(tree.paths(), enlarged, taught, 0.25), enlarged, taught)
+        own = tree_rules(cases, labels)
+        plain = c45_rules(own, cases, labels)
         # A leaf of under 1 row in 500 would not earn a place in a short list.
-        tree = TreeLearner(enlarged, taught, len(self.classes_), max(2, len(taught) / 500)).learn()
-        rules = generalise(tree.paths(), enlarged, taught, 0.25)
-        return RuleListSearch(enlarged, beliefs, labels, rules).select(self.max_rules)
+        candidates = [*tree_rules(enlarged, taught, max(2, len(taught) / 500)), *own]
+        budget = min(max(len(plain) - 1, len(self.classes_) + 2), MAX_RULES)
+        search = RuleListSearch(enlarged, beliefs, cases, labels, candidates, plain)
+        return search.select(budget if self.max_rules == "auto" else self.max_rules)

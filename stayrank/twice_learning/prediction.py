@@ -31,7 +31,7 @@ def _locate(question: Question, cells: pd.DataFrame) -> tuple[Question, str | No
     headers = {header_key(name): name for name in cells} | {name: name for name in cells}
     for name in filter(None, (question.column, question.name)):
         if found := headers.get(name) or headers.get(header_key(name)):
-            if question.option and name == question.name:
+            if question.separator and name == question.name:
                 return Question(name, "nominal", (NO, YES)), found
             return question, found
     return question, None

@@ -65,7 +65,7 @@ def _phrase(question: Question, tests: dict[str, tuple[float, ...]]) -> str:
         return " AND ".join(f"{name} {sign} {word(tests[r][0])}" for r, sign in signs if r in tests)
     top = len(question.answers) - 1
     low, high = tests.get(">", (-1,))[0] + 1, tests.get("<=", (top,))[0]
-    if low == high:
+    if low == high and not (question.is_pooled and low in (0, top)):
         return f"{name} = {word(low)}"
     bounds = [f"{name} ≥ {word(low)}"] if low > 0 else []
     return " AND ".join(bounds + ([f"{name} ≤ {word(high)}"] if high < top else []))
@@ -85,6 +85,11 @@ class RuleSet:
             tests.setdefault(question, {})[relation] = values
         return [_phrase(self.questions[question], tests[question]) for question in tests]
 
+    def scales(self, clause: Clause) -> list[str]:
+        """Return the scale of each ordered question that a clause cuts, lowest answer first."""
+        asked = (self.questions[n] for n in dict.fromkeys(c.question for c in clause.conditions))
+        return [f"{q.name}: {' < '.join(q.answers)}" for q in asked if q.kind == "ordered"]
+
     def text(self, clause: Clause) -> str:
         # A class such as `Casual birder -- enjoys …` goes by its name, without the description.
         heads = [re.split(r" --? | [–—] |: ", c)[0] if len(c) > 60 else c for c in self.classes]
@@ -99,7 +104,9 @@ class RuleSet:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "RuleSet":
         questions = [
-            Question(**q | {"answers": tuple(q["answers"]), "missing": tuple(q["missing"])})
+            Question(
+                **q | {name: tuple(q.get(name, ())) for name in ("answers", "missing", "whole")}
+            )
             for q in stored["questions"]
         ]
         clauses = [

@@ -30,7 +30,7 @@ def uniform(cases: Cases, inputs: np.ndarray, count: int, rng: np.random.Generat
 
 def marginal(cases: Cases, inputs: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Take every answer from a different real respondent."""
-    donors = rng.integers(len(cases), size=(count, len(cases.sizes)))
+    donors = rng.choice(len(cases), (count, len(cases.sizes)), p=cases.weights / len(cases))
     return np.take_along_axis(cases.codes, donors, axis=0)
 
 
@@ -47,7 +47,8 @@ def neighbours(
     distances = (points**2).sum(axis=0) - 2 * points.T @ points
     k = min(NEIGHBOURS, len(pool) - 1)
     near = np.argpartition(distances, k, axis=1)[:, : k + 1]
-    own = np.arange(count) % len(pool)
+    ends = cases.weights[pool].cumsum()  # each respondent is copied in proportion to their weight
+    own = np.searchsorted(ends, (np.arange(count) + 0.5) * ends[-1] / count)
     partner = near[own, rng.integers(k + 1, size=count)]
     luck = rng.random((count, len(cases.sizes)))
     donors = pool[np.where(luck < NEAR_SHARE, partner[:, None], own[:, None])]

@@ -1,7 +1,7 @@
-"""Choosing and adjusting a few rules so that the list agrees with the ensemble.
+"""Choosing and adjusting a few rules so that the list agrees with the teacher.
 
-A list is scored by the probability that the ensemble gives to its answers, summed over the real
-and virtual rows, less a charge for each rule and condition. A disagreement where the ensemble is
+A list is scored by the probability that the teacher gives to its answers, summed over the real
+and virtual rows, less a charge for each rule and condition. A disagreement where the teacher is
 unsure therefore costs little, and earns no rule.
 """
 
@@ -12,12 +12,14 @@ import numpy as np
 from stayrank.twice_learning.cases import Cases
 from stayrank.twice_learning.rules import Clause, Condition, tightest
 
-CONDITION_CHARGE = 0.0005  # as a share of the rows; a rule itself is charged as one condition
-MAX_CONDITIONS = 4
+CONDITION_CHARGE = 0.0005  # of all the weight, with two classes; a rule counts as one condition
+MAX_CONDITIONS = 4  # or as many as a plain rule has
 MAX_ANSWERS = 3  # in one condition on a nominal question
 MAX_CANDIDATES = 600
 MIN_RESPONDENTS = 2
+SAMPLED_ROWS = 400
 TRIALS = 4
+SHORT_LIST = 12  # a longer one is searched with one default and fewer trials
 TINY = 1e-3
 
 
@@ -27,14 +29,31 @@ def _size(conditions: tuple[Condition, ...]) -> float:
 
 
 class RuleListSearch:
-    """A search over ordered lists. The real respondents come first, and have `labels`."""
+    """A search over ordered lists.
+
+    Args:
+        cases: The `real` respondents, who have `labels`, and then the virtual ones.
+        beliefs: (rows, classes). The teacher's weighted probabilities.
+        rules: Candidates to insert.
+        plain: The real respondents' C4.5 rules, from which one search starts.
+    """
 
     def __init__(
-        self, cases: Cases, beliefs: np.ndarray, labels: np.ndarray, rules: Iterable[Clause]
+        self,
+        cases: Cases,
+        beliefs: np.ndarray,
+        real: Cases,
+        labels: np.ndarray,
+        rules: Iterable[Clause],
+        plain: list[Clause],
     ) -> None:
-        self.cases, self.beliefs, self.labels = cases, beliefs, labels
-        self.charge = CONDITION_CHARGE * len(cases)
-        self.rows = np.arange(len(cases))
+        self.cases, self.beliefs, self.labels, self.plain = cases, beliefs, labels, plain
+        self.charge = CONDITION_CHARGE * beliefs.sum() * np.sqrt(2 / beliefs.shape[1])
+        self.longest = max(MAX_CONDITIONS, *(len(rule.conditions) for rule in plain))
+        self.rows, self.weights = np.arange(len(cases)), real.weights
+        owner, bins = cases.owners, np.arange(len(cases.owners))
+        self.cuts = np.flatnonzero(cases.is_ordered[owner] & (bins < cases.starts[owner + 1] - 2))
+        self.nominal = np.flatnonzero(~cases.is_ordered[owner])
         self._covers: dict[tuple[Condition, ...], np.ndarray] = {}
         shortened = dict.fromkeys(self._shorten(rule) for rule in rules)
         ranked = sorted(shortened, key=lambda rule: -self._lift(rule))
@@ -53,13 +72,13 @@ class RuleListSearch:
         return float((belief @ cover - belief.mean() * cover.sum()) / np.sqrt(cover.sum() + 1))
 
     def _shorten(self, rule: Clause) -> Clause:
-        while len(tests := rule.conditions) > MAX_CONDITIONS:
+        while len(tests := rule.conditions) > self.longest:
             shorter = [Clause(tests[:i] + tests[i + 1 :], rule.outcome) for i in range(len(tests))]
             rule = max(shorter, key=self._lift)
         return rule
 
     def _apply(self, rules: list[Clause]) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's first rule, and the ensemble's belief in that rule's class."""
+        """Each row's first rule, and the teacher's belief in that rule's class."""
         first = np.full(len(self.rows), len(rules) - 1)
         for place in range(len(rules) - 2, -1, -1):
             np.putmask(first, self._cover(rules[place].conditions), place)
@@ -71,22 +90,26 @@ class RuleListSearch:
 
     def _best_condition(self, rows: np.ndarray, gains: np.ndarray) -> list[Condition]:
         """The best threshold, and the best set of nominal answers, by the gain of the rows kept."""
+        if (step := len(rows) // SAMPLED_ROWS) > 1:  # the many rows that lose are only sampled
+            losing = gains[rows] < 0
+            rows = np.concatenate([rows[~losing], rows[losing][::step]])
+        gains = np.where(gains[rows] < 0, max(step, 1), 1) * gains[rows]
         cases, bins = self.cases, self.cases.bins[rows]
         owner, first, last = cases.owners, cases.starts[:-1], cases.starts[1:] - 1
-        sums = np.bincount(bins.ravel(), gains[rows].repeat(bins.shape[1]), len(owner))
+        sums = np.bincount(bins.ravel(), gains.repeat(bins.shape[1]), len(owner))
         sums[last] = 0
         totals = np.add.reduceat(sums, first)
-        below = sums.cumsum() - (totals.cumsum() - totals)[owner]
-        cuts = np.flatnonzero(cases.is_ordered[owner] & (np.arange(len(owner)) < last[owner] - 1))
         found = []
-        if len(cuts):
-            sides = np.array([below[cuts], totals[owner[cuts]] - below[cuts]])
+        if len(cuts := self.cuts):
+            below = sums.cumsum()[cuts] - (totals.cumsum() - totals)[owner[cuts]]
+            sides = np.array([below, totals[owner[cuts]] - below])
             side, place = divmod(int(sides.argmax()), len(cuts))
             question = int(owner[cuts[place]])
-            equal = cuts[(owner[cuts] == question) & (sides[side] >= sides.max() - 1e-9)]
+            equal = cuts[sides[side] >= sides[side, place] - 1e-9]
+            equal = equal[owner[equal] == question]
             code = int(equal[(len(equal) - 1) // 2] - first[question])
             found.append(Condition(question, ">" if side else "<=", (code,)))
-        useful = np.flatnonzero(~cases.is_ordered[owner] & (sums > TINY))
+        useful = self.nominal[sums[self.nominal] > TINY]
         if len(useful):
             useful = useful[np.lexsort((-sums[useful], owner[useful]))]
             rank = np.arange(len(useful)) - np.searchsorted(owner[useful], owner[useful])
@@ -111,7 +134,7 @@ class RuleListSearch:
         while True:
             bases = [tests[:i] + tests[i + 1 :] for i in range(len(tests))]
             options = [base for base in bases if base]
-            for base in bases + [tests] * (len(tests) < MAX_CONDITIONS):
+            for base in bases + [tests] * (len(tests) < self.longest):
                 rows = np.flatnonzero(self._cover(base) & matters)
                 options += [tightest((*base, new)) for new in self._best_condition(rows, gains)]
             best = max(options, key=worth, default=tests)
@@ -131,28 +154,37 @@ class RuleListSearch:
             change = np.where(change < 0, change / 2, change)
             gains[outcomes == outcome] = self.matrix[outcomes == outcome] @ (change * later)
         trials = []
-        for candidate in np.argsort(-gains.max(axis=1), kind="stable")[:TRIALS]:
+        for candidate in np.argsort(-gains.max(axis=1), kind="stable")[
+            : TRIALS if len(rules) <= SHORT_LIST else 2
+        ]:
             place = len(rules) - 1 - int(gains[candidate, ::-1].argmax())
             longer = [*rules[:place], self.candidates[candidate], *rules[place:]]
             trials.append(self._adjust(longer, place))
         return max(trials, key=self.score)
 
-    def _trim(self, rules: list[Clause]) -> list[Clause]:
-        """Remove rules that do not earn their charge."""
+    def _trim(self, rules: list[Clause], max_rules: int) -> list[Clause]:
+        """Remove rules that do not earn their charge, and the weakest of too many."""
         while len(rules) > 1:
-            best = max((rules[:i] + rules[i + 1 :] for i in range(len(rules) - 1)), key=self.score)
-            if self.score(best) < self.score(rules):
+            met = np.array([self._cover(rule.conditions) for rule in rules]).T.copy()
+            first, outcomes = met.argmax(axis=1), np.array([rule.outcome for rule in rules])
+            met[self.rows, first] = False
+            own, instead = self.beliefs[self.rows, outcomes[[first, met.argmax(axis=1)]]]
+            charges = [self.charge * (_size(rule.conditions) + 1) for rule in rules]
+            worth = (np.bincount(first, own - instead, len(rules)) - charges)[:-1]
+            if worth.min() > 0 and len(rules) <= max_rules + 1:
                 break
-            rules = best
+            rules = [rule for place, rule in enumerate(rules) if place != worth.argmin()]
         return rules
 
     def _grounded(self, rules: list[Clause]) -> list[Clause]:
         """Remove rules that decide too few real respondents, or that those respondents outvote."""
         while len(rules) > 1:
             counts = np.zeros((len(rules), self.beliefs.shape[1]))
-            np.add.at(counts, (self._apply(rules)[0][: len(self.labels)], self.labels), 1)
+            first = self._apply(rules)[0][: len(self.labels)]
+            np.add.at(counts, (first, self.labels), self.weights)
+            lacking = MIN_RESPONDENTS - np.bincount(first, minlength=len(rules))
             own = counts[np.arange(len(rules)), [rule.outcome for rule in rules]]
-            doubt = np.maximum(MIN_RESPONDENTS - counts.sum(axis=1), counts.max(axis=1) - own)[:-1]
+            doubt = np.maximum(lacking, counts.max(axis=1) - own)[:-1]
             if doubt.max() <= 0:
                 break
             rules = [rule for place, rule in enumerate(rules) if place != doubt.argmax()]
@@ -168,24 +200,34 @@ class RuleListSearch:
         excess = self.matrix[own] @ np.where(left, belief - belief[left].mean(), 0)
         return [*rules[:-1], self.candidates[own[excess.argmax()]], rules[-1]]
 
-    def _search(self, default: int, max_rules: int) -> list[Clause]:
-        rules = [Clause((), default)]
-        for _ in range(2 * max_rules if self.candidates else 0):
-            if len(rules) > max_rules:
-                break
-            longer = self._extend(rules)
+    def _refine(self, rules: list[Clause], max_rules: int) -> list[Clause]:
+        for place in range(len(rules) - 1):
+            rules = self._adjust(rules, place)
+        self._covers.clear()
+        return self._trim(rules, max_rules)
+
+    def _search(self, rules: list[Clause], max_rules: int) -> list[Clause]:
+        """Grow a list by a third at a time, refining all of it in between, while it gains."""
+        rules = self._refine(rules, max_rules)
+        while self.candidates:
+            longer = rules
+            for _ in range(1 + len(rules) // 3):
+                extended = self._extend(longer)
+                if self.score(extended) <= self.score(longer) + TINY:
+                    break
+                longer = extended
+            longer = self._refine(longer, max_rules)
             if self.score(longer) <= self.score(rules) + TINY:
                 break
-            for place in range(len(longer) - 1):
-                longer = self._adjust(longer, place)
-            rules = self._trim(longer)
-            self._covers.clear()
+            rules = longer
         return self._grounded(rules)
 
     def select(self, max_rules: int) -> list[Clause]:
-        """At most `max_rules` rules, then the default: one of the two commonest classes."""
-        defaults = np.argsort(-self.beliefs.sum(axis=0))[:2].tolist()
-        rules = max((self._search(default, max_rules) for default in defaults), key=self.score)
+        """Return at most `max_rules` rules, then the default."""
+        common = np.argsort(-self.beliefs.sum(axis=0))[: 1 if max_rules > SHORT_LIST else 2]
+        starts = [[Clause((), default)] for default in common.tolist()]
+        starts += [self.plain] if len(self.plain) <= max_rules + 1 else []
+        rules = max((self._search(start, max_rules) for start in starts), key=self.score)
         return (
             self._grounded(self._describe_default(rules)) if 1 < len(rules) <= max_rules else rules
         )

@@ -95,4 +95,4 @@ def score_splits(
 def gain_ratios(cases: Cases, labels: np.ndarray) -> np.ndarray:
     """Return each question's gain ratio, (H(class) − H(class | answer)) / H(answer)."""
     rows = np.arange(len(cases))
-    return score_splits(cases, rows, labels, np.ones(len(rows)), labels.max() + 1, 2).ratio
+    return score_splits(cases, rows, labels, cases.weights, labels.max() + 1, 2).ratio

@@ -52,7 +52,7 @@ class TreeLearner:
     confidence: float = 0.25
 
     def learn(self, prune: bool = True) -> Node:
-        rows, weights = np.arange(len(self.cases)), np.ones(len(self.cases))
+        rows, weights = np.arange(len(self.cases)), self.cases.weights
         tree = self._grow(rows, weights, 0)[0]
         return self._prune(tree, rows, weights, True)[0] if prune else tree
 

@@ -86,7 +86,7 @@ def test_ids_timestamps_free_text_and_empty_columns_are_set_aside_and_named(save
     assert list(frame) == ["party"]
     for line in ("ids: serial, token", "timestamps: when", "free text: comment", "empty: blank"):
         assert f"Set aside as {line}." in notes
-    assert "the same for all who answer: year" in notes
+    assert "the same for all, or for all but a few: year" in notes
 
 
 @pytest.mark.parametrize("separator", [";", ",", ", ", "|"])
@@ -158,7 +158,7 @@ def test_the_targets_fellow_options_are_set_aside(saved):
         ("motiv", "such as: motive.*no column 'motiv'"),
         ("same", "one class"),
         ("blank", "blank is empty"),
-        ("serial", "60 classes"),
+        ("serial", "60 different answers"),
     ],
 )
 def test_a_bad_target_is_named(saved, target, message):
@@ -209,7 +209,7 @@ def test_arff_with_quotes_comments_blanks_and_sparse_rows(tmp_path):
         "% notes\n@RELATION r\n@attribute 'the party' {solo, 'two, or more', 3}\n"
         "@ATTRIBUTE nights\tinteger [0,9]\n@attribute motive{rest,culture}\n@data\n"
         + "'two, or more',2,rest\n3 , ?,culture\n{1 4}\n{0 'two, or more', 2 culture}\n"
-        * 2
+        * 3
     )
     survey, frame, _ = read(tmp_path / "survey.arff")
     assert list(frame["the party"][:4]) == ["two, or more", "3", "solo", "two, or more"]

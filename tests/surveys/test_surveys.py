@@ -119,14 +119,14 @@ def test_the_flow_repairs_a_broken_run_and_forgets_a_removed_source(tmp_path, pr
 
 def test_the_command_needs_no_settings_and_its_model_predicts_unseen_answers(tmp_path):
     party = ["$solo_{$", "[b]family"] * 20
-    motive = ["culture", "rest"] * 17 + ["rest", "culture", "rest", "culture", "work", "work"]
+    motive = ["culture", "rest"] * 17 + ["rest", "culture", "rest", "work", "work", "work"]
     pd.DataFrame({"party": party, "why": motive}).to_csv(tmp_path / "a.csv", index=False)
-    options = ["--folds", 3, "--save", "model.json", "--charts", "charts", "--format", "json"]
+    options = ["--folds", 4, "--save", "model.json", "--charts", "charts", "--format", "json"]
     done = stayrank("survey", "a.csv", "--target", "why", *options, cwd=tmp_path)
     result = json.loads(done.stdout)
     assert any("IF party = $solo_{$ THEN culture" in row["rule"] for row in result["rules"])
-    assert len(result["errors"]) == 6
-    assert "Only 2 of the respondents answer 'work'" in done.stderr
+    assert result["errors"][-1]["method"] == "delivered rules"
+    assert "Only 3 of the respondents answer 'work'" in done.stderr
     assert (tmp_path / "charts" / "rules.png").read_bytes().startswith(b"\x89PNG")
     (tmp_path / "new.csv").write_text("party\n[b]family\nschool trip\n")
     done = stayrank("motive", "new.csv", "--model", "model.json", "--format", "json", cwd=tmp_path)

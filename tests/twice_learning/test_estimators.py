@@ -21,6 +21,7 @@ from stayrank.twice_learning.evaluation import (
     PLAIN,
     TWICE,
     Evaluation,
+    choice_cost,
     evaluate,
     naive_bayes,
 )
@@ -116,7 +117,7 @@ def test_folds_are_stratified_and_hold_each_row_out_once():
 def evaluation(*means):
     noise = np.random.default_rng(0).normal(0, 0.02, (10, 6))
     errors = pd.DataFrame(noise - noise.mean(axis=0) + means, columns=METHODS)
-    return Evaluation(errors, pd.DataFrame(), np.ones(10), 10)
+    return Evaluation(errors, pd.DataFrame({PLAIN: [5], TWICE: [6]}), np.ones(10), 10, 0.01)
 
 
 def test_the_t_test_is_widened_for_overlapping_folds():
@@ -130,17 +131,56 @@ def test_the_t_test_is_widened_for_overlapping_folds():
 @pytest.mark.parametrize(
     ("means", "method", "words"),
     [
-        ((0.4, 0.2, 0.3, 0.2, 0.2, 0.2), TWICE, "ensemble beats plain"),
-        ((0.4, 0.2, 0.2, 0.2, 0.25, 0.2), PLAIN, "ensemble does not beat them"),
-        ((0.4, 0.2, 0.2, 0.2, 0.15, 0.3), PLAIN, "clearly beat the rules learned from it"),
+        ((0.4, 0.2, 0.3, 0.2, 0.2, 0.2), TWICE, "wrong about 21.0% of new respondents"),
+        ((0.4, 0.2, 0.2, 0.2, 0.25, 0.19), TWICE, "wrong about 20.0%"),
+        ((0.4, 0.2, 0.2, 0.2, 0.15, 0.21), PLAIN, "wrong about 21.0%"),
         ((0.3, 0.35, 0.3, 0.35, 0.35, 0.35), PLAIN, "Nothing beats the majority class ("),
         ((0.3, 0.299, 0.3, 0.35, 0.35, 0.35), PLAIN, "majority class by more than chance"),
     ],
 )
-def test_the_verdict_follows_the_applicability_condition(means, method, words):
+def test_the_verdict_delivers_the_rules_that_err_less(means, method, words):
     chosen, notes = verdict(evaluation(*means))
     assert chosen == method
     assert words in notes[0]
+
+
+def test_choosing_between_equal_methods_costs_about_what_the_winner_gained_by_luck():
+    rng, weights = np.random.default_rng(0), np.ones(100)
+    draws = [(rng.random((100, 2)) < 0.3).astype(float) for _ in range(40)]
+    truth = np.mean(draws)
+    lowest = np.array([losses.mean(axis=0).min() for losses in draws])
+    allowed = lowest + [choice_cost(losses, weights) for losses in draws]
+    assert truth - lowest.mean() > 0.02
+    assert allowed.mean() == pytest.approx(truth, abs=0.012)
+    assert choice_cost(np.column_stack([np.zeros(100), np.ones(100)]), weights) == 0
+
+
+def test_the_budget_of_rules_grows_with_the_classes():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice(list("abcd"), (900, 3)), columns=["party", "season", "noise"])
+    y = X["party"] + X["season"]
+    model = clone(QUICK).fit(X[:400], y[:400])
+    assert 15 <= len(model.rules_) <= 18
+    assert model.score(X[400:], y[400:]) == 1
+
+
+@both
+def test_weights_decide_between_respondents_who_disagree(learner):
+    X = pd.DataFrame({"party": ["solo"] * 60 + ["family"] * 60})
+    y = np.array(["rest"] * 40 + ["art"] * 20 + ["art"] * 40 + ["rest"] * 20)
+    weights = np.tile(np.repeat([1.0, 8.0], [40, 20]), 2)
+    assert list(clone(learner).fit(X, y).predict(X[59:61])) == ["rest", "art"]
+    model = clone(learner).fit(X, y, 100 * weights)
+    assert list(model.predict(X[59:61])) == ["art", "rest"]
+    assert model.rules_[0].accuracy == pytest.approx(0.8)
+    with pytest.raises(ValueError, match="sample_weight above zero"):
+        clone(learner).fit(X, y, weights - 1)
+
+
+def test_errors_are_weighted():
+    X, labels = pd.DataFrame({"same": np.ones(40)}), np.arange(40) % 2
+    result = evaluate(X, labels, QUICK, folds=2, weights=1 + 3.0 * labels)
+    assert [result.error(method) for method in METHODS] == pytest.approx([0.2] * 6)
 
 
 def test_nothing_is_found_in_shuffled_labels():
