@@ -5,9 +5,9 @@ from stayrank.lake import Lake
 from stayrank.outcome import Outcome
 from stayrank.schemas import patterns as schema
 from stayrank.schemas.sources import REJECTS
-from stayrank.tasks.sources import accept_reading
+from stayrank.tasks.sources import SourceRows, accept_reading
 from stayrank.tasks.stage import stage
-from stayrank.tasks.stage_data import Files, Folder, Part
+from stayrank.tasks.stage_data import Folder, Part
 
 LOG, QUESTIONNAIRE = "context_log", "context_questionnaire"
 TABLES = (
@@ -27,7 +27,7 @@ TABLES = (
 
 @stage(
     "mine patterns",
-    reads=[Files(f"sources.{LOG}.path"), Files(f"sources.{QUESTIONNAIRE}.path")],
+    reads=[SourceRows(f"sources.{LOG}.path"), SourceRows(f"sources.{QUESTIONNAIRE}.path")],
     writes=[*TABLES, Part(REJECTS, LOG), Part(REJECTS, QUESTIONNAIRE), Folder("pattern_charts")],
     settings=["patterns"],
     needs_any=[f"sources.{LOG}"],

@@ -68,11 +68,12 @@ def verdict(result: Evaluation) -> tuple[str, list[str]]:
         return is_lower and result.p_value(method, other) < SIGNIFICANCE
 
     method = result.chosen
+    expected = result.error(method) + result.choice_cost
     kind, other = ("twice-learned", PLAIN) if method == TWICE else ("plain C4.5 rules", TWICE)
     chance = "" if clearly_beats(method, other) else ", though the gap could be chance"
     notes = [
-        f"Expect the rules to be wrong about {result.error(method) + result.choice_cost:.1%} of new "
-        "respondents, allowing for the choice between two kinds of rules.",
+        f"Expect the rules to be wrong about {expected:.1%} of new respondents, allowing for "
+        "the choice between two kinds of rules.",
         f"The rules are {kind}, which did no worse than {other} ({versus(method, other)}){chance}.",
     ]
     best = min(METHODS[1:], key=result.error)
