@@ -11,6 +11,7 @@ from stayrank.config.operations import CheckSettings, OperationSettings, Schedul
 from stayrank.config.patterns import PatternSettings
 from stayrank.config.ranking import RankingSettings
 from stayrank.config.reviews import ReviewSettings
+from stayrank.config.searches import SearchSettings
 from stayrank.config.section import Location, Section, Source
 from stayrank.config.sources import MarketSettings, Sources
 from stayrank.config.surveys import SurveySettings
@@ -29,6 +30,7 @@ class Settings(Section):
     sources: Sources = Sources()
     markets: MarketSettings = MarketSettings()
     demand: DemandSettings = DemandSettings()
+    searches: SearchSettings = SearchSettings()
     ranking: RankingSettings = RankingSettings()
     reviews: ReviewSettings = ReviewSettings()
     location: LocationSettings = LocationSettings()

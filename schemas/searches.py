@@ -1,0 +1,87 @@
+"""The search log, and what is learned from it."""
+
+from dataclasses import replace
+
+from stayrank.schemas.common import AS_OF, CITY, HOTEL_ID, MODEL_ID, MONEY
+from stayrank.schemas.table import Column, Kind, Table
+
+
+def _stated(name: str, kind: Kind, about: str, least: float | None = None, most: float | None = None) -> Column:
+    return Column(name, kind, about, nullable=True, lenient=True, minimum=least, maximum=most)
+
+
+SEARCHES = Table(
+    "searches",
+    "One row for each hotel shown in each search, with the further columns named in `attributes`.",
+    (
+        Column("search_id", "id", "Rows that share one are one search."),
+        Column("searched_at", "time", "When the search was made."),
+        CITY,
+        HOTEL_ID,
+        Column("position", "integer", "Its place in the list, from 1.", minimum=1),
+        Column("price", "number", "Price shown.", MONEY),
+        Column("clicked", "flag", "A booking counts as a click too.", nullable=True),
+        Column("booked", "flag", "A file needs this, `clicked`, or both.", nullable=True),
+        _stated("check_in", "date", "First night. Or give `lead_days`."),
+        _stated("lead_days", "integer", "Days from the search to check-in.", 0, 1_000),
+        _stated("check_out", "date", "Departure. Or give `nights`."),
+        _stated("nights", "integer", "Length of the stay.", 1, 730),
+        _stated("adults", "integer", "Adults in the party.", 0, 1_000),
+        _stated("children", "integer", "Children in the party.", 0, 1_000),
+        _stated("rooms", "integer", "Rooms asked for.", 1, 1_000),
+        _stated("purpose", "label", "The trip's purpose, such as business."),
+        _stated("stars", "number", "Hotel class. 0 means unknown.", 0, 7),
+        _stated("review_rating", "number", "Guests' score as shown. 0 means unknown.", 0, 100),
+        replace(_stated("usual_price", "number", "What the hotel usually costs."), unit=MONEY),
+        Column("random_order", "flag", "The list was shuffled.", nullable=True),
+        _stated("variant", "label", "The arm of an experiment."),
+        _stated("currency", "label", "Of the prices."),
+    ),
+    order=("searched_at", "search_id", "position"),
+    open=True,
+)
+
+SEARCH_HOTELS = Table(
+    "search_hotels",
+    "Every hotel that a choice model knows, whether or not its city is published.",
+    (
+        MODEL_ID,
+        CITY,
+        HOTEL_ID,
+        Column("appeal", "number", "What its clicks show beyond its terms, shrunk.", "utility"),
+        Column("quality_error", "number", "Standard error at its recent price.", "utility"),
+        Column("recent_price", "number", "Shown lately, on a date of ordinary demand.", MONEY),
+        Column("price_level", "number", "Its city's mean log price, less what terms explain."),
+        Column("last_shown", "date", "The day of the last search that showed it."),
+        Column("shown", "integer", "Its showings in the searches that the model learned from."),
+        Column("mean_position", "number", "In those not in random order.", nullable=True),
+        Column("clicks", "integer", "In those searches."),
+        Column("bookings", "integer", "In those searches."),
+        Column("currency", "label", "Of its prices.", nullable=True),
+        Column("characteristics", "text", "Its latest characteristics, as a JSON object."),
+    ),
+    key=("model_id", "city", "hotel_id"),
+    partition=("model_id",),
+)
+
+SEARCH_DAYS = Table(
+    "search_days",
+    "The searches with a click that a choice model learned from. A city with fewer than "
+    "`searches.min_searches` in all is too thin to publish.",
+    (
+        MODEL_ID,
+        CITY,
+        Column("date", "date", "The day on which they were made."),
+        Column("searches", "integer", "How many.", minimum=1),
+    ),
+    key=("model_id", "city", "date"),
+    partition=("model_id",),
+)
+
+SEARCH_NIGHTS = Table(
+    "search_nights",
+    "The choice model that serves each as-of date.",
+    (AS_OF, MODEL_ID),
+    key=("as_of",),
+    partition=("as_of",),
+)

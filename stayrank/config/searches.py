@@ -1,0 +1,14 @@
+"""Settings of the choice model that learns from searches."""
+
+from pydantic import Field
+
+from stayrank.config.section import Section
+
+
+class SearchSettings(Section):
+    min_searches: int = Field(
+        20, ge=1, description="Searches with a click that a city needs to be ranked from them."
+    )
+    half_life_days: float = Field(
+        180, ge=1, description="Age at which a search counts half toward a hotel's own appeal."
+    )

@@ -1,0 +1,166 @@
+"""A fitted choice model, as data."""
+
+from dataclasses import asdict, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from stayrank.demand.model import DemandModel
+from stayrank.demand.tastes import Tastes, Trip
+from stayrank.demand.terms import Term, known_values, matrix
+from stayrank.searches.trips import trip_traits
+
+PREMIUM = "price_premium"
+MAX_PREMIUM = 1.5
+LEAST_SENSITIVITY = 0.5  # no traveller minds price less than this share of what the mean one does
+_LEAST_NET = 0.1  # of the price weight, what counts even where price is all that shows quality
+
+
+class Segment(Term, frozen=True):
+    """A term held between two ends. With a `bend`, it is the change of slope from there up."""
+
+    low: float = -np.inf
+    high: float = np.inf
+    bend: bool = False
+
+    model_config = {"ser_json_inf_nan": "constants"}  # noqa: RUF012
+
+    @property
+    def name(self) -> str:
+        start = np.exp(self.low) if self.form == "log" else self.low
+        return super().name + (f" above {start:.3g}" if self.bend else "")
+
+    @property
+    def is_valued(self) -> bool:
+        """Whether it counts toward value. Travellers see that a score is missing, and mind it."""
+        return True
+
+    def values(self, hotels: pd.DataFrame) -> np.ndarray:
+        return super().values(hotels).clip(self.low, self.high)
+
+
+class Attention(BaseModel, frozen=True):
+    """Log attention at position r is Σ weights·log(max(r / knot, 1)).
+
+    Attributes:
+        basis: `random order`, `own moves`, or `assumed`.
+    """
+
+    basis: str
+    verdict: str
+    knots: list[float]
+    weights: list[float]
+    covariance: list[list[float]]
+
+    def columns(self, positions: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(np.asarray(positions, float)[:, None] / self.knots, 1))
+
+    def __call__(self, positions: np.ndarray) -> np.ndarray:
+        return self.columns(positions) @ self.weights
+
+    def error(self, positions: np.ndarray) -> np.ndarray:
+        """Give the standard error of log attention."""
+        columns = self.columns(positions)
+        return np.sqrt((columns @ np.array(self.covariance) * columns).sum(axis=1))
+
+
+class TripTaste(BaseModel, frozen=True):
+    """How tastes move for each unit of a trait above its `mean`: price first, then each term."""
+
+    trait: str
+    mean: float
+    differences: list[float]
+    errors: list[float]
+
+
+class Premiums(NamedTuple):
+    values: np.ndarray
+    is_guess: np.ndarray  # made from the price on offer
+
+
+class ChoiceModel(DemandModel, frozen=True):
+    """Hotel j draws the clicks and bookings of a search in proportion to exp(u_j + attention).
+
+    Its utility u_j is the `DemandModel`'s. The last term is the hotel's price premium: how far its
+    usual log price lies above what its city and its characteristics predict. That is a sign of
+    quality which no column shows, so holding it fixed leaves price its own effect.
+
+    Attributes:
+        price_weights: What each term adds to the usual log price.
+        markup: A usual price over a price on offer, typically.
+        appeal_spread: Standard deviation of hotels' own appeal.
+        star: A star's worth as a share of the price, with its 90% interval.
+    """
+
+    terms: list[Segment]  # type: ignore[assignment]
+    attention: Attention
+    trips: list[TripTaste]
+    price_weights: list[float]
+    markup: float
+    appeal_spread: float
+    n_searches: int
+    star: tuple[float, float, float] | None = None
+
+    def trip_differences(self, trips: pd.DataFrame | dict[str, object]) -> tuple[np.ndarray, ...]:
+        """Give each trip's departure from the mean tastes, and its variance: (trips, 1 + terms)."""
+        traits, shape = trip_traits(trips), (len(self.trips), len(self.terms) + 1)
+        above = np.zeros((max(map(len, traits.values())), len(self.trips)))
+        for n, taste in enumerate(self.trips):
+            above[:, n] = np.nan_to_num(traits[taste.trait] - taste.mean)
+        differences = np.reshape([taste.differences for taste in self.trips], shape)
+        return above @ differences, above**2 @ np.reshape([t.errors for t in self.trips], shape) ** 2
+
+    def tastes(
+        self, purpose: str | None = None, income: float | None = None, trip: Trip | None = None
+    ) -> Tastes:
+        """Average the tastes of travellers with that purpose, income, stay and party."""
+        tastes = super().tastes(purpose, income)
+        if trip is None and purpose is None:
+            return tastes
+        (moved,), (variance,) = self.trip_differences(asdict(trip or Trip()))
+        own = super().tastes(purpose).price_coefficient
+        slope = min(own + moved[0], LEAST_SENSITIVITY * self.price_coefficient)
+        by_income = super().tastes(None, income).price_coefficient / self.price_coefficient
+        return replace(
+            tastes,
+            price_coefficient=float(slope * by_income),
+            weights=(tastes.weights + moved[1:]).tolist(),
+            covariance=(tastes.covariance + np.diag(variance)).tolist(),
+        )
+
+    def dearness(self, hotels: pd.DataFrame, prices: np.ndarray) -> np.ndarray:
+        """Take from log prices what the hotels' characteristics explain."""
+        return np.log(prices) - matrix(self.terms[:-1], hotels) @ self.price_weights
+
+    def premiums(
+        self,
+        hotels: pd.DataFrame,
+        prices: np.ndarray,
+        usual: np.ndarray,
+        level: np.ndarray,
+        search: pd.Series,
+    ) -> Premiums:
+        """Find price premiums: from the usual prices given, else as stored, else from the prices.
+
+        Args:
+            level: Each row's city's `price_level`. Where it is NaN, its search's mean serves.
+        """
+        stored = known_values(hotels, PREMIUM).to_numpy(float)
+        is_guess = np.isnan(usual) & np.isnan(stored)
+        dearness = self.dearness(hotels, np.where(np.isnan(usual), prices * self.markup, usual))
+        if np.isnan(level).any():
+            # Prices on offer set the level only in a search that states no usual price at all.
+            stated = pd.Series(dearness, search.index).mask(np.isnan(usual)).groupby(search)
+            of_all = pd.Series(dearness, search.index).groupby(search).transform("mean")
+            level = np.where(np.isnan(level), stated.transform("mean").fillna(of_all), level)
+        found = np.where(np.isnan(usual) & ~is_guess, stored, dearness - level)
+        return Premiums(found.clip(-MAX_PREMIUM, MAX_PREMIUM), is_guess)
+
+    def premium_trust(self, slope: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Tell how far an unknown hotel's price on offer may stand for its usual price.
+
+        It is less than fully where a higher price would otherwise cease to count against it.
+        """
+        return np.minimum(1, (1 - _LEAST_NET) * -slope / np.maximum(weight, 1e-9))
