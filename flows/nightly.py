@@ -46,7 +46,7 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
         run.submit(date_hotel_changes, seen_on=as_of)
         if not run.succeeded([prepare_history(run, as_of)]):
             return []
-        if not (cities := cities_to_rank(settings, as_of)):
+        if not (cities := cities_to_rank(settings, as_of)) and not settings.sources.searches:
             raise InputError(
                 f"Nothing was booked in the {settings.markets.history_weeks} weeks before {as_of}.",
                 "Update the bookings file or choose another as-of date.",
@@ -55,10 +55,12 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
             log.info(f"Withdrawn, and left out: {', '.join(sorted(withdrawn))}.")
         cities = [city for city in cities if city not in withdrawn]
         weeks = [week_of(as_of + timedelta(weeks=n)) for n in range(settings.ranking.weeks)]
-        fit = rank_as_of(run, as_of, dict.fromkeys(cities, weeks), is_live=True)
-        if run.succeeded([fit]):
-            run.submit(describe_rankings, cities=cities, week=weeks[0])
-            run.submit(diagnose_model, as_of=as_of, model_id=run.wait(fit).key)
+        markets = dict.fromkeys(cities, weeks)
+        model_id = rank_as_of(run, as_of, markets, is_live=True, others=weeks)
+        ranked = [step.given["city"] for step in run.steps if "city" in step.given]
+        run.submit(describe_rankings, cities=ranked, week=weeks[0])
+        if model_id:
+            run.submit(diagnose_model, as_of=as_of, model_id=model_id)
         if days := settings.operations.retention_days:
             run.submit(prune_history, as_of=as_of, days=days)
         require_enough_data(run, is_live=True)

@@ -34,6 +34,7 @@ class CheckFacts(Facts, frozen=True):
 
 class ModelFacts(Facts, frozen=True):
     as_of: date
+    is_of_searches: bool = False
 
 
 class ForecastFacts(Facts, frozen=True):

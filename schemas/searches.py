@@ -6,9 +6,13 @@ from stayrank.schemas.common import AS_OF, CITY, HOTEL_ID, MODEL_ID, MONEY
 from stayrank.schemas.table import Column, Kind, Table
 
 
-def _stated(name: str, kind: Kind, about: str, least: float | None = None, most: float | None = None) -> Column:
+def _stated(
+    name: str, kind: Kind, about: str, least: float | None = None, most: float | None = None
+) -> Column:
     return Column(name, kind, about, nullable=True, lenient=True, minimum=least, maximum=most)
 
+
+_CURRENCY = _stated("currency", "id", "Of the prices, such as `EUR`.")
 
 SEARCHES = Table(
     "searches",
@@ -18,7 +22,7 @@ SEARCHES = Table(
         Column("searched_at", "time", "When the search was made."),
         CITY,
         HOTEL_ID,
-        Column("position", "integer", "Its place in the list, from 1.", minimum=1),
+        Column("position", "integer", "Its place in the list, from 1.", minimum=1, maximum=1_000),
         Column("price", "number", "Price shown.", MONEY),
         Column("clicked", "flag", "A booking counts as a click too.", nullable=True),
         Column("booked", "flag", "A file needs this, `clicked`, or both.", nullable=True),
@@ -35,10 +39,19 @@ SEARCHES = Table(
         replace(_stated("usual_price", "number", "What the hotel usually costs."), unit=MONEY),
         Column("random_order", "flag", "The list was shuffled.", nullable=True),
         _stated("variant", "label", "The arm of an experiment."),
-        _stated("currency", "label", "Of the prices."),
+        _CURRENCY,
     ),
     order=("searched_at", "search_id", "position"),
     open=True,
+    period="day",
+    dated_by=("searched_at",),
+)
+
+SHOWN_HOTELS = Table(
+    "shown_hotels",
+    "Each hotel that searches show, once for each currency in which they price it.",
+    (CITY, HOTEL_ID, _CURRENCY, Column("first_shown", "date", "The day of the first of them.")),
+    order=("city", "hotel_id"),
 )
 
 SEARCH_HOTELS = Table(
@@ -48,16 +61,18 @@ SEARCH_HOTELS = Table(
         MODEL_ID,
         CITY,
         HOTEL_ID,
+        Column("name", "text", "From the other sources, as is its position.", nullable=True),
+        Column("latitude", "number", "WGS 84.", "degrees", nullable=True),
+        Column("longitude", "number", "WGS 84.", "degrees", nullable=True),
         Column("appeal", "number", "What its clicks show beyond its terms, shrunk.", "utility"),
         Column("quality_error", "number", "Standard error at its recent price.", "utility"),
         Column("recent_price", "number", "Shown lately, on a date of ordinary demand.", MONEY),
-        Column("price_level", "number", "Its city's mean log price, less what terms explain."),
-        Column("last_shown", "date", "The day of the last search that showed it."),
+        Column("last_shown", "date", "The day of the last search that showed it.", nullable=True),
         Column("shown", "integer", "Its showings in the searches that the model learned from."),
         Column("mean_position", "number", "In those not in random order.", nullable=True),
         Column("clicks", "integer", "In those searches."),
         Column("bookings", "integer", "In those searches."),
-        Column("currency", "label", "Of its prices.", nullable=True),
+        _CURRENCY,
         Column("characteristics", "text", "Its latest characteristics, as a JSON object."),
     ),
     key=("model_id", "city", "hotel_id"),

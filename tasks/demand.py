@@ -28,7 +28,7 @@ from stayrank.tasks.stage_data import Part
     reads=KNOWN_TABLES,
     writes=[Part(table, "{key}") for table in MODEL_TABLES],
     keeps=[Part(NIGHTS, "{as_of}")],
-    settings=["markets", "demand"],
+    settings=["markets", "demand", "sources.searches"],
     repeats_notes=True,
 )
 def fit_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
@@ -37,6 +37,8 @@ def fit_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     The outcome's key is the model's id.
     """
     known = known_before(settings, as_of)
+    if known.markets.empty and settings.sources.searches:
+        return Outcome(status="skipped", notes=["The bookings cover no whole week yet."])
     panel = build_panel(known.history, settings.markets, known.markets)
     made = model_fingerprint(panel, settings)
     if lake.is_fresh(made, MODEL_TABLES, model_id := id_of(made)):

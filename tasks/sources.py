@@ -27,6 +27,7 @@ from stayrank.sources.files import list_files
 from stayrank.sources.increments import update_table
 from stayrank.sources.pieces import FOLDER
 from stayrank.sources.reading import layout_notes
+from stayrank.sources.searches import SEARCHES_SOURCE
 from stayrank.tasks.stage import Stage, stage
 from stayrank.tasks.stage_data import Files, Folder, Given, Part, setting_at
 
@@ -130,6 +131,7 @@ def dated_stage(dated: Dated) -> Stage:
 SOURCE_STAGES = {
     "hotels": source_stage("hotels", HOTELS, trade.read_hotels),
     "bookings": dated_stage(BOOKINGS_SOURCE),
+    "searches": dated_stage(SEARCHES_SOURCE),
     "rates": dated_stage(trade.RATES_SOURCE),
     "costs": source_stage("costs", COSTS, trade.read_costs),
     "market_sizes": source_stage("market_sizes", MARKET_SIZES, trade.read_market_sizes),

@@ -44,15 +44,22 @@ def whatif(
     """Change some hotels' prices or characteristics, and see who gains and loses bookings."""
     from stayrank.demand.analysis.whatif import market_of, select_hotels, what_if
     from stayrank.demand.panel import build_panel
+    from stayrank.errors import ModelError
     from stayrank.lake import Lake
     from stayrank.markets import join_history
     from stayrank.publishing.models import load_model
     from stayrank.publishing.published import published_ranking
+    from stayrank.schemas.runs import NIGHTS
 
     settings = load_settings(config)
     lake = Lake(settings.lake)
     ranking = published_ranking(lake, city, today=settings.schedule.today())
     city, as_of, model_id = ranking.iloc[0][["city", "as_of", "model_id"]]
+    if ranking["evidence"].iloc[0] == "searches":
+        if (night := lake.read(NIGHTS, as_of.date())).empty:
+            problem = "A what-if predicts room-nights, which searches alone do not show."
+            raise ModelError(problem, "Add [sources.bookings], or try prices with `stayrank score`.")
+        model_id = night["model_id"].item()
     model = load_model(lake, model_id)
     known = join_history(lake.read).known_before(as_of.date(), settings.markets.history_weeks)
     market = market_of(model, build_panel(known, settings.markets), city, week, settings)

@@ -30,8 +30,9 @@ def _checked_settings(config: Path, flow: str | None) -> Settings:
 
     try:
         settings = load_settings(config)
-        if path := settings.sources.require_bookings().path:
-            list_files(path, "sources.bookings")
+        for name, source in settings.sources.require_evidence().items():
+            if source.path:
+                list_files(source.path, f"sources.{name}")
     except StayrankError as error:
         from stayrank.publishing import webhook
 

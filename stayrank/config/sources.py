@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from stayrank.config.location import LocationSources
 from stayrank.config.patterns import PatternSources
 from stayrank.config.reviews import ReviewSources
-from stayrank.config.section import Section, Source
+from stayrank.config.section import Section, Source, TimeZone
 from stayrank.config.surveys import SurveySources
 from stayrank.errors import SettingsError
 
@@ -25,8 +25,17 @@ class BookingsSource(PricedSource):
     )
 
 
+class SearchesSource(PricedSource):
+    time_zone: TimeZone = Field("UTC", description="Of times that do not state one.")
+
+
 class TradeSources(Section):
-    bookings: BookingsSource | None = Field(None, description="Bookings. The ranking needs them.")
+    bookings: BookingsSource | None = Field(
+        None, description="Bookings. The ranking needs these or searches."
+    )
+    searches: SearchesSource | None = Field(
+        None, description="The search log: a row for each hotel shown."
+    )
     hotels: PricedSource | None = Field(None, description="Hotels and their attributes.")
     rates: PricedSource | None = Field(None, description="Prices on offer, by date.")
     costs: Source | None = Field(None, description="Cost shifters, which identify price.")
@@ -49,10 +58,15 @@ class Sources(PatternSources, SurveySources, LocationSources, ReviewSources, Tra
                     return given | {"hotels": hotels | {"attributes": [*named, by]}}
         return given
 
-    def require_bookings(self) -> BookingsSource:
-        if self.bookings is None:
-            raise SettingsError("Add [sources.bookings] to the settings, with the file's `path`.")
-        return self.bookings
+    def require_evidence(self) -> dict[str, Source]:
+        """Give, by name, the sources that a ranking can be learned from."""
+        given = {
+            name: source for name in ("bookings", "searches") if (source := getattr(self, name))
+        }
+        if not given:
+            remedy = "Add [sources.bookings] or [sources.searches] to the settings, with a `path`."
+            raise SettingsError("", remedy)
+        return given
 
 
 class MarketSettings(Section):

@@ -46,7 +46,8 @@ class Panel:
         return Panel(*(frame.reindex(rows).reset_index(drop=True) for frame in frames))
 
 
-def _weekly_costs(markets: pd.DataFrame, costs: pd.DataFrame) -> pd.DataFrame:
+def weekly_costs(markets: pd.DataFrame, costs: pd.DataFrame) -> pd.DataFrame:
+    """Give each row of `city`, `hotel_id` and `week` its latest cost shifters."""
     if costs.empty:
         return pd.DataFrame(index=markets.index)
     weekly = costs.assign(date=mondays(costs["date"])).groupby([*HOTEL, "date"], as_index=False)
@@ -85,5 +86,5 @@ def build_panel(
     if "rooms_on_offer" in markets:
         offered = markets["rooms_on_offer"]
         hotels["rooms"] = offered.where(offered > 0, hotels["rooms"])
-    costs = _weekly_costs(markets, known.costs)
+    costs = weekly_costs(markets, known.costs)
     return Panel(markets, hotels, costs, _weekly_purposes(markets, known.bookings))

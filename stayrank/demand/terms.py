@@ -65,6 +65,10 @@ class Term(BaseModel, frozen=True):
         """Tell for each hotel whether its value of the column is known."""
         return known_values(hotels, self.column).notna().to_numpy()
 
+    def of_numbers(self, numbers: np.ndarray) -> np.ndarray:
+        """Evaluate a numeric term at known values."""
+        return np.log(numbers) if self.form == "log" else numbers
+
     def values(self, hotels: pd.DataFrame) -> np.ndarray:
         """Evaluate it for each hotel. An unknown value gives `centre`, and so adds nothing."""
         given = known_values(hotels, self.column)
@@ -73,8 +77,7 @@ class Term(BaseModel, frozen=True):
         if self.form == "level":
             return (given == self.level).to_numpy(float)
         numbers = given.to_numpy(float)
-        filled = np.where(np.isnan(numbers), self.typical, numbers)
-        return np.log(filled) if self.form == "log" else filled
+        return self.of_numbers(np.where(np.isnan(numbers), self.typical, numbers))
 
 
 def matrix(terms: Sequence[Term], hotels: pd.DataFrame) -> np.ndarray:

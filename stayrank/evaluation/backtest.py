@@ -39,7 +39,7 @@ def history_to_evaluate(settings: Settings) -> History:
     """What the last run read. Before any run the sources are read, leaving the lake as it is."""
     if (lake := Lake(settings.lake)).footer(BOOKINGS):
         return join_history(lake.read)
-    settings.sources.require_bookings()
+    settings.sources.require_evidence()
     return preview_history(lake, settings, list(READERS))
 
 

@@ -82,3 +82,24 @@ def in_one_currency(
             f"Prices in {city} were converted from {', '.join(sorted(used - {to}))} to {to}."
         )
     return frames, currencies, notes
+
+
+def in_city_currencies(
+    rows: pd.DataFrame,
+    prices: list[str],
+    dates: pd.Series,
+    currencies: dict[str, str],
+    rates: pd.DataFrame,
+) -> pd.DataFrame:
+    """Convert columns of prices to the currencies that `in_one_currency` chose for their cities."""
+    if not rows["currency"].count():
+        return rows
+    factor, other = (
+        pd.Series(1.0, rows.index),
+        rows[rows["currency"] != rows["city"].map(currencies)],
+    )
+    for (city, written), those in other.groupby(["city", "currency"]):
+        to = currencies.get(city, written)
+        if (code := resolve_currencies([to, written])[written]) != to:
+            factor[those.index] = _factors(city, code, to, dates[those.index], rates)
+    return rows.assign(**{name: rows[name] * factor for name in prices})

@@ -17,6 +17,7 @@ from stayrank.markets.plausibility import without_absurd_prices
 from stayrank.markets.sales import weekly_sales
 from stayrank.markets.versions import valid_on, with_changes
 from stayrank.schemas import Table
+from stayrank.schemas.searches import SHOWN_HOTELS
 from stayrank.schemas.sources import (
     BOOKINGS,
     COSTS,
@@ -105,7 +106,7 @@ class History:
 def history_tables() -> list[Table]:
     """List the tables that `join_history` reads."""
     users = [BOOKINGS, HOTELS, HOTEL_CHANGES, RATES, COSTS, MARKET_SIZES, EXCHANGE_RATES]
-    return [*users, *feature_tables()]
+    return [*users, SHOWN_HOTELS, *feature_tables()]
 
 
 def _market_sizes(sizes: pd.DataFrame, cities: list[str]) -> tuple[pd.DataFrame, list[str]]:
@@ -138,7 +139,10 @@ def join_history(read: Callable[[Table], pd.DataFrame]) -> History:
     """
     bookings = read(BOOKINGS).drop(columns=["booking_id", "is_cancelled", "status"])
     bookings = bookings.drop(columns=[name for name in FROM_BOOKINGS if not bookings[name].count()])
-    homes = bookings[HOTEL].drop_duplicates()
+    shown = read(SHOWN_HOTELS)
+    shown["city"] = unify_labels(shown["city"], list(bookings["city"].unique()))
+    require_same_ids(set(shown["hotel_id"]), set(bookings["hotel_id"].unique()), "searches")
+    homes = pd.concat([bookings[HOTEL].drop_duplicates(), shown[HOTEL]]).drop_duplicates()
     booked, notes = set(homes["hotel_id"]), list[str]()
 
     def noting(result: tuple[T, list[str]], source: str = "") -> T:
@@ -161,11 +165,12 @@ def join_history(read: Callable[[Table], pd.DataFrame]) -> History:
 
     quoted = rates["quoted_on"].fillna(rates["date"])
     priced = [(bookings, bookings["booked_on"]), (rates, quoted), (hotels, hotels["valid_from"])]
+    priced.append((shown.assign(price=1.0), shown["first_shown"]))  # for their currencies alone
     converted, currencies, said = in_one_currency(priced, read(EXCHANGE_RATES))
     notes += said
     bookings, rates, hotels = (
         noting(without_absurd_prices(rows.drop(columns="currency"), table.name))
-        for rows, table in zip(converted, (BOOKINGS, RATES, HOTELS), strict=True)
+        for rows, table in zip(converted[:3], (BOOKINGS, RATES, HOTELS), strict=True)
     )
     features = tuple(_features(read, cities))
     return History(

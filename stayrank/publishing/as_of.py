@@ -2,10 +2,13 @@
 
 from datetime import date, datetime, timedelta
 
+import pandas as pd
+
 from stayrank.config import Settings
 from stayrank.lake import Lake
 from stayrank.publishing.evidence import Evidence
 from stayrank.publishing.versions import Ledger, newest_passing, withdrawn_cities
+from stayrank.schemas.searches import SEARCHES
 from stayrank.schemas.sources import BOOKINGS
 
 HISTORICAL = timedelta(days=30)
@@ -13,7 +16,12 @@ HISTORICAL = timedelta(days=30)
 
 def event_dates(lake: Lake, settings: Settings) -> Evidence:
     """Read the dates of all the events from which rankings are made."""
-    return Evidence(lake.read(BOOKINGS, columns=["booked_on"])["booked_on"], "booking")
+    booked = lake.read(BOOKINGS, columns=["booked_on"])["booked_on"]
+    if not settings.sources.searches:
+        return Evidence(booked, "booking")
+    shown = lake.read(SEARCHES, columns=["searched_at", "position"])
+    searched = shown["searched_at"][shown["position"] == 1].dt.tz_localize(None)
+    return Evidence(pd.concat([booked, searched]), "booking or search" if len(booked) else "search")
 
 
 def choose_as_of(settings: Settings, scheduled: date | None = None) -> tuple[date, str]:

@@ -113,13 +113,12 @@ def _comparisons(
 ) -> Iterator[Check]:
     last, before, now = precedent.version, [*precedent.prices.index], [*ranking["hotel_id"]]
     yield _prices(ranking, precedent, settings)
-    if precedent.is_remote:
+    if precedent.is_remote or last.event != evidence.event:  # new evidence is meant to change it
         return
     days = (as_of - last.as_of).days
-    if last.event == evidence.event:
-        yield _size(evidence, as_of, last, settings)
-        if last.last_days and days <= NEAR_DAYS:
-            yield _last_days(evidence, last, settings)
+    yield _size(evidence, as_of, last, settings)
+    if last.last_days and days <= NEAR_DAYS:
+        yield _last_days(evidence, last, settings)
     kept, least = len({*before} & {*now}) / len(before), settings.min_hotel_coverage
     found = f"it keeps {kept:.0%} of the hotels ranked as of {last.as_of}"
     yield verdict("hotel coverage", kept >= least, found, f"{least:.0%}")

@@ -19,10 +19,12 @@ class Evidence:
     Attributes:
         dates: When each event known before the as-of date took place.
         event: The word for one, such as `booking` or `search`.
+        needed: The fewest that make a ranking, if not so many for each hotel.
     """
 
     dates: pd.Series
     event: str = "booking"
+    needed: int | None = None
 
     def __len__(self) -> int:
         return len(self.dates)

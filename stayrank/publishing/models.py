@@ -11,6 +11,7 @@ from stayrank.errors import LakeError
 from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.schemas.demand import COEFFICIENTS, MODEL_COMPARISON, MODELS, WILLINGNESS_TO_PAY
 from stayrank.schemas.facts import ModelFacts
+from stayrank.searches.model import ChoiceModel
 
 MODEL_TABLES = (COEFFICIENTS, WILLINGNESS_TO_PAY, MODEL_COMPARISON, MODELS)
 
@@ -50,8 +51,9 @@ def save_model(lake: Lake, model: DemandModel, as_of: date, made: str) -> None:
         "parameters": model.model_dump_json(),
     }
     frames = (model.coefficients(), model.willingness_to_pay(), model.comparison())
+    facts = ModelFacts(as_of=as_of, is_of_searches=isinstance(model, ChoiceModel))
     for table, frame in zip(MODEL_TABLES, (*frames, pd.DataFrame([row])), strict=True):
-        lake.write(table, frame, model.model_id, fingerprint=made, facts=ModelFacts(as_of=as_of))
+        lake.write(table, frame, model.model_id, fingerprint=made, facts=facts)
 
 
 def load_model(lake: Lake, model_id: str) -> DemandModel:
@@ -59,12 +61,18 @@ def load_model(lake: Lake, model_id: str) -> DemandModel:
     rows = lake.read(MODELS, model_id)
     if rows.empty:
         raise LakeError(f"Model {model_id} is no longer in the lake.", "Run `stayrank run` again.")
-    return DemandModel.model_validate_json(rows["parameters"].item())
+    return (ChoiceModel if rows["kind"].item() == "choice" else DemandModel).model_validate_json(
+        rows["parameters"].item()
+    )
 
 
 def earlier_model(lake: Lake, as_of: date) -> DemandModel | None:
-    """Read the latest model as of an earlier date."""
-    dated = [(f.read(ModelFacts).as_of, f.written_at, f.key[0]) for f in lake.footers(MODELS)]
+    """Read the latest model of bookings as of an earlier date."""
+    dated = [
+        (f.read(ModelFacts).as_of, f.written_at, f.key[0])
+        for f in lake.footers(MODELS)
+        if not f.read(ModelFacts).is_of_searches
+    ]
     if not (earlier := [entry for entry in dated if entry[0] < as_of]):
         return None
     rows = lake.read(MODELS, max(earlier)[2])  # another run may have deleted it meanwhile

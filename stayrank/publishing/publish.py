@@ -155,6 +155,7 @@ class Publisher:
         lake, city = self.lake, self.city
         ranked = {week: c for week, c in candidates.items() if len(c.ranking)}
         needed = max((events_needed(c.ranking, settings) for c in ranked.values()), default=0)
+        needed = evidence.needed or needed
         with city_lock(lake, city):
             self.ledger = Ledger(lake, city)
             checked = self._check(ranked, evidence, settings, is_live)

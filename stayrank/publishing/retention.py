@@ -8,10 +8,11 @@ from stayrank.schemas import all_tables
 from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, STAY_RATES, UNRANKED_HOTELS
 from stayrank.schemas.runs import NIGHTS, RECEIPTS, RUNS
+from stayrank.schemas.searches import SEARCH_NIGHTS
 
 IN_USE = timedelta(days=1)  # a run that is still going may need what was written this recently
 _OF_MODELS = [table for table in all_tables() if table.partition[:1] == ("model_id",)]
-_OF_NIGHTS = [FORECAST_WEIGHTS, STAY_RATES, UNRANKED_HOTELS, NIGHTS]
+_OF_NIGHTS = [FORECAST_WEIGHTS, STAY_RATES, UNRANKED_HOTELS, NIGHTS, SEARCH_NIGHTS]
 PRUNED = [CHECKS, RANKING_HISTORY, *_OF_MODELS, *_OF_NIGHTS, RUNS, RECEIPTS]
 
 

@@ -13,7 +13,7 @@ from stayrank.demand.panel import build_panel
 from stayrank.errors import ModelError, SettingsError
 from stayrank.lake import Lake
 from stayrank.markets import History
-from stayrank.publishing import inputs
+from stayrank.publishing import choices, inputs
 from stayrank.publishing.models import id_of, model_fingerprint
 from stayrank.publishing.published import failed_checks, find_city
 from stayrank.publishing.versions import Ledger, Version, withdrawn_cities
@@ -21,6 +21,7 @@ from stayrank.ranking.cities import City, best_weighting, split_cities
 from stayrank.ranking.forecast import Weighting
 from stayrank.schemas.publishing import FAILURES
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.sources.cells import unify_labels
 from stayrank.weeks import monday_of, weeks_between
 
 Need = Literal["missing", "failed", "stale"]
@@ -65,11 +66,25 @@ class MarketJudge:
     def history(self) -> History:
         return inputs.preview_history(self.lake, self.settings, self._changed())
 
+    def _stale_from_searches(self, live: list[Version]) -> set[Version]:
+        """Other sources grow every night, so their changes count only for the newest date."""
+        own, stale = [version for version in live if version.event == choices.EVENT], set[Version]()
+        for as_of in (dates := {version.as_of for version in own}):
+            now = choices.search_inputs(self.lake, self.settings, as_of)
+            if as_of < max(dates):
+                now = now.partition("-")[0]
+            elif self._changed():
+                now = "changed"
+            stale |= {v for v in own if v.as_of == as_of and not v.sources.startswith(now)}
+        return stale
+
     def _stale(self, live: list[Version]) -> set[Version]:
         """The rankings that would get another fingerprint if made again for their as-of date."""
-        settings, stale = self.settings, set()
+        settings, stale = self.settings, self._stale_from_searches(live)
         now = None if self._changed() else inputs.history_fingerprint(self.lake, settings)
-        doubtful = [version for version in live if version.sources != now]
+        doubtful = [
+            version for version in live if version.event != choices.EVENT and version.sources != now
+        ]
         for as_of in {version.as_of for version in doubtful}:
             night = [version for version in doubtful if version.as_of == as_of]
             known = self.history.known_before(as_of, settings.markets.history_weeks)
@@ -134,6 +149,14 @@ class MarketJudge:
         That is a market's Monday, except that `only` repeats an attempt on its own date.
         """
         first = self.history.bookings.groupby("city")["booked_on"].min()
+        if self.settings.sources.searches:
+            searched = choices.enough_from(self.lake, self.settings.searches.min_searches)
+            searched.index = unify_labels(searched.index.to_series().astype("str"), [*first.index])
+            first = pd.concat([first, searched]).groupby(level=0).min()
+        if first.empty:
+            raise SettingsError(
+                "No city has enough searches in the lake.", "Run `stayrank run` first."
+            )
         chosen = {find_city(city, set(first.index)) for city in cities}
         if gone := chosen & (withdrawn := withdrawn_cities(self.lake)):
             remedy = "Run `stayrank withdraw CITY --undo` first."
@@ -148,6 +171,8 @@ class MarketJudge:
         ]
         if not rows and not only:
             problem = f"The first booking was made on {first.min():%Y-%m-%d}."
+            if not self.settings.sources.bookings:
+                problem = f"No city had enough searches before {first.min():%Y-%m-%d}."
             raise SettingsError(problem, "Choose later weeks.")
         return pd.DataFrame(rows, columns=["city", "week", "state", "as_of"])
 

@@ -18,7 +18,9 @@ _LEFT_OUT = "Values leave that out."
 def position_columns(attention: Attention, positions: np.ndarray) -> dict[str, np.ndarray]:
     """Give the columns of log attention, for a `Design`."""
     table = attention.columns(np.arange(positions.max() + 1)).astype(np.float32)
-    return {f"position from {knot:g}": table[positions, n] for n, knot in enumerate(attention.knots)}
+    return {
+        f"position from {knot:g}": table[positions, n] for n, knot in enumerate(attention.knots)
+    }
 
 
 def _estimate(design: Design, controls: dict[str, np.ndarray], basis: str) -> Attention | None:
@@ -26,14 +28,18 @@ def _estimate(design: Design, controls: dict[str, np.ndarray], basis: str) -> At
     if np.count_nonzero(design.chosen) < 20:
         return None
     shape = Attention(basis=basis, verdict="", knots=KNOTS, weights=[], covariance=[])
-    own = position_columns(shape, design.log.rows["position"].to_numpy()) | controls | {**design.own}
+    own = (
+        position_columns(shape, design.log.rows["position"].to_numpy()) | controls | {**design.own}
+    )
     design, count = replace(design, own=own, pairs=()), len(KNOTS)
     groups = ["", *["bends"] * (count - 1), *[""] * (len(own) - count)]
     groups += ["terms"] * design.described.shape[1]
     priors = Priors(groups, design.scales(), np.zeros(len(groups)))
     found = fit_shrunken(design.blocks, design.log.hotels["city_code"].to_numpy(), priors)
     weights, covariance = found.weights[:count], found.covariance[:count, :count]
-    shape = shape.model_copy(update={"weights": weights.tolist(), "covariance": covariance.tolist()})
+    shape = shape.model_copy(
+        update={"weights": weights.tolist(), "covariance": covariance.tolist()}
+    )
     return shape if shape.error(_PROBE)[0] / np.log(_PROBE[0]) <= MAX_ERROR else None
 
 
@@ -60,16 +66,18 @@ def estimate_attention(design: Design) -> Attention:
     hotel, is_ranked = log.hotel, ~log.per_row(is_random)
     place = np.log(log.rows["position"].to_numpy(np.float32)) * is_ranked
     usual = np.bincount(hotel, place) / np.bincount(hotel, is_ranked).clip(1)
-    if found := _estimate(design, {"usual": usual.astype(np.float32)[hotel] * is_ranked}, "own moves"):
+    if found := _estimate(
+        design, {"usual": usual.astype(np.float32)[hotel] * is_ranked}, "own moves"
+    ):
         verdict = (
-            f"Position is identified by each hotel's own moves up and down the list: {_tenth(found)}. "
-            f"{_LEFT_OUT} If the site moves hotels for reasons that travellers share, this "
+            f"Position is identified by each hotel's own moves up and down the list: "
+            f"{_tenth(found)}. {_LEFT_OUT} If the site moves hotels when they are wanted, this "
             "overstates it; showing 5% of searches in random order would settle that."
         )
         return found.model_copy(update={"verdict": verdict})
 
     verdict = (
-        "Nothing identifies position: too few searches are in random order, and hotels hardly move. "
+        "Nothing identifies position: too few searches are shuffled, and hotels hardly move. "
         f"The tenth place is assumed to draw {10**ASSUMED_SLOPE:.0%} of the first's attention. "
         "Show 5% of searches in random order, and log `random_order`."
     )

@@ -48,7 +48,9 @@ def _barren(log: SearchLog, hotel: np.ndarray, clicked: np.ndarray) -> np.ndarra
         if seen < BARREN_RATIO * expected and special.pdtr(seen, expected) < BARREN_CHANCE:
             idle = np.flatnonzero((hotel == suspect) & clicked & ~booked)
             marked[idle] = True
-            marked[idle[np.linspace(0, len(idle) - 1, int((seen + 1) / rate - seen), dtype=int)]] = False
+            marked[
+                idle[np.linspace(0, len(idle) - 1, int((seen + 1) / rate - seen), dtype=int)]
+            ] = False
     return marked
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.demand.tastes import purpose_name
-from stayrank.demand.terms import known_values, matrix
+from stayrank.demand.terms import known_values
 from stayrank.markets import HOTEL
 from stayrank.searches.model import LEAST_SENSITIVITY, PREMIUM, ChoiceModel
 
@@ -28,6 +28,11 @@ class Choices:
         """Each hotel's latest characteristics."""
         rows = json.loads(f"[{','.join(self.hotels['characteristics'].tolist())}]")
         return pd.DataFrame(rows, index=self.hotels.index)
+
+    @property
+    def searches_by_city(self) -> pd.Series:
+        """How many searches with a click each city has."""
+        return self.days.groupby("city")["searches"].sum()
 
     def attention(self, positions: np.ndarray) -> np.ndarray:
         """Give log attention, which is zero at position 1."""
@@ -50,7 +55,19 @@ class Choices:
         stored = self.characteristics.reindex(place).set_axis(rows.index)
         names = {term.column for term in self.model.terms} - {PREMIUM}
         sent = {name: known_values(rows, name) for name in names & {*rows}}
-        return stored.assign(**{n: v.fillna(stored[n]) if n in stored else v for n, v in sent.items()})
+        return stored.assign(
+            **{n: v.fillna(stored[n]) if n in stored else v for n, v in sent.items()}
+        )
+
+    def _levels(self, rows: pd.DataFrame, x: np.ndarray, usual: np.ndarray) -> np.ndarray:
+        """Each row's city's price level. A new city's is its search's, by usual prices if any."""
+        model, search = self.model, pd.factorize(rows["search_id"])[0]
+        level = pd.Series(rows["city"].astype("str").map(model.price_levels).to_numpy(float))
+        for prices in (usual, rows["price"].to_numpy(float) * model.markup):
+            level = level.fillna(
+                pd.Series(model.dearness(x, prices)).groupby(search).transform("mean")
+            )
+        return level.to_numpy()
 
     def utilities(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Give each row's utility, with position left out, and its price coefficient.
@@ -61,18 +78,20 @@ class Choices:
         model, known = self.model, pd.MultiIndex.from_frame(self.hotels[HOTEL])
         place = known.get_indexer(pd.MultiIndex.from_frame(rows[HOTEL].astype("str")))
         facts, prices = self._describe(rows, place), rows["price"].to_numpy(float)
-        usual = known_values(rows, "usual_price").to_numpy(float)
-        level = rows["city"].astype("str").map(self.hotels.groupby("city")["price_level"].first())
-        premium = model.premiums(facts, prices, usual, level.to_numpy(float), rows["search_id"])
+        usual, stored = (
+            known_values(*at).to_numpy(float) for at in ((rows, "usual_price"), (facts, PREMIUM))
+        )
+        x = model.described(facts)
+        level = self._levels(rows, x, usual)
 
         utility, slope = np.r_[self.hotels["appeal"], 0][place], np.empty(len(rows))
         for start in range(0, len(rows), AT_ONCE):
             at = slice(start, start + AT_ONCE)
-            tastes, x = self._tastes(rows.iloc[at]), matrix(model.terms[:-1], facts.iloc[at])
-            slope[at], weight = tastes[:, 0], tastes[:, -1]
-            trust = np.where(premium.is_guess[at], model.premium_trust(slope[at], weight), 1)
-            utility[at] += slope[at] * np.log(prices[at]) + (x * tastes[:, 1:-1]).sum(axis=1)
-            utility[at] += weight * trust * premium.values[at]
+            tastes = self._tastes(rows.iloc[at])
+            premium = model.premiums(x[at], prices[at], usual[at], stored[at], level[at], tastes)
+            columns = np.column_stack([np.log(prices[at]), x[at], premium])
+            utility[at] += (columns * tastes).sum(axis=1)
+            slope[at] = tastes[:, 0]
         return utility, slope
 
     def score(self, rows: pd.DataFrame) -> np.ndarray:

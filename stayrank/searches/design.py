@@ -37,7 +37,7 @@ def _expand(
     starts: np.ndarray,
     pairs: np.ndarray,
 ) -> np.ndarray:
-    """Lay out each row's own columns, its profile's, and their products with its search's traits."""
+    """Lay out each row's own columns, its profile's, and products with its search's traits."""
     first, plain = len(own), len(own) + described.shape[1]
     x = np.empty((len(profile), plain + len(pairs)))
     for search in range(len(traits)):
@@ -71,8 +71,14 @@ class Design:
 
     def _chunks(self, searches: np.ndarray, place: np.ndarray) -> Iterator[Chunk]:
         """Lay out these searches. `place` is each profile's hotel in its block, or −1."""
-        first, size = self._starts[searches], np.diff(self._starts[np.c_[searches, searches + 1]])[:, 0]
-        pairs, profiles = np.array(self.pairs, np.int64).reshape(-1, 2), self.log.rows["profile"].to_numpy()
+        first, size = (
+            self._starts[searches],
+            np.diff(self._starts[np.c_[searches, searches + 1]])[:, 0],
+        )
+        pairs, profiles = (
+            np.array(self.pairs, np.int64).reshape(-1, 2),
+            self.log.rows["profile"].to_numpy(),
+        )
         cuts = np.flatnonzero(np.diff(np.cumsum(size) // CHUNK_ROWS)) + 1
         for a, b in pairwise([0, *cuts, len(searches)]):
             starts = np.r_[0, np.cumsum(size[a:b])]

@@ -26,7 +26,11 @@ def estimated_price(slope: float, error: float, first_stage: float | None) -> Pr
     if is_shifted:
         verdict = f"Price is identified by the cost shifter (F = {first_stage:,.0f}): {effect}"
     else:
-        weak = "The costs hardly move prices" if first_stage is not None else "A cost shifter would settle that"
+        weak = (
+            "The costs hardly move prices"
+            if first_stage is not None
+            else "A cost shifter would settle that"
+        )
         verdict = (
             f"Price is identified by each hotel's own moves about its usual price: {effect} If "
             f"hotels raise prices just when they are most wanted, price matters more. {weak}."
@@ -44,11 +48,13 @@ def estimated_price(slope: float, error: float, first_stage: float | None) -> Pr
 def given_price(slope: float, *, is_set: bool) -> PriceEvidence:
     """Say that the price weight was set by the user, or assumed for want of evidence."""
     if is_set:
-        verdict = f"Price is not estimated: demand.elasticity sets it to {slope:g}, and money follows."
+        verdict = (
+            f"Price is not estimated: demand.elasticity sets it to {slope:g}, and money follows."
+        )
         return PriceEvidence(is_identified=True, verdict=verdict, basis="set")
     verdict = (
         "Nothing identifies price: hotels' prices move too little, or too few searches show it. "
-        f"An elasticity of {slope:g} is assumed, so price counts in the order but no money is given."
+        f"An elasticity of {slope:g} is assumed, so price counts but no money is given."
     )
     return PriceEvidence(is_identified=False, verdict=verdict, basis="assumed")
 
@@ -79,12 +85,14 @@ def notes(
     said = [model.attention.verdict]
     if star:
         worth, low, high = star
-        said.append(f"A star is worth {worth:.0%} of a hotel's price (90% interval: {low:.0%} to {high:.0%})")
+        said.append(
+            f"A star is worth {worth:.0%} of the price (90% interval: {low:.0%} to {high:.0%})"
+        )
         if len(currencies := log.searches["currency"].dropna().unique()) <= 1:
             unit = "".join(f" {code}" for code in currencies)
             said[-1] += (
-                f", or {worth * price:,.0f}{unit} a night ({low * price:,.0f} to {high * price:,.0f}) "
-                f"at the median price of {price:,.0f}"
+                f", or {worth * price:,.0f}{unit} a night ({low * price:,.0f} to "
+                f"{high * price:,.0f}) at the median price of {price:,.0f}"
             )
         said[-1] += ", given the elasticity that you set." if model.price.basis == "set" else "."
     if automated:

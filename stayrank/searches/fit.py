@@ -1,8 +1,7 @@
 """Fitting the choice model: first attention, then price and tastes, then each hotel's appeal."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -58,7 +57,9 @@ class _Traits:
         return cls([*traits], means, np.nan_to_num(values - means), purposes)
 
 
-def _price_weights(log: SearchLog, x: np.ndarray, usual: np.ndarray, terms: list[Segment]) -> np.ndarray:
+def _price_weights(
+    log: SearchLog, x: np.ndarray, usual: np.ndarray, terms: list[Segment]
+) -> np.ndarray:
     """Regress hotels' usual log prices on their terms, within cities and without the bends."""
     frame = pd.DataFrame(np.column_stack([usual, x * [not term.bend for term in terms]]))
     within = (frame - frame.groupby(log.hotels["city_code"]).transform("mean")).fillna(0).to_numpy()
@@ -72,7 +73,9 @@ def _priors(design: Design, terms: list[Segment], traits: _Traits, attention: At
     own, count = len(design.own), len(attention.knots)
     groups = [""] * own + [f"bends of {t.column}" if t.bend else "terms" for t in terms]
     for column, trait in design.pairs:
-        name = "purpose" if trait >= len(traits.names) - len(traits.purposes) else traits.names[trait]
+        name = (
+            "purpose" if trait >= len(traits.names) - len(traits.purposes) else traits.names[trait]
+        )
         groups.append(f"{'price' if column == PRICE else 'terms'} by {name}")
     start = np.zeros(len(groups))
     start[own - count : own] = attention.weights
@@ -92,7 +95,10 @@ def _fit_price(
             return found, findings.estimated_price(slope, error, first_stage)
     start = priors.start.copy()
     start[PRICE] = elasticity or ASSUMED_ELASTICITY
-    held = {"held": [*priors.held, PRICE], "held_covariance": np.pad(priors.held_covariance, (0, 1))}
+    held = {
+        "held": [*priors.held, PRICE],
+        "held_covariance": np.pad(priors.held_covariance, (0, 1)),
+    }
     found = fit_shrunken(design.blocks, city, replace(priors, start=start, **held))
     return found, findings.given_price(start[PRICE], is_set=elasticity is not None)
 
@@ -124,12 +130,16 @@ def _tastes(
 
     count = len(traits.names) - len(traits.purposes)
     trips = [
-        TripTaste.model_validate({"trait": traits.names[n], "mean": traits.means[n], **read(effects[n])})
+        TripTaste.model_validate(
+            {"trait": traits.names[n], "mean": traits.means[n], **read(effects[n])}
+        )
         for n in range(count)
     ]
     average = np.tensordot(traits.means[count:], effects[count:], 1)
     purposes = [
-        Purpose.model_validate({"name": name, "share": traits.means[n], **read(effects[n] - average)})
+        Purpose.model_validate(
+            {"name": name, "share": traits.means[n], **read(effects[n] - average)}
+        )
         for n, name in enumerate(traits.purposes, count)
     ]
     return trips, purposes
@@ -142,13 +152,13 @@ def _income(settings: Settings) -> IncomeEffect | None:
     return IncomeEffect(median=income.median, spread=income.spread, elasticity=income.elasticity)
 
 
-def fit_log(log: SearchLog, settings: Settings, groups: dict[str, str | None]) -> Choices:
-    """Fit a `ChoiceModel` to a log. `groups` are those of the characteristics that declare one."""
+def fit_log(log: SearchLog, settings: Settings) -> Choices:
+    """Fit a `ChoiceModel` to a log."""
     is_automated = automated_searches(log)
     log = log.only(~is_automated) if is_automated.any() else log
     prices: Prices = hotel_prices(log)
     shown = np.bincount(log.rows["profile"], minlength=len(log.profiles))
-    terms = choose_terms(log.characteristics, shown, groups)
+    terms = choose_terms(log.characteristics, shown, settings.demand.groups)
     described, latest = matrix(terms, log.characteristics), latest_characteristics(log)
     x = matrix(terms, latest)
 
@@ -159,7 +169,10 @@ def fit_log(log: SearchLog, settings: Settings, groups: dict[str, str | None]) -
     premium = prices.of_row - expected.astype(np.float32)[log.rows["profile"]]
     latest[PREMIUM] = (dearness - level).clip(-MAX_PREMIUM, MAX_PREMIUM)
 
-    own = {"price": log.rows["log_price"].to_numpy(), PREMIUM: premium.clip(-MAX_PREMIUM, MAX_PREMIUM)}
+    own = {
+        "price": log.rows["log_price"].to_numpy(),
+        PREMIUM: premium.clip(-MAX_PREMIUM, MAX_PREMIUM),
+    }
     rest, first_stage = unexplained_price(log) or (None, None)
     if rest is not None and first_stage and first_stage >= findings.MIN_F:
         own["unexplained price"] = rest
@@ -190,7 +203,9 @@ def fit_log(log: SearchLog, settings: Settings, groups: dict[str, str | None]) -
         n_markets=days["city"].nunique(),
         n_hotels=len(log.hotels),
         n_searches=days["searches"].sum(),
-        typical_prices=np.exp(pd.Series(prices.recent).groupby(log.hotels["city"]).median()).dropna().to_dict(),
+        typical_prices=np.exp(pd.Series(prices.recent).groupby(log.hotels["city"]).median())
+        .dropna()
+        .to_dict(),
         segments=purposes,
         why_no_purposes="Add a `purpose` column to the searches.",
         income=_income(settings),
@@ -198,35 +213,24 @@ def fit_log(log: SearchLog, settings: Settings, groups: dict[str, str | None]) -
         attention=attention,
         trips=trips,
         price_weights=price_weights.tolist(),
+        price_levels=pd.Series(level).groupby(log.hotels["city"]).first().dropna().to_dict(),
         markup=np.exp(np.median(prices.of_row - own["price"])),
         appeal_spread=found.spread,
     )
     star = findings.star_worth(model, latest)
-    notes = findings.notes(model, log, int(is_automated.sum()), star, np.exp(np.median(own["price"])))
+    notes = findings.notes(
+        model, log, int(is_automated.sum()), star, np.exp(np.median(own["price"]))
+    )
 
     at_recent_price = np.zeros_like(found.response)
     at_recent_price[:, order] = np.column_stack([prices.recent, x, latest[PREMIUM]])
     hotels = hotel_rows(log, latest, found, at_recent_price)
-    hotels = hotels.assign(recent_price=np.exp(prices.recent), price_level=level)
+    hotels = hotels.assign(recent_price=np.exp(prices.recent))
     model = model.model_copy(update={"notes": notes, "star": star})
     return Choices(model, hotels[hotels["shown"] > 0].reset_index(drop=True), days)
 
 
-def fit_choices(
-    searches: pd.DataFrame | Iterable[pd.DataFrame],
-    settings: Settings,
-    as_of: date | None = None,
-    describe: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
-    groups: dict[str, str | None] | None = None,
-) -> Choices:
-    """Fit the choice model to searches: one frame, or parts of whole searches with an `as_of`.
-
-    Args:
-        describe: See `gather`.
-        groups: Of the characteristics that `describe` adds.
-    """
-    if isinstance(searches, pd.DataFrame):
-        as_of = as_of or searches["searched_at"].max().date() + timedelta(days=1)
-        searches = [searches]
-    assert as_of
-    return fit_log(gather(searches, as_of, describe), settings, groups or {})
+def fit_choices(searches: pd.DataFrame, settings: Settings) -> Choices:
+    """Fit the choice model to one frame of the `searches` table, with no other source."""
+    as_of = searches["searched_at"].max().date() + timedelta(days=1)
+    return fit_log(gather([searches], as_of), settings)

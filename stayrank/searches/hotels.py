@@ -13,7 +13,9 @@ from stayrank.searches.shrinkage import Posterior
 def latest_characteristics(log: SearchLog) -> pd.DataFrame:
     """Give each hotel's last known value of each characteristic."""
     last = np.full(len(log.profiles), np.iinfo(np.int64).min)
-    np.maximum.at(last, log.rows["profile"], log.per_row(log.searches["searched_at"].astype("int64")))
+    np.maximum.at(
+        last, log.rows["profile"], log.per_row(log.searches["searched_at"].astype("int64"))
+    )
     known = pd.DataFrame({name: known_values(log.profiles, name) for name in log.characteristics})
     order = np.argsort(last, kind="stable")
     known = known.reindex(log.profiles.index).take(order)
@@ -22,14 +24,21 @@ def latest_characteristics(log: SearchLog) -> pd.DataFrame:
 
 def as_json(characteristics: pd.DataFrame) -> list[str]:
     """Write each row's known values as a JSON object."""
-    names, rows = [*characteristics], characteristics.astype(object).where(characteristics.notna(), None)
+    names, rows = (
+        [*characteristics],
+        characteristics.astype(object).where(characteristics.notna(), None),
+    )
     return [
-        json.dumps({n: v for n, v in zip(names, row, strict=True) if v is not None}, ensure_ascii=False)
+        json.dumps(
+            {n: v for n, v in zip(names, row, strict=True) if v is not None}, ensure_ascii=False
+        )
         for row in rows.to_numpy().tolist()
     ]
 
 
-def hotel_rows(log: SearchLog, latest: pd.DataFrame, found: Posterior, x: np.ndarray) -> pd.DataFrame:
+def hotel_rows(
+    log: SearchLog, latest: pd.DataFrame, found: Posterior, x: np.ndarray
+) -> pd.DataFrame:
     """Make the rows of `search_hotels`, but for prices. `x` is each hotel's row of the design.
 
     Its utility x·β + ξ errs by (x − response)·Δβ and by its appeal's own error, about its city's.
@@ -53,7 +62,6 @@ def hotel_rows(log: SearchLog, latest: pd.DataFrame, found: Posterior, x: np.nda
         mean_position=places / np.where(ranked, ranked, np.nan),
         clicks=np.bincount(hotel[log.rows["clicked"]], minlength=size),
         bookings=np.bincount(hotel[log.rows["booked"]], minlength=size),
-        currency=city.map(log.searches.groupby("city")["currency"].last()).astype("str"),
         characteristics=as_json(latest),
     )
 

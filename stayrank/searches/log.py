@@ -12,11 +12,16 @@ from stayrank.errors import ModelError
 from stayrank.markets import HOTEL
 from stayrank.schemas.searches import SEARCHES
 from stayrank.searches.trips import TRIP_COLUMNS
+from stayrank.sources.searches import search_numbers
 from stayrank.weeks import mondays
 
 RECENT_DAYS = 14  # searches without a click are kept this long, for their hotels and prices
 COST = "cost"
 _OF_SEARCH = ["searched_at", "random_order", "purpose", "currency", *TRIP_COLUMNS]
+
+
+class NoClicks(ModelError):
+    """There is nothing to learn from before that date."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,9 @@ class SearchLog:
     def only(self, chosen: np.ndarray) -> "SearchLog":
         """Keep the searches where `chosen` is true."""
         searches, rows = self.searches[chosen], self.rows[self.per_row(chosen)]
-        return replace(self, searches=searches.reset_index(drop=True), rows=rows.reset_index(drop=True))
+        return replace(
+            self, searches=searches.reset_index(drop=True), rows=rows.reset_index(drop=True)
+        )
 
 
 def attributes_of(searches: pd.DataFrame) -> list[str]:
@@ -78,7 +85,7 @@ def _compact(part: pd.DataFrame, recent: pd.Timestamp) -> tuple[pd.DataFrame, ..
     part = part.reindex(columns=list(dict.fromkeys([*part, *SEARCHES.names])))
     booked = part["booked"].fillna(False).to_numpy(bool)
     clicked = part["clicked"].fillna(False).to_numpy(bool) | booked
-    search = pd.factorize(part["search_id"])[0]
+    search = search_numbers(part)
     has_click = np.bincount(search, clicked) > 0
     kept = np.flatnonzero(has_click[search] | (part["searched_at"] >= recent).to_numpy())
     kept = kept[np.lexsort((part["position"].to_numpy()[kept], search[kept]))]
@@ -121,11 +128,13 @@ def gather(
             found[-1][1]["profile"] += known
             known += len(found[-1][2])
     if not any(rows["clicked"].any() for _, rows, *_ in found):
-        raise ModelError(
+        raise NoClicks(
             f"No search before {as_of} has a click or a booking.",
             "Check sources.searches and its `clicked` column, or choose a later date.",
         )
-    searches, rows, profiles, unclicked = (pd.concat(f, ignore_index=True) for f in zip(*found, strict=True))
+    searches, rows, profiles, unclicked = (
+        pd.concat(f, ignore_index=True) for f in zip(*found, strict=True)
+    )
     found.clear()
 
     by_hotel = profiles.groupby(HOTEL)
@@ -133,13 +142,17 @@ def gather(
     hotels["city_code"], cities = pd.factorize(hotels["city"])
     number = by_hotel.ngroup().to_numpy(np.int32)
     profiles = (describe(profiles) if describe else profiles).drop(columns=HOTEL)
+    if COST in profiles:
+        rows[COST] = profiles.pop(COST).to_numpy(np.float32)[rows["profile"]]
 
     searches = searches.assign(
         city=cities.get_indexer(searches["city"]),
         random_order=searches["random_order"].fillna(False).astype(bool),
         purpose=searches["purpose"].astype("category").map(purpose_name, na_action="ignore"),
     )
-    order = np.argsort(np.repeat(searches["city"].to_numpy(np.int32), searches["size"]), kind="stable")
+    order = np.argsort(
+        np.repeat(searches["city"].to_numpy(np.int32), searches["size"]), kind="stable"
+    )
     for name in rows:
         rows[name] = rows[name].to_numpy()[order]
     searches = searches.sort_values("city", kind="stable", ignore_index=True)

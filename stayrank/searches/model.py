@@ -1,7 +1,6 @@
 """A fitted choice model, as data."""
 
 from dataclasses import asdict, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ from pydantic import BaseModel
 
 from stayrank.demand.model import DemandModel
 from stayrank.demand.tastes import Tastes, Trip
-from stayrank.demand.terms import Term, known_values, matrix
+from stayrank.demand.terms import Term, matrix
 from stayrank.searches.trips import trip_traits
 
 PREMIUM = "price_premium"
@@ -19,26 +18,30 @@ _LEAST_NET = 0.1  # of the price weight, what counts even where price is all tha
 
 
 class Segment(Term, frozen=True):
-    """A term held between two ends. With a `bend`, it is the change of slope from there up."""
+    """A term held between two ends. With a `bend`, it is the change of slope from there up.
+
+    With a `shift`, it is log(value + shift), which suits a score that piles up near zero.
+    """
 
     low: float = -np.inf
     high: float = np.inf
     bend: bool = False
+    shift: float | None = None
 
     model_config = {"ser_json_inf_nan": "constants"}  # noqa: RUF012
 
     @property
     def name(self) -> str:
-        start = np.exp(self.low) if self.form == "log" else self.low
-        return super().name + (f" above {start:.3g}" if self.bend else "")
+        return "log " * bool(self.shift) + super().name + f" above {self.low:.3g}" * self.bend
 
     @property
     def is_valued(self) -> bool:
         """Whether it counts toward value. Travellers see that a score is missing, and mind it."""
         return True
 
-    def values(self, hotels: pd.DataFrame) -> np.ndarray:
-        return super().values(hotels).clip(self.low, self.high)
+    def of_numbers(self, numbers: np.ndarray) -> np.ndarray:
+        held = numbers.clip(self.low, self.high)
+        return np.log(held + self.shift) if self.shift else held
 
 
 class Attention(BaseModel, frozen=True):
@@ -75,11 +78,6 @@ class TripTaste(BaseModel, frozen=True):
     errors: list[float]
 
 
-class Premiums(NamedTuple):
-    values: np.ndarray
-    is_guess: np.ndarray  # made from the price on offer
-
-
 class ChoiceModel(DemandModel, frozen=True):
     """Hotel j draws the clicks and bookings of a search in proportion to exp(u_j + attention).
 
@@ -89,6 +87,7 @@ class ChoiceModel(DemandModel, frozen=True):
 
     Attributes:
         price_weights: What each term adds to the usual log price.
+        price_levels: By city, the rest of its typical usual log price.
         markup: A usual price over a price on offer, typically.
         appeal_spread: Standard deviation of hotels' own appeal.
         star: A star's worth as a share of the price, with its 90% interval.
@@ -98,6 +97,7 @@ class ChoiceModel(DemandModel, frozen=True):
     attention: Attention
     trips: list[TripTaste]
     price_weights: list[float]
+    price_levels: dict[str, float]
     markup: float
     appeal_spread: float
     n_searches: int
@@ -110,7 +110,9 @@ class ChoiceModel(DemandModel, frozen=True):
         for n, taste in enumerate(self.trips):
             above[:, n] = np.nan_to_num(traits[taste.trait] - taste.mean)
         differences = np.reshape([taste.differences for taste in self.trips], shape)
-        return above @ differences, above**2 @ np.reshape([t.errors for t in self.trips], shape) ** 2
+        return above @ differences, above**2 @ np.reshape(
+            [t.errors for t in self.trips], shape
+        ) ** 2
 
     def tastes(
         self, purpose: str | None = None, income: float | None = None, trip: Trip | None = None
@@ -130,37 +132,36 @@ class ChoiceModel(DemandModel, frozen=True):
             covariance=(tastes.covariance + np.diag(variance)).tolist(),
         )
 
-    def dearness(self, hotels: pd.DataFrame, prices: np.ndarray) -> np.ndarray:
-        """Take from log prices what the hotels' characteristics explain."""
-        return np.log(prices) - matrix(self.terms[:-1], hotels) @ self.price_weights
+    def described(self, hotels: pd.DataFrame) -> np.ndarray:
+        """Evaluate every term but the price premium."""
+        return matrix(self.terms[:-1], hotels)
+
+    def dearness(self, described: np.ndarray, prices: np.ndarray) -> np.ndarray:
+        """Take from log prices what the hotels' other terms explain."""
+        return np.log(prices) - described @ self.price_weights
 
     def premiums(
         self,
-        hotels: pd.DataFrame,
+        described: np.ndarray,
         prices: np.ndarray,
         usual: np.ndarray,
-        level: np.ndarray,
-        search: pd.Series,
-    ) -> Premiums:
-        """Find price premiums: from the usual prices given, else as stored, else from the prices.
+        stored: np.ndarray,
+        level: np.ndarray | float,
+        tastes: np.ndarray,
+    ) -> np.ndarray:
+        """Find offers' price premiums: from `usual` prices sent, else as `stored`, else guessed.
+
+        A guess takes the price on offer for the usual one, but only so far that a higher price
+        still counts against the hotel.
 
         Args:
-            level: Each row's city's `price_level`. Where it is NaN, its search's mean serves.
+            level: The `price_levels` of the offers' cities.
+            tastes: The travellers' price coefficient and weights, along the last axis.
         """
-        stored = known_values(hotels, PREMIUM).to_numpy(float)
-        is_guess = np.isnan(usual) & np.isnan(stored)
-        dearness = self.dearness(hotels, np.where(np.isnan(usual), prices * self.markup, usual))
-        if np.isnan(level).any():
-            # Prices on offer set the level only in a search that states no usual price at all.
-            stated = pd.Series(dearness, search.index).mask(np.isnan(usual)).groupby(search)
-            of_all = pd.Series(dearness, search.index).groupby(search).transform("mean")
-            level = np.where(np.isnan(level), stated.transform("mean").fillna(of_all), level)
-        found = np.where(np.isnan(usual) & ~is_guess, stored, dearness - level)
-        return Premiums(found.clip(-MAX_PREMIUM, MAX_PREMIUM), is_guess)
-
-    def premium_trust(self, slope: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """Tell how far an unknown hotel's price on offer may stand for its usual price.
-
-        It is less than fully where a higher price would otherwise cease to count against it.
-        """
-        return np.minimum(1, (1 - _LEAST_NET) * -slope / np.maximum(weight, 1e-9))
+        is_sent = ~np.isnan(usual)
+        found = self.dearness(described, np.where(is_sent, usual, prices * self.markup)) - level
+        found = found.clip(-MAX_PREMIUM, MAX_PREMIUM)
+        trust = np.minimum(
+            1, (1 - _LEAST_NET) * -tastes[..., 0] / np.maximum(tastes[..., -1], 1e-9)
+        )
+        return np.where(is_sent, found, np.where(np.isnan(stored), trust * found, stored))

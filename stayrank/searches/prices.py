@@ -11,7 +11,9 @@ RECENT_HALF_LIFE = 3.5  # days
 MAX_MOVE = np.log(3)  # one quote counts as at most this far from the hotel's others
 
 
-def _means(group: np.ndarray, values: np.ndarray, size: int, weights: np.ndarray | None = None) -> np.ndarray:
+def _means(
+    group: np.ndarray, values: np.ndarray, size: int, weights: np.ndarray | None = None
+) -> np.ndarray:
     total = np.bincount(group, weights, size)
     sums = np.bincount(group, values if weights is None else values * weights, size)
     return sums / np.where(total > 0, total, np.nan)

@@ -1,22 +1,31 @@
 """Which terms the hotels' characteristics give: lines, bends, levels and absence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.terms import is_rating, known_values
+from stayrank.demand.estimation.groups import group_by_name
+from stayrank.demand.estimation.selection import NESTS_ONLY
+from stayrank.demand.terms import known_values
+from stayrank.markets import characteristic_groups
 from stayrank.searches.model import Segment
 
 MAX_COLUMNS, MAX_CURVED, MAX_LEVELS = 40, 8, 12
 MIN_SHARE = 0.01  # of rows, for a level or an absence to get a term
-_PLACE_WORDS = ("location", "distance", "beach", "downtown", "neighbo", "district")
+MAX_SKEW = 1.0  # beyond it, a score that starts at zero enters by its logarithm
+_LEFT_OUT = ("size", "sales")  # groups that tell of exposure, not of what a guest gets
 
 
-def _group(column: str) -> str:
-    if is_rating(column):
-        return "reviews"
-    return "location" if any(word in column for word in _PLACE_WORDS) else "service"
+def _shift(values: np.ndarray, shown: np.ndarray) -> float | None:
+    """Give a skewed column the `Segment.shift` that one in ten of its positive values is below."""
+    about = values - np.average(values, weights=shown)
+    skew = np.average(about**3, weights=shown) / np.average(about**2, weights=shown) ** 1.5
+    if skew <= MAX_SKEW or values.min() < 0 or len(np.unique(values)) < 20:
+        return None
+    return float(
+        np.quantile(values[values > 0], 0.1, weights=shown[values > 0], method="inverted_cdf")
+    )
 
 
 def _numeric_terms(
@@ -26,33 +35,44 @@ def _numeric_terms(
     levels = [0.002, 0.25, 0.5, 0.75, 0.998]
     low, *knots, high = np.quantile(values, levels, weights=shown, method="inverted_cdf")
     if low < high:
-        typical = float(np.average(values.clip(low, high), weights=shown))
-        line = Segment(column=name, group=group, form="value", typical=typical, low=low, high=high)
+        shift = _shift(held := values.clip(low, high), shown)
+        typical = np.average(np.log(held + shift) if shift else held, weights=shown)
+        typical = np.exp(typical) - shift if shift else typical
+        ends = {"low": low, "high": high, "shift": shift, "typical": typical}
+        line = Segment.model_validate({"column": name, "group": group, "form": "value", **ends})
         yield line
         for knot in sorted({*knots} - {low, high}) if may_bend else ():
             yield line.model_copy(update={"low": float(knot), "bend": True})
 
 
 def choose_terms(
-    hotels: pd.DataFrame, shown: np.ndarray, groups: dict[str, str | None]
+    hotels: pd.DataFrame, shown: np.ndarray, stated: Mapping[str, str]
 ) -> list[Segment]:
     """Make the terms of each column that varies.
 
     Args:
         shown: How often each row of `hotels` was shown.
-        groups: Of the columns that declare one.
+        stated: The groups that the settings give columns.
     """
+    declared = characteristic_groups(hotels)
     terms: list[Segment] = []
     for name in hotels.columns[:MAX_COLUMNS]:
-        given, group = known_values(hotels, name), groups.get(name) or _group(name)
+        group = stated.get(name) or group_by_name(name, declared.get(name, "service"))
+        if group in _LEFT_OUT or name in NESTS_ONLY or name.endswith("_id"):
+            continue
+        given = known_values(hotels, name)
         known = given.notna().to_numpy() & (shown > 0)
         if (share := shown[known].sum() / shown.sum()) < MIN_SHARE:
             continue
         if pd.api.types.is_numeric_dtype(given):
             may_bend = len({term.column for term in terms if term.bend}) < MAX_CURVED
-            terms += _numeric_terms(name, group, given[known].to_numpy(float), shown[known], may_bend)
+            terms += _numeric_terms(
+                name, group, given[known].to_numpy(float), shown[known], may_bend
+            )
         else:
-            shares = pd.Series(shown / shown.sum()).groupby(given.to_numpy()).sum().nlargest(MAX_LEVELS)
+            shares = (
+                pd.Series(shown / shown.sum()).groupby(given.to_numpy()).sum().nlargest(MAX_LEVELS)
+            )
             levels = shares.index[shares >= MIN_SHARE][1:]
             terms += [Segment(column=name, group=group, form="level", level=str(v)) for v in levels]
         if 1 - share >= MIN_SHARE and terms and terms[-1].column == name:

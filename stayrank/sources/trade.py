@@ -19,6 +19,7 @@ from stayrank.sources.grid import header_key
 from stayrank.sources.numbers import currency_code
 from stayrank.sources.reader import read_table
 from stayrank.sources.reading import Reading
+from stayrank.sources.searches import SEARCHES_SOURCE
 from stayrank.sources.selection import Layout
 from stayrank.weeks import week_named
 
@@ -138,6 +139,7 @@ def read_exchange_rates(source: Source, frame: pd.DataFrame | None = None) -> Re
 READERS: dict[str, Callable[..., Reading]] = {
     HOTELS.name: read_hotels,
     BOOKINGS.name: read_bookings,
+    SEARCHES_SOURCE.table.name: SEARCHES_SOURCE.read,
     RATES.name: RATES_SOURCE.read,
     COSTS.name: read_costs,
     MARKET_SIZES.name: read_market_sizes,

@@ -23,7 +23,7 @@ _PLACE = re.compile(
 )
 
 
-def _group_by_name(column: str, group: str) -> str:
+def group_by_name(column: str, group: str) -> str:
     """Refine a declared group. Users' own columns all come as `service`."""
     words = words_of(column)
     if group in ("service", "reviews") and _SALES.search(words):
@@ -50,7 +50,7 @@ def group_characteristics(panel: Panel, stated: dict[str, str]) -> dict[str, str
     sales = panel.markets.groupby(HOTEL)["room_nights"].mean()
     groups = {}
     for column, declared in characteristic_groups(panel.hotels).items():
-        group = _group_by_name(column, declared)
+        group = group_by_name(column, declared)
         is_users_own = group == "service" and column not in HOTELS.names
         if is_users_own and _follows_sales(known_values(latest, column), sales):
             group = "sales"

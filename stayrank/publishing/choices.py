@@ -1,0 +1,96 @@
+"""Searches and choice models in the lake."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, timedelta
+
+import pandas as pd
+
+from stayrank.config import Settings
+from stayrank.lake import Footer, Lake, code_digest, fingerprint
+from stayrank.markets.history import history_tables
+from stayrank.publishing.models import id_of, load_model, save_model
+from stayrank.publishing.versions import Ledger
+from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS, SEARCH_NIGHTS, SEARCHES
+from stayrank.searches.choices import Choices
+from stayrank.searches.model import ChoiceModel
+
+EVENT = "search"
+PART_ROWS = 500_000
+
+
+def days_before(lake: Lake, as_of: date, weeks: int) -> list[Footer]:
+    """List the stored days of searches that a model as of that date learns from."""
+    start = as_of - timedelta(days=as_of.weekday(), weeks=weeks)
+    return [day for day in lake.footers(SEARCHES) if str(start) <= day.key[0] < str(as_of)]
+
+
+def read_days(
+    lake: Lake, days: Sequence[Footer], columns: Sequence[str] | None = None
+) -> Iterator[pd.DataFrame]:
+    """Read days of searches, in parts of about `PART_ROWS` rows."""
+    part: list[pd.DataFrame] = []
+    for day in days:
+        part.append(lake.read(SEARCHES, *day.key, columns=columns))
+        if day is days[-1] or sum(map(len, part)) >= PART_ROWS:
+            yield pd.concat(part, ignore_index=True)
+            part = []
+
+
+def search_inputs(lake: Lake, settings: Settings, as_of: date) -> str:
+    """Fingerprint what a date's rankings from searches rest on: `<searches>-<other sources>`."""
+    days = [day.digest for day in days_before(lake, as_of, settings.markets.history_weeks)]
+    code = code_digest("stayrank.searches.fit", "stayrank.ranking.from_searches")
+    chosen = settings.searches, settings.demand
+    return f"{fingerprint(code, days, chosen)}-{fingerprint(lake.digest(*history_tables()))}"
+
+
+def save_choices(lake: Lake, choices: Choices, as_of: date) -> str:
+    """Store a fit under an id that its content gives, and return the id."""
+    made = fingerprint(choices.model.model_dump_json(), choices.hotels, choices.days)
+    lake.write(SEARCH_HOTELS, choices.hotels, model_id := id_of(made))
+    lake.write(SEARCH_DAYS, choices.days, model_id)
+    save_model(lake, choices.model.model_copy(update={"model_id": model_id}), as_of, made)
+    return model_id
+
+
+def load_choices(lake: Lake, model_id: str) -> Choices:
+    """Read a stored choice model with its hotels."""
+    model = load_model(lake, model_id)
+    assert isinstance(model, ChoiceModel)
+    return Choices(model, lake.read(SEARCH_HOTELS, model_id), lake.read(SEARCH_DAYS, model_id))
+
+
+def published_from_searches(lake: Lake, week: str | None = None) -> dict[str, tuple[date, str]]:
+    """By city, the as-of date and model of its newest published ranking, if from searches."""
+    ledger, files, found = Ledger(lake), lake.listing(RANKINGS), {}
+    of_week = (name for name in files.names if not week or f".{week}." in name)
+    for footer in filter(None, map(files.footer, of_week)):
+        if (version := ledger.newest_passing(*footer.key)) and version.event == EVENT:
+            newest = version.as_of, version.model_id
+            found[version.city] = max(newest, found.get(version.city, newest))
+    return found
+
+
+def published_choices(lake: Lake) -> Choices | None:
+    """Load the model of the newest published rankings from searches.
+
+    Holds and rollbacks therefore apply to it. Where every city is too thin to publish, it is the
+    newest model.
+    """
+    if published := published_from_searches(lake):
+        return load_choices(lake, max(published.values())[1])
+    nights = lake.read(SEARCH_NIGHTS).sort_values("as_of")
+    return load_choices(lake, nights["model_id"].iloc[-1]) if len(nights) else None
+
+
+def enough_from(lake: Lake, least: int) -> pd.Series:
+    """By city, the day on which it reached that many searches with a click."""
+    columns, counts = ["city", "search_id", "searched_at", "clicked"], []
+    for part in read_days(lake, lake.footers(SEARCHES), columns):
+        day = part["searched_at"].dt.tz_localize(None).dt.normalize()
+        counts.append(part[part["clicked"]].groupby(["city", day])["search_id"].nunique())
+    if not counts:
+        return pd.Series(dtype="datetime64[us]")
+    so_far = pd.concat(counts).sort_index().groupby("city").cumsum()
+    return so_far[so_far >= least].reset_index().groupby("city")["searched_at"].min()

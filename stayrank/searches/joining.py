@@ -1,0 +1,89 @@
+"""What the other sources add to searches: hotels' characteristics, cost shifters, more hotels."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from stayrank.demand.panel import weekly_costs
+from stayrank.markets import HOTEL, History, characteristic_groups, describe_hotels
+from stayrank.markets.currencies import in_city_currencies
+from stayrank.searches.choices import Choices
+from stayrank.searches.hotels import as_json
+from stayrank.searches.log import COST
+from stayrank.searches.model import MAX_PREMIUM, PREMIUM
+from stayrank.sources.cells import unify_labels
+from stayrank.weeks import week_labels, week_of
+
+FACTS = ["name", "latitude", "longitude"]
+
+
+def shown_hotels(searches: pd.DataFrame, day: str = "searched_at") -> pd.DataFrame:
+    """Make the rows of `shown_hotels`, from searches or from several sets of such rows."""
+    first = searches.groupby([*HOTEL, "currency"], dropna=False)[day].min()
+    return first.dt.tz_localize(None).dt.normalize().reset_index(name="first_shown")
+
+
+def as_in_history(
+    searches: pd.DataFrame, history: History, exchange_rates: pd.DataFrame
+) -> pd.DataFrame:
+    """Give searches the spelling and the currency that their city has in the other sources."""
+    searches = searches.assign(city=unify_labels(searches["city"], history.cities))
+    days = searches["searched_at"].dt.tz_localize(None)
+    return in_city_currencies(
+        searches, ["price", "usual_price"], days, history.currencies, exchange_rates
+    )
+
+
+def describe_profiles(profiles: pd.DataFrame, known: History) -> pd.DataFrame:
+    """Add each hotel's characteristics and cost in that week. What the log itself says stands."""
+    asked = profiles[HOTEL].assign(week=week_labels(profiles["monday"]))
+    described = describe_hotels(asked, known.listed, known.features)
+    added = {}
+    for name in characteristic_groups(described):
+        if not described[name].count():
+            continue
+        if name not in profiles or not profiles[name].count():
+            added[name] = described[name]
+        elif profiles[name].dtype == described[name].dtype:
+            added[name] = profiles[name].fillna(described[name])
+    costs = weekly_costs(asked, known.costs)
+    return profiles.assign(**added | ({COST: costs[COST]} if COST in costs else {}))
+
+
+def with_listed_hotels(choices: Choices, known: History) -> Choices:
+    """Add names and positions, and the searched cities' hotels that no search has shown yet.
+
+    Such a hotel is judged by its characteristics, if its bookings, list price or rates price it.
+    """
+    assert known.as_of
+    model, hotels = choices.model, choices.hotels
+    listed = known.listed[known.listed["city"].isin(hotels["city"])]
+    new = listed[
+        ~pd.MultiIndex.from_frame(listed[HOTEL]).isin(pd.MultiIndex.from_frame(hotels[HOTEL]))
+    ]
+    if len(new):
+        new = describe_hotels(new.assign(week=week_of(known.as_of)), known.listed, known.features)
+        paid, quoted = (
+            new[HOTEL].join(table.groupby(HOTEL)["price"].median(), on=HOTEL)["price"]
+            for table in (known.bookings, known.rates)
+        )
+        usual = paid.fillna(new["list_price"]).to_numpy(float)
+        facts = new[[*characteristic_groups(new)]]
+        level = new["city"].map(model.price_levels).to_numpy(float)
+        premium = model.dearness(model.described(facts), usual * model.markup) - level
+        rows = new[HOTEL].assign(
+            appeal=0.0,
+            quality_error=model.appeal_spread,
+            recent_price=pd.Series(usual).fillna(quoted),
+            shown=0,
+            clicks=0,
+            bookings=0,
+            characteristics=as_json(
+                facts.assign(**{PREMIUM: np.clip(premium, -MAX_PREMIUM, MAX_PREMIUM)})
+            ),
+        )
+        hotels = pd.concat([hotels, rows.dropna(subset="recent_price")], ignore_index=True)
+    hotels = hotels.merge(listed[[*HOTEL, *FACTS]], on=HOTEL, how="left", validate="1:1")
+    currency = hotels["city"].map(known.currencies).astype("str")
+    return replace(choices, hotels=hotels.assign(currency=currency))
