@@ -1,8 +1,10 @@
 """Fitting and ranking from frames, with no lake and no Prefect."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -13,39 +15,50 @@ from stayrank.demand.fit import fit_demand
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import build_panel
 from stayrank.errors import SettingsError, StayrankError
-from stayrank.markets import join_history
+from stayrank.markets import History, join_history
 from stayrank.publishing.published import find_city
 from stayrank.ranking.cities import City, best_weighting, split_cities
 from stayrank.ranking.forecast import Weighting
+from stayrank.ranking.from_searches import current_hotels, rank_week
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import CityRanker
-from stayrank.schemas.sources import HOTELS
+from stayrank.ranking.stays import stay_rates
+from stayrank.schemas import Table
+from stayrank.schemas.searches import SEARCH_HOTELS, SEARCHES, SHOWN_HOTELS
+from stayrank.schemas.sources import EXCHANGE_RATES, HOTELS
+from stayrank.searches import joining
+from stayrank.searches.choices import Choices
+from stayrank.searches.fit import fit_log
+from stayrank.searches.log import gather
 from stayrank.sources import Reading
 from stayrank.sources.reading import layout_notes
 from stayrank.sources.trade import READERS
 from stayrank.weeks import week_named
 
+Ranked = tuple[pd.DataFrame, DemandModel, pd.DataFrame | None]  # the arguments of a `Market`
+
 
 @dataclass(frozen=True)
 class Fitted:
-    """A demand model and the cities that it ranks. `rejects` has the rows that were left out."""
+    """The fitted models and the cities that they rank.
+
+    Attributes:
+        model: That of the searches if there are any, else that of the bookings.
+        rejects: The rows that were left out.
+    """
 
     as_of: date
     model: DemandModel = field(repr=False)
     rejects: pd.DataFrame = field(repr=False)
-    _cities: dict[str, City] = field(repr=False)
-    _weighting: Weighting = field(repr=False)
+    _rankers: dict[str, Callable[[str], Ranked]] = field(repr=False)
 
     def market(self, city: str | int, week: str | None = None) -> Market:
         """Rank a city for `as_of`'s week or another, ready for many travellers and live offers."""
-        known = self._cities[find_city(str(city), {*self._cities})]
-        ranker, week = (
-            CityRanker(known, self.model, self._weighting),
-            week_named(week or str(self.as_of)),
-        )
-        if (ranking := ranker.rank(week)).empty:
+        week = week_named(week or str(self.as_of))
+        ranking, model, unranked = self._rankers[find_city(str(city), {*self._rankers})](week)
+        if ranking.empty:
             raise StayrankError(f"No hotel there is for sale in {week}.", "Choose another week.")
-        return Market(ranking, self.model, ranker.unranked(week))
+        return Market(ranking, model, unranked)
 
     def rank(self, city: str | int, week: str | None = None, **options: Any) -> pd.DataFrame:
         """List a city's hotels, best first. The options are those of `Market.rank`."""
@@ -72,7 +85,7 @@ def _read(frames: dict[str, pd.DataFrame], settings: Settings) -> dict[str, Read
     readings: dict[str, Reading] = {}
     for name in filter(frames.__contains__, READERS):
         source = getattr(settings.sources, name).model_copy(update={"path": f"the {name} frame"})
-        is_placed = name == "bookings" and "hotels" in readings
+        is_placed = name in ("bookings", "searches") and "hotels" in readings
         homes = {"hotels": HOTELS.conform(readings["hotels"].rows)} if is_placed else {}
         readings[name] = reading = READERS[name](source, frames[name], **homes).summed_up()
         reading.require_enough(source, f"sources.{name}")
@@ -84,32 +97,78 @@ def _read(frames: dict[str, pd.DataFrame], settings: Settings) -> dict[str, Read
     return readings
 
 
+def _from_bookings(city: City, model: DemandModel, weighting: Weighting, week: str) -> Ranked:
+    ranker = CityRanker(city, model, weighting)
+    return ranker.rank(week), model, ranker.unranked(week)
+
+
+def _from_searches(city: str, choices: Choices, known: History, week: str) -> Ranked:
+    assert known.as_of
+    tables = choices.hotels.reindex(columns=SEARCH_HOTELS.names), choices.days, stay_rates(known)
+    hotels, days, rates = (rows[rows["city"] == city] for rows in tables)
+    hotels = current_hotels(hotels, days, known.as_of)
+    ranking, unranked = rank_week(hotels, rates, choices.model, week, known.as_of)
+    return ranking, choices.model, unranked
+
+
+def _fit_searches(
+    table: Callable[[Table], pd.DataFrame], known: History, settings: Settings
+) -> Choices:
+    assert known.as_of and known.start
+    searches = joining.as_in_history(table(SEARCHES), known, table(EXCHANGE_RATES))
+    days = searches["searched_at"].dt.tz_localize(None)
+    before = searches[days.between(pd.Timestamp(known.start), pd.Timestamp(known.as_of), "left")]
+    log = gather([before], known.as_of, partial(joining.describe_profiles, known=known))
+    return joining.with_listed_hotels(fit_log(log, settings), known)
+
+
 def fit(
-    bookings: pd.DataFrame,
+    bookings: pd.DataFrame | None = None,
     *,
+    searches: pd.DataFrame | None = None,
     as_of: date | str | None = None,
     settings: Settings | dict[str, Any] | None = None,
     **tables: pd.DataFrame | None,
 ) -> Fitted:
     """Fit demand to frames, which get the checks and defaults that files get.
 
+    A city is ranked from its searches, unless it has too few of them and has bookings.
+
     Args:
         as_of: Use only what was known before this date. By default the day after the newest
-            booking, or today if that is earlier.
+            booking or search, or today if that is earlier.
         settings: From `load_settings`, or the settings file's tables as a dictionary.
         tables: Any of `hotels`, `rates`, `costs`, `market_sizes` and `exchange_rates`.
     """
-    frames = {"bookings": bookings} | {n: frame for n, frame in tables.items() if frame is not None}
+    given = {"bookings": bookings, "searches": searches, **tables}
+    frames = {name: frame for name, frame in given.items() if frame is not None}
+    if bookings is None and searches is None:
+        raise SettingsError("There is nothing to learn from.", "Give bookings, searches or both.")
     chosen = _settings_for([*frames], settings or {})
     readings = _read(frames, chosen)
     rows = {name: reading.rows for name, reading in readings.items()}
     rejects = [r.rejects.drop(columns="file").assign(source=name) for name, r in readings.items()]
-    history = join_history(lambda table: table.conform(rows.get(table.name, table.empty())))
+
+    def table(wanted: Table) -> pd.DataFrame:
+        if wanted is SHOWN_HOTELS:
+            return wanted.conform(joining.shown_hotels(table(SEARCHES)))
+        return wanted.conform(rows.get(wanted.name, wanted.empty()))
+
+    history = join_history(table)
     for note in history.notes:
         warnings.warn(note, stacklevel=2)
-    after_newest = history.bookings["booked_on"].max().date() + timedelta(days=1)
+    events = history.bookings["booked_on"], rows.get("searches", SEARCHES.empty())["searched_at"]
+    after_newest = max(dates.max().date() for dates in events if len(dates)) + timedelta(days=1)
     day = pd.Timestamp(as_of or min(chosen.schedule.today(), after_newest)).date()
     known = history.known_before(day, chosen.markets.history_weeks)
-    model = fit_demand(build_panel(known, chosen.markets), chosen.demand)
-    cities = split_cities(known, chosen.markets)
-    return Fitted(day, model, pd.concat(rejects, ignore_index=True), cities, best_weighting(cities))
+    rankers: dict[str, Callable[[str], Ranked]] = {}
+    if bookings is not None:
+        model = fit_demand(build_panel(known, chosen.markets), chosen.demand)
+        weighting = best_weighting(cities := split_cities(known, chosen.markets))
+        rankers = {n: partial(_from_bookings, city, model, weighting) for n, city in cities.items()}
+    if searches is not None:
+        model = (choices := _fit_searches(table, known, chosen)).model
+        for city, count in choices.searches_by_city.items():
+            if count >= chosen.searches.min_searches or city not in rankers:
+                rankers[city] = partial(_from_searches, city, choices, known)
+    return Fitted(day, model, pd.concat(rejects, ignore_index=True), rankers)

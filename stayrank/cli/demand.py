@@ -58,7 +58,9 @@ def whatif(
     if ranking["evidence"].iloc[0] == "searches":
         if (night := lake.read(NIGHTS, as_of.date())).empty:
             problem = "A what-if predicts room-nights, which searches alone do not show."
-            raise ModelError(problem, "Add [sources.bookings], or try prices with `stayrank score`.")
+            raise ModelError(
+                problem, "Add [sources.bookings], or try prices with `stayrank score`."
+            )
         model_id = night["model_id"].item()
     model = load_model(lake, model_id)
     known = join_history(lake.read).known_before(as_of.date(), settings.markets.history_weeks)

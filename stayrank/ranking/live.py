@@ -28,10 +28,11 @@ from stayrank.ranking.scores import (
 )
 from stayrank.ranking.seasons import calendar_effects
 from stayrank.schemas import all_tables
+from stayrank.searches.model import ChoiceModel
 
 LEAST_PRICE, LARGEST = 0.001, 1e12  # the second bounds prices and characteristics
 _GIVE_A_PRICE = f"Give a price from {LEAST_PRICE:g} to {LARGEST:g}."
-_TEXTS = ("hotel_id", "characteristics", "affinities", "calendar")
+_TEXTS = ("city", "hotel_id", "characteristics", "affinities", "calendar")
 RANKING_COLUMNS = (*_TEXTS, "utility", "price", "usual_price", "bookings", "evidence", "as_of")
 
 
@@ -97,7 +98,7 @@ def _evaluate(terms: Sequence[Term], values: Sequence[Any]) -> list[np.ndarray]:
     else:
         column = _numbers(name, values, "log" in forms)
     return [
-        column  # a frame would cost more than all the rest of a request
+        term.of_numbers(column)  # a frame would cost more than all the rest of a request
         if term.form == "value"
         else np.where(pd.isna(column), np.nan, term.values(pd.DataFrame({name: column})))
         for term in terms
@@ -141,7 +142,7 @@ class Scorer:
         self._reasons = Reasons(model.terms, self._x, self._known)
         self._affinities: dict[str, np.ndarray] = {}
         self._calendar: dict[str, np.ndarray] = {}
-        self._as_of = date.min
+        self._as_of, self.city = date.min, ""
         self._departures: dict[str | None, Departure | None] = {}
 
     @classmethod
@@ -166,7 +167,7 @@ class Scorer:
         hotels = characteristics(rows).assign(hotel_id=rows["hotel_id"])
         hotels = hotels if "usual_price" in hotels else hotels.assign(usual_price=usual)
         scorer = cls(model, hotels, quality, 0.0 if evidence == "searches" else None)
-        scorer._as_of = as_of
+        scorer._as_of, scorer.city = as_of, rows["city"].iloc[0]
         scorer._affinities, scorer._calendar = (
             {
                 name: np.column_stack([some, np.zeros(width)])
@@ -207,6 +208,24 @@ class Scorer:
                 x[is_sent, k], known[is_sent, k] = given[is_sent], True
         return x, known, usual
 
+    def _premiums(
+        self,
+        model: ChoiceModel,
+        x: np.ndarray,
+        is_stored: np.ndarray,
+        prices: np.ndarray,
+        sent: Mapping[str, Sequence[Any]],
+        departure: Departure | None,
+    ) -> np.ndarray:
+        """A choice model's last term, which follows from a usual price that is sent."""
+        if is_stored.all() and "usual_price" not in sent:
+            return x[:, -1]
+        usual = _numbers("usual_price", sent.get("usual_price", [None] * len(x)), True)
+        tastes = np.array([model.price_coefficient, *model.weights])
+        tastes += departure.differences if departure else 0
+        stored, level = np.where(is_stored, x[:, -1], np.nan), model.price_levels[self.city]
+        return model.premiums(x[:, :-1], prices, usual, stored, level, tastes)
+
     def _departure(
         self, purpose: str | None, income: float | None, trip: Trip | None
     ) -> Departure | None:
@@ -239,7 +258,10 @@ class Scorer:
         model, rows, prices = self.model, self._rows_of(ids), np.asarray(prices, float)
         is_price = (prices >= LEAST_PRICE) & (prices <= LARGEST)
         _refuse(~is_price, "price", _GIVE_A_PRICE)
-        x, known, usual = self._describe(rows, sent or {})
+        x, known, usual = self._describe(rows, sent := sent or {})
+        departure = self._departure(purpose, income, trip)
+        if isinstance(model, ChoiceModel):
+            x[:, -1] = self._premiums(model, x, known[:, -1], prices, sent, departure)
 
         appeals = {"Chosen more often than similar hotels": self._appeal[rows] - self._appeal[-1]}
         if (name := purpose_name(purpose or "")) in self._affinities:
@@ -252,7 +274,7 @@ class Scorer:
 
         id_order = self._id_order[rows] if rows.min() >= 0 else np.array(ids, str)
         offers = Offers(utility, prices, usual, 0 * prices, x, id_order, known)
-        found = compare_offers(offers, model, self._departure(purpose, income, trip))
+        found = compare_offers(offers, model, departure)
         reasons = self._reasons.of(offers, found.tastes[1:], appeals)
         value = found.advantage * found.rate
         return Scores(found.rank, found.utility, found.advantage, value, rows >= 0, reasons)

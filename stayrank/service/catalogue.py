@@ -25,7 +25,7 @@ from stayrank.sources.cells import label_key
 from stayrank.weeks import week_of
 
 POLL_SECONDS = 2.0
-COLUMNS = (*RANKING_COLUMNS, "city", "week", "model_id", "value", "price_basis", "currency")
+COLUMNS = (*RANKING_COLUMNS, "week", "model_id", "value", "price_basis", "currency")
 log = logging.getLogger(__name__)
 
 
