@@ -20,7 +20,7 @@ from stayrank.ranking.claims import Claims, with_evidence
 from stayrank.ranking.live import RANKING_COLUMNS, Scorer
 from stayrank.ranking.query import unranked_hotels
 from stayrank.schemas.demand import MODELS
-from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.rankings import RANKINGS, UNRANKED_HOTELS
 from stayrank.sources.cells import label_key
 from stayrank.weeks import week_of
 
@@ -160,7 +160,8 @@ class Catalogue:
         model_id, as_of = rows["model_id"].iloc[0], rows["as_of"].iloc[0].date()
         model = self._models.get(model_id) or load_model(self.lake, model_id)
         self._models[model_id], rows = model, with_evidence(rows, model)
-        if len(unranked := unranked_hotels(self.lake, rows)):
+        if self.lake.footer(UNRANKED_HOTELS, as_of, *footer.key):
+            unranked = unranked_hotels(self.lake, rows)
             rows = pd.concat([rows, unranked[rows.columns]], ignore_index=True)
         if not np.isfinite(rows["utility"].to_numpy() + rows["price"].to_numpy()).all():
             raise LakeError("A ranking has a utility or price that is no number.", where=name)

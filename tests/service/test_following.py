@@ -15,7 +15,7 @@ from stayrank.flows.hosting.server import free_port
 from stayrank.lake import Lake
 from stayrank.publishing.overrides import roll_back, withdraw
 from stayrank.schemas.demand import MODELS
-from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.rankings import RANKINGS, UNRANKED_HOTELS
 from stayrank.service.catalogue import Catalogue
 from stayrank.weeks import week_of
 
@@ -121,6 +121,16 @@ def test_only_what_changed_is_read_and_past_weeks_are_let_go(project, lake, monk
     catalogue.refresh()
     catalogue.refresh()
     assert [*catalogue.weeks_of("Port Alder")] == [project.week]
+
+
+def test_a_hotel_that_was_sold_out_is_known_when_it_is_offered(project, lake):
+    rows, catalogue = project.live(), Catalogue(lake)
+    lake.write(UNRANKED_HOTELS, rows[:1], project.as_of, "Port Alder", project.week)
+    lake.write(RANKINGS, rows[1:], "Port Alder", project.week)
+    catalogue.refresh()
+    scores = catalogue.weeks_of("Port Alder")[project.week].scorer.rank(rows[["hotel_id", "price"]])
+    assert scores["is_known"].all()
+    assert scores["hotel_id"].tolist() == rows["hotel_id"].tolist()
 
 
 @pytest.mark.slow
