@@ -28,7 +28,7 @@ class City:
         purposes: By trip purpose, each hotel's count of bookings.
         inside_share: The hotels' total share of the market in its last whole weeks.
         sold_out: By week, whether each hotel has no night left. Only weeks with such a hotel.
-        has_availability: Whether its rates tell what was for sale.
+        has_availability: Whether its rates cover half of its hotels, and tell what was for sale.
     """
 
     as_of: date
@@ -93,8 +93,9 @@ def split_cities(
     hotels["rooms"] = _rooms_on_offer(quotes, known, index).fillna(hotels["rooms"])
     gone = by_night(quotes[quotes["is_sold_out"]])
     gone_rows, full = gone.groupby("city").indices, _sold_out_weeks(gone, known.as_of, index)
+    quoted = pd.MultiIndex.from_frame(quotes[HOTEL].drop_duplicates())
     tells = quotes["is_sold_out"] | quotes["rooms_left"].notna()
-    telling = {*quotes["city"][tells].unique()}
+    telling, is_quoted = {*quotes["city"][tells].unique()}, index.isin(quoted)
     rates = {week: offers[week].to_numpy() for week in offers}
     if markets is None:
         markets = build_markets(known, settings, complete_only=True)
@@ -115,7 +116,7 @@ def split_cities(
             _count_purposes(bookings["purpose"], purposes, record),
             float(shares.get(name, settings.peak_share)),
             {week: some[rows] for week, some in full.items() if some[rows].any()},
-            name in telling,
+            name in telling and bool(is_quoted[rows].mean() >= 0.5),
         )
     return cities
 

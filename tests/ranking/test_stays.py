@@ -225,6 +225,13 @@ def test_the_words_follow_the_evidence_and_the_basis_of_price(market, model):
     assert "[sources.searches]" in line
 
 
+def test_availability_is_evidence_only_if_it_covers_most_hotels(model):
+    marked = sold_out(History(HISTORY.bookings, rates=HISTORY.rates), "00001", -7, -1)
+    few = replace(marked, rates=marked.rates[marked.rates["hotel_id"] == "00001"])
+    found = [Claims.of(market_of(history, model).ranking).evidence for history in (marked, few)]
+    assert found == ["occupancy", "sales"]
+
+
 def test_what_is_unknown_is_credited_nothing_and_unbooked_hotels_share_their_rest(model):
     new = {"hotel_id": [*"abc"], "rating": [np.nan, 5.0, 0.0], "stars": [3.0, 5.0, np.nan]}
     new = pd.DataFrame(new).assign(city=CITY, price=[60.0, 200.0, 120.0], rooms=[10, 200, 50])
