@@ -37,10 +37,12 @@ TRAVELLERS = [("business", None), ("leisure", None), (None, 25_000), ("business"
 def project(world, folder, kind, hidden=False):
     """The world's files. Location and rating are given, as if their stages had measured them."""
     config = folder / "stayrank.toml"
-    config.write_text(world.write(folder))
-    hotels = world.hotels if world.scenario.rho else world.hotels.drop(columns="category")
+    text, named = world.write(folder), ["beach", "downtown", "rating"]
     if not hidden:
-        hotels.to_csv(folder / "hotels.csv", index=False)
+        named += ["category"] * bool(world.scenario.rho)
+        world.hotels.to_csv(folder / "hotels.csv", index=False)
+        text = text.replace('"hotels.csv"', f'"hotels.csv"\nattributes = {named}')
+    config.write_text(text)
     settings = load_settings(config)
     chosen = ({"category": "category"} if world.scenario.rho else {}) | (
         {"model": kind} if kind else {}

@@ -17,10 +17,10 @@ def write_markets(lake: Lake, settings: Settings) -> Outcome:
     history = shared_history(lake)
     markets = build_markets(history, settings.markets)
     lake.write(MARKETS, markets)
-    notes = []
+    notes = list(history.notes)
     if history.features and len(shared := ambiguous_ids(history.listed)):
         notes.append(
-            f"Hotels of different cities share {len(shared):,} ids, such as {shared[0]}, and are "
-            "ranked without reviews and location. Give each hotel its own id in every source."
+            f"Hotels of different cities share {len(shared):,} ids, such as {shared[0]}. They "
+            "get only the reviews and location rows that name their city."
         )
     return Outcome(rows_in=len(history.bookings), rows_out=len(markets), notes=notes)

@@ -94,14 +94,16 @@ def rank(
     place: Annotated[str | None, typer.Option(help="Suggest services for this place.")] = None,
     hour: Annotated[int | None, typer.Option(min=0, max=23, help="The hour there.")] = None,
     device: Annotated[str | None, typer.Option(help="The traveller's device.")] = None,
+    previous_place: Annotated[str | None, typer.Option(help="Where they were before.")] = None,
+    used: Annotated[list[str] | None, typer.Option(help="A service used. May repeat.")] = None,
     output: OutputOption = None,
     force: ForceOption = False,
     config: ConfigOption = DEFAULT_FILE,
     form: FormatOption = Format.table,
 ) -> None:
     """Print a published ranking, for a week or a stay, and for everyone or one traveller."""
-    if place is None and (hour is not None or device is not None):
-        raise SettingsError("Add --place: --hour and --device choose services for a place.")
+    if place is None and (hour is not None or device or previous_place or used):
+        raise SettingsError("These options choose services for a place.", "Add --place.")
     settings = load_settings(config)
     found = query.rank_hotels(
         settings,
@@ -113,7 +115,9 @@ def rank(
         income=income,
         answers=_answers(answer or []),
         filters=Filters(min_price, max_price, min_stars, max_stars, feature or ()),
-        context=None if place is None else query.Context(place, hour, device),
+        context=None
+        if place is None
+        else query.Context(place, hour, device, previous_place, used or ()),
     )
     rows = found.hotels.iloc[:top]
     if found.services is not None:

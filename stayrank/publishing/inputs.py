@@ -2,12 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 
+import pandas as pd
+
 from stayrank.config import Settings
 from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.markets import History, join_history
 from stayrank.markets.history import history_tables
 from stayrank.ranking.cities import City
 from stayrank.ranking.forecast import Weighting
+from stayrank.schemas import Table
+from stayrank.schemas.sources import BOOKINGS, HOTELS
 from stayrank.sources.trade import READERS
 
 
@@ -36,13 +40,17 @@ def market_fingerprints(
 
 def preview_history(lake: Lake, settings: Settings, changed: Sequence[str]) -> History:
     """The history as the next run would see it. Nothing is written."""
-    fresh = {}
-    for table in history_tables():
-        if table.name not in changed:
-            continue
-        fresh[table.name] = table.empty()
-        if source := getattr(settings.sources, table.name):
-            reading = READERS[table.name](source)
-            reading.require_enough(source, f"sources.{table.name}")
-            fresh[table.name] = table.conform(reading.rows)
-    return join_history(lambda t: fresh[t.name] if t.name in fresh else lake.read(t))
+    tables, fresh = {table.name: table for table in history_tables()}, dict[str, pd.DataFrame]()
+
+    def read(table: Table) -> pd.DataFrame:
+        return fresh[table.name] if table.name in fresh else lake.read(table)
+
+    for name in (name for name in READERS if name in changed):
+        fresh[name] = tables[name].empty()
+        if source := getattr(settings.sources, name):
+            # Bookings may take their city from the hotels, which are read first.
+            given = {"hotels": read(HOTELS)} if name == BOOKINGS.name else {}
+            reading = READERS[name](source, **given)
+            reading.require_enough(source, f"sources.{name}")
+            fresh[name] = tables[name].conform(reading.rows)
+    return join_history(read)

@@ -1,6 +1,6 @@
 """What `stayrank rank` and `stayrank explain` answer, from Python."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -31,11 +31,18 @@ from stayrank.weeks import week_of
 
 @dataclass(frozen=True)
 class Context:
-    """Where a traveller is, at which hour from 0 to 23, and on which device."""
+    """Where a traveller is, at which hour from 0 to 23, and on which device.
+
+    Attributes:
+        previous_place: Where they were before.
+        used: The services that they have used.
+    """
 
     place: str
     hour: int | None = None
     device: str | None = None
+    previous_place: str | None = None
+    used: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -131,7 +138,7 @@ def rank_hotels(
     if context:
         from stayrank.patterns import suggest_services
 
-        services = suggest_services(lake, context.place, context.hour, context.device)
+        services = suggest_services(lake, **vars(context))
     if check_in is None:
         market, trip, offers = open_market(settings, city, week), None, None
     else:

@@ -55,7 +55,8 @@ def config(tmp_path_factory):
     """A lake with two nights' rankings, a week apart."""
     folder = tmp_path_factory.mktemp("project")
     config = folder / "stayrank.toml"
-    config.write_text(WORLD.write(folder) + SETTINGS)
+    named = '"hotels.csv"\nattributes = ["beach", "downtown", "rating", "category"]'
+    config.write_text(WORLD.write(folder).replace('"hotels.csv"', named) + SETTINGS)
     hotels = WORLD.hotels.assign(name=[HOSTILE, *WORLD.hotels["name"][1:]])
     hotels.to_csv(folder / "hotels.csv", index=False)
     settings = load_settings(config)
