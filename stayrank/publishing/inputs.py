@@ -45,7 +45,7 @@ def preview_history(lake: Lake, settings: Settings, changed: Sequence[str]) -> H
     def read(table: Table) -> pd.DataFrame:
         return fresh[table.name] if table.name in fresh else lake.read(table)
 
-    for name in (name for name in READERS if name in changed):
+    for name in (name for name in READERS if name in changed and name in tables):
         fresh[name] = tables[name].empty()
         if source := getattr(settings.sources, name):
             # Bookings may take their city from the hotels, which are read first.
