@@ -137,7 +137,8 @@ def write_location(lake: Lake, settings: Settings) -> Outcome:
     )
     crime = crime_by_week(places.assign(area=places["hotel_id"].map(areas)), rates)
     lake.write(HOTEL_CRIME, unfold_city(crime))
-    table = join_location(places["hotel_id"], *map(fold_city, (labels, tagged, predictions)), crime)
+    labels, tagged, predictions = map(fold_city, (labels, tagged, predictions))
+    table = join_location(places["hotel_id"], labels, tagged, predictions, crime)
     lake.write(LOCATION, unfold_city(table))
     names = [*NEARBY, "restaurants_and_shops", "crime_rate"]
     counts = {name: table[f"{name}_source"].fillna("unknown").value_counts() for name in names}

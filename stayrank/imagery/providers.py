@@ -7,7 +7,6 @@ import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -83,10 +82,8 @@ class _Folder(Provider):
             )
             raise InputError("The folder has no tiles.", remedy, folder)
 
-    @cached_property
-    def version(self) -> str:
         states = ((name, os.lstat(path)) for name, path in sorted(self._files.items()))
-        return _hash(repr([(n, s.st_size, s.st_mtime_ns) for n, s in states]).encode())
+        self.version = _hash(repr([(n, s.st_size, s.st_mtime_ns) for n, s in states]).encode())
 
     def read(self, tile: Tile) -> bytes | None:
         path = self._files.get(f"{tile.z}/{tile.x}/{tile.y}") or self._files.get(tile.quadkey)
