@@ -14,6 +14,7 @@ from stayrank.lake import Lake
 from stayrank.publishing.as_of import choose_as_of
 from stayrank.publishing.versions import withdrawn_cities
 from stayrank.tasks.demand import diagnose_model
+from stayrank.tasks.evaluation import backtest_weeks, judge_searches
 from stayrank.tasks.patterns import mine_patterns
 from stayrank.tasks.rankings import cities_to_rank, describe_rankings, prune_history
 from stayrank.tasks.sources import date_hotel_changes
@@ -61,6 +62,8 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
         run.submit(describe_rankings, cities=ranked, week=weeks[0])
         if model_id:
             run.submit(diagnose_model, as_of=as_of, model_id=model_id)
+            run.submit(backtest_weeks, as_of=as_of, model_id=model_id)
+        run.submit(judge_searches, as_of=as_of)
         if days := settings.operations.retention_days:
             run.submit(prune_history, as_of=as_of, days=days)
         require_enough_data(run, is_live=True)

@@ -1,7 +1,122 @@
-"""The blind comparison of rankings."""
+"""Evidence on the ranking: held-out searches, backtests and the blind comparison."""
 
-from stayrank.schemas.common import AS_OF, CITY, WEEK
+from stayrank.schemas.common import AS_OF, CITY, HOTEL_ID, MONEY, WEEK
 from stayrank.schemas.table import Column, Table
+
+REWARDS = ("clicks", "bookings", "revenue")
+METHOD = Column("method", "id", "`stayrank`, or the order that it is compared with.")
+
+
+def _measure(name: str, about: str, unit: str = "") -> Column:
+    return Column(name, "number", about, unit, nullable=True)
+
+
+def _estimate(name: str, about: str) -> tuple[Column, ...]:
+    return (
+        _measure(name, about),
+        _measure(f"{name}_low", "Lower end of its 90% interval."),
+        _measure(f"{name}_high", "Its upper end."),
+    )
+
+
+def _rates(against: str) -> list[Column]:
+    return [
+        column
+        for name in REWARDS
+        for column in (
+            *_estimate(name, f"The {name} per search. Null where the log cannot tell."),
+            *_estimate(f"{name}_gain", f"That over {against}, less one."),
+        )
+    ]
+
+
+ORDER_SCORES = Table(
+    "order_scores",
+    "How each order of hotels does on held-out searches.",
+    (
+        METHOD,
+        Column("searches", "integer", "Those scored: each has a click or a booking."),
+        *_estimate("ndcg", "NDCG@38, with a gain of 31 for a booking and 1 for a click."),
+        *_estimate("corrected", "The same, corrected for the position that each was shown in."),
+        *_estimate("shuffled", "`ndcg` on the searches that were shown in random order."),
+        *_estimate("lead", "stayrank's `corrected` less this order's."),
+        *_rates("the order shown's"),
+    ),
+)
+
+EXPERIMENT_ARMS = Table(
+    "experiment_arms",
+    "The read-out of an A/B test, from the searches' `variant`.",
+    (
+        Column("variant", "label", "The arm."),
+        Column("is_control", "flag", "Whether the others are compared with it."),
+        Column("searches", "integer", "In the arm."),
+        *_rates("the control's on the days when both ran"),
+    ),
+)
+
+POSITION_ATTENTION = Table(
+    "position_attention",
+    "How much attention each position in a list of results gets.",
+    (
+        Column("position", "integer", "1 is the top."),
+        Column("shown", "integer", "Hotels shown there."),
+        Column("attention", "number", "The same hotel's pull there, over its pull at the top."),
+        _measure("ranked_rate", "The share of them that were clicked, in the site's own order."),
+        _measure("shuffled_rate", "The same in random order."),
+    ),
+    key=("position",),
+)
+
+BURIED_HOTELS = Table(
+    "buried_hotels",
+    "Hotels that stayrank puts in a list's first quarter and the site shows in its second half.",
+    (
+        CITY,
+        HOTEL_ID,
+        Column("searches", "integer", "Those in the site's own order that showed it."),
+        Column("shown_place", "number", "Its mean place in them."),
+        Column("our_place", "number", "Its mean place in stayrank's order of the same hotels."),
+    ),
+)
+
+EVALUATION_NOTES = Table(
+    "evaluation_notes",
+    "What the evaluation of searches covered, and what it could not tell.",
+    (
+        Column("number", "integer", "Its place among the notes."),
+        Column("topic", "id", "`sample`, `rates` or `arms`."),
+        Column("note", "text", "In plain words."),
+    ),
+    key=("number",),
+)
+
+SEARCH_EVIDENCE = (
+    ORDER_SCORES,
+    EXPERIMENT_ARMS,
+    POSITION_ATTENTION,
+    BURIED_HOTELS,
+    EVALUATION_NOTES,
+)
+
+BACKTEST = Table(
+    "backtest",
+    "Past weeks, each ranked from what was known on its Monday and scored on its bookings.",
+    (
+        CITY,
+        WEEK,
+        METHOD,
+        _measure("ndcg", "NDCG@10. Null for a week with no booking."),
+        _measure("true_surplus", "Of the attainable, where `ranking.truth` is set."),
+        _measure("price", "The top ten's mean price.", MONEY),
+        _measure("price_spread", "Its standard deviation.", MONEY),
+        _measure("stars", "The top ten's mean class."),
+        _measure("stars_spread", "Its standard deviation."),
+        _measure("churn", "The share of the top ten that the next night replaced."),
+    ),
+    key=("week", "city", "method"),
+    partition=("week",),
+)
 
 PAIR_ID = Column("pair_id", "id", "Names a pair of lists without telling what made them.")
 JUDGE = Column("judge", "label", "Who judges the pair.")

@@ -37,7 +37,9 @@ _NO_TRUTH = pd.DataFrame(columns=[column.name for column in _TRUTH])
 
 def history_to_evaluate(settings: Settings) -> History:
     """What the last run read. Before any run the sources are read, leaving the lake as it is."""
-    if (lake := Lake(settings.lake)).footer(BOOKINGS):
+    if settings.sources.searches and not settings.sources.bookings:
+        raise SettingsError("The backtest needs bookings.", "Leave out --bookings and --by-market.")
+    if (lake := Lake(settings.lake)).footers(BOOKINGS):
         return join_history(lake.read)
     settings.sources.require_evidence()
     return preview_history(lake, settings, list(READERS))
@@ -54,12 +56,22 @@ def read_truth(settings: Settings) -> pd.DataFrame:
     return reading.rows.drop_duplicates(["city", "week", "hotel_id"], keep="last")
 
 
+def _scorable(history: History) -> tuple[str, str]:
+    bookings = history.bookings
+    earliest = week_of(bookings["check_in"].min().date() + timedelta(weeks=WEEKS_TO_LEARN, days=6))
+    # A week that lacks only its Sunday has all but a few of its bookings.
+    return earliest, week_of(bookings["booked_on"].max().date() - timedelta(days=5))
+
+
+def scorable_weeks(history: History) -> list[str]:
+    """The weeks that have ended and have a past to learn from."""
+    earliest, latest = _scorable(history)
+    return weeks_between(earliest, latest) if earliest <= latest else []
+
+
 def weeks_to_evaluate(history: History, first: str | None, last: str | None) -> list[str]:
     """The weeks asked for. By default the last eight that have ended and have a past to learn."""
-    bookings = history.bookings
-    # A week that lacks only its Sunday has all but a few of its bookings.
-    latest = week_of(bookings["booked_on"].max().date() - timedelta(days=5))
-    earliest = week_of(bookings["check_in"].min().date() + timedelta(weeks=WEEKS_TO_LEARN, days=6))
+    earliest, latest = _scorable(history)
     last = week_named(last) if last else latest
     if last > latest or (first and week_named(first) > latest):
         raise SettingsError(
@@ -95,11 +107,14 @@ def _evaluate_week(
     settings: Settings,
     cities: Sequence[str],
     truth: pd.DataFrame,
+    is_quick: bool,
 ) -> Iterator[dict[str, object]]:
     assert known.as_of
     monday, week = known.as_of, week_of(known.as_of)
-    next_day = history.known_before(monday + timedelta(days=1), settings.markets.history_weeks)
-    next_night = dict(_score_markets(next_day, model, settings, cities))
+    next_night = {}
+    if not is_quick:
+        next_day = history.known_before(monday + timedelta(days=1), settings.markets.history_weeks)
+        next_night = dict(_score_markets(next_day, model, settings, cities))
     booked, truth = _booked_for_week(history.bookings, monday), truth[truth["week"] == week]
     for city, (ranking, methods) in _score_markets(known, model, settings, cities):
         gains = booked.loc[booked["city"] == city, "hotel_id"].value_counts()
@@ -128,16 +143,24 @@ def backtest(
     weeks: Sequence[str],
     cities: Sequence[str] = (),
     truth: pd.DataFrame = _NO_TRUTH,
+    quick_kind: str | None = None,
 ) -> pd.DataFrame:
-    """A row for each market and method. Each week's model is fitted on every city's past."""
+    """A row for each market and method. Each week's model is fitted on every city's past.
+
+    Args:
+        quick_kind: Fit only this kind of model, and only before the first week. Leave churn out.
+    """
+    demand = settings.demand.model_copy(update={"model": quick_kind or settings.demand.model})
     rows: list[dict[str, object]] = []
     model = None
     for week in weeks:
         known = history.known_before(monday_of(week), settings.markets.history_weeks)
         try:
-            model = fit_demand(build_panel(known, settings.markets), settings.demand, model)
+            if not (model and quick_kind):
+                model = fit_demand(build_panel(known, settings.markets), demand, model)
             log.info("%s: ranking with the %s model", week, model.kind)
-            rows += _evaluate_week(history, known, model, settings, cities or known.cities, truth)
+            scored = cities or known.cities
+            rows += _evaluate_week(history, known, model, settings, scored, truth, bool(quick_kind))
         except ModelError as error:
             problem = f"{week} cannot be evaluated. {error.problem}"
             raise ModelError(problem, error.remedy, error.where, error.cell) from error

@@ -5,10 +5,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from stayrank.errors import SettingsError
-from stayrank.simulate import location, patterns, reviews, surveys
+from stayrank.simulate import location, patterns, reviews, searches, surveys
 from stayrank.simulate.world import DEMO, Scenario, World, simulate
 
-PARTS = (reviews, location, surveys, patterns)
+PARTS = (searches, reviews, location, surveys, patterns)
 PURPOSES = '\n[ranking.purposes]\nphysical = "leisure"\ncultural = "leisure"\n'
 MARK = "# Written by `stayrank demo`. All of this project's data is simulated.\n"
 

@@ -10,8 +10,10 @@ second hotel may be clicked too. Two other kinds of traveller break this logit.
 """
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -27,6 +29,7 @@ READS_ON = 0.85  # a scanner's chance of looking at the next hotel
 FAMILY_SHARE = 0.3  # of leisure searches
 FAMILY_BEACH = 0.5  # what a beach adds for a party with children
 BATCH_ROWS = 1_000_000
+DEMO_SEARCHES = 80  # for each hotel
 
 
 @dataclass(frozen=True)
@@ -319,3 +322,29 @@ def search_batches(traffic: Traffic, world: World | None = None) -> Iterator[Sea
         yield _simulate_batch(
             traffic, hotels, np.arange(first, min(first + step, traffic.searches))
         )
+
+
+@contextmanager
+def provide(world: World, folder: Path) -> Iterator[tuple[str, str]]:
+    """Save the demo's log, which leaves the hotels' attributes to the other sources.
+
+    The last of several cities has no searches, so that it is ranked from its bookings.
+    """
+    scenario = world.scenario
+    traffic = Traffic(
+        seed=scenario.seed,
+        searches=DEMO_SEARCHES * len(world.hotels),
+        shown=15,
+        start=scenario.start,
+        days=7 * scenario.weeks,
+        random_share=0.25,
+        business_share=scenario.business_share,
+        scanning_share=0.1,
+        budget_share=0.1,
+    )
+    log = simulate_searches(traffic, world).searches
+    log = log[log["city"].isin(world.cities["city"][: max(1, scenario.cities - 1)])]
+    unused = [*ATTRIBUTES, "cost", "variant", "currency", "lead_days", "review_rating"]
+    log.drop(columns=unused).to_parquet(folder / "searches.parquet", index=False)
+    settings = '[sources.searches]\npath = "searches.parquet"\n'
+    yield settings, settings

@@ -1,0 +1,1 @@
+"""Judging orders of hotels on a search log, before and after launch."""
