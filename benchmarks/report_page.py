@@ -2,7 +2,7 @@
 
     python benchmarks/report_page.py stayrank-demo/stayrank.toml [--hotels 1500 15000]
 
-The project's first ranking is repeated to fill cities of `--city-size` hotels over eight weeks, in
+The project's first ranking is repeated to fill cities of `--city-size` hotels over `--weeks`, in
 a copy of its lake. The peer is `DataFrame.to_html` of the rankings that the report embeds: a plain
 table, without charts or a picker.
 """
@@ -23,6 +23,7 @@ from playwright.sync_api import sync_playwright
 
 from stayrank.config import Settings, load_settings
 from stayrank.lake import Lake
+from stayrank.publishing.evidence import Evidence
 from stayrank.publishing.publish import Candidate, Publisher
 from stayrank.publishing.published import current_rankings
 from stayrank.report.contents import FILE, plan_report
@@ -31,7 +32,6 @@ from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import week_of
 
-WEEKS = 8
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 ACTIONS = {
     "sort by name": "document.querySelector('[data-sort=name]').click()",
@@ -39,7 +39,7 @@ ACTIONS = {
 }
 
 
-def fill(lake: Lake, settings: Settings, cities: int, size: int) -> None:
+def fill(lake: Lake, settings: Settings, cities: int, size: int, weeks: int) -> None:
     model = current_rankings(lake)[0]
     for table in (RANKINGS, RANKING_HISTORY, CHECKS):
         lake.delete(table)
@@ -50,13 +50,16 @@ def fill(lake: Lake, settings: Settings, cities: int, size: int) -> None:
         hotel_id=[f"h{k}" for k in random.permutation(size)],
         **{n: rows[n] + random.normal(0, 0.005, size) for n in ("latitude", "longitude")},
     )
-    for back in range(WEEKS):
+    for back in range(weeks):
         as_of = model["as_of"][0] - timedelta(weeks=back)
         for city in (f"City {k + 1}" for k in range(cities)):
             week = week_of(as_of)
             ranking = rows.assign(city=city, week=week, as_of=as_of)
             publisher = Publisher(lake, city, [week], as_of.date(), "")
-            publisher.submit({week: Candidate(ranking, "")}, pd.Series([as_of]), settings.checks)
+            evidence = Evidence(pd.Series(as_of).repeat(10 * size))
+            publisher.publish(
+                {week: Candidate(ranking, "")}, evidence, settings.checks, is_live=False
+            )
 
 
 def browse(path: Path) -> str:
@@ -83,7 +86,7 @@ def measure(settings: Settings, config: Path, with_peer: bool) -> None:
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     assert status == 0
     wall, start = time.perf_counter() - start, time.process_time()
-    assert store_report(settings).status == "unchanged"
+    store_report(lake, settings)
     print(
         f"  stayrank report: {usage.ru_utime + usage.ru_stime:.1f} CPU s, {wall:.1f} s wall, "
         f"{usage.ru_maxrss / 1000:.0f} MB of memory; unchanged {time.process_time() - start:.2f} s"
@@ -102,6 +105,7 @@ def main() -> None:
     parser.add_argument("config", help="Settings of a project that has run, such as the demo.")
     parser.add_argument("--hotels", type=int, nargs="+", default=[1500, 15_000])
     parser.add_argument("--city-size", type=int, default=1500)
+    parser.add_argument("--weeks", type=int, default=8)
     given = parser.parse_args()
     for hotels in given.hotels:
         with tempfile.TemporaryDirectory() as folder:
@@ -109,8 +113,8 @@ def main() -> None:
             config = Path(folder, "stayrank.toml")
             config.write_text("simulated = true\n")
             settings, cities = load_settings(config), max(hotels // given.city_size, 1)
-            fill(Lake(settings.lake), settings, cities, given.city_size)
-            print(f"{cities} × {given.city_size:,} hotels, {WEEKS} weeks", flush=True)
+            fill(Lake(settings.lake), settings, cities, given.city_size, given.weeks)
+            print(f"{cities} × {given.city_size:,} hotels, {given.weeks} weeks", flush=True)
             measure(settings, config, with_peer=hotels == min(given.hotels))
 
 

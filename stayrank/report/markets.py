@@ -10,17 +10,16 @@ import pandas as pd
 from stayrank.demand.model import DemandModel
 from stayrank.demand.terms import matrix
 from stayrank.publishing.versions import Version
-from stayrank.ranking.scores import PART_OF_GROUP
+from stayrank.ranking.scores import PART_OF_GROUP, Offers, credits, known_matrix, money_rate
 from stayrank.report import wording
 from stayrank.schemas.rankings import PARTS
 
-MAX_NAME = 160
 FEATURES_A_HOTEL = 5
 
 
-def _numbers(values: pd.Series, places: int = 0) -> list[float | None]:
+def _numbers(values: Any, places: int = 0) -> list[float | None]:
     """Rounded, and whole numbers without a point, to keep the page small."""
-    rounded = values.to_numpy(float).round(places).tolist()
+    rounded = np.asarray(values, float).round(places).tolist()
     return [int(v) if v.is_integer() else v if math.isfinite(v) else None for v in rounded]
 
 
@@ -28,27 +27,29 @@ def _level(column: str, value: Any) -> str | float | None:
     if pd.isna(value):
         return None
     if isinstance(value, str):
-        return wording.clipped(value, MAX_NAME)
+        return wording.clipped(value, wording.MAX_NAME)
     value = round(math.expm1(value)) if column in wording.LOGGED else value
     return int(value) if float(value).is_integer() else round(value, wording.places_for(abs(value)))
 
 
-def _features(facts: pd.DataFrame, model: DemandModel, scale: float, places: int) -> dict[str, Any]:
+def _features(
+    ranking: pd.DataFrame, facts: pd.DataFrame, model: DemandModel, is_money: bool, places: int
+) -> dict[str, Any]:
     """The characteristics that move each hotel most, each as its number, level and amount."""
-    terms = [(t, w) for t, w in zip(model.terms, model.weights, strict=True) if t.column in facts]
-    terms = [(term, weight) for term, weight in terms if term.group in PART_OF_GROUP]
-    x = matrix([term for term, _ in terms], facts)
-    amounts = (x - x.mean(axis=0)) * [weight * scale for _, weight in terms]
-    columns = sorted({term.column for term, _ in terms})
-    belongs = np.equal.outer(
-        np.array([term.column for term, _ in terms], str), np.array(columns, str)
-    )
+    offers = Offers.of(ranking, matrix(model.terms, facts), known_matrix(model.terms, facts))
+    amounts = credits(offers, model, np.r_[model.price_coefficient, model.weights])[:, 1:]
+    if is_money:
+        advantage = ranking["advantage"].to_numpy()
+        amounts *= money_rate(advantage, model.price_coefficient, offers.price, model)[:, None]
+    valued = [term for term in model.terms if term.group in PART_OF_GROUP and term.column in facts]
+    columns = sorted({term.column for term in valued})
+    belongs = np.equal.outer(np.array([t.column for t in model.terms], str), np.array(columns, str))
     sums = (amounts @ belongs).round(places)
     levels, level = [facts[column].tolist() for column in columns], cache(_level)
     largest = np.argsort(-abs(sums), axis=1, kind="stable")[:, :FEATURES_A_HOTEL].tolist()
     return {
         "unknownParts": sorted(
-            set(PART_OF_GROUP.values()) - {PART_OF_GROUP[term.group] for term, _ in terms}
+            set(PART_OF_GROUP.values()) - {PART_OF_GROUP.get(term.group) for term in valued}
         ),
         "featureNames": [wording.feature_name(column) for column in columns],
         "isFlag": [
@@ -68,55 +69,71 @@ def market_data(
     model: DemandModel | None,
     previous: tuple[Version, pd.Series] | None,
 ) -> dict[str, Any]:
-    """Amounts are money a night or, where price is not identified, utility.
+    """Amounts are money a night or, where price is assumed, utility. `quality` is always utility.
 
     Args:
         facts: The ranking's characteristics, as a frame.
         previous: The version that movers are measured against, and each hotel's rank in it.
     """
-    is_money = bool(ranking["value"].notna().all())
-    unit, median = "value" if is_money else "advantage", float(ranking["price"].median())
+    column = cache(lambda name: ranking[name].to_numpy())
+    is_money, price = not np.isnan(column("value")).any(), column("price")
+    unit, median = "value" if is_money else "advantage", float(np.median(price))
     price_places = 0 if median >= 50 else max(wording.places_for(median), 2)
-    finest = wording.places_for(ranking[unit].abs().max()) - 1
+    finest = wording.places_for(np.abs(column(unit)).max()) - 1
     places = max(price_places if is_money else 2, finest)
     amounts = {"value": unit, "low": f"{unit}_low", "high": f"{unit}_high"}
-    first, gaps = ranking.iloc[0], (ranking["price"] - median).abs().sum()
-    located = ranking["latitude"].between(-90, 90) & ranking["longitude"].between(-180, 180)
+    priced = model.priced(price) if model else price
+    gaps = np.abs(priced - np.median(priced)).sum()
+    located = (np.abs(column("latitude")) <= 90) & (np.abs(column("longitude")) <= 180)
     ids, given = ranking["hotel_id"].tolist(), ranking["name"].fillna("").tolist()
     names = [name.strip() or f"Hotel {id}" for id, name in zip(ids, given, strict=True)]
     hotels = {
-        "id": [wording.clipped(text, MAX_NAME) for text in ids],
-        "name": [wording.clipped(text, MAX_NAME) for text in names],
-        "stars": _numbers(ranking["stars"], 1),
-        "price": _numbers(ranking["price"], price_places),
+        "id": [wording.clipped(text, wording.MAX_NAME) for text in ids],
+        "name": [wording.clipped(text, wording.MAX_NAME) for text in names],
+        "stars": _numbers(column("stars"), 1),
+        "price": _numbers(price, price_places),
         "priceSource": ranking["price_source"].tolist(),
-        **{name: _numbers(ranking[column], places) for name, column in amounts.items()},
-        **{f"{part}Part": _numbers(ranking[f"{unit}_{part}"], places) for part in PARTS},
-        "best": ranking["rank_low"].tolist(),
-        "worst": ranking["rank_high"].tolist(),
-        "bookings": ranking["bookings"].tolist(),
+        **{name: _numbers(column(source), places) for name, source in amounts.items()},
+        **{f"{part}Part": _numbers(column(f"{unit}_{part}"), places) for part in PARTS},
+        "quality": _numbers(column("advantage") - column("advantage_price"), 3),
+        "best": column("rank_low").tolist(),
+        "worst": column("rank_high").tolist(),
+        "bookings": column("bookings").tolist(),
     }
-    if located.any():
-        hotels |= {n: _numbers(ranking[n].where(located), 5) for n in ("latitude", "longitude")}
+    for name in ("latitude", "longitude") if located.any() else ():
+        hotels[name] = _numbers(np.where(located, column(name), np.nan), 5)
     since = None
     if previous and previous[1].count():
         version, ranks = previous
-        hotels["was"], since = _numbers(ranks), wording.day(version.as_of)
-        if version.week != first["week"]:
+        hotels["was"], since = _numbers(ranks.astype("float64")), wording.day(version.as_of)
+        if version.week != ranking["week"].iloc[0]:
             since += f", which ranked {wording.week_span(version.week)}"
-    legend = {}
-    if model:
-        legend = _features(facts, model, 1 / -model.price_coefficient if is_money else 1, places)
+    legend = _features(ranking, facts, model, is_money, places) if model else {}
+    if legend:
         hotels["features"] = legend.pop("features")
     return {
-        "model": first["model_id"],
-        "asOf": wording.day(first["as_of"]),
+        "model": ranking["model_id"].iloc[0],
+        "asOf": wording.day(ranking["as_of"].iloc[0]),
         "since": since,
         "isMoney": is_money,
         "places": places,
         "pricePlaces": price_places,
         "medianPrice": median,
-        "priceWeight": float(ranking[f"{unit}_price"].abs().sum() / gaps) if gaps else 0,
+        "isLogPrice": bool(model and model.price_form == "log"),
+        "priceWeight": float(np.abs(column("advantage_price")).sum() / gaps) if gaps else 0,
         **legend,
         "hotels": hotels,
     }
+
+
+def top_ten(data: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """Name, price and value from `market_data`, as text for a page whose scripts are off."""
+    names, ids, prices, values = (data["hotels"][n][:10] for n in ("name", "id", "price", "value"))
+    return [
+        (
+            f"{name} (id {id})" if names.count(name) > 1 else name,
+            wording.figure(price, data["pricePlaces"]),
+            wording.signed(value, data["places"]),
+        )
+        for name, id, price, value in zip(names, ids, prices, values, strict=True)
+    ]

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from stayrank.demand.model import DemandModel
-from stayrank.demand.terms import Term
+from stayrank.demand.terms import Term, known_values, matrix
 from stayrank.lake import Lake
 from stayrank.ranking.scores import PART_OF_GROUP
 from stayrank.report import wording
 from stayrank.schemas import demand
+from stayrank.searches.model import ChoiceModel, Segment
 
 REACH = 1.645  # standard errors on each side of a 90% interval
 
@@ -38,14 +39,14 @@ def _step(term: Term, facts: pd.DataFrame) -> tuple[float, str]:
     """A change that a reader can picture: a round number near the usual gap between hotels."""
     if term.form == "level":
         return 1, f"{wording.clipped(term.level, 60)}, against the commonest"
-    if term.column in wording.LOGGED:
+    if term.column in wording.LOGGED or term.form == "log":
         return math.log(2), "twice as many"
     if term.column == "stars":
         return 1, "one more"
-    values = term.values(facts)
+    values = known_values(facts, term.column).dropna().to_numpy(float)
     if term.column in wording.NEARBY or set(values) == {0, 1}:
         return 1, ""
-    if not (spread := values.std()) > 1e-9:
+    if len(values) < 2 or not (spread := values.std()) > 1e-9:
         return 1, "1 more"
     power = 10.0 ** math.floor(math.log10(spread))
     size = min((k * power for k in (1, 2, 5, 10)), key=lambda size: abs(math.log(size / spread)))
@@ -54,25 +55,46 @@ def _step(term: Term, facts: pd.DataFrame) -> tuple[float, str]:
     return size, f"{number} {wording.UNITS.get(term.column, '')} more"
 
 
-def _worths(lake: Lake, model: DemandModel, facts: pd.DataFrame) -> list[Worth]:
-    if model.price.is_identified:
-        rows = lake.read(demand.WILLINGNESS_TO_PAY, model.model_id)
-    else:
-        rows = model.coefficients().rename(columns={"estimate": "value"}).assign(purpose="")
-    found = {(row.purpose, row.term): row for row in rows.itertuples()}
-    worths = []
-    for term in model.terms:
-        row = found.get(("", term.name))
-        if row is None or term.group not in PART_OF_GROUP or term.form == "unknown":
-            continue
-        size, step = _step(term, facts)
-        amount, reach = size * row.value, size * REACH * row.standard_error
-        keys = [(purpose, term.name) for purpose in model.purposes]
-        by_purpose = [size * found[key].value for key in keys if key in found]
-        name = wording.feature_name(term.column)
-        worths.append(
-            Worth(term.group, name, step, amount, amount - reach, amount + reach, by_purpose)
-        )
+def _gain(term: Term, size: float, model: DemandModel, facts: pd.DataFrame) -> np.ndarray:
+    """How a step moves each term. Along a choice model's curve, it is the mean over hotels."""
+    if not (isinstance(term, Segment) and term.is_numeric):
+        return size * np.array([other is term for other in model.terms])
+    values = known_values(facts, term.column).dropna().astype("float64")
+    below = values[values <= term.high - size]
+    start = (below if len(below) else pd.Series([term.low])).to_frame(term.column)
+    return (matrix(model.terms, start + size) - matrix(model.terms, start)).mean(axis=0)
+
+
+def _worth(term: Term, model: DemandModel, facts: pd.DataFrame, at_price: float) -> Worth:
+    """A step adds utility Δu. In money that is Δu / α, as a part of `at_price` under log price.
+
+    A choice model compounds that part, to exp(Δu / α) − 1, as its run's finding on stars does.
+    """
+    size, step = _step(term, facts)
+    gain, is_money = _gain(term, size, model, facts), model.price.is_identified
+
+    def rate(purpose: str | None) -> float:
+        tastes = model.tastes(purpose)
+        return float(gain @ tastes.weights / (-tastes.price_coefficient if is_money else 1))
+
+    gradient = np.r_[rate(None), gain] / model.price_coefficient if is_money else np.r_[0, gain]
+    reach = REACH * np.sqrt(gradient @ np.array(model.covariance) @ gradient)
+    found = np.array([*(rate(None) + reach * np.array([0, -1, 1])), *map(rate, model.purposes)])
+    if is_money and isinstance(model, ChoiceModel):
+        found = np.expm1(found)
+        if term.column == "stars" and model.star:
+            found[:3] = model.star
+    amount, low, high, *by_purpose = (found * (1 if np.isnan(at_price) else at_price)).tolist()
+    return Worth(term.group, wording.feature_name(term.column), step, amount, low, high, by_purpose)
+
+
+def _worths(model: DemandModel, facts: pd.DataFrame, at_price: float) -> list[Worth]:
+    worths = [
+        _worth(term, model, facts, at_price)
+        for term in model.terms
+        if term.group in PART_OF_GROUP and term.form != "unknown"
+        if not (isinstance(term, Segment) and term.bend)
+    ]
     order = list(PART_OF_GROUP)
     return sorted(worths, key=lambda worth: (order.index(worth.group), -abs(worth.amount)))
 
@@ -94,13 +116,15 @@ def model_section(lake: Lake, model: DemandModel, facts: pd.DataFrame) -> dict[s
             demand.MARKET_CONVERGENCE,
         )
     )
-    worths = _worths(lake, model, facts)
+    at_price = float(model.willingness_to_pay()["at_price"].max())
+    worths = _worths(model, facts, at_price)
     ends = [abs(end) for w in worths for end in (w.amount, w.low, w.high) if math.isfinite(end)]
     largest = max((abs(worth.amount) for worth in worths), default=0)
     whole = ablation["left_out"] == "nothing"
     return {
         "model": model,
         "worths": worths,
+        "at_price": at_price,
         "purposes": model.purposes if any(worth.by_purpose for worth in worths) else [],
         "span": min(max(ends, default=0), 2 * largest) or 1,
         "places": wording.places_for(largest) if model.price.is_identified else 2,

@@ -17,17 +17,21 @@ from stayrank.demand.model import DemandModel
 from stayrank.lake import Lake
 from stayrank.publishing.models import load_model
 from stayrank.publishing.published import former_ranks
+from stayrank.ranking.claims import Claims, with_evidence
 from stayrank.ranking.filters import characteristics
 from stayrank.report import wording
+from stayrank.report.claims import page_words
 from stayrank.report.contents import Contents
-from stayrank.report.markets import market_data
+from stayrank.report.evidence import buried_by_city, working_section
+from stayrank.report.markets import market_data, top_ten
 from stayrank.report.models import model_section
-from stayrank.report.quality import MAX_LISTED, quality_section
+from stayrank.report.quality import MAX_LISTED, quality_section, warning_for
 from stayrank.report.rules import context_section, motive_section
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.rankings import RANKINGS
 
-SCRIPTS = ("elements.js", "hotel.js", "table.js", "charts.js", "main.js")
+SCRIPTS = ("elements.js", "address.js", "hotel.js", "table.js", "plot.js", "charts.js", "main.js")
+_FILTERS = ("figure", "signed", "percent", "change", "counted", "clipped", "day", "sentence_case")
 
 
 def _asset(*names: str) -> tuple[Markup, str]:
@@ -67,7 +71,7 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         lstrip_blocks=True,
     )
-    for name in ("figure", "signed", "percent", "counted", "clipped", "day", "sentence_case"):
+    for name in _FILTERS:
         environment.filters[name] = getattr(wording, name)
     environment.filters |= {"as_json": _as_json}
     environment.globals |= {"wording": wording, "max_listed": MAX_LISTED}
@@ -76,7 +80,9 @@ def _environment() -> Environment:
 
 
 def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
-    quality = quality_section(lake, contents)
+    """The whole page."""
+    quality, buried = quality_section(lake, settings, contents), buried_by_city(lake)
+    claims: dict[Claims, int] = {}
     blocks: list[Markup] = []
     cities: dict[str, dict[str, Any]] = {}
     models: dict[str, tuple[DemandModel, dict[str, pd.DataFrame]]] = {}
@@ -85,15 +91,21 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
         before = contents.previous[city, week]
         previous = (before, former_ranks(lake, before, ranking["hotel_id"])) if before else None
         data = market_data(ranking, facts, model, previous)
-        entry = cities.setdefault(city, {"name": city, "weeks": []})
-        entry["weeks"].append({"id": week, "label": wording.week_span(week), "block": len(blocks)})
+        data["claims"] = claims.setdefault(Claims.of(with_evidence(ranking, model)), len(claims))
+        as_of = ranking["as_of"].iloc[0].date()
+        data["warning"] = warning_for(city, week, as_of, quality, contents)
+        entry = cities.setdefault(city, {"name": city, "weeks": [], "buried": buried.get(city, [])})
+        label = wording.week_span(week) + " (out of date)" * bool(data["warning"])
+        entry["weeks"].append({"id": week, "label": label, "block": len(blocks)})
         if week == contents.current[city] or "current" not in entry:
-            entry |= {"current": week, "top": ranking.head(10).to_dict("records")}
-        blocks.append(_as_json(data | {"warning": quality["warnings"].get((city, week))}))
+            top = {"rows": top_ten(data), "claims": data["claims"], "warning": data["warning"]}
+            entry |= {"current": week, "top": top}
+        blocks.append(_as_json(data))
         if model:
             models.setdefault(model.model_id, (model, {}))[1][city] = facts
 
     (style, style_hash), (script, script_hash) = _asset("report.css"), _asset(*SCRIPTS)
+    words = [page_words(one) for one in claims]
     page = _environment().get_template("page.html")
     return page.render(
         settings=settings,
@@ -101,8 +113,12 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
         cities=list(cities.values()),
         index={
             "cities": [{k: v for k, v in city.items() if k != "top"} for city in cities.values()],
+            "opening": [*cities].index(contents.opening) if contents.opening in cities else 0,
+            "claims": words,
             "parts": wording.PARTS,
         },
+        claims=words,
+        working=working_section(lake, claims),
         blocks=blocks,
         models=[model_section(lake, m, pd.concat(facts.values())) for m, facts in models.values()],
         motives=motive_section(lake),

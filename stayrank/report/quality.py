@@ -1,18 +1,27 @@
 """What was left out of the data, and which rankings are held back or missing."""
 
+from dataclasses import dataclass
+from datetime import date, timedelta
 from pathlib import PureWindowsPath
 from typing import Any
 
 import pandas as pd
 
+from stayrank.config import Settings
 from stayrank.lake import Lake
+from stayrank.publishing.published import failed_checks
+from stayrank.publishing.status import MarketJudge
+from stayrank.publishing.versions import Version
 from stayrank.report import wording
 from stayrank.report.contents import Contents
-from stayrank.schemas.publishing import CHECKS, FAILURES
+from stayrank.schemas.publishing import FAILURES
+from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_NIGHTS
 from stayrank.schemas.sources import BOOKINGS, REJECTS
+from stayrank.weeks import monday_of
 
 MAX_LISTED = 20
 MAX_REASONS = 5
+MAX_JUDGED = 200_000  # bookings
 
 
 def _common_reasons(rows: pd.DataFrame) -> list[dict[str, Any]]:
@@ -38,33 +47,95 @@ def _rejects(lake: Lake) -> list[dict[str, Any]]:
     ]
 
 
-def _setbacks(lake: Lake, contents: Contents) -> list[dict[str, Any]]:
-    """Markets whose newest attempt was not published, the latest weeks first."""
-    found: dict[tuple[str, str], dict[str, Any]] = {
-        (v.city, v.week): {"state": v.verdict, "as_of": v.as_of, "key": v.key}
-        for v in contents.refused
+@dataclass(frozen=True)
+class Setback:
+    """One night's attempts for a city that were not published.
+
+    Attributes:
+        state: `held`, `rolled back` or `failed`.
+    """
+
+    city: str
+    as_of: date
+    state: str
+    weeks: list[str]
+    why: str
+
+
+def stale_markets(lake: Lake, settings: Settings, contents: Contents) -> set[tuple[str, str]]:
+    """The markets shown that `stayrank status` calls stale, by the data that the lake has read.
+
+    Judging repeats part of each past night's work, so it is not done for a large lake.
+    """
+    if sum(footer.rows for footer in lake.footers(BOOKINGS)) > MAX_JUDGED:
+        return set()
+    weeks = sorted({week for weeks in contents.weeks.values() for week in weeks})
+    states = MarketJudge(settings, list).markets(contents.weeks, weeks) if weeks else []
+    return {(market.city, market.week) for market in states if market.state == "stale"}
+
+
+def _setbacks(lake: Lake, contents: Contents) -> list[Setback]:
+    """Where a market's newest attempt was not published, the latest nights first."""
+    attempts: dict[tuple[str, str], tuple[date, str, Version | str]] = {
+        (v.city, v.week): (v.as_of, v.verdict, v) for v in contents.refused
     }
     for row in lake.read(FAILURES).fillna({"summary": ""}).itertuples():
-        found[row.city, row.week] = {"state": "failed", "as_of": row.as_of, "why": row.summary}
-    latest = sorted(found, key=lambda market: market[1], reverse=True)
-    for market in latest[:MAX_LISTED]:
-        if key := found[market].get("key"):
-            checks = lake.read(CHECKS, *key)
-            found[market]["why"] = " ".join(checks.loc[~checks["passed"], "detail"])
-    return [{"city": city, "week": week, **found[city, week]} for city, week in latest]
+        attempts[row.city, row.week] = row.as_of.date(), "failed", row.summary
+    nights: dict[tuple[str, date, str], Setback] = {}
+    for (city, week), (as_of, state, cause) in sorted(attempts.items()):
+        if (city, as_of, state) not in nights:
+            why = cause if isinstance(cause, str) else failed_checks(lake, cause)
+            nights[city, as_of, state] = Setback(city, as_of, state, [], wording.clipped(why))
+        nights[city, as_of, state].weeks.append(week)
+    return sorted(nights.values(), key=lambda setback: setback.as_of, reverse=True)
 
 
-def quality_section(lake: Lake, contents: Contents) -> dict[str, Any]:
-    setbacks, bookings = _setbacks(lake, contents), lake.footer(BOOKINGS)
+def warning_for(
+    city: str, week: str, as_of: date, quality: dict[str, Any], contents: Contents
+) -> str | None:
+    """Why a published ranking is out of date, if it is. A week that has ended is only history.
+
+    A city's newest week is never that, since it is what a reader takes for today's ranking.
+    """
+
+    def is_due(night: date) -> bool:
+        is_open = monday_of(week) + timedelta(weeks=1) > night
+        return night > as_of and (is_open or week == contents.current[city])
+
+    old = f"so this is still the ranking of {wording.day(as_of)}."
+    for setback in quality["setbacks"]:
+        if setback.city == city and (week in setback.weeks or is_due(setback.as_of)):
+            fate = "failed" if setback.state == "failed" else f"was {setback.state}"
+            return f"The run of {wording.day(setback.as_of)} {fate}, {old} {setback.why}".strip()
+    if is_due(contents.latest):
+        return f"The run of {wording.day(contents.latest)} did not rank this city and week, {old}"
+    if (city, week) in quality["stale"]:
+        return (
+            "This ranking is stale: the data, settings or release have changed since it was made. "
+            "`stayrank backfill --only stale` makes it again."
+        )
+    return None
+
+
+def _thin_cities(lake: Lake, settings: Settings, contents: Contents) -> int:
+    """How many cities of the newest choice model have too few searches, and no other ranking."""
+    nights = lake.read(SEARCH_NIGHTS).sort_values("as_of")
+    if nights.empty or not settings.sources.searches:
+        return 0
+    counts = lake.read(SEARCH_DAYS, nights["model_id"].iloc[-1]).groupby("city")["searches"].sum()
+    return len({*counts.index[counts < settings.searches.min_searches]} - {*contents.weeks})
+
+
+def quality_section(lake: Lake, settings: Settings, contents: Contents) -> dict[str, Any]:
+    """What the template needs of rejected rows, failed stages and unpublished rankings."""
+    setbacks, bookings = _setbacks(lake, contents), lake.footers(BOOKINGS)
     return {
-        "bookings": bookings.rows if bookings else None,
+        "bookings": sum(footer.rows for footer in bookings),
         "sources": _rejects(lake),
-        "setbacks": setbacks[:MAX_LISTED],
-        "n_setbacks": len(setbacks),
-        "warnings": {
-            (s["city"], s["week"]): f"A later attempt, of {wording.day(s['as_of'])}, "
-            + {"held": "failed its checks", "failed": "failed"}.get(s["state"], "was rolled back")
-            for s in setbacks
-        },
+        "setbacks": setbacks,
+        "n_setbacks": sum(len(setback.weeks) for setback in setbacks),
+        "stale": stale_markets(lake, settings, contents),
+        "withdrawn": contents.withdrawn,
+        "thin": _thin_cities(lake, settings, contents),
         "stages": contents.stages,
     }

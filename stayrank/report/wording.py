@@ -9,7 +9,7 @@ from stayrank.quoting import for_terminal
 from stayrank.schemas.location import NEARBY
 from stayrank.weeks import monday_of
 
-MAX_TEXT = 400
+MAX_TEXT, MAX_NAME = 400, 160
 DASH = "–"
 
 PARTS = {
@@ -19,7 +19,18 @@ PARTS = {
     "reviews": "Reviews",
     "rest": "Other appeal",
 }
-GROUPS = PARTS | {"reviews": "Review ratings", "review_text": "How reviews are written"}
+GROUPS = PARTS | {
+    "reviews": "Review ratings",
+    "review_text": "How reviews are written",
+    "sales": "Counts that reflect sales",
+}
+ORDERS = {
+    "as shown": "the site's own order",
+    "class": "most stars",
+    "rating": "best rated",
+    "review count": "most reviewed",
+    "amenities": "most amenities",
+}
 
 FEATURES = NEARBY | {
     "stars": "stars",
@@ -100,6 +111,11 @@ def signed(number: float | None, places: int = 0) -> str:
 
 def percent(share: float | None, places: int = 0) -> str:
     return DASH if share is None or pd.isna(share) else f"{figure(100 * share, places)}%"
+
+
+def change(share: float | None) -> str:
+    """Such as `+4.2%`."""
+    return DASH if share is None or pd.isna(share) else f"{signed(100 * share, 1)}%"
 
 
 def counted(count: int, noun: str) -> str:

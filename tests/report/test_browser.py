@@ -1,127 +1,18 @@
-"""The report in a real Chromium."""
+"""The ranking's page in a real browser."""
 
-import json
-import shutil
-from datetime import timedelta
-from pathlib import Path
-
-import numpy as np
-import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
-from projects import Project
-from support import needs
+from report_pages import HOSTILE, ROWS, numbers, texts
 
 from stayrank.publishing.models import load_model
 from stayrank.publishing.published import previous_ranking
 from stayrank.ranking.explain import explain_hotel
 from stayrank.schemas.demand import WILLINGNESS_TO_PAY
-from stayrank.schemas.facts import RankingFacts
-from stayrank.schemas.patterns import PATTERN_RULES
-from stayrank.schemas.rankings import PARTS, RANKINGS
-from stayrank.schemas.surveys import MOTIVE_NOTES, MOTIVE_RULES
-from stayrank.tasks.report import write_report
-
-QUIET = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
-HOSTILE = [
-    "</script><script>window.hit = 1</script>",
-    "<img src=x onerror='window.hit = 1'>",
-    "<!--<script>",
-    '"><b id="made">&amp; {{ 7 * 7 }} ${1}',
-    "فندق 東京 🏨",
-    "W" * 150,
-]
-ROWS = "#hotels tr[data-rank]"
-
-
-def publish(project, city, ranking):
-    facts = RankingFacts(as_of=project.as_of, version="any")
-    ranking = ranking.assign(city=city, rank=np.arange(len(ranking)) + 1)
-    project.lake.write(RANKINGS, ranking, city, project.week, facts=facts)
-
-
-def write_rules(lake, text):
-    shares = dict.fromkeys(["coverage", "accuracy", "matched_accuracy"], 0.5)
-    rules = pd.DataFrame({"number": [1, 2], "rule": [f"IF {text} THEN rest", "OTHERWISE work"]})
-    lake.write(MOTIVE_RULES, rules.assign(motive=text, respondents=5, matched=5, **shares))
-    notes = {"number": [1, 2], "topic": ["input", "verdict"], "note": [text, "The verdict."]}
-    lake.write(MOTIVE_NOTES, pd.DataFrame(notes))
-    sides = dict.fromkeys(["antecedent", "consequent"], json.dumps({"place": text}))
-    shares = dict.fromkeys(["support", "confidence", "base_rate", "lift"], 0.5)
-    rules = pd.DataFrame({"rank": [1, 2], "restates": [False, True], "rows": 9, **sides, **shares})
-    lake.write(PATTERN_RULES, rules.assign(condition=text, outcome=text))
-
-
-@pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    """Port Alder is ranked twice by the pipeline. The other cities are altered copies of it."""
-    project = Project(tmp_path_factory.mktemp("report"), hotels=40, weeks=10)
-    for back in (1, 0):
-        project.rank(project.as_of - timedelta(weeks=back))
-    ranking, random = project.live(), np.random.default_rng(0)
-    assert ranking["value"].notna().all()
-
-    publish(project, HOSTILE[0], ranking.head(len(HOSTILE)).assign(name=HOSTILE, hotel_id=HOSTILE))
-    money = [name for name in ranking if name.startswith("value")]
-    unknown = dict.fromkeys([*money, "name", "stars", "latitude", "longitude"])
-    publish(project, "Bare", ranking.assign(**unknown, characteristics="{}"))
-    publish(project, "Alone", ranking.head(1))
-    many = ranking.sample(1500, replace=True, random_state=0).sort_values("rank")
-    many = many.assign(
-        hotel_id=[f"h{k}" for k in range(1500)],
-        name=[f"Hôtel {k + 1}" for k in range(1500)],
-        latitude=[0, *random.normal(-17, 0.02, 1499)],
-        longitude=[0, *(random.normal(180, 0.02, 1499) + 180) % 360 - 180],
-    )
-    publish(project, "Large", many)
-    write_rules(project.lake, HOSTILE[1])
-    project.address = Path(write_report.fn(project.settings).key).as_uri()
-    return project
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = needs(shutil.which("chromium"), "chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+from stayrank.schemas.rankings import PARTS
 
 
 @pytest.fixture
-def visit(browser, project):
-    """Opens the report, and fails the test on any error or any request but the page's own."""
-    pages, errors, requests = [], [], set()
-
-    def open_city(city, width=1280, **options):
-        page = browser.new_page(viewport={"width": width, "height": 800}, offline=True, **options)
-        pages.append(page)
-        page.on("pageerror", lambda error: errors.append(error))
-        page.on("console", lambda message: errors.append(message.text))
-        page.on("request", lambda request: requests.add(request.url.partition("#")[0]))
-        page.goto(project.address)
-        if city:
-            page.select_option("#city", label=city)
-        return page
-
-    yield open_city
-    for page in pages:
-        page.close()
-    assert errors == []
-    assert requests == {project.address}
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
-def numbers(page, selector):
-    return [float(t.replace("−", "-").replace(",", "")) for t in texts(page, selector)]
+def project(cities):
+    return cities
 
 
 def test_the_page_shows_the_lakes_ranking_and_its_breakdown(visit, project):
@@ -189,17 +80,17 @@ def test_hostile_text_stays_text_and_fits_a_phone(visit):
         assert page.evaluate("document.documentElement.scrollWidth") == 320
     page.click(f'[data-rank="{len(HOSTILE)}"] button')
     assert page.locator("#breakdown").is_hidden()
-    assert texts(page, "#motives .chip") == [HOSTILE[1]]
+    assert texts(page, "#motives table .chip") == [HOSTILE[1]]
     assert texts(page, "#context .chip") == [f"place: {HOSTILE[1]}"]
-    assert "The verdict." in page.inner_text("#motives")
+    assert "The verdict." in page.text_content("#motives")
     assert page.locator("img, #made").count() == 0
     assert page.evaluate("window.hit") is None
 
 
 def test_without_money_names_or_coordinates(visit, project):
     page, ranking = visit("Bare"), project.live()
-    page.click("#no-money summary")
-    assert "[sources.costs]" in page.inner_text("#no-money p:visible")
+    page.click("[data-claims]:visible summary")
+    assert "[sources.costs]" in page.inner_text("[data-claims]:visible")
     assert page.inner_text("#unit") == "Score"
     assert numbers(page, "td.value") == pytest.approx(list(ranking["advantage"][:15]), abs=0.005)
     assert page.inner_text(f"{ROWS} bdi") == f"Hotel {ranking['hotel_id'][0]}"
@@ -208,22 +99,22 @@ def test_without_money_names_or_coordinates(visit, project):
     page.select_option("#city", label="Alone")
     assert "only hotel" in page.inner_text("#lede")
     assert page.is_visible("#map")
-    assert page.is_hidden("#no-money")
+    assert page.inner_text("#unit") == "Value"
 
 
 def test_a_city_of_1500_hotels_keeps_the_table_small_and_every_hotel_in_reach(visit):
     page = visit("Large")
     assert page.locator(ROWS).count() == 15
-    assert page.locator("#scatter circle:not(.ring)").count() == 1500
+    assert page.locator("#scatter .dot").count() == 1500
     # The city lies across the date line, and its first hotel is misplaced at 0, 0.
-    assert page.locator("#map circle:not(.ring)").count() == 1499
+    assert page.locator("#map .dot").count() == 1499
     assert "1 hotel far outside" in page.inner_text("#map-note")
     page.fill("#search", " HOTEL 1499")
     assert texts(page, "td.rank") == ["1,499"]
     page.fill("#search", "")
     page.click("[data-sort=rank]")
     assert page.inner_text("td.rank") == "1,500"
-    page.click("#map circle.top >> nth=-1", force=True)
+    page.click("#map .badge >> nth=-1", force=True)
     page.click("#map + figcaption button")
     assert page.inner_text(".chosen bdi") == page.inner_text("#breakdown h3") != "Hôtel 1"
 
@@ -249,3 +140,136 @@ def test_the_policy_refuses_requests_and_foreign_scripts(browser, project):
         document.body.append(Object.assign(document.createElement("script"), {text: "0"}));
     })""")
     assert refused == ["connect-src", "img-src", "script-src-elem"]
+
+
+def test_an_order_from_sales_alone_is_not_called_value(visit):
+    page = visit("Bare")
+    assert page.inner_text("#title") == "Most in demand in Bare"
+    shown = page.inner_text("#ranking")
+    assert "big and much-shown hotels rank high" in shown
+    assert "slope is assumed" in shown
+    assert "assumed effect of price" in page.inner_text("#breakdown .headline")
+    assert not any(claim in shown.lower() for claim in ("better buy", "best value", "quality"))
+
+    page = visit(None, java_script_enabled=False)
+    notice = page.locator("noscript .notice:has(+ h3:has-text('Bare'))").inner_text()
+    assert "Most in demand" in notice
+    assert "assumed" in notice
+    assert "Score" in page.inner_text("noscript h3:has-text('Bare') + table thead")
+
+
+def test_money_from_a_set_elasticity_says_so_beside_the_figure(visit):
+    page = visit("Set")
+    for beside in ("#lede", "th.value", "#breakdown .headline"):
+        assert "elasticity" in page.inner_text(beside)
+    page.select_option("#city", label="Port Alder")
+    assert "elasticity" not in page.inner_text("#ranking")
+
+
+def test_the_dashed_line_parts_the_hotels_above_the_typical_one_from_the_rest(visit):
+    sides = visit("Port Alder").evaluate("""() => {
+        const line = [...document.querySelector("#scatter .even").points];
+        return [...document.querySelectorAll("#scatter .dot")].map((dot) => {
+            const [x, y] = [dot.cx, dot.cy].map((length) => length.baseVal.value);
+            const near = line.find((point) => Math.abs(point.x - x) < 2);
+            return near && Math.abs(near.y - y) > 4 ? (y > near.y) === dot.matches(".down") : null;
+        });
+    }""")
+    assert False not in sides
+    assert sides.count(True) > 20
+
+
+def chosen_rank(page):
+    return int(page.text_content("#breakdown .kicker").split()[1].replace(",", ""))
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+@pytest.mark.parametrize("chart", ["#map", "#scatter"])
+def test_each_numbered_marker_on_a_dense_chart_opens_its_own_hotel(visit, chart, width):
+    page = visit("Dense", width)
+    assert sorted(numbers(page, f"{chart} text.top")) == list(range(1, 11))
+    for rank in range(10, 0, -1):
+        number = page.locator(f"{chart} text.top:text-is('{rank}')")
+        number.scroll_into_view_if_needed()
+        box = number.bounding_box()
+        page.mouse.click(box["x"] + box["width"] / 2 + 5, box["y"] + box["height"] / 2 - 4)
+        assert chosen_rank(page) == rank
+
+
+def test_the_map_zooms_and_drags_and_reaches_hotels_on_one_spot(open_page, project):
+    page = open_page(f"{project.address}#city=Dense&hotel=d20")
+    assert page.locator("#map .dot").count() > 1900
+    for _ in range(6):
+        page.click("figure:has(#map) [aria-label='Zoom in']")
+    assert page.locator("#map .dot").count() < 20
+
+    def ring():
+        box = page.locator("#map .ring").bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    page.locator("#map").scroll_into_view_if_needed()
+    x, y = ring()
+    page.mouse.move(x + 40, y)
+    page.mouse.down()
+    page.mouse.move(x + 100, y + 30, steps=3)
+    page.mouse.up()
+    assert ring() == pytest.approx((x + 60, y + 30), abs=2)
+    for rank in (22, 21):
+        page.mouse.click(*ring())
+        assert chosen_rank(page) == rank
+    page.press("#map", "0")
+    assert page.locator("#map .dot").count() > 1900
+
+
+def test_reload_back_and_a_copied_link_keep_city_week_hotel_and_section(visit, open_page, project):
+    page, week = visit("Set"), project.weeks_back(1)
+    page.select_option("#city", label="Port Alder")
+    page.select_option("#week", week)
+    page.click('[data-rank="7"] button')
+    copied = page.get_attribute("nav a:text('Model')", "href")
+    page.click("nav a:text('Model')")
+
+    def check(page):
+        assert page.inner_text("#title").endswith("Port Alder")
+        assert [page.input_value(name) for name in ("#city", "#week")] == ["Port Alder", week]
+        assert page.inner_text("#breakdown h3") == project.live(week)["name"][6]
+        assert 0 <= page.locator("#model").bounding_box()["y"] < 100
+
+    check(open_page(project.address + copied))
+    page.reload()
+    check(page)
+    page.goto("about:blank")
+    page.go_back()
+    check(page)
+    for _ in range(3):
+        page.go_back()
+    assert page.input_value("#city") == "Set"
+    assert page.inner_text("#title").endswith("Set")
+
+
+@pytest.mark.parametrize(
+    ("address", "words"),
+    [
+        ("city=<b>Atlantis", "no city “<b>Atlantis”"),
+        ("city=port+alder&week=1999-W01", "no week “1999-W01”"),
+        ("city=Port+Alder&hotel=nobody", "no hotel “nobody”"),
+    ],
+)
+def test_what_the_address_names_and_the_report_lacks_is_said(open_page, project, address, words):
+    page = open_page(f"{project.address}#{address}")
+    assert words in page.inner_text("#missing:visible")
+    page.select_option("#city", label="Set")
+    assert page.is_hidden("#missing")
+
+
+def test_search_takes_words_as_people_type_them_and_enter_opens_the_hotel(visit, project):
+    page = visit("Named")
+    for typed, rank in [("boutique chinatown", 1), ("traveller's", 2), ("DONG DO", 3)]:
+        page.fill("#search", typed)
+        assert numbers(page, "td.rank") == [rank]
+        page.press("#search", "Enter")
+        assert chosen_rank(page) == rank
+    page.fill("#search", "twin")
+    assert texts(page, f"{ROWS} bdi") == [
+        f"Twin Inn (id\xa0{n})" for n in project.live()["hotel_id"][3:5]
+    ]

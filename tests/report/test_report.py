@@ -103,10 +103,10 @@ def test_problems_are_shown_without_folders_addresses_or_cells(project):
     page = page_of(project, [failed])
 
     assert f"3 × price is not a number (first at row {len(bookings) + 2} of bookings.csv)" in page
-    assert "The newest booking is" in page
+    assert "Fresh input check: the newest booking is" in page
     assert page.count("Check it. It refused.") == 2
     assert "Part of the last run failed" in page
-    assert "failed its checks" in block(page, "market-0")["warning"]
+    assert "was held" in block(page, "market-0")["warning"]
     for secret in (project.folder.parent.name, "private folder", "hunter2", "ann@x.test"):
         assert secret not in page
     accept(project.lake)

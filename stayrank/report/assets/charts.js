@@ -1,8 +1,6 @@
 // Price against quality, and the map.
 
-const TOP = 10;
 const KM_A_DEGREE = 111.2;
-const points = new Map(); // for each chart's element, where each hotel is drawn
 
 function roundStep(size) {
   const power = 10 ** Math.floor(Math.log10(size));
@@ -36,72 +34,49 @@ function padded([low, high]) {
 const middle = (numbers, share = 0.5) =>
   Float64Array.from(numbers).sort()[Math.round(share * (numbers.length - 1))];
 
-function sizeOf(chart) {
-  const width = Math.max(chart.clientWidth, 240);
-  return [width, Math.round(clamp(0.72 * width, 290, 420))];
-}
-
-/** Draw hotels over a background, the best last so that nothing hides them. */
-function plot(chart, [width, height], background, placed) {
-  const radius = placed.size > 600 ? 2.2 : placed.size > 150 ? 3 : 4.5;
-  const dots = svg("g");
-  const badges = new Map(); // the top ten get their numbers, where there is room
-  for (const [hotel, [x, y]] of [...placed].filter(([{ rank }]) => rank <= TOP)) {
-    if ([...badges.values()].every(([a, b]) => Math.hypot(a - x, b - y) > 14))
-      badges.set(hotel, [x, y]);
-  }
-  const others = [...placed].filter(([hotel]) => !badges.has(hotel)).reverse();
-  for (const [hotel, [cx, cy]] of [...others, ...badges]) {
-    if (!badges.has(hotel)) {
-      const [style, r] = hotel.rank > TOP ? [tone(hotel.value), radius] : ["top", 5];
-      dots.append(svg("circle", { class: style, cx, cy, r }));
-    } else {
-      dots.append(svg("circle", { class: "top", cx, cy, r: 8.5 }));
-      dots.append(svg("text", { class: "top", x: cx, y: cy + 3.5 }, hotel.rank));
-    }
-  }
-  const frame = { viewBox: `0 0 ${width} ${height}`, "aria-hidden": true };
-  refill(chart, svg("svg", frame, background, dots, svg("circle", { class: "ring" })));
-  points.set(chart, placed);
-}
-
-function drawScatter(market) {
-  const chart = byId("scatter");
-  const [width, height] = sizeOf(chart);
-  const [left, right, top, bottom] = [52, width - 14, 30, height - 42];
-  const quality = (hotel) => hotel.value - hotel.pricePart;
-  const prices = extent(market.hotels.map((hotel) => hotel.price));
-  const isLog = prices[0] > 0 && prices[1] / prices[0] > 12;
+/** An axis over some numbers, on a ratio scale if they are far apart. `gap` is between ticks. */
+function axis(numbers, zoom, centre, [start, end], gap) {
+  const [least, most] = extent(numbers);
+  const isLog = least > 0 && most / least > 12;
   const [warp, unwarp] = isLog ? [Math.log, Math.exp] : [Number, Number];
-  const across = padded(prices.map((price) => warp(price)));
-  const up = padded(extent(market.hotels.map(quality)));
-  const x = (price) =>
-    left + ((warp(price) - across[0]) / (across[1] - across[0])) * (right - left);
-  const y = (amount) => bottom - ((amount - up[0]) / (up[1] - up[0])) * (bottom - top);
+  const [low, high] = visible(padded([warp(least), warp(most)]), zoom, centre);
+  const [range, length] = [[unwarp(low), unwarp(high)], Math.abs(end - start)];
+  return {
+    isLog,
+    at: (number) => start + ((warp(number) - low) / (high - low)) * (end - start),
+    along: (share) => unwarp(low + share * (high - low)),
+    ...(isLog && high - low > 1.7 ? logTicks(range, length) : ticks(range, length / gap)),
+  };
+}
 
-  const xTicks = isLog ? logTicks(across.map(unwarp), right - left) : ticks(across, width / 70);
-  const yTicks = ticks(up, 7);
-  const label = (at, level, anchor, text) =>
-    svg("text", { x: at, y: level, "text-anchor": anchor }, text);
-  const even = Array.from({ length: 201 }, (_, k) =>
-    unwarp(across[0] + (k / 200) * (across[1] - across[0])),
-  )
-    .map((price) => [x(price), y(market.priceWeight * (price - market.medianPrice))])
-    .filter(([, level]) => level >= top && level <= bottom);
+/** A hotel's height is its score before price. On the dashed line, price cancels that. */
+function drawScatter({ hotels, claims, isLogPrice, priceWeight, medianPrice }) {
+  const chart = byId("scatter");
+  const [view, [width, height]] = [viewOf(chart), sizeOf(chart)];
+  const frame = [52, width - 14, 44, height - 42];
+  const [left, right, top, bottom] = frame;
+  const priced = isLogPrice ? Math.log : Number;
+  const prices = hotels.map(({ price }) => price);
+  const x = axis(prices, view.zoom, view.x, [left, right], 70);
+  const y = axis(hotels.map(({ quality }) => quality), view.zoom, view.y, [bottom, top], 45);
+
+  const label = (across, down, anchor, text) =>
+    svg("text", { x: across, y: down, "text-anchor": anchor }, text);
+  const line = Array.from({ length: 201 }, (_, k) => x.along(k / 200))
+    .map((price) => [x.at(price), y.at(priceWeight * (priced(price) - priced(medianPrice)))])
+    .filter((spot) => isWithin(spot, frame));
   const background = [
-    ...yTicks.values.flatMap((v) => [
-      svg("line", { class: "grid", x1: left, x2: right, y1: y(v), y2: y(v) }),
-      label(left - 6, y(v) + 4, "end", signed(v, yTicks.places)),
+    ...y.values.flatMap((v) => [
+      svg("line", { class: "grid", x1: left, x2: right, y1: y.at(v), y2: y.at(v) }),
+      label(left - 6, y.at(v) + 4, "end", signed(v, y.places)),
     ]),
-    ...xTicks.values.map((v) => label(x(v), bottom + 16, "middle", figure(v, xTicks.places))),
-    label(12, 18, "start", `↑ Quality, ${market.isMoney ? "in money a night" : "as a score"}`),
-    label(right, height - 8, "end", `Price a night${isLog ? ", on a ratio scale" : ""} →`),
-    svg("polyline", { class: "even", points: even.join(" ") }),
+    ...x.values.map((v) => label(x.at(v), bottom + 16, "middle", figure(v, x.places))),
+    label(12, 26, "start", `↑ ${claims.axis}`),
+    label(right, height - 8, "end", `Price a night${x.isLog ? ", on a ratio scale" : ""} →`),
+    svg("polyline", { class: "even", points: line.join(" ") }),
   ];
-  const placed = new Map(
-    market.hotels.map((hotel) => [hotel, [x(hotel.price), y(quality(hotel))]]),
-  );
-  plot(chart, [width, height], background, placed);
+  const placed = new Map(hotels.map((hotel) => [hotel, [x.at(hotel.price), y.at(hotel.quality)]]));
+  plot(chart, [width, height], frame, background, placed);
 }
 
 /** Kilometres east and north of the city's middle, less hotels so far off that they would shrink it. */
@@ -124,16 +99,17 @@ function drawMap(market) {
   chart.parentNode.hidden = !located.length;
   byId("no-map").hidden = !chart.parentNode.hidden;
   if (!located.length) {
-    points.delete(chart);
+    plots.delete(chart);
     return;
   }
-  const [width, height] = sizeOf(chart);
+  const [view, [width, height]] = [viewOf(chart), sizeOf(chart)];
   const near = project(located);
-  const [across, up] = [1, 2].map((axis) => extent(near.map((point) => point[axis])));
+  const [across, up] = [1, 2].map((side) => extent(near.map((point) => point[side])));
   const span = ([low, high]) => Math.max(high - low, 0.5);
-  const zoom = Math.min((width - 50) / span(across), (height - 70) / span(up));
-  const x = (km) => width / 2 + zoom * (km - (across[0] + across[1]) / 2);
-  const y = (km) => height / 2 - zoom * (km - (up[0] + up[1]) / 2);
+  const zoom = view.zoom * Math.min((width - 50) / span(across), (height - 90) / span(up));
+  const x = (km) =>
+    width * (0.5 - (view.x - 0.5) * view.zoom) + zoom * (km - (across[0] + across[1]) / 2);
+  const y = (km) => height * (0.5 + (view.y - 0.5) * view.zoom) - zoom * (km - (up[0] + up[1]) / 2);
   const step = roundStep(50 / zoom);
   const side = step * zoom;
   const lines = (length) =>
@@ -149,42 +125,15 @@ function drawMap(market) {
       { x: 18, y: height - 19 },
       step < 1 ? `${figure(1000 * step)} m` : `${figure(step)} km`,
     ),
-    svg("text", { x: width - 12, y: 18, "text-anchor": "end" }, "North ↑"),
+    svg("text", { x: 12, y: 26 }, "↑ North"),
   ];
-  plot(chart, [width, height], background, new Map(near.map(([h, e, n]) => [h, [x(e), y(n)]])));
+  const placed = new Map(near.map(([hotel, east, north]) => [hotel, [x(east), y(north)]]));
+  plot(chart, [width, height], [0, width, 0, height], background, placed);
   const missing = [
     [market.hotels.length - located.length, "without coordinates"],
     [located.length - near.length, "far outside the city"],
   ].flatMap(([count, why]) => (count ? `${counted(count, "hotel")} ${why}` : []));
   byId("map-note").textContent =
-    "Drawn to scale from the hotels' coordinates alone." +
+    "Drawn to scale from the hotels' coordinates alone. Zoom in, then drag." +
     (missing.length ? ` Not shown: ${missing.join(" and ")}.` : "");
-}
-
-/** Ring a hotel in both charts, and name it under them. */
-function pointAt(market, hotel) {
-  for (const [chart, placed] of points) {
-    const [cx, cy] = placed.get(hotel) ?? [0, 0];
-    const r = placed.has(hotel) ? (hotel.rank > TOP ? 7 : 11) : 0;
-    filled(chart.querySelector(".ring"), { cx, cy, r }, []);
-    const amounts = `price ${figure(hotel.price, market.pricePlaces)}, ${market.unit.toLowerCase()}`;
-    refill(
-      chart.nextElementSibling,
-      html("button", { "data-open": hotel.rank }, nameOf(hotel)),
-      ` is number ${figure(hotel.rank)}: ${amounts} ${signed(hotel.value, market.places)}.`,
-    );
-  }
-}
-
-function hotelNear(chart, event) {
-  const picture = chart.firstChild;
-  const { x, y } = new DOMPoint(event.clientX, event.clientY).matrixTransform(
-    picture.getScreenCTM().inverse(),
-  );
-  let [found, least] = [null, 30];
-  for (const [hotel, [cx, cy]] of points.get(chart)) {
-    const distance = Math.hypot(cx - x, cy - y);
-    if (distance < least) [found, least] = [hotel, distance];
-  }
-  return found;
 }

@@ -2,14 +2,16 @@
 
 const PRICE_SOURCES = {
   rate: "on offer",
-  recent: "recently paid",
   list: "as listed",
   estimated: "estimated from its class",
 };
 const MOVERS = 5;
+const BURIED = 5;
 const CONTENDERS = 20; // a move counts only if it starts or ends this high
 
-const nameOf = (hotel) => html("bdi", {}, hotel.name);
+const nameOf = ({ name, id, hasNamesake }) =>
+  html("bdi", {}, name, hasNamesake && html("span", { class: "id" }, ` (id\u00a0${id})`));
+const placeOf = (city) => html("bdi", {}, /^\d+$/.test(city) ? `city ${city}` : city);
 const starsOf = (hotel) => (hotel.stars === null ? "" : `${hotel.stars}★`);
 const likelyRank = ({ best, worst }, dash = "–") =>
   best === worst ? figure(best) : `${figure(best)}${dash}${figure(worst)}`;
@@ -67,7 +69,8 @@ function pastOf(market, hotel) {
 
 function drawBreakdown(panel, market, hotel, parts) {
   const { places, pricePlaces } = market;
-  const price = `${figure(hotel.price, pricePlaces)} a night, ${PRICE_SOURCES[hotel.priceSource]}`;
+  const source = { ...PRICE_SOURCES, recent: market.claims.recent }[hotel.priceSource];
+  const price = `${figure(hotel.price, pricePlaces)} a night, ${source}`;
   const facts = [starsOf(hotel), price, counted(hotel.bookings, "booking")];
   refill(
     panel,
@@ -83,13 +86,14 @@ function drawBreakdown(panel, market, hotel, parts) {
       { class: "headline" },
       html("b", { class: hotel.value < 0 ? "loss" : "gain" }, signed(hotel.value, places)),
       ` ${market.isMoney ? "a night " : ""}against the typical hotel`,
+      market.claims.beside && html("small", {}, market.claims.beside),
     ),
     html(
       "p",
       { class: "faint" },
       `With 90% confidence, ${signed(hotel.low, places)} to ${signed(hotel.high, places)} `,
       `and rank ${likelyRank(hotel, " to ")}.${pastOf(market, hotel)}`,
-      !hotel.bookings && " With no bookings yet, its appeal is far from certain.",
+      !hotel.bookings && market.claims.unbooked,
     ),
     html("h4", {}, "Where that comes from"),
     waterfall(market, hotel, parts),
@@ -101,7 +105,7 @@ function drawBreakdown(panel, market, hotel, parts) {
         hotel.features.map((feature) => featureRow(market, feature)),
       ),
     ],
-    html("small", {}, `${parts.rest} is what its bookings show and its features do not explain.`),
+    html("small", {}, `${parts.rest} is ${market.claims.rest}`),
     html("small", {}, "Amounts are rounded. Hotel id: ", html("bdi", {}, hotel.id)),
   );
 }
@@ -137,5 +141,40 @@ function drawMovers(market) {
       `The largest moves into, out of or within the top ${CONTENDERS} since the run of ${market.since}.`,
     ),
     html("div", { class: "pair" }, list("Climbed", 1), list("Fell", -1)),
+  );
+}
+
+/** Those of a city's buried hotels that this ranking has above its typical hotel. */
+function drawBuried(market, { name, buried = [] }) {
+  if (!byId("buried")) return;
+  byId("buried").hidden = !market.claims.isSearches;
+  const rows = buried.flatMap(([id, shown, ours, searches]) => {
+    const hotel = market.hotels.find((hotel) => hotel.id === id && hotel.value > 0);
+    if (!hotel) return [];
+    const button = html("button", { "data-open": hotel.rank }, nameOf(hotel));
+    return html(
+      "tr",
+      {},
+      html("td", {}, button, html("small", {}, `in ${figure(searches)} searches`)),
+      [shown, ours].map((place) => html("td", { class: "n" }, figure(place))),
+    );
+  });
+  const heads = ["Site's place", "Our place"].map((text) => html("th", { class: "n" }, text));
+  refill(
+    byId("buried"),
+    html("h3", {}, "Good hotels that the site buries in ", placeOf(name)),
+    html(
+      "p",
+      { class: "note" },
+      "Those usually shown in the second half of a list that stayrank would put in its first quarter.",
+      !rows.length && " None here was shown so in five searches or more.",
+    ),
+    rows.length > 0 &&
+      html(
+        "table",
+        { class: "plain" },
+        html("thead", {}, html("tr", {}, html("th", {}, "Hotel"), heads)),
+        html("tbody", {}, rows.slice(0, BURIED)),
+      ),
   );
 }

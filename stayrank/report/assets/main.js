@@ -12,32 +12,44 @@ function loadMarket(block) {
     const hotel = Object.fromEntries(columns.map(([name, values]) => [name, values[k]]));
     return Object.assign(hotel, { rank: k + 1, move: hotel.was ? hotel.was - (k + 1) : null });
   });
+  const named = new Map();
+  for (const hotel of hotels) {
+    const other = named.get(hotel.name.toLowerCase());
+    if (other) other.hasNamesake = hotel.hasNamesake = true;
+    named.set(hotel.name.toLowerCase(), hotel);
+  }
   // A few very wide ranges would flatten every bar, so those run off the end of the scale.
   const ends = [middle(market.hotels.low, 0.05), middle(market.hotels.high, 0.95)];
   const scale = extent([0, ...ends, hotels[0].high, ...extent(market.hotels.value)]);
-  return { ...market, hotels, scale, unit: market.isMoney ? "Value" : "Score" };
+  const [claims, unit] = [index.claims[market.claims], market.isMoney ? "Value" : "Score"];
+  return { ...market, hotels, scale, claims, unit };
 }
 
-function lede({ hotels, isMoney, places, pricePlaces }) {
+function lede({ hotels, isMoney, places, pricePlaces, claims }) {
   const [first] = hotels;
   const name = html("b", {}, nameOf(first));
   if (hotels.length === 1)
     return [name, " is the only hotel, so there is nothing to compare it with."];
   const rivals = hotels.filter((hotel) => hotel !== first && hotel.best === 1).length;
+  const [price, value] = [figure(first.price, pricePlaces), figure(first.value, places)];
   return [
     name,
     isMoney
-      ? ` leads. Even after its price of ${figure(first.price, pricePlaces)} is counted, a night there ` +
-        `is worth ${figure(first.value, places)} more to travellers than one at the typical hotel.`
+      ? ` leads. Even after its price of ${price} is counted, ${claims.lead.replace("{}", value)}`
       : ` leads with a score of ${signed(first.value, places)}, where the typical hotel here scores 0.`,
     rivals ? ` Within the uncertainty, ${counted(rivals, "other hotel")} could be first.` : "",
   ];
 }
 
-function choose(hotel, isOpen) {
-  Object.assign(state, { hotel, isOpen });
+function showHotel(hotel, isOpen, isChosen) {
+  Object.assign(state, { hotel, isOpen, isChosen });
   drawBreakdown(panel, state.market, hotel, index.parts);
   pointAt(state.market, hotel);
+}
+
+function choose(hotel, isOpen) {
+  showHotel(hotel, isOpen, true);
+  writeAddress(state, false);
 }
 
 function drawCharts() {
@@ -46,52 +58,77 @@ function drawCharts() {
   state.width = byId("scatter").clientWidth;
 }
 
-function showMarket(cityName, weekId) {
-  const city = index.cities.find(({ name }) => name === cityName) ?? index.cities[0];
-  const weekOf = (wanted) => city.weeks.find(({ id }) => id === wanted);
-  const week = weekOf(weekId) ?? weekOf(city.current);
+function showMarket(city, week) {
   const market = loadMarket(week.block);
-  const kept = state.city === city && market.hotels.find(({ id }) => id === state.hotel.id);
-  Object.assign(state, { city, market, rows: FIRST_ROWS });
+  if (city !== state.city) state.search = byId("search").value = "";
+  Object.assign(state, { city, week, market, rows: FIRST_ROWS });
   if (state.sort === "move" && !market.since) Object.assign(state, { sort: "rank", direction: 1 });
 
-  byId("city").selectedIndex = index.cities.indexOf(city);
-  refill(
-    byId("week"),
-    city.weeks.map(({ id, label }) => new Option(label, id)),
-  );
-  byId("week").value = week.id;
-  const place = /^\d+$/.test(city.name) ? `city ${city.name}` : city.name;
-  const lead = market.isMoney ? "Best value in " : "Top hotels in ";
-  refill(byId("title"), lead, html("bdi", {}, place));
+  refill(byId("title"), `${market.claims.heading} in `, placeOf(city.name));
   byId("kicker").textContent = `Week ${week.id} · as known on ${market.asOf}`;
   refill(byId("lede"), lede(market));
   byId("unit").textContent = market.unit;
-  byId("no-money").hidden = market.isMoney;
   byId("warning").hidden = !market.warning;
-  const why = html("a", { href: "#quality" }, "See why.");
-  refill(byId("warning"), `${market.warning}, so this ranking may be out of date. `, why);
-
+  refill(byId("warning"), `${market.warning} `, html("a", { href: "#quality" }, "See more."));
+  byId("scatter-title").textContent = market.claims.chart;
+  byId("scatter-note").textContent = market.claims.chartNote;
+  byId("basis").textContent = market.isMoney && market.claims.basis === "set" ? "at set elasticity" : "";
+  for (const block of byId("app").querySelectorAll("[data-claims]")) {
+    block.hidden = index.claims[block.dataset.claims] !== market.claims;
+  }
   const blocks = [...document.querySelectorAll("[data-model]")];
   for (const block of blocks) block.hidden = block.dataset.model !== market.model;
   for (const line of document.querySelectorAll("[data-no-model]")) {
     line.hidden = blocks.some((block) => !block.hidden);
   }
+  plots.clear();
   drawCharts();
-  choose(kept || market.hotels[0], Boolean(kept) && state.isOpen);
-  drawTable(state, panel);
   drawMovers(market);
+  drawBuried(market, city);
 }
 
-function pick() {
-  showMarket(index.cities[byId("city").selectedIndex].name, byId("week").value);
-  const address = new URLSearchParams({ city: state.city.name, week: byId("week").value });
-  history.replaceState(null, "", `#${address}`);
+/** Make the whole page agree with an address, and say what of it this report does not have. */
+function show(address) {
+  const { city, week, missing } = findMarket(index, address);
+  if (week !== state.week) showMarket(city, week);
+  byId("city").selectedIndex = index.cities.indexOf(city);
+  refill(
+    byId("week"),
+    city.weeks.map(({ id, label }) => new Option(label, id, false, id === week.id)),
+  );
+  const hotel = state.market.hotels.find(({ id }) => id === address.hotel);
+  const [kind, name] = missing ?? (address.hotel && !hotel ? ["hotel", address.hotel] : []);
+  byId("missing").hidden = !kind;
+  refill(
+    byId("missing"),
+    `This ${kind === "hotel" ? "ranking" : "report"} has no ${kind} “`,
+    html("bdi", {}, name?.slice(0, 160)),
+    `”${kind === "week" ? " for this city" : ""}, so another is shown.`,
+  );
+  showHotel(hotel ?? state.market.hotels[0], Boolean(hotel), Boolean(hotel));
+  drawTable(state, panel);
+  updateLinks(state);
+}
+
+function goTo(section) {
+  byId(section).scrollIntoView();
+  byId(section).focus({ preventScroll: true });
 }
 
 function followAddress() {
-  const address = new URLSearchParams(location.hash.slice(1));
-  if (!state.market || address.has("city")) showMarket(address.get("city"), address.get("week"));
+  const address = readAddress();
+  show(address);
+  if (SECTIONS.includes(address.section) && byId("missing").hidden) goTo(address.section);
+}
+
+function pick() {
+  const city = index.cities[byId("city").selectedIndex];
+  const week = city.weeks.find(({ id }) => id === byId("week").value)?.id;
+  const isSame = city === state.city;
+  // Another city opens on its own latest week, unless the reader had picked one.
+  const keepsWeek = isSame || state.week.id !== state.city.current;
+  show({ city: city.name, week: keepsWeek ? week : null, hotel: isSame && state.isChosen && state.hotel.id });
+  writeAddress(state, true);
 }
 
 function rearrange(changes) {
@@ -100,7 +137,7 @@ function rearrange(changes) {
 }
 
 function openInTable(hotel) {
-  state.search = byId("search").value = "";
+  if (!listed(state).includes(hotel)) state.search = byId("search").value = "";
   choose(hotel, true);
   drawTable(state, panel);
   const row = byId("hotels").querySelector(".chosen");
@@ -108,9 +145,10 @@ function openInTable(hotel) {
   row.scrollIntoView({ block: isNarrow.matches ? "start" : "center" });
 }
 
-byId("app").addEventListener("click", ({ target }) => {
-  const { sort, rank, open } =
-    target.closest("[data-sort], [data-rank], [data-open]")?.dataset ?? {};
+document.body.addEventListener("click", (event) => {
+  const { target } = event;
+  const { sort, rank, open, section } =
+    target.closest("[data-sort], [data-rank], [data-open], [data-section]")?.dataset ?? {};
   const hotel = state.market.hotels[(rank ?? open) - 1];
   if (sort) {
     const usual = LARGEST_FIRST.includes(sort) ? -1 : 1;
@@ -121,6 +159,10 @@ byId("app").addEventListener("click", ({ target }) => {
     choose(hotel, !(state.isOpen && hotel === state.hotel));
     placeBreakdown(state, panel);
     target.closest("tr").scrollIntoView({ block: "nearest" });
+  } else if (section && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+    event.preventDefault();
+    writeAddress(state, true, section);
+    goTo(section);
   }
 });
 
@@ -131,28 +173,28 @@ byId("more").addEventListener("click", () => {
   byId("hotels").querySelectorAll("[data-rank] button")[firstNew].focus();
 });
 
-for (const chart of document.querySelectorAll(".chart")) {
-  const settle = (hotel) => {
-    if (!hotel) return;
-    choose(hotel, false);
-    placeBreakdown(state, panel);
-  };
-  const hover = (hotel) => pointAt(state.market, hotel ?? state.hotel);
-  chart.addEventListener("pointermove", (event) => hover(hotelNear(chart, event)));
-  chart.addEventListener("pointerleave", () => hover(null));
-  chart.addEventListener("click", (event) => settle(hotelNear(chart, event)));
-  chart.addEventListener("keydown", (event) => {
-    const step = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 }[event.key];
-    if (!step && event.key !== "Enter") return;
-    event.preventDefault();
-    if (step) settle(state.market.hotels[state.hotel.rank - 1 + step]);
-    else openInTable(state.hotel);
+for (const [id, draw] of Object.entries({ scatter: drawScatter, map: drawMap })) {
+  listenTo(byId(id), {
+    state,
+    open: openInTable,
+    choose(hotel) {
+      choose(hotel, false);
+      placeBreakdown(state, panel);
+    },
+    redraw() {
+      draw(state.market);
+      pointAt(state.market, state.hotel);
+    },
   });
 }
 
-byId("search").addEventListener("input", ({ target }) =>
-  rearrange({ search: folded(target.value.trim()) }),
-);
+byId("search").addEventListener("input", ({ target }) => rearrange({ search: target.value.trim() }));
+byId("search").addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || event.isComposing) return;
+  event.preventDefault();
+  const hotels = listed(state);
+  if (hotels.length) openInTable(hotels.find(({ id }) => id === state.search) ?? hotels[0]);
+});
 byId("city").addEventListener("change", pick);
 byId("week").addEventListener("change", pick);
 addEventListener("hashchange", followAddress);

@@ -6,11 +6,26 @@ const LARGEST_FIRST = ["move", "stars", "value"];
 const isNarrow = matchMedia("(max-width: 62rem)");
 const collator = new Intl.Collator(undefined, { numeric: true });
 
-const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+// Letters that Unicode does not split into a plain one and a mark.
+const PLAIN = { đ: "d", ð: "d", ħ: "h", ı: "i", ł: "l", ø: "o", ß: "ss", æ: "ae", œ: "oe", þ: "th" };
 
-/** The hotels that match the search, in the chosen order. Unknown values go last either way. */
+/** Text as it is typed in a hurry: lower case, with no accents or apostrophes. */
+const folded = (text) =>
+  text
+    .replace(/['’‘ʼ`´]/g, "")
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/\p{M}/gu, "")
+    .replace(/\P{ASCII}/gu, (letter) => PLAIN[letter] ?? letter)
+    .replace(/\p{P}/gu, " ");
+
+/** The hotels whose name or id has every word of the search, in the chosen order. Unknowns go last. */
 function listed({ market, search, sort, direction }) {
-  const matches = (hotel) => (hotel.words ??= folded(`${hotel.name} ${hotel.id}`)).includes(search);
+  const words = folded(search).split(/\s+/);
+  const matches = (hotel) => {
+    hotel.texts ??= [hotel.name, hotel.id].map(folded);
+    return hotel.texts.some((text) => words.every((word) => text.includes(word)));
+  };
   const compare = sort === "name" ? collator.compare : (a, b) => a - b;
   const key = (hotel) => (sort === "value" ? -hotel.rank : hotel[sort]); // values are rounded
   return market.hotels
