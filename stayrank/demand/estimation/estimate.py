@@ -20,7 +20,7 @@ from stayrank.errors import ModelError
 STRICT = StoppingRule(tolerance=1e-6, max_evaluations=100)
 LOOSE = StoppingRule(share_tolerance=1e-8, tolerance=1e-2, max_evaluations=25)
 MAX_RHO, MAX_PRICE_SPREAD, MAX_SPREAD, MIN_SPREAD = 0.95, 1.5, 5.0, 0.01
-MAX_UNSOLD = 0.05  # of hotel-weeks, up to which the intervals of the shockless kinds hold
+MAX_UNSOLD = 0.02  # of hotel-weeks; beyond it the shockless kinds are biased (docs/benchmarks.md)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def why_too_sparse(kind: str, sample: Sample) -> str:
     if kind not in SHOCKLESS or unsold <= MAX_UNSOLD:
         return ""
     return (
-        f"{unsold:.0%} of hotel-weeks sold nothing. Above {MAX_UNSOLD:.0%}, the {kind} model "
+        f"{unsold:.1%} of hotel-weeks sold nothing. Above {MAX_UNSOLD:.0%}, the {kind} model "
         "understates the response to price, and its intervals are too narrow."
     )
 
