@@ -154,7 +154,7 @@ def join_history(read: Callable[[Table], pd.DataFrame]) -> History:
         return noting(with_city(rows, homes), table.name) if len(rows) else rows
 
     hotels = placed(HOTELS, with_changes(read(HOTELS), read(HOTEL_CHANGES)))
-    moved = noting(moves(hotels, homes))
+    moved = noting(moves(hotels, homes, bookings))
     bookings, homes = move(bookings, moved), move(homes, moved).drop_duplicates()
     hotels = move(hotels, moved).drop_duplicates([*HOTEL, "valid_from"])
     notes += check_spellings(bookings, homes, set(hotels["hotel_id"]))

@@ -52,21 +52,34 @@ def with_city(frame: pd.DataFrame, homes: pd.DataFrame) -> tuple[pd.DataFrame, l
     return pd.concat([frame[~absent], placed.dropna(subset="city")], ignore_index=True), notes
 
 
-def moves(hotels: pd.DataFrame, homes: pd.DataFrame) -> tuple[pd.Series, list[str]]:
+def _refuse_merging_cities(bookings: pd.DataFrame, stated: pd.Series) -> None:
+    """Refuse to move most of a city's hotels into another: the two may only share their ids.
+
+    A few stray bookings, such as those under a misspelt city, are no such sign.
+    """
+    pairs = bookings.groupby(HOTEL).size().reset_index(name="bookings")
+    belongs = pairs["hotel_id"].map(stated).astype("str")
+    share = pairs["bookings"] / pairs.groupby("hotel_id")["bookings"].transform("sum")
+    leaves = belongs.isin(pairs["city"]) & (belongs != pairs["city"]) & (share >= 0.1)
+    for at in pairs.index[leaves & (leaves.groupby(pairs["city"]).transform("mean") > 0.5)][:1]:
+        raise InputError(
+            "The hotels source puts most hotels of one of the bookings' cities in another.",
+            'If it is the guest\'s city, set city = "" under [sources.bookings.columns]. '
+            "If cities share hotel ids, list each city's hotels in sources.hotels.",
+            cell=f"such as hotel {pairs['hotel_id'][at]!r}",
+        )
+
+
+def moves(
+    hotels: pd.DataFrame, homes: pd.DataFrame, bookings: pd.DataFrame
+) -> tuple[pd.Series, list[str]]:
     """Find the hotels that are booked elsewhere than the hotels source has them, with that city."""
     stated = _sole_cities(hotels)
     belongs = homes["hotel_id"].map(stated).astype("str")
     is_astray = belongs.notna() & (belongs != homes["city"])
     if not is_astray.any():
         return stated[:0], []
-    emptied = sorted({*homes["city"]} - {*homes["city"][~is_astray], *belongs.dropna()})
-    if emptied and belongs[is_astray].isin(homes["city"]).all():
-        raise InputError(
-            "The hotels source puts every hotel of one of the bookings' cities in another.",
-            'If it is the guest\'s city, set city = "" under [sources.bookings.columns]. '
-            "If cities share hotel ids, list each city's hotels in sources.hotels.",
-            cell=f"such as hotel {homes['hotel_id'][homes['city'] == emptied[0]].iloc[0]!r}",
-        )
+    _refuse_merging_cities(bookings, stated)
     moved = stated[homes["hotel_id"][is_astray].unique()].sort_index()
     return moved, [
         f"{len(moved):,} hotels have bookings in another city than sources.hotels gives them, and "

@@ -52,7 +52,7 @@ class File:
                 if self.name.lower().endswith(".gz"):
                     stream = stack.enter_context(gzip.open(stream))
                 yield stream
-        except (OSError, EOFError, zlib.error) as error:
+        except (OSError, EOFError, UnicodeError, zlib.error) as error:
             # A library's own words may quote the file's content.
             why = getattr(error, "strerror", None) or "It is damaged, or its connection dropped"
             problem = f"A file cannot be read: {why}."

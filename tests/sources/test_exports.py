@@ -137,6 +137,12 @@ def test_a_hotels_file_of_one_city_does_not_swallow_another_that_shares_its_ids(
     assert described.set_index("city")["rating"].to_dict() == {"Bath": 2, "Ulm": 4}
 
 
+def test_a_booking_under_a_misspelt_city_goes_to_its_hotels(tmp_path):
+    bookings = f"{HEAD}\n1,Ulmm,2024-03-05,90\n" + "1,Ulm,2024-03-05,80\n" * 12
+    history = Site(tmp_path, bookings=bookings, hotels="hotel_id,city\n1,Ulm\n").read().history()
+    assert history.bookings["city"].tolist() == ["Ulm"] * 13
+
+
 def stars_on(site, *days):
     history = site.history()
     return [history.known_before(date(2024, 3, day), 52).listed["stars"][0] for day in days]

@@ -204,6 +204,16 @@ def test_a_lost_file_of_the_lake_is_made_again(monthly, lost):
     assert all(f.stem in (kept / "manifest.json").read_text() for f in kept.glob("*.arrow"))
 
 
+def test_a_day_without_bookings_is_fine_but_a_source_without_any_is_not(monthly):
+    (monthly.folder / "exports/4.csv").write_text(HEAD)
+    assert len(monthly.read().table()) == 6
+    for month in (1, 2, 3):
+        (monthly.folder / f"exports/{month}.csv").unlink()
+    with pytest.raises(InputError, match="no rows"):
+        monthly.read()
+    assert len(monthly.table()) == 6
+
+
 def test_a_day_that_could_be_in_either_month_follows_the_other_files(monthly):
     (monthly.folder / "exports/4.csv").write_text(HEAD + "41,1,Ulm,25/03/2024,26/03/2024,90\n")
     monthly.read()
