@@ -97,12 +97,14 @@ def _evaluate(terms: Sequence[Term], values: Sequence[Any]) -> list[np.ndarray]:
         column = np.array([label and levels.get(label.casefold(), label) for label in labels])
     else:
         column = _numbers(name, values, "log" in forms)
-    return [
-        term.of_numbers(column)  # a frame would cost more than all the rest of a request
-        if term.form == "value"
-        else np.where(pd.isna(column), np.nan, term.values(pd.DataFrame({name: column})))
-        for term in terms
-    ]
+
+    def evaluate(term: Term) -> np.ndarray:
+        if term.form == "value":  # a frame would cost more than all the rest of a request
+            return term.of_numbers(column)
+        found = 0.0 if term.form == "unknown" else term.values(pd.DataFrame({name: column}))
+        return np.where(pd.isna(column), np.nan, found)
+
+    return [*map(evaluate, terms)]
 
 
 class Scorer:

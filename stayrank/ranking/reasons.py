@@ -1,5 +1,6 @@
 """A few true statements in a hotel's favour, worded for a site to print."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -34,8 +35,8 @@ _CHEAPER, _BELOW_USUAL = (
 
 def _wording(term: Term, column: np.ndarray) -> tuple[str, int, float]:
     """A term's phrase, whether more (1), less (−1) or neither (0) earns it, and from what level."""
-    label = term.column.replace("_", " ").capitalize()
-    if not term.is_valued or term.group == "review_text" or term.column in _UNPRINTED:
+    label = re.sub("^(is|has)_|_(bool|flag)$", "", term.column).replace("_", " ").capitalize()
+    if not term.is_valued or term.group in ("review_text", "appeal") or term.column in _UNPRINTED:
         return "", 0, 0.0
     if term.form == "level":
         return f"{label}: {term.level}", 1, PRESENT

@@ -13,8 +13,8 @@ from stayrank.demand.model import DemandModel
 from stayrank.demand.tastes import Trip, purpose_name
 from stayrank.errors import InputError
 from stayrank.ranking.stays import MAX_DAYS_AHEAD, nearest_week
-from stayrank.service.catalogue import Publication
 from stayrank.service.contract import Offer, Search, Traveller
+from stayrank.service.publication import Publication
 
 GRACE_DAYS = 31  # so that neither a new ranking nor a late one turns good dates into bad ones
 # A night's refit may lose a purpose, and that must not turn a site's good requests into bad ones.
@@ -62,14 +62,14 @@ def _as_text(given: list[str | int]) -> Sequence[Any]:
 
 
 def _characteristics(
-    offers: Sequence[Offer], model: DemandModel
+    offers: Sequence[Offer], found: Publication
 ) -> tuple[dict[str, list[Any]], list[str]]:
     """Those that were sent, by name, and a note on any that the model does not use."""
     if max(map(len, offers)) == 2:  # an id and a price
         return {}, []
     given = [offer.get("characteristics", {}) for offer in offers]
     names = set[str]().union(*given)
-    used = names & {"usual_price", *(term.column for term in model.terms if term.is_valued)}
+    used = names & found.characteristics
     unused = ", ".join(name[:40] for name in sorted(names - used)[:10])
     notes = [f"The model does not use these characteristics: {unused}."] if names - used else []
     return {name: [some.get(name) for some in given] for name in sorted(used)}, notes
@@ -90,9 +90,9 @@ def answer(search: Search, found: Publication, today: date, exploration: float) 
     Raises:
         InputError: Its `where` names the request's field.
     """
-    model, traveller = found.scorer.model, search.traveller or Traveller()
+    model, traveller = found.model, search.traveller or Traveller()
     purpose, income, notes = _usable(traveller, model)
-    sent, unused = _characteristics(search.offers, model)
+    sent, unused = _characteristics(search.offers, found)
     if (lead_days := search.lead_days) is None:
         searched_on = today if found.as_of <= today <= search.check_in else found.as_of
         lead_days = max((search.check_in - searched_on).days, 0)

@@ -33,7 +33,7 @@ MAX_FAULTS = 20
 log = logging.getLogger(__name__)
 _REFUSALS = {
     401: "The token is missing or wrong.",
-    404: "The city is not published.",
+    404: "The city is unknown, held or withdrawn.",
     413: "The body is too large.",
     422: "A field is bad.",
     503: "No model is loaded yet.",
@@ -144,7 +144,7 @@ def create_app(
         if not (weeks := catalogue.weeks_of(str(search.city))):
             if not catalogue.is_ready:
                 raise Refused(503, {"city": "No model is loaded yet; see /healthz."})
-            raise Refused(404, {"city": "It is not published. /v1/cities lists those that are."})
+            raise Refused(404, {"city": "No ranking of it is loaded. /v1/cities lists the cities."})
         try:
             result = answer(search, choose_week(weeks, search.check_in, day), day, exploration)
         except InputError as error:
@@ -185,9 +185,9 @@ def create_app(
                 city=one.city,
                 week=one.week,
                 as_of=one.as_of,
-                model_id=(model := one.scorer.model).model_id,
-                purposes=model.purposes,
-                characteristics=sorted({term.column for term in model.terms if term.is_valued}),
+                model_id=one.model.model_id,
+                purposes=one.model.purposes,
+                characteristics=sorted(one.characteristics),
             )
             for one in catalogue.publications()
         ]

@@ -2,8 +2,6 @@
 
 import logging
 import time
-from dataclasses import dataclass
-from datetime import date
 from itertools import groupby
 from threading import Event
 from weakref import WeakValueDictionary
@@ -11,6 +9,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 import pandas as pd
 
+from stayrank.config.searches import SearchSettings
 from stayrank.demand.model import DemandModel
 from stayrank.errors import LakeError
 from stayrank.lake import Lake
@@ -21,24 +20,14 @@ from stayrank.ranking.live import RANKING_COLUMNS, Scorer
 from stayrank.ranking.query import unranked_hotels
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.rankings import RANKINGS, UNRANKED_HOTELS
+from stayrank.service.publication import Publication
+from stayrank.service.thin_cities import ThinCities
 from stayrank.sources.cells import label_key
 from stayrank.weeks import week_of
 
 POLL_SECONDS = 2.0
 COLUMNS = (*RANKING_COLUMNS, "week", "model_id", "value", "price_basis", "currency")
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Publication:
-    """One city-week and the one model that ranked it. An answer rests on one of these alone."""
-
-    city: str
-    week: str
-    as_of: date
-    claims: Claims
-    currency: str | None
-    scorer: Scorer
 
 
 class Catalogue:
@@ -50,7 +39,10 @@ class Catalogue:
         confirmed_at: Unix time at which the lake was last read without a problem.
     """
 
-    def __init__(self, lake: Lake, poll_seconds: float = POLL_SECONDS) -> None:
+    def __init__(
+        self, lake: Lake, searches: SearchSettings | None = None, poll_seconds: float = POLL_SECONDS
+    ) -> None:
+        self._thin = ThinCities(lake, (searches or SearchSettings()).min_searches)
         self.lake, self.poll_seconds = lake, poll_seconds
         self.is_ready, self.problem, self.confirmed_at = False, "", time.time()
         self._cities: dict[str, dict[str, Publication]] = {}
@@ -62,12 +54,18 @@ class Catalogue:
         self._models: WeakValueDictionary[str, DemandModel] = WeakValueDictionary()
 
     def weeks_of(self, city: str) -> dict[str, Publication]:
-        """Find a city in any letter case. It has no weeks if it is not published."""
-        return self._cities.get(label_key(city), {})
+        """Find a city in any letter case. It has no weeks if nothing can answer for it."""
+        if weeks := self._cities.get(key := label_key(city)):
+            return weeks
+        return {thin.week: thin} if (thin := self._thin.cities.get(key)) else {}
+
+    def _published(self) -> list[Publication]:
+        return [one for weeks in list(self._cities.values()) for one in weeks.values()]
 
     def publications(self) -> list[Publication]:
-        """List every city-week in memory."""
-        return [one for weeks in list(self._cities.values()) for one in weeks.values()]
+        """List every city-week in memory: the published, then those too thin to publish."""
+        thin = [one for key, one in self._thin.cities.items() if key not in self._cities]
+        return self._published() + thin
 
     def follow(self, stop: Event) -> None:
         """Refresh until told to stop."""
@@ -80,9 +78,10 @@ class Catalogue:
         problems: list[Exception] = []
         try:
             self._catch_up(problems, stop or Event())
+            self._thin.refresh(self._published())
         except Exception as error:  # nothing in the lake may end the service
             problems.append(error)
-        self.is_ready = self.is_ready or bool(self._cities)
+        self.is_ready = self.is_ready or bool(self._cities or self._thin.cities)
         self.problem = str(problems[0]) or repr(problems[0]) if problems else ""
         self.confirmed_at = self.confirmed_at if problems else time.time()
         if (state := self._describe()) != self._state:
@@ -94,11 +93,14 @@ class Catalogue:
         if not loaded:
             state = "Waiting for `stayrank run` to publish a ranking."
         else:
-            models = sorted({one.scorer.model.model_id for one in loaded})
-            state = f"Cities in memory: {len(self._cities):,}. Models: {', '.join(models[:5])}."
+            models = sorted({one.model.model_id for one in loaded})
+            cities = {one.city for one in loaded}
+            state = f"Cities in memory: {len(cities):,}. Models: {', '.join(models[:5])}."
         return f"{state} The lake cannot be read in full: {self.problem}" if self.problem else state
 
     def _catch_up(self, problems: list[Exception], stop: Event) -> None:
+        if not (self._loaded or self.lake.listing(RANKINGS).names):
+            return  # the folder may not be there yet
         found = self.lake.store.stamps(RANKINGS.name)
         if found == self._settled:
             return
@@ -167,9 +169,8 @@ class Catalogue:
             raise LakeError("A ranking has a utility or price that is no number.", where=name)
         (city, week), currency = footer.key, rows["currency"].iloc[0]
         currency = None if pd.isna(currency) else currency
-        return Publication(
-            city, week, as_of, Claims.of(rows), currency, Scorer.of_ranking(rows, model)
-        )
+        scorer = Scorer.of_ranking(rows, model)
+        return Publication(city, week, as_of, Claims.of(rows), currency, model, lambda: scorer)
 
 
 def _city_part(name: str) -> str:

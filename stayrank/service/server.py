@@ -78,7 +78,7 @@ def run(app: FastAPI, listener: socket.socket) -> None:
 
 def serve(settings: Settings, host: str, port: int, exploration: float) -> None:
     """Answer requests until the process is told to stop."""
-    token, catalogue = token_for(host), Catalogue(Lake(settings.lake))
+    token, catalogue = token_for(host), Catalogue(Lake(settings.lake), settings.searches)
     app = create_app(catalogue, settings.schedule.today, token, exploration, settings.simulated)
     with listen(host, port) as listener, following(catalogue):
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
