@@ -43,7 +43,7 @@ def measure_real(path: Path, **source: object) -> None:
     listed = found.rules[~found.rules["restates"]]
     print(f"\n{path.name}: {len(listed)} rules without restatements", *found.notes, sep="\n")
     print(listed.head(12)[["condition", "outcome", "rows", "confidence", "lift"]].to_string())
-    print(found.coverage.to_string(), found.hit_rates.to_string(), sep="\n")
+    print(found.coverage.to_string(), found.hit_rates.drop(columns="verdict").to_string(), sep="\n")
     activity = log.groupby("user")["user"].transform("size")
     for preset in ("default", "paper"):
         mined = classify(log, found.layers, PatternSettings(preset=preset))[0]

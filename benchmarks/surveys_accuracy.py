@@ -7,7 +7,6 @@ A file is ARFF, or KEEL's `.dat` without a header, with its class last. At most 
 """
 
 import argparse
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -75,7 +74,6 @@ def main() -> None:
             "twice rules": result.rules[TWICE].mean(),
             "CPU s": time.process_time() - start,
         }
-        print(path.stem, rows[path.stem], file=sys.stderr, flush=True)
     table = pd.DataFrame(rows, dtype=float).T.dropna(axis="columns")
     table.loc["mean"] = table.mean()
     print(table.round(2).to_string())

@@ -4,12 +4,13 @@ import pytest
 from support import real
 
 from stayrank.config import Settings
-from stayrank.config.patterns import LogSource
+from stayrank.config.patterns import LogSource, PatternSettings
 from stayrank.lake import Lake
 from stayrank.patterns import suggest_places, suggest_services
 from stayrank.patterns.held_out import METHODS, hit_rate_table, user_folds
 from stayrank.patterns.log import read_log
 from stayrank.patterns.moves import Stops, learn_moves, next_place_hit_rates
+from stayrank.patterns.offers import service_hit_rates
 from stayrank.schemas.patterns import PATTERN_HIT_RATES, PATTERN_MOVES, PATTERN_PLACE_PAIRS
 from stayrank.tasks.patterns import mine_patterns
 
@@ -53,6 +54,18 @@ def test_both_tasks_beat_what_is_popular_and_one_users_move_is_not_stored(lake):
     assert list(rates["task"]) == ["service", "next place"]
     assert (rates["gain_low"] > 0).all()
     assert "Home" not in lake.read(PATTERN_MOVES).to_csv() + lake.read(PATTERN_PLACE_PAIRS).to_csv()
+
+
+def test_hit_rates_credit_an_hours_rule_and_not_a_held_out_users_own_service(tmp_path):
+    visits = [(9, "map"), (10, "map"), (19, "dinner"), (11, "own to {}")]
+    rows = [
+        (user, "Port", 1_700_006_400 + 3600 * hour, service.format(user))
+        for user in range(100)
+        for hour, service in visits
+    ]
+    log = read_log(LogSource(path=write(tmp_path / "log.csv", rows))).rows.drop(columns="time")
+    rates = service_hit_rates(log, np.ones(len(log), bool), PatternSettings())
+    assert list(rates["hit_at_1"]) == [0.75, 0.5, 0.5]
 
 
 def wanderers(path, repeats):
