@@ -32,6 +32,10 @@ def learn_motives(lake: Lake, settings: Settings) -> Outcome:
     for table, frame in zip(MOTIVE_TABLES[:-1], frames, strict=True):
         lake.write(table, frame)
     lake.write(MOTIVE_RULES, found.rules, facts=MotiveFacts(model=found.model.to_json()))
-    tables = {"Rules": found.rules, "Errors": found.errors, "Importance": found.importance}
+    tables = {
+        "Rules": found.rules.drop(columns="conditions"),
+        "Errors": found.errors,
+        "Importance": found.importance,
+    } | ({"Segment means": found.segment_means} if len(found.segment_means) else {})
     notes = list(found.notes["note"])
     return Outcome(rows_in=survey.rows_read, rows_out=len(found.rules), notes=notes, tables=tables)

@@ -20,7 +20,7 @@ from stayrank.patterns.next_place import (
 )
 
 MAX_PLACES = 500  # the most visited, which alone are suggested
-MAX_CELLS = 500_000  # visitors × places, in fitting the weights and in scoring
+MAX_CELLS = 500_000  # visitors × places, in scoring; the weights are fitted on a quarter
 PAIRED_STOPS = 10
 REMEMBERED_STOPS = 200
 FOLDS = 10
@@ -139,7 +139,7 @@ def fit_weights(samples: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> np.
 def learn_moves(stops: Stops, moves: np.ndarray, min_users: int) -> NextPlaceModel:
     """Count the moves, and weigh the terms on users who were left out of the counts."""
     samples = []
-    for known, held in user_folds(stops.user[moves], FOLDS // 2, stops.most_scored):
+    for known, held in user_folds(stops.user[moves], FOLDS // 2, stops.most_scored // 4):
         model = _count(stops, moves[known], min_users)
         chosen = model.columns(stops.place[moves[held] + 1])
         if (chosen >= 0).any():

@@ -17,9 +17,9 @@ _QUALTRICS = re.compile(
 )
 # Timing and "Meta Info" questions, display orders, file uploads and scores.
 _QUALTRICS_EXTRAS = re.compile(
-    r"(?i).*_((first|last)[ _]?click|page[ _]?submit|click[ _]?count|browser|version|resolution|os"
-    r"|operating[ _]?system|user[ _]?agent|do(_.*)?|file_(id|name|size|type))|sc\d+|sc_\w+"
-    r"|(timing|.*meta info) ?-.*|.* - display order.*"
+    r"(?i:.*(_|- )((first|last)[ _]?click|page[ _]?submit|click[ _]?count))"
+    r"|.*_(Browser|Version|Operating[ _]System|Resolution|User[ _]Agent|DO(_.*)?)"
+    r"|QID\d+_(BROWSER|VERSION|OS|RESOLUTION|USERAGENT|FILE_\w+)|SC\d+|.*Meta Info ?-.*"
 )
 _NOT_A_RESPONSE = r"(?i).*(?:preview|test|spam).*|1|2|8|9|12|17"  # a status, in words or codes
 _MONKEY = re.compile(
@@ -97,12 +97,13 @@ def apply_platform(
     if top and _has_second_header(header, cells):
         return _survey_monkey(header, top[0]), cells.iloc[1:], []
 
-    def own(row: list[str]) -> int:
-        return sum(bool(_QUALTRICS.fullmatch(header_key(cell))) for cell in row)
+    def own(row: list[str]) -> set[str]:
+        return set(filter(_QUALTRICS.fullmatch, map(header_key, row)))
 
     described = [n for n, row in enumerate(top) if any("ImportId" in cell[:12] for cell in row)]
-    is_worded = described == [1] or (bool(top) and own(top[0]) > 1)
-    if not (described or is_worded or own(header) >= 4):
+    below = own(top[0]) if top else set()
+    is_worded = described == [1] or (len(below) > 1 and bool(below & {"startdate", "responseid"}))
+    if not (described or is_worded or len(own(header)) >= 4):
         return headings, cells, []
     if is_worded:
         headings = [replace(h, label=label) for h, label in zip(headings, top[0], strict=True)]

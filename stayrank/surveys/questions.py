@@ -57,15 +57,17 @@ class Question:
         rows, distinct = pd.factorize(cells)
         texts = [str(cell) for cell in distinct]
         keys = [answer_key(text) for text in texts]
-        if self.option and not self.separator:
-            blank = (*UNTICKED, *self.missing)
-            return np.array([*(not (k in blank or is_unanswered(k)) for k in keys), 0.0])[rows], []
         if self.kind == "number":
             written = [
                 _TOP_CODE.sub(r"\1", key) if _TOP_CODE.match(key) else text
                 for key, text in zip(keys, texts, strict=True)
             ]
             values = read_numbers(pd.Series(written, dtype="str"), decimal).to_numpy(copy=True)
+        elif self.option and not self.separator:
+            marks = dict.fromkeys([YES, answer_key(self.option), *self.codes], 1)
+            marks |= dict.fromkeys([*UNTICKED, *self.missing, *filter(is_unanswered, keys)], 0)
+            unknown = [text for text, key in zip(texts, keys, strict=True) if key not in marks]
+            return np.array([*(marks.get(key, np.nan) for key in keys), 0.0])[rows], unknown
         elif self.option:
             values = np.where(list(map(is_unanswered, keys)), np.nan, list(map(self._ticks, texts)))
         else:

@@ -243,10 +243,13 @@ def recognise(
         return ColumnReading(aside=why)
 
     yes_no = replace(question, kind="nominal", answers=(NO, YES))
-    ticked = [answer for answer in counts if answer != "0"]
-    is_box = (len(counts) == 1 and len(heading.labels) < 2) or heading.kind == "tick"
+    common = [answer for answer, count in counts.items() if count >= fewest]
+    ticked = [answer for answer in common if answer != "0"]
+    is_named = any((heading.label or heading.name).endswith(f" - {answer}") for answer in ticked)
+    is_box = (len(counts) == 1 and len(heading.labels) < 2) or is_named or heading.kind == "tick"
     if is_box and len(ticked) == 1 and heading.kind not in ("typed", "number") and not entry.kind:
-        return ColumnReading([replace(yes_no, option=heading.labels.get(ticked[0], ticked[0]))])
+        option, mark = heading.labels.get(ticked[0], ticked[0]), answer_key(ticked[0])
+        return ColumnReading([replace(yes_no, option=option, codes={mark: YES})])
     if heading.labels and entry.kind not in ("number", "multiple"):
         question = _labelled(question, replace(heading, kind=entry.kind or heading.kind), keys)
         kind = "nominal" if entry.kind == "nominal" else question.kind
@@ -261,7 +264,6 @@ def recognise(
     if not is_multiple and entry.kind != "nominal":
         numbers = read_numbers(given, decimal)
         stray = sum(not OFF_SCALE.fullmatch(answer_key(text)) for text in given[numbers.isna()])
-        common = [answer for answer, count in counts.items() if count >= fewest]
         is_worded = stray or entry.kind == "ordered"
         scale = order_answers([*counts]) or order_answers(common) if is_worded else None
         is_long = numbers.nunique() > FEW_ANSWERS

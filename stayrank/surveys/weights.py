@@ -28,11 +28,13 @@ def find_weights(export: Export, free: list[str], decimal: str | None) -> str | 
         if heading.kind == "weight":
             return name
         words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name).casefold()
-        if heading.kind != "number" and not heading.labels and _WEIGHT.fullmatch(words):
+        if heading.kind != "number" and not heading.labels and _WEIGHT.search(words):
             numbers = read_numbers(export.cells[name], decimal)
-            if numbers.count() > len(numbers) / 2 and numbers.nunique() > 1:
-                found[name] = numbers.mean()
-    if len(found) > 1 or not all(0.8 < mean < 1.25 for mean in found.values()):
+            is_scaled = 0.8 < numbers.mean() < 1.25 and (numbers % 1).any()
+            is_named = _WEIGHT.fullmatch(words) and numbers.nunique() > 1
+            if numbers.count() > len(numbers) / 2 and (is_named or is_scaled):
+                found[name] = is_named and is_scaled
+    if len(found) > 1 or not all(found.values()):
         name = next(iter(found))
         raise InputError(
             f"{' or '.join(found)} may be the survey's weight.",

@@ -94,6 +94,11 @@ def test_a_column_for_each_tick_box_is_a_yes_or_no_question():
     assert [agreement(survey, f"What did you use? - {o}") for o in ("Spa", "Museum")] == [43, 43]
 
 
+def test_a_stray_cell_does_not_lose_a_tick_box(saved):
+    survey = saved({"Used - Spa": ["Spaa", *draw(["Spa", ""])[1:]]})
+    assert kinds(survey)["Used - Spa"] == ("nominal", ("no", "yes"))
+
+
 def test_two_ticks_or_a_decimal_comma_is_asked():
     path = CASES / "two-ticks-as-decimal.csv"
     with pytest.raises(InputError, match=r'"pick_up_to_two" = . kind = "multiple"'):
@@ -179,6 +184,8 @@ def test_weights_are_found_or_asked_about_and_never_a_question(saved):
     heavy = {"Weight": draw([60, 75, 90])}
     with pytest.raises(InputError, match='weight = "Weight"'):
         saved(heavy)
+    with pytest.raises(InputError, match="WEIGHT_W49 may be"):
+        saved({"WEIGHT_W49": draw([0.5, 1.5])})
     assert list(kinds(saved(heavy, keep=["weight"]))) == ["party", "Weight"]
     assert list(saved(heavy, weight="weight").weights) == list(heavy["Weight"])
     with pytest.raises(InputError, match="not always a number of zero or more"):
