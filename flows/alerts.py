@@ -18,6 +18,7 @@ from prefect.settings import get_current_settings
 from prefect.states import Crashed
 
 from stayrank.config import DEFAULT_FILE
+from stayrank.flows.liveness import forget
 from stayrank.publishing import webhook
 
 REMEDY = "Run it again"
@@ -42,6 +43,7 @@ def run_link(run_id: UUID) -> str | None:
 
 def _wind_up_crash(client: SyncPrefectClient, run: FlowRun, message: str) -> str:
     """End a dead run's tasks, and open its message with the remedy. Gives that message."""
+    forget(run.id)
     if not message.startswith(REMEDY):
         message = f"{REMEDY}: its process was stopped. {message}"
         client.set_flow_run_state(run.id, Crashed(message=message), force=True)

@@ -23,7 +23,7 @@ def alive(run_id: UUID | str) -> Iterator[None]:
             yield
         finally:
             marker.unlink(missing_ok=True)
-    marker.with_suffix(".lock").unlink(missing_ok=True)
+    forget(run_id)
 
 
 def is_alive(run_id: UUID) -> bool | None:
@@ -35,3 +35,9 @@ def is_alive(run_id: UUID) -> bool | None:
             return False if marker.exists() else None
     except Timeout:
         return True
+
+
+def forget(run_id: UUID | str) -> None:
+    """Remove a run's files, so that another attempt at it is not taken for the dead one."""
+    for file in (_marker(run_id), _marker(run_id).with_suffix(".lock")):
+        file.unlink(missing_ok=True)

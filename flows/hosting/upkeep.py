@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
@@ -11,13 +12,14 @@ from prefect.client.schemas.filters import DeploymentFilter, FlowFilter, FlowRun
 from prefect.client.schemas.objects import FlowRun
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.sorting import FlowRunSort
+from prefect.exceptions import ObjectNotFound
 from prefect.server.schemas.core import DeploymentSchedule
 from prefect.states import Cancelled, Crashed, Scheduled
 
 from stayrank.flows.alerts import REMEDY, attend
 from stayrank.flows.as_of import SCHEDULED, schedule_zone
 from stayrank.flows.hosting.deploy import NIGHTLY, POOL
-from stayrank.flows.liveness import is_alive
+from stayrank.flows.liveness import forget, is_alive
 from stayrank.weeks import week_of
 
 STOPPED = f"{REMEDY}: its process was killed, or `stayrank up` or the machine was stopped."
@@ -49,6 +51,7 @@ def mark_dead_runs(*, no_worker: bool) -> None:
             if alive is False or (alive is None and no_worker and run.work_pool_name == POOL):
                 end = Cancelled if run.state_type == "CANCELLING" else Crashed
                 client.set_flow_run_state(run.id, end(message=STOPPED))
+                forget(run.id)
 
 
 def _last_due(deployment: DeploymentResponse, after: datetime, now: datetime) -> datetime:
@@ -69,7 +72,7 @@ def catch_up(time_zone: str, *, repeat_crashed: bool = False) -> None:
     Prefect schedules three runs ahead. After a longer outage it would replay those, and no others.
     """
     now = datetime.now(UTC)
-    with get_client(sync_client=True) as client:
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
         deployment = client.read_deployment_by_name(NIGHTLY)
         runs = client.read_flow_runs(
             deployment_filter=DeploymentFilter(id={"any_": [deployment.id]}),

@@ -9,12 +9,11 @@ from contextlib import redirect_stdout
 from contextvars import copy_context
 from functools import partial
 
-import httpx
 from prefect.client.schemas.objects import FlowRun
-from prefect.exceptions import PrefectException
 from prefect.workers.process import ProcessWorker
 
 from stayrank.config import Settings
+from stayrank.errors import StayrankError
 from stayrank.flows.hosting.deploy import POOL
 from stayrank.flows.hosting.upkeep import RedRuns, catch_up, mark_dead_runs
 
@@ -24,11 +23,11 @@ log = logging.getLogger("stayrank")
 
 
 def _try(chore: Callable[[], None]) -> None:
-    """A server that is briefly away must not stop the worker: every chore comes round again."""
+    """A server that is briefly away, or a full disk, must not stop the worker."""
     try:
         chore()
-    except (httpx.HTTPError, PrefectException) as error:
-        log.warning(f"The Prefect server did not answer as it should: {error!r}")
+    except Exception as error:
+        log.warning(f"A check of the runs failed, and will be repeated: {error!r}")
 
 
 def work(settings: Settings, *, owns_server: bool) -> None:
@@ -61,6 +60,8 @@ def work(settings: Settings, *, owns_server: bool) -> None:
     try:
         with redirect_stdout(sys.stderr):
             asyncio.run(worker.start())
+    except Exception as error:
+        raise StayrankError("Its worker stopped; see above.", "Run `stayrank up` again.") from error
     finally:
         stopped.set()
         _try(partial(mark_dead_runs, no_worker=owns_server))

@@ -68,13 +68,16 @@ def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.tabl
         part = grid.iloc[:, start : start + GRID_WEEKS]
         title = f"{part.columns[0]} to {part.columns[-1]}"
         show(part.rename(columns=lambda week: week[5:]).reset_index(), form, title)
-    for market in [market for market in markets if market.detail][:20]:
-        say(f"{market.city} {market.week} {market.state}: {market.detail}")
+    reasons: dict[tuple[str, str, str], list[str]] = {}
+    for market in [market for market in markets if market.detail]:
+        reasons.setdefault((market.city, market.state, market.detail), []).append(market.week)
+    for (city, state, detail), weeks in [*reasons.items()][:20]:
+        say(f"{city} {', '.join(weeks)} {state}: {detail}")
     if any(market.state == "stale" for market in markets):
         say("Inputs, settings or stayrank changed since the stale ones: `backfill --only stale`.")
     if stale := stale_stages(judge.settings):
         say(f"The next run will redo: {', '.join(stale)}; and what follows from them.")
-    for newest in sorted(Ledger(judge.lake).latest(), key=lambda v: (v.as_of, v.computed_at))[-1:]:
+    if newest := Ledger(judge.lake).newest_passing():
         for model in judge.lake.read(MODELS, newest.model_id).itertuples():
             say(f"Latest model: {model.kind}, as of {newest.as_of}. {model.verdict}")
 

@@ -48,7 +48,8 @@ def hold_notice(lake: Lake, city: str) -> str | None:
         return f"The run as of {day} failed for {city}, and published nothing. {more}"
     if not holds:
         return None
-    weeks, why = ", ".join(v.week for v in holds[-5:]), failed_checks(lake, holds[-5:][0])
+    weeks = ", ".join(version.week for version in holds[-5:])
+    why = max((failed_checks(lake, version) for version in holds[-5:]), key=len)
     return f"A ranking of {city} as of {holds[-1].as_of} is held for {weeks}. {why} {more}"
 
 

@@ -14,13 +14,15 @@ import httpx
 import pytest
 from prefect import get_client
 from prefect.server.api import collections
-from prefect.states import Crashed, Scheduled
+from prefect.states import Crashed, Running, Scheduled
 from projects import Project
 from servers import process, wait_until, webhook
 
 from benchmarks.crashes import cut_power
+from stayrank.flows import liveness
 from stayrank.flows.hosting import deploy, server_process, upkeep
 from stayrank.flows.hosting.server import free_port
+from stayrank.flows.nightly import nightly as nightly_flow
 
 NOW = datetime.now(UTC)
 DAILY = f'[schedule]\ncron = "0 {(NOW.hour - 3) % 24} * * *"\n'  # not due during a test
@@ -182,6 +184,23 @@ def test_the_newest_night_replaces_missed_ones_and_is_repeated_after_a_crash(cli
     assert len(after_catching_up()) == 4
     waiting = [run for run in after_catching_up(repeat_crashed=True) if run.state.is_scheduled()]
     assert [run.expected_start_time for run in waiting] == [LAST_DUE]
+
+
+def test_a_run_is_dead_only_once_its_process_is(client):
+    run = client.create_flow_run(nightly_flow, state=Running())
+
+    def state():
+        upkeep.mark_dead_runs(no_worker=False)
+        return client.read_flow_run(run.id).state_name
+
+    assert state() == "Running"  # on another machine, for all that is known
+    with liveness.alive(run.id):
+        assert state() == "Running"
+    liveness._marker(run.id).touch()  # as a killed process leaves it
+    assert state() == "Crashed"
+    client.set_flow_run_state(run.id, Running(), force=True)  # retried from the UI
+    assert state() == "Running"
+    client.delete_flow_run(run.id)
 
 
 def test_the_catalogue_never_expires(monkeypatch):
