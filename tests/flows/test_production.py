@@ -12,7 +12,7 @@ import httpx
 import pandas as pd
 import pytest
 from prefect import get_client
-from prefect.events import emit_event
+from prefect.events import Event
 from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.states import Completed
 from prefect.workers.process import ProcessWorker
@@ -90,14 +90,6 @@ def test_a_server_alone_marks_a_silent_run_as_crashed_and_alerts_once(tmp_path, 
     ):
         project = Project(tmp_path, tail=hook.setting)
         deploy.prepare(str(project.config))
-        # A heartbeat with no end after it, as when the event of a run's end is held back.
-        good = client.create_flow_run(nightly, state=Completed())
-        flow = {"prefect.resource.role": "flow", "prefect.resource.name": nightly.name}
-        emit_event(
-            "prefect.flow-run.heartbeat",
-            {"prefect.resource.id": f"prefect.flow-run.{good.id}"},
-            related=[flow | {"prefect.resource.id": f"prefect.flow.{good.flow_id}"}],
-        )
         environment = os.environ | {"PREFECT_API_URL": api}
         with (
             project.lake.store.lock("city Port Alder"),  # keeps the run from ending
@@ -106,6 +98,15 @@ def test_a_server_alone_marks_a_silent_run_as_crashed_and_alerts_once(tmp_path, 
             wait_until(lambda: ask(api, "task_runs"), "the first task")
             run.kill()
         wait_until(lambda: hook.accepted, "the alert", 120)
+        # A heartbeat with no end after it, as when the event of a run's end is held back.
+        good = client.create_flow_run(nightly, state=Completed())
+        flow = {"prefect.resource.role": "flow", "prefect.resource.name": nightly.name}
+        beat = Event(
+            event="prefect.flow-run.heartbeat",
+            resource={"prefect.resource.id": f"prefect.flow-run.{good.id}"},
+            related=[flow | {"prefect.resource.id": f"prefect.flow.{good.flow_id}"}],
+        )
+        httpx.post(f"{api}/events", json=[beat.model_dump(mode="json")], timeout=60)
         refused = {"filter": {"event": {"name": ["prefect.automation.action.failed"]}}}
         wait_until(lambda: ask(api, "events", **refused)["events"], "the good run's timer", 60)
         upkeep.RedRuns(hook.url).attend()

@@ -157,8 +157,8 @@ def test_a_restart_keeps_a_pause_an_edited_schedule_and_the_automation(tmp_path,
     client.pause_deployment(nightly.id)
     assert restart() == (True, [("30 4 * * *", False)])
     assert "paused" in deploy.describe_schedule()
-    config.write_text('[schedule]\ncron = "0 5 * * *"')
-    assert restart() == (True, [("0 5 * * *", False)])
+    config.write_text('[schedule]\ncron = "15 5 * * *"')
+    assert restart() == (True, [("15 5 * * *", False)])
     assert client.read_automations_by_name(deploy.AUTOMATION)[0].id == automations[0].id
 
 
