@@ -4,6 +4,7 @@
 """
 
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from stayrank.config.sources import SearchesSource
 from stayrank.searches.fit import fit_choices
 from stayrank.sources.searches import SEARCHES_SOURCE
 
-FOLDS = 5
+FOLDS, REPEATS = 5, 3
 ATTRIBUTES = ["prop_brand_bool", "prop_location_score1", "prop_location_score2", "promotion_flag"]
 COLUMNS = {
     "search_id": "srch_id",
@@ -33,10 +34,12 @@ COLUMNS = {
     "rooms": "srch_room_count",
 }
 TREES = {
-    "LambdaMART, 100 trees of 31 leaves": {},
-    "LambdaMART, 300 of 15": {"n_estimators": 300, "learning_rate": 0.03, "num_leaves": 15},
-    "LambdaMART, 400 of 7": {"n_estimators": 400, "learning_rate": 0.03, "num_leaves": 7},
+    "100 trees of 31 leaves": {},
+    "300 of 15": {"n_estimators": 300, "learning_rate": 0.03, "num_leaves": 15},
+    "400 of 7": {"n_estimators": 400, "learning_rate": 0.03, "num_leaves": 7},
 }
+HOTEL = ["price", "usual_price", "stars", "review_rating", *ATTRIBUTES]
+TRIP = ["nights", "lead_days", "adults", "children", "rooms"]
 
 
 def ndcg(rows: pd.DataFrame, scores: pd.Series) -> pd.Series:
@@ -50,35 +53,40 @@ def ndcg(rows: pd.DataFrame, scores: pd.Series) -> pd.Series:
     return dcg(scores) / dcg(gain)
 
 
-def tree_features(rows: pd.DataFrame) -> pd.DataFrame:
-    """The same columns, and each against its search's mean, which trees cannot work out."""
-    hotel = rows[["price", "usual_price", "stars", "review_rating", *ATTRIBUTES]].astype(float)
+def with_derived(rows: pd.DataFrame) -> pd.DataFrame:
+    """The same columns, the discount, and each of those against its search's mean."""
+    hotel = rows[HOTEL].astype(float)
     hotel[["price", "usual_price"]] = np.log(hotel[["price", "usual_price"]])
     hotel["discount"] = hotel["price"] - hotel["usual_price"]
     within = hotel - hotel.groupby(rows["search_id"]).transform("mean")
-    trip = rows[["nights", "lead_days", "adults", "children", "rooms"]].astype(float)
-    return pd.concat([hotel, within.add_suffix("_within"), trip], axis="columns")
+    return pd.concat([hotel, within.add_suffix("_within"), rows[TRIP].astype(float)], axis=1)
 
 
-def main(path: str) -> None:
+def cross_validate(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Each search's NDCG under each method, for one division into folds."""
     from lightgbm import LGBMRanker
 
-    source = SearchesSource(path=path, columns=COLUMNS, attributes=ATTRIBUTES)
-    rows = SEARCHES_SOURCE.read(source).rows.sort_values(["search_id", "hotel_id"], ignore_index=True)
     number = rows["search_id"].astype(int)
-    fold = np.random.default_rng(0).integers(FOLDS, size=number.max() + 1)[number]
-    x, grade = tree_features(rows), np.where(rows["booked"], 5, rows["clicked"].astype(int))
-    scores = pd.DataFrame(0.0, rows.index, ["stayrank", *TREES])
+    fold = np.random.default_rng(seed).integers(FOLDS, size=number.max() + 1)[number]
+    columns = {"same columns": rows[[*HOTEL, *TRIP]].astype(float), "derived too": with_derived(rows)}
+    grade, scores = np.where(rows["booked"], 5, rows["clicked"].astype(int)), rows[[]].copy()
     for held in (fold == n for n in range(FOLDS)):
         unseen = rows[held].drop(columns=["position", "clicked", "booked"])
         scores.loc[held, "stayrank"] = fit_choices(rows[~held], Settings()).score(unseen)
         sizes = rows[~held].groupby("search_id", sort=False).size()
-        for name, options in TREES.items():
+        for (given, x), (size, options) in product(columns.items(), TREES.items()):
             trees = LGBMRanker(min_child_samples=50, verbose=-1, n_jobs=1, **options)
-            scores.loc[held, name] = trees.fit(x[~held], grade[~held], group=sizes).predict(x[held])
+            trees.fit(x[~held], grade[~held], group=sizes)
+            scores.loc[held, f"LambdaMART, {given}, {size}"] = trees.predict(x[held])
     scores = scores.assign(**{"cheapest first": -rows["price"], "as shown": -rows["position"]})
+    return pd.DataFrame({name: ndcg(rows, scores[name]) for name in scores}).dropna()
 
-    found = pd.DataFrame({name: ndcg(rows, scores[name]) for name in scores}).dropna()
+
+def main(path: str) -> None:
+    source = SearchesSource(path=path, columns=COLUMNS, attributes=ATTRIBUTES)
+    rows = SEARCHES_SOURCE.read(source).rows
+    rows = rows.sort_values(["search_id", "hotel_id"], ignore_index=True)
+    found = sum(cross_validate(rows, seed) for seed in range(REPEATS)) / REPEATS
     is_random = rows.groupby("search_id")["random_order"].first().astype(bool)[found.index]
     lead = found.rsub(found["stayrank"], axis="index")
     summary = {
