@@ -1,6 +1,6 @@
 """NDCG@38 on Expedia's contest log, cross-validated by search, beside LightGBM's LambdaMART.
 
-    python benchmarks/searches_accuracy.py EXPEDIA.csv.gz
+python benchmarks/searches_accuracy.py EXPEDIA.csv.gz
 """
 
 import sys
@@ -44,7 +44,10 @@ TRIP = ["nights", "lead_days", "adults", "children", "rooms"]
 
 def ndcg(rows: pd.DataFrame, scores: pd.Series) -> pd.Series:
     """Each search's NDCG@38, with gain 31 for a booking and 1 for a click. Ties fall at random."""
-    gain, search = rows["clicked"].astype(float) + 30 * rows["booked"].astype(float), rows["search_id"]
+    gain, search = (
+        rows["clicked"].astype(float) + 30 * rows["booked"].astype(float),
+        rows["search_id"],
+    )
 
     def dcg(by: pd.Series) -> pd.Series:
         rank = by.sample(frac=1, random_state=0).groupby(search).rank("first", ascending=False)
@@ -68,7 +71,10 @@ def cross_validate(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
 
     number = rows["search_id"].astype(int)
     fold = np.random.default_rng(seed).integers(FOLDS, size=number.max() + 1)[number]
-    columns = {"same columns": rows[[*HOTEL, *TRIP]].astype(float), "derived too": with_derived(rows)}
+    columns = {
+        "same columns": rows[[*HOTEL, *TRIP]].astype(float),
+        "derived too": with_derived(rows),
+    }
     grade, scores = np.where(rows["booked"], 5, rows["clicked"].astype(int)), rows[[]].copy()
     for held in (fold == n for n in range(FOLDS)):
         unseen = rows[held].drop(columns=["position", "clicked", "booked"])

@@ -1,6 +1,6 @@
 """How well the choice model recovers a simulated site's truth.
 
-    python benchmarks/searches_recovery.py [--seeds N] [--first SEED]
+python benchmarks/searches_recovery.py [--seeds N] [--first SEED]
 """
 
 import argparse
@@ -25,7 +25,9 @@ WORLDS = {
 
 def surplus(order: pd.Index, utility: pd.Series) -> float:
     """The top ten's share of what the best ten gain over a random ten."""
-    return (utility[order[:10]].mean() - utility.mean()) / (utility.nlargest(10).mean() - utility.mean())
+    return (utility[order[:10]].mean() - utility.mean()) / (
+        utility.nlargest(10).mean() - utility.mean()
+    )
 
 
 def measure(log: SearchLog) -> dict[str, float]:
@@ -43,7 +45,9 @@ def measure(log: SearchLog) -> dict[str, float]:
             {
                 "surplus": surplus(ranking.index, truth["utility"]),
                 "best-sellers' surplus": surplus(best_sellers, truth["utility"]),
-                "value coverage": truth["value"].between(ranking["value_low"], ranking["value_high"]).mean(),
+                "value coverage": truth["value"]
+                .between(ranking["value_low"], ranking["value_high"])
+                .mean(),
             }
         )
     tenth = np.array([10])

@@ -1,6 +1,6 @@
 """Time and memory of reading and fitting simulated search logs of two and twenty million rows.
 
-    python benchmarks/searches_scale.py [MILLIONS ...]
+python benchmarks/searches_scale.py [MILLIONS ...]
 """
 
 import resource
@@ -28,7 +28,9 @@ def write_log(folder: Path, millions: int) -> None:
     (folder / "log").mkdir()
     for n, log in enumerate(search_batches(traffic)):
         log.searches.drop(columns="cost").to_parquet(folder / "log" / f"{n:02}.parquet")
-    (folder / "stayrank.toml").write_text(f'[sources.searches]\npath = "log"\nattributes = {[*ATTRIBUTES]}')
+    (folder / "stayrank.toml").write_text(
+        f'[sources.searches]\npath = "log"\nattributes = {[*ATTRIBUTES]}'
+    )
 
 
 def run_step(step: str, config: str) -> None:
@@ -54,4 +56,6 @@ if __name__ == "__main__":
             write_log(Path(folder), millions)
             print(f"{millions} million rows", flush=True)
             for step in ("read", "fit"):
-                subprocess.run([sys.executable, __file__, step, f"{folder}/stayrank.toml"], check=True)
+                subprocess.run(
+                    [sys.executable, __file__, step, f"{folder}/stayrank.toml"], check=True
+                )

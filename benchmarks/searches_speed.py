@@ -1,6 +1,6 @@
 """A plain conditional logit on a million rows, beside xlogit and one pass over the same memory.
 
-    python benchmarks/searches_speed.py
+python benchmarks/searches_speed.py
 """
 
 import time
@@ -45,10 +45,18 @@ def main() -> None:
     read, _ = best_of(5, x.sum)
     exps, _ = best_of(5, lambda: np.exp(utility))
     errors = np.sqrt(np.diag(found.covariance)) / model.stderr
-    print(f"stayrank {ours:.3f} s in {found.passes} passes; xlogit {peer:.2f} s: {peer / ours:.1f} times")
-    print(f"largest difference: {np.abs(found.weights - model.coeff_).max():.1e} in a weight, ", end="")
+    print(
+        f"stayrank {ours:.3f} s in {found.passes} passes; xlogit {peer:.2f} s ({peer / ours:.1f}x)"
+    )
+    print(
+        f"largest difference: {np.abs(found.weights - model.coeff_).max():.1e} in a weight, ",
+        end="",
+    )
     print(f"{np.abs(errors - 1).max():.1%} in a standard error")
-    print(f"one step {step * 1e3:.0f} ms; summing the {x.nbytes / 1e6:.0f} MB {read * 1e3:.0f} ms ", end="")
+    print(
+        f"one step {step * 1e3:.0f} ms; summing the {x.nbytes / 1e6:.0f} MB {read * 1e3:.0f} ms ",
+        end="",
+    )
     print(f"({step / read:.1f} times); an exponential a row {exps * 1e3:.0f} ms")
 
 

@@ -27,6 +27,7 @@ from threadpoolctl import threadpool_limits
 from stayrank.config import Settings
 from stayrank.errors import LakeError, SettingsError, StayrankError
 from stayrank.lake import Lake
+from stayrank.lake.migration import migrate
 from stayrank.outcome import Outcome
 from stayrank.schemas.runs import RUNS
 from stayrank.tasks.report import write_report
@@ -70,6 +71,8 @@ class Run:
 
         Where one of those fails, it works from the last good table.
         """
+        if not self.steps:  # not sooner, since a dry run changes nothing
+            migrate(Lake(self.settings.lake))
         step = Step(stage, given, {w for data in stage.reads for w in self._writers[data.name]})
         for data in stage.writes:
             self._writers[data.name].append(step)

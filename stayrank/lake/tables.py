@@ -82,6 +82,10 @@ def _encoded(
     now, names = datetime.now(UTC).isoformat(), [str(value) for value in key]
     stated = facts.model_dump(mode="json") if facts else {}
     footer = Footer(FORMAT_VERSION, names, fingerprint, digest, len(rows), now, stated)
+    return _as_parquet(rows, footer)
+
+
+def _as_parquet(rows: pa.Table, footer: Footer) -> pa.Buffer:
     rows = rows.replace_schema_metadata({"stayrank": json.dumps(asdict(footer))})
     sink = pa.BufferOutputStream()
     pq.write_table(rows, sink, compression="zstd", row_group_size=ROW_GROUP)
@@ -239,6 +243,15 @@ class Lake:
     ) -> None:
         self.footer(table, *key)  # refuses to replace a later release's file
         self.store.put(self._name(table, key), _encoded(key, rows, digest, fingerprint, facts))
+
+    def add_missing_columns(self, table: Table) -> None:
+        """Rewrite the files that predate some of a table's columns, and keep their footers."""
+        for name in self.listing(table).names:
+            with self._open(name) as found:
+                if not found or {*table.names} <= {*found[0].schema_arrow.names}:
+                    continue
+                rows = _with_columns(found[0].read(), table)
+            self.store.put(name, _as_parquet(rows, found[1]))
 
     def read(
         self,

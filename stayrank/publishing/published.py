@@ -11,6 +11,7 @@ from stayrank.publishing.versions import Ledger, Version, withdrawn_cities
 from stayrank.schemas.facts import RankingFacts
 from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_NIGHTS
 from stayrank.weeks import monday_of, week_named, week_of
 
 
@@ -65,6 +66,15 @@ def _published_city(lake: Lake, city: str) -> str:
                 raise StayrankError(f"{known} is withdrawn.", remedy)
             if notice := hold_notice(lake, known):
                 raise StayrankError(f"Nothing is published for {known}. {notice}")
+        for model_id in lake.read(SEARCH_NIGHTS).sort_values("as_of")["model_id"][-1:]:
+            days = lake.read(SEARCH_DAYS, model_id)
+            if count := days["searches"][
+                days["city"].str.casefold() == city.strip().casefold()
+            ].sum():
+                raise StayrankError(
+                    f"{city} has too few searches with a click to be published: {count:,}.",
+                    "Order its searches with `stayrank score`, or lower searches.min_searches.",
+                )
     return find_city(city, {*_published_weeks(lake)})
 
 

@@ -10,6 +10,7 @@ from stayrank.demand.tastes import Trip, purpose_name
 from stayrank.lake import Lake
 from stayrank.markets import HOTEL
 from stayrank.publishing.choices import published_choices, published_from_searches
+from stayrank.publishing.versions import withdrawn_cities
 from stayrank.ranking.claims import Claims
 from stayrank.ranking.from_searches import order_searches
 from stayrank.ranking.personal import Market
@@ -42,6 +43,7 @@ def score_searches(settings: Settings, rows: pd.DataFrame) -> tuple[pd.DataFrame
     lake = Lake(settings.lake)
     choices = published_choices(lake)
     booked = {footer.key[0] for footer in lake.footers(RANKINGS)} - {*published_from_searches(lake)}
+    booked |= withdrawn_cities(lake)  # opening one of these says that it is withdrawn
     cities = [*booked, *(choices.hotels["city"].unique() if choices else ())]
     rows = rows.assign(city=unify_labels(rows["city"], cities)).reset_index(drop=True)
     by_bookings = rows["city"].isin(booked) | (choices is None)

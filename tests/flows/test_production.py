@@ -27,6 +27,7 @@ from stayrank.flows.hosting import deploy, upkeep
 from stayrank.flows.hosting.server import free_port, local_server
 from stayrank.flows.nightly import nightly
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.simulate.searches import Traffic, simulate_searches
 
 PYTHON = (sys.executable, "-m")
 
@@ -157,9 +158,14 @@ def test_plain_prefect_deploy_registers_parameters_that_the_flows_accept(tmp_pat
 def test_dask_and_s3_give_the_rankings_of_a_local_run(tmp_path, prefect_server):
     scheduler = free_port()
     address = f"tcp://127.0.0.1:{scheduler}"
-    project = Project(tmp_path)
+    project, source = Project(tmp_path), '[sources.searches]\npath = "searches.csv"\n'
+    traffic = Traffic(searches=1_000, start=project.as_of - timedelta(days=7), days=7)
+    searches = simulate_searches(traffic, project.world).searches
+    searches[searches["city"] == "Port Alder"].to_csv(tmp_path / "searches.csv", index=False)
+    project.configure(tail=source)
     nightly(str(project.config), project.as_of)
     local = project.lake.read(RANKINGS)
+    assert 0 < (local["evidence"] == "searches").mean() < 1
 
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     with (
@@ -167,7 +173,9 @@ def test_dask_and_s3_give_the_rankings_of_a_local_run(tmp_path, prefect_server):
         process(*PYTHON, "dask", "scheduler", *loopback, "--port", scheduler, port=scheduler),
         process(*PYTHON, "dask", "worker", address, *loopback, "--nworkers", 2, "--nthreads", 1),
     ):
-        project.configure('lake = "s3://lake/x"', f'[operations]\ndask_scheduler = "{address}"')
+        project.configure(
+            'lake = "s3://lake/x"', f'{source}[operations]\ndask_scheduler = "{address}"'
+        )
         from distributed import Client
 
         with Client(address, set_as_default=False) as cluster:

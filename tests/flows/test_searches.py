@@ -39,7 +39,9 @@ def test_searches_alone_are_ranked_scored_and_backfilled(tmp_path):
     ranking = lake.read(RANKINGS, big, week)
     assert {footer.key[0] for footer in lake.footers(RANKINGS)} == {big}
     assert set(ranking["evidence"]) == {"searches"}
-    assert ranking.filter(regex="^value_(price|loc|serv|rev|rest)").sum(axis=1).tolist() == pytest.approx(ranking["value"].tolist())
+    assert ranking.filter(regex="^value_(price|loc|serv|rev|rest)").sum(
+        axis=1
+    ).tolist() == pytest.approx(ranking["value"].tolist())
     said = "\n".join(lake.read(RUNS)["notes"])
     for words in ("searches in random order", "own moves", "A star is worth", f"such as {small}"):
         assert words in said
@@ -62,10 +64,14 @@ def test_searches_alone_are_ranked_scored_and_backfilled(tmp_path):
     backfill(earlier, earlier, config=str(config))
     then = searches[searches["searched_at"] < pd.Timestamp(monday_of(earlier))]
     alone = library.fit(searches=then, settings=settings).rank(big)
-    assert lake.read(RANKINGS, big, earlier)["utility"].tolist() == pytest.approx(alone["utility"].tolist())
+    assert lake.read(RANKINGS, big, earlier)["utility"].tolist() == pytest.approx(
+        alone["utility"].tolist()
+    )
     assert {market.state for market in market_status(settings).markets()} == {"published"}
 
-    searches[searches["search_id"].astype(int) % 3 == 0].to_csv(tmp_path / "searches.csv", index=False)
+    searches[searches["search_id"].astype(int) % 3 == 0].to_csv(
+        tmp_path / "searches.csv", index=False
+    )
     with pytest.raises(StayrankError, match="is held"):
         nightly(str(config))
     assert lake.read(RANKINGS, big, week).equals(ranking)

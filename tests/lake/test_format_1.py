@@ -8,6 +8,9 @@ import pandas as pd
 import pytest
 from support import real, stayrank
 
+from stayrank.lake import Lake
+from stayrank.schemas import all_tables
+
 KEPT = ("ranking_history", "checks", "models", "runs", "reviews", "bookings", "hotels", "rates")
 
 
@@ -22,7 +25,9 @@ def test_it_answers_queries_and_takes_a_night_with_nothing_lost(tmp_path, prefec
     folder = tmp_path / "format-1"
     lake = folder / "data_lake"
     before, published = rows_of(lake), pd.read_parquet(lake / "rankings")
-    pages = sorted((lake / "raw_pages").iterdir())
+    for table in all_tables():
+        stored = len(pd.read_parquet(lake / table.name)) if (lake / table.name).exists() else 0
+        assert len(Lake(lake).read(table)) == stored, table.name
 
     def ask(*arguments):
         return json.loads(stayrank(*arguments, "--format", "json", cwd=folder).stdout)
@@ -44,5 +49,5 @@ def test_it_answers_queries_and_takes_a_night_with_nothing_lost(tmp_path, prefec
         count = duckdb.sql(f"select count(*) from (from '{lake / name}/*.parquet')").fetchone()
         assert count == (len(after[name]),)
     assert len(after["ranking_history"]) > len(before["ranking_history"])
-    assert sorted((lake / "raw_pages").iterdir()) == pages
+    assert after["ranking_history"]["evidence"].notna().any()
     assert ask("rank", "Port Alder", "--week", week)[0]["as_of"] == f"{night:%Y-%m-%d}"

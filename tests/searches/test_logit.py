@@ -12,7 +12,8 @@ def test_it_gives_the_published_money_values_of_dutch_trains():
     names = ["price", "time", "change", "comfort"]
     x = np.stack([trips[[f"{name}{n}" for name in names]] for n in (1, 2)], axis=1).reshape(-1, 4)
     chosen = np.column_stack([trips["choice"] == f"choice{n}" for n in (1, 2)]).ravel()
-    weights = fit_logit(x / [100, 60, 1, 1], chosen, np.arange(len(trips) + 1) * 2).weights
+    units = [2.20371 / 100, 1 / 60, 1, 1]  # as mlogit's example turns cents and minutes
+    weights = fit_logit(x * units, chosen, np.arange(len(trips) + 1) * 2).weights
     assert (weights[1:] / weights[0]).round(3).tolist() == [25.543, 4.845, 14.040]
 
 

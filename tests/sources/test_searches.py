@@ -46,7 +46,12 @@ def test_a_log_needs_an_outcome(tmp_path):
 
 
 def test_either_form_of_the_stay_gives_the_other():
-    shown = {"search_id": ["1", "2"], "searched_at": "2025-03-01 10:00", "city": "P", "hotel_id": "a"}
+    shown = {
+        "search_id": ["1", "2"],
+        "searched_at": "2025-03-01 10:00",
+        "city": "P",
+        "hotel_id": "a",
+    }
     stay = {"check_in": ["2025-03-08", None], "check_out": ["2025-03-10", None]}
     stay |= {"lead_days": [None, 7], "nights": [None, 2]}
     frame = pd.DataFrame(shown | stay | {"position": 1, "price": 90, "booked": 1, "stars": 0})
