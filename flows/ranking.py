@@ -33,8 +33,8 @@ def submit_sources(run: Run) -> list[Step]:
 
 def prepare_history(run: Run, as_of: date) -> Step:
     """Make features, then markets. Where a feature fails, the ranking uses its last good table."""
-    run.submit(list_hotels)
     run.submit(searches.list_shown_hotels)
+    run.submit(list_hotels)
     run.submit(pages.crawl_pages)
     run.submit(pages.parse_pages)
     run.submit(pages.expire_pages)

@@ -7,6 +7,7 @@ from stayrank.markets.hotels import HOTEL
 from stayrank.markets.mentions import BOOKED_FACTS, list_mentions
 from stayrank.outcome import Outcome
 from stayrank.schemas.location import HOTEL_MENTIONS
+from stayrank.schemas.searches import SHOWN_HOTELS
 from stayrank.schemas.sources import BOOKINGS, HOTELS, RATES
 from stayrank.tasks.stage import stage
 
@@ -16,7 +17,7 @@ _REVIEW_SOURCES = ["sources.reviews", "sources.pages", "reviews.crawl", "reviews
 
 @stage(
     "list hotels",
-    reads=[HOTELS, BOOKINGS, RATES],
+    reads=[HOTELS, BOOKINGS, RATES, SHOWN_HOTELS],
     writes=[HOTEL_MENTIONS],
     needs_any=[
         *LOCATION_SOURCES,
@@ -27,7 +28,8 @@ _REVIEW_SOURCES = ["sources.reviews", "sources.pages", "reviews.crawl", "reviews
 def list_hotels(lake: Lake) -> Outcome:
     """Gather what each source says of each hotel."""
     bookings = lake.read(BOOKINGS, columns=[*BOOKED_FACTS, "booked_on"])
-    mentions = list_mentions(lake.read(HOTELS), bookings, lake.read(RATES, columns=HOTEL))
+    offered = pd.concat([lake.read(table, columns=HOTEL) for table in (RATES, SHOWN_HOTELS)])
+    mentions = list_mentions(lake.read(HOTELS), bookings, offered)
     lake.write(HOTEL_MENTIONS, mentions, unless_same=True)
     return Outcome(rows_out=int((mentions["precedence"] == 0).sum()))
 

@@ -152,6 +152,9 @@ def parse_pages(lake: Lake, settings: Settings) -> Outcome:
     journals = list(archive.crawled())
     urls = _urls(lake, settings) if journals else {}
     cities = {source_id_of(*page): city for page, city in urls.items()}
+    if not urls:  # dropping the column of URLs disowns no review
+        earlier = lake.read(PAGES, columns=["source_id", "city"]).set_index("source_id")["city"]
+        cities = {j.source_id: None for j in journals} | earlier.dropna().to_dict()
     if saved := settings.sources.pages:
         files = archive.add_saved_pages(saved.path, settings.reviews.max_page_bytes)
         journals, cities = journals + files, cities | {file.source_id: None for file in files}

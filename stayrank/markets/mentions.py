@@ -16,19 +16,19 @@ def _placed(rows: pd.DataFrame, homes: pd.DataFrame) -> pd.DataFrame:
 
 
 def list_mentions(
-    hotels: pd.DataFrame, bookings: pd.DataFrame, rates: pd.DataFrame
+    hotels: pd.DataFrame, bookings: pd.DataFrame, offered: pd.DataFrame
 ) -> pd.DataFrame:
     """Make `hotel_mentions`. An id has several cities in it only where they are different hotels.
 
-    `bookings` need only `BOOKED_FACTS` and `booked_on`, and `rates` only a city and an id.
+    `bookings` need only `BOOKED_FACTS` and `booked_on`, and `offered` only a city and an id.
     """
     latest = bookings.groupby(BOOKED_FACTS, dropna=False)["booked_on"].max()
     booked = latest.sort_values(kind="stable")[::-1].reset_index()
     homes = booked[HOTEL].drop_duplicates()
     hotels = _placed(hotels.sort_values("valid_from", ascending=False, kind="stable"), homes)
-    moved = moves(hotels, homes)[0]
+    moved = moves(hotels, homes, bookings)[0]
     rows = move(pd.concat([hotels, booked.rename(columns={"hotel_name": "name"})]), moved)
-    rated = _placed(move(rates.drop_duplicates(), moved), rows[HOTEL].dropna().drop_duplicates())
+    rated = _placed(move(offered.drop_duplicates(), moved), rows[HOTEL].dropna().drop_duplicates())
     rows = pd.concat([rows, rated], ignore_index=True)
 
     listed = rows.groupby(HOTEL, as_index=False)[["name", "latitude", "longitude"]].first()
