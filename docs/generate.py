@@ -34,6 +34,7 @@ SETTINGS = """\
 Settings are read from `stayrank.toml` in the current folder, or from `--config FILE`. Paths are
 relative to that file. An unknown key is an error.
 """
+UNDRAWN = ("expire pages", "prune history", "write report")
 
 
 def _row(*cells: str) -> str:
@@ -112,7 +113,7 @@ def _plain(stage: Stage) -> str:
 
 def _diagram() -> str:
     """An arrow for each table that one stage writes and another reads, unless others imply it."""
-    stages = [s for s in all_stages() if _plain(s) not in ("prune history", "write report")]
+    stages = [s for s in all_stages() if _plain(s) not in UNDRAWN]
     after = {
         s: {
             w
