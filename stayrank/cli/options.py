@@ -11,7 +11,7 @@ from stayrank.errors import SettingsError
 S = TypeVar("S", bound=Section)
 
 
-def with_options(kind: type[S], stored: Section | None = None, **options: Any) -> S:
+def with_options(kind: type[S], stored: Section | None = None, /, **options: Any) -> S:
     """Return a section of the settings, with the options that were given on top."""
     given = {name: value for name, value in options.items() if value not in (None, [], {})}
     try:

@@ -79,7 +79,7 @@ class Suggester:
             remedy = "Set [sources.context_log], and run."
             raise InputError("No context log has been mined.", remedy)
         tables = (schema.PATTERN_OFFERS, schema.PATTERN_MOVES, schema.PATTERN_PLACE_PAIRS)
-        return cls(contexts, *map(lake.read, tables), lake.read(schema.PATTERN_WEIGHTS))
+        return cls(contexts, *map(lake.read, (*tables, schema.PATTERN_WEIGHTS)))
 
     @cached_property
     def _spellings(self) -> dict[tuple[str, str], str]:

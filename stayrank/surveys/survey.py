@@ -31,7 +31,7 @@ MAX_QUESTIONS = 1000
 MAX_CLASSES = 30
 NAME_LENGTH = 70
 RARE_CLASSES = "(rare answers)"
-_AVERAGED = ([], ["0", "1"], ["no", "yes"])  # the answers of a column that has a mean
+_AVERAGED = [[], ["0", "1"], ["no", "yes"]]  # the answers of a column that has a mean
 _MARKS = re.compile(r"(?i)\d+|.|yes|true|on|checked|selected")  # what a ticked box may hold
 
 

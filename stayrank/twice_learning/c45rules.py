@@ -80,7 +80,7 @@ def _select(
     digits = [(value, _pack(rows)) for value, rows in cases.weight_digits]
 
     def weigh(words: np.ndarray) -> np.ndarray:
-        return sum(v * np.bitwise_count(words & rows).sum(axis=-1) for v, rows in digits)
+        return np.sum([v * np.bitwise_count(words & rows).sum(axis=-1) for v, rows in digits], 0)
 
     def log_factorial(count: np.ndarray) -> np.ndarray:
         return gammaln(count + 1) / log(2)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
+from support import stayrank
 
 from stayrank.config import Settings
 from stayrank.config.surveys import SurveySource
@@ -92,6 +93,12 @@ def test_surveymonkeys_second_header_names_the_questions():
 def test_a_column_for_each_tick_box_is_a_yes_or_no_question():
     survey = read(CASES / "tick-box-columns.csv")
     assert [agreement(survey, f"What did you use? - {o}") for o in ("Spa", "Museum")] == [43, 43]
+
+
+def test_the_command_takes_a_columns_kind():
+    options = ["--target", "motive", "--kind", "pick_up_to_two=multiple", "--folds", 2]
+    done = stayrank("survey", "two-ticks-as-decimal.csv", *options, cwd=CASES)
+    assert "IF pick_up_to_two: 3 = " in done.stdout
 
 
 def test_a_stray_cell_does_not_lose_a_tick_box(saved):
