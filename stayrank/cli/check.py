@@ -114,11 +114,11 @@ def findings(settings: Settings) -> Iterator[tuple[str, str, str]]:
 
     all_stages()  # which fills TABLE_STAGES
     known: dict[str, Callable[[Settings, str], Findings]]
-    known = dict.fromkeys((*SOURCE_STAGES, *TABLE_STAGES), _table) | _OTHERS
+    known = {**dict.fromkeys([*SOURCE_STAGES, *TABLE_STAGES], _table), **_OTHERS}
     given = [name for name, source in settings.sources if source]
     steps = {name: step for name, step in known.items() if name in given}
     steps |= {"all together": _together} if "bookings" in given else {}
-    failed = set()
+    failed: set[str] = set()
     with TemporaryDirectory() as folder:
         for name, step in steps.items():
             if step is _together and failed & {*SOURCE_STAGES}:

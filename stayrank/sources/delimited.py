@@ -91,7 +91,8 @@ class Delimited:
 
     def sheet(self, text: str, rows_before: int) -> tuple[Sheet, int]:
         """Read whole rows, and give the number of the last."""
-        width, last, parts, malformed = len(self.header), rows_before, [], {}
+        width, last, parts = len(self.header), rows_before, []
+        malformed: dict[int, str] = {}
         for numbers, table in _split(
             self.name, _without_padding(text, self.mark), self.mark, width
         ):
