@@ -35,7 +35,7 @@ def _embedder(model: str) -> Describer:
     except ImportError:
         raise SettingsError(
             "The vision features need torch and transformers.",
-            'Run `pip install "stayrank[vision]"`, or set features = "texture".',
+            'Install the `vision` extra, or set features = "texture".',
         ) from None
     try:
         network = Dinov2Model.from_pretrained(model, use_safetensors=True).eval()

@@ -23,7 +23,7 @@ from stayrank.schemas.rankings import PACE_DAYS, PARTS
 MIN_RIVALS = 3
 _PRICE_SOURCES = {
     "rate": "on offer",
-    "recent": "recently paid",
+    "recent": "its recent price",
     "list": "listed",
     "estimated": "estimated from its class",
 }

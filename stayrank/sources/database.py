@@ -60,7 +60,7 @@ def _connect(url: str, setting: str) -> tuple[Any, list[str]]:
                 begin,
             ]
     except ImportError:
-        raise SettingsError(f"{setting} needs a driver.", "Install stayrank[sql].") from None
+        raise SettingsError(f"{setting} needs a driver.", "Install the `sql` extra.") from None
     remedy = "Start it with postgresql://, sqlite:/// or duckdb:///."
     raise SettingsError(f"The URL in {setting}.url_env names no known database.", remedy)
 
