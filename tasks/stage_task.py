@@ -22,7 +22,12 @@ from stayrank.quoting import for_markdown
 from stayrank.tasks.stage import Stage
 
 MAX_ARTIFACT_ROWS = 50
-_turns = cache(Semaphore)  # limits how many stages work at once. A cluster sets its own limit
+
+
+@cache
+def _turns(at_once: int) -> Semaphore:
+    """Limit how many stages work at once. A cluster sets its own limit."""
+    return Semaphore(at_once)
 
 
 class Held(Exception):
