@@ -1,6 +1,6 @@
 """True surplus, personal rankings and interval coverage, on simulated worlds.
 
-python benchmarks/ranking_quality.py [--seeds 3] [--world demo|logit|log|nested|sparse]
+python benchmarks/ranking_quality.py [--seeds 3] [--world demo|logit|log|nested|sparse|log-sparse]
 """
 
 import argparse
@@ -30,6 +30,7 @@ WORLDS = {
     "log": Scenario(price_form="log", price_coefficient=-2.4),
     "nested": Scenario(rho=0.5),
     "sparse": Scenario(travellers=4),
+    "log-sparse": Scenario(price_form="log", price_coefficient=-2.4, travellers=4),
 }
 TRAVELLERS = [("business", None), ("leisure", None), (None, 25_000), ("business", 150_000)]
 
@@ -78,7 +79,8 @@ def measure(scenario, kind, hidden):
         settings = project(world, Path(folder), kind, hidden)
         known = history_to_evaluate(settings).known_before(scenario.as_of, 52)
     model = fit_demand(build_panel(known, settings.markets), settings.demand)
-    print(f"seed {scenario.seed}: {model.kind}, price coefficient {model.price_coefficient:.4f}")
+    price = f"{model.price_form} price coefficient {model.price_coefficient:.4f}"
+    print(f"seed {scenario.seed}: {model.kind}, {price}")
     weeks = [week_of(scenario.as_of + pd.Timedelta(weeks=n)) for n in (0, 2)]
     travellers = [(None, None), *(TRAVELLERS if scenario.purposes else [])]
     keys = pd.MultiIndex.from_frame(world.truth[["week", "city", "hotel_id"]])

@@ -3,7 +3,7 @@
 from stayrank.schemas.common import AS_OF, CITY, HOTEL_ID, MODEL_ID, MONEY, WEEK
 from stayrank.schemas.table import Column, Table
 
-PER_PRICE = "utility per log price"
+PER_PRICE = "utility per relative price"
 PRICE_BASIS = Column(
     "price_basis",
     "id",
@@ -25,7 +25,8 @@ MODELS = Table(
         Column(
             "price_form",
             "id",
-            "`log`. It is null for an older model, whose coefficient is per unit of currency.",
+            "`log`, or `scaled` for price over its city's median. It is null for an older model, "
+            "whose coefficient is per unit of currency.",
             nullable=True,
         ),
         Column("price_coefficient", "number", "Mean over travellers.", PER_PRICE),
@@ -91,7 +92,7 @@ WILLINGNESS_TO_PAY = _of_model(
     Column("group", "id", "location, service, reviews or review_text."),
     Column("value", "number", "Its worth in a night that costs `at_price`.", MONEY),
     _figure("standard_error", "By the delta method.", MONEY),
-    _figure("percent", "Its worth as a part of any night's price, in any currency.", "%"),
+    _figure("percent", "Its worth as a part of any city's median price.", "%"),
     _figure("at_price", "The median of the cities' median prices.", MONEY),
     PRICE_BASIS,
 )

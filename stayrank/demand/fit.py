@@ -9,6 +9,7 @@ from stayrank.demand.estimation.comparison import MIN_WEEKS, compare, prediction
 from stayrank.demand.estimation.estimate import STRICT, Estimator, Fit, assume, why_too_sparse
 from stayrank.demand.estimation.evidence import ASSUMED_ELASTICITY
 from stayrank.demand.estimation.family import MIXED, SPREAD
+from stayrank.demand.estimation.price_form import favours_scaled_price
 from stayrank.demand.estimation.purposes import (
     MIN_BOOKINGS,
     purposes_from_mix,
@@ -24,6 +25,10 @@ from stayrank.demand.tastes import IncomeEffect
 from stayrank.errors import ModelError
 
 PURPOSE_ROUNDS = 3
+SCALED_NOTE = (
+    "Dearer hotels lose more to a rise of 1%, so price acts as an amount on each city's own scale. "
+    "The elasticity given is that at a city's median price."
+)
 
 
 def _amend(fit: Fit, **changes: object) -> Fit:
@@ -35,7 +40,7 @@ def _note(fit: Fit, note: str) -> Fit:
 
 
 def _prepare_model(panel: Panel, settings: DemandSettings) -> tuple[Sample, DemandModel]:
-    """The sample, and a model with no estimates yet."""
+    """The sample, and a model with its form of price but no estimates yet."""
     category = choose_category(panel.hotels, settings.category)
     require_columns("category", [category], panel.hotels)
     terms, notes = select_terms(panel, settings)
@@ -57,6 +62,10 @@ def _prepare_model(panel: Panel, settings: DemandSettings) -> tuple[Sample, Dema
         notes=notes,
     )
     sample = prepare(panel, blank, settings)
+    if sample.evidence.is_identified and not settings.elasticity and favours_scaled_price(sample):
+        scaled = blank.model_copy(update={"price_form": "scaled", "notes": [*notes, SCALED_NOTE]})
+        if (rescaled := prepare(panel, scaled, settings)).evidence.is_identified:
+            sample, blank = rescaled, scaled
     return sample, blank.model_copy(update={"price": sample.evidence})
 
 

@@ -10,6 +10,18 @@ from stayrank.demand.tastes import IncomeEffect, Purpose, Tastes, Trip, purpose_
 from stayrank.demand.terms import Term
 from stayrank.errors import ModelError, nearest
 
+SCALED_BAND = 2.0  # a `scaled` price is linear from the typical price over this to it times this
+
+
+def scale_prices(ratios: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarray]:
+    """Compute f = c − 1 + c·log(r / c) and its slope ∂f/∂log r = c = clip(r, 1 / band, band).
+
+    r is price over the city's typical price. f is linear in the band and logarithmic beyond it, so
+    no hotel's elasticity is over `band` times the typical one. A band of 1 gives log r.
+    """
+    slopes = np.clip(ratios, 1 / band, band)
+    return slopes - 1 + slopes * np.log(ratios / slopes), slopes
+
 
 class PriceEvidence(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     """What the price coefficient rests on.
@@ -52,6 +64,8 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
 
     Attributes:
         price_coefficient: Mean over travellers, per unit of `priced`. Never positive.
+        price_form: `log`, or `scaled` (see `scale_prices`), which needs `in_city` before `priced`.
+            A model stored in a lake of format 1 is `linear`, in currency.
         typical_prices: Each city's median price when the model was fitted.
         covariance: Of the price coefficient, then the weights.
         rho: Correlation of tastes within a category: 1 − λ.
@@ -70,7 +84,7 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     price: PriceEvidence
     n_markets: int
     n_hotels: int
-    price_form: Literal["linear", "log"] = "linear"
+    price_form: Literal["linear", "log", "scaled"] = "linear"
     typical_prices: dict[str, float] = {}
     category: str = "stars"
     rho: float = 0.0
@@ -107,24 +121,41 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
             raise ModelError("The model knows no such trip purpose.", "", repr(purpose), known)
         return self.segments[self.purposes.index(name)]
 
+    @property
+    def band(self) -> float:
+        """The factor around a city's typical price within which a `scaled` price is linear."""
+        return SCALED_BAND if self.price_form == "scaled" else 1.0
+
+    def in_city(self, city: str, usual_prices: np.ndarray | pd.Series) -> "DemandModel":
+        """The model for one city's hotels. One that it has not seen takes their median price."""
+        if self.price_form != "scaled" or [*self.typical_prices] == [city]:
+            return self
+        typical = self.typical_prices.get(city) or float(np.median(usual_prices))
+        return self.model_copy(update={"typical_prices": {city: typical}})
+
     def priced(self, prices: np.ndarray) -> np.ndarray:
-        """What the price coefficient multiplies: the prices, or their logarithms."""
+        """What the price coefficient multiplies, for the prices of one city."""
+        if self.price_form == "scaled":
+            (typical,) = self.typical_prices.values()
+            return scale_prices(prices / typical, self.band)[0]
         return np.log(prices) if self.price_form == "log" else prices
 
-    def relative_prices(self, prices: np.ndarray, hotels: pd.DataFrame) -> np.ndarray:
-        """Compute log(price / its city's typical price), which no change of currency moves.
+    def relative_prices(
+        self, prices: np.ndarray, hotels: pd.DataFrame
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Apply `scale_prices` to hotels of any cities, so that no change of currency moves them.
 
         A city that the model has not seen takes the median of these prices. A linear model
         takes prices as they are.
         """
         if self.price_form == "linear":
-            return prices
+            return prices, prices
         codes, cities = pd.factorize(np.broadcast_to(hotels.get("city", ""), len(prices)))
         typical = [
             self.typical_prices.get(city) or np.median(prices[codes == code])
             for code, city in enumerate(cities)
         ]
-        return np.log(prices / np.array(typical)[codes])
+        return scale_prices(prices / np.array(typical)[codes], self.band)
 
     def tastes(
         self, purpose: str | None = None, income: float | None = None, trip: Trip | None = None
@@ -183,10 +214,10 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     def willingness_to_pay(self) -> pd.DataFrame:
         """List what a unit of each term is worth, β / −α, unless price is assumed.
 
-        Under log price that is a part of the price, and `value` takes it of a typical one.
+        Unless price is linear that is a part of the price, and `value` takes it of a typical one.
         """
-        is_log = self.price_form == "log"
-        at_price = np.median([*self.typical_prices.values()] or np.nan) if is_log else np.nan
+        is_part = self.price_form != "linear"
+        at_price = np.median([*self.typical_prices.values()] or np.nan) if is_part else np.nan
         rows = []
         for purpose in [None, *self.purposes] if self.price.is_identified else []:
             tastes = self.tastes(purpose)
@@ -198,8 +229,8 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
                     variance = gradient @ covariance[np.ix_([0, k], [0, k])] @ gradient
                     rows.append((purpose or "", term.name, term.group, worth, variance**0.5))
         table = pd.DataFrame(rows, columns=["purpose", "term", "group", "value", "standard_error"])
-        table["percent"] = 100 * table["value"] if is_log else np.nan
-        table[["value", "standard_error"]] *= at_price if is_log else 1
+        table["percent"] = 100 * table["value"] if is_part else np.nan
+        table[["value", "standard_error"]] *= at_price if is_part else 1
         return table.assign(at_price=at_price, price_basis=self.price.basis)
 
     def comparison(self) -> pd.DataFrame:

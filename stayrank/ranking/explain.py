@@ -207,6 +207,7 @@ def explain_hotel(
 ) -> Explanation:
     """Explain one row of a whole market's ranking, which `model` made."""
     ranking = with_evidence(ranking, model)
+    model = model.in_city(ranking["city"].iloc[0], ranking["usual_price"])
     places, claims = pd.Index(ranking["hotel_id"]), Claims.of(ranking)
     row = ranking.iloc[places.get_loc(hotel_id)]
     unit = "advantage" if pd.isna(row["value"]) else "value"

@@ -155,7 +155,8 @@ class Scorer:
         Weeks that differ only in their prices share one scorer.
         """
         order = np.array(rows["hotel_id"].tolist()).argsort()
-        paid = model.price_coefficient * model.priced(rows["price"].to_numpy())
+        local = model.in_city(rows["city"].iloc[0], rows["usual_price"])
+        paid = local.price_coefficient * local.priced(rows["price"].to_numpy())
         quality = (rows["utility"].to_numpy() - paid)[order]
         # Without bookings, a usual price is only that of the hotel's class.
         usual = np.where(rows["bookings"] > 0, rows["usual_price"], np.nan)[order]
@@ -168,7 +169,7 @@ class Scorer:
         rows = rows.take(order)
         hotels = characteristics(rows).assign(hotel_id=rows["hotel_id"])
         hotels = hotels if "usual_price" in hotels else hotels.assign(usual_price=usual)
-        scorer = cls(model, hotels, quality, 0.0 if evidence == "searches" else None)
+        scorer = cls(local, hotels, quality, 0.0 if evidence == "searches" else None)
         scorer._as_of, scorer.city = as_of, rows["city"].iloc[0]
         scorer._affinities, scorer._calendar = (
             {

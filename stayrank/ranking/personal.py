@@ -46,10 +46,10 @@ class Market:
     def __init__(
         self, ranking: pd.DataFrame, model: DemandModel, unranked: pd.DataFrame | None = None
     ) -> None:
-        self.ranking, self.model = with_evidence(ranking.reset_index(drop=True), model), model
-        self.hotels = hotels = self.ranking
+        self.ranking = self.hotels = hotels = with_evidence(ranking.reset_index(drop=True), model)
         if unranked is not None and len(unranked):
             self.hotels = hotels = pd.concat([hotels, unranked], ignore_index=True)
+        self.model = model.in_city(hotels["city"].iloc[0], hotels["usual_price"])
         self.facts, self.as_of = characteristics(hotels), hotels["as_of"].iloc[0].date()
         x, known = matrix(model.terms, self.facts), known_matrix(model.terms, self.facts)
         self._offers, self._ids = Offers.of(hotels, x, known), pd.Index(hotels["hotel_id"])

@@ -88,7 +88,7 @@ class CityRanker:
     """One city's hotels, each with its `utility` at its `usual_price`, size set aside."""
 
     def __init__(self, city: City, model: DemandModel, weighting: Weighting) -> None:
-        self.city, self.model, self.week = city, model, week_of(city.as_of)
+        self.city, self.week = city, week_of(city.as_of)
         hotels, record, weights = city.hotels, city.record, np.array(model.weights)
         self.x = x = matrix(model.terms, hotels)
         self.known, self.evidence = known_matrix(model.terms, hotels), _evidence(city, model)
@@ -103,6 +103,7 @@ class CityRanker:
         self._opened_on, self._closed_on = (
             hotels[n].to_numpy() for n in ("opened_on", "closed_on")
         )
+        self.model = model = model.in_city(hotels["city"].iloc[0], usual)
         self.usual_price, priced = usual, model.priced(usual)
 
         size = np.array([term.group == "size" for term in model.terms], dtype=bool)

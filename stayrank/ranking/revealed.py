@@ -34,7 +34,9 @@ class RevealedUtility:
         prices, slope = self._hotels["price"].to_numpy(), self._model.price_coefficient
         if not self._model.price_spread and not self._model.mixed_segments:
             return np.full(len(prices), slope)
-        raised = prices + STEP * (prices if self._model.price_form == "log" else np.median(prices))
+        # Each price rises by as much in the model's form, so that no guest changes hotel.
+        by_log = self._model.relative_prices(prices, self._hotels)[1]
+        raised = prices * (1 + STEP * np.median(by_log) / by_log)
         moved = family.mean_utility(self._model, self._hotels.assign(price=raised), self._shares)
         rise = self._model.priced(raised) - self._model.priced(prices)
         return slope - (moved - self.utility) / rise

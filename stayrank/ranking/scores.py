@@ -134,14 +134,17 @@ def money_rate(
 ) -> np.ndarray:
     """Money a night per unit of each advantage a, at the price coefficient −α. NaN without money.
 
-    With linear price, value is a / α. With log price it is ±P·(1 − exp(−|a| / α)): the cut from
-    the median price P that would bring the worse of this and the typical hotel level.
+    With linear price, value is a / α. Otherwise it is the cut from the median price P that would
+    bring the worse of this and the typical hotel level. With log price that is
+    ±P·(1 − exp(−|a| / α)); with scaled price, P·a / α as far as the model's band reaches.
     """
     slope = -coefficient if model.price.is_identified and coefficient < 0 else np.nan
     if model.price_form == "linear":
         return np.full(len(advantage), 1 / slope)
     gap = np.maximum(np.abs(advantage) / slope, 1e-12)
-    return median(prices) / slope * -np.expm1(-gap) / gap
+    linear = np.minimum(gap, 1 - 1 / model.band)
+    cut = linear - np.expm1((linear - gap) * model.band) / model.band
+    return median(prices) / slope * cut / gap
 
 
 def compare_offers(

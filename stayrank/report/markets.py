@@ -63,6 +63,14 @@ def _features(
     }
 
 
+def _linear_prices(model: DemandModel | None) -> list[float] | None:
+    """The prices between which one city's model is linear, and beyond which it is logarithmic."""
+    if model is None or model.price_form == "linear":
+        return None
+    typical = next(iter(model.typical_prices.values())) if model.price_form == "scaled" else 1.0
+    return [typical / model.band, typical * model.band]
+
+
 def market_data(
     ranking: pd.DataFrame,
     facts: pd.DataFrame,
@@ -82,6 +90,7 @@ def market_data(
     finest = wording.places_for(np.abs(column(unit)).max()) - 1
     places = max(price_places if is_money else 2, finest)
     amounts = {"value": unit, "low": f"{unit}_low", "high": f"{unit}_high"}
+    model = model and model.in_city(ranking["city"].iloc[0], column("usual_price"))
     priced = model.priced(price) if model else price
     gaps = np.abs(priced - np.median(priced)).sum()
     located = (np.abs(column("latitude")) <= 90) & (np.abs(column("longitude")) <= 180)
@@ -119,7 +128,7 @@ def market_data(
         "places": places,
         "pricePlaces": price_places,
         "medianPrice": median,
-        "isLogPrice": bool(model and model.price_form == "log"),
+        "linearPrices": _linear_prices(model),
         "priceWeight": float(np.abs(column("advantage_price")).sum() / gaps) if gaps else 0,
         **legend,
         "hotels": hotels,

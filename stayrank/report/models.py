@@ -66,7 +66,7 @@ def _gain(term: Term, size: float, model: DemandModel, facts: pd.DataFrame) -> n
 
 
 def _worth(term: Term, model: DemandModel, facts: pd.DataFrame, at_price: float) -> Worth:
-    """A step adds utility Δu. In money that is Δu / α, as a part of `at_price` under log price.
+    """A step adds utility Δu. In money that is Δu / α, as a part of `at_price` if there is one.
 
     A choice model compounds that part, to exp(Δu / α) − 1, as its run's finding on stars does.
     """

@@ -29,7 +29,7 @@ class Scenario:
         travellers: Potential bookings a hotel a week. Few of them make many zero-sale weeks.
         price_coefficient: Mean over travellers, per unit of `priced`.
         price_form: Whether travellers weigh price or its logarithm. By default it is not the form
-            that the pipeline fits, so that rankings are scored on a world that they do not match.
+            that the pipeline starts from, so a fit must find it in the data.
         cost_effect: By how much a standard deviation of the cost shifter raises price.
         persistence: Of a hotel's passing appeal, from one week to the next.
         price_spread: Standard deviation of the logarithm of price sensitivity.

@@ -234,8 +234,10 @@ def surplus_shares(scenario):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("form", "coefficient"), [("linear", -0.02), ("log", -2.4)])
-def test_the_top_ten_hold_most_of_the_attainable_surplus(form, coefficient):
-    """The floor is what a model with linear price reaches where travellers weigh its logarithm."""
+@pytest.mark.parametrize(
+    ("form", "coefficient", "floor"), [("linear", -0.02, 0.923), ("log", -2.4, 0.913)]
+)
+def test_the_top_ten_hold_most_of_the_attainable_surplus(form, coefficient, floor):
+    """Each floor is what a model with one price weight, linear in currency, reaches there."""
     world = Scenario(cities=12, price_form=form, price_coefficient=coefficient)
-    assert np.mean([[*surplus_shares(replace(world, seed=seed))] for seed in (200, 201)]) > 0.913
+    assert np.mean([[*surplus_shares(replace(world, seed=seed))] for seed in (200, 201)]) > floor

@@ -79,7 +79,7 @@ def _by_night(panel: Panel, bookings: pd.DataFrame) -> Panel:
 
 def _value_by_hotel(model: DemandModel, sample: Sample, quality: np.ndarray) -> pd.Series:
     size = [term.group == "size" for term in model.terms]
-    utility = quality + model.price_coefficient * sample.log_prices
+    utility = quality + model.price_coefficient * sample.priced
     utility = sample.relative(utility - sample.x[:, size] @ np.array(model.weights)[size])
     return pd.Series(utility).groupby([sample.panel.markets[key] for key in HOTEL]).mean()
 

@@ -42,7 +42,7 @@ class FittedMarket:
     def responses(self) -> np.ndarray:
         """∂share_j/∂log price_l, shape (J, J)."""
         found = self._system(self.hotels).responses(family.preferences(self.model), self.quality, 0)
-        return found if self.model.price_form == "log" else found * self.hotels["price"].to_numpy()
+        return found * self.model.relative_prices(self.hotels["price"].to_numpy(), self.hotels)[1]
 
     def shares_if(self, changed: pd.DataFrame) -> np.ndarray:
         """Predict the shares of these hotels at δ + Δx·β: what is unobserved stays."""

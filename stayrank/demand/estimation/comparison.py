@@ -87,7 +87,7 @@ def prediction_errors(split: Split, fit: Fit) -> np.ndarray:
     signal, or the one that most understates price sensitivity would predict best.
     """
     early, whole = split.early, split.whole
-    signal = (absorb(whole.log_prices[:, None], whole.effects)[:, 0] - whole.shift)[split.rows]
+    signal = (absorb(whole.priced[:, None], whole.effects)[:, 0] - whole.shift)[split.rows]
     signal -= early.usual(signal[~split.is_late])[split.origin]
     seen = signal[~split.is_late]
     relative = early.relative(fit.quality)

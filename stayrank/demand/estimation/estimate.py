@@ -52,7 +52,7 @@ class Fit:
 def assume(sample: Sample, model: DemandModel, slope: float) -> Fit:
     """Take a logit's price coefficient as given: δ = log(s / s₀) − α·log p."""
     model = model.model_copy(update={"kind": "logit", "price_coefficient": slope})
-    quality = sample.utility - slope * sample.log_prices
+    quality = sample.utility - slope * sample.priced
     return Fit(model, sample.shares, quality, [], np.empty((len(quality), 0)), np.empty((0, 0)))
 
 
@@ -118,8 +118,9 @@ def _instruments(sample: Sample, start: DemandModel, free: list[str]) -> np.ndar
     """Those for price, and ∂δ/∂θ at prices and shares as those alone would move them."""
     if start.kind == "logit":
         return sample.z
-    unexplained = sample.log_prices - sample.usual(sample.log_prices) - sample.shift
-    prices = sample.prices / np.exp(unexplained)
+    unexplained = sample.priced - sample.usual(sample.priced) - sample.shift
+    by_log = start.relative_prices(sample.prices, sample.panel.hotels)[1]
+    prices = sample.prices / np.exp(unexplained / by_log)
     shares = np.exp(sample.usual(np.log(sample.shares)) + (sample.slope or 0) * sample.shift)
     market, city = sample.market, sample.panel.codes("city")
     inside = group_means(group_sums(sample.shares, market)[market], city)

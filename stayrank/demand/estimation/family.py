@@ -67,7 +67,7 @@ def arrange(
     none = np.zeros(len(hotels), int)
     terms = [model.terms[k] for k in _varying(model)]
     columns = [
-        model.relative_prices(prices, hotels),
+        model.relative_prices(prices, hotels)[0],
         matrix(terms, hotels) - [term.centre for term in terms],
     ]
     nest = none

@@ -15,13 +15,13 @@ def _costs(panel: Panel) -> pd.DataFrame:
     return panel.costs / unit.mask(unit == 0, 1)
 
 
-def _seen_log_prices(panel: Panel) -> pd.Series:
+def _seen_priced(panel: Panel) -> pd.Series:
     return np.log(panel.markets["price"]).where(panel.markets["price_source"] != "estimated")
 
 
 def _other_cities(panel: Panel) -> pd.DataFrame:
     """How far same-class hotels in other cities are from their usual prices that week."""
-    markets, logs = panel.markets, _seen_log_prices(panel)
+    markets, logs = panel.markets, _seen_priced(panel)
     unusual = logs - logs.groupby(panel.codes("hotel")).transform("mean")
     peers = [markets["week"], panel.hotels["stars"].round().fillna(-1)]
     everywhere, here = unusual.groupby(peers), unusual.groupby([*peers, markets["city"]])
@@ -31,7 +31,7 @@ def _other_cities(panel: Panel) -> pd.DataFrame:
 
 
 def _lagged_prices(panel: Panel) -> pd.DataFrame:
-    logs = _seen_log_prices(panel)
+    logs = _seen_priced(panel)
     relative = logs - logs.groupby(panel.codes("city")).transform("mean")
     return relative.groupby(panel.codes("hotel")).shift().to_frame("last week's price")
 

@@ -33,7 +33,7 @@ def stated_purposes(sample: Sample) -> pd.DataFrame:
 
 def _units(sample: Sample) -> np.ndarray:
     """Standard deviations of log price and of each term."""
-    return np.r_[max(sample.log_prices.std(), 1e-3), sample.x.std(axis=0)]
+    return np.r_[max(sample.priced.std(), 1e-3), sample.x.std(axis=0)]
 
 
 def _responses(fit: Fit, system: System) -> tuple[np.ndarray, np.ndarray]:
@@ -130,7 +130,7 @@ def purposes_from_mix(
             "Add a `purpose` column to the bookings, or cities.",
         )
     units = _units(sample)
-    columns = np.column_stack([sample.log_prices, sample.x]) / units
+    columns = np.column_stack([sample.priced, sample.x]) / units
     mixed = (columns[:, :, None] * lean[:, None]).reshape(len(lean), -1)
     width = lean.shape[1]
     # Price is told from changes within a hotel, by its instruments; the rest between hotels.

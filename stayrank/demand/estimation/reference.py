@@ -63,7 +63,7 @@ def solve_with_pyblp(
         market_ids=sample.market,
         clustering_ids=sample.hotel,
         shares=shares,
-        prices=sample.log_prices,
+        prices=sample.priced,
         **effects,
     )
     shared = {"method": "2s", "W_type": "clustered", "se_type": "clustered"}
@@ -106,7 +106,7 @@ def solve_with_pyblp(
         return [PRICE, SPREAD], theta, change @ covariance[:2, :2] @ change.T, fit.delta.ravel()
     if (slope := fit.beta.item()) >= 0:
         raise ModelError("Its price coefficient is not negative.")
-    quality = fit.delta.ravel() - slope * sample.log_prices
+    quality = fit.delta.ravel() - slope * sample.priced
     if kind == "logit":
         return [PRICE], np.array([slope]), covariance, quality
     change = np.array([[0, 1], [1, 0]])

@@ -9,7 +9,7 @@ from stayrank.config.demand import DemandSettings
 from stayrank.demand.estimation.evidence import anderson_rubin, first_stage, judge_price
 from stayrank.demand.estimation.instruments import build_instruments
 from stayrank.demand.estimation.shares import pad_shares, shrink_shares
-from stayrank.demand.model import DemandModel, PriceEvidence
+from stayrank.demand.model import DemandModel, PriceEvidence, scale_prices
 from stayrank.demand.panel import Panel
 from stayrank.demand.regression.linear import absorb, group_means, group_sums
 from stayrank.demand.terms import matrix
@@ -23,10 +23,11 @@ class Sample:
 
     Attributes:
         x, z: Characteristics and instruments.
-        prices, log_prices: In currency, and as log(price / the city's typical price).
-        shift: The part of log price, within the fixed effects, that the instruments explain.
+        prices, priced: In currency, and in the model's form, relative to the city's typical price.
+        shift: The part of `priced`, within the fixed effects, that the instruments explain.
         utility: A plain logit's mean utility.
         slope: Its price coefficient by two-stage least squares; None without instruments.
+        hidden_noise: What shrinking took out of `utility`.
         inflation: Standard errors grow by this much, for the noise that shrinking hid.
     """
 
@@ -37,18 +38,19 @@ class Sample:
     x: np.ndarray
     z: np.ndarray
     prices: np.ndarray
-    log_prices: np.ndarray
+    priced: np.ndarray
     shift: np.ndarray
     shares: np.ndarray
     utility: np.ndarray
     slope: float | None
+    hidden_noise: np.ndarray
     inflation: float
     evidence: PriceEvidence
     by_revenue: bool
 
     def shares_given(self, z: np.ndarray) -> np.ndarray:
         """The shares, shrunk toward a prior that knows these instruments."""
-        predictors = np.column_stack([self.log_prices, z])
+        predictors = np.column_stack([self.priced, z])
         return self._in_units(shrink_shares(self.panel, self.x, predictors).shares)
 
     def padded_shares(self) -> np.ndarray:
@@ -81,7 +83,7 @@ def _of_revenue(shares: np.ndarray, prices: np.ndarray, market: np.ndarray) -> n
 def prepare(
     panel: Panel, model: DemandModel, settings: DemandSettings, by_revenue: bool = False
 ) -> Sample:
-    """Shrink the shares, and judge price in the logit log(s / s₀) = α·log p + effects + ξ."""
+    """Shrink the shares, and judge price in the logit log(s / s₀) = α·priced + effects + ξ."""
     markets = panel.markets
     hotel, market = panel.codes("hotel"), panel.codes("market")
     effects = [panel.codes(effect) for effect in settings.fixed_effects]
@@ -90,20 +92,21 @@ def prepare(
     z = instruments.to_numpy(float)
 
     given = markets["price"].to_numpy()
-    logs = np.log(given / markets["city"].map(model.typical_prices).fillna(1).to_numpy(float))
+    typical = markets["city"].map(model.typical_prices).fillna(1).to_numpy(float)
+    priced, by_log = scale_prices(given / typical, model.band)
     seen = (markets["price_source"] != "estimated").to_numpy()
-    stage = first_stage(logs[seen], z[seen], [codes[seen] for codes in effects], hotel[seen])
-    shift = absorb(z, effects) @ stage.slopes if stage else np.zeros(len(logs))
+    stage = first_stage(priced[seen], z[seen], [codes[seen] for codes in effects], hotel[seen])
+    shift = absorb(z, effects) @ stage.slopes if stage else np.zeros(len(given))
     # A price that nobody saw must still move with the instruments, as those that were seen do.
-    imputed = np.where(seen, 0, shift.clip(-MAX_SHIFT, MAX_SHIFT))
-    prices, logs = given * np.exp(imputed), logs + imputed
+    prices = given * np.exp(np.where(seen, 0, shift / by_log).clip(-MAX_SHIFT, MAX_SHIFT))
+    priced = scale_prices(prices / typical, model.band)[0]
 
-    shrunken = shrink_shares(panel, x, np.column_stack([logs, z]))
+    shrunken = shrink_shares(panel, x, np.column_stack([priced, z]))
     shares = _of_revenue(shrunken.shares, prices, market) if by_revenue else shrunken.shares
     utility = np.log(shares) - np.log1p(-group_sums(shares, market))[market]
     interval, slope, inflation = None, None, 1.0
     if stage:
-        within = absorb(np.column_stack([utility, logs, shrunken.hidden_noise, z]), effects)
+        within = absorb(np.column_stack([utility, priced, shrunken.hidden_noise, z]), effects)
         y, price, noise = within[:, :3].T
         interval = anderson_rubin(y + noise, price, within[:, 3:], hotel)
         slope = float(shift @ y / (shift @ price))
@@ -112,6 +115,6 @@ def prepare(
         inflation = max(spreads[0] / (spreads[1] + 1e-300), 1)
     evidence = judge_price(list(instruments), stage.f if stage else None, interval)
     return Sample(
-        panel, hotel, market, effects, x, z, prices, logs, shift, shares, utility, slope,
-        inflation, evidence, by_revenue,
+        panel, hotel, market, effects, x, z, prices, priced, shift, shares, utility, slope,
+        shrunken.hidden_noise, inflation, evidence, by_revenue,
     )  # fmt: skip

@@ -50,12 +50,17 @@ function axis(numbers, zoom, centre, [start, end], gap) {
 }
 
 /** A hotel's height is its score before price. On the dashed line, price cancels that. */
-function drawScatter({ hotels, claims, isLogPrice, priceWeight, medianPrice }) {
+function drawScatter({ hotels, claims, linearPrices, priceWeight, medianPrice }) {
   const chart = byId("scatter");
   const [view, [width, height]] = [viewOf(chart), sizeOf(chart)];
   const frame = [52, width - 14, 44, height - 42];
   const [left, right, top, bottom] = frame;
-  const priced = isLogPrice ? Math.log : Number;
+  const priced = (price) => {
+    if (!linearPrices) return price;
+    const [low, high] = linearPrices;
+    const near = Math.min(Math.max(price, low), high);
+    return (near * (1 + Math.log(price / near))) / Math.sqrt(low * high);
+  };
   const prices = hotels.map(({ price }) => price);
   const x = axis(prices, view.zoom, view.x, [left, right], 70);
   const y = axis(hotels.map(({ quality }) => quality), view.zoom, view.y, [bottom, top], 45);

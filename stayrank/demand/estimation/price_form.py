@@ -1,0 +1,26 @@
+"""Whether travellers weigh price in proportion, or as an amount on their city's scale."""
+
+import numpy as np
+
+from stayrank.demand.estimation.sample import Sample
+from stayrank.demand.model import SCALED_BAND, scale_prices
+from stayrank.demand.regression.linear import absorb, group_sums
+
+
+def favours_scaled_price(sample: Sample) -> bool:
+    """Test a sample in log price against the `scaled` form, in which dear hotels are more elastic.
+
+    In the logit u = a·log r + b·(scaled r − log r) + effects + ξ, log price has b = 0 and scaled
+    price has b = a. The instruments are the shift in price, alone and times the hotel's usual
+    price level. b must be two standard errors below zero, and nearer to a than to zero.
+    """
+    scaled = scale_prices(np.exp(sample.priced), SCALED_BAND)[0]
+    level = scale_prices(np.exp(sample.usual(sample.priced)), SCALED_BAND)[1]
+    columns = [sample.utility + sample.hidden_noise, sample.priced, scaled - sample.priced]
+    columns += [sample.shift, sample.shift * level]
+    within = absorb(np.column_stack(columns), sample.effects)
+    y, x, z = within[:, 0], within[:, 1:3], within[:, 3:]
+    influence = z @ np.linalg.pinv(x.T @ z)
+    a, b = y @ influence
+    error = np.linalg.norm(group_sums(influence[:, 1] * (y - x @ [a, b]), sample.hotel))
+    return bool(b < min(-2 * error, a / 2))
