@@ -39,7 +39,9 @@ ORDER_SCORES = Table(
         *_estimate("ndcg", "NDCG@38, with a gain of 31 for a booking and 1 for a click."),
         *_estimate("corrected", "The same, corrected for the position that each was shown in."),
         *_estimate("shuffled", "`ndcg` on the searches that were shown in random order."),
-        *_estimate("lead", "stayrank's `corrected` less this order's."),
+        *_estimate(
+            "lead", "stayrank's `corrected` less this order's. For `as shown`, on ranked searches."
+        ),
         *_rates("the order shown's"),
     ),
 )

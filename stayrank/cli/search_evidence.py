@@ -55,8 +55,9 @@ def show_evidence(found: Mapping[Table, pd.DataFrame], label: str) -> None:
     say_notes(found, "sample")
     say(
         "corrected: with the effect of position taken out of the clicks. our lead: stayrank's "
-        "corrected score less this order's.\nraw flatters the order shown, which caused the "
-        "clicks. shuffled: raw, on the searches shown in random order."
+        "corrected score less this order's (for `as shown`, without the shuffled searches).\n"
+        "raw flatters the order shown, which caused the clicks. "
+        "shuffled: raw, on the searches shown in random order."
     )
     _show_rates(orders, ["method"], "Estimated from random-order traffic, against the order shown")
     say_notes(found, "rates")

@@ -158,7 +158,8 @@ def backtest(
         try:
             if not (model and quick_kind):
                 model = fit_demand(build_panel(known, settings.markets), demand, model)
-            log.info("%s: ranking with the %s model", week, model.kind)
+            if not quick_kind:
+                log.info("%s: ranking with the %s model", week, model.kind)
             scored = cities or known.cities
             rows += _evaluate_week(history, known, model, settings, scored, truth, bool(quick_kind))
         except ModelError as error:

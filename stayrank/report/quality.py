@@ -110,10 +110,7 @@ def warning_for(
     if is_due(contents.latest):
         return f"The run of {wording.day(contents.latest)} did not rank this city and week, {old}"
     if (city, week) in quality["stale"]:
-        return (
-            "This ranking is stale: the data, settings or release have changed since it was made. "
-            "`stayrank backfill --only stale` makes it again."
-        )
+        return "This ranking is stale: the data, settings or release changed after it was made."
     return None
 
 

@@ -52,6 +52,12 @@ def test_the_correction_takes_away_the_credit_for_being_shown_first(log):
     assert scores["corrected"].idxmax() == "stayrank"
 
 
+def test_shuffled_searches_are_not_held_against_the_sites_ranker(log):
+    ranked = log.searches[~log.searches["random_order"]]
+    leads = [judge(relevance, log, rows)[0]["lead"] for rows in (log.searches, ranked)]
+    assert leads[0]["as shown"] == pytest.approx(leads[1]["as shown"])
+
+
 def test_intervals_for_unseen_orders_cover_nine_in_ten():
     covered, errors = [], []
     for seed in range(50):

@@ -14,9 +14,9 @@ from stayrank.errors import InputError
 from stayrank.evaluation.baselines import OURS
 from stayrank.evaluation.searches.experiments import read_experiment
 from stayrank.evaluation.searches.exposure import buried_hotels, by_position
-from stayrank.evaluation.searches.outcomes import RANDOM, SHOWN, outcomes
+from stayrank.evaluation.searches.outcomes import outcomes
 from stayrank.evaluation.searches.relevance import relevance
-from stayrank.evaluation.searches.slates import Slates, flag, in_shown_order
+from stayrank.evaluation.searches.slates import RANDOM, SHOWN, Slates, flag, in_shown_order
 from stayrank.folds import deal_folds
 from stayrank.markets import History
 from stayrank.schemas import Column, Table

@@ -20,9 +20,16 @@ import pandas as pd
 from scipy import optimize
 
 from stayrank.evaluation.baselines import OURS
-from stayrank.evaluation.searches.slates import REACH, Reordering, Slates, flag, interval
+from stayrank.evaluation.searches.slates import (
+    RANDOM,
+    REACH,
+    SHOWN,
+    Reordering,
+    Slates,
+    flag,
+    interval,
+)
 
-SHOWN, RANDOM = "as shown", "random"
 MIN_SEARCHES = 200  # in random order
 MIN_EVENTS = 30  # clicks or bookings in them, below which an interval is not to be trusted
 MOST_WITH_A_CLICK = 0.98

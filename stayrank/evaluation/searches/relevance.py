@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.evaluation.baselines import OURS
-from stayrank.evaluation.searches.slates import Slates, flag, interval
+from stayrank.evaluation.searches.slates import SHOWN, Slates, flag, interval
 
 DEPTH = 38
 BOOKING_GAIN = 31.0  # a click's is 1
@@ -28,7 +28,8 @@ def relevance(slates: Slates, scores: pd.DataFrame, attention: np.ndarray) -> pd
         corrected = sum_s [sum(g d / a) / ideal_s] / sum_s [best possible sum(g d / a) / ideal_s]
 
     Dividing search by search would cancel the weight of a lone click. `lead` is stayrank's
-    `corrected` less the order's, and `shuffled` is plain NDCG on random-order searches.
+    `corrected` less the order's; over the order shown it leaves out the random-order searches,
+    which are not the site's ranker's work. `shuffled` is plain NDCG on those.
 
     Args:
         attention: Each row's log attention where it was shown.
@@ -50,5 +51,7 @@ def relevance(slates: Slates, scores: pd.DataFrame, attention: np.ndarray) -> pd
             | _ratio("shuffled", raw[shuffled], counts[shuffled])
         )
     for method in rows.keys() - {OURS}:
-        rows[method] |= _ratio("lead", corrected[OURS] - corrected[method], best * scale)
+        fair = ~shuffled if method == SHOWN else slice(None)
+        gap = corrected[OURS] - corrected[method]
+        rows[method] |= _ratio("lead", gap[fair], (best * scale)[fair])
     return pd.DataFrame.from_dict(rows, orient="index").assign(searches=counts.sum())

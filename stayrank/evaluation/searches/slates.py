@@ -10,6 +10,7 @@ import pandas as pd
 from stayrank.sources.searches import search_numbers
 
 REACH = NormalDist().inv_cdf(0.95)  # standard errors on each side of a 90% interval
+SHOWN, RANDOM = "as shown", "random"  # two of the orders compared
 
 
 def in_shown_order(searches: pd.DataFrame) -> pd.DataFrame:
