@@ -1,7 +1,9 @@
 """One city-week's ranking, as the columns that the page's script reads."""
 
 import math
+from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,7 @@ import pandas as pd
 from stayrank.demand.model import DemandModel
 from stayrank.demand.terms import matrix
 from stayrank.publishing.versions import Version
+from stayrank.ranking.filters import characteristics
 from stayrank.ranking.scores import PART_OF_GROUP, Offers, credits, known_matrix, money_rate
 from stayrank.report import wording
 from stayrank.schemas.rankings import PARTS
@@ -32,16 +35,40 @@ def _level(column: str, value: Any) -> str | float | None:
     return int(value) if float(value).is_integer() else round(value, wording.places_for(abs(value)))
 
 
+@dataclass(frozen=True)
+class Described:
+    """One ranking's model and characteristics, with the model's terms: (hotels, terms)."""
+
+    model: DemandModel
+    facts: pd.DataFrame
+    x: np.ndarray
+    known: np.ndarray
+
+
+def describe(model: DemandModel, rankings: list[pd.DataFrame]) -> list[Described]:
+    """Evaluate a model's terms for all its rankings at once, which is far quicker."""
+    texts = pd.concat([ranking["characteristics"] for ranking in rankings], ignore_index=True)
+    facts = characteristics(texts.to_frame())
+    x, known = matrix(model.terms, facts), known_matrix(model.terms, facts)
+    ends = pairwise(np.cumsum([0, *map(len, rankings)]))
+    return [Described(model, facts[a:b], x[a:b], known[a:b]) for a, b in ends]
+
+
 def _features(
-    ranking: pd.DataFrame, facts: pd.DataFrame, model: DemandModel, is_money: bool, places: int
+    ranking: pd.DataFrame, described: Described, model: DemandModel, is_money: bool, places: int
 ) -> dict[str, Any]:
     """The characteristics that move each hotel most, each as its number, level and amount."""
-    offers = Offers.of(ranking, matrix(model.terms, facts), known_matrix(model.terms, facts))
+    facts = described.facts
+    offers = Offers.of(ranking, described.x, described.known)
     amounts = credits(offers, model, np.r_[model.price_coefficient, model.weights])[:, 1:]
     if is_money:
         advantage = ranking["advantage"].to_numpy()
         amounts *= money_rate(advantage, model.price_coefficient, offers.price, model)[:, None]
-    valued = [term for term in model.terms if term.group in PART_OF_GROUP and term.column in facts]
+    valued = [
+        term
+        for term, is_known in zip(model.terms, described.known.any(axis=0), strict=True)
+        if term.group in PART_OF_GROUP and is_known
+    ]
     columns = sorted({term.column for term in valued})
     belongs = np.equal.outer(np.array([t.column for t in model.terms], str), np.array(columns, str))
     sums = (amounts @ belongs).round(places)
@@ -73,14 +100,13 @@ def _linear_prices(model: DemandModel | None) -> list[float] | None:
 
 def market_data(
     ranking: pd.DataFrame,
-    facts: pd.DataFrame,
-    model: DemandModel | None,
+    described: Described | None,
     previous: tuple[Version, pd.Series] | None,
 ) -> dict[str, Any]:
     """Amounts are money a night or, where price is assumed, utility. `quality` is always utility.
 
     Args:
-        facts: The ranking's characteristics, as a frame.
+        described: None if its model is no longer stored.
         previous: The version that movers are measured against, and each hotel's rank in it.
     """
     column = cache(lambda name: ranking[name].to_numpy())
@@ -90,7 +116,8 @@ def market_data(
     finest = wording.places_for(np.abs(column(unit)).max()) - 1
     places = max(price_places if is_money else 2, finest)
     amounts = {"value": unit, "low": f"{unit}_low", "high": f"{unit}_high"}
-    model = model and model.in_city(ranking["city"].iloc[0], column("usual_price"))
+    city = ranking["city"].iloc[0]
+    model = described.model.in_city(city, column("usual_price")) if described else None
     priced = model.priced(price) if model else price
     gaps = np.abs(priced - np.median(priced)).sum()
     located = (np.abs(column("latitude")) <= 90) & (np.abs(column("longitude")) <= 180)
@@ -117,7 +144,7 @@ def market_data(
         hotels["was"], since = _numbers(ranks.astype("float64")), wording.day(version.as_of)
         if version.week != ranking["week"].iloc[0]:
             since += f", which ranked {wording.week_span(version.week)}"
-    legend = _features(ranking, facts, model, is_money, places) if model else {}
+    legend = _features(ranking, described, model, is_money, places) if described and model else {}
     if legend:
         hotels["features"] = legend.pop("features")
     return {

@@ -3,8 +3,6 @@
 import base64
 import hashlib
 import json
-from collections.abc import Iterator
-from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -18,12 +16,11 @@ from stayrank.lake import Lake
 from stayrank.publishing.models import load_model
 from stayrank.publishing.published import former_ranks
 from stayrank.ranking.claims import Claims, with_evidence
-from stayrank.ranking.filters import characteristics
 from stayrank.report import wording
 from stayrank.report.claims import page_words
 from stayrank.report.contents import Contents
 from stayrank.report.evidence import buried_by_city, working_section
-from stayrank.report.markets import market_data, top_ten
+from stayrank.report.markets import Described, describe, market_data, top_ten
 from stayrank.report.models import model_section
 from stayrank.report.quality import MAX_LISTED, quality_section, warning_for
 from stayrank.report.rules import context_section, motive_section
@@ -49,19 +46,18 @@ def _as_json(value: object) -> Markup:
     return Markup(text.replace("<", "\\u003c"))
 
 
-def _markets(
-    lake: Lake, contents: Contents
-) -> Iterator[tuple[pd.DataFrame, pd.DataFrame, DemandModel | None]]:
-    """Each ranking to show, its characteristics and its model, if that is still stored."""
-
-    @cache
-    def stored(model_id: str) -> DemandModel | None:
-        return load_model(lake, model_id) if lake.footer(MODELS, model_id) else None
-
-    for city, weeks in contents.weeks.items():
-        for week in weeks:
-            if len(ranking := lake.read(RANKINGS, city, week)):  # else withdrawn meanwhile
-                yield ranking, characteristics(ranking), stored(ranking["model_id"].iloc[0])
+def _markets(lake: Lake, contents: Contents) -> list[tuple[pd.DataFrame, Described | None]]:
+    """Each ranking to show, described by its model if that is still stored."""
+    read = (lake.read(RANKINGS, c, week) for c, weeks in contents.weeks.items() for week in weeks)
+    rankings = [ranking for ranking in read if len(ranking)]  # else withdrawn meanwhile
+    model_ids = [ranking["model_id"].iloc[0] for ranking in rankings]
+    described: dict[int, Described] = {}
+    for model_id in {*model_ids}:
+        if lake.footer(MODELS, model_id):
+            own = [k for k, other in enumerate(model_ids) if other == model_id]
+            found = describe(load_model(lake, model_id), [rankings[k] for k in own])
+            described.update(zip(own, found, strict=True))
+    return [(ranking, described.get(k)) for k, ranking in enumerate(rankings)]
 
 
 def _environment() -> Environment:
@@ -86,11 +82,12 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
     blocks: list[Markup] = []
     cities: dict[str, dict[str, Any]] = {}
     models: dict[str, tuple[DemandModel, dict[str, pd.DataFrame]]] = {}
-    for ranking, facts, model in _markets(lake, contents):
+    for ranking, described in _markets(lake, contents):
+        model = described.model if described else None
         city, week = ranking["city"].iloc[0], ranking["week"].iloc[0]
         before = contents.previous[city, week]
         previous = (before, former_ranks(lake, before, ranking["hotel_id"])) if before else None
-        data = market_data(ranking, facts, model, previous)
+        data = market_data(ranking, described, previous)
         data["claims"] = claims.setdefault(Claims.of(with_evidence(ranking, model)), len(claims))
         as_of = ranking["as_of"].iloc[0].date()
         data["warning"] = warning_for(city, week, as_of, quality, contents)
@@ -101,8 +98,8 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
             top = {"rows": top_ten(data), "claims": data["claims"], "warning": data["warning"]}
             entry |= {"current": week, "top": top}
         blocks.append(_as_json(data))
-        if model:
-            models.setdefault(model.model_id, (model, {}))[1][city] = facts
+        if model and described:
+            models.setdefault(model.model_id, (model, {}))[1][city] = described.facts
 
     (style, style_hash), (script, script_hash) = _asset("report.css"), _asset(*SCRIPTS)
     words = [page_words(one) for one in claims]
