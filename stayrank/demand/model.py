@@ -14,13 +14,15 @@ SCALED_BAND = 2.0  # a `scaled` price is linear from the typical price over this
 
 
 def scale_prices(ratios: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarray]:
-    """Compute f = c − 1 + c·log(r / c) and its slope ∂f/∂log r = c = clip(r, 1 / band, band).
+    """Compute f = c + c·log(r / c) and its slope ∂f/∂log r = c = clip(r, 1 / band, band).
 
-    r is price over the city's typical price. f is linear in the band and logarithmic beyond it, so
-    no hotel's elasticity is over `band` times the typical one. A band of 1 gives log r.
+    r is price over the city's typical price. f is r in the band and logarithmic beyond it, so no
+    hotel's elasticity is over `band` times the typical one. It is not centred, as those who book
+    nothing pay nothing: that is why guests mind price less than all travellers do.
+    A band of 1 gives log r, which has no such zero and is centred.
     """
     slopes = np.clip(ratios, 1 / band, band)
-    return slopes - 1 + slopes * np.log(ratios / slopes), slopes
+    return slopes - (band == 1) + slopes * np.log(ratios / slopes), slopes
 
 
 class PriceEvidence(BaseModel, frozen=True, ser_json_inf_nan="constants"):

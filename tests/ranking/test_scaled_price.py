@@ -110,7 +110,8 @@ def test_value_is_the_levelling_cut_and_never_exceeds_the_median_price(model):
     advantage = np.array([0.1, 1, 3, 10])
     value = advantage * money_rate(advantage, model.price_coefficient, typical, model)
     assert (value < typical).all()
-    np.testing.assert_allclose(model.price_coefficient * local.priced(typical - value), advantage)
+    cut = local.priced(typical - value) - local.priced(typical)
+    np.testing.assert_allclose(model.price_coefficient * cut, advantage)
 
 
 @pytest.mark.parametrize("is_seen", [True, False])
