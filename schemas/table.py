@@ -138,7 +138,11 @@ class Table:
 
     def conform(self, frame: pd.DataFrame) -> pd.DataFrame:
         """A frame as it would be read back from the lake; see `to_arrow`."""
-        return self.from_arrow(self.to_arrow(frame))
+        rows = self.from_arrow(self.to_arrow(frame))
+        if not (self.is_by_date_alone and len(rows)):
+            return rows
+        files = self.periods(rows).astype("str").to_numpy()  # sums must run in the lake's order
+        return rows.take(files.argsort(kind="stable")).reset_index(drop=True)
 
     def from_arrow(self, rows: pa.Table) -> pd.DataFrame:
         return self.cast(rows.to_pandas(date_as_object=False, use_threads=False))

@@ -148,7 +148,7 @@ def rank_from_searches(
     hotels, candidates = current_hotels(hotels, days, as_of), {}
     for week in weeks:
         ranking, unranked = rank_week(hotels, rates, choices.model, week, as_of)
-        if publisher.is_done(week, fingerprint=(made := fingerprint(ranking, unranked))):
+        if publisher.is_done(week, fingerprint=(made := fingerprint(ranking, unranked, inputs))):
             continue
         if unranked.empty:
             lake.delete(UNRANKED_HOTELS, as_of, city, week)

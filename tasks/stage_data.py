@@ -106,9 +106,11 @@ class DeclaredLake(Lake):
 
 def declared_settings(settings: Settings, paths: Sequence[str]) -> Any:
     """Copy only these sections and keys, so that a stage cannot use any other."""
-    root = SimpleNamespace(lake=settings.lake)
+    root: Any = SimpleNamespace(lake=settings.lake)
     for path in sorted(paths, key=len, reverse=True):  # a whole section replaces its keys
         *sections, key = path.split(".")
-        parent = reduce(lambda at, n: vars(at).setdefault(n, SimpleNamespace()), sections, root)
+        parent = root
+        for name in sections:
+            parent = vars(parent).setdefault(name, SimpleNamespace())
         setattr(parent, key, setting_at(settings, path))
     return root

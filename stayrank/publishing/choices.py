@@ -63,7 +63,8 @@ def load_choices(lake: Lake, model_id: str) -> Choices:
 
 def published_from_searches(lake: Lake, week: str | None = None) -> dict[str, tuple[date, str]]:
     """By city, the as-of date and model of its newest published ranking, if from searches."""
-    ledger, files, found = Ledger(lake), lake.listing(RANKINGS), {}
+    ledger, files = Ledger(lake), lake.listing(RANKINGS)
+    found: dict[str, tuple[date, str]] = {}
     of_week = (name for name in files.names if not week or f".{week}." in name)
     for footer in filter(None, map(files.footer, of_week)):
         if (version := ledger.newest_passing(*footer.key)) and version.event == EVENT:

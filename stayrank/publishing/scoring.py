@@ -47,7 +47,7 @@ def score_searches(settings: Settings, rows: pd.DataFrame) -> tuple[pd.DataFrame
     cities = [*booked, *(choices.hotels["city"].unique() if choices else ())]
     rows = rows.assign(city=unify_labels(rows["city"], cities)).reset_index(drop=True)
     by_bookings = rows["city"].isin(booked) | (choices is None)
-    found, notes = [], []
+    found, notes = list[pd.DataFrame](), []
     for city, own in rows[by_bookings].groupby("city"):
         market = open_market(settings, city)
         found += _by_market(market, own)

@@ -66,7 +66,7 @@ def _features(
         amounts *= money_rate(advantage, model.price_coefficient, offers.price, model)[:, None]
     valued = [
         term
-        for term, is_known in zip(model.terms, described.known.any(axis=0), strict=True)
+        for term, is_known in zip(model.terms, described.known.sum(axis=0), strict=True)
         if term.group in PART_OF_GROUP and is_known
     ]
     columns = sorted({term.column for term in valued})

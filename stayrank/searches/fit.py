@@ -95,11 +95,9 @@ def _fit_price(
             return found, findings.estimated_price(slope, error, first_stage)
     start = priors.start.copy()
     start[PRICE] = elasticity or ASSUMED_ELASTICITY
-    held = {
-        "held": [*priors.held, PRICE],
-        "held_covariance": np.pad(priors.held_covariance, (0, 1)),
-    }
-    found = fit_shrunken(design.blocks, city, replace(priors, start=start, **held))
+    held, covariance = [*priors.held, PRICE], np.pad(priors.held_covariance, (0, 1))
+    priors = replace(priors, start=start, held=held, held_covariance=covariance)
+    found = fit_shrunken(design.blocks, city, priors)
     return found, findings.given_price(start[PRICE], is_set=elasticity is not None)
 
 

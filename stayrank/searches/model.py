@@ -17,7 +17,7 @@ LEAST_SENSITIVITY = 0.5  # no traveller minds price less than this share of what
 _LEAST_NET = 0.1  # of the price weight, what counts even where price is all that shows quality
 
 
-class Segment(Term, frozen=True):
+class Segment(Term, frozen=True, ser_json_inf_nan="constants"):
     """A term held between two ends. With a `bend`, it is the change of slope from there up.
 
     With a `shift`, it is log(value + shift), which suits a score that piles up near zero.
@@ -27,8 +27,6 @@ class Segment(Term, frozen=True):
     high: float = np.inf
     bend: bool = False
     shift: float | None = None
-
-    model_config = {"ser_json_inf_nan": "constants"}  # noqa: RUF012
 
     @property
     def name(self) -> str:

@@ -46,8 +46,8 @@ def test_it_answers_queries_and_takes_a_night_with_nothing_lost(tmp_path, prefec
         shared = [c for c in old if c in after[name] and old[c].notna().any()]
         found = old[shared].drop_duplicates().merge(after[name][shared].drop_duplicates())
         assert len(found) == len(old[shared].drop_duplicates()), name
-        count = duckdb.sql(f"select count(*) from (from '{lake / name}/*.parquet')").fetchone()
-        assert count == (len(after[name]),)
+        count = duckdb.sql(f"select count(*) from (from '{lake / name}/*.parquet')").fetchall()
+        assert count == [(len(after[name]),)]
     assert len(after["ranking_history"]) > len(before["ranking_history"])
     assert after["ranking_history"]["evidence"].notna().any()
     assert ask("rank", "Port Alder", "--week", week)[0]["as_of"] == f"{night:%Y-%m-%d}"

@@ -36,7 +36,7 @@ def latest_searches(
     lake: Lake, settings: Settings, days: Sequence[Footer], history: History
 ) -> tuple[pd.DataFrame, History]:
     """The last of these days' searches, until there are `MAX_ROWS`, and what else was known."""
-    count = np.searchsorted(np.cumsum([day.rows for day in days[::-1]]), MAX_ROWS) + 1
+    count = int(np.searchsorted(np.cumsum([day.rows for day in days[::-1]]), MAX_ROWS)) + 1
     known = history.known_before(_day_after(days[-1]), settings.markets.history_weeks)
     searches = pd.concat(read_days(lake, days[-count:]), ignore_index=True)
     return as_in_history(searches, known, lake.read(EXCHANGE_RATES)), known
