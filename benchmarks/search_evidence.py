@@ -1,6 +1,6 @@
 """How often `evaluate`'s 90% intervals for an order's results per search hold the truth.
 
-    python benchmarks/search_evidence.py [--seeds 40] [--searches 12000] [--random-share 0.05]
+    python benchmarks/search_evidence.py [--seeds 50] [--searches 12000] [--random-share 0.05]
 
 Each seed simulates a log and evaluates it as the command does, with five fits of the choice model.
 """
@@ -41,14 +41,16 @@ def trial(traffic: Traffic) -> list[dict[str, object]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=40)
+    parser.add_argument("--seeds", type=int, default=50)
+    parser.add_argument("--first-seed", type=int, default=100)
     parser.add_argument("--searches", type=int, default=12_000)
     parser.add_argument("--random-share", type=float, default=0.05)
     parser.add_argument("--others", type=float, default=0, help="Share who scan or keep a budget.")
     given = parser.parse_args()
     size = {"searches": given.searches, "random_share": given.random_share, "shown": 15}
     others = dict.fromkeys(["scanning_share", "budget_share"], given.others / 2)
-    trials = (trial(Traffic(seed, **size, **others)) for seed in range(given.seeds))
+    seeds = range(given.first_seed, given.first_seed + given.seeds)
+    trials = (trial(Traffic(seed, **size, **others)) for seed in seeds)
     rows = pd.DataFrame(row for found in trials for row in found)
     for keys in (["measure", "order"], ["measure"]):
         print(rows.groupby(keys)[["covered", "error", "reach"]].mean().round(3))

@@ -17,7 +17,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy import optimize
+from scipy import optimize, stats
 
 from stayrank.evaluation.baselines import OURS
 from stayrank.evaluation.searches.slates import (
@@ -46,6 +46,16 @@ def gain(name: str, ours: float, theirs: float, log_error: float) -> dict[str, f
     """ours / theirs - 1 with its 90% interval, given the standard error of the ratio's log."""
     ends = interval(f"{name}_gain", np.log(ours / theirs), log_error)
     return {column: float(np.expm1(end)) for column, end in ends.items()}
+
+
+def _error_of_mean(values: np.ndarray) -> float:
+    """The standard error, widened by Student's t where a few large values make it unsure.
+
+    With residuals r, Satterthwaite's degrees of freedom are 2 (Σr²)² / Σ(r² − mean r²)².
+    """
+    squares = (values - values.mean()) ** 2
+    freedom = 2 * squares.sum() ** 2 / (len(values) * squares.var())
+    return float(stats.sem(values) * stats.t.ppf(0.95, freedom) / REACH)
 
 
 def _obstacle(shuffled: Slates, score: np.ndarray) -> str | None:
@@ -126,7 +136,7 @@ class _Experiment:
         earned = self.earnings(self.fitted, order, reward)
         moved = [self.earnings(self.fitted + step, order, reward) for step in STEP * np.eye(2)]
         slopes = (np.mean(moved, axis=1) - earned.mean()) / STEP
-        return earned.mean(), (earned + self.influence @ slopes).std(ddof=1) / len(earned) ** 0.5
+        return earned.mean(), _error_of_mean(earned + self.influence @ slopes)
 
 
 def _as_shown(slates: Slates, reward: np.ndarray) -> tuple[float, float]:
@@ -165,7 +175,7 @@ def outcomes(
         reward = slates.rewards[name]
         found = {m: experiment.estimate(order, reward[chosen]) for m, order in orders.items()}
         earned = shuffled.total(reward[chosen])
-        found[RANDOM] = earned.mean(), earned.std(ddof=1) / len(earned) ** 0.5
+        found[RANDOM] = earned.mean(), _error_of_mean(earned)
         found[SHOWN] = shown, shown_error = _as_shown(slates, reward)
         for method in scores:
             mean, error = found[method]
