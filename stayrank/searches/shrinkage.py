@@ -13,7 +13,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import linalg
 
 from stayrank.errors import ModelError
 from stayrank.searches.logit import Sums, accumulate
@@ -95,7 +94,7 @@ def _reduce(
         own, sums = appeal[block.hotels], Sums.zeros(k, len(block.hotels))
         for x, chosen, starts, hotel in block.chunks():
             likelihood += accumulate(x, chosen, starts, beta, hotel, own, sums)
-        inverse = linalg.inv(sums.own_information + np.eye(len(own)) / spread**2, assume_a="pos")
+        inverse = np.linalg.inv(sums.own_information + np.eye(len(own)) / spread**2)
         own_step[block.hotels] = step = inverse @ (sums.own_gradient - own / spread**2)
         response[block.hotels] = answer = inverse @ sums.cross
         gradient += sums.gradient - sums.cross.T @ step
@@ -121,7 +120,7 @@ def _best_weights(
     names, group = np.unique(np.array(priors.groups)[free], return_inverse=True)
     for _ in range(30):
         precision = scales / variances[free]
-        covariance = linalg.inv(information + np.diag(precision), assume_a="sym")
+        covariance = np.linalg.inv(information + np.diag(precision))
         weights = covariance @ target
         used = np.bincount(group, 1 - np.diag(covariance) * precision).clip(1e-9)
         found = (np.bincount(group, weights**2 * scales) / used).clip(_LEAST_VARIANCE, 1)

@@ -36,7 +36,8 @@ def ask(api, what, **query):
     return httpx.post(f"{api}/{what}/filter", json=query, timeout=60).raise_for_status().json()
 
 
-@pytest.mark.parametrize("database", ["SQLite", pytest.param("PostgreSQL", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("database", ["SQLite", "PostgreSQL"])
 def test_up_runs_the_scheduled_deployment_and_stops_cleanly(tmp_path, offline, database):
     # A zone whose date is not UTC's, and will not change during the test.
     zone = "Etc/GMT+12" if datetime.now(UTC).hour < 11 else "Pacific/Kiritimati"
@@ -117,6 +118,7 @@ def test_a_server_alone_marks_a_silent_run_as_crashed_and_alerts_once(tmp_path, 
     assert [alert["message"] for alert in hook.accepted] == [alerts.SILENT]
 
 
+@pytest.mark.slow
 def test_commands_without_a_server_share_one_and_keep_their_history(tmp_path, offline):
     project = Project(tmp_path)
     weeks = ["--from", project.weeks_back(1), "--to", project.week]
@@ -187,6 +189,7 @@ def test_dask_and_s3_give_the_rankings_of_a_local_run(tmp_path, prefect_server):
         pd.testing.assert_frame_equal(project.lake.read(RANKINGS), local)
 
 
+@pytest.mark.slow
 def test_a_killed_run_and_a_killed_backfill_recover(tmp_path, prefect_server):
     assert len(list(crashes.Trials(tmp_path).of_commands(2))) == 2
 
