@@ -1,4 +1,3 @@
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -25,24 +24,23 @@ def store(bucket, request):
 
 
 def test_a_read_is_one_request_and_one_version_under_a_writer(store):
-    contents, stop = [bytes([n]) * 2_000_000 for n in range(2)], threading.Event()
-    store.put("file", contents[0])
+    versions, reads = [bytes([n]) * 2_000_000 for n in range(11)], []
+    store.put("file", versions[0])
 
-    def write():
-        while not stop.is_set():
-            for content in contents:
-                store.put("file", content)
+    # A writer in a free-running thread makes moto answer 500 now and then, and so adds retries.
+    def overwrite_before_the_body_is_read(model, **_):
+        if model.name != "PutObject":
+            reads.append(model.name)
+            store.put("file", versions[len(reads)])
 
-    requests = []
     events = store._files._client.meta.events
-    events.register("before-send.s3", lambda request, **_: requests.append(request.method))
-    with ThreadPoolExecutor() as pool:
-        pool.submit(write)
-        try:
-            assert all(store.get("file") in contents for _ in range(10))
-        finally:
-            stop.set()
-    assert [method for method in requests if method != "PUT"] == ["GET"] * 10
+    events.register("after-call.s3", overwrite_before_the_body_is_read)
+    try:
+        found = [store.get("file") for _ in range(10)]
+    finally:
+        events.unregister("after-call.s3", overwrite_before_the_body_is_read)
+    assert [*map(versions.index, found)] == [*range(10)]
+    assert reads == ["GetObject"] * 10
 
 
 def test_files_are_listed_stamped_and_deleted(store):
