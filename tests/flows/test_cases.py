@@ -109,7 +109,8 @@ def test_a_thin_city_is_listed_and_fails_nothing(tmp_path):
     bookings = project.world.bookings
     thin = bookings.query("city == 'Bellhaven'").drop_duplicates("hotel_id")
     project.save_bookings(bookings.query("city != 'Bellhaven'"), thin)
-    assert "too few bookings to rank: Bellhaven" in stayrank("run", cwd=tmp_path).stderr
+    said = stayrank("run", cwd=tmp_path).stderr
+    assert f"too thin to rank: Bellhaven has {len(thin)} bookings and needs {2 * len(thin)}" in said
     assert set(project.lake.read(RANKINGS)["city"]) == {"Port Alder"}
 
 
