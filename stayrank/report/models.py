@@ -13,9 +13,8 @@ from stayrank.lake import Lake
 from stayrank.ranking.scores import PART_OF_GROUP
 from stayrank.report import wording
 from stayrank.schemas import demand
+from stayrank.searches.findings import REACH
 from stayrank.searches.model import ChoiceModel, Segment
-
-REACH = 1.645  # standard errors on each side of a 90% interval
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from stayrank.searches.design import Design
+from stayrank.searches.findings import REACH
 from stayrank.searches.model import Attention
 from stayrank.searches.shrinkage import Priors, fit_shrunken
 
@@ -44,7 +45,7 @@ def _estimate(design: Design, controls: dict[str, np.ndarray], basis: str) -> At
 
 
 def _tenth(attention: Attention) -> str:
-    middle, reach = attention(_PROBE)[0], 1.645 * attention.error(_PROBE)[0]
+    middle, reach = attention(_PROBE)[0], REACH * attention.error(_PROBE)[0]
     share, low, high = np.exp([middle, middle - reach, middle + reach])
     return f"the tenth place draws {share:.0%} of the first's attention ({low:.0%} to {high:.0%})"
 

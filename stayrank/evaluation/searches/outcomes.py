@@ -22,13 +22,13 @@ from scipy import optimize, stats
 from stayrank.evaluation.baselines import OURS
 from stayrank.evaluation.searches.slates import (
     RANDOM,
-    REACH,
     SHOWN,
     Reordering,
     Slates,
     flag,
     interval,
 )
+from stayrank.ranking.intervals import REACH
 
 MIN_SEARCHES = 200  # in random order
 MIN_EVENTS = 30  # clicks or bookings in them, below which an interval is not to be trusted

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 
+from stayrank.ranking.intervals import REACH
 from stayrank.sources.searches import search_numbers
 
-REACH = NormalDist().inv_cdf(0.95)  # standard errors on each side of a 90% interval
 SHOWN, RANDOM = "as shown", "random"  # two of the orders compared
 
 
