@@ -2,17 +2,19 @@
 
 import importlib
 import pkgutil
+from functools import cache
 
 from stayrank.schemas.table import Column, Table
 
 __all__ = ["Column", "Table", "all_tables"]
 
 
-def all_tables() -> list[Table]:
+@cache
+def all_tables() -> tuple[Table, ...]:
     """The tables that this package's modules declare, by name."""
     modules = [
         importlib.import_module(f"stayrank.schemas.{module.name}")
         for module in pkgutil.iter_modules(__path__)
     ]
     found = {t.name: t for m in modules for t in vars(m).values() if isinstance(t, Table)}
-    return [found[name] for name in sorted(found)]
+    return tuple(found[name] for name in sorted(found))

@@ -102,8 +102,7 @@ def rank_markets(
             f"It has none for {city} before {as_of}.",
             "Check the bookings file, or `stayrank withdraw` the city if it is gone for good.",
         )
-    weights = lake.read(FORECAST_WEIGHTS, as_of).drop(columns="as_of")
-    weighting = Weighting(**weights.iloc[0].to_dict())
+    weighting = Weighting(**lake.read_arrow(FORECAST_WEIGHTS, as_of).drop("as_of").to_pylist()[0])
     made = market_fingerprints(known, weeks, model_id, weighting)
     if not (due := [week for week in weeks if not publisher.is_done(week, fingerprint=made[week])]):
         return Outcome()

@@ -111,7 +111,7 @@ class Stage:
         self, lake: Lake, settings: Settings, given: dict[str, Any], inputs: str
     ) -> Outcome | None:
         """Recall the last outcome, if it had these inputs and its outputs are as it left them."""
-        for last in lake.read(RECEIPTS, self.title.format(**given)).to_dict("records"):
+        for last in lake.read_arrow(RECEIPTS, self.title.format(**given)).to_pylist():
             key, notes = last["key"], last["notes"].splitlines() if self.repeats_notes else []
             outputs = self._outputs(lake, settings, given, key)
             if (last["inputs"], last["outputs"]) == (inputs, outputs):

@@ -49,7 +49,8 @@ def markdown_table(frame: pd.DataFrame) -> str:
             return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
         return for_markdown(str(value))
 
-    rows = [frame.columns, ["---"] * frame.shape[1], *frame.astype(object).itertuples(index=False)]
+    columns = [column.tolist() for _, column in frame.items()]
+    rows = [frame.columns, ["---"] * frame.shape[1], *zip(*columns, strict=True)]
     return "\n".join(f"| {' | '.join(map(cell, row))} |" for row in rows)
 
 

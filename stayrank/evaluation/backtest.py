@@ -6,10 +6,9 @@ from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
 from stayrank.config import Settings, Source
-from stayrank.demand.fit import fit_demand
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import build_panel
 from stayrank.errors import InputError, ModelError, SettingsError
@@ -150,6 +149,8 @@ def backtest(
     Args:
         quick_kind: Fit only this kind of model, and only before the first week. Leave churn out.
     """
+    from stayrank.demand.fit import fit_demand  # slow to import, and most nights score no week
+
     demand = settings.demand.model_copy(update={"model": quick_kind or settings.demand.model})
     rows: list[dict[str, object]] = []
     model = None
@@ -179,7 +180,7 @@ def _with_interval(markets: pd.DataFrame, name: str) -> pd.DataFrame:
     residual = markets[name] - method[name].transform("mean")
     squares = residual.groupby([markets["method"], markets["week"]]).sum() ** 2
     error = np.sqrt(squares.groupby("method").sum() * weeks / (weeks - 1)) / method.size()
-    reach = error * stats.t.ppf(0.975, weeks - 1)
+    reach = error * special.stdtrit(weeks - 1, 0.975)
     return pd.DataFrame({name: mean, f"{name}_low": mean - reach, f"{name}_high": mean + reach})
 
 

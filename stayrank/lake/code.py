@@ -34,13 +34,22 @@ def _imports(module: str) -> frozenset[str]:
 
 def modules_used(*modules: str) -> set[str]:
     """List these modules and all of stayrank's that they import, at any depth."""
-    found = {*modules}.union(*map(_imports, modules))
-    return found if found == {*modules} else modules_used(*found)
+    found, new = set[str](), {*modules}
+    while new:
+        found |= new
+        new = set[str]().union(*map(_imports, new)) - found
+    return found
+
+
+@cache
+def _digest(file: Path) -> str:
+    return digest_files([file])
 
 
 @cache
 def code_digest(*modules: str) -> str:
     """Hash the source of the `modules_used`, and the assets of their packages."""
     files = [file for module in sorted(modules_used(*modules)) if (file := _file(module))]
-    assets = [sorted(f.glob("assets/*")) for f in dict.fromkeys(file.parent for file in files)]
-    return hashlib.sha256("".join(map(digest_files, [files, *assets])).encode()).hexdigest()
+    folders = dict.fromkeys(file.parent for file in files)
+    assets = [asset for folder in folders for asset in sorted(folder.glob("assets/*"))]
+    return hashlib.sha256("".join(map(_digest, [*files, *assets])).encode()).hexdigest()

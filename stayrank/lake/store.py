@@ -23,7 +23,7 @@ class Folder:
         self._root = Path(location).absolute()
 
     def open(self, name: str) -> pa.NativeFile:
-        return pa.OSFile(str(self._root / name))
+        return pa.OSFile(f"{self._root}/{name}")
 
     def put(self, name: str, data: bytes) -> None:
         target, drafts = self._root / name, self._root / ".drafts"

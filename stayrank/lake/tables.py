@@ -6,7 +6,7 @@ import re
 from bisect import bisect
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -58,8 +58,9 @@ def _stem(key: Sequence[object]) -> str:
 
 def _with_columns(rows: pa.Table, table: Table, names: Sequence[str] | None = None) -> pa.Table:
     names = names or table.names
+    missing = {*names} - {*rows.schema.names}
     for column in table.columns:
-        if column.name in names and column.name not in rows.schema.names:
+        if column.name in missing:
             place = min(names.index(column.name), rows.num_columns)
             rows = rows.add_column(place, column.name, pa.nulls(len(rows), column.arrow_type))
     return rows
@@ -86,9 +87,11 @@ def _encoded(
 
 
 def _as_parquet(rows: pa.Table, footer: Footer) -> pa.Buffer:
-    rows = rows.replace_schema_metadata({"stayrank": json.dumps(asdict(footer))})
+    rows = rows.replace_schema_metadata({"stayrank": json.dumps(vars(footer))})
     sink = pa.BufferOutputStream()
-    pq.write_table(rows, sink, compression="zstd", row_group_size=ROW_GROUP)
+    # Measured numbers seldom repeat, so a dictionary of them only costs time and space.
+    coded = [field.name for field in rows.schema if field.type != pa.float64()]
+    pq.write_table(rows, sink, ROW_GROUP, compression="zstd", use_dictionary=coded)
     return sink.getvalue()
 
 
@@ -144,7 +147,7 @@ class Lake:
                 yield None
                 return
             try:
-                parquet = pq.ParquetFile(file)
+                parquet = pq.ParquetFile(file, pre_buffer=not self.store.is_local)
                 stated = json.loads(parquet.metadata.metadata[b"stayrank"])
             except (pa.ArrowInvalid, KeyError, TypeError):
                 raise LakeError(
@@ -254,21 +257,22 @@ class Lake:
             self.store.put(name, _as_parquet(rows, found[1]))
 
     def read(
-        self,
-        table: Table,
-        *key: object,
-        columns: Sequence[str] | None = None,
+        self, table: Table, *key: object, columns: Sequence[str] | None = None
     ) -> pd.DataFrame:
         """Read a table. One not yet written is empty, and columns that a file predates are null."""
+        return table.from_arrow(self.read_arrow(table, *key, columns=columns))
+
+    def read_arrow(
+        self, table: Table, *key: object, columns: Sequence[str] | None = None
+    ) -> pa.Table:
+        """Read as `read` does, without making a frame, which costs more than a small file does."""
         parts = []
         for name in self._names(table, key):
             with self._open(name) as found:
                 if found:
                     parts.append(found[0].read(columns, use_threads=found[1].rows > ROW_GROUP))
-        if not parts:
-            return table.empty()[list(columns or table.names)]
-        rows = pa.concat_tables(parts, promote_options="default")
-        return table.from_arrow(_with_columns(rows, table, columns))
+        rows = pa.concat_tables(parts, promote_options="default") if parts else pa.table({})
+        return _with_columns(rows, table, columns)
 
     def footers(self, table: Table, *key: object) -> list[Footer]:
         return [footer for name in self._names(table, key) if (footer := self._footer(name))]

@@ -1,6 +1,7 @@
 """Which hotels exist, and what is known about each in a given week."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -20,13 +21,14 @@ FROM_BOOKINGS = {
 }
 
 
-def feature_tables() -> list[Table]:
+@cache
+def feature_tables() -> tuple[Table, ...]:
     """The tables, other than users' own, that declare characteristics for the demand model."""
-    return [
+    return tuple(
         table
         for table in all_tables()
         if table not in (BOOKINGS, HOTELS) and any(column.group for column in table.columns)
-    ]
+    )
 
 
 def characteristic_groups(hotels: pd.DataFrame) -> dict[str, str]:

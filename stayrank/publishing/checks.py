@@ -1,6 +1,6 @@
 """What a ranking must pass before it replaces the published one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 
@@ -42,19 +42,19 @@ class Precedent:
     """
 
     version: Version
-    prices: pd.Series
+    prices: Mapping[str, float]
     is_remote: bool = False
 
 
 def events_needed(ranking: pd.DataFrame, settings: CheckSettings) -> int:
     """The fewest events from which a city's hotels can be told apart."""
-    hotels = int((ranking["bookings"] > 0).sum())
+    hotels = np.count_nonzero(ranking["bookings"].to_numpy())
     return int(np.ceil(settings.min_bookings_per_hotel * max(hotels, FEW)))
 
 
 def _schema(ranking: pd.DataFrame) -> Check:
     """The rest of the contract is enforced when the ranking is written."""
-    numbers = ranking[["utility", "price"]].to_numpy(float)
+    numbers = [ranking[name].to_numpy(float) for name in ("utility", "price")]
     sound = len(ranking) and ranking["hotel_id"].is_unique and np.isfinite(numbers).all()
     found = f"{len(ranking)} hotels" if sound else "it is empty, or has a repeated or infinite row"
     return verdict("schema", sound, found)
@@ -91,12 +91,12 @@ def _last_days(evidence: Evidence, last: Version, settings: CheckSettings) -> Ch
 
 
 def _prices(ranking: pd.DataFrame, precedent: Precedent, settings: CheckSettings) -> Check:
-    now, limit = ranking.set_index("hotel_id")["price"], settings.max_price_change
-    ratios = (now / precedent.prices.reindex(now.index)).dropna()
-    if ratios.empty:
-        ratios = pd.Series([now.median() / precedent.prices.median()])
-    wild = 1 - ratios.between(limit**-2, limit**2).mean()
-    typical, when = ratios.median(), precedent.version.as_of
+    before, now, limit = precedent.prices, ranking["price"].to_numpy(), settings.max_price_change
+    ratios = now / np.array([*map(before.get, ranking["hotel_id"].tolist())], float)
+    if not len(ratios := ratios[~np.isnan(ratios)]):
+        ratios = np.array([np.median(now) / np.median([*before.values()])])
+    wild = np.mean((ratios < limit**-2) | (ratios > limit**2))
+    typical, when = np.median(ratios), precedent.version.as_of
     if (is_level := 1 / limit <= typical <= limit) and wild > WILD_SHARE:
         found = f"{wild:.0%} of prices moved by over {limit**2:g} times since {when}"
         return verdict("price level", False, found, f"{WILD_SHARE:.0%}")
@@ -111,7 +111,7 @@ def _comparisons(
     precedent: Precedent,
     settings: CheckSettings,
 ) -> Iterator[Check]:
-    last, before, now = precedent.version, [*precedent.prices.index], [*ranking["hotel_id"]]
+    last, before, now = precedent.version, [*precedent.prices], ranking["hotel_id"].tolist()
     yield _prices(ranking, precedent, settings)
     if precedent.is_remote or last.event != evidence.event:  # new evidence is meant to change it
         return

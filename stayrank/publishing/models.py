@@ -58,12 +58,10 @@ def save_model(lake: Lake, model: DemandModel, as_of: date, made: str) -> None:
 
 def load_model(lake: Lake, model_id: str) -> DemandModel:
     """Read a stored model."""
-    rows = lake.read(MODELS, model_id)
-    if rows.empty:
+    if not (rows := lake.read_arrow(MODELS, model_id, columns=["kind", "parameters"]).to_pylist()):
         raise LakeError(f"Model {model_id} is no longer in the lake.", "Run `stayrank run` again.")
-    return (ChoiceModel if rows["kind"].item() == "choice" else DemandModel).model_validate_json(
-        rows["parameters"].item()
-    )
+    kind = ChoiceModel if rows[0]["kind"] == "choice" else DemandModel
+    return kind.model_validate_json(rows[0]["parameters"])
 
 
 def earlier_model(lake: Lake, as_of: date) -> DemandModel | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from itertools import takewhile
 
+import numpy as np
 import pandas as pd
 
 from stayrank.config.operations import CheckSettings
@@ -75,15 +76,16 @@ class Publisher:
 
     def _precedent(self, week: str, candidate: Candidate, is_live: bool) -> Precedent | None:
         """Find the last good ranking of the week, else of the city, else any later one."""
+        unavailable = {*candidate.unavailable}
         for market, until in [([week], self.as_of), ([], self.as_of), ([], date.max)]:
             if not (last := self.ledger.newest_passing(self.city, *market, until=until)):
                 continue
-            rows = self.lake.read(RANKING_HISTORY, *last.key, columns=["hotel_id", "price"])
-            rows = rows[~rows["hotel_id"].isin([*candidate.unavailable])]
+            rows = self.lake.read_arrow(RANKING_HISTORY, *last.key, columns=["hotel_id", "price"])
+            offers = zip(rows["hotel_id"].to_pylist(), rows["price"].to_pylist(), strict=True)
             days = (self.as_of - last.as_of).days
             is_remote = days < 0 or (days > NEAR_DAYS and not is_live)
-            if len(rows):
-                return Precedent(last, rows.set_index("hotel_id")["price"], is_remote)
+            if prices := {id: price for id, price in offers if id not in unavailable}:
+                return Precedent(last, prices, is_remote)
         return None
 
     def _check(
@@ -128,15 +130,20 @@ class Publisher:
         self.lake.delete(FAILURES, self.city, week)
 
     def _summary(self, ranking: pd.DataFrame, week: str) -> dict[str, pd.DataFrame]:
-        tables = {f"{Claims.of(ranking).title}, {week}": ranking[TOP_COLUMNS].head(10)}
+        top = {name: ranking[name].array[:10] for name in TOP_COLUMNS}
+        tables = {f"{Claims.of(ranking).title}, {week}": top}
         if before := previous_version(self.ledger, self.city, week, self.as_of):
-            was = former_ranks(self.lake, before, ranking["hotel_id"])
-            moves = ranking[TOP_COLUMNS[:3]].assign(was=was, climbed=was - ranking["rank"])
-            moves = moves[(moves["climbed"] != 0) & ((moves["rank"] <= 20) | (was <= 20))]
-            moves = moves.sort_values("climbed", key=abs, ascending=False)
+            was, now = former_ranks(self.lake, before, ranking["hotel_id"]), ranking["rank"].array
+            moved = np.nan_to_num(abs(was - now)) * ((now <= 20) | (was <= 20))
+            rows = np.argsort(-moved, kind="stable")[: min(np.count_nonzero(moved), 5)]
             title = f"Movers, {week}, against the {before.week} ranking as of {before.as_of}"
-            tables[title] = moves.head(5)
-        return {title: t.dropna(axis="columns", how="all") for title, t in tables.items() if len(t)}
+            tables[title] = {name: ranking[name].array[rows] for name in TOP_COLUMNS[:3]}
+            tables[title] |= {"was": was[rows].astype(int), "climbed": (was - now)[rows].astype(int)}
+        return {
+            title: pd.DataFrame(known)
+            for title, columns in tables.items()
+            if (known := {name: some for name, some in columns.items() if pd.notna(some).any()})
+        }
 
     def publish(
         self,
@@ -188,7 +195,7 @@ class Publisher:
                     f"{self.as_of}` would publish it."
                 )
             tables = tables or self._summary(ranked[week].ranking, week)
-            tables[f"Checks, {week}"] = pd.DataFrame(checks)
+            tables[f"Checks, {week}"] = pd.DataFrame(map(vars, checks))
         if held := [week for week, checks in checked.items() if _failures(checks)]:
             remedy = "Fix the input and run again, or overrule with `stayrank accept`"
             why = " ".join(reasons.values())

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import date, timedelta
 
+import numpy as np
 import pandas as pd
 
 from stayrank.errors import StayrankError, nearest
@@ -156,8 +157,8 @@ def previous_ranking(lake: Lake, ranking: pd.DataFrame) -> pd.DataFrame | None:
     return rows if rows is not None and len(rows) else None
 
 
-def former_ranks(lake: Lake, version: Version, hotel_ids: pd.Series) -> pd.Series:
-    """Each hotel's rank in a stored version; null where it had none."""
-    rows = lake.read(RANKING_HISTORY, *version.key, columns=["hotel_id", "rank"])
-    ranks = dict(zip(rows["hotel_id"].tolist(), rows["rank"].tolist(), strict=True))
-    return pd.Series(map(ranks.get, hotel_ids.tolist()), hotel_ids.index, "Int64")
+def former_ranks(lake: Lake, version: Version, hotel_ids: pd.Series) -> np.ndarray:
+    """Each hotel's rank in a stored version; NaN where it had none."""
+    rows = lake.read_arrow(RANKING_HISTORY, *version.key, columns=["hotel_id", "rank"]).to_pydict()
+    ranks = dict(zip(rows["hotel_id"], rows["rank"], strict=True))
+    return np.array([*map(ranks.get, hotel_ids.tolist())], float)

@@ -101,7 +101,7 @@ def _linear_prices(model: DemandModel | None) -> list[float] | None:
 def market_data(
     ranking: pd.DataFrame,
     described: Described | None,
-    previous: tuple[Version, pd.Series] | None,
+    previous: tuple[Version, np.ndarray] | None,
 ) -> dict[str, Any]:
     """Amounts are money a night or, where price is assumed, utility. `quality` is always utility.
 
@@ -139,9 +139,9 @@ def market_data(
     for name in ("latitude", "longitude") if located.any() else ():
         hotels[name] = _numbers(np.where(located, column(name), np.nan), 5)
     since = None
-    if previous and previous[1].count():
+    if previous and not np.isnan(previous[1]).all():
         version, ranks = previous
-        hotels["was"], since = _numbers(ranks.astype("float64")), wording.day(version.as_of)
+        hotels["was"], since = _numbers(ranks), wording.day(version.as_of)
         if version.week != ranking["week"].iloc[0]:
             since += f", which ranked {wording.week_span(version.week)}"
     legend = _features(ranking, described, model, is_money, places) if described and model else {}

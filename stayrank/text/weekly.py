@@ -1,6 +1,6 @@
 """Each hotel's reviews, summed up week by week."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -33,17 +33,18 @@ def running_means(scored: pd.DataFrame) -> pd.DataFrame:
     rows, row_of = weeks.size().index.to_frame(index=False), weeks.ngroup().to_numpy()
     hotel = pd.factorize(rows["hotel_id"])[0]
 
-    def so_far(values: pd.Series) -> pd.Series:
-        sums = np.bincount(row_of, values.astype("float64").fillna(0), len(rows))
-        return pd.Series(sums).groupby(hotel).cumsum()
+    def so_far(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
+        weights = (column.to_numpy(float, na_value=0) for column in columns.values())
+        sums = np.column_stack([np.bincount(row_of, some, len(rows)) for some in weights])
+        return pd.DataFrame(sums, columns=[*columns]).groupby(hotel).cumsum()
 
-    rows["review_count"] = so_far(scored["date"].notna())
-    for theirs, ours in _MEANS.items():
-        if theirs in scored:
-            rows[ours] = so_far(scored[theirs]) / so_far(scored[theirs].notna())
-    named = pd.DataFrame({name: so_far(scored["purpose"] == name) for name in _CATEGORIES})
-    most = named.idxmax(axis="columns").astype("str")
-    return rows.assign(travel_category=most.where(named.any(axis="columns")))
+    given = {ours: scored[theirs] for theirs, ours in _MEANS.items() if theirs in scored}
+    counts = so_far({n: c.notna() for n, c in ({"review_count": scored["date"]} | given).items()})
+    rows["review_count"] = counts.pop("review_count")
+    named = so_far({name: scored["purpose"] == name for name in _CATEGORIES}).to_numpy()
+    most = np.where(named.any(axis=1), named.argmax(axis=1), -1)
+    rows = pd.concat([rows, so_far(given) / counts], axis="columns")
+    return rows.assign(travel_category=pd.array(_CATEGORIES, "str").take(most, allow_fill=True))
 
 
 def weekly_features(

@@ -38,7 +38,7 @@ def test_each_check_catches_its_own_fault(project):
     good, bookings = project.live(), project.world.bookings
     booked_on = bookings.query("city == 'Port Alder'")["booked_on"].sort_values()
     booked_on = booked_on[booked_on < pd.Timestamp(project.as_of)]
-    precedent = Precedent(versions(project.lake)[0], good.set_index("hotel_id")["price"])
+    precedent = Precedent(versions(project.lake)[0], good.set_index("hotel_id")["price"].to_dict())
 
     def failed(ranking=good, dates=booked_on, days=1):
         as_of = project.as_of + days * DAY
