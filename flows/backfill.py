@@ -13,7 +13,6 @@ from stayrank.publishing.as_of import choose_as_of
 from stayrank.publishing.status import Need, backfill_weeks
 from stayrank.tasks.sources import date_hotel_changes
 from stayrank.tasks.staleness import market_status
-from stayrank.weeks import monday_of
 
 Week = Annotated[str, Field(examples=["2016-W45", "2016-11-07"])]
 
@@ -51,8 +50,10 @@ def backfill(
         if not run.succeeded(submit_sources(run)):
             return
         run.submit(date_hotel_changes, seen_on=choose_as_of(settings)[0])
-        if not run.succeeded([prepare_history(run, monday_of(last_week))]):
+        if not run.succeeded([prepare_history(run)]):
             return
+        for step in run.steps:  # the plan compares features too
+            run.wait(step)
         plan = market_status(settings).plan(weeks, cities or (), only or ())
         run.show("backfill plan", plan)
         log.info(f"{len(plan):,} markets to backfill.")

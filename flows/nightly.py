@@ -45,7 +45,7 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
             get_run_logger().info(why)
             run.rename(f"nightly {as_of}")
         run.submit(date_hotel_changes, seen_on=as_of)
-        if not run.succeeded([prepare_history(run, as_of)]):
+        if not run.succeeded([prepare_history(run)]):
             return []
         if not (cities := cities_to_rank(settings, as_of)) and not settings.sources.searches:
             raise InputError(

@@ -27,18 +27,23 @@ MAX_LISTED = 10
 
 
 def submit_sources(run: Run) -> list[Step]:
+    """Read the users' tables, and give the steps without which nothing is ranked."""
     run.settings.sources.require_evidence()
-    return [run.submit(stage) for stage in SOURCE_STAGES.values()]
+    required = [run.submit(stage) for stage in SOURCE_STAGES.values()]
+    run.submit(reviews.read_review_table)
+    return required
 
 
-def prepare_history(run: Run, as_of: date) -> Step:
-    """Make features, then markets. Where a feature fails, the ranking uses its last good table."""
+def prepare_history(run: Run) -> Step:
+    """Make features and markets, and give the markets' step.
+
+    Where a feature fails, the ranking uses its last good table.
+    """
     run.submit(searches.list_shown_hotels)
     run.submit(list_hotels)
     run.submit(pages.crawl_pages)
     run.submit(pages.parse_pages)
     run.submit(pages.expire_pages)
-    run.submit(reviews.read_review_table)
     run.submit(reviews.merge_page_reviews)
     run.submit(review_text.train_subjectivity)
     run.submit(review_text.score_reviews)

@@ -2,12 +2,12 @@
 
 import gc
 import logging
-import time
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from threading import Event
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -39,7 +39,7 @@ T = TypeVar("T")
 MAX_SHOWN = 500
 MAX_PROBLEMS = 10
 MAX_ARROWS = 20  # into one task, in the UI's graph
-POLL_SECONDS = 0.02
+LONGEST_WAIT_SECONDS = 0.5  # so that a cancellation reaches the waiting thread
 WAITING_TASKS = 64  # a task holds a thread while it waits its turn; see `stage_task`
 
 log = logging.getLogger("stayrank")
@@ -65,6 +65,7 @@ class Run:
         self.steps: list[Step] = []
         self._unfinished: list[Step] = []
         self._writers: dict[str, list[Step]] = defaultdict(list)
+        self._some_ended = Event()
 
     def submit(self, stage: Stage, **given: Any) -> Step:
         """Run a stage after those submitted earlier that write what it reads.
@@ -82,22 +83,29 @@ class Run:
         return step
 
     def _start_if_ready(self, step: Step) -> None:
-        if step.future or not all(earlier.outcome for earlier in step.after):
+        if step.future or step.outcome or not all(earlier.outcome for earlier in step.after):
             return
+        with suppress(StayrankError):  # its task will meet the same fault, and show it
+            if step.stage.is_unused(self.settings, **step.given):
+                step.outcome = Outcome(step.stage.title.format(**step.given), "skipped")
+                return
         parameters = {"settings": self.settings, **step.given}
         # Quoted, or Prefect would search them for results of other tasks and draw false arrows.
         # Dask would turn the quotes into tuples.
         quoted = {name: quote(value) for name, value in parameters.items()}
         sent = parameters if self.settings.operations.dask_scheduler else quoted
-        direct = step.after - {earliest for earlier in step.after for earliest in earlier.after}
+        tasks = {earlier for earlier in step.after if earlier.future}
+        direct = tasks - {earliest for earlier in tasks for earliest in earlier.after}
         arrows = [s.future for s in direct if s.outcome and s.outcome.is_good][:MAX_ARROWS]
         step.future = self._runner.submit(step.stage.task, sent, wait_for=arrows)
+        step.future.wrapped_future.add_done_callback(lambda _: self._some_ended.set())
 
     def wait(self, step: Step) -> Outcome:
         """Give a step's outcome, also when it failed. Meanwhile others start and are reported."""
         while step.outcome is None:
-            time.sleep(POLL_SECONDS)
-            for other in self._unfinished:
+            self._some_ended.wait(LONGEST_WAIT_SECONDS)
+            self._some_ended.clear()
+            for other in self._unfinished:  # in the order of submission, so after what it reads
                 self._start_if_ready(other)
                 if other.future and other.future.wrapped_future.done():
                     _conclude(other, other.future)

@@ -61,7 +61,9 @@ class Column:
 
     def to_arrow(self, values: pd.Series) -> pa.Array:
         typed = values if values.dtype == self.dtype else values.astype(self.dtype)
-        return pa.array(typed).cast(self.arrow_type)
+        is_numpy = isinstance(typed.dtype, np.dtype)
+        cells = pa.array(typed.to_numpy() if is_numpy else typed.array, from_pandas=True)
+        return cells if cells.type == self.arrow_type else cells.cast(self.arrow_type)
 
     def check(self, cells: pa.Array) -> None:
         if cells.null_count and not self.nullable:
@@ -72,6 +74,16 @@ class Column:
             raise ValueError(f"{self.name} has {least:g}, which is below {self.minimum:g}")
         if self.maximum is not None and (most := pc.max(cells).as_py()) > self.maximum:
             raise ValueError(f"{self.name} has {most:g}, which is above {self.maximum:g}")
+
+
+def _has_equal_neighbours(rows: pa.Table) -> bool:
+    """Whether any row equals the next. Nulls equal each other."""
+    is_same = np.ones(len(rows) - 1, bool)
+    for cells in rows.columns:
+        is_null = cells.is_null().to_numpy()
+        is_equal = pc.equal(cells[1:], cells[:-1]).fill_null(False).to_numpy()
+        is_same &= is_equal | (is_null[1:] & is_null[:-1])
+    return bool(is_same.any())
 
 
 @cache
@@ -145,7 +157,12 @@ class Table:
         return rows.take(files.argsort(kind="stable")).reset_index(drop=True)
 
     def from_arrow(self, rows: pa.Table) -> pd.DataFrame:
-        return self.cast(rows.to_pandas(date_as_object=False, use_threads=False))
+        """Make a frame with the declared types."""
+        for place, kind in enumerate(rows.schema.types):
+            if kind == pa.date32():
+                dates = rows.column(place).cast(pa.timestamp("us"))
+                rows = rows.set_column(place, rows.field(place).name, dates)
+        return self.cast(rows.to_pandas(use_threads=False))
 
     def to_arrow(self, frame: pd.DataFrame, **constants: object) -> pa.Table:
         """Order, type and check a frame. Columns that it lacks come from `constants`, or are null.
@@ -170,7 +187,8 @@ class Table:
     def _ordered(self, rows: pa.Table) -> pa.Table:
         if len(rows) < 2 or not (self.key or self.order):
             return rows
-        if self.key and len(rows.group_by(self.key, use_threads=False).aggregate([])) < len(rows):
-            raise ValueError(f"some rows have the same {', '.join(self.key)}")
         order = self.key or dict.fromkeys([*self.order, *rows.column_names])
-        return rows.combine_chunks().sort_by([(name, "ascending") for name in order])
+        rows = rows.combine_chunks().sort_by([(name, "ascending") for name in order])
+        if self.key and _has_equal_neighbours(rows.select(self.key)):
+            raise ValueError(f"some rows have the same {', '.join(self.key)}")
+        return rows

@@ -3,9 +3,12 @@
 import re
 from datetime import date, timedelta
 
+import numpy as np
 import pandas as pd
 
 from stayrank.errors import SettingsError
+
+A_MONDAY = np.datetime64("1900-01-01")
 
 
 def week_of(day: date) -> str:
@@ -42,7 +45,7 @@ def weeks_between(first: str, last: str) -> list[str]:
 
 def mondays(days: pd.Series) -> pd.Series:
     """The Monday on or before each date."""
-    return days - pd.to_timedelta(days.dt.day_of_week, unit="D")
+    return days - (days.to_numpy("M8[D]") - A_MONDAY) % np.timedelta64(7, "D")
 
 
 def week_labels(days: pd.Series) -> pd.Series:

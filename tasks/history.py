@@ -1,22 +1,30 @@
-"""One view of the lake's past, loaded once in a process however many stages ask for it."""
+"""One view of the lake's past, loaded once in a process however many stages ask for it.
 
-from dataclasses import dataclass
+Sales and rates are loaded apart from features, so that the stages which need only them work while
+reviews and location are still being summed up.
+"""
+
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
-from threading import Lock
+from threading import RLock
 
 import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.config.sources import MarketSettings
 from stayrank.lake import Lake
-from stayrank.markets import History, join_history
+from stayrank.markets import History
 from stayrank.markets.build import markets_before
-from stayrank.markets.history import history_tables
+from stayrank.markets.history import history_tables, join_sources, read_features, source_tables
+from stayrank.markets.hotels import feature_tables
+from stayrank.ranking.cities import City, city_records, split_cities
+from stayrank.ranking.forecast import CityBookings
 from stayrank.schemas.markets import MARKETS
 
-KNOWN_TABLES = [*history_tables(), MARKETS]  # what a stage that calls `known_before` reads
-_loading = Lock()
+TRADE_TABLES = [*source_tables(), MARKETS]  # what a stage that calls `trade_before` reads
+KNOWN_TABLES = [*history_tables(), MARKETS]  # and one that calls `known_before`
+_loading = RLock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,25 +36,73 @@ class Known:
 
 
 @lru_cache(maxsize=1)
-def _history(location: str, digests: tuple[str, ...]) -> History:
-    return join_history(Lake(location).read)
+def _sources(location: str, digests: tuple[str, ...]) -> History:
+    return join_sources(Lake(location).read)
 
 
 @lru_cache(maxsize=1)
-def _known(location: str, digests: tuple[str, ...], as_of: date, settings: MarketSettings) -> Known:
-    lake, history = Lake(location), _history(location, digests)
+def _features(
+    location: str, digests: tuple[str, ...], cities: tuple[str, ...]
+) -> tuple[pd.DataFrame, ...]:
+    return read_features(Lake(location).read, cities)
+
+
+@lru_cache(maxsize=1)
+def _trade(location: str, digests: tuple[str, ...], as_of: date, settings: MarketSettings) -> Known:
+    lake, history = Lake(location), _sources(location, digests)
     known = history.known_before(as_of, settings.history_weeks)
     return Known(known, markets_before(history, known, lake.read(MARKETS), settings))
 
 
+@lru_cache(maxsize=1)
+def _records(trade: Known) -> dict[str, CityBookings]:
+    return city_records(trade.history)
+
+
+@lru_cache(maxsize=1)
+def _cities(location: str, as_of: date, settings: MarketSettings, sources: str) -> dict[str, City]:
+    lake = Lake(location)
+    trade = _trade(location, tuple(lake.digest(*source_tables())), as_of, settings)
+    return split_cities(_described(trade.history, lake), settings, trade.markets, _records(trade))
+
+
+def _described(history: History, lake: Lake) -> History:
+    digests = tuple(lake.digest(*feature_tables()))
+    with _loading:
+        return history.with_features(_features(lake.store.location, digests, history.spellings))
+
+
+def shared_sources(lake: Lake) -> History:
+    """Load the whole history but for its features."""
+    with _loading:
+        return _sources(lake.store.location, tuple(lake.digest(*source_tables())))
+
+
 def shared_history(lake: Lake) -> History:
     """Load the whole history."""
+    return _described(shared_sources(lake), lake)
+
+
+def trade_before(settings: Settings, as_of: date) -> Known:
+    """Load what was known before a date, but for features."""
+    digests = tuple(Lake(settings.lake).digest(*source_tables()))
     with _loading:
-        return _history(lake.store.location, tuple(lake.digest(*history_tables())))
+        return _trade(settings.lake, digests, as_of, settings.markets)
 
 
 def known_before(settings: Settings, as_of: date) -> Known:
     """Load what was known before a date."""
-    digests = tuple(Lake(settings.lake).digest(*history_tables()))
+    trade = trade_before(settings, as_of)
+    return replace(trade, history=_described(trade.history, Lake(settings.lake)))
+
+
+def records_before(settings: Settings, as_of: date) -> dict[str, CityBookings]:
+    """Load each city's bookings before a date."""
     with _loading:
-        return _known(settings.lake, digests, as_of, settings.markets)
+        return _records(trade_before(settings, as_of))
+
+
+def cities_before(settings: Settings, as_of: date, sources: str) -> dict[str, City]:
+    """Load what each city is ranked from. `sources` is the lake's `history_fingerprint`."""
+    with _loading:
+        return _cities(settings.lake, as_of, settings.markets, sources)

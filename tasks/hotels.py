@@ -31,7 +31,13 @@ def list_hotels(lake: Lake) -> Outcome:
     offered = pd.concat([lake.read(table, columns=HOTEL) for table in (RATES, SHOWN_HOTELS)])
     mentions = list_mentions(lake.read(HOTELS), bookings, offered)
     lake.write(HOTEL_MENTIONS, mentions, unless_same=True)
-    return Outcome(rows_out=int((mentions["precedence"] == 0).sum()))
+    hotels, notes = mentions.loc[mentions["precedence"] == 0, "hotel_id"], []
+    if len(shared := hotels[hotels.duplicated()].unique()):
+        notes.append(
+            f"Hotels of different cities share {len(shared):,} ids, such as {min(shared)}. They "
+            "get only the reviews and location rows that name their city."
+        )
+    return Outcome(rows_out=len(hotels), notes=notes)
 
 
 def known_hotels(lake: Lake) -> pd.DataFrame:

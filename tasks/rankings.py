@@ -1,12 +1,10 @@
 """Ranking a city's markets, and publishing them."""
 
 from datetime import date
-from functools import lru_cache
 
 import pandas as pd
 
 from stayrank.config import Settings
-from stayrank.config.sources import MarketSettings
 from stayrank.errors import InputError
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
@@ -15,48 +13,48 @@ from stayrank.publishing.inputs import history_fingerprint, market_fingerprints
 from stayrank.publishing.models import load_model
 from stayrank.publishing.publish import KEEPS, WRITES, Candidate, Publisher
 from stayrank.publishing.retention import PRUNED, prune
-from stayrank.ranking.cities import City, best_weighting, split_cities
 from stayrank.ranking.claims import describe_order
-from stayrank.ranking.forecast import Weighting
+from stayrank.ranking.forecast import Weighting, learn_weighting
 from stayrank.ranking.rank import CityRanker
 from stayrank.ranking.stays import stay_rates
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.facts import ForecastFacts, RankingFacts
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS, STAY_RATES, UNRANKED_HOTELS
-from stayrank.tasks.history import KNOWN_TABLES, Known, known_before
+from stayrank.tasks.history import (
+    KNOWN_TABLES,
+    TRADE_TABLES,
+    cities_before,
+    records_before,
+    trade_before,
+)
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Part
 from stayrank.weeks import week_of
 
 
-@lru_cache(maxsize=1)
-def _cities(known: Known, settings: MarketSettings) -> dict[str, City]:
-    return split_cities(known.history, settings, known.markets)
-
-
 @stage(
     "weigh history as of {as_of}",
-    reads=KNOWN_TABLES,
+    reads=TRADE_TABLES,
     writes=[Part(FORECAST_WEIGHTS, "{as_of}")],
     settings=["markets"],
 )
 def weigh_history(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     """Learn how past bookings are best weighted in the forecast."""
-    cities = _cities(known_before(settings, as_of), settings.markets)
-    weights = pd.DataFrame([best_weighting(cities)])
+    cities = records_before(settings, as_of)
+    weights = pd.DataFrame([learn_weighting([*cities.values()])])
     lake.write(FORECAST_WEIGHTS, weights, as_of, facts=ForecastFacts(cities=[*cities]))
     return Outcome()
 
 
 @stage(
     "collect rates as of {as_of}",
-    reads=KNOWN_TABLES,
+    reads=TRADE_TABLES,
     writes=[Part(STAY_RATES, "{as_of}")],
     settings=["markets"],
 )
 def collect_rates(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     """Keep the rates and closures that a ranking for a stay needs."""
-    rates = stay_rates(known_before(settings, as_of).history)
+    rates = stay_rates(trade_before(settings, as_of).history)
     lake.write(STAY_RATES, rates, as_of)
     return Outcome(rows_out=len(rates))
 
@@ -68,7 +66,7 @@ def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
     if weighed and not weigh_history.is_stale(settings, as_of=as_of):
         booked = weighed.read(ForecastFacts).cities
     else:
-        booked = known_before(settings, as_of).history.cities
+        booked = trade_before(settings, as_of).history.cities
     this_week = (files.footer(name) for name in files.names if f".{week_of(as_of)}." in name)
     live = [f for f in this_week if f and f.read(RankingFacts).as_of <= as_of]
     return sorted({*booked, *(footer.key[0] for footer in live)})
@@ -81,7 +79,7 @@ def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
     keeps=KEEPS,
     settings=["markets", "demand", "checks"],
     every_run=True,  # each stored ranking carries its own fingerprint
-    at_once=1,  # small arrays: threads would only fight for the GIL
+    at_once=2,  # one computes while one writes; more would only fight for the GIL
 )
 def rank_markets(
     lake: Lake,
@@ -97,7 +95,7 @@ def rank_markets(
     publisher = Publisher(lake, city, weeks, as_of, sources)
     if all(publisher.is_done(week, sources=sources, model_id=model_id) for week in weeks):
         return Outcome()
-    if not (known := _cities(known_before(settings, as_of), settings.markets).get(city)):
+    if not (known := cities_before(settings, as_of, sources).get(city)):
         raise InputError(
             f"It has none for {city} before {as_of}.",
             "Check the bookings file, or `stayrank withdraw` the city if it is gone for good.",

@@ -19,6 +19,7 @@ from stayrank.schemas.reviews import (
     SUBJECTIVITY_MODELS,
     TEXT_SCORES,
 )
+from stayrank.sources.ids import is_among
 from stayrank.tasks.hotels import known_hotels
 from stayrank.tasks.stage import stage
 from stayrank.text import SubjectivityClassifier, readability
@@ -176,8 +177,8 @@ def write_review_features(lake: Lake) -> Outcome:
     features = weekly_features(scored, early, starts, older, keys)
     amenities = match_hotels(_hotel_facts(lake, "amenities"), hotels).groupby("hotel_id").first()
     lake.write(REVIEW_FEATURES, unfold_city(features.join(amenities["amenities"], on="hotel_id")))
-    strays = reviewed[~reviewed.index.isin(keys)].sort_index()
-    is_shared = strays.index.isin(hotels["hotel_id"])
+    strays = reviewed[~is_among(reviewed.index, keys)].sort_index()
+    is_shared = is_among(strays.index, hotels["hotel_id"])
     notes = [
         f"{some.sum():,} reviews are of {len(some):,} {what}, such as {some.index[0]}. {remedy}"
         for some, what, remedy in (

@@ -126,6 +126,11 @@ class Stage:
             return any(data.version(lake, settings, given) for data in self.writes)
         return not self._last(lake, settings, given, self._inputs(lake, settings, given))
 
+    def is_unused(self, settings: Settings, **given: Any) -> bool:
+        """Tell whether it is to be skipped and has no results to clear, and so needs no task."""
+        is_needed = self._is_needed(Lake(settings.lake), settings)
+        return not (is_needed or self.is_stale(settings, **given))
+
     def _work(self, settings: Settings, given: dict[str, Any]) -> Outcome:
         lake = DeclaredLake(settings.lake, self.title, self.reads, self.writes, self.keeps)
         offered = {"lake": lake, "settings": declared_settings(settings, self.settings)}

@@ -22,6 +22,7 @@ from stayrank.quoting import for_markdown
 from stayrank.tasks.stage import Stage
 
 MAX_ARTIFACT_ROWS = 50
+LARGE_SECONDS = 1.0  # a quicker stage frees little memory, which the next one takes again
 
 
 @cache
@@ -83,8 +84,8 @@ def as_task(stage: Stage) -> Task[..., Outcome]:
         with nullcontext() if operations.dask_scheduler else _turns(limit):
             start = datetime.now(UTC)
             outcome = stage.fn(settings, *args, **given)
-            _return_memory()
-        seconds = (datetime.now(UTC) - start).total_seconds()
+            if (seconds := (datetime.now(UTC) - start).total_seconds()) > LARGE_SECONDS:
+                _return_memory()
         outcome = replace(outcome, started_at=start, seconds=seconds)
         if outcome.tables:
             _show(outcome)

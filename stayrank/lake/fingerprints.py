@@ -40,7 +40,8 @@ def digest_rows(rows: pa.Table, at_once: int) -> str:
 
 def _digest_frame(frame: pd.DataFrame) -> str:
     """A hash of a frame's column names and rows, whatever the order of the rows."""
-    rows = pd.util.hash_pandas_object(frame, index=False).to_numpy() if frame.size else []
+    options: dict[str, Any] = {"index": False, "categorize": len(frame) > 1_000}  # for speed alone
+    rows = pd.util.hash_pandas_object(frame, **options).to_numpy() if frame.size else []
     return hashlib.sha256(repr(list(frame)).encode() + np.sort(rows).tobytes()).hexdigest()
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from stayrank.config.sources import MarketSettings
 from stayrank.errors import InputError
-from stayrank.markets.availability import latest_quotes, weekly_rates, weekly_supply
+from stayrank.markets.availability import weekly_supply
 from stayrank.markets.history import History
 from stayrank.markets.hotels import HOTEL
 from stayrank.markets.prices import estimate_prices
@@ -56,7 +56,7 @@ def build_markets(
     """The `markets` table: every hotel on offer in every week in which its city sold a night."""
     if history.bookings["cancelled_on"].notna().all():
         return MARKETS.empty()
-    sales, quotes = history.sales if sales is None else sales, latest_quotes(history.rates)
+    sales = history.sales if sales is None else sales
     weeks = sales[["city", "monday"]].drop_duplicates()
     weeks = weeks.assign(
         week=week_labels(weeks["monday"]), is_complete=_is_complete(weeks, history)
@@ -65,9 +65,9 @@ def build_markets(
     markets = (
         (weeks[weeks["is_complete"]] if complete_only else weeks)
         .merge(hotels, on="city")
-        .merge(sales, on=[*HOTEL, "monday"], how="left", validate="1:1")
-        .merge(weekly_rates(quotes), on=[*HOTEL, "week"], how="left", validate="1:1")
-        .merge(weekly_supply(quotes, history.bookings), on=[*HOTEL, "week"], how="left")
+        .merge(sales, on=[*HOTEL, "monday"], how="left")
+        .merge(history.weekly_rates, on=[*HOTEL, "week"], how="left")
+        .merge(weekly_supply(history.quotes, history.bookings), on=[*HOTEL, "week"], how="left")
     )
     absent = (markets["listed_from"] >= markets["monday"] + WEEK) | (
         markets["closed_on"] <= markets["monday"]

@@ -1,15 +1,17 @@
 """Everything the ranking learns from, and the part of it that was known at a date."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from stayrank.errors import InputError
+from stayrank.markets.availability import latest_quotes, weekly_rates
 from stayrank.markets.currencies import in_one_currency
 from stayrank.markets.hotels import FROM_BOOKINGS, HOTEL, feature_tables, list_hotels
 from stayrank.markets.identity import check_spellings, move, moves, with_city
@@ -32,6 +34,7 @@ from stayrank.sources.ids import require_same_ids
 from stayrank.weeks import week_of
 
 T = TypeVar("T")
+_BY_CITY = ("bookings", "hotels", "rates", "costs", "market_sizes")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class History:
         as_of: Nothing from this date on is here, except the prices on offer.
         start: Nights before this Monday are too old to learn from.
         currencies: The currency of each city's prices, where a source states it.
+        spellings: The cities that bookings or searches name, as every table here spells them.
         notes: What joining the sources found and did about it, for the user.
     """
 
@@ -56,6 +60,7 @@ class History:
     as_of: date | None = None
     start: date | None = None
     currencies: dict[str, str] = field(default_factory=dict)
+    spellings: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -70,6 +75,16 @@ class History:
         stands = self.bookings["cancelled_on"].isna()
         return weekly_sales(self.bookings if stands.all() else self.bookings[stands])
 
+    @cached_property
+    def quotes(self) -> pd.DataFrame:
+        """The `latest_quotes` of the rates."""
+        return latest_quotes(self.rates)
+
+    @cached_property
+    def weekly_rates(self) -> pd.DataFrame:
+        """The `weekly_rates` of those quotes."""
+        return weekly_rates(self.quotes)
+
     @property
     def cities(self) -> list[str]:
         return sorted(self.bookings["city"].unique())
@@ -78,7 +93,7 @@ class History:
         """What could be known before a date, going back that many whole weeks."""
         start = as_of - timedelta(days=as_of.weekday(), weeks=weeks)
         now, then = pd.Timestamp(as_of), pd.Timestamp(start)
-        bookings, rates, week = self.bookings, self.rates, week_of(as_of)
+        bookings, rates = self.bookings, self.rates
         live = (bookings["booked_on"] < now) & ~(bookings["cancelled_on"] < now)
         live &= bookings["check_out"] > then
         return replace(
@@ -87,26 +102,40 @@ class History:
             hotels=valid_on(self.hotels, as_of),
             rates=rates[~(rates["quoted_on"] >= now) & (rates["date"] >= then)],
             costs=self.costs[self.costs["date"] < now],
-            features=tuple(f[f["week"] <= week] if "week" in f else f for f in self.features),
             as_of=as_of,
             start=start,
-        )
+        ).with_features(self.features)
+
+    def with_features(self, features: Sequence[pd.DataFrame]) -> "History":
+        """The same history, with what was known of these features."""
+        if self.as_of:
+            week = week_of(self.as_of)
+            features = [f[f["week"] <= week] if "week" in f else f for f in features]
+        described = copy(self)  # keeps the cached properties, none of which uses features
+        object.__setattr__(described, "features", tuple(features))
+        return described
 
     @cached_property
-    def _rows_by_city(self) -> dict[str, dict[str, np.ndarray]]:
-        tables = ("bookings", "hotels", "rates", "costs", "market_sizes")
-        return {name: getattr(self, name).groupby("city").indices for name in tables}
+    def rows_by_city(self) -> Callable[[str], dict[str, np.ndarray]]:
+        """A function that gives the positions of each city's rows in the table of that name."""
+        tables = {name: getattr(self, name) for name in _BY_CITY}
+        return cache(lambda name: tables[name].groupby("city").indices)
 
     def of_city(self, city: str) -> "History":
         """One city's part. It costs only that city's size, once the history has been indexed."""
-        rows = self._rows_by_city
-        return replace(self, **{n: getattr(self, n).iloc[rows[n].get(city, [])] for n in rows})
+        rows = {name: self.rows_by_city(name).get(city, []) for name in _BY_CITY}
+        return replace(self, **{name: getattr(self, name).iloc[rows[name]] for name in rows})
+
+
+def source_tables() -> list[Table]:
+    """List the tables that `join_sources` reads."""
+    users = [BOOKINGS, HOTELS, HOTEL_CHANGES, RATES, COSTS, MARKET_SIZES, EXCHANGE_RATES]
+    return [*users, SHOWN_HOTELS]
 
 
 def history_tables() -> list[Table]:
     """List the tables that `join_history` reads."""
-    users = [BOOKINGS, HOTELS, HOTEL_CHANGES, RATES, COSTS, MARKET_SIZES, EXCHANGE_RATES]
-    return [*users, SHOWN_HOTELS, *feature_tables()]
+    return [*source_tables(), *feature_tables()]
 
 
 def _market_sizes(sizes: pd.DataFrame, cities: list[str]) -> tuple[pd.DataFrame, list[str]]:
@@ -125,39 +154,53 @@ def _market_sizes(sizes: pd.DataFrame, cities: list[str]) -> tuple[pd.DataFrame,
     ]
 
 
-def _features(read: Callable[[Table], pd.DataFrame], cities: list[str]) -> Iterator[pd.DataFrame]:
-    for table in feature_tables():
-        names = [c.name for c in table.columns if c.group or c.name in (*HOTEL, "week")]
-        if len(rows := read(table)[names]):
-            yield rows.assign(city=unify_labels(rows["city"], cities)) if "city" in rows else rows
+def read_features(
+    read: Callable[[Table], pd.DataFrame], cities: Sequence[str]
+) -> tuple[pd.DataFrame, ...]:
+    """Read the characteristics of each of the `feature_tables` that has rows."""
+    found = (
+        read(table)[[c.name for c in table.columns if c.group or c.name in (*HOTEL, "week")]]
+        for table in feature_tables()
+    )
+    return tuple(
+        rows.assign(city=unify_labels(rows["city"], cities)) if "city" in rows else rows
+        for rows in found
+        if len(rows)
+    )
 
 
 def join_history(read: Callable[[Table], pd.DataFrame]) -> History:
-    """Join the `history_tables`, each as `read` gives it.
+    """Join the `history_tables`, each as `read` gives it."""
+    history = join_sources(read)
+    return history.with_features(read_features(read, history.spellings))
+
+
+def join_sources(read: Callable[[Table], pd.DataFrame]) -> History:
+    """Join the `source_tables`, each as `read` gives it.
 
     Every row gets its hotel's one city, and every price that city's one currency.
     """
     bookings = read(BOOKINGS).drop(columns=["booking_id", "is_cancelled", "status"])
     bookings = bookings.drop(columns=[name for name in FROM_BOOKINGS if not bookings[name].count()])
-    shown = read(SHOWN_HOTELS)
-    shown["city"] = unify_labels(shown["city"], list(bookings["city"].unique()))
-    require_same_ids(set(shown["hotel_id"]), set(bookings["hotel_id"].unique()), "searches")
-    homes = pd.concat([bookings[HOTEL].drop_duplicates(), shown[HOTEL]]).drop_duplicates()
-    booked, notes = set(homes["hotel_id"]), list[str]()
+    homes, shown = bookings[HOTEL].drop_duplicates(), read(SHOWN_HOTELS)
+    shown["city"] = unify_labels(shown["city"], list(homes["city"].unique()))
+    require_same_ids(set(shown["hotel_id"]), set(homes["hotel_id"].tolist()), "searches")
+    homes = pd.concat([homes, shown[HOTEL]]).drop_duplicates()
+    booked, notes = set(homes["hotel_id"].tolist()), list[str]()
 
     def noting(result: tuple[T, list[str]], source: str = "") -> T:
         notes.extend(f"In {source}, {note}" if source else note for note in result[1])
         return result[0]
 
     def placed(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
-        require_same_ids(set(rows["hotel_id"].unique()), booked, table.name)
+        require_same_ids(set(rows["hotel_id"].unique().tolist()), booked, table.name)
         return noting(with_city(rows, homes), table.name) if len(rows) else rows
 
     hotels = placed(HOTELS, with_changes(read(HOTELS), read(HOTEL_CHANGES)))
     moved = noting(moves(hotels, homes, bookings))
     bookings, homes = move(bookings, moved), move(homes, moved).drop_duplicates()
     hotels = move(hotels, moved).drop_duplicates([*HOTEL, "valid_from"])
-    notes += check_spellings(bookings, homes, set(hotels["hotel_id"]))
+    notes += check_spellings(bookings, homes, hotels["hotel_id"])
     cities = list(homes["city"].unique())
     homes = pd.concat([homes, hotels[HOTEL]]).drop_duplicates()
     rates, costs = (placed(table, move(read(table), moved)) for table in (RATES, COSTS))
@@ -172,7 +215,5 @@ def join_history(read: Callable[[Table], pd.DataFrame]) -> History:
         noting(without_absurd_prices(rows.drop(columns="currency"), table.name))
         for rows, table in zip(converted[:3], (BOOKINGS, RATES, HOTELS), strict=True)
     )
-    features = tuple(_features(read, cities))
-    return History(
-        bookings, hotels, rates, costs, sizes, features, currencies=currencies, notes=notes
-    )
+    tables = bookings, hotels, rates, costs, sizes
+    return History(*tables, currencies=currencies, spellings=tuple(cities), notes=notes)

@@ -5,7 +5,7 @@ import pandas as pd
 from stayrank.errors import InputError
 from stayrank.markets.hotels import HOTEL
 from stayrank.sources.cells import unify_labels
-from stayrank.sources.ids import loose_id
+from stayrank.sources.ids import is_among, loose_id
 
 
 def _sole_cities(pairs: pd.DataFrame) -> pd.Series:
@@ -94,11 +94,11 @@ def move(frame: pd.DataFrame, moved: pd.Series) -> pd.DataFrame:
     return frame.assign(city=frame["hotel_id"].map(moved).astype("str").fillna(frame["city"]))
 
 
-def check_spellings(bookings: pd.DataFrame, homes: pd.DataFrame, listed: set[str]) -> list[str]:
+def check_spellings(bookings: pd.DataFrame, homes: pd.DataFrame, listed: pd.Series) -> list[str]:
     """Refuse ids such as `007` and `7` if one takes over from the other; else say they are two."""
     loose = homes.assign(loose=homes["hotel_id"].map(loose_id))
-    twins = loose[loose.duplicated(["city", "loose"], keep=False) & ~loose["hotel_id"].isin(listed)]
-    if twins.empty:
+    twins = loose[loose.duplicated(["city", "loose"], keep=False)]
+    if (twins := twins[~is_among(twins["hotel_id"], listed)]).empty:
         return []
     twins = loose.merge(twins[["city", "loose"]].drop_duplicates())
     spans = bookings.merge(twins, on=HOTEL).groupby(["city", "loose", "hotel_id"])["booked_on"]

@@ -7,6 +7,7 @@ that column on the way in, and parted from it again before a table is written.
 import pandas as pd
 
 from stayrank.sources.cells import label_key
+from stayrank.sources.ids import is_among
 
 _IN = "\u00a0in\u00a0"  # reads well in a message, and no id has it
 
@@ -46,6 +47,6 @@ def match_hotels(rows: pd.DataFrame, hotels: pd.DataFrame) -> pd.DataFrame:
     cities = rows["city"].map(known).astype("str")
     sole = hotels.drop_duplicates("hotel_id", keep=False).set_index("hotel_id")["city"]
     is_elsewhere = cities != rows["hotel_id"].map(sole).astype("str")
-    is_known = rows["hotel_id"].isin(hotels["hotel_id"])
+    is_known = is_among(rows["hotel_id"], hotels["hotel_id"])
     keys = fold_city(rows.assign(city=cities), is_elsewhere & is_known)["hotel_id"]
     return rows.assign(hotel_id=keys)

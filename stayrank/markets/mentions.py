@@ -4,7 +4,7 @@ import pandas as pd
 
 from stayrank.markets.hotels import HOTEL
 from stayrank.markets.identity import move, moves, with_city
-from stayrank.sources.ids import ambiguous_ids
+from stayrank.sources.ids import ambiguous_ids, is_among
 
 BOOKED_FACTS = [*HOTEL, "hotel_name", "latitude", "longitude"]
 
@@ -12,7 +12,8 @@ BOOKED_FACTS = [*HOTEL, "hotel_name", "latitude", "longitude"]
 def _placed(rows: pd.DataFrame, homes: pd.DataFrame) -> pd.DataFrame:
     """As `with_city`, but a hotel that is in no city yet stays."""
     placed = with_city(rows, homes)[0] if len(rows) and len(homes) else rows[:0]
-    return pd.concat([placed, rows[~rows["hotel_id"].isin(placed["hotel_id"])]], ignore_index=True)
+    unplaced = rows[~is_among(rows["hotel_id"], placed["hotel_id"])]
+    return pd.concat([placed, unplaced], ignore_index=True)
 
 
 def list_mentions(
@@ -22,8 +23,9 @@ def list_mentions(
 
     `bookings` need only `BOOKED_FACTS` and `booked_on`, and `offered` only a city and an id.
     """
-    latest = bookings.groupby(BOOKED_FACTS, dropna=False)["booked_on"].max()
-    booked = latest.sort_values(kind="stable")[::-1].reset_index()
+    stated = [*HOTEL, *(name for name in BOOKED_FACTS[2:] if bookings[name].notna().any())]
+    latest = bookings.groupby(stated, dropna=False)["booked_on"].max()
+    booked = pd.concat([bookings[:0], latest.sort_values(kind="stable")[::-1].reset_index()])
     homes = booked[HOTEL].drop_duplicates()
     hotels = _placed(hotels.sort_values("valid_from", ascending=False, kind="stable"), homes)
     moved = moves(hotels, homes, bookings)[0]

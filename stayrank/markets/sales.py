@@ -4,15 +4,14 @@ import numpy as np
 import pandas as pd
 
 from stayrank.markets.hotels import HOTEL
-
-_A_MONDAY = np.datetime64("1900-01-01")
+from stayrank.weeks import A_MONDAY
 
 
 def weekly_sales(bookings: pd.DataFrame) -> pd.DataFrame:
     """Sales by hotel and Monday. Each night counts in the week in which it falls."""
     by_hotel = bookings.groupby(HOTEL)
     arrival, departure = (
-        (bookings[name].to_numpy("datetime64[D]") - _A_MONDAY).astype(int)
+        (bookings[name].to_numpy("datetime64[D]") - A_MONDAY).astype(int)
         for name in ("check_in", "check_out")
     )
     # A stay has one piece for each week that it touches.
@@ -26,7 +25,7 @@ def weekly_sales(bookings: pd.DataFrame) -> pd.DataFrame:
     row, found = pd.factorize(by_hotel.ngroup().to_numpy()[stay] * weeks + week, sort=True)
     hotels = by_hotel.size().index[found // weeks].to_frame(index=False)
     return hotels.assign(
-        monday=(_A_MONDAY + 7 * (found % weeks)).astype("datetime64[us]"),
+        monday=(A_MONDAY + 7 * (found % weeks)).astype("datetime64[us]"),
         room_nights=np.bincount(row, nights).astype("int64"),
         bookings=np.bincount(row),
         revenue=np.bincount(row, nights * bookings["price"].to_numpy()[stay]),

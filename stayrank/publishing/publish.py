@@ -125,7 +125,8 @@ class Publisher:
             last_days=tuple(evidence.daily.items())[-LAST_DAYS:],
         )
         self.lake.write(RANKING_HISTORY, ranking, *version.key, fingerprint=made)
-        rows = pd.DataFrame([vars(check) | {"as_of": self.as_of} for check in checks])
+        night = {"as_of": np.datetime64(self.as_of, "us")}
+        rows = pd.DataFrame([vars(check) | night for check in checks])
         write_checks(self.lake, version, rows)
         self.lake.delete(FAILURES, self.city, week)
 
@@ -133,12 +134,14 @@ class Publisher:
         top = {name: ranking[name].array[:10] for name in TOP_COLUMNS}
         tables = {f"{Claims.of(ranking).title}, {week}": top}
         if before := previous_version(self.ledger, self.city, week, self.as_of):
-            was, now = former_ranks(self.lake, before, ranking["hotel_id"]), ranking["rank"].array
+            was = former_ranks(self.lake, before, ranking["hotel_id"])
+            now = ranking["rank"].to_numpy()
             moved = np.nan_to_num(abs(was - now)) * ((now <= 20) | (was <= 20))
             rows = np.argsort(-moved, kind="stable")[: min(np.count_nonzero(moved), 5)]
             title = f"Movers, {week}, against the {before.week} ranking as of {before.as_of}"
             tables[title] = {name: ranking[name].array[rows] for name in TOP_COLUMNS[:3]}
-            tables[title] |= {"was": was[rows].astype(int), "climbed": (was - now)[rows].astype(int)}
+            was = was[rows].astype(int)
+            tables[title] |= {"was": was, "climbed": was - now[rows]}
         return {
             title: pd.DataFrame(known)
             for title, columns in tables.items()

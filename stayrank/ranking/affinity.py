@@ -16,17 +16,21 @@ from stayrank.demand.model import DemandModel
 def _surprises(
     count: np.ndarray, total: np.ndarray, odds: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Posterior mode and variance of θ, if `count` is binomial with log odds `odds` + c + θ."""
-    level, theta, spread = 0.0, np.zeros(len(count)), 1.0
+    """Posterior mode and variance of θ, if `count` is binomial with log odds `odds` + c + θ.
+
+    `count` and `odds` have shape (purposes, hotels), and each purpose has its own c and spread.
+    """
+    theta, spread = np.zeros(count.shape), np.ones((len(count), 1))
     is_booked = total > 0
-    weights = is_booked / is_booked.sum()
+    weights = (is_booked / is_booked.sum())[:, None]
     for _ in range(100):  # expectation-maximisation, with one damped Newton step for each mode
-        chance = special.expit(odds + level + theta)
-        variance = 1 / (total * chance * (1 - chance) + 1 / spread)
-        step = (variance * (count - total * chance - theta / spread)).clip(-1, 1)
-        shift = weights @ (theta + step)
-        level, theta = level + shift, theta + step - shift * is_booked
-        spread = weights @ (theta**2 + variance)
+        chance = special.expit(odds + theta)
+        expected = total * chance
+        variance = 1 / (expected * (1 - chance) + 1 / spread)
+        step = (variance * (count - expected - theta / spread)).clip(-1, 1)
+        shift = (theta := theta + step) @ weights
+        odds, theta = odds + shift, theta - shift * is_booked
+        spread = (theta**2 + variance) @ weights
         if np.abs(step).max() < 1e-8:
             break
     return theta, variance
@@ -51,13 +55,13 @@ def purpose_affinities(
     pulls -= pulls.mean(axis=1, keepdims=True)
     pulls += np.log(counts.sum(axis=1, keepdims=True) + 0.5)
     total = counts.sum(axis=0)
-    for k, segment in enumerate(segments):
-        if not 0 < counts[k].sum() < total.sum():
-            continue
-        odds = pulls[k] - special.logsumexp(np.delete(pulls, k, axis=0), axis=0)
-        theta, variance = _surprises(counts[k], total, odds)
+    if not (mixed := [k for k, some in enumerate(counts) if 0 < some.sum() < total.sum()]):
+        return ["{}"] * len(traits)
+    odds = np.array([pulls[k] - np.logaddexp.reduce(np.delete(pulls, k, axis=0)) for k in mixed])
+    for k, theta, variance in zip(mixed, *_surprises(counts[mixed], total, odds), strict=True):
+        segment = segments[k]
         # θ sets this purpose against the others, and the mean traveller is partly this purpose.
         both = scale * (1 - segment.share) * np.column_stack([theta, variance**0.5])
-        for affinities, pair in zip(found, both.round(6) + 0.0, strict=True):
-            affinities[segment.name] = pair.tolist()
-    return [json.dumps(affinities, ensure_ascii=False) for affinities in found]
+        for affinities, pair in zip(found, (both.round(6) + 0.0).tolist(), strict=True):
+            affinities[segment.name] = pair
+    return [*map(json.JSONEncoder(ensure_ascii=False).encode, found)]

@@ -10,7 +10,7 @@ import pandas as pd
 from stayrank.config.sources import MarketSettings
 from stayrank.demand.tastes import purpose_name
 from stayrank.markets import HOTEL, History, build_markets, describe_hotels
-from stayrank.markets.availability import by_night, latest_quotes, weekly_rates, weekly_supply
+from stayrank.markets.availability import by_night, weekly_supply
 from stayrank.ranking.forecast import CityBookings, Weighting, learn_weighting
 from stayrank.weeks import week_labels, week_of
 
@@ -66,33 +66,61 @@ def _sold_out_weeks(
     return found
 
 
-def _count_purposes(
-    stated: pd.Series, common: pd.Index, record: CityBookings
-) -> dict[str, np.ndarray]:
+def _purposes(stated: pd.Series) -> pd.Categorical:
+    """Each booking's purpose as a model names it; null unless it has a common spelling."""
     codes, spellings = pd.factorize(stated)
-    counts: dict[str, np.ndarray] = {}
-    for code in np.flatnonzero(spellings.isin(common)):
-        name = purpose_name(spellings[code])
-        found = np.bincount(record.hotel[codes == code], minlength=record.shape[0])
-        counts[name] = counts.get(name, 0) + found
-    return counts
+    counts = np.bincount(codes + 1, minlength=1)[1:]
+    common = np.argsort(-counts, kind="stable")[:MAX_SPELLINGS]
+    names = np.full(len(spellings), None)
+    names[common] = [*map(purpose_name, spellings[common])]
+    return pd.Categorical(names).take(codes, allow_fill=True)
+
+
+def _count_purposes(purposes: pd.Categorical, record: CityBookings) -> dict[str, np.ndarray]:
+    return {
+        name: np.bincount(record.hotel[is_its], minlength=record.shape[0])
+        for code, name in enumerate(purposes.categories)
+        if (is_its := purposes.codes == code).any()
+    }
+
+
+def city_records(known: History) -> dict[str, CityBookings]:
+    """Each city's bookings, for the cities that have any. Its hotels are in `listed`'s order."""
+    assert known.as_of
+    hotels = known.listed[[*HOTEL, "opened_on", "closed_on"]]
+    gone = by_night(known.quotes[known.quotes["is_sold_out"]])[[*HOTEL, "date"]]
+    hotel_rows, gone_rows = hotels.groupby("city").indices, gone.groupby("city").indices
+    used = known.bookings[[*HOTEL, "booked_on", "check_in", "rooms", "price"]]
+    return {
+        name: CityBookings(
+            used.take(rows),
+            hotels.take(hotel_rows[name]),
+            known.as_of,
+            gone.take(gone_rows.get(name, [])),
+        )
+        for name, rows in sorted(known.rows_by_city("bookings").items())
+    }
 
 
 def split_cities(
-    known: History, settings: MarketSettings, markets: pd.DataFrame | None = None
+    known: History,
+    settings: MarketSettings,
+    markets: pd.DataFrame | None = None,
+    records: Mapping[str, CityBookings] | None = None,
 ) -> dict[str, City]:
-    """Each city that has bookings. Tables are joined once for all, as a join costs much the same
-    for one city as for a hundred."""
+    """Each city that has bookings. `markets` and `records` are built here if not given.
+
+    Tables are joined once for all, as a join costs much the same for one city as for a hundred.
+    """
     assert known.as_of
     if known.bookings.empty:
         return {}
     asked = known.listed.assign(week=week_of(known.as_of))
     hotels = describe_hotels(asked, known.listed, known.features)
-    quotes, index = latest_quotes(known.rates), pd.MultiIndex.from_frame(hotels[HOTEL])
-    offers = weekly_rates(quotes).pivot(index=HOTEL, columns="week", values="rate").reindex(index)
+    quotes, index = known.quotes, pd.MultiIndex.from_frame(hotels[HOTEL])
+    offers = known.weekly_rates.pivot(index=HOTEL, columns="week", values="rate").reindex(index)
     hotels["rooms"] = _rooms_on_offer(quotes, known, index).fillna(hotels["rooms"])
-    gone = by_night(quotes[quotes["is_sold_out"]])
-    gone_rows, full = gone.groupby("city").indices, _sold_out_weeks(gone, known.as_of, index)
+    full = _sold_out_weeks(by_night(quotes[quotes["is_sold_out"]]), known.as_of, index)
     quoted = pd.MultiIndex.from_frame(quotes[HOTEL].drop_duplicates())
     tells = quotes["is_sold_out"] | quotes["rooms_left"].notna()
     telling, is_quoted = {*quotes["city"][tells].unique()}, index.isin(quoted)
@@ -101,19 +129,15 @@ def split_cities(
         markets = build_markets(known, settings, complete_only=True)
     totals = markets.groupby(["city", "week"])["share"].sum().groupby("city").tail(SHARE_WEEKS)
     rows_of, shares = hotels.groupby("city").indices, totals.groupby("city").mean()
-    used = known.bookings[[*HOTEL, "booked_on", "check_in", "rooms", "price", "purpose"]]
-    purposes = used["purpose"].value_counts().index[:MAX_SPELLINGS]
-    cities = {}
-    for name, bookings in used.groupby("city"):
-        rows = rows_of[name]
-        local = hotels.take(rows).reset_index(drop=True)
-        record = CityBookings(bookings, local, known.as_of, gone.take(gone_rows.get(name, [])))
+    purposes, cities = _purposes(known.bookings["purpose"]), {}
+    for name, record in (records or city_records(known)).items():
+        rows, booked = rows_of[name], known.rows_by_city("bookings")[name]
         cities[name] = City(
             known.as_of,
-            local,
+            hotels.take(rows).reset_index(drop=True),
             {week: some[rows] for week, some in rates.items() if not np.isnan(some[rows]).all()},
             record,
-            _count_purposes(bookings["purpose"], purposes, record),
+            _count_purposes(purposes[booked], record),
             float(shares.get(name, settings.peak_share)),
             {week: some[rows] for week, some in full.items() if some[rows].any()},
             name in telling and bool(is_quoted[rows].mean() >= 0.5),

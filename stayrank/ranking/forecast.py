@@ -8,7 +8,7 @@ how well each choice would have predicted the weeks just before the as-of date.
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import product, starmap
 from typing import NamedTuple
 
@@ -74,20 +74,22 @@ class CityBookings:
         sold_out: pd.DataFrame | None = None,
     ) -> None:
         """`sold_out` has the `hotel_id` and `date` of each night that is sold out."""
-        now, today, places = pd.Timestamp(as_of), np.datetime64(as_of), pd.Index(hotels["hotel_id"])
+        today, places = np.datetime64(as_of), pd.Index(hotels["hotel_id"])
         codes, ids = pd.factorize(bookings["hotel_id"])
         self.hotel = places.get_indexer(ids)[codes]
         made, arrival = (bookings[n].to_numpy("datetime64[D]") for n in ("booked_on", "check_in"))
         self.age = (today - made).astype(int)
         self.lead = (arrival - made).astype(int).clip(0)
+        self._due = self.lead - self.age  # days until check-in
         self.rooms = bookings["rooms"].to_numpy(float)
         self.price = bookings["price"].to_numpy()
         self.shape = (len(hotels), self.age.max() + 1)
-        opened = (now - hotels["opened_on"]).dt.days.fillna(self.shape[1]).to_numpy(copy=True)
-        np.maximum.at(opened, self.hotel, self.age)
+        opened = (today - hotels["opened_on"].to_numpy("datetime64[D]")) / np.timedelta64(1, "D")
+        opened = np.nan_to_num(opened, nan=self.shape[1])
+        np.maximum.at(opened, self.hotel, self.age.astype(float))  # far quicker for like types
         self.days_open = opened.clip(0, self.shape[1] - 1).astype(int)
-        self.has_advance_bookings = bool((self.lead >= self.age).any())
-        self.is_trading = ~(hotels["closed_on"] <= now).to_numpy()
+        self.has_advance_bookings = bool((self._due >= 0).any())
+        self.is_trading = ~(hotels["closed_on"].to_numpy() <= today)
 
         self.first_night = int((arrival.min() - today).astype(int))
         self.night = (arrival - arrival.min()).astype(int)
@@ -98,7 +100,7 @@ class CityBookings:
             night = (sold_out["date"].to_numpy("datetime64[D]") - arrival.min()).astype(int)
             self._close(places.get_indexer(sold_out["hotel_id"]), night)
         self._table, self.weighted = cache(self._by_age), cache(self._weighted)
-        self._lost = cache(self._lost_by_age)
+        self._lost, self._for_week = cache(self._lost_by_age), cache(self._find_for_week)
 
     def _close(self, hotel: np.ndarray, night: np.ndarray) -> None:
         """Take each sold-out night to have closed on the day of its last booking.
@@ -124,10 +126,18 @@ class CityBookings:
     def _weights(self, lead_scale: float) -> np.ndarray:
         return self.rooms / (1 + self.lead / lead_scale)
 
+    @cached_property
+    def _cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each booking's cell of hotel and age, each cell's age, and each hotel's first cell."""
+        cell_of, cells = pd.factorize(self.hotel * self.shape[1] + self.age, sort=True)
+        hotels, ages = np.divmod(cells, self.shape[1])
+        return cell_of, ages, hotels.searchsorted(np.arange(self.shape[0] + 1))
+
     def _by_age(self, lead_scale: float, priced: bool) -> tuple[sparse.csr_array, np.ndarray]:
         weight = self._weights(lead_scale) * (self.price if priced else 1)
-        table = sparse.csr_array((weight, (self.hotel, self.age)), shape=self.shape)
-        return table, table.sum(axis=0)
+        cell_of, ages, starts = self._cells
+        table = sparse.csr_array((np.bincount(cell_of, weight), ages, starts), shape=self.shape)
+        return table, np.bincount(ages, table.data, self.shape[1])
 
     def _lost_by_age(self, lead_scale: float) -> list[sparse.csr_array]:
         """By hotel and age, its own bookings and the city's, for nights that it had closed."""
@@ -173,10 +183,13 @@ class CityBookings:
         usual = ever_spent / np.where(long_run, long_run, np.nan)
         return (spent + weighting.strength * usual) / (recent + weighting.strength)
 
+    def _find_for_week(self, skip: int, ahead: int) -> np.ndarray:
+        first = 7 * ahead - skip
+        return np.flatnonzero((self.age <= skip) & (first <= self._due) & (self._due < first + 7))
+
     def made_for_week(self, skip: int, ahead: int = 0, priced: bool = False) -> np.ndarray:
         """Bookings made from `skip` days ago, for check-in in the week `ahead` weeks after then."""
-        since = np.flatnonzero(self.age <= skip)
-        chosen = since[(self.lead[since] - self.age[since] + skip) // 7 == ahead]
+        chosen = self._for_week(skip, ahead)
         weight = self.rooms[chosen] * (self.price[chosen] if priced else 1)
         return np.bincount(self.hotel[chosen], weight, self.shape[0])
 

@@ -44,7 +44,7 @@ def _characteristics(hotels: pd.DataFrame, model: DemandModel) -> list[str]:
             for known, value in zip(facts, column.tolist(), strict=True):
                 if isinstance(value, str) or (value is not pd.NA and math.isfinite(value)):
                     known[name] = value
-    return [json.dumps(known, ensure_ascii=False) for known in facts]
+    return [*map(json.JSONEncoder(ensure_ascii=False).encode, facts)]
 
 
 def _mean_rates(city: City, weeks: Container[str]) -> np.ndarray:

@@ -17,7 +17,11 @@ class RevealedUtility:
 
     def __init__(self, hotels: pd.DataFrame, model: DemandModel, shares: np.ndarray) -> None:
         self._hotels, self._model, self._shares = hotels, model, shares
-        self.utility = family.mean_utility(model, hotels, shares)
+        self._system = family.arrange(model, hotels, hotels["price"].to_numpy(float))
+        self.utility = self._reveal(model, shares)
+
+    def _reveal(self, model: DemandModel, shares: np.ndarray) -> np.ndarray:
+        return family.mean_utility(model, self._hotels, shares, self._system)
 
     def scale(self) -> float:
         """Utility per unit of log share: 1 in a logit, less where hotels are close substitutes."""
@@ -26,7 +30,7 @@ class RevealedUtility:
         if nudge.std() < 1e-9:
             return 1.0
         nudged = shares * np.exp(nudge)
-        moved = family.mean_utility(self._model, self._hotels, nudged * shares.sum() / nudged.sum())
+        moved = self._reveal(self._model, nudged * shares.sum() / nudged.sum())
         return max(float((moved - self.utility) @ nudge / (nudge @ nudge)), 0.01)
 
     def guests_price_coefficient(self) -> np.ndarray:
@@ -52,6 +56,6 @@ class RevealedUtility:
             values = family.values_of(model, [*shifts]) + STEP * np.array([*shifts.values()])
             values[0] = max(values[0], 0)
             other = family.with_values(model, [*shifts], values)
-            change = (family.mean_utility(other, self._hotels, self._shares) - self.utility) / STEP
+            change = (self._reveal(other, self._shares) - self.utility) / STEP
             variance += (change - np.median(change)) ** 2
         return variance

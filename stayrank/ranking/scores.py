@@ -54,7 +54,7 @@ class Offers:
         """Take the arrays from a market's columns. By default every value in `x` is known."""
         names = ("utility", "price", "usual_price", "quality_error")
         utility, price, usual_price, quality_error = (np.asarray(market[n], float) for n in names)
-        id_order = pd.factorize(market["hotel_id"], sort=True)[0]
+        id_order = np.asarray(market["hotel_id"], object).argsort().argsort()
         known = np.ones(x.shape, bool) if known is None else known
         return cls(utility, price, usual_price, quality_error, x, id_order, known)
 

@@ -48,10 +48,11 @@ class _Periods:
         kept = 1.0 - record.is_closing
         counts = total(record.hotel, period, kept)
         by_age = np.zeros((record.shape[1], shape[1]))
-        np.add.at(by_age, (record.age, period.clip(0)), period >= 0)
-        missed = record.missed(np.ones(len(period))).sum(axis=1)
+        np.add.at(by_age.reshape(-1), record.age * shape[1] + period.clip(0), 1.0 * (period >= 0))
         exposure = by_age.cumsum(axis=0)[record.days_open]
-        exposure -= total(record.sold_out.hotel, period_of[record.sold_out.night], missed)
+        if len((gone := record.sold_out).hotel):
+            missed = record.missed(np.ones(len(period))).sum(axis=1)
+            exposure -= total(gone.hotel, period_of[gone.night], missed)
         log_prices = total(record.hotel, period, kept * np.log(record.price))
         return cls(counts, log_prices, exposure.clip(0))
 

@@ -9,7 +9,6 @@ import pandas as pd
 from stayrank.demand.tastes import Trip
 from stayrank.errors import SettingsError
 from stayrank.markets import HOTEL, History
-from stayrank.markets.availability import latest_quotes
 from stayrank.ranking.personal import Market
 from stayrank.weeks import monday_of, week_of
 
@@ -44,7 +43,7 @@ def stay_rates(known: History) -> pd.DataFrame:
     """The rows of that table, for every city."""
     assert known.as_of
     monday, hotels = pd.Timestamp(monday_of(week_of(known.as_of))), known.listed
-    quotes = latest_quotes(known.rates).rename(columns={"date": "check_in"})
+    quotes = known.quotes.rename(columns={"date": "check_in"})
     early = hotels[HOTEL].assign(check_in=monday, nights=(hotels["opened_on"] - monday).dt.days)
     closed = hotels[HOTEL].assign(check_in=hotels["closed_on"].clip(lower=monday), nights=FOREVER)
     rows = pd.concat([quotes[[*early, "price"]], early, closed], ignore_index=True)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -26,6 +26,7 @@ def _numbers(values: Any, places: int = 0) -> list[float | None]:
     return [int(v) if v.is_integer() else v if math.isfinite(v) else None for v in rounded]
 
 
+@lru_cache(maxsize=4096)
 def _level(column: str, value: Any) -> str | float | None:
     if pd.isna(value):
         return None
@@ -72,7 +73,7 @@ def _features(
     columns = sorted({term.column for term in valued})
     belongs = np.equal.outer(np.array([t.column for t in model.terms], str), np.array(columns, str))
     sums = (amounts @ belongs).round(places)
-    levels, level = [facts[column].tolist() for column in columns], cache(_level)
+    levels = [facts[column].tolist() for column in columns]
     largest = np.argsort(-abs(sums), axis=1, kind="stable")[:, :FEATURES_A_HOTEL].tolist()
     return {
         "unknownParts": sorted(
@@ -84,7 +85,7 @@ def _features(
             for column, values in zip(columns, levels, strict=True)
         ],
         "features": [
-            [[k, level(columns[k], levels[k][i]), row[k]] for k in chosen if row[k]]
+            [[k, _level(columns[k], levels[k][i]), row[k]] for k in chosen if row[k]]
             for i, (chosen, row) in enumerate(zip(largest, sums.tolist(), strict=True))
         ],
     }

@@ -4,9 +4,11 @@ import base64
 import hashlib
 import json
 from importlib.resources import files
+from itertools import accumulate, pairwise
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -48,8 +50,12 @@ def _as_json(value: object) -> Markup:
 
 def _markets(lake: Lake, contents: Contents) -> list[tuple[pd.DataFrame, Described | None]]:
     """Each ranking to show, described by its model if that is still stored."""
-    read = (lake.read(RANKINGS, c, week) for c, weeks in contents.weeks.items() for week in weeks)
-    rankings = [ranking for ranking in read if len(ranking)]  # else withdrawn meanwhile
+    read = [lake.read_arrow(RANKINGS, c, w) for c, weeks in contents.weeks.items() for w in weeks]
+    if not (read := [*filter(len, read)]):  # an empty one was withdrawn meanwhile
+        return []
+    rows = RANKINGS.from_arrow(pa.concat_tables(read, promote_options="default"))
+    ends = pairwise(accumulate(map(len, read), initial=0))
+    rankings = [rows[start:end].reset_index(drop=True) for start, end in ends]
     model_ids = [ranking["model_id"].iloc[0] for ranking in rankings]
     described: dict[int, Described] = {}
     for model_id in {*model_ids}:
@@ -66,6 +72,7 @@ def _environment() -> Environment:
         autoescape=True,
         undefined=StrictUndefined,
         lstrip_blocks=True,
+        optimized=False,  # a page is rendered once, and folding constants costs more than that
     )
     for name in _FILTERS:
         environment.filters[name] = getattr(wording, name)

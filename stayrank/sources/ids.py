@@ -1,6 +1,9 @@
 """When two ids are one hotel."""
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from stayrank.errors import InputError
 
@@ -10,11 +13,17 @@ def loose_id(given: str) -> str:
     return given.casefold().removeprefix("'").removesuffix(".0").lstrip("0")
 
 
+def is_among(ids: pd.Series | pd.Index, known: pd.Series) -> np.ndarray:
+    """Tell which ids are known. Unlike `isin` on text, it does not loop over those in Python."""
+    ours, theirs = (pa.array(some.astype("str").array) for some in (ids, known))
+    return np.asarray(pc.is_in(ours, theirs))
+
+
 def restore_ids(given: pd.Series, known: pd.Series) -> pd.Series:
     """Respell ids as the known ones that they stand for; null if none or several fit."""
     originals = pd.Series(known.unique(), pd.Index(known.unique()).map(loose_id))
     restored = given.map(loose_id).map(originals[~originals.index.duplicated(keep=False)])
-    return given.where(given.isin(known), restored.astype("str"))
+    return given.where(is_among(given, known), restored.astype("str"))
 
 
 def require_same_ids(ids: set[str], booked: set[str], source: str) -> None:
@@ -33,7 +42,9 @@ def require_same_ids(ids: set[str], booked: set[str], source: str) -> None:
 
 def ambiguous_ids(listed: pd.DataFrame) -> pd.Index:
     """Ids found in several cities, unless one name or one position shows that it is one hotel."""
-    twins = listed[listed["hotel_id"].duplicated(keep=False)].groupby("hotel_id")
+    if not (is_twin := listed["hotel_id"].duplicated(keep=False)).any():
+        return pd.Index([], "str")
+    twins = listed[is_twin].groupby("hotel_id")
     facts = twins[["name", "latitude", "longitude"]]
     same = facts.nunique().eq(1) & facts.count().eq(twins.size(), axis="index")
     return same.index[~(same["name"] | (same["latitude"] & same["longitude"]))]

@@ -12,7 +12,6 @@ from stayrank.text.subjectivity import SubjectivityClassifier
 from stayrank.weeks import monday_of, mondays, week_labels
 
 FIRST_WEEK = "1990-W01"
-_KEY = ["hotel_id", "monday"]
 _MEANS = {"rating": "review_rating", "disclosed": "disclosure"} | {
     column.name: column.name for column in TEXT_SCORES
 }
@@ -35,8 +34,8 @@ def running_means(scored: pd.DataFrame) -> pd.DataFrame:
 
     def so_far(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
         weights = (column.to_numpy(float, na_value=0) for column in columns.values())
-        sums = np.column_stack([np.bincount(row_of, some, len(rows)) for some in weights])
-        return pd.DataFrame(sums, columns=[*columns]).groupby(hotel).cumsum()
+        sums = np.array([np.bincount(row_of, some, len(rows)) for some in weights], float)
+        return pd.DataFrame(sums.T, columns=[*columns], copy=False).groupby(hotel).cumsum()
 
     given = {ours: scored[theirs] for theirs, ours in _MEANS.items() if theirs in scored}
     counts = so_far({n: c.notna() for n, c in ({"review_count": scored["date"]} | given).items()})
@@ -68,7 +67,8 @@ def weekly_features(
     for means, (start, end) in zip(map(running_means, [*eras, scored]), bounds, strict=True):
         means = means[means["monday"] < end]
         means = means.assign(monday=means["monday"].clip(lower=start))
-        parts.append(means.drop_duplicates(_KEY, keep="last"))
+        is_first = means["monday"] == start
+        parts += [means[is_first].drop_duplicates("hotel_id", keep="last"), means[~is_first]]
     rows = pd.concat(parts, ignore_index=True)
     rows["week"] = week_labels(rows.pop("monday"))
     everyone = pd.concat([hotel_ids, rows["hotel_id"]]).drop_duplicates()

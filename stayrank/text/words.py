@@ -1,8 +1,11 @@
 """What is known of one lower-case word: its syllables, and whether it is English."""
 
+import gzip
+import json
 import re
 from collections.abc import Iterator
 from functools import cache
+from importlib.resources import files
 from string import ascii_lowercase
 
 # Occurrences in pyspellchecker's list that put a word among its first 30,000, and first 10,000.
@@ -51,9 +54,9 @@ def _pronunciations() -> dict[str, str]:
 
 @cache
 def _frequencies() -> dict[str, int]:
-    from spellchecker import SpellChecker
-
-    return SpellChecker(language="en").word_frequency.dictionary
+    """Read pyspellchecker's list itself, in a third of the time that its checker takes to start."""
+    packed = files("spellchecker").joinpath("resources/en.json.gz").read_bytes()
+    return json.loads(gzip.decompress(packed))
 
 
 def count_syllables(word: str) -> int:

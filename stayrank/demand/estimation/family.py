@@ -154,10 +154,15 @@ def invert(
     return found
 
 
-def mean_utility(model: DemandModel, hotels: pd.DataFrame, shares: np.ndarray) -> np.ndarray:
-    """Find δ + α·p, at `hotels["price"]`, under which the model predicts one market's shares."""
+def mean_utility(
+    model: DemandModel, hotels: pd.DataFrame, shares: np.ndarray, system: System | None = None
+) -> np.ndarray:
+    """Find δ + α·p, at `hotels["price"]`, under which the model predicts one market's shares.
+
+    `system` is those hotels, if they are already arranged.
+    """
     if model.kind == "logit" and not model.mixed_segments:
         return np.log(shares) - np.log1p(-shares.sum())
-    system = arrange(model, hotels, hotels["price"].to_numpy(float))
+    system = system or arrange(model, hotels, hotels["price"].to_numpy(float))
     quality = invert(model, system, shares).delta
     return quality + model.price_coefficient * system.x[system.back, 0]
