@@ -79,11 +79,11 @@ class Column:
 def _has_equal_neighbours(rows: pa.Table) -> bool:
     """Whether any row equals the next. Nulls equal each other."""
     is_same = np.ones(len(rows) - 1, bool)
-    for cells in rows.columns:
-        is_null = cells.is_null().to_numpy()
-        is_equal = pc.equal(cells[1:], cells[:-1]).fill_null(False).to_numpy()
-        is_same &= is_equal | (is_null[1:] & is_null[:-1])
-    return bool(is_same.any())
+    for cells in reversed(rows.combine_chunks().to_batches()[0].columns):
+        codes = cells.dictionary_encode("encode").indices.to_numpy()
+        if not (is_same := is_same & (codes[1:] == codes[:-1])).any():
+            return False
+    return True
 
 
 @cache
@@ -188,7 +188,9 @@ class Table:
         if len(rows) < 2 or not (self.key or self.order):
             return rows
         order = self.key or dict.fromkeys([*self.order, *rows.column_names])
-        rows = rows.combine_chunks().sort_by([(name, "ascending") for name in order])
+        places = pc.sort_indices(rows := rows.combine_chunks(), [(n, "ascending") for n in order])
+        if (places.to_numpy() != np.arange(len(rows))).any():
+            rows = rows.take(places)
         if self.key and _has_equal_neighbours(rows.select(self.key)):
             raise ValueError(f"some rows have the same {', '.join(self.key)}")
         return rows

@@ -25,7 +25,7 @@ from stayrank.schemas.facts import Facts
 
 F = TypeVar("F", bound=Facts)
 FORMAT_VERSION = 2
-ROW_GROUP = 65_536
+ROW_GROUP, FEW_ROWS = 65_536, 1_000
 
 
 @dataclass(frozen=True)
@@ -89,8 +89,8 @@ def _encoded(
 def _as_parquet(rows: pa.Table, footer: Footer) -> pa.Buffer:
     rows = rows.replace_schema_metadata({"stayrank": json.dumps(vars(footer))})
     sink = pa.BufferOutputStream()
-    # Measured numbers seldom repeat, so a dictionary of them only costs time and space.
-    coded = [field.name for field in rows.schema if field.type != pa.float64()]
+    # A dictionary only costs time and space for few rows, or for numbers, which seldom repeat.
+    coded = len(rows) > FEW_ROWS and [f.name for f in rows.schema if f.type != pa.float64()]
     pq.write_table(rows, sink, ROW_GROUP, compression="zstd", use_dictionary=coded)
     return sink.getvalue()
 

@@ -123,7 +123,8 @@ class History:
 
     def of_city(self, city: str) -> "History":
         """One city's part. It costs only that city's size, once the history has been indexed."""
-        rows = {name: self.rows_by_city(name).get(city, []) for name in _BY_CITY}
+        none = np.zeros(0, int)
+        rows = {name: self.rows_by_city(name).get(city, none) for name in _BY_CITY}
         return replace(self, **{name: getattr(self, name).iloc[rows[name]] for name in rows})
 
 

@@ -50,7 +50,8 @@ def list_hotels(bookings: pd.DataFrame, hotels: pd.DataFrame, rates: pd.DataFram
     )
     listed = latest.set_index(HOTEL).rename(columns={"price": "list_price"})
     always = listed.index[listed["opened_on"].isna()]
-    first = bookings.groupby(HOTEL)[["booked_on", "check_in"]].min().min(axis="columns")
+    first = bookings[HOTEL].assign(day=np.fmin(bookings["booked_on"], bookings["check_in"]))
+    first = first.groupby(HOTEL)["day"].min()
     first_rate = rates.groupby(HOTEL)["date"].min()
     listed = listed.reindex(listed.index.union(first.index).union(first_rate.index))
     for theirs, ours in (FROM_BOOKINGS | further).items():

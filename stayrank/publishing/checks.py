@@ -48,7 +48,7 @@ class Precedent:
 
 def events_needed(ranking: pd.DataFrame, settings: CheckSettings) -> int:
     """The fewest events from which a city's hotels can be told apart."""
-    hotels = np.count_nonzero(ranking["bookings"].to_numpy())
+    hotels = int(np.count_nonzero(ranking["bookings"].to_numpy()))
     return int(np.ceil(settings.min_bookings_per_hotel * max(hotels, FEW)))
 
 

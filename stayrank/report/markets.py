@@ -49,8 +49,10 @@ class Described:
 def describe(model: DemandModel, rankings: list[pd.DataFrame]) -> list[Described]:
     """Evaluate a model's terms for all its rankings at once, which is far quicker."""
     texts = pd.concat([ranking["characteristics"] for ranking in rankings], ignore_index=True)
-    facts = characteristics(texts.to_frame())
+    codes, distinct = texts.factorize()  # a hotel's are the same in each week of a night
+    facts = characteristics(pd.DataFrame({"characteristics": distinct})).take(codes)
     x, known = matrix(model.terms, facts), known_matrix(model.terms, facts)
+    facts = facts.reset_index(drop=True)
     ends = pairwise(np.cumsum([0, *map(len, rankings)]))
     return [Described(model, facts[a:b], x[a:b], known[a:b]) for a, b in ends]
 

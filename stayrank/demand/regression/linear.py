@@ -12,6 +12,8 @@ def group_sums(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Sum the rows of (n, ...) by code, giving (groups, ...)."""
     if values.ndim == 1:
         return np.bincount(codes, values)
+    if not codes.any():
+        return values.sum(axis=0, keepdims=True)
     rows = np.arange(len(codes))
     return sparse.csr_array((np.ones(len(codes)), (codes, rows))) @ values
 
