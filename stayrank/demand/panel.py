@@ -60,17 +60,17 @@ def _weekly_purposes(markets: pd.DataFrame, bookings: pd.DataFrame) -> pd.DataFr
     """Bookings in the week of their check-in, for the commonest purposes."""
     if not bookings["purpose"].count():
         return pd.DataFrame(index=markets.index)
-    stays = bookings.groupby([*HOTEL, mondays(bookings["check_in"]), "purpose"])
-    stated = stays.size().reset_index(name="count")
-    stated = stated.assign(
-        week=week_labels(stated["check_in"]), purpose=stated["purpose"].str.casefold()
-    )
-    totals = stated.groupby("purpose")["count"].sum().sort_values(ascending=False, kind="stable")
-    stated = stated[stated["purpose"].isin(totals.index[:MAX_PURPOSES])]
-    key = [*HOTEL, "week"]
-    counts = stated.groupby([*key, "purpose"])["count"].sum().unstack()
-    counts = counts.reindex(pd.MultiIndex.from_frame(markets[key])).fillna(0.0)
-    return counts.set_axis(markets.index).rename_axis(columns=None)
+    codes, spellings = bookings["purpose"].factorize()
+    folded, names = spellings.str.casefold().factorize(sort=True)
+    stated, purpose = codes >= 0, folded[codes[codes >= 0]]
+    common = np.sort(np.argsort(-np.bincount(purpose), kind="stable")[:MAX_PURPOSES])
+    cells = pd.MultiIndex.from_frame(markets[HOTEL].assign(monday=week_starts(markets["week"])))
+    stays = pd.MultiIndex.from_frame(bookings[HOTEL].assign(monday=mondays(bookings["check_in"])))
+    row = cells.get_indexer(stays)[stated] + 1  # zero for a week that is no market
+    counts = {
+        names[k]: np.bincount(row[purpose == k], minlength=len(cells) + 1)[1:] for k in common
+    }
+    return pd.DataFrame(counts, markets.index, dtype=float)
 
 
 def build_panel(

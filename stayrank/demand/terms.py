@@ -63,7 +63,7 @@ class Term(BaseModel, frozen=True):
 
     def is_known(self, hotels: pd.DataFrame) -> np.ndarray:
         """Tell for each hotel whether its value of the column is known."""
-        return known_values(hotels, self.column).notna().to_numpy()
+        return pd.notna(known_values(hotels, self.column).array)
 
     def of_numbers(self, numbers: np.ndarray) -> np.ndarray:
         """Evaluate a numeric term at known values."""

@@ -105,8 +105,10 @@ def describe_hotels(
         if "week" in table:
             asked = owners.assign(week=week_starts(described["week"]))
             asked = asked.sort_values("week", kind="stable")
-            known = table.assign(week=week_starts(table["week"])).sort_values("week")
-            found = pd.merge_asof(asked, known, on="week", by="owner").set_axis(asked.index)
+            known = table[["owner"]].assign(week=week_starts(table["week"]), row=range(len(table)))
+            at = pd.merge_asof(asked, known.sort_values("week"), on="week", by="owner")["row"]
+            at = at.set_axis(asked.index).sort_index().fillna(-1).astype(int)
+            found = table.reset_index(drop=True).reindex(at).set_axis(described.index)
         else:
             found = owners.merge(table, on="owner", how="left", validate="m:1")
         for name in table.columns.drop(["owner", "week"], errors="ignore"):

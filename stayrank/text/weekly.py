@@ -1,6 +1,6 @@
 """Each hotel's reviews, summed up week by week."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -28,22 +28,32 @@ def running_means(scored: pd.DataFrame) -> pd.DataFrame:
 
     A tie between travel categories goes to the wider one.
     """
-    weeks = scored.groupby(["hotel_id", first_monday_after(scored["date"]).rename("monday")])
-    rows, row_of = weeks.size().index.to_frame(index=False), weeks.ngroup().to_numpy()
-    hotel = pd.factorize(rows["hotel_id"])[0]
+    hotel, ids = scored["hotel_id"].factorize(sort=True)
+    week, weeks = first_monday_after(scored["date"]).factorize(sort=True)
+    row_of, cells = pd.factorize(hotel * len(weeks) + week, sort=True)
+    hotel, week = np.divmod(cells, len(weeks))
 
-    def so_far(columns: Mapping[str, pd.Series]) -> pd.DataFrame:
-        weights = (column.to_numpy(float, na_value=0) for column in columns.values())
-        sums = np.array([np.bincount(row_of, some, len(rows)) for some in weights], float)
-        return pd.DataFrame(sums.T, columns=[*columns], copy=False).groupby(hotel).cumsum()
+    def so_far(columns: Iterable[np.ndarray | None]) -> np.ndarray:
+        sums = np.array([np.bincount(row_of, some, len(cells)) for some in columns], float)
+        return pd.DataFrame(sums.T, copy=False).groupby(hotel).cumsum().to_numpy().T
 
-    given = {ours: scored[theirs] for theirs, ours in _MEANS.items() if theirs in scored}
-    counts = so_far({n: c.notna() for n, c in ({"review_count": scored["date"]} | given).items()})
-    rows["review_count"] = counts.pop("review_count")
-    named = so_far({name: scored["purpose"] == name for name in _CATEGORIES}).to_numpy()
-    most = np.where(named.any(axis=1), named.argmax(axis=1), -1)
-    rows = pd.concat([rows, so_far(given) / counts], axis="columns")
-    return rows.assign(travel_category=pd.array(_CATEGORIES, "str").take(most, allow_fill=True))
+    given = {
+        ours: scored[theirs].to_numpy(float, na_value=np.nan)
+        for theirs, ours in _MEANS.items()
+        if theirs in scored
+    }
+    count, *counts = so_far([None, *(~np.isnan(some) for some in given.values())])
+    means = so_far(np.where(np.isnan(some), 0, some) for some in given.values()) / np.where(
+        counts, counts, np.nan
+    )
+    purpose = pd.Index(_CATEGORIES).get_indexer(scored["purpose"].astype("category").array)
+    named = so_far(purpose == k for k in range(len(_CATEGORIES)))
+    most = np.where(named.any(axis=0), named.argmax(axis=0), -1)
+    return pd.DataFrame(
+        {"hotel_id": ids[hotel], "monday": weeks[week], "review_count": count}
+        | dict(zip(given, means, strict=True))
+        | {"travel_category": pd.array(_CATEGORIES, "str").take(most, allow_fill=True)}
+    )
 
 
 def weekly_features(
