@@ -29,6 +29,7 @@ from stayrank.schemas.rankings import RANKINGS
 from stayrank.service.app import create_app, read_search
 from stayrank.service.catalogue import Catalogue
 from stayrank.service.server import LOOPBACK, following, listen, run
+from stayrank.simulate.searches import ATTRIBUTES, Traffic, simulate_searches
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.weeks import week_of
 
@@ -43,21 +44,24 @@ end
 """
 
 
-def rank_simulated_city(hotels):
+def rank_simulated_city(hotels, evidence="bookings"):
     """Three weeks of one city whose hotels have 15 further attributes, and their model."""
-    world = simulate(Scenario(cities=1, hotels=hotels, weeks=6, business_share=0.4))
+    if evidence == "bookings":
+        world = simulate(Scenario(cities=1, hotels=hotels, weeks=6, business_share=0.4))
+        offers, demand = world.truth.rename(columns={"monday": "date"}), {"model": "logit"}
+        tables = {"bookings": world.bookings, "rates": offers, "costs": offers}
+        attributes = ["beach", "downtown", "rating", "category"]
+    else:
+        world = simulate_searches(Traffic(cities=1, hotels=hotels))
+        tables, attributes, demand = {"searches": world.searches}, [*ATTRIBUTES], {}
     further = pd.DataFrame(np.random.default_rng(0).random((hotels, 15))).add_prefix("attribute_")
-    attributes = [*further, "beach", "downtown", "rating", "category"]
-    offers = world.truth.rename(columns={"monday": "date"})
+    tables["hotels"] = world.hotels.join(further.round(3))
     fitted = stayrank.fit(
-        world.bookings,
-        hotels=world.hotels.join(further.round(3)),
-        rates=offers,
-        costs=offers,
-        settings={"demand": {"model": "logit"}, "sources": {"hotels": {"attributes": attributes}}},
+        **{name: rows.assign(city="City") for name, rows in tables.items()},
+        settings={"demand": demand, "sources": {"hotels": {"attributes": [*further, *attributes]}}},
     )
     weeks = [week_of(fitted.as_of + timedelta(weeks=n)) for n in range(3)]
-    return fitted, {week: fitted.rank("Port Alder", week) for week in weeks}
+    return fitted, {week: fitted.rank("City", week) for week in weeks}
 
 
 def publish(lake, fitted, rankings, cities, model_id):
@@ -132,15 +136,22 @@ def wrk(folder, url, worker, connections, seconds):
 
 
 def speed(folder, options):
-    fitted, rankings = rank_simulated_city(options.offers + 50)
-    publish(Lake(folder), fitted, rankings, ["City "], "first")
+    for evidence in ("bookings", "searches"):
+        (folder / evidence).mkdir()
+        speed_of(folder / evidence, options)
+
+
+def speed_of(folder, options):
+    fitted, rankings = rank_simulated_city(options.offers + 50, folder.name)
+    publish(Lake(folder), fitted, rankings, ["City"], "first")
     hotels = next(iter(rankings.values())).sample(options.offers, random_state=0)
     offers = hotels[["hotel_id", "price", "stars"]].to_dict("records")
+    rating = "rating" if folder.name == "bookings" else "review_rating"
     bodies = {
         "prices": [{"hotel_id": o["hotel_id"], "price": round(o["price"], 2)} for o in offers],
     }
     bodies["prices and characteristics"] = [
-        plain | {"characteristics": {"stars": o["stars"], "rating": 4.2, "amenities": 9}}
+        plain | {"characteristics": {"stars": o["stars"], rating: 4.2, "amenities": 9}}
         for plain, o in zip(bodies["prices"], offers, strict=True)
     ]
     search = {"city": "City", "check_in": str(fitted.as_of + timedelta(days=5)), "nights": 2}
@@ -164,7 +175,8 @@ def speed(folder, options):
     runs = pd.DataFrame(rows).groupby([*keys, "path"])
     table = runs.median().assign(failed=runs["failed"].sum())
     table["of fixed"] = table["a second"] / table["a second"].groupby(keys).transform("first")
-    print(f"{options.offers} offers, {len(fitted.model.terms)} terms, simulated; medians of rounds")
+    print(f"A model of simulated {folder.name}, with {len(fitted.model.terms)} terms.")
+    print(f"{options.offers} offers a request; medians of rounds.")
     print(table.round(2).to_string())
 
 

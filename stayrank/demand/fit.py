@@ -19,7 +19,7 @@ from stayrank.demand.estimation.purposes import (
 from stayrank.demand.estimation.sample import Sample, choose_category, prepare
 from stayrank.demand.estimation.selection import require_columns, select_terms
 from stayrank.demand.estimation.weights import estimate_weights
-from stayrank.demand.model import DemandModel, PriceEvidence, Trial
+from stayrank.demand.model import REACH, DemandModel, PriceEvidence, Trial
 from stayrank.demand.panel import Panel
 from stayrank.demand.tastes import IncomeEffect
 from stayrank.errors import ModelError
@@ -153,7 +153,7 @@ def _add_income(fit: Fit, settings: DemandSettings) -> Fit:
         why = (
             f"Set demand.income.elasticity: in the {model.kind} model, price weighs alike for all."
         )
-    elif (t := fit.t_value(SPREAD)) < 1.645:
+    elif (t := fit.t_value(SPREAD)) < REACH:
         why = (
             "Add bookings, or set demand.income.elasticity: the data does not show that "
             f"travellers differ in their sensitivity to price (t = {t:.1f})."

@@ -1,5 +1,6 @@
 """A fitted demand model, as data."""
 
+from statistics import NormalDist
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from stayrank.demand.tastes import IncomeEffect, Purpose, Tastes, Trip, purpose_
 from stayrank.demand.terms import Term
 from stayrank.errors import ModelError, nearest
 
+REACH = NormalDist().inv_cdf(0.95)  # half the width of a 90% interval, in standard errors
 SCALED_BAND = 2.0  # a `scaled` price is linear from the typical price over this to it times this
 
 
@@ -169,11 +171,11 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         Raises:
             ModelError: The model cannot tell those travellers from the others.
         """
-        tastes = np.r_[self.price_coefficient, self.weights]
+        tastes = np.array([self.price_coefficient, *self.weights])
         variances = np.zeros(len(tastes))
         if purpose is not None:
-            tastes += self._segment(purpose).differences
-            variances += np.square(self._segment(purpose).errors)
+            tastes += (segment := self._segment(purpose)).differences
+            variances += np.square(segment.errors)
         if income is not None:
             if self.income is None:
                 raise ModelError("This model cannot rank by income.", self.why_no_income)
@@ -186,7 +188,19 @@ class DemandModel(BaseModel, frozen=True, ser_json_inf_nan="constants"):
             by_elasticity = np.log(income / self.income.median) + spread * self.income.spread
             variances[0] *= relative**2
             variances[0] += (tastes[0] * by_elasticity * (self.income.error or 0)) ** 2
-        return Tastes(min(float(tastes[0]), 0.0), tastes[1:].tolist(), np.diag(variances).tolist())
+        return Tastes(min(float(tastes[0]), 0.0), tastes[1:].tolist(), variances)
+
+    def worth(self, gain: np.ndarray) -> np.ndarray:
+        """Value a change in the terms as Δu / α, with the ends of its 90% interval.
+
+        Where price is only assumed it gives Δu.
+        """
+        added, gradient = gain @ self.weights, np.r_[0, gain]
+        if self.price.is_identified:
+            added /= -self.price_coefficient
+            gradient = np.r_[added, gain] / self.price_coefficient
+        error = np.sqrt(gradient @ np.array(self.covariance) @ gradient)
+        return added + REACH * error * np.array([0, -1, 1])
 
     def coefficients(self) -> pd.DataFrame:
         """Rows of the `coefficients` table."""

@@ -8,7 +8,7 @@ import pandas as pd
 from stayrank.config.sources import MarketSettings
 from stayrank.errors import ModelError
 from stayrank.markets import HOTEL, History, build_markets, describe_hotels
-from stayrank.weeks import mondays, week_labels, week_starts
+from stayrank.weeks import mondays, week_starts
 
 MAX_PURPOSES = 8
 _EFFECTS = {"hotel": HOTEL, "market": ["city", "week"], "city": ["city"], "week": ["week"]}

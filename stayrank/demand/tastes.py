@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 
+import numpy as np
 from pydantic import BaseModel
 
 
@@ -13,12 +14,16 @@ class Tastes:
     Attributes:
         price_coefficient: Per unit of the model's `priced`. Never positive.
         weights: One for each of the model's terms.
-        covariance: Of their departure from the mean tastes: price first, then the weights.
+        variances: Of their departure from the mean tastes: price first, then the weights.
     """
 
     price_coefficient: float
     weights: list[float]
-    covariance: list[list[float]]
+    variances: np.ndarray
+
+    @property
+    def covariance(self) -> np.ndarray:
+        return np.diag(self.variances)
 
 
 @dataclass(frozen=True)

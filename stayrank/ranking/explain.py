@@ -5,11 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.model import DemandModel
+from stayrank.demand.model import REACH, DemandModel
 from stayrank.demand.terms import matrix
 from stayrank.ranking.claims import Claims, with_evidence
 from stayrank.ranking.filters import characteristics
-from stayrank.ranking.intervals import REACH
 from stayrank.ranking.scores import (
     PART_OF_GROUP,
     Offers,

@@ -7,8 +7,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-LEVEL = 0.9
-REACH = NormalDist().inv_cdf(0.5 + LEVEL / 2)  # an interval's half-width, in standard errors
+from stayrank.demand.model import REACH
+
 _POINTS = 60
 _QUANTILES = np.array([NormalDist().inv_cdf((n + 0.5) / _POINTS) for n in range(_POINTS)])
 

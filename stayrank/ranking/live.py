@@ -18,14 +18,7 @@ from stayrank.demand.terms import Term, matrix
 from stayrank.errors import InputError
 from stayrank.ranking.filters import arrays_by_name, characteristics
 from stayrank.ranking.reasons import Reasons
-from stayrank.ranking.scores import (
-    Departure,
-    Offers,
-    compare_offers,
-    departure_of,
-    known_matrix,
-    valued,
-)
+from stayrank.ranking.scores import known_matrix, standing_of, valued
 from stayrank.ranking.seasons import calendar_effects
 from stayrank.schemas import all_tables
 from stayrank.searches.model import ChoiceModel
@@ -83,8 +76,8 @@ def _numbers(name: str, values: Sequence[Any], is_positive: bool) -> np.ndarray:
         numbers[numbers == 0] = np.nan
     low, high = _limits(name)
     low = max(low, LEAST_PRICE) if is_positive else low
-    remedy = f"Give a number from {low:g} to {high:g}."
-    _refuse((numbers < low) | (numbers > high), f"characteristics.{name}", remedy)
+    if (is_bad := (numbers < low) | (numbers > high)).any():
+        _refuse(is_bad, f"characteristics.{name}", f"Give a number from {low:g} to {high:g}.")
     return numbers
 
 
@@ -110,9 +103,9 @@ def _evaluate(terms: Sequence[Term], values: Sequence[Any]) -> list[np.ndarray]:
 class Scorer:
     """One city's hotels under one model, ready to order any offers.
 
-    The mean traveller's utility from an offer is ξ + x·β + α·priced(price), where x is the hotel's
-    valued terms and ξ its own appeal, with that to the trip's purpose and date. `compare_offers`
-    adds the traveller's tastes. α is never positive, so a higher price never improves a rank.
+    A traveller's utility from an offer is ξ + x·β + α·priced(price), where x is the hotel's
+    valued terms and ξ its own appeal, with that to the trip's purpose and date. α and β are
+    that traveller's tastes. α is never positive, so a higher price never improves a rank.
     """
 
     def __init__(
@@ -129,23 +122,23 @@ class Scorer:
             quality: Each hotel's ξ + x·β: its utility but for price.
             unknown_appeal: The ξ of a hotel that is not among them. None takes their mean.
         """
-        self.model, self._weights = model, np.multiply(model.weights, valued(model)[1:])
+        self.model, self._is_valued = model, valued(model)
         ids = hotels["hotel_id"].tolist()
         self.rows: dict[Any, int] = {id: row for row, id in enumerate(ids)}
         self._id_order = np.array(ids, str).argsort().argsort()
         # A last row stands for every unknown hotel, so that row −1 finds it.
         hotels = hotels.reset_index(drop=True).reindex(range(len(hotels) + 1))
         self._x, self._known = matrix(model.terms, hotels), known_matrix(model.terms, hotels)
-        appeal = quality - self._x[:-1] @ self._weights
+        appeal = quality - self._x[:-1] @ (model.weights * self._is_valued[1:])
         self._appeal = np.append(
             appeal, appeal.mean() if unknown_appeal is None else unknown_appeal
         )
         self._usual = np.array(hotels.get("usual_price", [np.nan] * len(hotels)), float)
         self._reasons = Reasons(model.terms, self._x, self._known)
+        self._distances = self._reasons.distances(self._x, self._known)
         self._affinities: dict[str, np.ndarray] = {}
         self._calendar: dict[str, np.ndarray] = {}
         self._as_of, self.city = date.min, ""
-        self._departures: dict[str | None, Departure | None] = {}
 
     @classmethod
     def of_ranking(cls, rows: pd.DataFrame, model: DemandModel) -> "Scorer":
@@ -188,28 +181,40 @@ class Scorer:
     def _rows_of(self, ids: Sequence[str | int]) -> np.ndarray:
         """Each hotel's row, or −1. The number 12 also stands for the id `00012`."""
         rows = np.fromiter(map(self.rows.get, ids, repeat(-1)), int, len(ids))
-        for offer in np.flatnonzero(rows < 0).tolist():
+        for offer in (rows < 0).nonzero()[0].tolist():
             if not isinstance(id := ids[offer], str):
                 rows[offer] = self.rows.get(str(id), self._rows_by_number.get(id, -1))
         return rows
 
+    @cached_property
+    def _terms_of(self) -> dict[str, dict[int, Term]]:
+        """The valued terms of each column, by their places."""
+        terms: dict[str, dict[int, Term]] = {}
+        for k, term in enumerate(self.model.terms):
+            if term.is_valued:
+                terms.setdefault(term.column, {})[k] = term
+        return terms
+
     def _describe(
         self, rows: np.ndarray, sent: Mapping[str, Sequence[Any]]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The offers' terms, which of them are known, and their usual prices."""
-        x, known, usual = self._x[rows], self._known[rows], self._usual[rows]
+        """The offers' terms, their reasons' `distances`, and their usual prices."""
+        x, usual = self._x.take(rows, axis=0), self._usual[rows]
+        if not sent:
+            return x, self._distances.take(rows, axis=0), usual
+        known = self._known.take(rows, axis=0)
         for name, values in sent.items():
             if name == "usual_price":
                 stated = _numbers(name, values, True)
                 usual = np.where(np.isnan(stated), usual, stated)
-            terms = {
-                k: t for k, t in enumerate(self.model.terms) if t.column == name and t.is_valued
-            }
-            evaluated = _evaluate([*terms.values()], values) if terms else []
-            for k, given in zip(terms, evaluated, strict=True):
-                is_sent = ~np.isnan(given)
-                x[is_sent, k], known[is_sent, k] = given[is_sent], True
-        return x, known, usual
+            if terms := self._terms_of.get(name):
+                places, given = [*terms], np.array(_evaluate([*terms.values()], values)).T
+                if (is_sent := ~np.isnan(given)).all():
+                    x[:, places], known[:, places] = given, True
+                else:
+                    x[:, places] = np.where(is_sent, given, x[:, places])
+                    known[:, places] |= is_sent
+        return x, self._reasons.distances(x, known), usual
 
     def _premiums(
         self,
@@ -218,26 +223,14 @@ class Scorer:
         is_stored: np.ndarray,
         prices: np.ndarray,
         sent: Mapping[str, Sequence[Any]],
-        departure: Departure | None,
+        tastes: np.ndarray,
     ) -> np.ndarray:
         """A choice model's last term, which follows from a usual price that is sent."""
         if is_stored.all() and "usual_price" not in sent:
             return x[:, -1]
         usual = _numbers("usual_price", sent.get("usual_price", [None] * len(x)), True)
-        tastes = np.array([model.price_coefficient, *model.weights])
-        tastes += departure.differences if departure else 0
         stored, level = np.where(is_stored, x[:, -1], np.nan), model.price_levels[self.city]
         return model.premiums(x[:, :-1], prices, usual, stored, level, tastes)
-
-    def _departure(
-        self, purpose: str | None, income: float | None, trip: Trip | None
-    ) -> Departure | None:
-        """As `departure_of`, kept where only the purpose matters: bookings tell of no trip."""
-        if income is not None or self.model.kind == "choice":
-            return departure_of(self.model, purpose, income, trip)
-        if (name := purpose and purpose_name(purpose)) not in self._departures:
-            self._departures[name] = departure_of(self.model, purpose, None, None)
-        return self._departures[name]
 
     def score(
         self,
@@ -259,12 +252,13 @@ class Scorer:
             ModelError: The model knows nothing of that purpose or income.
         """
         model, rows, prices = self.model, self._rows_of(ids), np.asarray(prices, float)
-        is_price = (prices >= LEAST_PRICE) & (prices <= LARGEST)
-        _refuse(~is_price, "price", _GIVE_A_PRICE)
-        x, known, usual = self._describe(rows, sent := sent or {})
-        departure = self._departure(purpose, income, trip)
+        if not LEAST_PRICE <= prices.min() <= prices.max() <= LARGEST:
+            _refuse(~((prices >= LEAST_PRICE) & (prices <= LARGEST)), "price", _GIVE_A_PRICE)
+        x, distances, usual = self._describe(rows, sent := sent or {})
+        theirs = model.tastes(purpose, income, trip)
+        tastes = np.array([theirs.price_coefficient, *theirs.weights]) * self._is_valued
         if isinstance(model, ChoiceModel):
-            x[:, -1] = self._premiums(model, x, known[:, -1], prices, sent, departure)
+            x[:, -1] = self._premiums(model, x, self._known[rows, -1], prices, sent, tastes)
 
         appeals = {"Chosen more often than similar hotels": self._appeal[rows] - self._appeal[-1]}
         if (name := purpose_name(purpose or "")) in self._affinities:
@@ -272,15 +266,15 @@ class Scorer:
         if self._calendar and trip and trip.check_in:
             extra = calendar_effects(self._calendar, self._as_of, trip.check_in)[0]
             appeals["Popular on dates like these"] = np.broadcast_to(extra, len(self._x))[rows]
-        utility = self._appeal[-1] + sum(appeals.values()) + x @ self._weights
-        utility += model.price_coefficient * model.priced(prices)
+        utility = sum(appeals.values(), x @ tastes[1:] + self._appeal[-1])
+        utility += tastes[0] * model.priced(prices)
 
-        id_order = self._id_order[rows] if rows.min() >= 0 else np.array(ids, str)
-        offers = Offers(utility, prices, usual, 0 * prices, x, id_order, known)
-        found = compare_offers(offers, model, departure)
-        reasons = self._reasons.of(offers, found.tastes[1:], appeals)
+        is_known = rows >= 0
+        id_order = self._id_order[rows] if is_known.all() else np.array(ids, str)
+        found = standing_of(utility, prices, id_order, tastes, model)
+        reasons = self._reasons.of(distances, tastes[1:], prices, usual, appeals)
         value = found.advantage * found.rate
-        return Scores(found.rank, found.utility, found.advantage, value, rows >= 0, reasons)
+        return Scores(found.rank, found.utility, found.advantage, value, is_known, reasons)
 
     def rank(
         self,

@@ -7,7 +7,7 @@ import numpy as np
 
 from stayrank.demand.terms import Term
 from stayrank.ranking.filters import PRESENT
-from stayrank.ranking.scores import Offers, median
+from stayrank.ranking.scores import median
 
 MOST = 3
 LEAST_UTILITY = 0.02  # a smaller merit is not worth a traveller's attention
@@ -27,10 +27,16 @@ _MORE = {
 }
 _LESS = {"crime_rate": "Less crime nearby than average"}
 _UNPRINTED = ("disclosure", "usual_price")
-_CHEAPER, _BELOW_USUAL = (
-    np.array([f"{percent}% {words}" for percent in range(101)], dtype=object)
-    for words in ("cheaper than the typical offer", "below its usual price")
+_OF_PRICE = np.array(
+    [
+        *(f"{percent}% cheaper than the typical offer" for percent in range(101)),
+        *(f"{percent}% below its usual price" for percent in range(101)),
+        "Ranked by its price and features",
+        "At about its usual price",
+    ],
+    object,
 )
+_BELOW_USUAL, _NEUTRAL = 101, 202  # where those phrases start
 
 
 def _wording(term: Term, column: np.ndarray) -> tuple[str, int, float]:
@@ -66,47 +72,57 @@ class Reasons:
             k: w for k, w in found.items() if k == min(j for j in found if found[j][0] == w[0])
         }
         self._terms = np.array([*found], dtype=int)
-        self._phrases = [phrase for phrase, _, _ in found.values()]
+        self._phrases = ["", *(phrase for phrase, _, _ in found.values())]  # first, that of price
         self._signs, self._levels = (np.array([w[i] for w in found.values()]) for i in (1, 2))
         self._means = np.array([stated[k].mean() for k in found])
 
+    def distances(self, x: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """How far hotels lie from the mean on each phrase's good side; zero where it is untrue."""
+        x = x[:, self._terms]
+        is_true = known[:, self._terms] & ((x - self._levels) * self._signs > 0)
+        return (x - self._means) * (is_true * self._signs)
+
     def of(
-        self, offers: Offers, weights: np.ndarray, others: Mapping[str, np.ndarray]
+        self,
+        distances: np.ndarray,
+        weights: np.ndarray,
+        prices: np.ndarray,
+        usual_prices: np.ndarray,
+        others: Mapping[str, np.ndarray],
     ) -> list[list[str]]:
         """List each offer's reasons: a good price first, then what adds most to its utility.
 
         An offer with nothing in its favour gets one neutral statement about its price.
 
         Args:
-            offers: A usual price is NaN where it is unknown.
+            usual_prices: NaN where unknown.
             others: Further phrases, each with the utility that it adds to each offer.
         """
-        x, prices, usual_prices = offers.x[:, self._terms], offers.price, offers.usual_price
-        worth = np.maximum(weights[self._terms] * self._signs, 0) * self._signs
-        is_true = offers.known[:, self._terms] & ((x - self._levels) * self._signs > 0)
-        merits = (x - self._means) * worth * is_true
-
-        cheaper, below = (
-            np.fmax(100.000001 - 100 * prices / level, 0).astype(int)
-            for level in (median(prices), usual_prices)
-        )
+        phrases = np.array([*self._phrases, *others], object)
+        cheaper = np.maximum(100.000001 - prices * (100 / median(prices)), 0).astype(int)
+        below = np.fmax(100.000001 - 100 * (ratios := prices / usual_prices), 0).astype(int)
         is_good = np.maximum(cheaper, below) >= LEAST_PERCENT
-        priced = np.where(below >= cheaper, _BELOW_USUAL[below], _CHEAPER[cheaper])
-        priced[~is_good] = "Ranked by its price and features"
-        priced[~is_good & (prices <= usual_prices * (1 + LEAST_PERCENT / 100))] = (
-            "At about its usual price"
-        )
+        good = np.where(below >= cheaper, below + _BELOW_USUAL, cheaper)
+        of_price = np.where(is_good, good, _NEUTRAL + (ratios <= 1 + LEAST_PERCENT / 100))
 
-        of_price = np.where(is_good, np.inf, LEAST_UTILITY)
-        merits = np.column_stack([of_price, merits, *others.values()])
-        counts = np.maximum((merits > LEAST_UTILITY).sum(axis=1), 1)
-        each, best = np.arange(len(merits)), np.empty((len(merits), MOST), int)
+        merits = np.empty((len(prices), len(phrases)))
+        merits[:, 0] = np.where(is_good, np.inf, LEAST_UTILITY)
+        worth = np.maximum(weights[self._terms] * self._signs, 0)
+        np.multiply(distances, worth, out=merits[:, 1 : len(self._phrases)])
+        for column, utility in enumerate(others.values(), len(self._phrases)):
+            merits[:, column] = utility
+
+        starts, cells, best = np.arange(0, merits.size, len(phrases)), merits.ravel(), []
+        counts = np.ones(len(prices), int)
         for place in range(MOST):  # a third of the time that sorting takes
-            best[:, place] = merits.argmax(axis=1)
-            merits[each, best[:, place]] = 0
-        phrases = np.array(["", *self._phrases, *others], dtype=object)[best]
-        phrases[:, 0] = np.where(best[:, 0], phrases[:, 0], priced)
-        listed = phrases.tolist()
-        for offer in np.flatnonzero(counts < MOST).tolist():
-            del listed[offer][counts[offer] :]
+            best.append(merits.argmax(axis=1))
+            at = starts + best[-1]
+            counts += place and cells[at] > LEAST_UTILITY
+            cells[at] = 0
+        chosen = phrases[np.array(best).T]
+        np.copyto(chosen[:, 0], _OF_PRICE[of_price], where=best[0] == 0)
+        listed = chosen.tolist()
+        (few,) = (counts < MOST).nonzero()
+        for offer, count in zip(few.tolist(), counts[few].tolist(), strict=True):
+            del listed[offer][count:]
         return listed

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.model import DemandModel
+from stayrank.demand.model import REACH, DemandModel
 from stayrank.demand.tastes import Trip
 from stayrank.demand.terms import Term
 from stayrank.ranking import intervals
@@ -110,7 +110,7 @@ def departure_of(
 
 def median(values: np.ndarray) -> float:
     """As `np.median`, in a sixth of its time on the few hundred values of a live request."""
-    ordered = np.sort(values)
+    (ordered := values.copy()).sort()
     return (ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2
 
 
@@ -118,10 +118,14 @@ def _centred(values: np.ndarray) -> np.ndarray:
     return values - median(values)
 
 
-def _ranks(utility: np.ndarray, offers: Offers) -> np.ndarray:
+def _ranks(utility: np.ndarray, prices: np.ndarray, id_order: np.ndarray) -> np.ndarray:
     # Rounded, so that rounding error cannot order equals; the cheaper of two equals goes first.
-    dearness = np.log(offers.price / offers.price.max()).round(9)
-    return np.lexsort((offers.id_order, dearness, -utility.round(9))).argsort() + 1
+    order = (keys := np.rint(utility * -1e9)).argsort()
+    if ((ordered := keys[order])[1:] == ordered[:-1]).any():
+        order = np.lexsort((id_order, np.log(prices / prices.max()).round(9), keys))
+    ranks = np.empty_like(order)
+    ranks[order] = np.arange(1, len(order) + 1)
+    return ranks
 
 
 def valued(model: DemandModel) -> np.ndarray:
@@ -156,9 +160,20 @@ def compare_offers(
         differences = departure.differences * valued(model)
         utility = utility + differences[0] * model.priced(offers.price) + offers.x @ differences[1:]
         tastes += differences
+    return standing_of(utility, offers.price, offers.id_order, tastes, model)
+
+
+def standing_of(
+    utility: np.ndarray,
+    prices: np.ndarray,
+    id_order: np.ndarray,
+    tastes: np.ndarray,
+    model: DemandModel,
+) -> Standing:
+    """Order offers by their utility to travellers with these tastes."""
     advantage = _centred(utility)
-    rate = money_rate(advantage, tastes[0], offers.price, model)
-    return Standing(utility, advantage, _ranks(utility, offers), rate, tastes)
+    rate = money_rate(advantage, tastes[0], prices, model)
+    return Standing(utility, advantage, _ranks(utility, prices, id_order), rate, tastes)
 
 
 def credits(offers: Offers, model: DemandModel, tastes: np.ndarray) -> np.ndarray:
@@ -199,7 +214,7 @@ def _sensitivities(
     relative = 1 + departure.differences[0] / slope if slope else 1.0
     surcharge = model.priced(offers.price) - model.priced(offers.usual_price)
     # No end of an interval may rest on travellers who like paying more.
-    limit = min(1, -slope / reach) if (reach := intervals.REACH * covariance[0, 0] ** 0.5) else 1
+    limit = min(1, -slope / reach) if (reach := REACH * covariance[0, 0] ** 0.5) else 1
     by_slope = limit * relative * _centred(surcharge) + (relative - 1) * usual
     of_utility = np.column_stack([by_slope, -x * is_size, usual, x * valued(model)[1:]])
     others, zeros = np.zeros(len(is_size)), np.zeros_like(covariance)
@@ -226,7 +241,7 @@ def score_offers(
     # The price coefficient is also the rate at which utility is turned into money.
     by_rate = np.outer(advantage / (-tastes[0] or np.nan), of_slope)
     reach, value_reach = (
-        intervals.REACH * np.sqrt(own + intervals.variance_from(derivatives, covariance))
+        REACH * np.sqrt(own + intervals.variance_from(derivatives, covariance))
         for derivatives in (gradient, gradient + by_rate)
     )
     low, high = (

@@ -13,7 +13,6 @@ from stayrank.lake import Lake
 from stayrank.ranking.scores import PART_OF_GROUP
 from stayrank.report import wording
 from stayrank.schemas import demand
-from stayrank.searches.findings import REACH
 from stayrank.searches.model import ChoiceModel, Segment
 
 
@@ -72,16 +71,14 @@ def _worth(term: Term, model: DemandModel, facts: pd.DataFrame, at_price: float)
     size, step = _step(term, facts)
     gain, is_money = _gain(term, size, model, facts), model.price.is_identified
 
-    def rate(purpose: str | None) -> float:
+    def rate(purpose: str) -> float:
         tastes = model.tastes(purpose)
         return float(gain @ tastes.weights / (-tastes.price_coefficient if is_money else 1))
 
-    gradient = np.r_[rate(None), gain] / model.price_coefficient if is_money else np.r_[0, gain]
-    reach = REACH * np.sqrt(gradient @ np.array(model.covariance) @ gradient)
-    found = np.array([*(rate(None) + reach * np.array([0, -1, 1])), *map(rate, model.purposes)])
+    found = np.r_[model.worth(gain), [*map(rate, model.purposes)]]
     if is_money and isinstance(model, ChoiceModel):
         found = np.expm1(found)
-        if term.column == "stars" and model.star:
+        if term.column == "stars" and model.star:  # over all of its hotels, not only those shown
             found[:3] = model.star
     amount, low, high, *by_purpose = (found * (1 if np.isnan(at_price) else at_price)).tolist()
     return Worth(term.group, wording.feature_name(term.column), step, amount, low, high, by_purpose)

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from stayrank.demand.model import REACH
 from stayrank.searches.design import Design
-from stayrank.searches.findings import REACH
 from stayrank.searches.model import Attention
 from stayrank.searches.shrinkage import Priors, fit_shrunken
 

@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.model import PriceEvidence
+from stayrank.demand.model import REACH, PriceEvidence
 from stayrank.demand.terms import matrix
 from stayrank.searches.log import SearchLog
 from stayrank.searches.model import ChoiceModel
 
-REACH = 1.645  # of a 90% interval, in standard errors
 MIN_F = 10
 
 
@@ -71,10 +70,7 @@ def star_worth(model: ChoiceModel, hotels: pd.DataFrame) -> tuple[float, float, 
     if below.empty:
         return None
     gain = (matrix(model.terms, below + 1) - matrix(model.terms, below)).mean(axis=0)
-    ratio = gain @ model.weights / -model.price_coefficient
-    gradient = np.r_[ratio, gain] / model.price_coefficient
-    reach = REACH * np.sqrt(gradient @ np.array(model.covariance) @ gradient)
-    worth, low, high = np.expm1([ratio, ratio - reach, ratio + reach]).tolist()
+    worth, low, high = np.expm1(model.worth(gain)).tolist()
     return worth, low, high
 
 

@@ -1,6 +1,6 @@
 """A fitted choice model, as data."""
 
-from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ class Segment(Term, frozen=True, ser_json_inf_nan="constants"):
         return True
 
     def of_numbers(self, numbers: np.ndarray) -> np.ndarray:
-        held = numbers.clip(self.low, self.high)
+        held = np.minimum(np.maximum(numbers, self.low), self.high)
         return np.log(held + self.shift) if self.shift else held
 
 
@@ -101,16 +101,18 @@ class ChoiceModel(DemandModel, frozen=True):
     n_searches: int
     star: tuple[float, float, float] | None = None
 
-    def trip_differences(self, trips: pd.DataFrame | dict[str, object]) -> tuple[np.ndarray, ...]:
-        """Give each trip's departure from the mean tastes, and its variance: (trips, 1 + terms)."""
-        traits, shape = trip_traits(trips), (len(self.trips), len(self.terms) + 1)
-        above = np.zeros((max(map(len, traits.values())), len(self.trips)))
-        for n, taste in enumerate(self.trips):
-            above[:, n] = np.nan_to_num(traits[taste.trait] - taste.mean)
-        differences = np.reshape([taste.differences for taste in self.trips], shape)
-        return above @ differences, above**2 @ np.reshape(
-            [t.errors for t in self.trips], shape
-        ) ** 2
+    def trip_differences(self, trips: pd.DataFrame | Trip) -> tuple[Any, Any]:
+        """Give each trip's departure from the mean tastes, and its variance: (trips, 1 + terms).
+
+        For one trip the first axis is left out.
+        """
+        if not self.trips:
+            return (np.zeros(len(self.terms) + 1),) * 2
+        traits = trip_traits(trips)
+        above = np.array([traits[taste.trait] - taste.mean for taste in self.trips], float).T
+        above[np.isnan(above)] = 0
+        differences, errors = zip(*((t.differences, t.errors) for t in self.trips), strict=True)
+        return above @ differences, above**2 @ np.square(errors)
 
     def tastes(
         self, purpose: str | None = None, income: float | None = None, trip: Trip | None = None
@@ -119,16 +121,14 @@ class ChoiceModel(DemandModel, frozen=True):
         tastes = super().tastes(purpose, income)
         if trip is None and purpose is None:
             return tastes
-        (moved,), (variance,) = self.trip_differences(asdict(trip or Trip()))
-        own = super().tastes(purpose).price_coefficient
-        slope = min(own + moved[0], LEAST_SENSITIVITY * self.price_coefficient)
-        by_income = super().tastes(None, income).price_coefficient / self.price_coefficient
-        return replace(
-            tastes,
-            price_coefficient=float(slope * by_income),
-            weights=(tastes.weights + moved[1:]).tolist(),
-            covariance=(tastes.covariance + np.diag(variance)).tolist(),
-        )
+        moved, variances = self.trip_differences(trip or Trip())
+        own, by_income = tastes.price_coefficient, 1.0
+        if income is not None:
+            own = super().tastes(purpose).price_coefficient
+            by_income = super().tastes(None, income).price_coefficient / self.price_coefficient
+        slope = min(own + moved[0], LEAST_SENSITIVITY * self.price_coefficient) * by_income
+        weights = (tastes.weights + moved[1:]).tolist()
+        return Tastes(float(slope), weights, tastes.variances + variances)
 
     def described(self, hotels: pd.DataFrame) -> np.ndarray:
         """Evaluate every term but the price premium."""

@@ -4,7 +4,8 @@ import hashlib
 import uuid
 from collections.abc import Sequence
 from datetime import date, timedelta
-from itertools import count
+from itertools import count, repeat
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,7 @@ def _characteristics(
     used = names & found.characteristics
     unused = ", ".join(name[:40] for name in sorted(names - used)[:10])
     notes = [f"The model does not use these characteristics: {unused}."] if names - used else []
-    return {name: [some.get(name) for some in given] for name in sorted(used)}, notes
+    return {name: [*map(dict.get, given, repeat(name))] for name in sorted(used)}, notes
 
 
 def _draw(*texts: str) -> float:
@@ -98,8 +99,8 @@ def answer(search: Search, found: Publication, today: date, exploration: float) 
         lead_days = max((search.check_in - searched_on).days, 0)
     party = traveller.adults, traveller.children, traveller.rooms
     trip = Trip(search.check_in, search.nights or 1, lead_days, *party)
-    given = [offer["hotel_id"] for offer in search.offers]
-    ids, prices = _as_text(given), [offer["price"] for offer in search.offers]
+    given = [*map(itemgetter("hotel_id"), search.offers)]
+    ids, prices = _as_text(given), np.fromiter(map(itemgetter("price"), search.offers), float)
     scores = found.scorer.score(given, prices, sent, purpose, income, trip)
 
     request_id = None if search.request_id is None else str(search.request_id)

@@ -27,7 +27,7 @@ class Publication:
         """The city's scorer, made from memory on first use."""
         return self.make_scorer()
 
-    @property
+    @cached_property
     def characteristics(self) -> set[str]:
         """Those that a request may send."""
         terms = (term for term in self.model.terms if term.is_valued and term.group != "appeal")

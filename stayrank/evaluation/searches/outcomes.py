@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, stats
 
+from stayrank.demand.model import REACH
 from stayrank.evaluation.baselines import OURS
 from stayrank.evaluation.searches.slates import (
     RANDOM,
@@ -28,7 +29,6 @@ from stayrank.evaluation.searches.slates import (
     flag,
     interval,
 )
-from stayrank.ranking.intervals import REACH
 
 MIN_SEARCHES = 200  # in random order
 MIN_EVENTS = 30  # clicks or bookings in them, below which an interval is not to be trusted
