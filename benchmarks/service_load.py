@@ -11,6 +11,7 @@ import re
 import subprocess
 import tempfile
 import time
+import warnings
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -26,6 +27,7 @@ import stayrank
 from stayrank.lake import Lake
 from stayrank.publishing.models import save_model
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS
 from stayrank.service.app import create_app, read_search
 from stayrank.service.catalogue import Catalogue
 from stayrank.service.server import LOOPBACK, following, listen, run
@@ -56,6 +58,7 @@ def rank_simulated_city(hotels, evidence="bookings"):
         tables, attributes, demand = {"searches": world.searches}, [*ATTRIBUTES], {}
     further = pd.DataFrame(np.random.default_rng(0).random((hotels, 15))).add_prefix("attribute_")
     tables["hotels"] = world.hotels.join(further.round(3))
+    warnings.filterwarnings("ignore", "hotels: Columns not read")
     fitted = stayrank.fit(
         **{name: rows.assign(city="City") for name, rows in tables.items()},
         settings={"demand": demand, "sources": {"hotels": {"attributes": [*further, *attributes]}}},
@@ -66,6 +69,12 @@ def rank_simulated_city(hotels, evidence="bookings"):
 
 def publish(lake, fitted, rankings, cities, model_id):
     save_model(lake, fitted.model.model_copy(update={"model_id": model_id}), fitted.as_of, model_id)
+    if (
+        fitted.model.kind == "choice"
+    ):  # the service also loads these, for cities too thin to publish
+        choices = fitted._rankers["City"].args[1]
+        lake.write(SEARCH_HOTELS, choices.hotels, model_id)
+        lake.write(SEARCH_DAYS, choices.days, model_id)
     for city in cities:
         for week, rows in rankings.items():
             ids = city[5:] + rows["hotel_id"]

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, timedelta
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ def week_of(day: date) -> str:
     return f"{year}-W{week:02d}"
 
 
+@lru_cache(maxsize=4096)
 def monday_of(week: str) -> date:
     """The first day of a week, typed as `2016-W45`, `2016w45` or any ISO date in it."""
     try:

@@ -23,7 +23,7 @@ def scale_prices(ratios: np.ndarray, band: float) -> tuple[np.ndarray, np.ndarra
     nothing pay nothing: that is why guests mind price less than all travellers do.
     A band of 1 gives log r, which has no such zero and is centred.
     """
-    slopes = np.clip(ratios, 1 / band, band)
+    slopes = np.minimum(np.maximum(ratios, 1 / band), band)
     return slopes - (band == 1) + slopes * np.log(ratios / slopes), slopes
 
 

@@ -17,7 +17,7 @@ from stayrank.demand.tastes import Trip, purpose_name
 from stayrank.demand.terms import Term, matrix
 from stayrank.errors import InputError
 from stayrank.ranking.filters import arrays_by_name, characteristics
-from stayrank.ranking.reasons import Reasons
+from stayrank.ranking.reasons import Reasons, Stated
 from stayrank.ranking.scores import known_matrix, standing_of, valued
 from stayrank.ranking.seasons import calendar_effects
 from stayrank.schemas import all_tables
@@ -45,11 +45,11 @@ class Scores:
     advantage: np.ndarray
     value: np.ndarray
     is_known: np.ndarray
-    reasons: list[list[str]]
+    reasons: Stated
 
 
 def _refuse(bad: np.ndarray, field: str, remedy: str) -> None:
-    if bad.any():
+    if np.count_nonzero(bad):
         raise InputError("", remedy, where=f"offers[{bad.argmax()}].{field}")
 
 
@@ -71,12 +71,12 @@ def _numbers(name: str, values: Sequence[Any], is_positive: bool) -> np.ndarray:
     """A numeric characteristic that was sent, checked. NaN where there is none."""
     if str in map(type, values):
         values = [np.inf if isinstance(value, str) else value for value in values]
-    numbers = np.array(values, float)
+    numbers = np.fromiter(values, float, len(values))
     if not _is_zero_known(name):
         numbers[numbers == 0] = np.nan
     low, high = _limits(name)
     low = max(low, LEAST_PRICE) if is_positive else low
-    if (is_bad := (numbers < low) | (numbers > high)).any():
+    if np.count_nonzero(is_bad := (numbers < low) | (numbers > high)):
         _refuse(is_bad, f"characteristics.{name}", f"Give a number from {low:g} to {high:g}.")
     return numbers
 
@@ -125,7 +125,7 @@ class Scorer:
         self.model, self._is_valued = model, valued(model)
         ids = hotels["hotel_id"].tolist()
         self.rows: dict[Any, int] = {id: row for row, id in enumerate(ids)}
-        self._id_order = np.array(ids, str).argsort().argsort()
+        self._ids = np.array(ids, object)
         # A last row stands for every unknown hotel, so that row −1 finds it.
         hotels = hotels.reset_index(drop=True).reindex(range(len(hotels) + 1))
         self._x, self._known = matrix(model.terms, hotels), known_matrix(model.terms, hotels)
@@ -135,10 +135,10 @@ class Scorer:
         )
         self._usual = np.array(hotels.get("usual_price", [np.nan] * len(hotels)), float)
         self._reasons = Reasons(model.terms, self._x, self._known)
-        self._distances = self._reasons.distances(self._x, self._known)
         self._affinities: dict[str, np.ndarray] = {}
         self._calendar: dict[str, np.ndarray] = {}
         self._as_of, self.city = date.min, ""
+        self._by_purpose: dict[str | None, np.ndarray] = {}
 
     @classmethod
     def of_ranking(cls, rows: pd.DataFrame, model: DemandModel) -> "Scorer":
@@ -198,23 +198,20 @@ class Scorer:
     def _describe(
         self, rows: np.ndarray, sent: Mapping[str, Sequence[Any]]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The offers' terms, their reasons' `distances`, and their usual prices."""
+        """The offers' terms, which of them are known, and their usual prices."""
         x, usual = self._x.take(rows, axis=0), self._usual[rows]
-        if not sent:
-            return x, self._distances.take(rows, axis=0), usual
         known = self._known.take(rows, axis=0)
         for name, values in sent.items():
             if name == "usual_price":
                 stated = _numbers(name, values, True)
                 usual = np.where(np.isnan(stated), usual, stated)
             if terms := self._terms_of.get(name):
-                places, given = [*terms], np.array(_evaluate([*terms.values()], values)).T
-                if (is_sent := ~np.isnan(given)).all():
-                    x[:, places], known[:, places] = given, True
-                else:
-                    x[:, places] = np.where(is_sent, given, x[:, places])
-                    known[:, places] |= is_sent
-        return x, self._reasons.distances(x, known), usual
+                evaluated = _evaluate([*terms.values()], values)
+                is_sent = ~np.isnan(evaluated[0])
+                offers = slice(None) if np.count_nonzero(is_sent) == len(x) else is_sent
+                for k, given in zip(terms, evaluated, strict=True):
+                    x[offers, k], known[offers, k] = given[offers], True
+        return x, known, usual
 
     def _premiums(
         self,
@@ -226,11 +223,23 @@ class Scorer:
         tastes: np.ndarray,
     ) -> np.ndarray:
         """A choice model's last term, which follows from a usual price that is sent."""
-        if is_stored.all() and "usual_price" not in sent:
+        if np.count_nonzero(is_stored) == len(x) and "usual_price" not in sent:
             return x[:, -1]
         usual = _numbers("usual_price", sent.get("usual_price", [None] * len(x)), True)
         stored, level = np.where(is_stored, x[:, -1], np.nan), model.price_levels[self.city]
         return model.premiums(x[:, :-1], prices, usual, stored, level, tastes)
+
+    def _tastes(self, purpose: str | None, income: float | None, trip: Trip | None) -> np.ndarray:
+        """A traveller's price coefficient and valued weights, as the model's `tastes` are."""
+        model, name = self.model, purpose and purpose_name(purpose)
+        if income is not None:
+            theirs = model.tastes(purpose, income, trip)
+            return np.r_[theirs.price_coefficient, theirs.weights] * self._is_valued
+        if (tastes := self._by_purpose.get(name)) is None:
+            theirs = DemandModel.tastes(model, purpose)
+            tastes = np.r_[theirs.price_coefficient, theirs.weights] * self._is_valued
+            self._by_purpose[name] = tastes
+        return model.on_trips(tastes, trip or Trip()) if isinstance(model, ChoiceModel) else tastes
 
     def score(
         self,
@@ -251,14 +260,12 @@ class Scorer:
             InputError: A price or a characteristic is bad. Its `where` names the offer's field.
             ModelError: The model knows nothing of that purpose or income.
         """
-        model, rows, prices = self.model, self._rows_of(ids), np.asarray(prices, float)
-        if not LEAST_PRICE <= prices.min() <= prices.max() <= LARGEST:
-            _refuse(~((prices >= LEAST_PRICE) & (prices <= LARGEST)), "price", _GIVE_A_PRICE)
-        x, distances, usual = self._describe(rows, sent := sent or {})
-        theirs = model.tastes(purpose, income, trip)
-        tastes = np.array([theirs.price_coefficient, *theirs.weights]) * self._is_valued
+        model, rows, prices = self.model, self._rows_of(ids), np.array(prices, float)
+        _refuse(~((prices >= LEAST_PRICE) & (prices <= LARGEST)), "price", _GIVE_A_PRICE)
+        x, known, usual = self._describe(rows, sent := sent or {})
+        tastes = self._tastes(purpose, income, trip)
         if isinstance(model, ChoiceModel):
-            x[:, -1] = self._premiums(model, x, self._known[rows, -1], prices, sent, tastes)
+            x[:, -1] = self._premiums(model, x, known[:, -1], prices, sent, tastes)
 
         appeals = {"Chosen more often than similar hotels": self._appeal[rows] - self._appeal[-1]}
         if (name := purpose_name(purpose or "")) in self._affinities:
@@ -270,9 +277,9 @@ class Scorer:
         utility += tastes[0] * model.priced(prices)
 
         is_known = rows >= 0
-        id_order = self._id_order[rows] if is_known.all() else np.array(ids, str)
-        found = standing_of(utility, prices, id_order, tastes, model)
-        reasons = self._reasons.of(distances, tastes[1:], prices, usual, appeals)
+        named = self._ids[rows] if np.count_nonzero(is_known) == len(rows) else ids
+        found = standing_of(utility, prices, named, tastes, model)
+        reasons = self._reasons.of(x, known, tastes[1:], prices, usual, appeals)
         value = found.advantage * found.rate
         return Scores(found.rank, found.utility, found.advantage, value, is_known, reasons)
 
@@ -297,6 +304,7 @@ class Scorer:
         prices = pd.to_numeric(offers["price"], errors="coerce").to_numpy(float)
         facts = offers.drop(columns=["hotel_id", "price"])
         sent = {name: column.to_numpy(object, na_value=np.nan) for name, column in facts.items()}
-        scores = vars(self.score(ids, prices, sent, purpose, income, trip))
+        found = self.score(ids, prices, sent, purpose, income, trip)
+        scores = vars(found) | {"reasons": found.reasons.as_lists()}
         ranking = pd.DataFrame({"rank": 0, "hotel_id": [*map(str, ids)], "price": prices} | scores)
         return ranking.sort_values("rank", ignore_index=True)

@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from stayrank.demand.terms import Term
 from stayrank.ranking.filters import PRESENT
 from stayrank.ranking.scores import median
-
-MOST = 3
-LEAST_UTILITY = 0.02  # a smaller merit is not worth a traveller's attention
-LEAST_PERCENT = 3
 
 _PLACES = {
     "beach": "Near a beach",
@@ -27,16 +24,22 @@ _MORE = {
 }
 _LESS = {"crime_rate": "Less crime nearby than average"}
 _UNPRINTED = ("disclosure", "usual_price")
-_OF_PRICE = np.array(
-    [
-        *(f"{percent}% cheaper than the typical offer" for percent in range(101)),
-        *(f"{percent}% below its usual price" for percent in range(101)),
-        "Ranked by its price and features",
-        "At about its usual price",
-    ],
-    object,
-)
-_BELOW_USUAL, _NEUTRAL = 101, 202  # where those phrases start
+
+
+@dataclass(frozen=True)
+class Stated:
+    """Offers' reasons, as places in a table of phrases.
+
+    Attributes:
+        codes: Shape (reasons, offers). An offer with fewer reasons than another ends in −1.
+    """
+
+    codes: np.ndarray
+    phrases: tuple[str, ...]
+
+    def as_lists(self) -> list[list[str]]:
+        """Give each offer's phrases."""
+        return [[self.phrases[n] for n in some if n >= 0] for some in self.codes.T.tolist()]
 
 
 def _wording(term: Term, column: np.ndarray) -> tuple[str, int, float]:
@@ -72,57 +75,27 @@ class Reasons:
             k: w for k, w in found.items() if k == min(j for j in found if found[j][0] == w[0])
         }
         self._terms = np.array([*found], dtype=int)
-        self._phrases = ["", *(phrase for phrase, _, _ in found.values())]  # first, that of price
-        self._signs, self._levels = (np.array([w[i] for w in found.values()]) for i in (1, 2))
-        self._means = np.array([stated[k].mean() for k in found])
-
-    def distances(self, x: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """How far hotels lie from the mean on each phrase's good side; zero where it is untrue."""
-        x = x[:, self._terms]
-        is_true = known[:, self._terms] & ((x - self._levels) * self._signs > 0)
-        return (x - self._means) * (is_true * self._signs)
+        self._phrases = tuple(phrase for phrase, _, _ in found.values())
+        rules = [(sign, level, stated[k].mean()) for k, (_, sign, level) in found.items()]
+        self._rules = np.array(rules, float).reshape(-1, 3)
 
     def of(
         self,
-        distances: np.ndarray,
+        x: np.ndarray,
+        known: np.ndarray,
         weights: np.ndarray,
         prices: np.ndarray,
         usual_prices: np.ndarray,
         others: Mapping[str, np.ndarray],
-    ) -> list[list[str]]:
-        """List each offer's reasons: a good price first, then what adds most to its utility.
-
-        An offer with nothing in its favour gets one neutral statement about its price.
+    ) -> Stated:
+        """Choose each offer's reasons.
 
         Args:
             usual_prices: NaN where unknown.
             others: Further phrases, each with the utility that it adds to each offer.
         """
-        phrases = np.array([*self._phrases, *others], object)
-        cheaper = np.maximum(100.000001 - prices * (100 / median(prices)), 0).astype(int)
-        below = np.fmax(100.000001 - 100 * (ratios := prices / usual_prices), 0).astype(int)
-        is_good = np.maximum(cheaper, below) >= LEAST_PERCENT
-        good = np.where(below >= cheaper, below + _BELOW_USUAL, cheaper)
-        of_price = np.where(is_good, good, _NEUTRAL + (ratios <= 1 + LEAST_PERCENT / 100))
+        from stayrank.ranking.reason_choice import PRICE_PHRASES, choose_reasons
 
-        merits = np.empty((len(prices), len(phrases)))
-        merits[:, 0] = np.where(is_good, np.inf, LEAST_UTILITY)
-        worth = np.maximum(weights[self._terms] * self._signs, 0)
-        np.multiply(distances, worth, out=merits[:, 1 : len(self._phrases)])
-        for column, utility in enumerate(others.values(), len(self._phrases)):
-            merits[:, column] = utility
-
-        starts, cells, best = np.arange(0, merits.size, len(phrases)), merits.ravel(), []
-        counts = np.ones(len(prices), int)
-        for place in range(MOST):  # a third of the time that sorting takes
-            best.append(merits.argmax(axis=1))
-            at = starts + best[-1]
-            counts += place and cells[at] > LEAST_UTILITY
-            cells[at] = 0
-        chosen = phrases[np.array(best).T]
-        np.copyto(chosen[:, 0], _OF_PRICE[of_price], where=best[0] == 0)
-        listed = chosen.tolist()
-        (few,) = (counts < MOST).nonzero()
-        for offer, count in zip(few.tolist(), counts[few].tolist(), strict=True):
-            del listed[offer][count:]
-        return listed
+        phrased = self._terms, self._rules, np.array([*others.values()], float)
+        codes = choose_reasons(x, known, weights, *phrased, prices, usual_prices, median(prices))
+        return Stated(codes, (*PRICE_PHRASES, *self._phrases, *others))

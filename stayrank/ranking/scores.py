@@ -12,6 +12,7 @@ from stayrank.demand.tastes import Trip
 from stayrank.demand.terms import Term
 from stayrank.ranking import intervals
 
+Ids = Sequence[str | int] | np.ndarray
 PART_OF_GROUP = {
     "location": "location",
     "service": "service",
@@ -32,7 +33,7 @@ class Offers:
     Attributes:
         utility: The mean traveller's, at `price`.
         x: The model's terms, shape (hotels, terms).
-        id_order: Each hotel's place among the ids, which settles exact ties.
+        ids: Their order as text settles exact ties.
         known: Whether each value in `x` is the hotel's own, and not a stand-in.
     """
 
@@ -41,7 +42,7 @@ class Offers:
     usual_price: np.ndarray
     quality_error: np.ndarray
     x: np.ndarray
-    id_order: np.ndarray
+    ids: np.ndarray
     known: np.ndarray
 
     @classmethod
@@ -54,9 +55,9 @@ class Offers:
         """Take the arrays from a market's columns. By default every value in `x` is known."""
         names = ("utility", "price", "usual_price", "quality_error")
         utility, price, usual_price, quality_error = (np.asarray(market[n], float) for n in names)
-        id_order = np.asarray(market["hotel_id"], object).argsort().argsort()
+        ids = np.asarray(market["hotel_id"], object)
         known = np.ones(x.shape, bool) if known is None else known
-        return cls(utility, price, usual_price, quality_error, x, id_order, known)
+        return cls(utility, price, usual_price, quality_error, x, ids, known)
 
     def take(self, rows: np.ndarray) -> "Offers":
         """The offers at those positions."""
@@ -118,11 +119,11 @@ def _centred(values: np.ndarray) -> np.ndarray:
     return values - median(values)
 
 
-def _ranks(utility: np.ndarray, prices: np.ndarray, id_order: np.ndarray) -> np.ndarray:
+def _ranks(utility: np.ndarray, prices: np.ndarray, ids: Ids) -> np.ndarray:
     # Rounded, so that rounding error cannot order equals; the cheaper of two equals goes first.
     order = (keys := np.rint(utility * -1e9)).argsort()
-    if ((ordered := keys[order])[1:] == ordered[:-1]).any():
-        order = np.lexsort((id_order, np.log(prices / prices.max()).round(9), keys))
+    if np.count_nonzero((ordered := keys[order])[1:] == ordered[:-1]):
+        order = np.lexsort((np.array(ids, str), np.log(prices / prices.max()).round(9), keys))
     ranks = np.empty_like(order)
     ranks[order] = np.arange(1, len(order) + 1)
     return ranks
@@ -160,20 +161,20 @@ def compare_offers(
         differences = departure.differences * valued(model)
         utility = utility + differences[0] * model.priced(offers.price) + offers.x @ differences[1:]
         tastes += differences
-    return standing_of(utility, offers.price, offers.id_order, tastes, model)
+    return standing_of(utility, offers.price, offers.ids, tastes, model)
 
 
 def standing_of(
     utility: np.ndarray,
     prices: np.ndarray,
-    id_order: np.ndarray,
+    ids: Ids,
     tastes: np.ndarray,
     model: DemandModel,
 ) -> Standing:
     """Order offers by their utility to travellers with these tastes."""
     advantage = _centred(utility)
     rate = money_rate(advantage, tastes[0], prices, model)
-    return Standing(utility, advantage, _ranks(utility, prices, id_order), rate, tastes)
+    return Standing(utility, advantage, _ranks(utility, prices, ids), rate, tastes)
 
 
 def credits(offers: Offers, model: DemandModel, tastes: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import pandas as pd
 from stayrank.demand.tastes import purpose_name
 from stayrank.demand.terms import known_values
 from stayrank.markets import HOTEL
-from stayrank.searches.model import LEAST_SENSITIVITY, PREMIUM, ChoiceModel
+from stayrank.searches.model import PREMIUM, ChoiceModel
 
 AT_ONCE = 200_000
 
@@ -42,13 +42,11 @@ class Choices:
         """Each row's price coefficient and weights, as `ChoiceModel.tastes` gives them."""
         model = self.model
         tastes = np.tile(np.r_[model.price_coefficient, model.weights], (len(rows), 1))
-        tastes += model.trip_differences(rows)[0]
         if "purpose" in rows and model.segments:
             purposes = rows["purpose"].astype("category").map(purpose_name, na_action="ignore")
             for segment in model.segments:
                 tastes[(purposes == segment.name).to_numpy()] += segment.differences
-        tastes[:, 0] = tastes[:, 0].clip(max=LEAST_SENSITIVITY * model.price_coefficient)
-        return tastes
+        return model.on_trips(tastes, rows)
 
     def _describe(self, rows: pd.DataFrame, place: np.ndarray) -> pd.DataFrame:
         """What the rows say of their hotels, and beyond that what is stored."""

@@ -1,6 +1,7 @@
 """A fitted choice model, as data."""
 
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -76,6 +77,14 @@ class TripTaste(BaseModel, frozen=True):
     errors: list[float]
 
 
+@dataclass(frozen=True, eq=False)
+class _TripEffects:
+    """The `TripTaste`s as arrays of shape (traits, 1 + terms)."""
+
+    differences: np.ndarray
+    variances: np.ndarray
+
+
 class ChoiceModel(DemandModel, frozen=True):
     """Hotel j draws the clicks and bookings of a search in proportion to exp(u_j + attention).
 
@@ -101,34 +110,37 @@ class ChoiceModel(DemandModel, frozen=True):
     n_searches: int
     star: tuple[float, float, float] | None = None
 
-    def trip_differences(self, trips: pd.DataFrame | Trip) -> tuple[Any, Any]:
-        """Give each trip's departure from the mean tastes, and its variance: (trips, 1 + terms).
+    @cached_property
+    def _trip_effects(self) -> _TripEffects:
+        shape = len(self.trips), len(self.terms) + 1
+        return _TripEffects(
+            np.reshape([taste.differences for taste in self.trips], shape),
+            np.reshape([taste.errors for taste in self.trips], shape) ** 2,
+        )
 
-        For one trip the first axis is left out.
-        """
-        if not self.trips:
-            return (np.zeros(len(self.terms) + 1),) * 2
+    def _above_usual(self, trips: pd.DataFrame | Trip) -> np.ndarray:
+        """How far each trip's traits lie above their means; zero where one is not stated."""
         traits = trip_traits(trips)
         above = np.array([traits[taste.trait] - taste.mean for taste in self.trips], float).T
         above[np.isnan(above)] = 0
-        differences, errors = zip(*((t.differences, t.errors) for t in self.trips), strict=True)
-        return above @ differences, above**2 @ np.square(errors)
+        return above
+
+    def on_trips(self, tastes: np.ndarray, trips: pd.DataFrame | Trip) -> np.ndarray:
+        """Move tastes, which run along the last axis with price first, by stays and parties."""
+        moved = tastes + self._above_usual(trips) @ self._trip_effects.differences
+        moved[..., 0] = np.minimum(moved[..., 0], LEAST_SENSITIVITY * self.price_coefficient)
+        return moved
 
     def tastes(
         self, purpose: str | None = None, income: float | None = None, trip: Trip | None = None
     ) -> Tastes:
         """Average the tastes of travellers with that purpose, income, stay and party."""
-        tastes = super().tastes(purpose, income)
-        if trip is None and purpose is None:
-            return tastes
-        moved, variances = self.trip_differences(trip or Trip())
-        own, by_income = tastes.price_coefficient, 1.0
-        if income is not None:
-            own = super().tastes(purpose).price_coefficient
-            by_income = super().tastes(None, income).price_coefficient / self.price_coefficient
-        slope = min(own + moved[0], LEAST_SENSITIVITY * self.price_coefficient) * by_income
-        weights = (tastes.weights + moved[1:]).tolist()
-        return Tastes(float(slope), weights, tastes.variances + variances)
+        own, trip = super().tastes(purpose), trip or Trip()
+        slope, *weights = self.on_trips(np.r_[own.price_coefficient, own.weights], trip).tolist()
+        by_income = super().tastes(None, income).price_coefficient / self.price_coefficient
+        variances = self._above_usual(trip) ** 2 @ self._trip_effects.variances
+        variances += super().tastes(purpose, income).variances
+        return Tastes(slope * by_income, weights, variances)
 
     def described(self, hotels: pd.DataFrame) -> np.ndarray:
         """Evaluate every term but the price premium."""

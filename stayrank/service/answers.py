@@ -4,7 +4,7 @@ import hashlib
 import uuid
 from collections.abc import Sequence
 from datetime import date, timedelta
-from itertools import count, repeat
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -15,6 +15,7 @@ from stayrank.demand.tastes import Trip, purpose_name
 from stayrank.errors import InputError
 from stayrank.ranking.stays import MAX_DAYS_AHEAD, nearest_week
 from stayrank.service.contract import Offer, Search, Traveller
+from stayrank.service.encoding import Answer
 from stayrank.service.publication import Publication
 
 GRACE_DAYS = 31  # so that neither a new ranking nor a late one turns good dates into bad ones
@@ -23,6 +24,7 @@ COMMON_PURPOSES = (
     *("business", "leisure", "family", "romance"),
     *("tourist", "kids", "seniors", "pets", "disability"),
 )
+_NONE: dict[str, Any] = {}
 
 
 def choose_week(weeks: dict[str, Publication], check_in: date, today: date) -> Publication:
@@ -68,7 +70,7 @@ def _characteristics(
     """Those that were sent, by name, and a note on any that the model does not use."""
     if max(map(len, offers)) == 2:  # an id and a price
         return {}, []
-    given = [offer.get("characteristics", {}) for offer in offers]
+    given = [offer.get("characteristics", _NONE) for offer in offers]
     names = set[str]().union(*given)
     used = names & found.characteristics
     unused = ", ".join(name[:40] for name in sorted(names - used)[:10])
@@ -82,8 +84,8 @@ def _draw(*texts: str) -> float:
     return int.from_bytes(digest) / 2**48
 
 
-def answer(search: Search, found: Publication, today: date, exploration: float) -> dict[str, Any]:
-    """Rank a search's offers, as a `contract.Ranking` in plain types.
+def answer(search: Search, found: Publication, today: date, exploration: float) -> Answer:
+    """Rank a search's offers.
 
     Args:
         exploration: The share of request ids that get a random order.
@@ -109,15 +111,7 @@ def answer(search: Search, found: Publication, today: date, exploration: float) 
         request_id = request_id or uuid.uuid4().hex
         if is_random := _draw(request_id) < exploration:
             keys = np.array([_draw(request_id, id) for id in ids])
-    order = keys.argsort()
-    values = [None] * len(ids) if np.isnan(scores.value[0]) else scores.value[order].tolist()
-    columns = (
-        order.tolist(),
-        scores.advantage[order].tolist(),
-        values,
-        scores.is_known[order].tolist(),
-    )
-    return {
+    fields = {
         "model_id": model.model_id,
         "as_of": found.as_of,
         "week": found.week,
@@ -128,15 +122,5 @@ def answer(search: Search, found: Publication, today: date, exploration: float) 
         "request_id": request_id,
         "random_order": is_random,
         "notes": notes + unused,
-        "hotels": [
-            {
-                "hotel_id": ids[offer],
-                "rank": rank,
-                "advantage": advantage,
-                "value": value,
-                "reasons": scores.reasons[offer],
-                "is_known": is_known,
-            }
-            for rank, offer, advantage, value, is_known in zip(count(1), *columns)
-        ],
     }
+    return Answer(fields, ids, scores, keys.argsort())

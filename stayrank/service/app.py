@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Callable
 from datetime import date
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
@@ -127,6 +128,7 @@ def create_app(
         swagger_ui_parameters={"validatorUrl": None},
     )
     metrics = Metrics()
+    import_module("stayrank.ranking.reason_choice")  # or the first request would compile it
 
     @app.exception_handler(Refused)
     async def refuse(_: Request, refusal: Refused) -> Response:
@@ -150,7 +152,7 @@ def create_app(
         except InputError as error:
             raise Refused(422, {error.where: error.summary}) from None
         metrics.count(result)
-        return Response(to_json({"simulated": simulated} | result), media_type="application/json")
+        return Response(result.as_json(simulated), media_type="application/json")
 
     refusals: dict[int | str, dict[str, Any]] = {
         status: {"model": Refusal, "description": why} for status, why in _REFUSALS.items()

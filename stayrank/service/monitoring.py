@@ -4,10 +4,12 @@ import time
 from datetime import date
 from typing import Any
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from stayrank.service.catalogue import Catalogue
 from stayrank.service.contract import Health
+from stayrank.service.encoding import Answer
 
 SILENT_SECONDS = 10  # a lake that hangs raises no error
 PROBLEM = "The lake cannot be read in full; see the log."  # no path, as health needs no token
@@ -54,12 +56,11 @@ class Metrics:
             )
         }
 
-    def count(self, answer: dict[str, Any]) -> None:
+    def count(self, answer: Answer) -> None:
         """Add one answer."""
-        hotels = answer["hotels"]
-        self._offers.inc(len(hotels))
-        self._unknown.inc([hotel["is_known"] for hotel in hotels].count(False))
-        self._random.inc(answer["random_order"])
+        self._offers.inc(len(answer.ids))
+        self._unknown.inc(len(answer.ids) - int(np.count_nonzero(answer.scores.is_known)))
+        self._random.inc(answer.fields["random_order"])
 
     def show(self, now: Health) -> None:
         """Bring the gauges up to date."""

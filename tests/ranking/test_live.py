@@ -150,6 +150,11 @@ def test_reasons_are_true_and_suit_the_traveller():
     assert scorer.rank({"001": 60})["reasons"][0] == ["At about its usual price"]
 
 
+def test_exact_ties_go_by_the_stored_ids_however_they_are_sent():
+    twins = HOTELS.iloc[[0, 0]].assign(hotel_id=["009", "010"])
+    assert scorer_of(model_of(), twins).score([10, 9], [80, 80]).rank.tolist() == [2, 1]
+
+
 def test_an_assumed_price_effect_counts_but_gives_no_money():
     ranking = scorer_of(model_of(is_identified=False)).rank({"a": 200, "b": 100})
     assert ranking["advantage"].tolist() == pytest.approx([np.log(2), -np.log(2)])

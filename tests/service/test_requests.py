@@ -72,6 +72,18 @@ def test_the_service_and_the_rank_command_agree(client, project, search):
     assert order(client.post("/v1/rank", json=body)) == [row["hotel_id"] for row in rows]
 
 
+@pytest.mark.parametrize(
+    "ids", [["alone"], ['a",\n"b', "],\\", ',{"hotel_id":', "\u2028\x00\r\né😀", "%b", 7]]
+)
+def test_any_id_comes_back_as_it_was_sent(client, search, ids):
+    offers = [{"hotel_id": id, "price": 50.0 + 10 * n} for n, id in enumerate(ids)]
+    response = client.post("/v1/rank", json=search | {"offers": offers[::-1]})
+    assert sorted(order(response)) == sorted(map(str, ids))
+    assert (
+        json.loads(Ranking.model_validate_json(response.text).model_dump_json()) == response.json()
+    )
+
+
 def test_unknown_hotels_are_scored_from_what_is_sent(client, search):
     offers = [
         {"hotel_id": 7777, "price": 100},
