@@ -157,7 +157,7 @@ def previous_ranking(lake: Lake, ranking: pd.DataFrame) -> pd.DataFrame | None:
     return rows if rows is not None and len(rows) else None
 
 
-def former_ranks(lake: Lake, version: Version, hotel_ids: pd.Series) -> np.ndarray:
+def former_ranks(lake: Lake, version: Version, hotel_ids: pd.Series | np.ndarray) -> np.ndarray:
     """Each hotel's rank in a stored version; NaN where it had none."""
     rows = lake.read_arrow(RANKING_HISTORY, *version.key, columns=["hotel_id", "rank"]).to_pydict()
     ranks = dict(zip(rows["hotel_id"], rows["rank"], strict=True))

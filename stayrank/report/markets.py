@@ -1,8 +1,9 @@
 """One city-week's ranking, as the columns that the page's script reads."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -18,6 +19,7 @@ from stayrank.report import wording
 from stayrank.schemas.rankings import PARTS
 
 FEATURES_A_HOTEL = 5
+Columns = Mapping[str, np.ndarray]  # of one ranking; text is null as NaN
 
 
 def _numbers(values: Any, places: int = 0) -> list[float | None]:
@@ -46,26 +48,26 @@ class Described:
     known: np.ndarray
 
 
-def describe(model: DemandModel, rankings: list[pd.DataFrame]) -> list[Described]:
+def describe(model: DemandModel, rankings: list[Columns]) -> list[Described]:
     """Evaluate a model's terms for all its rankings at once, which is far quicker."""
-    texts = pd.concat([ranking["characteristics"] for ranking in rankings], ignore_index=True)
-    codes, distinct = texts.factorize()  # a hotel's are the same in each week of a night
+    texts = [ranking["characteristics"] for ranking in rankings]
+    codes, distinct = pd.factorize(np.concatenate(texts))  # they repeat from week to week
     facts = characteristics(pd.DataFrame({"characteristics": distinct})).take(codes)
     x, known = matrix(model.terms, facts), known_matrix(model.terms, facts)
     facts = facts.reset_index(drop=True)
-    ends = pairwise(np.cumsum([0, *map(len, rankings)]))
+    ends = pairwise(np.cumsum([0, *map(len, texts)]))
     return [Described(model, facts[a:b], x[a:b], known[a:b]) for a, b in ends]
 
 
 def _features(
-    ranking: pd.DataFrame, described: Described, model: DemandModel, is_money: bool, places: int
+    ranking: Columns, described: Described, model: DemandModel, is_money: bool, places: int
 ) -> dict[str, Any]:
     """The characteristics that move each hotel most, each as its number, level and amount."""
     facts = described.facts
     offers = Offers.of(ranking, described.x, described.known)
     amounts = credits(offers, model, np.r_[model.price_coefficient, model.weights])[:, 1:]
     if is_money:
-        advantage = ranking["advantage"].to_numpy()
+        advantage = ranking["advantage"]
         amounts *= money_rate(advantage, model.price_coefficient, offers.price, model)[:, None]
     valued = [
         term
@@ -102,7 +104,7 @@ def _linear_prices(model: DemandModel | None) -> list[float] | None:
 
 
 def market_data(
-    ranking: pd.DataFrame,
+    ranking: Columns,
     described: Described | None,
     previous: tuple[Version, np.ndarray] | None,
 ) -> dict[str, Any]:
@@ -112,54 +114,54 @@ def market_data(
         described: None if its model is no longer stored.
         previous: The version that movers are measured against, and each hotel's rank in it.
     """
-    column = cache(lambda name: ranking[name].to_numpy())
-    is_money, price = not np.isnan(column("value")).any(), column("price")
+    is_money, price = not np.isnan(ranking["value"]).any(), ranking["price"]
     unit, median = "value" if is_money else "advantage", float(np.median(price))
     price_places = 0 if median >= 50 else max(wording.places_for(median), 2)
-    finest = wording.places_for(np.abs(column(unit)).max()) - 1
+    finest = wording.places_for(np.abs(ranking[unit]).max()) - 1
     places = max(price_places if is_money else 2, finest)
     amounts = {"value": unit, "low": f"{unit}_low", "high": f"{unit}_high"}
-    city = ranking["city"].iloc[0]
-    model = described.model.in_city(city, column("usual_price")) if described else None
+    city = ranking["city"][0]
+    model = described.model.in_city(city, ranking["usual_price"]) if described else None
     priced = model.priced(price) if model else price
     gaps = np.abs(priced - np.median(priced)).sum()
-    located = (np.abs(column("latitude")) <= 90) & (np.abs(column("longitude")) <= 180)
-    ids, given = ranking["hotel_id"].tolist(), ranking["name"].fillna("").tolist()
+    located = (np.abs(ranking["latitude"]) <= 90) & (np.abs(ranking["longitude"]) <= 180)
+    ids = ranking["hotel_id"].tolist()
+    given = np.where(pd.isna(ranking["name"]), "", ranking["name"])
     names = [name.strip() or f"Hotel {id}" for id, name in zip(ids, given, strict=True)]
     hotels = {
         "id": [wording.clipped(text, wording.MAX_NAME) for text in ids],
         "name": [wording.clipped(text, wording.MAX_NAME) for text in names],
-        "stars": _numbers(column("stars"), 1),
+        "stars": _numbers(ranking["stars"], 1),
         "price": _numbers(price, price_places),
         "priceSource": ranking["price_source"].tolist(),
-        **{name: _numbers(column(source), places) for name, source in amounts.items()},
-        **{f"{part}Part": _numbers(column(f"{unit}_{part}"), places) for part in PARTS},
-        "quality": _numbers(column("advantage") - column("advantage_price"), 3),
-        "best": column("rank_low").tolist(),
-        "worst": column("rank_high").tolist(),
-        "bookings": column("bookings").tolist(),
+        **{name: _numbers(ranking[source], places) for name, source in amounts.items()},
+        **{f"{part}Part": _numbers(ranking[f"{unit}_{part}"], places) for part in PARTS},
+        "quality": _numbers(ranking["advantage"] - ranking["advantage_price"], 3),
+        "best": ranking["rank_low"].tolist(),
+        "worst": ranking["rank_high"].tolist(),
+        "bookings": ranking["bookings"].tolist(),
     }
     for name in ("latitude", "longitude") if located.any() else ():
-        hotels[name] = _numbers(np.where(located, column(name), np.nan), 5)
+        hotels[name] = _numbers(np.where(located, ranking[name], np.nan), 5)
     since = None
     if previous and not np.isnan(previous[1]).all():
         version, ranks = previous
         hotels["was"], since = _numbers(ranks), wording.day(version.as_of)
-        if version.week != ranking["week"].iloc[0]:
+        if version.week != ranking["week"][0]:
             since += f", which ranked {wording.week_span(version.week)}"
     legend = _features(ranking, described, model, is_money, places) if described and model else {}
     if legend:
         hotels["features"] = legend.pop("features")
     return {
-        "model": ranking["model_id"].iloc[0],
-        "asOf": wording.day(ranking["as_of"].iloc[0]),
+        "model": ranking["model_id"][0],
+        "asOf": wording.day(ranking["as_of"][0].item()),
         "since": since,
         "isMoney": is_money,
         "places": places,
         "pricePlaces": price_places,
         "medianPrice": median,
         "linearPrices": _linear_prices(model),
-        "priceWeight": float(np.abs(column("advantage_price")).sum() / gaps) if gaps else 0,
+        "priceWeight": float(np.abs(ranking["advantage_price"]).sum() / gaps) if gaps else 0,
         **legend,
         "hotels": hotels,
     }

@@ -9,12 +9,12 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stayrank.config import Settings
 from stayrank.demand.model import DemandModel
-from stayrank.lake import Lake
+from stayrank.lake import Lake, code_digest
 from stayrank.publishing.models import load_model
 from stayrank.publishing.published import former_ranks
 from stayrank.ranking.claims import Claims, with_evidence
@@ -22,7 +22,7 @@ from stayrank.report import wording
 from stayrank.report.claims import page_words
 from stayrank.report.contents import Contents
 from stayrank.report.evidence import buried_by_city, working_section
-from stayrank.report.markets import Described, describe, market_data, top_ten
+from stayrank.report.markets import Columns, Described, describe, market_data, top_ten
 from stayrank.report.models import model_section
 from stayrank.report.quality import MAX_LISTED, quality_section, warning_for
 from stayrank.report.rules import context_section, motive_section
@@ -48,15 +48,16 @@ def _as_json(value: object) -> Markup:
     return Markup(text.replace("<", "\\u003c"))
 
 
-def _markets(lake: Lake, contents: Contents) -> list[tuple[pd.DataFrame, Described | None]]:
+def _markets(lake: Lake, contents: Contents) -> list[tuple[Columns, Described | None]]:
     """Each ranking to show, described by its model if that is still stored."""
     read = [lake.read_arrow(RANKINGS, c, w) for c, weeks in contents.weeks.items() for w in weeks]
     if not (read := [*filter(len, read)]):  # an empty one was withdrawn meanwhile
         return []
     rows = RANKINGS.from_arrow(pa.concat_tables(read, promote_options="default"))
+    columns = {name: column.to_numpy() for name, column in rows.items()}
     ends = pairwise(accumulate(map(len, read), initial=0))
-    rankings = [rows[start:end].reset_index(drop=True) for start, end in ends]
-    model_ids = [ranking["model_id"].iloc[0] for ranking in rankings]
+    rankings = [{name: some[a:b] for name, some in columns.items()} for a, b in ends]
+    model_ids = [ranking["model_id"][0] for ranking in rankings]
     described: dict[int, Described] = {}
     for model_id in {*model_ids}:
         if lake.footer(MODELS, model_id):
@@ -66,13 +67,19 @@ def _markets(lake: Lake, contents: Contents) -> list[tuple[pd.DataFrame, Describ
     return [(ranking, described.get(k)) for k, ranking in enumerate(rankings)]
 
 
+def _claims(ranking: Columns, model: DemandModel | None) -> Claims:
+    if pd.isna(evidence := ranking["evidence"][0]):  # as in a lake of format 1
+        return Claims.of(with_evidence(pd.DataFrame(ranking), model))
+    return Claims(evidence, ranking["price_basis"][0])
+
+
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("stayrank.report", "assets"),
         autoescape=True,
         undefined=StrictUndefined,
         lstrip_blocks=True,
-        optimized=False,  # a page is rendered once, and folding constants costs more than that
+        bytecode_cache=FileSystemBytecodeCache(pattern=f"stayrank-{code_digest(__name__)[:16]}-%s"),
     )
     for name in _FILTERS:
         environment.filters[name] = getattr(wording, name)
@@ -91,12 +98,12 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
     models: dict[str, tuple[DemandModel, dict[str, pd.DataFrame]]] = {}
     for ranking, described in _markets(lake, contents):
         model = described.model if described else None
-        city, week = ranking["city"].iloc[0], ranking["week"].iloc[0]
+        city, week = ranking["city"][0], ranking["week"][0]
         before = contents.previous[city, week]
         previous = (before, former_ranks(lake, before, ranking["hotel_id"])) if before else None
         data = market_data(ranking, described, previous)
-        data["claims"] = claims.setdefault(Claims.of(with_evidence(ranking, model)), len(claims))
-        as_of = ranking["as_of"].iloc[0].date()
+        data["claims"] = claims.setdefault(_claims(ranking, model), len(claims))
+        as_of = ranking["as_of"][0].item().date()
         data["warning"] = warning_for(city, week, as_of, quality, contents)
         entry = cities.setdefault(city, {"name": city, "weeks": [], "buried": buried.get(city, [])})
         label = wording.week_span(week) + " (out of date)" * bool(data["warning"])
