@@ -106,11 +106,14 @@ RANKINGS = Table(
     partition=("city", "week"),
 )
 
+FORMER = "former"
 UNRANKED_HOTELS = replace(
     RANKINGS,
     name="unranked_hotels",
     about="Hotels left out of a week's ranking as sold out or not yet open, kept for other stays "
-    "and live offers. Ranks and values are as if they were on offer.",
+    "and live offers. Ranks and values are as if they were on offer. In a ranking from searches, "
+    f"one that has closed or is no longer shown has the `price_source` `{FORMER}`, and serves live "
+    "offers alone.",
     partition=("as_of", "city", "week"),
 )
 

@@ -19,7 +19,7 @@ from stayrank.markets import History, join_history
 from stayrank.publishing.published import find_city
 from stayrank.ranking.cities import City, best_weighting, split_cities
 from stayrank.ranking.forecast import Weighting
-from stayrank.ranking.from_searches import current_hotels, rank_week
+from stayrank.ranking.from_searches import have_left, rank_week
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import CityRanker
 from stayrank.ranking.stays import stay_rates
@@ -106,8 +106,8 @@ def _from_searches(city: str, choices: Choices, known: History, week: str) -> Ra
     assert known.as_of
     tables = choices.hotels.reindex(columns=SEARCH_HOTELS.names), choices.days, stay_rates(known)
     hotels, days, rates = (rows[rows["city"] == city] for rows in tables)
-    hotels = current_hotels(hotels, days, known.as_of)
-    ranking, unranked = rank_week(hotels, rates, choices.model, week, known.as_of)
+    has_left = have_left(hotels, days, known.as_of)
+    ranking, unranked = rank_week(hotels, rates, choices.model, week, known.as_of, has_left)
     return ranking, choices.model, unranked
 
 

@@ -14,9 +14,9 @@ from stayrank.publishing import choices as stored
 from stayrank.publishing.evidence import Evidence
 from stayrank.publishing.models import MODEL_TABLES
 from stayrank.publishing.publish import KEEPS, WRITES, Candidate, Publisher
-from stayrank.ranking.from_searches import current_hotels, rank_week
+from stayrank.ranking.from_searches import have_left, rank_week
 from stayrank.schemas.demand import MODELS
-from stayrank.schemas.rankings import STAY_RATES, UNRANKED_HOTELS
+from stayrank.schemas.rankings import FORMER, STAY_RATES, UNRANKED_HOTELS
 from stayrank.schemas.searches import (
     SEARCH_DAYS,
     SEARCH_HOTELS,
@@ -145,16 +145,17 @@ def rank_from_searches(
             f"It has no search with a click for {city} before {as_of}.",
             "Check the searches file, or `stayrank withdraw` the city if it is gone for good.",
         )
-    hotels, candidates = current_hotels(hotels, days, as_of), {}
+    has_left, candidates = have_left(hotels, days, as_of), {}
     for week in weeks:
-        ranking, unranked = rank_week(hotels, rates, choices.model, week, as_of)
+        ranking, unranked = rank_week(hotels, rates, choices.model, week, as_of, has_left)
         if publisher.is_done(week, fingerprint=(made := fingerprint(ranking, unranked, inputs))):
             continue
         if unranked.empty:
             lake.delete(UNRANKED_HOTELS, as_of, city, week)
         else:  # first, since whoever sees the new ranking looks for these
             lake.write(UNRANKED_HOTELS, unranked, as_of, city, week)
-        candidates[week] = Candidate(ranking, made, unranked["hotel_id"].tolist())
+        sold_out = unranked["hotel_id"][unranked["price_source"] != FORMER].tolist()
+        candidates[week] = Candidate(ranking, made, sold_out)
     if not candidates:
         return Outcome()
     evidence = Evidence(

@@ -66,14 +66,20 @@ class MarketJudge:
     def history(self) -> History:
         return inputs.preview_history(self.lake, self.settings, self._changed())
 
+    def _is_query(self, name: str) -> bool:
+        return bool((source := getattr(self.settings.sources, name)) and source.query)
+
     def _stale_from_searches(self, live: list[Version]) -> set[Version]:
-        """Other sources grow every night, so their changes count only for the newest date."""
+        """Other sources grow every night, so their changes count only for the newest date.
+
+        A query counts as it was last read, since only reading it shows a change.
+        """
         own, stale = [version for version in live if version.event == choices.EVENT], set[Version]()
         for as_of in (dates := {version.as_of for version in own}):
             now = choices.search_inputs(self.lake, self.settings, as_of)
             if as_of < max(dates):
                 now = now.partition("-")[0]
-            elif self._changed():
+            elif any(not self._is_query(name) for name in self._changed()):
                 now = "changed"
             stale |= {v for v in own if v.as_of == as_of and not v.sources.startswith(now)}
         return stale

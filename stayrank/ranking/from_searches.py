@@ -10,22 +10,23 @@ from stayrank.ranking.filters import characteristics
 from stayrank.ranking.rank import as_rankings
 from stayrank.ranking.scores import Offers, known_matrix, money_rate, score_offers
 from stayrank.ranking.stays import FOREVER
-from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.rankings import FORMER, RANKINGS
 from stayrank.searches.choices import Choices
 from stayrank.searches.model import ChoiceModel
+from stayrank.sources.ids import is_among
 from stayrank.weeks import monday_of
 
 GONE_SEARCHES, GONE_DAYS = 200, 28  # a hotel that both have passed without showing has left
 
 
-def current_hotels(hotels: pd.DataFrame, days: pd.DataFrame, as_of: date) -> pd.DataFrame:
-    """Leave out, from a city's `search_hotels`, those that the site has stopped showing."""
+def have_left(hotels: pd.DataFrame, days: pd.DataFrame, as_of: date) -> np.ndarray:
+    """Tell which of a city's `search_hotels` the site has stopped showing."""
     newest_first = days.sort_values("date", ascending=False)
     enough = newest_first["date"][newest_first["searches"].cumsum() >= GONE_SEARCHES]
     if enough.empty:
-        return hotels
+        return np.zeros(len(hotels), bool)
     since = min(enough.iloc[0], pd.Timestamp(as_of) - pd.Timedelta(days=GONE_DAYS))
-    return hotels[~(hotels["last_shown"] < since)]
+    return (hotels["last_shown"] < since).to_numpy()
 
 
 def _week_rates(hotels: pd.DataFrame, rates: pd.DataFrame, week: str) -> tuple[np.ndarray, ...]:
@@ -49,8 +50,6 @@ def _week_rates(hotels: pd.DataFrame, rates: pd.DataFrame, week: str) -> tuple[n
 def _rank(
     hotels: pd.DataFrame, rate: np.ndarray, model: ChoiceModel, same: dict[str, object]
 ) -> pd.DataFrame:
-    if hotels.empty:
-        return RANKINGS.empty()
     facts, recent = characteristics(hotels), hotels["recent_price"].to_numpy()
     x, price = matrix(model.terms, facts), np.where(np.isnan(rate), recent, rate)
     utility = (
@@ -68,22 +67,35 @@ def _rank(
 
 
 def rank_week(
-    hotels: pd.DataFrame, rates: pd.DataFrame, model: ChoiceModel, week: str, as_of: date
+    hotels: pd.DataFrame,
+    rates: pd.DataFrame,
+    model: ChoiceModel,
+    week: str,
+    as_of: date,
+    has_left: np.ndarray | bool = False,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Make a city-week's rows of `rankings`, and those of `unranked_hotels`.
 
     Args:
-        hotels: The city's `current_hotels`.
+        hotels: The city's `search_hotels`.
         rates: Its `stay_rates`. A hotel without one is priced as it was lately shown.
+        has_left: Which hotels `have_left`. Like closed ones, they are kept only for live offers.
     """
     rate, is_closed, is_for_sale = _week_rates(hotels, rates, week)
     same: dict[str, object] = {"week": week, "as_of": as_of, "model_id": model.model_id}
     same |= {"evidence": "searches", "price_basis": model.price.basis}
-    ranking = _rank(hotels[is_for_sale], rate[is_for_sale], model, same)
-    if (is_for_sale | is_closed).all():
-        return ranking, RANKINGS.empty()
-    everyone = _rank(hotels[~is_closed], rate[~is_closed], model, same)
-    return ranking, everyone[~everyone["hotel_id"].isin(ranking["hotel_id"])].reset_index(drop=True)
+
+    def rank(among: np.ndarray, chosen: np.ndarray) -> pd.DataFrame:
+        if not chosen.any():
+            return RANKINGS.empty()
+        rows = _rank(hotels[among], rate[among], model, same)
+        return rows[is_among(rows["hotel_id"], hotels["hotel_id"][chosen])].reset_index(drop=True)
+
+    is_there = ~(is_closed | has_left)
+    is_for_sale = is_for_sale & is_there
+    former = rank(np.ones(len(hotels), bool), ~is_there).assign(price_source=FORMER)
+    unranked = pd.concat([rank(is_there, is_there & ~is_for_sale), former], ignore_index=True)
+    return rank(is_for_sale, is_for_sale), unranked
 
 
 def order_searches(choices: Choices, rows: pd.DataFrame) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from stayrank.ranking.filters import Filters, arrays_by_name, characteristics
 from stayrank.ranking.live import Scorer
 from stayrank.ranking.scores import Offers, compare_offers, departure_of, known_matrix, score_offers
 from stayrank.ranking.seasons import calendar_effects
+from stayrank.schemas.rankings import FORMER
 
 Prices: TypeAlias = Mapping[Any, float] | pd.Series
 
@@ -56,6 +57,11 @@ class Market:
         self._affinities = arrays_by_name(hotels["affinities"], 2)
         self._calendar = arrays_by_name(hotels["calendar"], 3)
         self._columns = {name: hotels[name].array for name in hotels}
+
+    @property
+    def current_ids(self) -> pd.Series:
+        """The `hotels` that have neither closed nor left the site."""
+        return self.hotels["hotel_id"][self.hotels["price_source"] != FORMER]
 
     def offers_for(self, purpose: str | None = None, trip: Trip | None = None) -> Offers:
         """The `hotels` at their published prices, with their appeal to that purpose and date."""

@@ -160,7 +160,7 @@ def rank_hotels(
     hotels, whole = ranked(purpose, income, filters), ranked()
     traveller, claims = describe_traveller(purpose, income), Claims.of(market.ranking)
     hold = hold_notice(lake, market.ranking["city"].iloc[0])
-    unavailable = sorted({*market.hotels["hotel_id"]} - {*whole["hotel_id"]})
+    unavailable = sorted({*market.current_ids} - {*whole["hotel_id"]})
     return Answer(
         hotels, whole, claims, unavailable, hold, trip, traveller, purpose, motive, rule, services
     )

@@ -67,4 +67,5 @@ def stay_offers(market: Market, trip: Trip, rates: pd.DataFrame) -> pd.DataFrame
     rate = (totals["cost"] / totals["nights"]).reindex(usual.index).astype(float)
     unquoted = market.hotels["price_source"].replace("rate", "recent")
     offers = {"price": rate.fillna(usual), "price_source": np.where(rate.isna(), unquoted, "rate")}
-    return pd.DataFrame(offers)[~usual.index.isin(rates["hotel_id"][rates["price"].isna()])]
+    current = pd.DataFrame(offers).loc[market.current_ids]
+    return current[~current.index.isin(rates["hotel_id"][rates["price"].isna()])]

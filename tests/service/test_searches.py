@@ -1,6 +1,9 @@
 """The service under a choice model."""
 
 import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta
 from types import SimpleNamespace
 
@@ -14,7 +17,7 @@ import stayrank
 from stayrank.demand.tastes import Trip
 from stayrank.lake import Lake
 from stayrank.publishing.choices import search_inputs
-from stayrank.publishing.overrides import reinstate, withdraw
+from stayrank.publishing.overrides import reinstate, roll_back, withdraw
 from stayrank.publishing.scoring import score_searches
 from stayrank.service.catalogue import Catalogue
 from stayrank.simulate.searches import Traffic, simulate_searches
@@ -23,6 +26,7 @@ from stayrank.tasks import searches
 from stayrank.tasks.markets import write_markets
 from stayrank.tasks.rankings import collect_rates
 from stayrank.tasks.sources import SOURCE_STAGES
+from stayrank.tasks.staleness import market_status
 from stayrank.weeks import week_of
 
 TRAFFIC = Traffic(searches=1500, cities=2, hotels=30, shown=12, days=14, random_share=0.3)
@@ -140,3 +144,59 @@ def test_only_thin_cities_are_answered_unpublished_and_not_once_withdrawn(site, 
     assert (
         catalogue.weeks_of(site.thin.upper())[week_of(AS_OF)].scorer.rank({"a": 90})["rank"][0] == 1
     )
+
+
+def publish_night(chosen, as_of, cities):
+    SOURCE_STAGES["searches"].fn(chosen)
+    searches.list_shown_hotels.fn(chosen)
+    write_markets.fn(chosen)
+    collect_rates.fn(chosen, as_of)
+    model_id = searches.fit_choice_model.fn(chosen, as_of).key
+    inputs = search_inputs(Lake(chosen.lake), chosen, as_of)
+    for city in cities:
+        night = city, [week_of(AS_OF)], as_of, model_id, inputs, True
+        assert searches.rank_from_searches.fn(chosen, *night).status == "done"
+
+
+def test_they_agree_after_a_rollback_and_on_a_hotel_that_the_site_stopped_showing(
+    tmp_path, serving
+):
+    traffic = replace(TRAFFIC, searches=5000, days=56, start=AS_OF - timedelta(days=55))
+    log = simulate_searches(traffic).searches
+    city, other = log["city"].value_counts().index
+    left, *ids = log["hotel_id"][log["city"] == city].unique()[:8]
+    is_late = log["searched_at"] > log["searched_at"].min() + timedelta(days=20)
+    log[~(is_late & (log["hotel_id"] == left))].to_csv(tmp_path / "searches.csv", index=False)
+    (tmp_path / "stayrank.toml").write_text('[sources.searches]\npath = "searches.csv"\n')
+    chosen = stayrank.load_settings(tmp_path / "stayrank.toml")
+    for as_of in (AS_OF, AS_OF + timedelta(days=1)):
+        publish_night(chosen, as_of, [city, other])
+    roll_back(Lake(chosen.lake), city)
+
+    offers = [{"hotel_id": id, "price": 80 + 10 * n} for n, id in enumerate([left, *ids])]
+    stay = {"searched_at": AS_OF, "check_in": CHECK_IN, "nights": 2, "adults": 2, "children": 0}
+    rows = pd.DataFrame(offers).assign(search_id="s", city=city, rooms=1, **stay)
+    rows.to_csv(tmp_path / "new.csv", index=False)
+    scored = score_searches(chosen, read_new_searches(tmp_path / "new.csv", None).rows)[0]
+    with serving(Lake(chosen.lake), today=lambda: AS_OF) as client:
+        served = ask(client, city, offers, adults=2, children=0, rooms=1)
+    assert served["is_known"].all()
+    assert served["hotel_id"].tolist() == scored["hotel_id"].tolist()
+    np.testing.assert_allclose(served["value"], scored["value"], atol=1e-6)
+
+    for asked in ({}, {"check_in": CHECK_IN}):
+        answer = stayrank.rank_hotels(chosen, city, **asked)
+        assert left not in [*answer.hotels["hotel_id"], *answer.unavailable]
+
+
+def test_a_ranking_from_a_query_is_not_stale_merely_because_it_is_a_query(
+    site, tmp_path, monkeypatch
+):
+    with closing(sqlite3.connect(tmp_path / "site.db")) as database:
+        pd.read_csv(site.folder / "searches.csv", dtype=str).to_sql("log", database, index=False)
+    monkeypatch.setenv("SITE_URL", f"sqlite:///{tmp_path}/site.db")
+    source = '[sources.searches]\nurl_env = "SITE_URL"\nquery = "SELECT * FROM log"\n'
+    (tmp_path / "stayrank.toml").write_text(source)
+    chosen = stayrank.load_settings(tmp_path / "stayrank.toml")
+    publish_night(chosen, AS_OF, [site.thick])
+    assert [market.state for market in market_status(chosen).markets()] == ["published"]
