@@ -1,15 +1,27 @@
 """What every chart shares: colours, users' words as labels, and saving as an image."""
 
+import gc
 import io
 import textwrap
 from functools import cache
 from typing import Any
 
-from matplotlib import font_manager
-from matplotlib.figure import Figure
-from matplotlib.text import Text
-
 from stayrank.quoting import for_terminal
+
+# matplotlib's font library makes Python objects while the system's loader is locked. A garbage
+# collection then could hand the interpreter to a thread that needs the loader, and both would hang.
+_was_collecting = gc.isenabled()
+gc.disable()
+try:
+    from matplotlib import font_manager
+    from matplotlib.axes import Axes as Axes
+    from matplotlib.figure import Figure as Figure
+    from matplotlib.lines import Line2D as Line2D
+    from matplotlib.text import Text
+    from matplotlib.ticker import PercentFormatter as PercentFormatter
+finally:
+    if _was_collecting:
+        gc.enable()
 
 BLUE, ORANGE, GREY, RED = "#2563a8", "#e08a1e", "#a8b0b9", "#c0392b"
 FONTS = ["DejaVu Sans", "Noto Sans CJK JP", "Noto Sans JP", "Hiragino Sans", "Yu Gothic"]

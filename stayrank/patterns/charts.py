@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from stayrank.charts import BLUE, GREY, ORANGE, RED, text_style, wrap
+from stayrank.charts import BLUE, GREY, ORANGE, RED, Figure, Line2D, text_style, wrap
 from stayrank.patterns.log import codes_of
 from stayrank.patterns.network import Network
 

@@ -3,11 +3,8 @@
 from typing import cast
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
-from stayrank.charts import BLUE, GREY, render, text_style, wrap
+from stayrank.charts import BLUE, GREY, Axes, Figure, PercentFormatter, render, text_style, wrap
 from stayrank.twice_learning.analysis import SIGNIFICANCE, Analysis
 from stayrank.twice_learning.evaluation import METHODS
 
