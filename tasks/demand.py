@@ -22,6 +22,8 @@ from stayrank.tasks.history import KNOWN_TABLES, known_before
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Part
 
+REFITS = "refits"  # a lock of the stages that fit further models, lest their memory add up
+
 
 @stage(
     "fit demand as of {as_of}",
@@ -68,6 +70,7 @@ def fit_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     writes=[Part(table, "{model_id}") for table in DIAGNOSTICS],
     settings=["markets", "demand"],
     context=["as_of"],
+    lock=REFITS,
 )
 def diagnose_model(lake: Lake, settings: Settings, as_of: date, model_id: str) -> Outcome:
     """Find a model's elasticities, convergence, ablation and sensitivity. No ranking waits.

@@ -11,6 +11,7 @@ from stayrank.publishing.models import load_model
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.evaluation import BACKTEST, EVALUATION_NOTES, ORDER_SCORES, SEARCH_EVIDENCE
 from stayrank.schemas.searches import SEARCHES
+from stayrank.tasks.demand import REFITS
 from stayrank.tasks.history import shared_history
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Part
@@ -25,6 +26,7 @@ CITIES = 10  # those with most bookings
     reads=[*history_tables(), Part(MODELS, "{model_id}")],
     writes=[BACKTEST],
     settings=["markets", "demand", "ranking.truth"],
+    lock=REFITS,
 )
 def backtest_weeks(lake: Lake, settings: Settings, as_of: date, model_id: str) -> Outcome:
     """Score those of the last weeks before a date that the lake has no backtest of."""

@@ -7,7 +7,7 @@ reviews and location are still being summed up.
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
-from threading import RLock
+from threading import Lock
 
 import pandas as pd
 
@@ -24,7 +24,7 @@ from stayrank.schemas.markets import MARKETS
 
 TRADE_TABLES = [*source_tables(), MARKETS]  # what a stage that calls `trade_before` reads
 KNOWN_TABLES = [*history_tables(), MARKETS]  # and one that calls `known_before`
-_loading = RLock()
+_loading, _splitting = Lock(), Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +62,8 @@ def _records(trade: Known) -> dict[str, CityBookings]:
 @lru_cache(maxsize=1)
 def _cities(location: str, as_of: date, settings: MarketSettings, sources: str) -> dict[str, City]:
     lake = Lake(location)
-    trade = _trade(location, tuple(lake.digest(*source_tables())), as_of, settings)
+    with _loading:
+        trade = _trade(location, tuple(lake.digest(*source_tables())), as_of, settings)
     return split_cities(_described(trade.history, lake), settings, trade.markets, _records(trade))
 
 
@@ -98,11 +99,12 @@ def known_before(settings: Settings, as_of: date) -> Known:
 
 def records_before(settings: Settings, as_of: date) -> dict[str, CityBookings]:
     """Load each city's bookings before a date."""
-    with _loading:
-        return _records(trade_before(settings, as_of))
+    trade = trade_before(settings, as_of)
+    with _splitting:
+        return _records(trade)
 
 
 def cities_before(settings: Settings, as_of: date, sources: str) -> dict[str, City]:
     """Load what each city is ranked from. `sources` is the lake's `history_fingerprint`."""
-    with _loading:
+    with _splitting:
         return _cities(settings.lake, as_of, settings.markets, sources)

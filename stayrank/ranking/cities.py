@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
@@ -90,15 +91,19 @@ def city_records(known: History) -> dict[str, CityBookings]:
     hotels = known.listed[[*HOTEL, "opened_on", "closed_on"]]
     gone = by_night(known.quotes[known.quotes["is_sold_out"]])[[*HOTEL, "date"]]
     hotel_rows, gone_rows = hotels.groupby("city").indices, gone.groupby("city").indices
-    used = known.bookings[[*HOTEL, "booked_on", "check_in", "rooms", "price"]]
+    booked = dict(sorted(known.rows_by_city("bookings").items()))
+    # Sorted once: taking each city's rows from a column of text would copy the whole column.
+    used = known.bookings[["hotel_id", "booked_on", "check_in", "rooms", "price"]]
+    used = used.take(np.concatenate([np.zeros(0, int), *booked.values()]))
+    spans = pairwise(accumulate(map(len, booked.values()), initial=0))
     return {
         name: CityBookings(
-            used.take(rows),
+            used[start:end],
             hotels.take(hotel_rows[name]),
             known.as_of,
             gone.take(gone_rows.get(name, [])),
         )
-        for name, rows in sorted(known.rows_by_city("bookings").items())
+        for name, (start, end) in zip(booked, spans, strict=True)
     }
 
 

@@ -43,9 +43,8 @@ def running_means(scored: pd.DataFrame) -> pd.DataFrame:
         if theirs in scored
     }
     count, *counts = so_far([None, *(~np.isnan(some) for some in given.values())])
-    means = so_far(np.where(np.isnan(some), 0, some) for some in given.values()) / np.where(
-        counts, counts, np.nan
-    )
+    totals = so_far(np.where(np.isnan(some), 0, some) for some in given.values())
+    means = totals / np.where(counts, counts, np.nan)
     purpose = pd.Index(_CATEGORIES).get_indexer(scored["purpose"].astype("category").array)
     named = so_far(purpose == k for k in range(len(_CATEGORIES)))
     most = np.where(named.any(axis=0), named.argmax(axis=0), -1)

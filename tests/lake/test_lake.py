@@ -89,3 +89,13 @@ def test_a_digest_follows_the_values_and_not_how_they_arrived(tmp_path):
         lake.write(loose, given, "x")
         digests += lake.digest(loose)
     assert digests[0] == digests[1] != digests[2]
+
+
+@pytest.mark.parametrize("repeated", [("a", None), (None, 2), ("b", 1)])
+def test_a_repeated_key_is_refused_even_where_it_is_null(repeated):
+    columns = Column("x", "id", "", nullable=True), Column("y", "integer", "", nullable=True)
+    table = Table("pairs", "", columns, key=("x", "y"))
+    rows = [("b", 1), (None, 2), ("a", None), ("a", 1), (None, None), ("b", 2)]
+    assert table.conform(pd.DataFrame(rows, columns=[*"xy"]))["x"][:4].tolist() == [*"aabb"]
+    with pytest.raises(ValueError, match="some rows have the same x, y"):
+        table.conform(pd.DataFrame([*rows, repeated], columns=[*"xy"]))

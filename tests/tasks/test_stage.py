@@ -8,6 +8,8 @@ from stayrank.lake import Lake
 from stayrank.lake.code import modules_used
 from stayrank.outcome import Outcome
 from stayrank.schemas import Column, Table
+from stayrank.schemas.sources import HOTELS
+from stayrank.tasks.hotels import list_hotels
 from stayrank.tasks.location import label_hotels
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.stage import Stage
@@ -61,6 +63,24 @@ def test_a_stage_runs_again_only_for_what_it_declares(lake):
     lake.delete(GIVEN)
     assert status() == "skipped"
     assert lake.footer(DOUBLED) is None
+
+
+def test_a_stage_needs_no_task_once_its_source_and_its_results_are_gone(lake):
+    stage, settings = declared(), settings_of(lake)
+    stage.fn(settings)
+    assert not stage.is_unused(settings)
+    lake.delete(GIVEN)
+    assert not stage.is_unused(settings)
+    stage.fn(settings)
+    assert stage.is_unused(settings)
+
+
+def test_the_hotel_list_says_which_ids_cities_share(tmp_path):
+    hotels = {"city": ["A", "B", "B"], "hotel_id": ["1", "1", "2"], "name": [*"xyz"]}
+    (lake := Lake(tmp_path)).write(HOTELS, pd.DataFrame(hotels))
+    outcome = list_hotels.function(lake)
+    assert outcome.rows_out == 3
+    assert "share 1 ids, such as 1." in outcome.notes[0]
 
 
 @pytest.mark.parametrize(
