@@ -134,7 +134,8 @@ def test_commands_without_a_server_share_one_and_keep_their_history(tmp_path, of
     assert project.live()["as_of"].iloc[0].date() == later
     stages = pd.read_parquet(tmp_path / "data_lake/runs")
     recorded = pd.read_sql("select * from task_run", f"sqlite:///{tmp_path}/prefect/prefect.db")
-    assert recorded["state_name"].tolist() == ["Completed"] * len(stages)
+    assert set(recorded["state_name"]) == {"Completed"}
+    assert sorted(recorded["name"]) == sorted(stages["stage"][stages["status"] != "skipped"])
     assert f"rank Bellhaven {project.week}" in set(recorded["name"])
 
 
