@@ -76,16 +76,6 @@ class Column:
             raise ValueError(f"{self.name} has {most:g}, which is above {self.maximum:g}")
 
 
-def _has_equal_neighbours(rows: pa.Table) -> bool:
-    """Whether any row equals the next. Nulls equal each other."""
-    is_same = np.ones(len(rows) - 1, bool)
-    for cells in reversed(rows.combine_chunks().to_batches()[0].columns):
-        codes = cells.dictionary_encode("encode").indices.to_numpy()
-        if not (is_same := is_same & (codes[1:] == codes[:-1])).any():
-            return False
-    return True
-
-
 @cache
 def _empty(columns: tuple[Column, ...]) -> pd.DataFrame:
     return pd.DataFrame({column.name: pd.Series(dtype=column.dtype) for column in columns})
@@ -187,10 +177,8 @@ class Table:
     def _ordered(self, rows: pa.Table) -> pa.Table:
         if len(rows) < 2 or not (self.key or self.order):
             return rows
+        if self.key and len(rows.group_by(self.key, use_threads=False).aggregate([])) < len(rows):
+            raise ValueError(f"some rows have the same {', '.join(self.key)}")
         order = self.key or dict.fromkeys([*self.order, *rows.column_names])
         places = pc.sort_indices(rows := rows.combine_chunks(), [(n, "ascending") for n in order])
-        if (places.to_numpy() != np.arange(len(rows))).any():
-            rows = rows.take(places)
-        if self.key and _has_equal_neighbours(rows.select(self.key)):
-            raise ValueError(f"some rows have the same {', '.join(self.key)}")
-        return rows
+        return rows.take(places) if (places.to_numpy() != np.arange(len(rows))).any() else rows

@@ -65,8 +65,8 @@ def build_markets(
     markets = (
         (weeks[weeks["is_complete"]] if complete_only else weeks)
         .merge(hotels, on="city")
-        .merge(sales, on=[*HOTEL, "monday"], how="left")
-        .merge(history.weekly_rates, on=[*HOTEL, "week"], how="left")
+        .merge(sales, on=[*HOTEL, "monday"], how="left", validate="1:1")
+        .merge(history.weekly_rates, on=[*HOTEL, "week"], how="left", validate="1:1")
         .merge(weekly_supply(history.quotes, history.bookings), on=[*HOTEL, "week"], how="left")
     )
     absent = (markets["listed_from"] >= markets["monday"] + WEEK) | (
