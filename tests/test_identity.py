@@ -1,0 +1,35 @@
+import unicodedata
+
+import pandas as pd
+import pytest
+
+from stayrank.errors import InputError
+from stayrank.identity import UNKNOWN, city_names, hotel_ids
+
+
+@pytest.mark.parametrize("given", [16, "16", "00016", 16.0, "16.0", "'016", " 16 "])
+def test_an_id_is_found_however_a_spreadsheet_wrote_it(given):
+    assert hotel_ids(["00007", "00016"]).rows([given, "160"]).tolist() == [1, UNKNOWN]
+
+
+def test_an_exact_id_wins_and_an_ambiguous_one_is_never_guessed():
+    ids = hotel_ids(["007", "07", "8", "08"])
+    assert ids.rows(["07", 8, "08"]).tolist() == [1, 2, 3]
+    with pytest.raises(InputError, match="7 could be '007' or '07'"):
+        ids.rows([7])
+    respelt = ids.respell(pd.Series(["7", "007", None, "9", "8.0"]))
+    assert respelt.fillna("").tolist() == ["", "007", "", "", ""]
+
+
+def test_zeros_matter_in_an_id_that_no_spreadsheet_takes_for_a_number():
+    assert hotel_ids(["0a1"]).find("a1") is None
+    assert hotel_ids(["0a1"]).find("0A1") == "0a1"
+
+
+def test_a_city_is_found_in_any_case_spacing_and_unicode_form():
+    cities = city_names(["São Paulo", "Lisbon", "8250"])
+    assert cities.find(unicodedata.normalize("NFD", " são  PAULO")) == "São Paulo"
+    assert cities.find(8250) == "8250"
+    assert cities.find("Sao Paulo") is None
+    assert cities.near("Sao Paulo") == ["São Paulo"]
+    assert cities.near("Oslo") == []
