@@ -1,5 +1,6 @@
 """Pages, reviews, their scores, and the features that the demand model takes from them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from stayrank.schemas.common import HOTEL_ID, WEEK
@@ -40,6 +41,9 @@ _FACTS = (
     _number("longitude", "WGS 84.", "degrees"),
     Column("description", "text", "The hotel's own description.", nullable=True),
 )
+ASPECTS = ("cleanliness", "location", "service", "rooms", "value", "food", "noise", "comfort")
+ASPECT_OF_COLUMN = {f"aspect_{aspect}": aspect for aspect in ASPECTS}
+VERDICTS = ("praised_for", "criticised_for")  # they describe a hotel, and are no terms of a model
 TEXT_SCORES = (
     _number("characters", "Length without markup.", "characters"),
     _number("syllables", "Syllables in a review."),
@@ -160,6 +164,31 @@ REVIEW_FEATURES = Table(
         ),
         _number("amenities", "Number of internal amenities, from `hotels` or else from pages."),
         *(replace(c, group="review_text") if c.name in _MODELLED else c for c in TEXT_SCORES),
+        *(
+            replace(_number(name, f"What guests say of {aspect}, from −1 to 1."), group="reviews")
+            for name, aspect in ASPECT_OF_COLUMN.items()
+        ),
+        *(
+            _number(f"{aspect}_mentions", f"Reviews that judge {aspect}. Old ones count less.")
+            for aspect in ASPECTS
+        ),
+        *(
+            Column(name, "text", about, nullable=True, group="reviews")
+            for name, about in (
+                ("praised_for", "The aspects that enough reviews praise, between spaces."),
+                ("criticised_for", "The aspects that enough reviews complain of, likewise."),
+            )
+        ),
     ),
     key=("hotel_id", "city", "week"),
 )
+
+
+def verdict(hotel: Mapping[str, object], aspect: str) -> int:
+    """Tell whether enough of a hotel's reviews praise an aspect (1) or complain of it (−1), or 0.
+
+    Args:
+        hotel: Its characteristics, or its row of `review_features`.
+    """
+    praised, criticised = (aspect in str(hotel.get(name)).split() for name in VERDICTS)
+    return praised - criticised
