@@ -13,13 +13,14 @@ from stayrank.publishing.choices import published_from_searches, search_inputs
 from stayrank.publishing.publish import TOO_THIN, record_failure
 from stayrank.publishing.versions import withdrawn_cities
 from stayrank.schemas.rankings import RANKINGS
-from stayrank.tasks import geotags, location, pages, review_text, reviews, searches, tiles
+from stayrank.tasks import searches
 from stayrank.tasks.demand import fit_model
-from stayrank.tasks.hotels import list_hotels
 from stayrank.tasks.markets import write_markets
+from stayrank.tasks.patterns import mine_patterns
 from stayrank.tasks.rankings import cities_to_rank, collect_rates, rank_markets, weigh_history
 from stayrank.tasks.sources import SOURCE_STAGES
-from stayrank.tasks.stage import Stage
+from stayrank.tasks.stage import Stage, all_stages
+from stayrank.tasks.surveys import learn_motives
 from stayrank.weeks import week_of
 
 Markets = Mapping[str, list[str]]
@@ -29,36 +30,18 @@ MAX_LISTED = 10
 def submit_sources(run: Run) -> list[Step]:
     """Read the users' tables, and give the steps without which nothing is ranked."""
     run.settings.sources.require_evidence()
-    required = [run.submit(stage) for stage in SOURCE_STAGES.values()]
-    run.submit(reviews.read_review_table)
-    return required
+    return [*run.submit_all(SOURCE_STAGES.values()).values()]
 
 
 def prepare_history(run: Run) -> Step:
     """Make features and markets, and give the markets' step.
 
-    Where a feature fails, the ranking uses its last good table.
+    That is the work of every stage that takes no parameters, but for the sources and the two that
+    have flows of their own. Where a feature fails, the ranking uses its last good table.
     """
-    run.submit(searches.list_shown_hotels)
-    run.submit(list_hotels)
-    run.submit(pages.crawl_pages)
-    run.submit(pages.parse_pages)
-    run.submit(pages.expire_pages)
-    run.submit(reviews.merge_page_reviews)
-    run.submit(review_text.train_subjectivity)
-    run.submit(review_text.score_reviews)
-    run.submit(review_text.write_review_features)
-
-    run.submit(location.code_opening_survey)
-    for read in (*geotags.GEOTAG_STAGES.values(), location.ingest_votes, location.ingest_crime):
-        run.submit(read)
-    run.submit(location.locate_hotels)
-    run.submit(tiles.describe_tiles)
-    run.submit(location.label_hotels)
-    run.submit(geotags.measure_geotags)
-    run.submit(tiles.classify_tiles)
-    run.submit(location.write_location)
-    return run.submit(write_markets)
+    elsewhere = {*SOURCE_STAGES.values(), learn_motives, mine_patterns}
+    stages = [s for s in all_stages() if not s.parameters.parameters and s not in elsewhere]
+    return run.submit_all(stages)[write_markets]
 
 
 def _rank(run: Run, fitted: list[Step], stage: Stage, markets: Markets, **shared: Any) -> None:

@@ -3,7 +3,7 @@
 import gc
 import logging
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -31,7 +31,7 @@ from stayrank.lake.migration import migrate
 from stayrank.outcome import Outcome
 from stayrank.schemas.runs import RUNS
 from stayrank.tasks.report import write_report
-from stayrank.tasks.stage import Stage
+from stayrank.tasks.stage import Stage, in_order
 from stayrank.tasks.stage_task import Held, artifact_key, markdown_table
 from stayrank.web import interrupted
 
@@ -81,6 +81,10 @@ class Run:
         self._unfinished.append(step)
         self._start_if_ready(step)
         return step
+
+    def submit_all(self, stages: Collection[Stage]) -> dict[Stage, Step]:
+        """Run stages that take no parameters, in the order that their declarations give."""
+        return {stage: self.submit(stage) for stage in in_order(stages)}
 
     def _start_if_ready(self, step: Step) -> None:
         if step.future or step.outcome or not all(earlier.outcome for earlier in step.after):
@@ -138,7 +142,7 @@ class Run:
 def _conclude(step: Step, future: PrefectWrappedFuture[Outcome, Any]) -> None:
     step.outcome = _outcome_of(step.stage.title.format(**step.given), future)
     recent_task_runs.append(future.task_run_id)
-    if step.outcome.status != "skipped":
+    if step.outcome.status != "skipped" or step.outcome.notes:
         log.info(describe(step.outcome))
         get_run_logger().info(describe(step.outcome))
     if not step.outcome.is_good:

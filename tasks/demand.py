@@ -38,7 +38,7 @@ def fit_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
 
     The outcome's key is the model's id.
     """
-    known = known_before(settings, as_of)
+    known = known_before(lake, settings, as_of)
     if known.markets.empty and settings.sources.searches:
         return Outcome(status="skipped", notes=["The bookings cover no whole week yet."])
     panel = build_panel(known.history, settings.markets, known.markets)
@@ -66,10 +66,10 @@ def fit_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
 
 @stage(
     "diagnose demand",
-    reads=[Part(MODELS, "{model_id}")],
+    reads=[Part(MODELS, "{model_id}"), *KNOWN_TABLES],
     writes=[Part(table, "{model_id}") for table in DIAGNOSTICS],
     settings=["markets", "demand"],
-    context=["as_of"],
+    context=["as_of", *(table.name for table in KNOWN_TABLES)],
     lock=REFITS,
 )
 def diagnose_model(lake: Lake, settings: Settings, as_of: date, model_id: str) -> Outcome:
@@ -79,7 +79,7 @@ def diagnose_model(lake: Lake, settings: Settings, as_of: date, model_id: str) -
     """
     from stayrank.demand.analysis.diagnostics import diagnose, judge_agreement
 
-    known = known_before(settings, as_of)
+    known = known_before(lake, settings, as_of)
     panel = build_panel(known.history, settings.markets, known.markets)
     found = diagnose(load_model(lake, model_id), panel, known.history.bookings, settings)
     for table, frame in found.items():

@@ -36,20 +36,20 @@ class Known:
 
 
 @lru_cache(maxsize=1)
-def _sources(location: str, digests: tuple[str, ...]) -> History:
-    return join_sources(Lake(location).read)
+def _sources(lake: Lake, digests: tuple[str, ...]) -> History:
+    return join_sources(lake.read)
 
 
 @lru_cache(maxsize=1)
 def _features(
-    location: str, digests: tuple[str, ...], cities: tuple[str, ...]
+    lake: Lake, digests: tuple[str, ...], cities: tuple[str, ...]
 ) -> tuple[pd.DataFrame, ...]:
-    return read_features(Lake(location).read, cities)
+    return read_features(lake.read, cities)
 
 
 @lru_cache(maxsize=1)
-def _trade(location: str, digests: tuple[str, ...], as_of: date, settings: MarketSettings) -> Known:
-    lake, history = Lake(location), _sources(location, digests)
+def _trade(lake: Lake, digests: tuple[str, ...], as_of: date, settings: MarketSettings) -> Known:
+    history = _sources(lake, digests)
     known = history.known_before(as_of, settings.history_weeks)
     return Known(known, markets_before(history, known, lake.read(MARKETS), settings))
 
@@ -60,23 +60,22 @@ def _records(trade: Known) -> dict[str, CityBookings]:
 
 
 @lru_cache(maxsize=1)
-def _cities(location: str, as_of: date, settings: MarketSettings, sources: str) -> dict[str, City]:
-    lake = Lake(location)
+def _cities(lake: Lake, as_of: date, settings: MarketSettings, sources: str) -> dict[str, City]:
     with _loading:
-        trade = _trade(location, tuple(lake.digest(*source_tables())), as_of, settings)
+        trade = _trade(lake, tuple(lake.digest(*source_tables())), as_of, settings)
     return split_cities(_described(trade.history, lake), settings, trade.markets, _records(trade))
 
 
 def _described(history: History, lake: Lake) -> History:
     digests = tuple(lake.digest(*feature_tables()))
     with _loading:
-        return history.with_features(_features(lake.store.location, digests, history.spellings))
+        return history.with_features(_features(lake, digests, history.spellings))
 
 
 def shared_sources(lake: Lake) -> History:
     """Load the whole history but for its features."""
     with _loading:
-        return _sources(lake.store.location, tuple(lake.digest(*source_tables())))
+        return _sources(lake, tuple(lake.digest(*source_tables())))
 
 
 def shared_history(lake: Lake) -> History:
@@ -84,27 +83,27 @@ def shared_history(lake: Lake) -> History:
     return _described(shared_sources(lake), lake)
 
 
-def trade_before(settings: Settings, as_of: date) -> Known:
+def trade_before(lake: Lake, settings: Settings, as_of: date) -> Known:
     """Load what was known before a date, but for features."""
-    digests = tuple(Lake(settings.lake).digest(*source_tables()))
+    digests = tuple(lake.digest(*source_tables()))
     with _loading:
-        return _trade(settings.lake, digests, as_of, settings.markets)
+        return _trade(lake, digests, as_of, settings.markets)
 
 
-def known_before(settings: Settings, as_of: date) -> Known:
+def known_before(lake: Lake, settings: Settings, as_of: date) -> Known:
     """Load what was known before a date."""
-    trade = trade_before(settings, as_of)
-    return replace(trade, history=_described(trade.history, Lake(settings.lake)))
+    trade = trade_before(lake, settings, as_of)
+    return replace(trade, history=_described(trade.history, lake))
 
 
-def records_before(settings: Settings, as_of: date) -> dict[str, CityBookings]:
+def records_before(lake: Lake, settings: Settings, as_of: date) -> dict[str, CityBookings]:
     """Load each city's bookings before a date."""
-    trade = trade_before(settings, as_of)
+    trade = trade_before(lake, settings, as_of)
     with _splitting:
         return _records(trade)
 
 
-def cities_before(settings: Settings, as_of: date, sources: str) -> dict[str, City]:
+def cities_before(lake: Lake, settings: Settings, as_of: date, sources: str) -> dict[str, City]:
     """Load what each city is ranked from. `sources` is the lake's `history_fingerprint`."""
     with _splitting:
-        return _cities(settings.lake, as_of, settings.markets, sources)
+        return _cities(lake, as_of, settings.markets, sources)

@@ -182,7 +182,7 @@ def parse_pages(lake: Lake, settings: Settings) -> Outcome:
 @stage(
     "expire pages",
     reads=[PAGES],
-    writes=[_RAW_PAGES],
+    keeps=[_RAW_PAGES],
     settings=["reviews.keep_pages_days"],
     needs_any=[lambda lake, _: lake.store.names(_RAW_PAGES.name)],
     every_run=True,

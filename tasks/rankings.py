@@ -40,7 +40,7 @@ from stayrank.weeks import week_of
 )
 def weigh_history(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     """Learn how past bookings are best weighted in the forecast."""
-    cities = records_before(settings, as_of)
+    cities = records_before(lake, settings, as_of)
     weights = pd.DataFrame([learn_weighting([*cities.values()])])
     lake.write(FORECAST_WEIGHTS, weights, as_of, facts=ForecastFacts(cities=[*cities]))
     return Outcome()
@@ -54,7 +54,7 @@ def weigh_history(lake: Lake, settings: Settings, as_of: date) -> Outcome:
 )
 def collect_rates(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     """Keep the rates and closures that a ranking for a stay needs."""
-    rates = stay_rates(trade_before(settings, as_of).history)
+    rates = stay_rates(trade_before(lake, settings, as_of).history)
     lake.write(STAY_RATES, rates, as_of)
     return Outcome(rows_out=len(rates))
 
@@ -66,7 +66,7 @@ def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
     if weighed and not weigh_history.is_stale(settings, as_of=as_of):
         booked = weighed.read(ForecastFacts).cities
     else:
-        booked = trade_before(settings, as_of).history.cities
+        booked = trade_before(lake, settings, as_of).history.cities
     this_week = (files.footer(name) for name in files.names if f".{week_of(as_of)}." in name)
     live = [f for f in this_week if f and f.read(RankingFacts).as_of <= as_of]
     return sorted({*booked, *(footer.key[0] for footer in live)})
@@ -95,7 +95,7 @@ def rank_markets(
     publisher = Publisher(lake, city, weeks, as_of, sources)
     if all(publisher.is_done(week, sources=sources, model_id=model_id) for week in weeks):
         return Outcome()
-    if not (known := cities_before(settings, as_of, sources).get(city)):
+    if not (known := cities_before(lake, settings, as_of, sources).get(city)):
         raise InputError(
             f"It has none for {city} before {as_of}.",
             "Check the bookings file, or `stayrank withdraw` the city if it is gone for good.",

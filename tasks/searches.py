@@ -73,7 +73,7 @@ def fit_choice_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     """Fit the choice model on the searches before a date. The outcome's key is its id."""
     from stayrank.searches.fit import fit_log
 
-    known, rates = known_before(settings, as_of).history, lake.read(EXCHANGE_RATES)
+    known, rates = known_before(lake, settings, as_of).history, lake.read(EXCHANGE_RATES)
     days = stored.days_before(lake, as_of, settings.markets.history_weeks)
     parts = (joining.as_in_history(part, known, rates) for part in stored.read_days(lake, days))
     try:
@@ -107,9 +107,8 @@ def searched_cities(settings: Settings, model_id: str, week: str, as_of: date) -
 
 @lru_cache(maxsize=1)
 def _night(
-    location: str, model_id: str, as_of: date, inputs: str
+    lake: Lake, model_id: str, as_of: date, inputs: str
 ) -> tuple[stored.Choices, pd.DataFrame]:
-    lake = Lake(location)
     return stored.load_choices(lake, model_id), lake.read(STAY_RATES, as_of)
 
 
@@ -136,7 +135,7 @@ def rank_from_searches(
     publisher = Publisher(lake, city, weeks, as_of, inputs)
     if all(publisher.is_done(week, sources=inputs, model_id=model_id) for week in weeks):
         return Outcome()
-    choices, rates = _night(settings.lake, model_id, as_of, inputs)
+    choices, rates = _night(lake, model_id, as_of, inputs)
     hotels, days, rates = (
         rows[rows["city"] == city] for rows in (choices.hotels, choices.days, rates)
     )

@@ -2,10 +2,11 @@
 
 import inspect
 import pkgutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
+from graphlib import TopologicalSorter
 from importlib import import_module
 from typing import Any
 
@@ -41,7 +42,8 @@ class Stage:
         writes: Its results. They are deleted when it is skipped.
         keeps: Its state between nights. It stays, and a change in it alone is no new result.
         settings: The sections or keys that it uses, such as `location.near`.
-        context: Parameters that cannot change its result, and stay out of its fingerprint.
+        context: Parameters and tables that cannot change its result, and stay out of its
+            fingerprint.
         needs_any: It is skipped unless one of these tables exists, settings is set, or tests holds.
         every_run: It has no fingerprint, since only doing its work shows whether there is any.
         repeats_notes: Its notes still hold on a night when it is unchanged.
@@ -87,6 +89,11 @@ class Stage:
         declared = inspect.signature(self.function).parameters.values()
         return inspect.Signature([p for p in declared if p.name not in ("lake", "settings")])
 
+    def follows(self, other: "Stage") -> bool:
+        """Tell whether it reads what another stage writes."""
+        written = {data.name for data in other.writes}
+        return other is not self and any(data.name in written for data in self.reads)
+
     def _is_needed(self, lake: Lake, settings: Settings) -> bool:
         def holds(need: Any) -> object:
             if isinstance(need, Table):
@@ -96,11 +103,12 @@ class Stage:
         return not self.needs_any or any(map(holds, self.needs_any))
 
     def _inputs(self, lake: Lake, settings: Settings, given: dict[str, Any]) -> str:
+        compared = [data for data in self.reads if data.name not in self.context]
         return fingerprint(
             code_digest(self.function.__module__, *self.code),
             [setting_at(settings, path) for path in self.settings],
             {name: value for name, value in given.items() if name not in self.context},
-            [data.version(lake, settings, given) for data in self.reads],
+            [data.version(lake, settings, given) for data in compared],
         )
 
     def _outputs(self, lake: Lake, settings: Settings, given: dict[str, Any], key: str) -> str:
@@ -132,18 +140,31 @@ class Stage:
         return not (is_needed or self.is_stale(settings, **given))
 
     def _work(self, settings: Settings, given: dict[str, Any]) -> Outcome:
-        lake = DeclaredLake(settings.lake, self.title, self.reads, self.writes, self.keeps)
+        declared = [*self.reads, *self.writes, *self.keeps]
+        lake = DeclaredLake(settings.lake, self.title, declared, self.writes or self.keeps)
         offered = {"lake": lake, "settings": declared_settings(settings, self.settings)}
         asked = inspect.signature(self.function).parameters
         outcome = self.function(**{n: v for n, v in offered.items() if n in asked}, **given)
         is_idle = outcome.status == "done" and not lake.has_new_results
         return replace(outcome, status="unchanged") if is_idle else outcome
 
+    def _clear(self, lake: Lake, settings: Settings, given: dict[str, Any]) -> Outcome:
+        """Delete the results of a stage whose source has gone, and say which."""
+        stored = [data for data in self.writes if data.version(lake, settings, given)]
+        for data in self.writes:
+            data.delete(lake, settings, given)
+        names = dict.fromkeys(data.name for data in stored if not data.name.startswith("."))
+        if not names:
+            return Outcome(status="skipped")
+        note = (
+            f"Removed what it had written to {', '.join(names)}, since its source is no longer in "
+            "the settings. Name the source again to have that back."
+        )
+        return Outcome(status="skipped", notes=[note])
+
     def _run(self, lake: Lake, settings: Settings, given: dict[str, Any]) -> Outcome:
         if not self._is_needed(lake, settings):
-            for data in self.writes:
-                data.delete(lake, settings, given)
-            return Outcome(status="skipped")
+            return self._clear(lake, settings, given)
         if self.every_run:
             return self._work(settings, given)
         inputs = self._inputs(lake, settings, given)
@@ -171,6 +192,12 @@ def all_stages() -> list[Stage]:
         if not module.name.startswith("stage"):
             import_module(f"stayrank.tasks.{module.name}")
     return [_DECLARED[title] for title in sorted(_DECLARED)]
+
+
+def in_order(stages: Collection[Stage]) -> list[Stage]:
+    """Put each stage after those that write what it reads."""
+    earlier = {stage: [other for other in stages if stage.follows(other)] for stage in stages}
+    return [*TopologicalSorter(earlier).static_order()]
 
 
 def _find(title: str) -> Stage:

@@ -89,10 +89,13 @@ class Measured:
 class DeclaredLake(Lake):
     """The lake as one stage sees it. An undeclared table would be missing from its fingerprint."""
 
-    def __init__(self, location: str, title: str, *declared: Sequence[Input]) -> None:
+    def __init__(
+        self, location: str, title: str, declared: Sequence[Input], results: Sequence[Input]
+    ) -> None:
         super().__init__(location)
-        self._title, self._results = title, {data.name for data in declared[1]}
-        self._tables = {data.name for role in declared for data in role}
+        self._title = title
+        self._tables = {data.name for data in declared}
+        self._results = {data.name for data in results}
 
     def _folder(self, table: Table) -> str:
         if table.name not in self._tables:
@@ -105,8 +108,8 @@ class DeclaredLake(Lake):
 
 
 def declared_settings(settings: Settings, paths: Sequence[str]) -> Any:
-    """Copy only these sections and keys, so that a stage cannot use any other."""
-    root: Any = SimpleNamespace(lake=settings.lake)
+    """Copy only these sections and keys, so that a stage can use no other, nor open the lake."""
+    root: Any = SimpleNamespace()
     for path in sorted(paths, key=len, reverse=True):  # a whole section replaces its keys
         *sections, key = path.split(".")
         parent = root

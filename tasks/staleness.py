@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from stayrank.config import Settings
 from stayrank.errors import InputError
+from stayrank.lake import Lake
 from stayrank.publishing.status import MarketJudge
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.stage import all_stages
@@ -12,7 +13,9 @@ from stayrank.tasks.stage import all_stages
 def market_status(settings: Settings) -> MarketJudge:
     """Judge each market against the sources as they are now."""
     stages = SOURCE_STAGES.items()
-    return MarketJudge(settings, lambda: [name for name, s in stages if s.is_stale(settings)])
+    return MarketJudge(
+        Lake(settings.lake), settings, lambda: [name for name, s in stages if s.is_stale(settings)]
+    )
 
 
 def stale_stages(settings: Settings) -> list[str]:

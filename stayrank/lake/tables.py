@@ -123,6 +123,12 @@ class Lake:
     def __init__(self, location: str | Path) -> None:
         self.store = Store(location)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Lake) and other.store.location == self.store.location
+
+    def __hash__(self) -> int:
+        return hash(self.store.location)
+
     def _folder(self, table: Table) -> str:
         return table.name
 

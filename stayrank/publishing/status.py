@@ -59,8 +59,8 @@ class MarketJudge:
         changed: Finds the sources that differ from what the lake last read.
     """
 
-    def __init__(self, settings: Settings, changed: Callable[[], list[str]]) -> None:
-        self.settings, self.lake, self._changed = settings, Lake(settings.lake), cache(changed)
+    def __init__(self, lake: Lake, settings: Settings, changed: Callable[[], list[str]]) -> None:
+        self.settings, self.lake, self._changed = settings, lake, cache(changed)
 
     @cached_property
     def history(self) -> History:

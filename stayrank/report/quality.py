@@ -70,7 +70,7 @@ def stale_markets(lake: Lake, settings: Settings, contents: Contents) -> set[tup
     if sum(footer.rows for footer in lake.footers(BOOKINGS)) > MAX_JUDGED:
         return set()
     weeks = sorted({week for weeks in contents.weeks.values() for week in weeks})
-    states = MarketJudge(settings, list).markets(contents.weeks, weeks) if weeks else []
+    states = MarketJudge(lake, settings, list).markets(contents.weeks, weeks) if weeks else []
     return {(market.city, market.week) for market in states if market.state == "stale"}
 
 

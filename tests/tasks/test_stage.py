@@ -12,7 +12,7 @@ from stayrank.schemas.sources import HOTELS
 from stayrank.tasks.hotels import list_hotels
 from stayrank.tasks.location import label_hotels
 from stayrank.tasks.sources import SOURCE_STAGES
-from stayrank.tasks.stage import Stage
+from stayrank.tasks.stage import Stage, all_stages, in_order
 from stayrank.tasks.stage_data import Part
 
 GIVEN, DOUBLED, OTHER = (Table(n, "", (Column("x", "integer", ""),)) for n in ("a", "b", "c"))
@@ -75,6 +75,24 @@ def test_a_stage_needs_no_task_once_its_source_and_its_results_are_gone(lake):
     assert stage.is_unused(settings)
 
 
+def test_a_stage_says_which_table_it_removed_when_its_source_went(lake):
+    stage, settings = declared(), settings_of(lake)
+    stage.fn(settings)
+    lake.delete(GIVEN)
+    assert stage.fn(settings).notes[0].startswith("Removed what it had written to b, since")
+    assert stage.fn(settings).notes == []
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_order_follows_from_declarations_however_stages_are_listed(direction):
+    stages = [stage for stage in all_stages() if not stage.parameters.parameters]
+    ordered = in_order(stages[::direction])
+    assert {*ordered} == {*stages}
+    assert ordered.index(SOURCE_STAGES["bookings"]) < ordered.index(list_hotels)
+    for place, stage in enumerate(ordered):
+        assert not any(stage.follows(later) for later in ordered[place:])
+
+
 def test_the_hotel_list_says_which_ids_cities_share(tmp_path):
     hotels = {"city": ["A", "B", "B"], "hotel_id": ["1", "1", "2"], "name": [*"xyz"]}
     (lake := Lake(tmp_path)).write(HOTELS, pd.DataFrame(hotels))
@@ -87,6 +105,7 @@ def test_the_hotel_list_says_which_ids_cities_share(tmp_path):
     ("function", "error"),
     [
         (lambda lake: lake.read(OTHER), LookupError),
+        (lambda settings: settings.lake, AttributeError),
         (lambda settings: settings.markets, AttributeError),
         (lambda settings: settings.ranking.purposes, AttributeError),
     ],
