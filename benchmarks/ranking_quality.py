@@ -18,7 +18,7 @@ from stayrank.demand.panel import build_panel
 from stayrank.evaluation.backtest import history_to_evaluate
 from stayrank.evaluation.baselines import baseline_scores
 from stayrank.evaluation.measures import surplus_share
-from stayrank.ranking.cities import best_weighting, split_cities
+from stayrank.forecast.cities import best_weighting, split_cities
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import rank_city
 from stayrank.simulate.world import DEMO, Scenario, simulate

@@ -15,7 +15,7 @@ from ranking_quality import project
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
 from stayrank.evaluation.backtest import history_to_evaluate
-from stayrank.ranking.cities import best_weighting, split_cities
+from stayrank.forecast.cities import best_weighting, split_cities
 from stayrank.ranking.filters import Filters
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import rank_city

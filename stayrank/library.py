@@ -15,10 +15,10 @@ from stayrank.demand.fit import fit_demand
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import build_panel
 from stayrank.errors import SettingsError, StayrankError
+from stayrank.forecast.cities import City, best_weighting, split_cities
+from stayrank.forecast.rates import Weighting
 from stayrank.markets import History, join_history
 from stayrank.publishing.published import find_city
-from stayrank.ranking.cities import City, best_weighting, split_cities
-from stayrank.ranking.forecast import Weighting
 from stayrank.ranking.from_searches import have_left, rank_week
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import CityRanker

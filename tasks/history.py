@@ -13,13 +13,13 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.config.sources import MarketSettings
+from stayrank.forecast.cities import City, city_records, split_cities
+from stayrank.forecast.rates import CityBookings
 from stayrank.lake import Lake
 from stayrank.markets import History
 from stayrank.markets.build import markets_before
 from stayrank.markets.history import history_tables, join_sources, read_features, source_tables
 from stayrank.markets.hotels import feature_tables
-from stayrank.ranking.cities import City, city_records, split_cities
-from stayrank.ranking.forecast import CityBookings
 from stayrank.schemas.markets import MARKETS
 
 TRADE_TABLES = [*source_tables(), MARKETS]  # what a stage that calls `trade_before` reads

@@ -6,15 +6,15 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.errors import InputError
+from stayrank.forecast.rates import Weighting, learn_weighting
 from stayrank.lake import Lake
+from stayrank.model.claims import describe_order
 from stayrank.outcome import Outcome
 from stayrank.publishing.evidence import Evidence
 from stayrank.publishing.inputs import history_fingerprint, market_fingerprints
 from stayrank.publishing.models import load_model
 from stayrank.publishing.publish import KEEPS, WRITES, Candidate, Publisher
 from stayrank.publishing.retention import PRUNED, prune
-from stayrank.ranking.claims import describe_order
-from stayrank.ranking.forecast import Weighting, learn_weighting
 from stayrank.ranking.rank import CityRanker
 from stayrank.ranking.stays import stay_rates
 from stayrank.schemas.demand import MODELS

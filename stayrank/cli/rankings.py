@@ -12,10 +12,10 @@ from stayrank.config import DEFAULT_FILE, load_settings
 from stayrank.errors import SettingsError
 from stayrank.export import check_target, export, nested
 from stayrank.lake import Lake
+from stayrank.model.claims import Claims, with_evidence
 from stayrank.publishing.published import current_rankings
 from stayrank.quoting import for_terminal
 from stayrank.ranking import query
-from stayrank.ranking.claims import Claims, with_evidence
 from stayrank.ranking.filters import Filters
 
 WeekOption = Annotated[str | None, typer.Option(help="Such as 2016-W45.")]

@@ -21,8 +21,8 @@ from stayrank.demand.estimation.selection import require_columns, select_terms
 from stayrank.demand.estimation.weights import estimate_weights
 from stayrank.demand.model import REACH, DemandModel, PriceEvidence, Trial
 from stayrank.demand.panel import Panel
-from stayrank.demand.tastes import IncomeEffect
 from stayrank.errors import ModelError
+from stayrank.model.travellers import IncomeEffect
 
 PURPOSE_ROUNDS = 3
 SCALED_NOTE = (

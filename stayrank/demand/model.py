@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel, model_validator
 
-from stayrank.demand.tastes import IncomeEffect, Purpose, Tastes, Trip, purpose_name
-from stayrank.demand.terms import Term
 from stayrank.errors import ModelError, nearest
+from stayrank.model.terms import Term
+from stayrank.model.travellers import IncomeEffect, Purpose, Tastes, Trip, purpose_name
 
 REACH = NormalDist().inv_cdf(0.95)  # half the width of a 90% interval, in standard errors
 SCALED_BAND = 2.0  # a `scaled` price is linear from the typical price over this to it times this

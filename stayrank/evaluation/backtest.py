@@ -14,10 +14,10 @@ from stayrank.demand.panel import build_panel
 from stayrank.errors import InputError, ModelError, SettingsError
 from stayrank.evaluation import measures
 from stayrank.evaluation.baselines import OURS, baseline_scores
+from stayrank.forecast.cities import best_weighting, split_cities
 from stayrank.lake import Lake
 from stayrank.markets import History, join_history
 from stayrank.publishing.inputs import preview_history
-from stayrank.ranking.cities import best_weighting, split_cities
 from stayrank.ranking.rank import rank_city
 from stayrank.schemas import Column
 from stayrank.schemas.common import CITY, HOTEL_ID, WEEK

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from stayrank.config import Settings
+from stayrank.forecast.cities import City
+from stayrank.forecast.rates import Weighting
 from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.markets import History, join_history
 from stayrank.markets.history import history_tables
-from stayrank.ranking.cities import City
-from stayrank.ranking.forecast import Weighting
 from stayrank.schemas import Table
 from stayrank.schemas.sources import BOOKINGS, HOTELS
 from stayrank.sources.trade import READERS

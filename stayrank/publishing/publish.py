@@ -10,6 +10,7 @@ import pandas as pd
 
 from stayrank.config.operations import CheckSettings
 from stayrank.lake import Lake
+from stayrank.model.claims import Claims
 from stayrank.outcome import Outcome
 from stayrank.publishing.checks import (
     LAST_DAYS,
@@ -23,7 +24,6 @@ from stayrank.publishing.checks import (
 from stayrank.publishing.evidence import Evidence
 from stayrank.publishing.published import former_ranks, previous_version
 from stayrank.publishing.versions import Ledger, Version, city_lock, settle
-from stayrank.ranking.claims import Claims
 from stayrank.schemas.facts import CheckFacts
 from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY, WITHDRAWALS
 from stayrank.schemas.rankings import RANKINGS

@@ -7,12 +7,12 @@ from functools import cache, partial
 import pandas as pd
 
 from stayrank.config import Settings
-from stayrank.demand.tastes import Trip, purpose_name
 from stayrank.lake import Lake
 from stayrank.markets import HOTEL
+from stayrank.model.claims import Claims
+from stayrank.model.travellers import Trip, purpose_name
 from stayrank.publishing.choices import EVENT, load_choices, published_choices
 from stayrank.publishing.versions import Ledger, Version, withdrawn_cities
-from stayrank.ranking.claims import Claims
 from stayrank.ranking.from_searches import order_searches
 from stayrank.ranking.personal import Market
 from stayrank.ranking.query import open_market

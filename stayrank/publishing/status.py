@@ -11,14 +11,14 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.demand.panel import build_panel
 from stayrank.errors import ModelError, SettingsError
+from stayrank.forecast.cities import City, best_weighting, split_cities
+from stayrank.forecast.rates import Weighting
 from stayrank.lake import Lake
 from stayrank.markets import History
 from stayrank.publishing import choices, inputs
 from stayrank.publishing.models import id_of, model_fingerprint
 from stayrank.publishing.published import failed_checks, find_city
 from stayrank.publishing.versions import Ledger, Version, withdrawn_cities
-from stayrank.ranking.cities import City, best_weighting, split_cities
-from stayrank.ranking.forecast import Weighting
 from stayrank.schemas.publishing import FAILURES
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.sources.cells import unify_labels

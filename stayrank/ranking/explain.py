@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from stayrank.demand.model import REACH, DemandModel
-from stayrank.demand.terms import matrix
-from stayrank.ranking.claims import Claims, with_evidence
+from stayrank.model.claims import Claims, with_evidence
+from stayrank.model.terms import matrix
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.scores import (
     PART_OF_GROUP,

@@ -5,7 +5,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.terms import known_values, matrix
+from stayrank.model.terms import known_values, matrix
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.rank import as_rankings
 from stayrank.ranking.scores import Offers, known_matrix, money_rate, score_offers

@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 from stayrank.demand.model import DemandModel
-from stayrank.demand.tastes import Trip, purpose_name
-from stayrank.demand.terms import Term, matrix
 from stayrank.errors import InputError
+from stayrank.forecast.seasons import calendar_effects
+from stayrank.model.terms import Term, matrix
+from stayrank.model.travellers import Trip, purpose_name
 from stayrank.ranking.filters import arrays_by_name, characteristics
 from stayrank.ranking.reasons import Reasons, Stated
 from stayrank.ranking.scores import known_matrix, standing_of, valued
-from stayrank.ranking.seasons import calendar_effects
 from stayrank.schemas import all_tables
 from stayrank.searches.model import ChoiceModel
 

@@ -9,9 +9,10 @@ from typing import Any
 import pandas as pd
 
 from stayrank.config import Settings
-from stayrank.demand.tastes import Trip
 from stayrank.errors import ModelError, SettingsError, StayrankError
 from stayrank.lake import Lake
+from stayrank.model.claims import Claims
+from stayrank.model.travellers import Trip
 from stayrank.publishing.models import load_model
 from stayrank.publishing.published import (
     current_rankings,
@@ -20,7 +21,6 @@ from stayrank.publishing.published import (
     previous_ranking,
     published_ranking,
 )
-from stayrank.ranking.claims import Claims
 from stayrank.ranking.explain import Explanation, explain_hotel
 from stayrank.ranking.filters import Filters
 from stayrank.ranking.personal import Market, describe_traveller, hotel_id_among, purpose_of_motive

@@ -11,15 +11,15 @@ import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
 from stayrank.demand.model import DemandModel
-from stayrank.demand.terms import matrix
+from stayrank.forecast.affinity import purpose_affinities
+from stayrank.forecast.cities import City
+from stayrank.forecast.rates import Forecast, Weighting
+from stayrank.forecast.revealed import RevealedUtility
+from stayrank.forecast.seasons import calendars
 from stayrank.markets import HOTEL, characteristic_groups
 from stayrank.markets.prices import typical_of_class
-from stayrank.ranking.affinity import purpose_affinities
-from stayrank.ranking.cities import City
-from stayrank.ranking.forecast import Forecast, Weighting
-from stayrank.ranking.revealed import RevealedUtility
+from stayrank.model.terms import matrix
 from stayrank.ranking.scores import Offers, credits, known_matrix, score_offers, valued
-from stayrank.ranking.seasons import calendars
 from stayrank.schemas.rankings import PACE_DAYS, RANKINGS
 from stayrank.weeks import monday_of, week_of
 

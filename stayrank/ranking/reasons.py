@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stayrank.demand.terms import Term
+from stayrank.model.terms import Term
 from stayrank.ranking.filters import PRESENT
 from stayrank.ranking.scores import median
 

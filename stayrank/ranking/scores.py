@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from stayrank.demand.model import REACH, DemandModel
-from stayrank.demand.tastes import Trip
-from stayrank.demand.terms import Term
+from stayrank.model.terms import Term
+from stayrank.model.travellers import Trip
 from stayrank.ranking import intervals
 
 Ids = Sequence[str | int] | np.ndarray

@@ -6,9 +6,9 @@ from datetime import date, timedelta
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.tastes import Trip
 from stayrank.errors import SettingsError
 from stayrank.markets import HOTEL, History
+from stayrank.model.travellers import Trip
 from stayrank.ranking.personal import Market
 from stayrank.weeks import monday_of, week_of
 

@@ -1,6 +1,6 @@
 """The page's words for a ranking, within what its evidence and price basis allow."""
 
-from stayrank.ranking.claims import Claims
+from stayrank.model.claims import Claims
 
 
 def _chart_note(claims: Claims) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 from stayrank.evaluation.backtest import DEFAULT_WEEKS, summarise
 from stayrank.evaluation.baselines import OURS
 from stayrank.lake import Lake
-from stayrank.ranking.claims import Claims
+from stayrank.model.claims import Claims
 from stayrank.report import wording
 from stayrank.schemas import evaluation as tables
 

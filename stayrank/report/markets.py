@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.demand.model import DemandModel
-from stayrank.demand.terms import matrix
+from stayrank.model.terms import matrix
 from stayrank.publishing.versions import Version
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.scores import PART_OF_GROUP, Offers, credits, known_matrix, money_rate

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from stayrank.demand.model import DemandModel
-from stayrank.demand.terms import Term, known_values, matrix
 from stayrank.lake import Lake
+from stayrank.model.terms import Term, known_values, matrix
 from stayrank.ranking.scores import PART_OF_GROUP
 from stayrank.report import wording
 from stayrank.schemas import demand

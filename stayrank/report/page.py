@@ -15,9 +15,9 @@ from markupsafe import Markup
 from stayrank.config import Settings
 from stayrank.demand.model import DemandModel
 from stayrank.lake import Lake, code_digest
+from stayrank.model.claims import Claims, with_evidence
 from stayrank.publishing.models import load_model
 from stayrank.publishing.published import former_ranks
-from stayrank.ranking.claims import Claims, with_evidence
 from stayrank.report import wording
 from stayrank.report.claims import page_words
 from stayrank.report.contents import Contents

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.tastes import purpose_name
-from stayrank.demand.terms import known_values
 from stayrank.markets import HOTEL
+from stayrank.model.terms import known_values
+from stayrank.model.travellers import purpose_name
 from stayrank.searches.model import PREMIUM, ChoiceModel
 
 AT_ONCE = 200_000

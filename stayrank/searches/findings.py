@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.demand.model import REACH, PriceEvidence
-from stayrank.demand.terms import matrix
+from stayrank.model.terms import matrix
 from stayrank.searches.log import SearchLog
 from stayrank.searches.model import ChoiceModel
 

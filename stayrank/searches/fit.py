@@ -9,8 +9,8 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.demand.estimation.evidence import ASSUMED_ELASTICITY
 from stayrank.demand.model import PriceEvidence
-from stayrank.demand.tastes import IncomeEffect, Purpose
-from stayrank.demand.terms import matrix
+from stayrank.model.terms import matrix
+from stayrank.model.travellers import IncomeEffect, Purpose
 from stayrank.searches import findings
 from stayrank.searches.attention import estimate_attention, position_columns
 from stayrank.searches.automated import automated_searches

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.terms import known_values
+from stayrank.model.terms import known_values
 from stayrank.searches.log import SearchLog
 from stayrank.searches.shrinkage import Posterior
 

@@ -7,9 +7,9 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.tastes import purpose_name
 from stayrank.errors import ModelError
 from stayrank.markets import HOTEL
+from stayrank.model.travellers import purpose_name
 from stayrank.schemas.searches import SEARCHES
 from stayrank.searches.trips import TRIP_COLUMNS
 from stayrank.sources.searches import search_numbers

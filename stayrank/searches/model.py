@@ -8,8 +8,8 @@ import pandas as pd
 from pydantic import BaseModel
 
 from stayrank.demand.model import DemandModel
-from stayrank.demand.tastes import Tastes, Trip
-from stayrank.demand.terms import Term, matrix
+from stayrank.model.terms import Term, matrix
+from stayrank.model.travellers import Tastes, Trip
 from stayrank.searches.trips import trip_traits
 
 PREMIUM = "price_premium"

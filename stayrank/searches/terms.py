@@ -7,8 +7,8 @@ import pandas as pd
 
 from stayrank.demand.estimation.groups import group_by_name
 from stayrank.demand.estimation.selection import NESTS_ONLY
-from stayrank.demand.terms import known_values
 from stayrank.markets import characteristic_groups
+from stayrank.model.terms import known_values
 from stayrank.searches.model import Segment
 
 MAX_COLUMNS, MAX_CURVED, MAX_LEVELS = 40, 8, 12

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.tastes import Trip
+from stayrank.model.travellers import Trip
 
 TRIP_COLUMNS = ("check_in", "nights", "lead_days", "adults", "children", "rooms")
 _SATURDAY = 5

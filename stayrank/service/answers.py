@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from stayrank.demand.model import DemandModel
-from stayrank.demand.tastes import Trip, purpose_name
 from stayrank.errors import InputError
+from stayrank.model.travellers import Trip, purpose_name
 from stayrank.ranking.stays import MAX_DAYS_AHEAD, nearest_week
 from stayrank.service.contract import Offer, Search, Traveller
 from stayrank.service.encoding import Answer

@@ -14,8 +14,8 @@ from stayrank.demand.model import DemandModel
 from stayrank.errors import LakeError
 from stayrank.lake import Lake
 from stayrank.lake.tables import Listing
+from stayrank.model.claims import Claims, with_evidence
 from stayrank.publishing.models import load_model
-from stayrank.ranking.claims import Claims, with_evidence
 from stayrank.ranking.live import RANKING_COLUMNS, Scorer
 from stayrank.ranking.query import unranked_hotels
 from stayrank.schemas.demand import MODELS

@@ -6,7 +6,7 @@ from datetime import date
 from functools import cached_property
 
 from stayrank.demand.model import DemandModel
-from stayrank.ranking.claims import Claims
+from stayrank.model.claims import Claims
 from stayrank.ranking.live import Scorer
 
 

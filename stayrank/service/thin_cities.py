@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.terms import matrix
 from stayrank.errors import LakeError
 from stayrank.lake import Lake
+from stayrank.model.claims import Claims
+from stayrank.model.terms import matrix
 from stayrank.publishing.choices import load_choices
 from stayrank.publishing.versions import withdrawn_cities
-from stayrank.ranking.claims import Claims
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.live import Scorer
 from stayrank.schemas.demand import MODELS

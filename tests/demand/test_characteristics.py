@@ -12,8 +12,8 @@ from stayrank.config.demand import DemandSettings
 from stayrank.demand.analysis.whatif import market_of, select_hotels, what_if
 from stayrank.demand.estimation.groups import group_characteristics
 from stayrank.demand.fit import fit_demand
-from stayrank.demand.terms import Term
 from stayrank.errors import SettingsError
+from stayrank.model.terms import Term
 
 LOGIT = DemandSettings(model="logit")
 

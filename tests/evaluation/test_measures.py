@@ -8,8 +8,8 @@ from sklearn.metrics import ndcg_score
 
 from stayrank.evaluation import measures
 from stayrank.evaluation.backtest import summarise
+from stayrank.forecast.rates import CityBookings, Forecast, Weighting
 from stayrank.ranking import intervals
-from stayrank.ranking.forecast import CityBookings, Forecast, Weighting
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(1, 30)), min_size=2, max_size=25))

@@ -11,8 +11,8 @@ from stayrank.config import Settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
 from stayrank.evaluation.measures import surplus_share
+from stayrank.forecast.cities import best_weighting, split_cities
 from stayrank.markets import History
-from stayrank.ranking.cities import best_weighting, split_cities
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import rank_city
 from stayrank.schemas.rankings import PARTS, RANKINGS

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stayrank.demand.model import DemandModel, PriceEvidence
-from stayrank.demand.tastes import Purpose, Trip
-from stayrank.demand.terms import Term, matrix
 from stayrank.errors import InputError
+from stayrank.model.terms import Term, matrix
+from stayrank.model.travellers import Purpose, Trip
 from stayrank.ranking.live import Scorer
 from stayrank.ranking.personal import Market
 from stayrank.ranking.scores import valued

@@ -12,8 +12,8 @@ from stayrank.config import Settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
 from stayrank.evaluation.backtest import backtest
+from stayrank.forecast.cities import best_weighting, split_cities
 from stayrank.markets import History
-from stayrank.ranking.cities import best_weighting, split_cities
 from stayrank.ranking.explain import explain_hotel
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.personal import Market

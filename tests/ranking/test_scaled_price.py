@@ -12,7 +12,7 @@ from stayrank.config.demand import DemandSettings
 from stayrank.demand.analysis.whatif import market_of, select_hotels, what_if
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
-from stayrank.ranking.cities import best_weighting, split_cities
+from stayrank.forecast.cities import best_weighting, split_cities
 from stayrank.ranking.explain import explain_hotel
 from stayrank.ranking.live import Scorer
 from stayrank.ranking.personal import Market

@@ -15,12 +15,12 @@ from support import history_of
 from stayrank.config import Settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
-from stayrank.demand.tastes import Trip
 from stayrank.errors import SettingsError, StayrankError
+from stayrank.forecast.cities import best_weighting, split_cities
 from stayrank.markets import History, build_markets
+from stayrank.model.claims import Claims, describe_order
+from stayrank.model.travellers import Trip
 from stayrank.ranking import query
-from stayrank.ranking.cities import best_weighting, split_cities
-from stayrank.ranking.claims import Claims, describe_order
 from stayrank.ranking.explain import explain_hotel
 from stayrank.ranking.filters import Filters
 from stayrank.ranking.personal import Market

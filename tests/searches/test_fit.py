@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.searches_recovery import measure
 from stayrank.config import Settings
-from stayrank.demand.tastes import Trip
+from stayrank.model.travellers import Trip
 from stayrank.ranking.from_searches import order_searches
 from stayrank.searches.fit import fit_choices
 from stayrank.simulate.searches import Traffic, simulate_searches

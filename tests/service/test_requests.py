@@ -19,8 +19,8 @@ from servers import process, wait_until
 from support import needs, stayrank
 
 from stayrank import open_market
-from stayrank.demand.tastes import Trip
 from stayrank.errors import SettingsError
+from stayrank.model.travellers import Trip
 from stayrank.service import app, server
 from stayrank.service.contract import MAX_BODY_BYTES, MAX_OFFERS, Ranking
 

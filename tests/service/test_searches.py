@@ -14,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stayrank
-from stayrank.demand.tastes import Trip
 from stayrank.lake import Lake
+from stayrank.model.travellers import Trip
 from stayrank.publishing.choices import search_inputs
 from stayrank.publishing.overrides import reinstate, roll_back, withdraw
 from stayrank.publishing.scoring import score_searches

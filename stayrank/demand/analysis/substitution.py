@@ -10,7 +10,7 @@ from stayrank.demand.estimation import family
 from stayrank.demand.estimation.sample import Sample
 from stayrank.demand.model import DemandModel
 from stayrank.demand.solver.system import System
-from stayrank.demand.terms import matrix
+from stayrank.model.terms import matrix
 
 RIVALS = 10
 NO_HOTEL, NO_CLASS = "no listed hotel", "unknown"

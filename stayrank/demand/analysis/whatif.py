@@ -12,8 +12,8 @@ from stayrank.demand.analysis.substitution import FittedMarket
 from stayrank.demand.estimation.sample import prepare
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import Panel
-from stayrank.demand.terms import known_values
 from stayrank.errors import ModelError, SettingsError, nearest
+from stayrank.model.terms import known_values
 from stayrank.weeks import week_named
 
 _TESTS = {"=": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}

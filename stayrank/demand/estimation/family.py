@@ -9,8 +9,8 @@ from scipy import special
 
 from stayrank.demand.model import DemandModel
 from stayrank.demand.solver.system import Inversion, Preferences, System
-from stayrank.demand.terms import matrix
 from stayrank.errors import ModelError
+from stayrank.model.terms import matrix
 
 KINDS = ("logit", "nested", "blp", "hybrid", "pure", "nested_blp")  # fewest parameters first
 NESTED = ("nested", "hybrid", "nested_blp")

@@ -5,8 +5,8 @@ import re
 import pandas as pd
 
 from stayrank.demand.panel import Panel
-from stayrank.demand.terms import is_rating, known_values, words_of
 from stayrank.markets import HOTEL, characteristic_groups
+from stayrank.model.terms import is_rating, known_values, words_of
 from stayrank.schemas.sources import HOTELS
 
 MIN_SALES_CORRELATION = 0.5

@@ -12,7 +12,7 @@ from stayrank.demand.estimation.shares import pad_shares, shrink_shares
 from stayrank.demand.model import DemandModel, PriceEvidence, scale_prices
 from stayrank.demand.panel import Panel
 from stayrank.demand.regression.linear import absorb, group_means, group_sums
-from stayrank.demand.terms import matrix
+from stayrank.model.terms import matrix
 
 MAX_SHIFT = np.log(10)  # by which instruments may move a log price that nobody saw
 

@@ -10,9 +10,9 @@ from stayrank.config.demand import DemandSettings
 from stayrank.demand.estimation.groups import group_characteristics
 from stayrank.demand.panel import Panel
 from stayrank.demand.regression.linear import absorb, independent
-from stayrank.demand.terms import Term, known_values, matrix
 from stayrank.errors import SettingsError, nearest
 from stayrank.markets import HOTEL
+from stayrank.model.terms import Term, known_values, matrix
 
 MAX_LEVELS = 12
 MIN_HOTELS_A_TERM = 5

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config.sources import MarketSettings
-from stayrank.demand.tastes import purpose_name
+from stayrank.forecast.rates import CityBookings, Weighting, learn_weighting
 from stayrank.markets import HOTEL, History, build_markets, describe_hotels
 from stayrank.markets.availability import by_night, weekly_supply
-from stayrank.ranking.forecast import CityBookings, Weighting, learn_weighting
+from stayrank.model.travellers import purpose_name
 from stayrank.weeks import week_labels, week_of
 
 SHARE_WEEKS, SUPPLY_WEEKS = 4, 8

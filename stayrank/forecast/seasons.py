@@ -15,7 +15,7 @@ import numpy as np
 from stayrank.demand.model import DemandModel
 
 if TYPE_CHECKING:
-    from stayrank.ranking.forecast import CityBookings
+    from stayrank.forecast.rates import CityBookings
 
 SEASON_DAYS, SEASONS = 28, 13
 WEEKEND = (4, 5)  # Friday and Saturday nights

@@ -1,0 +1,1 @@
+"""The one model behind every ranking, and the one function that scores offers with it."""
