@@ -16,7 +16,7 @@ import pandas as pd
 
 from stayrank.config import Settings, load_settings
 from stayrank.lake import Lake
-from stayrank.publishing.models import load_model
+from stayrank.releases.models import load_model
 from stayrank.schemas.location import LOCATION, SEEN_FROM_ABOVE
 from stayrank.simulate.location import write_location
 from stayrank.simulate.world import DEMO, Scenario, World, simulate

@@ -23,13 +23,13 @@ from playwright.sync_api import sync_playwright
 
 from stayrank.config import Settings, load_settings
 from stayrank.lake import Lake
-from stayrank.publishing.evidence import Evidence
-from stayrank.publishing.publish import Candidate, Publisher
-from stayrank.publishing.published import current_rankings
+from stayrank.releases.evidence import Evidence
+from stayrank.releases.publish import Candidate, Publisher
+from stayrank.releases.published import current_rankings
 from stayrank.report.contents import FILE, plan_report
 from stayrank.report.stored import store_report
-from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.releases import CHECKS, RANKING_HISTORY
 from stayrank.weeks import week_of
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 from stayrank.config import load_settings
 from stayrank.lake import Lake
-from stayrank.publishing.models import load_model
+from stayrank.releases.models import load_model
 from stayrank.simulate.searches import ATTRIBUTES, Traffic, search_batches
 from stayrank.tasks.markets import write_markets
 from stayrank.tasks.searches import fit_choice_model, list_shown_hotels

@@ -25,7 +25,7 @@ from pydantic_core import to_json
 
 import stayrank
 from stayrank.lake import Lake
-from stayrank.publishing.models import save_model
+from stayrank.releases.models import save_model
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS
 from stayrank.service.app import create_app, read_search

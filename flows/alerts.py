@@ -19,7 +19,7 @@ from prefect.states import Crashed
 
 from stayrank.config import DEFAULT_FILE
 from stayrank.flows.liveness import forget
-from stayrank.publishing import webhook
+from stayrank.releases import webhook
 
 REMEDY = "Run it again"
 SILENT = f"{REMEDY}, after starting the worker if it is down: it stopped sending heartbeats."

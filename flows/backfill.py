@@ -9,8 +9,8 @@ from stayrank.config import load_settings
 from stayrank.flows.declaring import stayrank_flow
 from stayrank.flows.ranking import prepare_history, rank_as_of, require_enough_data, submit_sources
 from stayrank.flows.running import log, running
-from stayrank.publishing.as_of import choose_as_of
-from stayrank.publishing.status import Need, backfill_weeks
+from stayrank.releases.as_of import choose_as_of
+from stayrank.releases.status import Need, backfill_weeks
 from stayrank.tasks.sources import date_hotel_changes
 from stayrank.tasks.staleness import market_status
 

@@ -11,8 +11,8 @@ from stayrank.flows.declaring import stayrank_flow
 from stayrank.flows.ranking import prepare_history, rank_as_of, require_enough_data, submit_sources
 from stayrank.flows.running import log, running
 from stayrank.lake import Lake
-from stayrank.publishing.as_of import choose_as_of
-from stayrank.publishing.versions import withdrawn_cities
+from stayrank.releases.as_of import choose_as_of
+from stayrank.releases.versions import withdrawn_cities
 from stayrank.tasks.demand import diagnose_model
 from stayrank.tasks.evaluation import backtest_weeks, judge_searches
 from stayrank.tasks.patterns import mine_patterns

@@ -9,9 +9,9 @@ from prefect import get_run_logger
 from stayrank.errors import InputError
 from stayrank.flows.running import Run, Step, log
 from stayrank.lake import Lake
-from stayrank.publishing.choices import published_from_searches, search_inputs
-from stayrank.publishing.publish import TOO_THIN, record_failure
-from stayrank.publishing.versions import withdrawn_cities
+from stayrank.releases.choices import published_from_searches, search_inputs
+from stayrank.releases.publish import TOO_THIN, record_failure
+from stayrank.releases.versions import withdrawn_cities
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.tasks import searches
 from stayrank.tasks.demand import fit_model

@@ -8,7 +8,7 @@ from stayrank.config import Settings
 from stayrank.demand.panel import build_panel
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
-from stayrank.publishing.models import (
+from stayrank.releases.models import (
     MODEL_TABLES,
     earlier_model,
     id_of,

@@ -7,7 +7,7 @@ from stayrank.errors import InputError, ModelError
 from stayrank.lake import Lake
 from stayrank.markets.history import history_tables
 from stayrank.outcome import Outcome
-from stayrank.publishing.models import load_model
+from stayrank.releases.models import load_model
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.evaluation import BACKTEST, EVALUATION_NOTES, ORDER_SCORES, SEARCH_EVIDENCE
 from stayrank.schemas.searches import SEARCHES

@@ -10,13 +10,13 @@ from stayrank.forecast.rates import Weighting, learn_weighting
 from stayrank.lake import Lake
 from stayrank.model.claims import describe_order
 from stayrank.outcome import Outcome
-from stayrank.publishing.evidence import Evidence
-from stayrank.publishing.inputs import history_fingerprint, market_fingerprints
-from stayrank.publishing.models import load_model
-from stayrank.publishing.publish import KEEPS, WRITES, Candidate, Publisher
-from stayrank.publishing.retention import PRUNED, prune
 from stayrank.ranking.rank import CityRanker
 from stayrank.ranking.stays import stay_rates
+from stayrank.releases.evidence import Evidence
+from stayrank.releases.inputs import history_fingerprint, market_fingerprints
+from stayrank.releases.models import load_model
+from stayrank.releases.publish import KEEPS, WRITES, Candidate, Publisher
+from stayrank.releases.retention import PRUNED, prune
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.facts import ForecastFacts, RankingFacts
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS, STAY_RATES, UNRANKED_HOTELS

@@ -10,11 +10,11 @@ from stayrank.config import Settings
 from stayrank.errors import InputError
 from stayrank.lake import Lake, fingerprint
 from stayrank.outcome import Outcome
-from stayrank.publishing import choices as stored
-from stayrank.publishing.evidence import Evidence
-from stayrank.publishing.models import MODEL_TABLES
-from stayrank.publishing.publish import KEEPS, WRITES, Candidate, Publisher
 from stayrank.ranking.from_searches import have_left, rank_week
+from stayrank.releases import choices as stored
+from stayrank.releases.evidence import Evidence
+from stayrank.releases.models import MODEL_TABLES
+from stayrank.releases.publish import KEEPS, WRITES, Candidate, Publisher
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.rankings import FORMER, STAY_RATES, UNRANKED_HOTELS
 from stayrank.schemas.searches import (

@@ -5,7 +5,7 @@ from contextlib import suppress
 from stayrank.config import Settings
 from stayrank.errors import InputError
 from stayrank.lake import Lake
-from stayrank.publishing.status import MarketJudge
+from stayrank.releases.status import MarketJudge
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.stage import all_stages
 

@@ -47,8 +47,8 @@ def whatif(
     from stayrank.errors import ModelError
     from stayrank.lake import Lake
     from stayrank.markets import join_history
-    from stayrank.publishing.models import load_model
-    from stayrank.publishing.published import published_ranking
+    from stayrank.releases.models import load_model
+    from stayrank.releases.published import published_ranking
     from stayrank.schemas.runs import NIGHTS
 
     settings = load_settings(config)

@@ -51,7 +51,7 @@ def _backtest(
 ) -> pd.DataFrame:
     from stayrank.evaluation import backtest as evaluation
     from stayrank.evaluation.stored import store_backtest
-    from stayrank.publishing.published import find_city
+    from stayrank.releases.published import find_city
 
     history, truth = evaluation.history_to_evaluate(settings), evaluation.read_truth(settings)
     cities = [find_city(name, set(history.cities)) for name in names]
@@ -167,7 +167,7 @@ def export_ballot(
 ) -> None:
     """Write pairs of top-ten lists in random order. The key stays in the lake."""
     from stayrank.evaluation.study import BALLOT, draw_pairs
-    from stayrank.publishing.published import current_rankings
+    from stayrank.releases.published import current_rankings
 
     settings = load_settings(config)
     lake = Lake(settings.lake)

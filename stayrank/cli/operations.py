@@ -9,11 +9,11 @@ from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, sh
 from stayrank.config import DEFAULT_FILE, Settings, load_settings
 from stayrank.errors import InputError, SettingsError
 from stayrank.lake import Lake
-from stayrank.publishing import overrides
-from stayrank.publishing.published import find_city
-from stayrank.publishing.versions import Ledger, Version, versions, withdrawn_cities
+from stayrank.releases import overrides
+from stayrank.releases.published import find_city
+from stayrank.releases.versions import Ledger, Version, versions, withdrawn_cities
 from stayrank.schemas.demand import MODELS
-from stayrank.schemas.publishing import FAILURES
+from stayrank.schemas.releases import FAILURES
 from stayrank.weeks import week_named
 
 GRID_WEEKS = 13
@@ -44,7 +44,7 @@ def _show_versions(found: list[Version], form: Format, title: str) -> None:
 @app.command()
 def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.table) -> None:
     """Show each city-week as published, stale, held, failed or missing."""
-    from stayrank.publishing.status import MarketState
+    from stayrank.releases.status import MarketState
     from stayrank.tasks.staleness import market_status, stale_stages
 
     judge = market_status(load_settings(config))

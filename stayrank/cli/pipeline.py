@@ -34,7 +34,7 @@ def _checked_settings(config: Path, flow: str | None) -> Settings:
             if source.path:
                 list_files(source.path, f"sources.{name}")
     except StayrankError as error:
-        from stayrank.publishing import webhook
+        from stayrank.releases import webhook
 
         address = flow and webhook.address_in(config)
         if address and (refusal := webhook.send(address, f"stayrank-{flow}", "Failed", str(error))):
@@ -84,7 +84,7 @@ def backfill(
     form: FormatOption = Format.table,
 ) -> None:
     """Rank past markets as each would have been ranked on its Monday. Run it again to resume."""
-    from stayrank.publishing.status import backfill_weeks
+    from stayrank.releases.status import backfill_weeks
     from stayrank.tasks.staleness import market_status
 
     settings = _checked_settings(config, None if dry_run else "backfill")

@@ -13,10 +13,10 @@ from stayrank.errors import SettingsError
 from stayrank.export import check_target, export, nested
 from stayrank.lake import Lake
 from stayrank.model.claims import Claims, with_evidence
-from stayrank.publishing.published import current_rankings
 from stayrank.quoting import for_terminal
 from stayrank.ranking import query
 from stayrank.ranking.filters import Filters
+from stayrank.releases.published import current_rankings
 
 WeekOption = Annotated[str | None, typer.Option(help="Such as 2016-W45.")]
 CitiesOption = Annotated[list[str] | None, typer.Option(help="Only this city. May repeat.")]

@@ -22,7 +22,7 @@ def score(
     form: FormatOption = Format.table,
 ) -> None:
     """Order the hotels of each search in a file, with the published model."""
-    from stayrank.publishing.scoring import score_searches
+    from stayrank.releases.scoring import score_searches
     from stayrank.sources.searches import read_new_searches
 
     settings = load_settings(config)

@@ -143,7 +143,7 @@ def motive(
 ) -> None:
     """Predict new respondents' motives, each with the rule that fired."""
     from stayrank.lake import Lake
-    from stayrank.publishing.motives import stored_rules
+    from stayrank.releases.motives import stored_rules
     from stayrank.twice_learning.prediction import predict_file, predict_motive, saved_rules
 
     if bool(file) == bool(answer) or any("=" not in pair for pair in answer or ()):

@@ -17,8 +17,8 @@ from stayrank.evaluation.baselines import OURS, baseline_scores
 from stayrank.forecast.cities import best_weighting, split_cities
 from stayrank.lake import Lake
 from stayrank.markets import History, join_history
-from stayrank.publishing.inputs import preview_history
 from stayrank.ranking.rank import rank_city
+from stayrank.releases.inputs import preview_history
 from stayrank.schemas import Column
 from stayrank.schemas.common import CITY, HOTEL_ID, WEEK
 from stayrank.schemas.sources import BOOKINGS

@@ -13,18 +13,18 @@ from stayrank.errors import ModelError, SettingsError, StayrankError
 from stayrank.lake import Lake
 from stayrank.model.claims import Claims
 from stayrank.model.travellers import Trip
-from stayrank.publishing.models import load_model
-from stayrank.publishing.published import (
+from stayrank.ranking.explain import Explanation, explain_hotel
+from stayrank.ranking.filters import Filters
+from stayrank.ranking.personal import Market, describe_traveller, hotel_id_among, purpose_of_motive
+from stayrank.ranking.stays import nearest_week, stay_offers, trip_of
+from stayrank.releases.models import load_model
+from stayrank.releases.published import (
     current_rankings,
     find_hotel,
     hold_notice,
     previous_ranking,
     published_ranking,
 )
-from stayrank.ranking.explain import Explanation, explain_hotel
-from stayrank.ranking.filters import Filters
-from stayrank.ranking.personal import Market, describe_traveller, hotel_id_among, purpose_of_motive
-from stayrank.ranking.stays import nearest_week, stay_offers, trip_of
 from stayrank.schemas.rankings import RANKINGS, STAY_RATES, UNRANKED_HOTELS
 from stayrank.weeks import week_of
 
@@ -144,7 +144,7 @@ def rank_hotels(
     else:
         market, trip, offers = _open_stay(settings, city, check_in, 1 if nights is None else nights)
     if answers:
-        from stayrank.publishing.motives import stored_rules
+        from stayrank.releases.motives import stored_rules
         from stayrank.twice_learning.prediction import predict_motive
 
         motive, rule = predict_motive(stored_rules(lake), answers)

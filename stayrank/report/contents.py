@@ -8,12 +8,12 @@ from stayrank.config import Settings
 from stayrank.lake import Footer, Lake, code_digest, fingerprint
 from stayrank.markets.history import history_tables
 from stayrank.outcome import Outcome
-from stayrank.publishing.published import previous_version
-from stayrank.publishing.versions import Ledger, Version, withdrawn_cities
+from stayrank.releases.published import previous_version
+from stayrank.releases.versions import Ledger, Version, withdrawn_cities
 from stayrank.schemas import demand, evaluation, patterns, surveys
 from stayrank.schemas.facts import RankingFacts
-from stayrank.schemas.publishing import FAILURES
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.releases import FAILURES
 from stayrank.schemas.runs import RUNS
 from stayrank.schemas.searches import SEARCH_NIGHTS
 from stayrank.schemas.sources import REJECTS

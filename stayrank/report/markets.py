@@ -12,9 +12,9 @@ import pandas as pd
 
 from stayrank.demand.model import DemandModel
 from stayrank.model.terms import matrix
-from stayrank.publishing.versions import Version
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.scores import PART_OF_GROUP, Offers, credits, known_matrix, money_rate
+from stayrank.releases.versions import Version
 from stayrank.report import wording
 from stayrank.schemas.rankings import PARTS
 

@@ -16,8 +16,8 @@ from stayrank.config import Settings
 from stayrank.demand.model import DemandModel
 from stayrank.lake import Lake, code_digest
 from stayrank.model.claims import Claims, with_evidence
-from stayrank.publishing.models import load_model
-from stayrank.publishing.published import former_ranks
+from stayrank.releases.models import load_model
+from stayrank.releases.published import former_ranks
 from stayrank.report import wording
 from stayrank.report.claims import page_words
 from stayrank.report.contents import Contents

@@ -9,12 +9,12 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.lake import Lake
-from stayrank.publishing.published import failed_checks
-from stayrank.publishing.status import MarketJudge
-from stayrank.publishing.versions import Version
+from stayrank.releases.published import failed_checks
+from stayrank.releases.status import MarketJudge
+from stayrank.releases.versions import Version
 from stayrank.report import wording
 from stayrank.report.contents import Contents
-from stayrank.schemas.publishing import FAILURES
+from stayrank.schemas.releases import FAILURES
 from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_NIGHTS
 from stayrank.schemas.sources import BOOKINGS, REJECTS
 from stayrank.weeks import monday_of

@@ -15,9 +15,9 @@ from stayrank.errors import LakeError
 from stayrank.lake import Lake
 from stayrank.lake.tables import Listing
 from stayrank.model.claims import Claims, with_evidence
-from stayrank.publishing.models import load_model
 from stayrank.ranking.live import RANKING_COLUMNS, Scorer
 from stayrank.ranking.query import unranked_hotels
+from stayrank.releases.models import load_model
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.rankings import RANKINGS, UNRANKED_HOTELS
 from stayrank.service.publication import Publication

@@ -10,12 +10,12 @@ from stayrank.errors import LakeError
 from stayrank.lake import Lake
 from stayrank.model.claims import Claims
 from stayrank.model.terms import matrix
-from stayrank.publishing.choices import load_choices
-from stayrank.publishing.versions import withdrawn_cities
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.live import Scorer
+from stayrank.releases.choices import load_choices
+from stayrank.releases.versions import withdrawn_cities
 from stayrank.schemas.demand import MODELS
-from stayrank.schemas.publishing import WITHDRAWALS
+from stayrank.schemas.releases import WITHDRAWALS
 from stayrank.schemas.searches import SEARCH_NIGHTS
 from stayrank.searches.choices import Choices
 from stayrank.service.publication import Publication

@@ -18,7 +18,7 @@ from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import Panel
 from stayrank.errors import ModelError, SettingsError
 from stayrank.lake import Lake
-from stayrank.publishing.models import earlier_model
+from stayrank.releases.models import earlier_model
 from stayrank.schemas import demand as tables
 from stayrank.simulate.world import DEMO, simulate
 from stayrank.sources.trade import READERS

@@ -172,7 +172,7 @@ def test_what_cannot_be_solved_is_refused_by_name(monkeypatch):
 
 
 def test_reading_a_model_imports_no_solver():
-    code = "import sys, stayrank.publishing.models\n"
+    code = "import sys, stayrank.releases.models\n"
     code += "print({'numba', 'pyblp', 'scipy'} & set(sys.modules))"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.strip() == "set()"

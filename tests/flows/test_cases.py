@@ -16,8 +16,8 @@ from stayrank.errors import StayrankError
 from stayrank.flows.backfill import backfill
 from stayrank.flows.nightly import nightly
 from stayrank.lake import Lake
-from stayrank.publishing import overrides
-from stayrank.publishing.published import hold_notice, published_ranking
+from stayrank.releases import overrides
+from stayrank.releases.published import hold_notice, published_ranking
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.tasks.staleness import market_status
 

@@ -14,7 +14,7 @@ from stayrank.errors import StayrankError
 from stayrank.flows.backfill import backfill
 from stayrank.flows.nightly import nightly
 from stayrank.lake import Lake
-from stayrank.publishing.models import load_model
+from stayrank.releases.models import load_model
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.runs import RUNS
 from stayrank.simulate.searches import ATTRIBUTES, Traffic, simulate_searches

@@ -12,7 +12,7 @@ from stayrank.config import load_settings
 from stayrank.errors import SettingsError
 from stayrank.imagery.batch import write_batch
 from stayrank.lake import Lake
-from stayrank.publishing.models import load_model
+from stayrank.releases.models import load_model
 from stayrank.schemas.location import HOTEL_PLACES, LOCATION, TILE_CLASSIFIERS
 from stayrank.schemas.reviews import PAGE_FACTS
 from stayrank.schemas.sources import BOOKINGS

@@ -14,14 +14,14 @@ from stayrank.config import load_settings
 from stayrank.errors import ModelError, StayrankError
 from stayrank.evaluation.measures import surplus_share
 from stayrank.lake import Lake
-from stayrank.publishing.publish import write_checks
-from stayrank.publishing.published import previous_ranking, published_ranking
-from stayrank.publishing.versions import versions
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.personal import Market
 from stayrank.ranking.query import explain, open_market
+from stayrank.releases.publish import write_checks
+from stayrank.releases.published import previous_ranking, published_ranking
+from stayrank.releases.versions import versions
 from stayrank.schemas.evaluation import STUDY_PAIRS, STUDY_VOTES
-from stayrank.schemas.publishing import CHECKS
+from stayrank.schemas.releases import CHECKS
 from stayrank.simulate import patterns
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.sources.trade import READERS

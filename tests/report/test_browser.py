@@ -3,9 +3,9 @@
 import pytest
 from report_pages import HOSTILE, ROWS, numbers, texts
 
-from stayrank.publishing.models import load_model
-from stayrank.publishing.published import previous_ranking
 from stayrank.ranking.explain import explain_hotel
+from stayrank.releases.models import load_model
+from stayrank.releases.published import previous_ranking
 from stayrank.schemas.demand import WILLINGNESS_TO_PAY
 from stayrank.schemas.rankings import PARTS
 

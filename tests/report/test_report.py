@@ -13,8 +13,8 @@ import stayrank.cli.report  # noqa: F401
 from stayrank.cli.common import app
 from stayrank.errors import InputError, StayrankError
 from stayrank.outcome import Outcome
-from stayrank.publishing.overrides import accept
-from stayrank.publishing.publish import record_failure
+from stayrank.releases.overrides import accept
+from stayrank.releases.publish import record_failure
 from stayrank.report import contents
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.facts import RankingFacts

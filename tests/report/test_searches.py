@@ -15,8 +15,8 @@ from stayrank.cli.common import app
 from stayrank.config import load_settings
 from stayrank.errors import InputError
 from stayrank.lake import Lake
-from stayrank.publishing.choices import search_inputs
-from stayrank.publishing.models import load_model
+from stayrank.releases.choices import search_inputs
+from stayrank.releases.models import load_model
 from stayrank.schemas.evaluation import EVALUATION_NOTES, ORDER_SCORES
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.simulate.searches import Traffic, simulate_searches

@@ -9,7 +9,7 @@ import pytest
 from projects import Project
 
 from stayrank.lake import Lake
-from stayrank.publishing.versions import versions
+from stayrank.releases.versions import versions
 from stayrank.service.app import create_app
 from stayrank.service.catalogue import Catalogue
 from stayrank.service.server import LOOPBACK, following, http_server, listen

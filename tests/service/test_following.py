@@ -13,7 +13,7 @@ from servers import process
 
 from stayrank.flows.hosting.server import free_port
 from stayrank.lake import Lake
-from stayrank.publishing.overrides import roll_back, withdraw
+from stayrank.releases.overrides import roll_back, withdraw
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.rankings import RANKINGS, UNRANKED_HOTELS
 from stayrank.service.catalogue import Catalogue

@@ -14,7 +14,7 @@ from stayrank.config import Settings
 from stayrank.config.surveys import SurveySource
 from stayrank.errors import InputError
 from stayrank.lake import Lake
-from stayrank.publishing.motives import stored_rules
+from stayrank.releases.motives import stored_rules
 from stayrank.schemas.surveys import MOTIVE_RULES, MOTIVE_TABLES
 from stayrank.surveys.rare import safe_threshold
 from stayrank.surveys.survey import read_survey

@@ -9,7 +9,7 @@ from support import ROOT, stayrank
 from stayrank.config import load_settings
 from stayrank.errors import ModelError
 from stayrank.lake import Lake
-from stayrank.publishing.motives import stored_rules
+from stayrank.releases.motives import stored_rules
 from stayrank.schemas.surveys import CHART_FOLDER, MOTIVE_ERRORS, MOTIVE_RULES, MOTIVE_TABLES
 from stayrank.simulate.surveys import RULES, simulate_survey
 from stayrank.tasks.surveys import learn_motives
@@ -94,7 +94,7 @@ def test_an_unknown_question_or_answer_or_no_model_is_named(learned, tmp_path):
 
 def test_predicting_loads_no_learner():
     code = (
-        "import sys, stayrank.twice_learning.prediction, stayrank.publishing.motives\n"
+        "import sys, stayrank.twice_learning.prediction, stayrank.releases.motives\n"
         "print({'sklearn', 'scipy', 'matplotlib'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)

@@ -12,9 +12,9 @@ from projects import Project
 from stayrank.config.operations import CheckSettings
 from stayrank.errors import StayrankError
 from stayrank.lake import Lake, fingerprint
-from stayrank.publishing import overrides
-from stayrank.publishing.evidence import Evidence
-from stayrank.publishing.publish import Candidate, Publisher
+from stayrank.releases import overrides
+from stayrank.releases.evidence import Evidence
+from stayrank.releases.publish import Candidate, Publisher
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.weeks import monday_of, week_of
 

@@ -10,12 +10,12 @@ from support import stayrank
 
 from stayrank.config.operations import CheckSettings
 from stayrank.errors import StayrankError
-from stayrank.publishing import overrides
-from stayrank.publishing.checks import Precedent, check_ranking
-from stayrank.publishing.evidence import Evidence
-from stayrank.publishing.published import hold_notice, published_ranking
-from stayrank.publishing.retention import prune
-from stayrank.publishing.versions import versions
+from stayrank.releases import overrides
+from stayrank.releases.checks import Precedent, check_ranking
+from stayrank.releases.evidence import Evidence
+from stayrank.releases.published import hold_notice, published_ranking
+from stayrank.releases.retention import prune
+from stayrank.releases.versions import versions
 from stayrank.report.stored import store_report
 from stayrank.tasks.staleness import market_status
 from stayrank.weeks import monday_of, week_of

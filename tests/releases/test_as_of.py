@@ -5,8 +5,8 @@ import pytest
 from projects import Project
 
 from stayrank.config.operations import ScheduleSettings
-from stayrank.publishing.as_of import choose_as_of
-from stayrank.publishing.evidence import Evidence
+from stayrank.releases.as_of import choose_as_of
+from stayrank.releases.evidence import Evidence
 
 END = date(2024, 3, 31)
 

@@ -3,10 +3,10 @@
 from datetime import UTC, date, datetime, timedelta
 
 from stayrank.lake import Lake
-from stayrank.publishing.versions import Ledger, city_lock
+from stayrank.releases.versions import Ledger, city_lock
 from stayrank.schemas import all_tables
-from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, STAY_RATES, UNRANKED_HOTELS
+from stayrank.schemas.releases import CHECKS, RANKING_HISTORY
 from stayrank.schemas.runs import NIGHTS, RECEIPTS, RUNS
 from stayrank.schemas.searches import SEARCH_NIGHTS
 

@@ -12,8 +12,8 @@ from itertools import groupby, islice
 
 from stayrank.lake import Lake
 from stayrank.schemas.facts import CheckFacts, RankingFacts
-from stayrank.schemas.publishing import CHECKS, RANKING_HISTORY, WITHDRAWALS
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.releases import CHECKS, RANKING_HISTORY, WITHDRAWALS
 
 
 class Version(CheckFacts, frozen=True):

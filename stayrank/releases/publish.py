@@ -12,7 +12,7 @@ from stayrank.config.operations import CheckSettings
 from stayrank.lake import Lake
 from stayrank.model.claims import Claims
 from stayrank.outcome import Outcome
-from stayrank.publishing.checks import (
+from stayrank.releases.checks import (
     LAST_DAYS,
     NEAR_DAYS,
     Check,
@@ -21,12 +21,12 @@ from stayrank.publishing.checks import (
     events_needed,
     verdict,
 )
-from stayrank.publishing.evidence import Evidence
-from stayrank.publishing.published import former_ranks, previous_version
-from stayrank.publishing.versions import Ledger, Version, city_lock, settle
+from stayrank.releases.evidence import Evidence
+from stayrank.releases.published import former_ranks, previous_version
+from stayrank.releases.versions import Ledger, Version, city_lock, settle
 from stayrank.schemas.facts import CheckFacts
-from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY, WITHDRAWALS
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.releases import CHECKS, FAILURES, RANKING_HISTORY, WITHDRAWALS
 
 WRITES, KEEPS = [RANKING_HISTORY, CHECKS, RANKINGS], [FAILURES, WITHDRAWALS]  # of its stage
 TOO_THIN = "too thin"  # the key of the outcome of a city that is left out

@@ -8,8 +8,8 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.lake import Footer, Lake, code_digest, fingerprint
 from stayrank.markets.history import history_tables
-from stayrank.publishing.models import id_of, load_model, save_model
-from stayrank.publishing.versions import Ledger
+from stayrank.releases.models import id_of, load_model, save_model
+from stayrank.releases.versions import Ledger
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS, SEARCH_NIGHTS, SEARCHES
 from stayrank.searches.choices import Choices

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config.operations import CheckSettings
-from stayrank.publishing.evidence import Evidence
-from stayrank.publishing.versions import Version
+from stayrank.releases.evidence import Evidence
+from stayrank.releases.versions import Version
 
 TOP = 10
 CHURN_DAYS = 7  # a ranking older than this may well have changed beyond recognition

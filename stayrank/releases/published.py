@@ -8,10 +8,10 @@ import pandas as pd
 
 from stayrank.errors import StayrankError, nearest
 from stayrank.lake import Lake
-from stayrank.publishing.versions import Ledger, Version, withdrawn_cities
+from stayrank.releases.versions import Ledger, Version, withdrawn_cities
 from stayrank.schemas.facts import RankingFacts
-from stayrank.schemas.publishing import CHECKS, FAILURES, RANKING_HISTORY
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.releases import CHECKS, FAILURES, RANKING_HISTORY
 from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_NIGHTS
 from stayrank.weeks import monday_of, week_named, week_of
 

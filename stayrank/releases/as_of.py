@@ -6,8 +6,8 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.lake import Lake
-from stayrank.publishing.evidence import Evidence
-from stayrank.publishing.versions import Ledger, newest_passing, withdrawn_cities
+from stayrank.releases.evidence import Evidence
+from stayrank.releases.versions import Ledger, newest_passing, withdrawn_cities
 from stayrank.schemas.searches import SEARCHES
 from stayrank.schemas.sources import BOOKINGS
 

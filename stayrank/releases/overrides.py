@@ -6,8 +6,8 @@ import pandas as pd
 
 from stayrank.errors import StayrankError
 from stayrank.lake import Lake
-from stayrank.publishing.publish import write_checks
-from stayrank.publishing.versions import (
+from stayrank.releases.publish import write_checks
+from stayrank.releases.versions import (
     Ledger,
     Version,
     city_lock,
@@ -15,8 +15,8 @@ from stayrank.publishing.versions import (
     settle,
     withdrawn_cities,
 )
-from stayrank.schemas.publishing import CHECKS, FAILURES, WITHDRAWALS
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.releases import CHECKS, FAILURES, WITHDRAWALS
 from stayrank.weeks import week_of
 
 

@@ -15,12 +15,12 @@ from stayrank.forecast.cities import City, best_weighting, split_cities
 from stayrank.forecast.rates import Weighting
 from stayrank.lake import Lake
 from stayrank.markets import History
-from stayrank.publishing import choices, inputs
-from stayrank.publishing.models import id_of, model_fingerprint
-from stayrank.publishing.published import failed_checks, find_city
-from stayrank.publishing.versions import Ledger, Version, withdrawn_cities
-from stayrank.schemas.publishing import FAILURES
+from stayrank.releases import choices, inputs
+from stayrank.releases.models import id_of, model_fingerprint
+from stayrank.releases.published import failed_checks, find_city
+from stayrank.releases.versions import Ledger, Version, withdrawn_cities
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.releases import FAILURES
 from stayrank.sources.cells import unify_labels
 from stayrank.weeks import monday_of, weeks_between
 

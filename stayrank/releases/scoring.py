@@ -11,12 +11,12 @@ from stayrank.lake import Lake
 from stayrank.markets import HOTEL
 from stayrank.model.claims import Claims
 from stayrank.model.travellers import Trip, purpose_name
-from stayrank.publishing.choices import EVENT, load_choices, published_choices
-from stayrank.publishing.versions import Ledger, Version, withdrawn_cities
 from stayrank.ranking.from_searches import order_searches
 from stayrank.ranking.personal import Market
 from stayrank.ranking.query import open_market
 from stayrank.ranking.stays import nearest_week
+from stayrank.releases.choices import EVENT, load_choices, published_choices
+from stayrank.releases.versions import Ledger, Version, withdrawn_cities
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.searches.log import attributes_of
 from stayrank.sources.cells import unify_labels
