@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 
-from pydantic import Field, ValidationError
+from pydantic import Field, ValidationError, field_validator
 
 from stayrank.config.demand import DemandSettings
 from stayrank.config.location import LocationSettings
@@ -13,7 +13,7 @@ from stayrank.config.ranking import RankingSettings
 from stayrank.config.reviews import ReviewSettings
 from stayrank.config.searches import SearchSettings
 from stayrank.config.section import Location, Section, Source
-from stayrank.config.sources import MarketSettings, Sources
+from stayrank.config.sources import MarketSettings, Sources, attribute_name
 from stayrank.config.surveys import SurveySettings
 from stayrank.errors import SettingsError
 
@@ -28,6 +28,9 @@ class Settings(Section):
     )
     simulated: bool = Field(False, description="Marks every result as from simulated data.")
     sources: Sources = Sources()
+    labels: dict[str, str] = Field(
+        {}, description='`attribute = "Its words"`: what reasons and reports call an attribute.'
+    )
     markets: MarketSettings = MarketSettings()
     demand: DemandSettings = DemandSettings()
     searches: SearchSettings = SearchSettings()
@@ -39,6 +42,11 @@ class Settings(Section):
     checks: CheckSettings = CheckSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     operations: OperationSettings = OperationSettings()
+
+    @field_validator("labels")
+    @classmethod
+    def _by_stored_name(cls, labels: dict[str, str]) -> dict[str, str]:
+        return {attribute_name(header): label.strip() for header, label in labels.items()}
 
 
 def load_settings(file: str | Path = DEFAULT_FILE) -> Settings:

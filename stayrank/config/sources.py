@@ -1,5 +1,7 @@
 """Where the ranking's tables come from, and how they become markets."""
 
+import re
+import unicodedata
 from typing import Any, Literal
 
 from pydantic import Field, model_validator
@@ -10,6 +12,11 @@ from stayrank.config.reviews import ReviewSources
 from stayrank.config.section import Section, Source, TimeZone
 from stayrank.config.surveys import SurveySources
 from stayrank.errors import SettingsError
+
+
+def attribute_name(header: str) -> str:
+    """Give the name under which an undeclared column is kept."""
+    return re.sub(r"\W+", "_", unicodedata.normalize("NFKC", header).casefold()).strip("_")
 
 
 class PricedSource(Source):

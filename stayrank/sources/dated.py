@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config import Source
+from stayrank.lake.store import Store
 from stayrank.schemas import Column, Table
 from stayrank.sources.reader import Reader, read_parts, unify_cells
 from stayrank.sources.reading import Reading, concatenate
@@ -16,6 +17,7 @@ from stayrank.sources.selection import Selection
 
 MAX_YEARS_FROM_USUAL = 15
 Step = Callable[[Reading, Any], Reading]  # of a reading and the source's settings
+Measures = dict[str, float]  # sums over a period's rows, which may be added across periods
 
 
 def _as_it_is(reading: Reading, source: Any) -> Reading:
@@ -41,6 +43,10 @@ class Dated:
         takes_city: A row without a city gets the one that the hotels source gives its hotel.
         rewrite: By column, a function that changes its text before it is typed.
         under: The values of the table's partition columns before the period, if it has any.
+        measure: Sums up one period's rows for `judge`.
+        judge: Is given every period's measures, the rejects and the source's settings before
+            anything is written. It raises if the table cannot be believed, or gives notes.
+        salt: Whatever else `prepare` rests on. When it changes, the source is read again.
     """
 
     table: Table
@@ -52,6 +58,13 @@ class Dated:
     takes_city: bool = False
     rewrite: Mapping[str, Callable[[pd.Series], pd.Series]] = field(default_factory=dict)
     under: tuple[str, ...] = ()
+    measure: Callable[[pd.DataFrame], Measures] | None = None
+    judge: Callable[[Mapping[str, Measures], pd.DataFrame, Any], list[str]] | None = None
+    salt: str = ""
+
+    def adapted(self, source: Source, store: Store | None) -> "Dated":
+        """Give the declaration that suits these settings and this lake. Most suit any."""
+        return self
 
     @property
     def setting(self) -> str:
@@ -103,13 +116,23 @@ class Dated:
         self, source: Source, frame: pd.DataFrame | None = None, hotels: pd.DataFrame | None = None
     ) -> Reading:
         """Read the whole source into memory, or a frame in its place."""
+        return self.adapted(source, None)._read(source, frame, hotels)
+
+    def _read(
+        self, source: Source, frame: pd.DataFrame | None, hotels: pd.DataFrame | None
+    ) -> Reading:
         homes = self.homes(hotels)
         reader = self.reader(source, homes)
         reading = concatenate([self.prepare(part, source) for part in read_parts(reader, frame)])
         reading = self.complete(reading, homes, median_year(self.years(reading.rows)))
         columns = [*self.columns, *self.table.columns]
         reading = self.settle(unify_cells(reading, columns, source), source)
-        return replace(reading, rows=self.stored(reading.rows)).summed_up()
+        rows, notes = self.stored(reading.rows), reading.notes
+        if self.measure and self.judge and len(rows):
+            periods = rows.groupby(self.table.periods(rows), observed=True)
+            measures = {str(period): self.measure(part) for period, part in periods}
+            notes = [*notes, *self.judge(measures, reading.rejects, source)]
+        return replace(reading, rows=rows, notes=notes).summed_up()
 
 
 def median_year(years: Mapping[str, int]) -> int | None:

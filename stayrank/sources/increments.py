@@ -194,7 +194,8 @@ def update_table(
         code: A digest of the reader's code. When it changes, the source is read again.
         hotels: The `hotels` table, for a source that `takes_city` from it.
     """
-    updater = _Updater(lake, dated, source, code, dated.homes(hotels))
+    dated = dated.adapted(source, lake.store)
+    updater = _Updater(lake, dated, source, code + dated.salt, dated.homes(hotels))
     manifest, stale, found, notes = updater.manifest, updater.stale_periods(), [], []
     updater.learn_spellings()
     with lake.deferred(dated.table, *dated.under) as write:
@@ -202,12 +203,16 @@ def update_table(
             reading, period = updater.settle(name), manifest.periods[name]
             period.rows, period.counts = len(reading.rows), dict(reading.counts)
             period.digest = write(reading.rows, name) if period.rows else ""
+            period.measures = dated.measure(reading.rows) if dated.measure and period.rows else {}
             found.append(reading.rejects)
             notes += reading.notes
             del reading
         rejects = updater.rejects(stale, found)
         lake.write(REJECTS, rejects, dated.table.name, unless_same=True)
         rows = sum(period.rows for period in manifest.periods.values())
+        if dated.judge and rows:
+            measures = {name: period.measures for name, period in manifest.periods.items()}
+            notes += dated.judge(measures, rejects, source)
         require_few_rejects(rejects, rows, source, dated.setting)
     lake.keep_only(
         dated.table,

@@ -51,6 +51,7 @@ class Period:
         digest: Of its rows; empty if none was left.
         keys: The stored file of its rows' hashed identities, sorted.
         neighbours: The periods that have shared an identity with it.
+        measures: What `Dated.measure` found in its rows.
     """
 
     digest: str = ""
@@ -58,6 +59,7 @@ class Period:
     counts: dict[str, int] = field(default_factory=dict)
     keys: str = ""
     neighbours: list[str] = field(default_factory=list)
+    measures: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass

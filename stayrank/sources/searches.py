@@ -1,18 +1,22 @@
 """A search log as sites export it: one row for each hotel shown."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from stayrank.config.sources import SearchesSource
+from stayrank.config.sources import SearchesSource, Source
 from stayrank.errors import InputError
+from stayrank.lake import fingerprint
+from stayrank.lake.store import Store
 from stayrank.schemas.searches import SEARCHES
 from stayrank.sources.bookings import with_currency
 from stayrank.sources.cells import blank_missing
 from stayrank.sources.dated import Dated
 from stayrank.sources.reading import Reading
+from stayrank.sources.visitors import hash_visitors, visitor_key
 
 ABSURD = 10  # times the search's median price, above or below
 BORNE_OUT = 3  # times the hotel's usual price, within which no price is absurd
@@ -47,7 +51,8 @@ def _describe(reading: Reading, source: SearchesSource) -> Reading:
     return reading.reject(rows["price"] <= 0, "price is not above zero")
 
 
-def _prepare(reading: Reading, source: SearchesSource) -> Reading:
+def _prepare(reading: Reading, source: SearchesSource, key: bytes) -> Reading:
+    reading = reading.assign(visitor_id=hash_visitors(reading.rows["visitor_id"], key))
     if not {"clicked", "booked"} & reading.layout.used.keys():
         raise InputError(
             "sources.searches has neither `clicked` nor `booked`.",
@@ -61,7 +66,8 @@ def _prepare(reading: Reading, source: SearchesSource) -> Reading:
 def _merge_repeats(reading: Reading, search: pd.Series) -> Reading:
     """Keep a hotel shown twice at its higher place, with either row's click and booking."""
     rows = reading.rows
-    pairs = pd.DataFrame({"search": search, "hotel": pd.factorize(rows["hotel_id"])[0]})
+    offer = rows.groupby(["hotel_id", "offer_id"], sort=False, dropna=False).ngroup()
+    pairs = pd.DataFrame({"search": search, "hotel": offer})
     if not (twice := pairs.duplicated(keep=False)).any():
         return reading
     pairs = pairs[twice].loc[rows["position"][twice].sort_values(kind="stable").index]
@@ -96,11 +102,16 @@ def _settle(reading: Reading, source: SearchesSource) -> Reading:
     return reading.reject((ratio.abs() > np.log(ABSURD)) & ~is_usual, reason)
 
 
-SEARCHES_SOURCE = Dated(
+class _SearchLog(Dated):
+    def adapted(self, source: Source, store: Store | None) -> Dated:
+        key = visitor_key(store)
+        return replace(self, prepare=partial(_prepare, key=key), salt=fingerprint(key.hex()))
+
+
+SEARCHES_SOURCE = _SearchLog(
     SEARCHES,
     [replace(c, minimum=0) if c.name == "position" else c for c in SEARCHES.columns],
-    _prepare,
-    _settle,
+    settle=_settle,
     usual="searched_at",
     takes_city=True,
 )
