@@ -30,11 +30,7 @@ def id_text(given: object) -> str:
 
 def id_key(given: object) -> str:
     """Strip an id of what spreadsheets add or drop: zeros, an apostrophe, `.0`, letter case."""
-    text = id_text(given).casefold().removeprefix("'")
-    number = text.removesuffix(".0")
-    if number.isdecimal():
-        return number.lstrip("0") or "0"
-    return text
+    return id_text(given).casefold().removeprefix("'").removesuffix(".0").lstrip("0") or "0"
 
 
 def name_key(given: object) -> str:

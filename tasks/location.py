@@ -12,6 +12,7 @@ from stayrank.geo.crime import crime_by_week, read_crime
 from stayrank.geo.location import join_location
 from stayrank.geo.places import locate
 from stayrank.geo.votes import read_votes
+from stayrank.identity import hotel_ids
 from stayrank.lake import Lake
 from stayrank.markets.keys import fold_city, fold_shared, match_hotels, unfold_city
 from stayrank.outcome import Outcome
@@ -30,7 +31,6 @@ from stayrank.schemas.location import (
 )
 from stayrank.schemas.reviews import PAGE_FACTS
 from stayrank.schemas.sources import HOTELS, REJECTS
-from stayrank.sources.ids import restore_ids
 from stayrank.sources.reader import attribute_name
 from stayrank.tasks.hotels import LOCATION_SOURCES
 from stayrank.tasks.sources import SourceRows, reading_outcome, source_stage
@@ -88,7 +88,7 @@ def locate_hotels(lake: Lake) -> Outcome:
 def label_hotels(lake: Lake, settings: Settings) -> Outcome:
     """Combine the votes on each hotel into labels."""
     votes, places = lake.read(LOCATION_VOTES), lake.read(HOTEL_PLACES)
-    ids = restore_ids(votes["hotel_id"], places["hotel_id"]).fillna(votes["hotel_id"])
+    ids = hotel_ids(places["hotel_id"]).respell(votes["hotel_id"]).fillna(votes["hotel_id"])
     votes = match_hotels(votes.assign(hotel_id=ids), places)
     is_known = votes["hotel_id"].isin(fold_shared(places)["hotel_id"])
     labels = combine_votes(votes[is_known], settings.location.vote_rule)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from stayrank.errors import LakeError, ModelError
+from stayrank.identity import is_among
 from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.markets.keys import fold_shared, match_hotels, unfold_city
 from stayrank.outcome import Outcome
@@ -19,7 +20,6 @@ from stayrank.schemas.reviews import (
     SUBJECTIVITY_MODELS,
     TEXT_SCORES,
 )
-from stayrank.sources.ids import is_among
 from stayrank.tasks.hotels import known_hotels
 from stayrank.tasks.stage import stage
 from stayrank.text import SubjectivityClassifier, readability

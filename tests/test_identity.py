@@ -3,8 +3,10 @@ import unicodedata
 import pandas as pd
 import pytest
 
+import stayrank
 from stayrank.errors import InputError
 from stayrank.identity import UNKNOWN, city_names, hotel_ids
+from stayrank.simulate.searches import Traffic, simulate_searches
 
 
 @pytest.mark.parametrize("given", [16, "16", "00016", 16.0, "16.0", "'016", " 16 "])
@@ -21,11 +23,6 @@ def test_an_exact_id_wins_and_an_ambiguous_one_is_never_guessed():
     assert respelt.fillna("").tolist() == ["", "007", "", "", ""]
 
 
-def test_zeros_matter_in_an_id_that_no_spreadsheet_takes_for_a_number():
-    assert hotel_ids(["0a1"]).find("a1") is None
-    assert hotel_ids(["0a1"]).find("0A1") == "0a1"
-
-
 def test_a_city_is_found_in_any_case_spacing_and_unicode_form():
     cities = city_names(["São Paulo", "Lisbon", "8250"])
     assert cities.find(unicodedata.normalize("NFD", " são  PAULO")) == "São Paulo"
@@ -33,3 +30,13 @@ def test_a_city_is_found_in_any_case_spacing_and_unicode_form():
     assert cities.find("Sao Paulo") is None
     assert cities.near("Sao Paulo") == ["São Paulo"]
     assert cities.near("Oslo") == []
+
+
+def test_an_id_that_lost_its_zeros_in_a_search_log_is_the_same_hotel():
+    searches = simulate_searches(Traffic(searches=400, cities=1, hotels=12, shown=6)).searches
+    city, hotel = searches.loc[0, ["city", "hotel_id"]]
+    clean = stayrank.fit(searches=searches).rank(city)
+    searches.loc[0, "hotel_id"] = bare = str(int(hotel))
+    with pytest.warns(UserWarning, match=f"{bare!r} for {hotel!r}"):
+        ranking = stayrank.fit(searches=searches).rank(city)
+    pd.testing.assert_frame_equal(ranking, clean)

@@ -9,9 +9,10 @@ import pandas as pd
 from stayrank.config import Source
 from stayrank.config.location import OpeningSurveySource
 from stayrank.errors import InputError
+from stayrank.identity import name_key
 from stayrank.schemas import Column
 from stayrank.sources import Reading, read_table
-from stayrank.sources.cells import blank_missing, label_key
+from stayrank.sources.cells import blank_missing
 
 SETTING = "sources.opening_survey"
 UNCODED = "(none of these)"
@@ -48,7 +49,7 @@ def read_codebook(path: str | None = None) -> pd.DataFrame:
 
 
 def _plain(text: str) -> str:
-    return label_key(text.replace("’", "'").replace("-", " "))
+    return name_key(text.replace("’", "'").replace("-", " "))
 
 
 def _pattern(phrase: str) -> str:
@@ -88,7 +89,7 @@ def _strata(population: str) -> tuple[Column, ...]:
 
 
 def _stratum(rows: pd.DataFrame, strata: tuple[Column, ...]) -> pd.Series:
-    return rows[[c.name for c in strata]].map(label_key).agg(" / ".join, axis="columns")
+    return rows[[c.name for c in strata]].map(name_key).agg(" / ".join, axis="columns")
 
 
 def count_characteristics(source: OpeningSurveySource) -> tuple[pd.DataFrame, Reading]:

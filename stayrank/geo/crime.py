@@ -6,10 +6,9 @@ import pandas as pd
 
 from stayrank.config.location import CrimeSource
 from stayrank.errors import SettingsError
+from stayrank.identity import id_key, name_key
 from stayrank.schemas.location import CRIME_RATES, HOTEL_CRIME
 from stayrank.sources import Reading, read_table
-from stayrank.sources.cells import label_key
-from stayrank.sources.ids import loose_id
 from stayrank.weeks import week_of
 
 _PLACE = ["hotel_id", "area", "city"]
@@ -30,8 +29,8 @@ def read_crime(source: CrimeSource) -> Reading:
 
 def _keyed(frame: pd.DataFrame) -> pd.DataFrame:
     """Names without their letter case, and numbered areas alike whether read as text or not."""
-    area = frame["area"].astype("str").map(loose_id, na_action="ignore")
-    keys = pd.DataFrame({"area": area, "city": frame["city"]}).map(label_key, na_action="ignore")
+    area = frame["area"].astype("str").map(id_key, na_action="ignore")
+    keys = pd.DataFrame({"area": area, "city": frame["city"]}).map(name_key, na_action="ignore")
     return frame.assign(**keys.astype("str"))
 
 

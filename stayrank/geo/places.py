@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.geo.distances import in_space
+from stayrank.identity import name_key
 
 PAIR = ["longitude", "latitude"]
 _SAME_CITY_METRES = 100_000
@@ -28,10 +29,11 @@ def locate(sources: Sequence[pd.DataFrame]) -> pd.DataFrame:
     if that brings the hotel home to the rest of its city.
     """
     given = pd.concat(sources, ignore_index=True)
-    cities = given["city"].str.casefold().groupby(given["hotel_id"]).transform("nunique")
+    towns = given["city"].map(name_key, na_action="ignore")
+    cities = towns.groupby(given["hotel_id"]).transform("nunique")
     given = given[given["city"].notna() | (cities < 2)].reset_index(drop=True)  # else whose is it?
     city = given["city"].fillna(given.groupby("hotel_id")["city"].transform("first"))
-    town = city.str.casefold()
+    town = city.map(name_key, na_action="ignore")
     pairs = given[PAIR].to_numpy(float)
     is_good, is_good_turned = _is_on_earth(pairs), _is_on_earth(pairs[:, ::-1])
     centres = _medians(np.where(is_good[:, None], in_space(pairs), np.nan), town)

@@ -13,10 +13,11 @@ import pandas as pd
 from stayrank.errors import InputError
 from stayrank.markets.availability import latest_quotes, weekly_rates
 from stayrank.markets.currencies import in_one_currency
+from stayrank.markets.homes import move, moves, with_city
 from stayrank.markets.hotels import FROM_BOOKINGS, HOTEL, feature_tables, list_hotels
-from stayrank.markets.identity import check_spellings, move, moves, with_city
 from stayrank.markets.plausibility import without_absurd_prices
 from stayrank.markets.sales import weekly_sales
+from stayrank.markets.spellings import check_spellings, require_same_ids, respell, shown_respellings
 from stayrank.markets.versions import valid_on, with_changes
 from stayrank.schemas import Table
 from stayrank.schemas.searches import SHOWN_HOTELS
@@ -30,7 +31,6 @@ from stayrank.schemas.sources import (
     RATES,
 )
 from stayrank.sources.cells import unify_labels
-from stayrank.sources.ids import require_same_ids
 from stayrank.weeks import week_of
 
 T = TypeVar("T")
@@ -48,6 +48,7 @@ class History:
         start: Nights before this Monday are too old to learn from.
         currencies: The currency of each city's prices, where a source states it.
         spellings: The cities that bookings or searches name, as every table here spells them.
+        respellings: The ids that a search log means by those without their zeros, for `respell`.
         notes: What joining the sources found and did about it, for the user.
     """
 
@@ -61,6 +62,7 @@ class History:
     start: date | None = None
     currencies: dict[str, str] = field(default_factory=dict)
     spellings: tuple[str, ...] = ()
+    respellings: pd.Series = field(default_factory=pd.Series)
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -185,9 +187,13 @@ def join_sources(read: Callable[[Table], pd.DataFrame]) -> History:
     bookings = bookings.drop(columns=[name for name in FROM_BOOKINGS if not bookings[name].count()])
     homes, shown = bookings[HOTEL].drop_duplicates(), read(SHOWN_HOTELS)
     shown["city"] = unify_labels(shown["city"], list(homes["city"].unique()))
+    hotels = with_changes(read(HOTELS), read(HOTEL_CHANGES))
+    stated = pd.concat([homes["hotel_id"], hotels["hotel_id"]])
+    respellings, notes = shown_respellings(shown, stated)
+    shown = respell(shown, respellings)
     require_same_ids(set(shown["hotel_id"]), set(homes["hotel_id"].tolist()), "searches")
     homes = pd.concat([homes, shown[HOTEL]]).drop_duplicates()
-    booked, notes = set(homes["hotel_id"].tolist()), list[str]()
+    booked = set(homes["hotel_id"].tolist())
 
     def noting(result: tuple[T, list[str]], source: str = "") -> T:
         notes.extend(f"In {source}, {note}" if source else note for note in result[1])
@@ -197,7 +203,7 @@ def join_sources(read: Callable[[Table], pd.DataFrame]) -> History:
         require_same_ids(set(rows["hotel_id"].unique().tolist()), booked, table.name)
         return noting(with_city(rows, homes), table.name) if len(rows) else rows
 
-    hotels = placed(HOTELS, with_changes(read(HOTELS), read(HOTEL_CHANGES)))
+    hotels = placed(HOTELS, hotels)
     moved = noting(moves(hotels, homes, bookings))
     bookings, homes = move(bookings, moved), move(homes, moved).drop_duplicates()
     hotels = move(hotels, moved).drop_duplicates([*HOTEL, "valid_from"])
@@ -217,4 +223,10 @@ def join_sources(read: Callable[[Table], pd.DataFrame]) -> History:
         for rows, table in zip(converted[:3], (BOOKINGS, RATES, HOTELS), strict=True)
     )
     tables = bookings, hotels, rates, costs, sizes
-    return History(*tables, currencies=currencies, spellings=tuple(cities), notes=notes)
+    return History(
+        *tables,
+        currencies=currencies,
+        spellings=tuple(cities),
+        respellings=respellings,
+        notes=notes,
+    )

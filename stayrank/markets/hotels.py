@@ -8,7 +8,6 @@ import pandas as pd
 
 from stayrank.schemas import Table, all_tables
 from stayrank.schemas.sources import BOOKINGS, HOTELS
-from stayrank.sources.ids import ambiguous_ids
 from stayrank.weeks import week_starts
 
 HOTEL = ["city", "hotel_id"]
@@ -71,6 +70,16 @@ def list_hotels(bookings: pd.DataFrame, hotels: pd.DataFrame, rates: pd.DataFram
         .sort_index()
         .reset_index()
     )
+
+
+def ambiguous_ids(listed: pd.DataFrame) -> pd.Index:
+    """Ids found in several cities, unless one name or one position shows that it is one hotel."""
+    if not (is_twin := listed["hotel_id"].duplicated(keep=False)).any():
+        return pd.Index([], "str")
+    twins = listed[is_twin].groupby("hotel_id")
+    facts = twins[["name", "latitude", "longitude"]]
+    same = facts.nunique().eq(1) & facts.count().eq(twins.size(), axis="index")
+    return same.index[~(same["name"] | (same["latitude"] & same["longitude"]))]
 
 
 def _by_owner(table: pd.DataFrame, listed: pd.DataFrame, ambiguous: pd.Index) -> pd.DataFrame:

@@ -6,8 +6,7 @@ that column on the way in, and parted from it again before a table is written.
 
 import pandas as pd
 
-from stayrank.sources.cells import label_key
-from stayrank.sources.ids import is_among
+from stayrank.identity import is_among, name_key
 
 _IN = "\u00a0in\u00a0"  # reads well in a message, and no id has it
 
@@ -40,8 +39,8 @@ def match_hotels(rows: pd.DataFrame, hotels: pd.DataFrame) -> pd.DataFrame:
     not known is of some other hotel, and gets a key that matches none.
     """
     hotels = hotels.dropna(subset="city").drop_duplicates(["hotel_id", "city"])
-    spellings = {label_key(city): city for city in hotels["city"].unique()}
-    known = {city: spellings.get(label_key(city)) for city in rows["city"].dropna().unique()}
+    spellings = {name_key(city): city for city in hotels["city"].unique()}
+    known = {city: spellings.get(name_key(city)) for city in rows["city"].dropna().unique()}
     if not any(known.values()):
         return rows
     cities = rows["city"].map(known).astype("str")

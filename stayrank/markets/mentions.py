@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from stayrank.markets.hotels import HOTEL
-from stayrank.markets.identity import move, moves, with_city
-from stayrank.sources.ids import ambiguous_ids, is_among
+from stayrank.identity import is_among
+from stayrank.markets.homes import move, moves, with_city
+from stayrank.markets.hotels import HOTEL, ambiguous_ids
 
 BOOKED_FACTS = [*HOTEL, "hotel_name", "latitude", "longitude"]
 

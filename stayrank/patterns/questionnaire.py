@@ -7,6 +7,7 @@ import pandas as pd
 
 from stayrank.config import Source
 from stayrank.errors import InputError, nearest
+from stayrank.identity import name_key
 from stayrank.patterns.network import LAYERS
 from stayrank.schemas.patterns import PATTERN_FACTORS
 from stayrank.sources import Reading, Sheet, cells, header_key, read_sheets
@@ -38,7 +39,7 @@ def _factors(sheet: Sheet, attributes: Sequence[str], source: Source) -> dict[in
         if header_key(theirs) not in map(header_key, sheet.header):
             remedy = f"Correct {SETTING}.columns; the nearest: {nearest(theirs, sheet.header, 3)}."
             raise InputError(f"The questionnaire has no column {theirs!r}.", remedy, sheet.name)
-    headers = [cells.label_key(header.replace("_", " ")) for header in sheet.header]
+    headers = [name_key(header.replace("_", " ")) for header in sheet.header]
     patterns = {
         name: rf"\b(?:{_WORDS.get(name, re.escape(name.replace('_', ' ')))})s?\b"
         for name in attributes

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from stayrank.errors import InputError, nearest
+from stayrank.identity import name_key
 from stayrank.lake import Lake
 from stayrank.patterns.next_place import PRIOR_MOVES, NextPlaceModel, Visitors
 from stayrank.schemas import patterns as schema
-from stayrank.sources.cells import label_key
 
 CONTEXT = ["place", "hour", "device", "previous_place"]
 HABITS = ["service used before", "service not used before"]
@@ -84,7 +84,7 @@ class Suggester:
     @cached_property
     def _spellings(self) -> dict[tuple[str, str], str]:
         known = self.contexts[["attribute", "value"]].to_numpy()
-        return {(attribute, label_key(value)): value for attribute, value in known}
+        return {(attribute, name_key(value)): value for attribute, value in known}
 
     @cached_property
     def _model(self) -> NextPlaceModel:
@@ -93,8 +93,8 @@ class Suggester:
         return NextPlaceModel.from_tables(names, self.moves, self.place_pairs, weights)
 
     def _spelled(self, attribute: str, given: object) -> str | None:
-        if given is None or (attribute, label_key(str(given))) in self._spellings:
-            return None if given is None else self._spellings[attribute, label_key(str(given))]
+        if given is None or (attribute, name_key(str(given))) in self._spellings:
+            return None if given is None else self._spellings[attribute, name_key(str(given))]
         values = self.contexts.loc[self.contexts["attribute"] == attribute, "value"]
         if not len(values):
             raise InputError(f"The context log has no {attribute} column.", "Ask without it.")
@@ -123,8 +123,8 @@ class Suggester:
         if not len(self.offers):
             remedy = "Give the context log a `service` column, with services that users share."
             raise InputError("There is no service to suggest.", remedy)
-        spelling = {label_key(service): service for service in self.offers["service"]}
-        names = {spelling.get(label_key(name), name) for name in _listed(used)}
+        spelling = {name_key(service): service for service in self.offers["service"]}
+        names = {spelling.get(name_key(name), name) for name in _listed(used)}
         history = pd.DataFrame({"context": 0, "service": pd.array(sorted(names), "str")})
         matched = match_offers(self.offers, pd.DataFrame([context], dtype="str"))
         best = rank_offers(matched, history, self.weights.set_index("term")["weight"])

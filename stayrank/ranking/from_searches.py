@@ -5,6 +5,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from stayrank.identity import is_among
 from stayrank.model.terms import known_values, matrix
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.rank import as_rankings
@@ -13,7 +14,6 @@ from stayrank.ranking.stays import FOREVER
 from stayrank.schemas.rankings import FORMER, RANKINGS
 from stayrank.searches.choices import Choices
 from stayrank.searches.model import ChoiceModel
-from stayrank.sources.ids import is_among
 from stayrank.weeks import monday_of
 
 GONE_SEARCHES, GONE_DAYS = 200, 28  # a hotel that both have passed without showing has left

@@ -8,6 +8,7 @@ import pandas as pd
 from stayrank.demand.panel import weekly_costs
 from stayrank.markets import HOTEL, History, characteristic_groups, describe_hotels
 from stayrank.markets.currencies import in_city_currencies
+from stayrank.markets.spellings import respell
 from stayrank.searches.choices import Choices
 from stayrank.searches.hotels import as_json
 from stayrank.searches.log import COST
@@ -29,6 +30,7 @@ def as_in_history(
 ) -> pd.DataFrame:
     """Give searches the spelling and the currency that their city has in the other sources."""
     searches = searches.assign(city=unify_labels(searches["city"], history.cities))
+    searches = respell(searches, history.respellings)
     days = searches["searched_at"].dt.tz_localize(None)
     return in_city_currencies(
         searches, ["price", "usual_price"], days, history.currencies, exchange_rates

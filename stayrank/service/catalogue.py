@@ -12,6 +12,7 @@ import pandas as pd
 from stayrank.config.searches import SearchSettings
 from stayrank.demand.model import DemandModel
 from stayrank.errors import LakeError
+from stayrank.identity import name_key
 from stayrank.lake import Lake
 from stayrank.lake.tables import Listing
 from stayrank.model.claims import Claims, with_evidence
@@ -22,7 +23,6 @@ from stayrank.schemas.demand import MODELS
 from stayrank.schemas.rankings import RANKINGS, UNRANKED_HOTELS
 from stayrank.service.publication import Publication
 from stayrank.service.thin_cities import ThinCities
-from stayrank.sources.cells import label_key
 from stayrank.weeks import week_of
 
 POLL_SECONDS = 2.0
@@ -55,7 +55,7 @@ class Catalogue:
 
     def weeks_of(self, city: str) -> dict[str, Publication]:
         """Find a city in any letter case. It has no weeks if nothing can answer for it."""
-        if weeks := self._cities.get(key := label_key(city)):
+        if weeks := self._cities.get(key := name_key(city)):
             return weeks
         return {thin.week: thin} if (thin := self._thin.cities.get(key)) else {}
 
@@ -147,7 +147,7 @@ class Catalogue:
             if found:
                 new[name], first_week = found, first_week or min(found.week, week_of(found.as_of))
         self._loaded[part] = new
-        for city in {label_key(one.city) for one in [*old.values(), *new.values()]}:
+        for city in {name_key(one.city) for one in [*old.values(), *new.values()]}:
             if new:
                 self._cities[city] = {one.week: one for one in reversed(new.values())}
             else:

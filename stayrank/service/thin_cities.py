@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.errors import LakeError
+from stayrank.identity import name_key
 from stayrank.lake import Lake
 from stayrank.model.claims import Claims
 from stayrank.model.terms import matrix
@@ -19,7 +20,6 @@ from stayrank.schemas.releases import WITHDRAWALS
 from stayrank.schemas.searches import SEARCH_NIGHTS
 from stayrank.searches.choices import Choices
 from stayrank.service.publication import Publication
-from stayrank.sources.cells import label_key
 from stayrank.weeks import week_of
 
 
@@ -37,7 +37,7 @@ class ThinCities:
     """Follows the model that `published_choices` gives, without opening every ranking.
 
     Attributes:
-        cities: By `label_key`, those under `min_searches` that are not withdrawn.
+        cities: By `name_key`, those under `min_searches` that are not withdrawn.
     """
 
     def __init__(self, lake: Lake, min_searches: int) -> None:
@@ -65,7 +65,7 @@ class ThinCities:
             if newest != self._made_from:
                 self._all, self._made_from = self._load(*newest) if newest else {}, newest
         finally:
-            gone = {*map(label_key, withdrawn)}
+            gone = {*map(name_key, withdrawn)}
             self.cities = {key: one for key, one in self._all.items() if key not in gone}
 
     def _newest_night(self) -> tuple[date, str] | None:
@@ -82,7 +82,7 @@ class ThinCities:
         model, counts = choices.model, choices.searches_by_city.to_dict()
         claims, currencies = Claims("searches", model.price.basis), choices.hotels["currency"].array
         return {
-            label_key(city): Publication(
+            name_key(city): Publication(
                 city,
                 week_of(as_of),
                 as_of,

@@ -1,7 +1,6 @@
 """Turning one sheet's text into typed columns."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
@@ -10,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from stayrank.identity import name_key
 from stayrank.schemas import Column
 from stayrank.sources import dates, numbers
 
@@ -45,17 +45,14 @@ _WANTED = {
     "date": "a date",
     "time": "a time",
 }
-
-
-def label_key(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+label_key = name_key
 
 
 def unify_labels(labels: pd.Series, known: Sequence[str] = ()) -> pd.Series:
     """One spelling for labels that differ in case or spacing: a known one, else the commonest."""
     counts = labels.value_counts().sort_index(ascending=False).sort_values(kind="stable")
-    spelling = {label_key(label): label for label in [*counts.index, *known]}
-    return by_word(labels, lambda label: spelling[label_key(label)], "str")
+    spelling = {name_key(label): label for label in [*counts.index, *known]}
+    return by_word(labels, lambda label: spelling[name_key(label)], "str")
 
 
 def blank_missing(text: pd.Series) -> pd.Series:

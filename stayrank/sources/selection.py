@@ -8,8 +8,8 @@ import pandas as pd
 
 from stayrank.config import Source
 from stayrank.errors import InputError, SettingsError, nearest
+from stayrank.identity import name_key
 from stayrank.schemas import Column
-from stayrank.sources.cells import label_key
 from stayrank.sources.grid import Sheet, header_key
 
 _TOTAL = r"(?i)(?:grand |sub-? ?)?totals?:?|sum"
@@ -18,7 +18,7 @@ _DATA = re.compile(r"@|^[-+$€£]?\d[\d\s.,:/-]*$")
 
 def attribute_name(header: str) -> str:
     """Give the name under which an undeclared column is kept."""
-    return re.sub(r"\W+", "_", label_key(header)).strip("_")
+    return re.sub(r"\W+", "_", name_key(header)).strip("_")
 
 
 def looks_like_data(header: Sequence[str]) -> bool:

@@ -15,7 +15,6 @@ from stayrank.geo.votes import read_votes
 from stayrank.markets import join_history
 from stayrank.markets.hotels import describe_hotels
 from stayrank.schemas.location import LOCATION
-from stayrank.sources.ids import restore_ids
 
 TURK = {"HITId": "x", "WorkerId": ["a", "b"], "Input.hotel_id": "007", "Input.beach": ""}
 PACKED = [json.dumps([{"beach": {"yes": said, "no": not said}}]) for said in (True, False)]
@@ -62,12 +61,6 @@ def test_bad_votes_are_rejected_with_their_row(tmp_path):
     }
     with pytest.raises(InputError, match="has no answers"):
         votes_in(tmp_path, {"hotel_id": ["a"], "image": "1.jpg", "beach": ""})
-
-
-def test_ids_survive_a_spreadsheet_unless_ambiguous():
-    known = pd.Series(["007", "-5", "01", "001", "8"])
-    restored = restore_ids(pd.Series(["7", "'-5", "1", "01", "8", "9"]), known)
-    assert restored.fillna("?").tolist() == ["007", "-5", "?", "01", "8", "?"]
 
 
 def test_dawid_skene_sees_through_careless_workers():

@@ -5,7 +5,6 @@ import pandas as pd
 from stayrank.errors import InputError
 from stayrank.markets.hotels import HOTEL
 from stayrank.sources.cells import unify_labels
-from stayrank.sources.ids import is_among, loose_id
 
 
 def _sole_cities(pairs: pd.DataFrame) -> pd.Series:
@@ -61,12 +60,13 @@ def _refuse_merging_cities(bookings: pd.DataFrame, stated: pd.Series) -> None:
     belongs = pairs["hotel_id"].map(stated).astype("str")
     share = pairs["bookings"] / pairs.groupby("hotel_id")["bookings"].transform("sum")
     leaves = belongs.isin(pairs["city"]) & (belongs != pairs["city"]) & (share >= 0.1)
-    for at in pairs.index[leaves & (leaves.groupby(pairs["city"]).transform("mean") > 0.5)][:1]:
+    emptied = pairs[leaves & (leaves.groupby(pairs["city"]).transform("mean") > 0.5)]
+    if len(emptied):
         raise InputError(
             "The hotels source puts most hotels of one of the bookings' cities in another.",
             'If it is the guest\'s city, set city = "" under [sources.bookings.columns]. '
             "If cities share hotel ids, list each city's hotels in sources.hotels.",
-            cell=f"such as hotel {pairs['hotel_id'][at]!r}",
+            cell=f"such as hotel {emptied['hotel_id'].iloc[0]!r}",
         )
 
 
@@ -92,26 +92,3 @@ def move(frame: pd.DataFrame, moved: pd.Series) -> pd.DataFrame:
     if moved.empty:
         return frame
     return frame.assign(city=frame["hotel_id"].map(moved).astype("str").fillna(frame["city"]))
-
-
-def check_spellings(bookings: pd.DataFrame, homes: pd.DataFrame, listed: pd.Series) -> list[str]:
-    """Refuse ids such as `007` and `7` if one takes over from the other; else say they are two."""
-    loose = homes.assign(loose=homes["hotel_id"].map(loose_id))
-    twins = loose[loose.duplicated(["city", "loose"], keep=False)]
-    if (twins := twins[~is_among(twins["hotel_id"], listed)]).empty:
-        return []
-    twins = loose.merge(twins[["city", "loose"]].drop_duplicates())
-    spans = bookings.merge(twins, on=HOTEL).groupby(["city", "loose", "hotel_id"])["booked_on"]
-    spans = spans.agg(["min", "max"]).reset_index()
-    for _, same in spans.groupby(["city", "loose"]):
-        example = " and ".join(map(repr, same["hotel_id"][:2]))
-        if same["max"].min() <= same["min"].max() and same["min"].min() < same["max"].max():
-            raise InputError(
-                "The bookings seem to spell one hotel's id in two ways; a spreadsheet may have "
-                "dropped leading zeros.",
-                "Write hotel_id alike in every file, or list both in sources.hotels.",
-                cell=example,
-            )
-    return [
-        f"Ids that differ only in zeros or letter case, such as {example}, are taken as two hotels."
-    ]
