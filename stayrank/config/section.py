@@ -64,7 +64,14 @@ class Source(Section):
         pattern=r"^[A-Za-z_][A-Za-z0-9_]*$",
         description="In place of `path`: the environment variable that holds a database's URL.",
     )
-    query: str | None = Field(None, description="The `SELECT` to run on that database.")
+    query: str | None = Field(
+        None, description="The `SELECT` to run on that database. Without one, DuckDB runs it."
+    )
+    folder: Location = Field(
+        ".",
+        validate_default=True,
+        description="Where relative paths in `query` and in a database's URL start.",
+    )
     updated_at: str | None = Field(
         None, description="The query's column of when each row last changed, if not `updated_at`."
     )
@@ -81,6 +88,9 @@ class Source(Section):
     date_order: Literal["day-first", "month-first"] | None = Field(
         None, description="How to read 01/02/2024, where the file does not show it."
     )
+    time_zone: TimeZone = Field(
+        "UTC", description="Of times that do not state one, and of the day of a time in UTC."
+    )
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark, where the file does not show it."
     )
@@ -93,8 +103,8 @@ class Source(Section):
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:
-        if bool(self.path) == bool(self.query) or bool(self.query) != bool(self.url_env):
-            raise ValueError("give either `path`, or `url_env` and `query`")
+        if bool(self.path) == bool(self.query) or (self.url_env and not self.query):
+            raise ValueError("give either `path` or `query`; `url_env` goes with `query`")
         if re.match(r"(?!s3://[^/@]*(/|$))[\w+]+://", self.path):
             raise ValueError(
                 "`path` takes files, or s3://bucket/prefix with no password. For a database, put "

@@ -1,35 +1,36 @@
 """Bringing a dated source's stored pieces up to date, at the cost of what changed in it."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
-from datetime import date
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from stayrank.lake import fingerprint
 from stayrank.sources import cells
-from stayrank.sources.database import NAME, Day, Query, open_query
+from stayrank.sources.database import NAME, Hour, open_query
 from stayrank.sources.dated import Dated
 from stayrank.sources.pieces import Manifest, Piece, PieceStore, identity_keys
 from stayrank.sources.reader import Reader
 from stayrank.sources.reading import Reading, layout_notes
 from stayrank.sources.sheets import Mark
 
+SPAN_ROWS = 10_000  # about as many rows of a query are fetched again when one of them changes
+
 
 class Changes:
     """Updates a manifest's pieces from the source, and records what that touched.
 
     Besides its own columns, a stored row has `_period`, `_key` (its hashed identity), `_at` (its
-    place in the piece), `_row`, and `_sheet` (of a workbook) or `_updated` (of a query).
+    place in the piece), `_row`, and `_sheet` (of a workbook).
 
     Attributes:
         periods: Those that gained or lost a row.
         keys: The identities of such rows.
         rejects: The new bad rows, each with its `owner`.
-        days_kept: Of a query, the owners whose earlier bad rows still count.
         labels: By column, how often each label is in the new rows.
         rows_read: How many rows were parsed.
     """
@@ -42,7 +43,6 @@ class Changes:
         self.periods: set[str] = set()
         self.keys = [np.zeros(0, np.uint64)]
         self.rejects: list[pd.DataFrame] = []
-        self.days_kept: set[str] = set()
         self.labels: dict[str, Counter[str]] = defaultdict(Counter)
         self.rows_read = 0
 
@@ -57,16 +57,8 @@ class Changes:
         lacks_city = {"rows": 1} if self._dated.takes_city and rows["city"].hasnans else {}
         return tally | {"_years": dict(self._dated.years(rows)), "_no_city": lacks_city}
 
-    def _put(self, rows: pa.Table) -> tuple[str, list[str]]:
-        """Store rows that are in order of period."""
-        counted = rows["_period"].value_counts()
-        lengths = counted.field("counts").to_pylist()
-        return self._store.put(rows, lengths), counted.field("values").to_pylist()
-
-    def _add(
-        self, reading: Reading, mark: Mark, file: str, updated: pd.Series | None = None
-    ) -> Piece:
-        """Store a block. `updated` has the `updated_at` of a query's rows, by row number."""
+    def _add(self, reading: Reading, mark: Mark, file: str) -> Piece:
+        """Store a block."""
         self.rows_read += len(reading.rows) + len(reading.rejects)
         reading = self._dated.prepare(reading, self._reader.source)
         rows, origins, tally = reading.rows, reading.origins, self._tally(reading.rows)
@@ -80,24 +72,22 @@ class Changes:
             _at=np.arange(len(rows)),
             _row=origins["row"],
             _sheet=cells.by_word(origins["file"], lambda name: name.removeprefix(file), "str"),
-            _updated="" if updated is None else updated.loc[origins["row"]].array,
-        ).astype({"_updated": "str"})
+        )
         stored = pa.Table.from_pandas(rows, preserve_index=False, nthreads=1)
         self._touch(stored := stored.take(np.argsort(periods.cat.codes.to_numpy(), kind="stable")))
-        notes = [*layout_notes(reading.layout), *reading.notes]
+        counted = stored["_period"].value_counts()
         piece = Piece(
-            *self._put(stored),
+            self._store.put(stored, counted.field("counts").to_pylist()),
+            file,
+            counted.field("values").to_pylist(),
             list(mark),
             tally,
             list(reading.layout.used),
-            notes,
+            [*layout_notes(reading.layout), *reading.notes],
             dict(reading.counts),
         )
-        rejects = reading.rejects.assign(owner=piece.name)
-        if updated is not None:
-            piece.days = list(rows["_updated"].str[:10].unique())
-            rejects["owner"] = "day " + updated.str[:10].loc[rejects["row"]].to_numpy()
-        self.rejects += [rejects] if len(rejects) else []
+        if len(reading.rejects):
+            self.rejects.append(reading.rejects.assign(owner=piece.name))
         return piece
 
     def _forget(self, pieces: Collection[Piece]) -> None:
@@ -122,90 +112,48 @@ class Changes:
             manifest.stamps[file.name], manifest.pieces[file.name] = file.stamp, pieces
         self._forget([piece for pieces in before.values() for piece in pieces])
 
-    def _fetch(self, query: Query, days: Collection[str] | None) -> list[Piece]:
-        return [
-            self._add(
-                self._reader.read([sheet]),
-                Mark(),
-                NAME,
-                pd.Series(updated, sheet.cells.index, "str"),
-            )
-            for sheet, updated in (query.sheets(days) if days is None or days else ())
-        ]
-
     def read_query(self) -> None:
-        """Fetch the rows of the days on which, by the database's own count, any row changed."""
+        """Fetch the spans of hours in which, by the database's own checksums, any row changed."""
         reader, manifest = self._reader, self._manifest
-        before = {day: Day(*stamp) for day, stamp in manifest.stamps.items()}
-        earlier = manifest.pieces.get(NAME, [])
         with open_query(reader.source, reader.setting, reader.keys) as query:
-            now = query.days()
-            if not (now and before):
-                self._forget(earlier)
-                manifest.stamps, manifest.pieces = now or {}, {NAME: self._fetch(query, None)}
-                return
-            # A row may change again on the newest day without a later `updated_at`.
-            since = max([day for day in before if day <= str(date.today())], default="")
-            changed = {day for day in now if now[day] != before.get(day) or not day or day >= since}
-            lost = {
-                day: before[day].rows - now[day].rows
-                for day in changed & before.keys()
-                if "" < day < since
-                and now[day].rows < before[day].rows
-                and now[day].newest <= before[day].newest
-            }
-            newer = changed - lost.keys()
-            pieces = self._fetch(query, newer)
-            amended = np.unique(np.concatenate(self.keys))
-            explained = self._explained(query, earlier, lost, newer, amended[amended > 0])
-            pieces += self._fetch(query, lost.keys() - explained)
-        replaced = (changed - explained) | (before.keys() - now.keys())
-        self.days_kept = {f"day {day}" for day in before.keys() - replaced}
-        kept = [
-            self._without(piece, replaced, explained, amended[amended > 0]) for piece in earlier
-        ]
-        manifest.stamps, manifest.pieces = now, {NAME: [*filter(None, kept), *pieces]}
+            hours = query.hours()
+            names = list(hours)
 
-    def _explained(
-        self,
-        query: Query,
-        earlier: list[Piece],
-        lost: dict[str, int],
-        newer: set[str],
-        amended: np.ndarray,
-    ) -> set[str]:
-        """Find the days that lost only rows which have just come back amended.
+            def stamp(span: str) -> str:
+                first, _, last = span.partition(" to ")
+                within = names[bisect_left(names, first) : bisect_right(names, last)]
+                return fingerprint(query.header, [(name, hours[name]) for name in within])
 
-        Any other day that lost rows is fetched again, since some were deleted.
-        """
-        if not (lost and len(amended)):
-            return set()
-        found: Counter[str] = Counter()
-        for piece in earlier:
-            if lost.keys() & piece.days:
-                rows = self._store.get(piece.name)
-                found.update(_days(rows.filter(np.isin(rows["_key"], amended))).to_pylist())
-        column = self._reader.selection.select(query.no_rows())[1].used[self._dated.identity[0]]
-        return {day for day in lost if found[day] == lost[day]} - query.days_sharing(column, newer)
-
-    def _without(
-        self, piece: Piece, replaced: set[str], explained: set[str], amended: np.ndarray
-    ) -> Piece | None:
-        """Take from a query's piece the rows of replaced days, and those that were amended."""
-        if not (replaced | explained).intersection(piece.days):
-            return piece if piece.days else None
-        rows = self._store.get(piece.name)
-        days = _days(rows).to_pandas()
-        is_gone = (
-            days.isin(replaced) | (days.isin(explained) & np.isin(rows["_key"], amended))
-        ).to_numpy()
-        self._touch(rows.filter(is_gone))
-        if is_gone.all():
-            return None
-        name, periods = self._put(rows := rows.filter(~is_gone))
-        tally, left = self._tally(rows.to_pandas()), list(days[~is_gone].unique())
-        return replace(piece, name=name, periods=periods, tally=tally, days=left, counts={})
+            kept = [span for span, was in manifest.stamps.items() if was == stamp(span)]
+            for span in manifest.pieces.keys() - kept:
+                self._forget(manifest.pieces.pop(span))
+            spans = _new_spans(hours, kept)
+            if spans or not kept:
+                for sheet, of_rows in query.sheets(list(spans) if kept else None):
+                    span_of = pd.Series(of_rows, sheet.cells.index, "str").map(spans).fillna("")
+                    for span, rows in sheet.cells.groupby(span_of):
+                        piece = self._add(reader.read([replace(sheet, cells=rows)]), Mark(), NAME)
+                        manifest.pieces.setdefault(span, []).append(piece)
+        manifest.stamps = {span: stamp(span) for span in [*kept, *dict.fromkeys(spans.values())]}
+        manifest.pieces = dict(sorted(manifest.pieces.items()))
 
 
-def _days(rows: pa.Table) -> pa.ChunkedArray:
-    return pc.utf8_slice_codeunits(rows["_updated"], 0, 10)
+def _new_spans(hours: dict[str, Hour], kept: list[str]) -> dict[str, str]:
+    """Give each hour outside the kept spans a new one, such as `2025-03-01 04 to 2025-03-02 17`."""
+    names = list(hours)
+    is_kept = np.zeros(len(names), bool)
+    for span in kept:
+        first, _, last = span.partition(" to ")
+        is_kept[bisect_left(names, first) : bisect_right(names, last)] = True
+    groups: list[list[str]] = []
+    room = 0
+    for name, is_done in zip(names, is_kept, strict=True):
+        if is_done:
+            room = 0
+            continue
+        if room <= 0:
+            groups.append([])
+            room = SPAN_ROWS
+        groups[-1].append(name)
+        room -= hours[name].rows
+    return {name: f"{group[0]} to {group[-1]}" for group in groups for name in group}

@@ -49,7 +49,7 @@ class _Updater:
         self.pieces = self.manifest.all_pieces()
         self.batches: dict[str, list[tuple[int, int]]] = defaultdict(list)  # piece and batch
         tally: dict[str, Counter[str]] = defaultdict(Counter)
-        for number, (_, piece) in enumerate(self.pieces):
+        for number, piece in enumerate(self.pieces):
             for batch, period in enumerate(piece.periods):
                 self.batches[period].append((number, batch))
             for name, counts in piece.tally.items():
@@ -72,7 +72,7 @@ class _Updater:
     def _from_pieces(self, period: str) -> pa.Table:
         parts = []
         for number, batch in self.batches[period]:
-            rows = self.store.get(self.pieces[number][1].name, batch)
+            rows = self.store.get(self.pieces[number].name, batch)
             parts.append(rows.append_column("_piece", pa.array(np.full(len(rows), number))))
         return pa.concat_tables(parts, promote_options="permissive")
 
@@ -120,17 +120,17 @@ class _Updater:
             rows = self._load(other)
             parts.append(rows.filter(np.isin(rows["_key"], self._keys(name))))
         rows = pa.concat_tables(parts, promote_options="permissive")
-        if self.source.query or len(parts) > 1 or rows["_sheet"].unique().to_pylist() != [""]:
-            rows = rows.sort_by([(key, "ascending") for key in ("_updated", "_piece", "_at")])
+        if len(parts) > 1 or rows["_sheet"].unique().to_pylist() != [""]:
+            rows = rows.sort_by([(key, "ascending") for key in ("_piece", "_at")])
         del parts
         frame = rows.to_pandas(use_threads=False, split_blocks=True)
         sheets, titles = frame["_sheet"].factorize()
         codes, pairs = pd.factorize(frame["_piece"].to_numpy() * len(titles) + sheets)
         files = pd.Categorical(
-            [self.pieces[p // len(titles)][0] + titles[p % len(titles)] for p in pairs]
+            [self.pieces[p // len(titles)].file + titles[p % len(titles)] for p in pairs]
         )
         origins = {"file": files[codes], "row": frame["_row"], "is_own": frame["_period"] == name}
-        own = frame.drop(columns=["_period", "_key", "_at", "_row", "_sheet", "_updated", "_piece"])
+        own = frame.drop(columns=["_period", "_key", "_at", "_row", "_sheet", "_piece"])
         return Reading(own, pd.DataFrame(origins), pd.DataFrame({"is_own": pd.Series(dtype=bool)}))
 
     def learn_spellings(self) -> None:
@@ -173,8 +173,8 @@ class _Updater:
         manifest, parts = self.manifest, [*self.changes.rejects, *filter(len, found)]
         if manifest.rejects:
             earlier = self.store.get(manifest.rejects).to_pandas()
-            owners = {p.name for _, p in self.pieces} | (manifest.periods.keys() - {*stale})
-            parts.append(earlier[earlier["owner"].isin(owners | self.changes.days_kept)])
+            owners = {p.name for p in self.pieces} | (manifest.periods.keys() - {*stale})
+            parts.append(earlier[earlier["owner"].isin(owners)])
         rejects = pd.concat(parts) if parts else pd.DataFrame()
         rejects = rejects.reindex(columns=list(_REJECT_TYPES)).astype(_REJECT_TYPES)
         rejects = rejects.sort_values(["file", "row"], ignore_index=True)
@@ -223,8 +223,8 @@ def update_table(
     updater.store.commit(manifest)
 
     counts: Counter[str] = Counter()
-    for part in [*(piece for _, piece in updater.pieces), *manifest.periods.values()]:
+    for part in [*updater.pieces, *manifest.periods.values()]:
         counts.update(part.counts)  # type: ignore[attr-defined]
-    notes = distinct([*(note for _, piece in updater.pieces for note in piece.notes), *notes])
-    used = list(dict.fromkeys(name for _, piece in updater.pieces for name in piece.used))
+    notes = distinct([*(note for piece in updater.pieces for note in piece.notes), *notes])
+    used = list(dict.fromkeys(name for piece in updater.pieces for name in piece.used))
     return Update(rows, rejects, [*notes, *count_notes(counts)], used, updater.changes.rows_read)

@@ -30,17 +30,16 @@ class Piece:
         mark: The fields of its `sheets.Mark`.
         tally: Counts from which facts about the whole source are worked out.
         used: The columns that it had.
-        days: Of a query, the days on which its rows were last updated.
     """
 
     name: str
+    file: str
     periods: list[str]
     mark: list[Any]
     tally: dict[str, dict[str, int]]
     used: list[str]
     notes: list[str]
     counts: dict[str, int]
-    days: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -69,27 +68,27 @@ class Manifest:
     Attributes:
         recipe: A fingerprint of the code and settings that made the pieces.
         facts: A fingerprint of what else the periods were made from.
-        stamps: Of each file that was read; of a query, each day's `database.Day`.
-        pieces: By file, in the source's order.
-        rejects: The stored file of bad rows, each with the piece, day or period that owns it.
+        stamps: What tells that a file, or a span of a query's hours, has changed.
+        pieces: By file or span, in the source's order.
+        rejects: The stored file of bad rows, each with the piece or period that owns it.
         spellings: By column, the spelling that each label keeps.
     """
 
     recipe: str = ""
     facts: str = ""
-    stamps: dict[str, Any] = field(default_factory=dict)
+    stamps: dict[str, str] = field(default_factory=dict)
     pieces: dict[str, list[Piece]] = field(default_factory=dict)
     periods: dict[str, Period] = field(default_factory=dict)
     rejects: str = ""
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
 
-    def all_pieces(self) -> list[tuple[str, Piece]]:
-        """List each piece with its file, in the source's order."""
-        return [(file, piece) for file, pieces in self.pieces.items() for piece in pieces]
+    def all_pieces(self) -> list[Piece]:
+        """List the pieces in the source's order."""
+        return [piece for pieces in self.pieces.values() for piece in pieces]
 
     def names(self) -> set[str]:
         """List the stored files that it refers to."""
-        names = {piece.name for _, piece in self.all_pieces()}
+        names = {piece.name for piece in self.all_pieces()}
         return (names | {period.keys for period in self.periods.values()} | {self.rejects}) - {""}
 
 

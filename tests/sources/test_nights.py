@@ -12,8 +12,7 @@ from source_projects import Site
 
 from stayrank.errors import InputError
 from stayrank.schemas.sources import BOOKINGS
-from stayrank.sources import files, sheets
-from stayrank.sources.database import Query
+from stayrank.sources import changes, files, sheets
 from stayrank.sources.trade import read_bookings
 from stayrank.tasks.sources import SOURCE_STAGES
 
@@ -127,21 +126,18 @@ def test_any_sequence_of_updates_and_deletions_equals_one_full_query(queried, se
         assert_as_a_full_read(queried)
 
 
-def test_a_query_fetches_only_newer_rows_and_the_days_that_lost_one(queried, monkeypatch):
-    days = [str(date(2024, 1, 1) + timedelta(n // 2)) for n in range(40)]
-    table = pd.DataFrame({"booking_id": range(1, 41), "check_in": days, "updated_at": days})
+def test_a_query_fetches_only_the_spans_in_which_a_row_changed(queried, monkeypatch):
+    monkeypatch.setattr(changes, "SPAN_ROWS", 4)
+    days = [str(date(2024, 1, 1) + timedelta(n // 2)) for n in range(20)]
+    table = pd.DataFrame({"booking_id": range(1, 21), "check_in": days, "updated_at": days})
     table = table.assign(hotel_id=1, city="Ulm", price=90, floor=1)
     save(queried, table)
-    queried.read()
-    asked, fetch = [], Query.sheets
-    monkeypatch.setattr(
-        Query, "sheets", lambda query, days: asked.extend(days) or fetch(query, days)
-    )
+    assert "0 new or changed rows" in queried.read().read().notes
     table.loc[4, ["price", "updated_at"]] = 70, "2024-02-01"
     save(queried, table.drop(10))
     rows = queried.read().table()
-    assert sorted(asked) == ["2024-01-06", "2024-01-20", "2024-02-01"]
-    assert (len(rows), rows["price"].sum()) == (39, 38 * 90 + 70)
+    assert "7 new or changed rows" in queried.notes
+    assert (len(rows), rows["price"].sum()) == (19, 18 * 90 + 70)
 
 
 def test_an_empty_answer_deletes_nothing(queried):
