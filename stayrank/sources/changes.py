@@ -2,22 +2,25 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from stayrank.config import Source
 from stayrank.lake import fingerprint
 from stayrank.sources import cells
 from stayrank.sources.database import NAME, Hour, open_query
 from stayrank.sources.dated import Dated
 from stayrank.sources.pieces import Manifest, Piece, PieceStore, identity_keys
-from stayrank.sources.reader import Reader
+from stayrank.sources.reader import Reader, attribute_name
 from stayrank.sources.reading import Reading, layout_notes
 from stayrank.sources.sheets import Mark
 
+T = TypeVar("T")
 SPAN_ROWS = 10_000  # about as many rows of a query are fetched again when one of them changes
 
 
@@ -35,11 +38,11 @@ class Changes:
         rows_read: How many rows were parsed.
     """
 
-    def __init__(self, dated: Dated, reader: Reader, store: PieceStore, manifest: Manifest) -> None:
-        self._dated, self._reader, self._store, self._manifest = dated, reader, store, manifest
+    def __init__(self, dated: Dated, source: Source, store: PieceStore, manifest: Manifest) -> None:
+        self._dated, self._source, self._store, self._manifest = dated, source, store, manifest
         declared = {c.name: c for c in (*dated.columns, *dated.table.columns)}
         self.label_columns = [name for name, column in declared.items() if column.kind == "label"]
-        self.attributes = sorted(reader.attributes - {*declared})
+        self.attributes = sorted({*map(attribute_name, source.attributes)} - {*declared})
         self.periods: set[str] = set()
         self.keys = [np.zeros(0, np.uint64)]
         self.rejects: list[pd.DataFrame] = []
@@ -60,7 +63,7 @@ class Changes:
     def _add(self, reading: Reading, mark: Mark, file: str) -> Piece:
         """Store a block."""
         self.rows_read += len(reading.rows) + len(reading.rejects)
-        reading = self._dated.prepare(reading, self._reader.source)
+        reading = self._dated.prepare(reading, self._source)
         rows, origins, tally = reading.rows, reading.origins, self._tally(reading.rows)
         worded = [n for n in self.attributes if cells.kind_of(tally.get(n, {}), None) == "label"]
         for name in rows.columns.intersection([*self.label_columns, *worded]):
@@ -94,27 +97,39 @@ class Changes:
         for piece in pieces:
             self._touch(self._store.get(piece.name))
 
-    def read_files(self) -> None:
+    def read(self, readers: Mapping[str, Reader]) -> None:
+        """Read what changed in each part of the source."""
+        whole, stamps, pieces = self._manifest, {}, {}
+        for part, reader in readers.items():
+            own = Manifest(stamps=_of_part(whole.stamps, part), pieces=_of_part(whole.pieces, part))
+            if reader.source.query:
+                self._read_query(reader, own)
+            else:
+                self._read_files(reader, own)
+            stamps |= {f"{part}:{name}": stamp for name, stamp in own.stamps.items()}
+            pieces |= {f"{part}:{name}": found for name, found in own.pieces.items()}
+        whole.stamps, whole.pieces = stamps, pieces
+
+    def _read_files(self, reader: Reader, manifest: Manifest) -> None:
         """Open only files that are new or changed, and parse a text file from where it differs."""
-        manifest, before = self._manifest, dict(self._manifest.pieces)
+        before = dict(manifest.pieces)
         stamps, manifest.stamps, manifest.pieces = manifest.stamps, {}, {}
-        for file in self._reader.files:
+        for file in reader.files:
             pieces = earlier = before.pop(file.name, [])
             if stamps.get(file.name) != file.stamp:
                 pieces, same = [], 0
-                for mark, sheets in self._reader.blocks(file, [Mark(*p.mark) for p in earlier]):
+                for mark, sheets in reader.blocks(file, [Mark(*p.mark) for p in earlier]):
                     if sheets is None:
                         pieces.append(earlier[same])
                         same += 1
                     else:
-                        pieces.append(self._add(self._reader.read(sheets, file), mark, file.name))
+                        pieces.append(self._add(reader.read(sheets, file), mark, file.name))
                 self._forget(earlier[same:])
             manifest.stamps[file.name], manifest.pieces[file.name] = file.stamp, pieces
         self._forget([piece for pieces in before.values() for piece in pieces])
 
-    def read_query(self) -> None:
+    def _read_query(self, reader: Reader, manifest: Manifest) -> None:
         """Fetch the spans of hours in which, by the database's own checksums, any row changed."""
-        reader, manifest = self._reader, self._manifest
         with open_query(reader.source, reader.setting, reader.keys) as query:
             hours = query.hours()
             names = list(hours)
@@ -136,6 +151,11 @@ class Changes:
                         manifest.pieces.setdefault(span, []).append(piece)
         manifest.stamps = {span: stamp(span) for span in [*kept, *dict.fromkeys(spans.values())]}
         manifest.pieces = dict(sorted(manifest.pieces.items()))
+
+
+def _of_part(entries: dict[str, T], part: str) -> dict[str, T]:
+    start = f"{part}:"
+    return {name[len(start) :]: entry for name, entry in entries.items() if name.startswith(start)}
 
 
 def _new_spans(hours: dict[str, Hour], kept: list[str]) -> dict[str, str]:

@@ -81,6 +81,12 @@ class Dated:
             Selection(source, columns, self.setting, rewrite=self.rewrite), time_zone, limit
         )
 
+    def readers(
+        self, source: Source, homes: Mapping[str, str], limit: int | None = None
+    ) -> dict[str, Reader]:
+        """Make a reader for each part of the source. The part without a name comes first."""
+        return {"": self.reader(source, homes, limit)}
+
     def homes(self, hotels: pd.DataFrame | None) -> dict[str, str]:
         """Give the city of each hotel id that the `hotels` table has in just one."""
         if hotels is None or not self.takes_city:
@@ -122,8 +128,9 @@ class Dated:
         self, source: Source, frame: pd.DataFrame | None, hotels: pd.DataFrame | None
     ) -> Reading:
         homes = self.homes(hotels)
-        reader = self.reader(source, homes)
-        reading = concatenate([self.prepare(part, source) for part in read_parts(reader, frame)])
+        main, *others = self.readers(source, homes).values()
+        blocks = [*read_parts(main, frame), *(b for other in others for b in other.readings())]
+        reading = concatenate([self.prepare(block, source) for block in blocks])
         reading = self.complete(reading, homes, median_year(self.years(reading.rows)))
         columns = [*self.columns, *self.table.columns]
         reading = self.settle(unify_cells(reading, columns, source), source)

@@ -41,9 +41,8 @@ class _Updater:
         self.store = PieceStore(lake.store, dated.table.name)
         recipe = fingerprint(code, source.model_dump(exclude={"max_rejected_share"}), bool(homes))
         self.manifest = self.store.open_manifest(recipe)
-        reader = dated.reader(source, homes, MAX_STREAMED_BYTES)
-        self.changes = Changes(dated, reader, self.store, self.manifest)
-        (self.changes.read_query if source.query else self.changes.read_files)()
+        self.changes = Changes(dated, source, self.store, self.manifest)
+        self.changes.read(dated.readers(source, homes, MAX_STREAMED_BYTES))
 
         self._loaded: dict[str, pa.Table] = {}
         self.pieces = self.manifest.all_pieces()

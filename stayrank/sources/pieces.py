@@ -69,7 +69,7 @@ class Manifest:
         recipe: A fingerprint of the code and settings that made the pieces.
         facts: A fingerprint of what else the periods were made from.
         stamps: What tells that a file, or a span of a query's hours, has changed.
-        pieces: By file or span, in the source's order.
+        pieces: By part and file or span, in the source's order.
         rejects: The stored file of bad rows, each with the piece or period that owns it.
         spellings: By column, the spelling that each label keeps.
     """

@@ -7,18 +7,13 @@ from dataclasses import dataclass, field
 import pandas as pd
 
 from stayrank.config import Source
+from stayrank.config.sources import attribute_name
 from stayrank.errors import InputError, SettingsError, nearest
-from stayrank.identity import name_key
 from stayrank.schemas import Column
 from stayrank.sources.grid import Sheet, header_key
 
 _TOTAL = r"(?i)(?:grand |sub-? ?)?totals?:?|sum"
 _DATA = re.compile(r"@|^[-+$€£]?\d[\d\s.,:/-]*$")
-
-
-def attribute_name(header: str) -> str:
-    """Give the name under which an undeclared column is kept."""
-    return re.sub(r"\W+", "_", name_key(header)).strip("_")
 
 
 def looks_like_data(header: Sequence[str]) -> bool:
@@ -85,7 +80,7 @@ class Selection:
         close = nearest(header, [name[:40] for name in sheet.header if name], 12)
         return InputError(problem, remedy, sheet.name, f"its columns: {close}")
 
-    def _positions(self, sheet: Sheet) -> dict[str, list[int]]:
+    def positions(self, sheet: Sheet) -> dict[str, list[int]]:
         """Find each column: nowhere, in one place, or in three for a date in parts."""
         source, keys = self.source, [header_key(name) for name in sheet.header]
         spellings = {header_key(name): others for name, others in source.spellings.items()}
@@ -132,7 +127,7 @@ class Selection:
 
     def select(self, sheet: Sheet) -> tuple[pd.DataFrame, Layout]:
         """Give the sheet's text under our names, without repeated headers and rows of totals."""
-        found, cells = self._positions(sheet), sheet.cells
+        found, cells = self.positions(sheet), sheet.cells
         taken = {at for places in found.values() for at in places}
         if len(taken) > 1:
             repeats = cells.index

@@ -24,7 +24,7 @@ def visitor_key(store: Store | None) -> bytes:
             file = Path(store.location, KEY_FILE)
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             file.touch(mode=0o600)
-        key = secrets.token_bytes(32)
+        key = secrets.token_hex(32).encode()
         store.put(KEY_FILE, key)
         return key
 
