@@ -82,7 +82,7 @@ def draw(name: str, hotels: pd.DataFrame, found: pd.DataFrame, shapes: pd.Series
 
 
 def compare(name: str, hotels: pd.DataFrame, tags: Geotags, maps: Path | None) -> None:
-    found = measure(hotels.assign(hotel_id=hotels.index.astype(str)), [(name, tags)], NEAR)
+    found = measure(hotels.assign(hotel=hotels.index), [(name, tags)], NEAR)
     shapes = shapes_of(tags)
     truth = brute_force(hotels, shapes)
     print(f"{name}: {len(hotels):,} hotels, {len(shapes):,} tags")

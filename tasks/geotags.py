@@ -12,7 +12,7 @@ from stayrank.geo.nearby import measure
 from stayrank.geo.osm import read_osm
 from stayrank.geo.tags import MAPPED, Geotags
 from stayrank.lake import Lake, code_digest, digest_files, fingerprint
-from stayrank.markets.keys import fold_shared, unfold_city
+from stayrank.markets.register import HotelRegister, hotel_label
 from stayrank.outcome import Outcome
 from stayrank.schemas.facts import GeotagFacts
 from stayrank.schemas.location import GEOTAG_FEATURES, GEOTAGS, HOTEL_PLACES, NEARBY
@@ -84,13 +84,16 @@ def _stored(lake: Lake) -> Iterator[tuple[str, Geotags]]:
 )
 def measure_geotags(lake: Lake, settings: Settings) -> Outcome:
     """Find what is near each hotel."""
-    hotels = fold_shared(lake.read(HOTEL_PLACES)).dropna(subset="latitude")
-    features = measure(hotels, _stored(lake), settings.location.near)
-    lake.write(GEOTAG_FEATURES, unfold_city(features))
-    outside = features["hotel_id"][features[list(NEARBY)].isna().all(axis="columns")]
-    notes = [
-        f"{len(outside):,} hotels, such as {hotel}, lie outside every file of geotags. Add a file "
-        "for their region, or check that their latitude and longitude are not swapped."
-        for hotel in outside[:1]
-    ]
+    register = HotelRegister(lake.read(HOTEL_PLACES))
+    hotels = register.hotels.dropna(subset="latitude")
+    features = register.named(measure(hotels, _stored(lake), settings.location.near))
+    lake.write(GEOTAG_FEATURES, features)
+    outside = features[features[list(NEARBY)].isna().all(axis="columns")]
+    notes = []
+    if len(outside):
+        example = hotel_label(*outside.iloc[0][["hotel_id", "city"]])
+        notes.append(
+            f"{len(outside):,} hotels, such as {example}, lie outside every file of geotags. Add a "
+            "file for their region, or check that their latitude and longitude are not swapped."
+        )
     return Outcome(rows_in=len(hotels), rows_out=len(hotels) - len(outside), notes=notes)

@@ -12,9 +12,9 @@ from stayrank.geo.crime import crime_by_week, read_crime
 from stayrank.geo.location import join_location
 from stayrank.geo.places import locate
 from stayrank.geo.votes import read_votes
-from stayrank.identity import hotel_ids
+from stayrank.identity import UNKNOWN
 from stayrank.lake import Lake
-from stayrank.markets.keys import fold_city, fold_shared, match_hotels, unfold_city
+from stayrank.markets.register import HotelRegister, hotel_label
 from stayrank.outcome import Outcome
 from stayrank.schemas.location import (
     CHARACTERISTICS,
@@ -47,11 +47,12 @@ ingest_crime = source_stage("crime", CRIME_RATES, read_crime)
 
 
 def problem_notes(rows: pd.DataFrame, what: str) -> list[str]:
-    """A sentence for each kind of `problem`, naming one `hotel_id` that has it."""
-    return [
-        f"{len(hotels):,} {what}, such as {hotels.min()}: {problem}."
-        for problem, hotels in rows.groupby("problem")["hotel_id"]
-    ][:10]
+    """Write a sentence for each kind of `problem`, naming one hotel that has it."""
+    notes = []
+    for problem, some in rows.sort_values(["hotel_id", "city"]).groupby("problem"):
+        example = hotel_label(*some.iloc[0][["hotel_id", "city"]])
+        notes.append(f"{len(some):,} {what}, such as {example}: {problem}.")
+    return notes[:10]
 
 
 @stage(
@@ -74,7 +75,8 @@ def locate_hotels(lake: Lake) -> Outcome:
         lake.write(HOTEL_PLACES, places)
     problems, placed = places.dropna(subset="problem"), int(places["latitude"].count())
     tables = {"Problems": problems.head(100)} if len(problems) else {}
-    notes = problem_notes(fold_shared(places), "hotels")
+    register = HotelRegister(places)
+    notes = problem_notes(register.named(register.hotels), "hotels")
     return Outcome("", "done", len(places), placed, len(places) - placed, notes, tables)
 
 
@@ -88,13 +90,11 @@ def locate_hotels(lake: Lake) -> Outcome:
 def label_hotels(lake: Lake, settings: Settings) -> Outcome:
     """Combine the votes on each hotel into labels."""
     votes, places = lake.read(LOCATION_VOTES), lake.read(HOTEL_PLACES)
-    ids = hotel_ids(places["hotel_id"]).respell(votes["hotel_id"]).fillna(votes["hotel_id"])
-    votes = match_hotels(votes.assign(hotel_id=ids), places)
-    is_known = votes["hotel_id"].isin(fold_shared(places)["hotel_id"])
-    labels = combine_votes(votes[is_known], settings.location.vote_rule)
-    lake.write(CROWD_LABELS, unfold_city(labels))
-    strays = votes[~is_known].assign(problem="no hotel has this id")
-    is_shared = strays["hotel_id"].isin(places["hotel_id"])
+    register = HotelRegister(places)
+    labels = combine_votes(register.numbered(votes), settings.location.vote_rule)
+    lake.write(CROWD_LABELS, register.named(labels))
+    strays = votes[register.numbers(votes) == UNKNOWN].assign(problem="no hotel has this id")
+    is_shared = strays["hotel_id"].isin(places["hotel_id"]) & strays["city"].isna()
     strays.loc[is_shared, "problem"] = "several cities have this id, so add a `city` column"
     notes = problem_notes(strays, "votes")
     if ties := labels["label"].isna().sum():
@@ -102,15 +102,13 @@ def label_hotels(lake: Lake, settings: Settings) -> Outcome:
     return Outcome("", "done", len(votes), len(labels), len(strays), notes)
 
 
-def _areas(lake: Lake, column: str | None, places: pd.DataFrame) -> pd.Series:
-    """Each hotel's area, by its id."""
+def _areas(lake: Lake, column: str | None, register: HotelRegister) -> pd.Series:
+    """Each hotel's area, by its number."""
     if column is None:
         return pd.Series(dtype="str")
-    hotels = (
-        match_hotels(lake.read(HOTELS).sort_values("valid_from", na_position="first"), places)
-        .drop_duplicates("hotel_id", keep="last")
-        .set_index("hotel_id")
-    )
+    versions = lake.read(HOTELS).sort_values("valid_from", na_position="first")
+    hotels = versions.assign(hotel=register.numbers(versions))
+    hotels = hotels.drop_duplicates("hotel", keep="last").set_index("hotel")
     if attribute_name(column) not in hotels:
         raise SettingsError(
             "The hotels have no column of the name in sources.crime.by.",
@@ -130,16 +128,14 @@ def write_location(lake: Lake, settings: Settings) -> Outcome:
     """Take each of a hotel's location characteristics from its best source."""
     by = settings.sources.crime.by if settings.sources.crime else None
     places, labels, tagged, predictions, rates = map(lake.read, _JOINED)
-    areas, rates, places = (
-        _areas(lake, by, places),
-        match_hotels(rates, places),
-        fold_shared(places),
+    register = HotelRegister(places)
+    numbers, areas = register.hotels["hotel"], _areas(lake, by, register)
+    crime = crime_by_week(
+        register.hotels.assign(area=numbers.map(areas)), rates.assign(hotel=register.numbers(rates))
     )
-    crime = crime_by_week(places.assign(area=places["hotel_id"].map(areas)), rates)
-    lake.write(HOTEL_CRIME, unfold_city(crime))
-    labels, tagged, predictions = map(fold_city, (labels, tagged, predictions))
-    table = join_location(places["hotel_id"], labels, tagged, predictions, crime)
-    lake.write(LOCATION, unfold_city(table))
+    lake.write(HOTEL_CRIME, register.named(crime))
+    table = join_location(numbers, *map(register.numbered, (labels, tagged, predictions)), crime)
+    lake.write(LOCATION, register.named(table))
     names = [*NEARBY, "restaurants_and_shops", "crime_rate"]
     counts = {name: table[f"{name}_source"].fillna("unknown").value_counts() for name in names}
     shown = pd.DataFrame(counts).T.fillna(0).astype(int).reset_index(names="feature")

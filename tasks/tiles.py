@@ -9,7 +9,7 @@ from stayrank.geo.location import known_values
 from stayrank.imagery.descriptions import Descriptions, describe_views
 from stayrank.imagery.providers import open_provider
 from stayrank.lake import Lake, code_digest, fingerprint
-from stayrank.markets.keys import fold_city, fold_shared, unfold_city
+from stayrank.markets.register import HotelRegister
 from stayrank.outcome import Outcome
 from stayrank.schemas.facts import ClassifierFacts
 from stayrank.schemas.location import (
@@ -52,18 +52,17 @@ def describe_tiles(lake: Lake, settings: Settings) -> Outcome:
     """Cut out the images around each hotel, and describe those that are new."""
     source, location = settings.sources.tiles, settings.location
     assert source
-    stored = _descriptions(lake, location)
+    stored, register = _descriptions(lake, location), HotelRegister(lake.read(HOTEL_PLACES))
     with open_provider(source, lake.store) as provider:
-        views, new, postponed = describe_views(
-            fold_shared(lake.read(HOTEL_PLACES)), provider, stored, location
-        )
+        views, new, postponed = describe_views(register.hotels, provider, stored, location)
+    views = register.named(views)
     usable = int(views["view"].count())
     if len(views) and not usable:
         raise InputError(
             f"No hotel has a usable image. The commonest problem: {views['problem'].mode()[0]}.",
             "Check [sources.tiles], the provider's key and location.zooms.",
         )
-    lake.write(TILE_VIEWS, unfold_city(views))
+    lake.write(TILE_VIEWS, views)
     stored.discard_outdated()
     notes = [f"{new:,} images are new.", *problem_notes(views, "images")]
     if postponed:
@@ -85,20 +84,18 @@ def classify_tiles(lake: Lake, settings: Settings) -> Outcome:
     """Learn each feature from the hotels whose answer is known, and predict it for the others."""
     from stayrank.imagery.training import LabelledViews, describe_scores
 
-    names = fold_city(lake.read(TILE_VIEWS)).dropna(subset="view")
-    names = names.pivot(index="hotel_id", columns="zoom", values="view")
+    register = HotelRegister(lake.read(HOTEL_PLACES))
+    names = register.numbered(lake.read(TILE_VIEWS)).dropna(subset="view")
+    names = names.pivot(index="hotel", columns="zoom", values="view")
     views = _descriptions(lake, settings.location).features(names)
-    hotels = (
-        fold_shared(lake.read(HOTEL_PLACES))
-        .set_index("hotel_id")
-        .reindex(names.index)
-        .reset_index()
+    hotels = register.hotels.take(names.index).reset_index(drop=True)
+    labels, tagged = (
+        register.numbered(lake.read(table)) for table in (CROWD_LABELS, GEOTAG_FEATURES)
     )
-    labels, tagged = (fold_city(lake.read(table)) for table in (CROWD_LABELS, GEOTAG_FEATURES))
     earlier, old_scores = lake.footer(TILE_CLASSIFIERS), lake.read(TILE_CLASSIFIERS)
-    predictions, scores, seen = hotels[["hotel_id"]].copy(), [], {}
+    predictions, scores, seen = hotels[["hotel"]].copy(), [], {}
     for feature in SEEN_FROM_ABOVE:
-        known = known_values(hotels["hotel_id"], feature, labels, tagged)
+        known = known_values(hotels["hotel"], feature, labels, tagged)
         examples = LabelledViews.choose(hotels.join(known.reset_index(drop=True)), views)
         seen[feature] = fingerprint(vars(examples), code_digest("stayrank.imagery.training"))
         if earlier and earlier.read(ClassifierFacts).examples.get(feature) == seen[feature]:
@@ -109,7 +106,7 @@ def classify_tiles(lake: Lake, settings: Settings) -> Outcome:
             predictions[feature] = examples.svm().probabilities(views)[:, 1].round(4)
     table = TILE_CLASSIFIERS.conform(pd.concat(scores))
     lake.write(TILE_CLASSIFIERS, table, facts=ClassifierFacts(examples=seen))
-    lake.write(TILE_PREDICTIONS, unfold_city(predictions))
+    lake.write(TILE_PREDICTIONS, register.named(predictions))
     classified = len(hotels) if table["used"].any() else 0
     return Outcome(
         "", "done", len(hotels), classified, None, describe_scores(table), {"Classifiers": table}

@@ -50,7 +50,7 @@ def label_batch(
     from stayrank.imagery.batch import least_certain_first, write_batch
     from stayrank.imagery.providers import open_provider
     from stayrank.lake import Lake
-    from stayrank.markets.keys import fold_city, fold_shared
+    from stayrank.markets.register import HotelRegister
     from stayrank.schemas.location import CROWD_LABELS, HOTEL_PLACES, LOCATION, TILE_PREDICTIONS
 
     settings = load_settings(config)
@@ -59,8 +59,9 @@ def label_batch(
         raise SettingsError(
             "There are no tiles yet.", "Add [sources.tiles], and run `stayrank run`."
         )
-    known = (fold_city(lake.read(t)) for t in (LOCATION, CROWD_LABELS, TILE_PREDICTIONS))
-    wanted = least_certain_first(fold_shared(lake.read(HOTEL_PLACES)), *known)
+    register = HotelRegister(lake.read(HOTEL_PLACES))
+    known = (register.numbered(lake.read(t)) for t in (LOCATION, CROWD_LABELS, TILE_PREDICTIONS))
+    wanted = register.named(least_certain_first(register.hotels, *known))
     with open_provider(source, lake.store) as provider:
         batch = write_batch(wanted, hotels, provider, settings.location.zooms, folder, image_url)
     show(batch, form)

@@ -10,7 +10,7 @@ from stayrank.crawl.archive import Archive, Journal
 from stayrank.crawl.page import FIRST_DAY, MARKUP_LAYOUT, Page, letters_of
 from stayrank.crawl.parsing import parse_stored
 from stayrank.crawl.profiles import Profile
-from stayrank.markets.keys import fold_city, unfold_city
+from stayrank.markets import HOTEL
 from stayrank.schemas import Table
 from stayrank.schemas.reviews import PAGE_FACTS, PAGE_REVIEWS, PAGES
 
@@ -86,8 +86,8 @@ def emptied_pages(pages: pd.DataFrame) -> pd.DataFrame:
 
 def hotel_facts(pages: pd.DataFrame) -> pd.DataFrame:
     """The last value that each hotel's pages gave for each fact."""
-    ordered = fold_city(pages).sort_values(["seen_at", "address", "version"])[PAGE_FACTS.names]
-    return unfold_city(ordered.groupby("hotel_id", as_index=False).last())
+    ordered = pages.sort_values(["seen_at", "address", "version"])[PAGE_FACTS.names]
+    return ordered.groupby(HOTEL, as_index=False, dropna=False).last()
 
 
 def merge_sightings(sightings: pd.DataFrame, pages: pd.DataFrame) -> pd.DataFrame:
@@ -97,22 +97,22 @@ def merge_sightings(sightings: pd.DataFrame, pages: pd.DataFrame) -> pd.DataFram
     starts with the other's.
     """
     sources = pages.drop_duplicates("source_id")[["source_id", "city"]]
-    sightings = fold_city(sightings.merge(sources, on="source_id", validate="m:1"))
-    alike = ["hotel_id", "likeness"]
-    is_repeated = sightings.duplicated(alike, keep=False)
+    sightings = sightings.merge(sources, on="source_id", validate="m:1")
+    alike = sightings.groupby([*HOTEL, "likeness"], dropna=False).ngroup()
+    is_repeated = alike.duplicated(keep=False)
+    repeated = sightings.assign(alike=alike)[is_repeated]
     merged: list[dict] = []
-    for row in sightings[is_repeated].sort_values([*alike, "date", "text"]).to_dict("records"):
+    for row in repeated.sort_values(["alike", "date", "text"]).to_dict("records"):
         row["letters"] = letters_of(row["text"]) if isinstance(row["text"], str) else ""
         if not _absorb(row, merged):
             merged.append(row)
-    parts = [sightings[~is_repeated], _frame(PAGE_REVIEWS, merged)]
-    return unfold_city(pd.concat(parts, ignore_index=True))
+    parts = [sightings[~is_repeated], _frame(PAGE_REVIEWS, merged).merge(sources, on="source_id")]
+    return pd.concat(parts, ignore_index=True)
 
 
 def _absorb(row: dict, merged: list[dict]) -> bool:
     for other in reversed(merged):
-        is_alike = (other["hotel_id"], other["likeness"]) == (row["hotel_id"], row["likeness"])
-        if not is_alike or other["date"] < row["earliest"]:
+        if other["alike"] != row["alike"] or other["date"] < row["earliest"]:
             return False
         shorter, longer = sorted((other, row), key=lambda one: len(one["letters"]))
         if longer["letters"].startswith(shorter["letters"]):

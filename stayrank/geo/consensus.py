@@ -37,10 +37,10 @@ def dawid_skene(item: np.ndarray, worker: np.ndarray, answer: np.ndarray) -> np.
 
 def combine_votes(votes: pd.DataFrame, rule: str) -> pd.DataFrame:
     """The `crowd_labels` table. Votes without a worker count as one worker's."""
-    labels = votes.groupby(["feature", "hotel_id"])["answer"].agg(votes="size", share_yes="mean")
+    labels = votes.groupby(["feature", "hotel"])["answer"].agg(votes="size", share_yes="mean")
     chances = [
         dawid_skene(
-            pd.factorize(some["hotel_id"], sort=True)[0],
+            pd.factorize(some["hotel"], sort=True)[0],
             pd.factorize(some["worker"], use_na_sentinel=False)[0],
             some["answer"].to_numpy(bool),
         )

@@ -7,11 +7,17 @@ import pandas as pd
 from stayrank.config.location import CrimeSource
 from stayrank.errors import SettingsError
 from stayrank.identity import id_key, name_key
-from stayrank.schemas.location import CRIME_RATES, HOTEL_CRIME
+from stayrank.schemas.location import CRIME_RATES
 from stayrank.sources import Reading, read_table
 from stayrank.weeks import week_of
 
 _PLACE = ["hotel_id", "area", "city"]
+_NEAREST_FIRST = [
+    (["hotel"], "hotel_id"),
+    (["area", "city"], "area"),
+    (["area"], "area"),
+    (["city"], "city"),
+]
 _UNDATED = 1899  # before any year that a table may give
 
 
@@ -35,10 +41,10 @@ def _keyed(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def crime_by_week(hotels: pd.DataFrame, rates: pd.DataFrame) -> pd.DataFrame:
-    """The `hotel_crime` table, for hotels with `hotel_id`, `area` and `city`."""
+    """Give hotels, each with its `area` and `city`, their rates. Both frames number the `hotel`."""
     hotels = _keyed(hotels).reset_index(drop=True)
     rates = _keyed(rates).assign(year=rates["year"].fillna(_UNDATED)).sort_values("year")
-    parts = [HOTEL_CRIME.empty()]
+    parts = [_latest(hotels[:0], rates).assign(week="")]
     for year in rates["year"].unique():
         first_week = week_of(date(year + 1, 1, 7))  # the first that starts in the new year
         parts.append(_latest(hotels, rates[rates["year"] <= year]).assign(week=first_week))
@@ -48,11 +54,11 @@ def crime_by_week(hotels: pd.DataFrame, rates: pd.DataFrame) -> pd.DataFrame:
 def _latest(hotels: pd.DataFrame, rates: pd.DataFrame) -> pd.DataFrame:
     """Each hotel's last rate: its own, else its area's, else its city's."""
     rate, origin = (pd.Series(index=hotels.index, dtype=dtype) for dtype in ("float64", "str"))
-    for keys in (["hotel_id"], ["area", "city"], ["area"], ["city"]):
-        unsaid = [] if keys == ["hotel_id"] else [name for name in _PLACE if name not in keys]
+    for keys, source in _NEAREST_FIRST:
+        unsaid = [] if keys == ["hotel"] else [name for name in _PLACE if name not in keys]
         rows = rates[rates[keys].notna().all(axis=1) & rates[unsaid].isna().all(axis=1)]
         latest = rows.drop_duplicates(keys, keep="last")
         found = hotels[keys].merge(latest, on=keys, how="left", validate="m:1")["crime_rate"]
-        origin = origin.mask(rate.isna() & found.notna(), keys[0])
+        origin = origin.mask(rate.isna() & found.notna(), source)
         rate = rate.fillna(found)
-    return hotels[["hotel_id"]].assign(crime_rate=rate, crime_rate_source=origin)
+    return hotels[["hotel"]].assign(crime_rate=rate, crime_rate_source=origin)

@@ -7,11 +7,11 @@ from stayrank.schemas.location import COUNTED, NEARBY
 
 
 def known_values(
-    hotel_ids: pd.Series, feature: str, labels: pd.DataFrame, tagged: pd.DataFrame
+    hotels: pd.Series, feature: str, labels: pd.DataFrame, tagged: pd.DataFrame
 ) -> pd.DataFrame:
-    """`value` (0, 1 or null) and `source` by hotel id: the crowd's label, else the geotags'."""
-    voted = labels[labels["feature"] == feature].set_index("hotel_id")["label"].reindex(hotel_ids)
-    tags = tagged.set_index("hotel_id").reindex(hotel_ids)
+    """`value` (0, 1 or null) and `source` by hotel: the crowd's label, else the geotags'."""
+    voted = labels[labels["feature"] == feature].set_index("hotel")["label"].reindex(hotels)
+    tags = tagged.set_index("hotel").reindex(hotels)
     return pd.DataFrame(
         {
             "value": voted.fillna(tags[feature]).astype("float64"),
@@ -21,22 +21,22 @@ def known_values(
 
 
 def join_location(
-    hotel_ids: pd.Series,
+    hotels: pd.Series,
     labels: pd.DataFrame,
     tagged: pd.DataFrame,
     predictions: pd.DataFrame,
     crime: pd.DataFrame,
 ) -> pd.DataFrame:
     """The `location` table, from the tables that the other stages of the branch wrote."""
-    latest = crime.sort_values("week").drop_duplicates("hotel_id", keep="last")
-    table = latest.set_index("hotel_id").reindex(hotel_ids)
-    predicted = predictions.set_index("hotel_id").reindex(hotel_ids, columns=list(NEARBY))
+    latest = crime.sort_values("week").drop_duplicates("hotel", keep="last")
+    table = latest.set_index("hotel").reindex(hotels)
+    predicted = predictions.set_index("hotel").reindex(hotels, columns=list(NEARBY))
     for feature in NEARBY:
-        known = known_values(hotel_ids, feature, labels, tagged)
+        known = known_values(hotels, feature, labels, tagged)
         is_filled = known["value"].isna() & predicted[feature].notna()
         table[feature] = known["value"].fillna(predicted[feature])
         table[f"{feature}_source"] = known["source"].mask(is_filled, "classifier")
-    table[list(COUNTED)] = tagged.set_index("hotel_id").reindex(hotel_ids)[list(COUNTED)]
+    table[list(COUNTED)] = tagged.set_index("hotel").reindex(hotels)[list(COUNTED)]
     total = table[list(COUNTED)].astype("float64").sum(axis="columns", min_count=1)
     table["log_restaurants_and_shops"] = np.log1p(total)
     table["restaurants_and_shops_source"] = pd.Series("osm", table.index).where(total.notna())

@@ -61,7 +61,7 @@ def measure(
             speaks = (covered >= radius / 2) | (metres <= radius)
             wins = speaks & ((metres < nearest[kind]) | pd.isna(sources[kind]))
             nearest[kind][wins], sources[kind][wins] = metres[wins], source
-    columns = {"hotel_id": hotels["hotel_id"].to_numpy(), **counts}
+    columns = {"hotel": hotels["hotel"].to_numpy(), **counts}
     for kind, metres in nearest.items():
         is_near = pd.Series(metres <= getattr(near, kind), dtype="boolean")
         columns[kind] = is_near.mask(pd.isna(sources[kind]))

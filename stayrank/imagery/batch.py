@@ -14,7 +14,6 @@ from stayrank.imagery.images import SIDE, BadImage
 from stayrank.imagery.providers import Provider, Unavailable
 from stayrank.imagery.training import shuffled
 from stayrank.imagery.views import Cutter, View, views_of
-from stayrank.markets.keys import unfold_city
 from stayrank.quoting import for_spreadsheet
 from stayrank.saving import save_file
 from stayrank.schemas.location import SEEN_FROM_ABOVE
@@ -30,9 +29,9 @@ def least_certain_first(
     A tagged hotel is in doubt as far as the classifier disagrees, and counts half, as two sources
     have spoken. With nothing known yet, the order is random, as the paper's sample was.
     """
-    hotels = shuffled(places.dropna(subset="latitude")).set_index("hotel_id")
+    hotels = shuffled(places.dropna(subset="latitude")).set_index("hotel")
     values, predicted = (
-        t.set_index("hotel_id").reindex(hotels.index) for t in (location, predictions)
+        t.set_index("hotel").reindex(hotels.index) for t in (location, predictions)
     )
     settled = labels.dropna(subset="label")
     doubts = []
@@ -40,7 +39,7 @@ def least_certain_first(
         value = values[feature].fillna(0.5)
         doubt = np.fmax(np.minimum(value, 1 - value), (value - predicted[feature]).abs() / 2)
         doubts.append(
-            doubt.mask(hotels.index.isin(settled["hotel_id"][settled["feature"] == feature]))
+            doubt.mask(hotels.index.isin(settled["hotel"][settled["feature"] == feature]))
         )
     hotels["doubt"] = pd.concat(doubts, axis="columns").max(axis="columns")
     hotels = hotels.dropna(subset="doubt").sort_values("doubt", ascending=False, kind="stable")
@@ -72,7 +71,7 @@ def write_batch(
     image_url: str = "",
 ) -> pd.DataFrame:
     """Write `batch.csv` and an image each for the first `count` hotels that have one."""
-    cutter, rows = Cutter(provider), list[tuple[str, str, float]]()
+    cutter, rows = Cutter(provider), list[tuple[object, ...]]()
     prefix = f"{image_url.rstrip('/')}/" if image_url else ""
     if any(folder.glob("*")):
         raise SettingsError("The folder has files in it, perhaps answers.", "Name another.", folder)
@@ -83,10 +82,10 @@ def write_batch(
             name = f"{len(rows) + 1:05d}.jpg"
             sheet.save(image := io.BytesIO(), "JPEG", quality=90)
             save_file(folder / name, image.getvalue(), make_folders=True)
-            rows.append((hotel.hotel_id, prefix + name, round(hotel.doubt, 3)))
+            rows.append((hotel.hotel_id, prefix + name, round(hotel.doubt, 3), hotel.city))
     if not rows:
         raise InputError("No hotel with an image is left to label.", "See the tile_views table.")
-    batch = unfold_city(pd.DataFrame(rows, columns=["hotel_id", "image", "doubt"]))
+    batch = pd.DataFrame(rows, columns=["hotel_id", "image", "doubt", "city"])
     batch = batch.dropna(axis="columns", how="all")
     blank = batch.drop(columns="doubt").assign(**dict.fromkeys(SEEN_FROM_ABOVE, ""))
     save_file(folder / "batch.csv", for_spreadsheet(blank).to_csv(index=False).encode())

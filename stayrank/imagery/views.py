@@ -46,10 +46,10 @@ def world_pixels(
 
 
 def views_of(places: pd.DataFrame, zooms: Sequence[int]) -> pd.DataFrame:
-    """`hotel_id`, `zoom`, `x` and `y` of hotels with coordinates, neighbours side by side."""
+    """Give `zoom`, `x`, `y` and any `hotel` of places with coordinates, neighbours side by side."""
     rows = places.dropna(subset="latitude").merge(pd.DataFrame({"zoom": zooms}), how="cross")
     x, y = world_pixels(*(rows[name].to_numpy() for name in ("longitude", "latitude", "zoom")))
-    rows = rows[["hotel_id", "zoom"]].assign(x=x.astype(int), y=np.floor(y).astype(int))
+    rows = rows.filter(["hotel", "zoom"]).assign(x=x.astype(int), y=np.floor(y).astype(int))
     order = np.lexsort([rows["x"], rows["y"] // SIDE, rows["x"] // (32 * SIDE), rows["zoom"]])
     return rows.iloc[order].reset_index(drop=True)
 

@@ -82,20 +82,20 @@ def ambiguous_ids(listed: pd.DataFrame) -> pd.Index:
     return same.index[~(same["name"] | (same["latitude"] & same["longitude"]))]
 
 
+def _owners(rows: pd.DataFrame, ambiguous: pd.Index) -> pd.DataFrame:
+    """Give each row's `hotel_id` and `city`. The city is blank where the id names one hotel."""
+    return rows[HOTEL].assign(city=rows["city"].where(rows["hotel_id"].isin(ambiguous), ""))
+
+
 def _by_owner(table: pd.DataFrame, listed: pd.DataFrame, ambiguous: pd.Index) -> pd.DataFrame:
-    """Key a feature's rows by `owner`: the id, and before it the city if cities share the id."""
+    """Key a feature's rows as `_owners` does. A row that names its hotel's own city wins."""
     table = table if "city" in table else table.assign(city=pd.Series(dtype="str"))
     if not (len(ambiguous) or table["city"].count()):
-        return table.drop(columns="city").rename(columns={"hotel_id": "owner"})
+        return table.assign(city="")
     is_listed = pd.MultiIndex.from_frame(table[HOTEL]).isin(pd.MultiIndex.from_frame(listed[HOTEL]))
-    table = table.assign(owner=_owners(table, ambiguous)).iloc[np.argsort(is_listed, kind="stable")]
-    key = table.columns.intersection(["owner", "week"])
-    return table.dropna(subset="owner").drop_duplicates(key, keep="last").drop(columns=HOTEL)
-
-
-def _owners(rows: pd.DataFrame, ambiguous: pd.Index) -> pd.Series:
-    ids = rows["hotel_id"]
-    return ids.mask(ids.isin(ambiguous), rows["city"] + "\n" + ids) if len(ambiguous) else ids
+    table = table.assign(city=_owners(table, ambiguous)["city"])
+    table = table.iloc[np.argsort(is_listed, kind="stable")].dropna(subset="city")
+    return table.drop_duplicates(table.columns.intersection([*HOTEL, "week"]), keep="last")
 
 
 def describe_hotels(
@@ -108,19 +108,19 @@ def describe_hotels(
     """
     described = rows[[*HOTEL, "week"]].merge(listed, on=HOTEL, how="left", validate="m:1")
     ambiguous = ambiguous_ids(listed)
-    owners = pd.DataFrame({"owner": _owners(described, ambiguous)})
+    owners = _owners(described, ambiguous)
     for whole in features:
         table = _by_owner(whole, listed, ambiguous)
         if "week" in table:
             asked = owners.assign(week=week_starts(described["week"]))
             asked = asked.sort_values("week", kind="stable")
-            known = table[["owner"]].assign(week=week_starts(table["week"]), row=range(len(table)))
-            at = pd.merge_asof(asked, known.sort_values("week"), on="week", by="owner")["row"]
+            known = table[HOTEL].assign(week=week_starts(table["week"]), row=range(len(table)))
+            at = pd.merge_asof(asked, known.sort_values("week"), on="week", by=HOTEL)["row"]
             at = at.set_axis(asked.index).sort_index().fillna(-1).astype(int)
             found = table.reset_index(drop=True).reindex(at).set_axis(described.index)
         else:
-            found = owners.merge(table, on="owner", how="left", validate="m:1")
-        for name in table.columns.drop(["owner", "week"], errors="ignore"):
+            found = owners.merge(table, on=HOTEL, how="left", validate="m:1")
+        for name in table.columns.drop([*HOTEL, "week"], errors="ignore"):
             values = found[name] if found[name].dtype == "str" else found[name].astype("float64")
             if name not in described:
                 described[name] = values

@@ -30,7 +30,9 @@ def scatter(centre, count, rng, spread=0.02):
 
 def hotels(*pairs):
     frame = pd.DataFrame(pairs, columns=["longitude", "latitude"])
-    return frame.assign(hotel_id=frame.index.astype(str), city=frame.index.astype(str))
+    return frame.assign(
+        hotel=frame.index, hotel_id=frame.index.astype(str), city=frame.index.astype(str)
+    )
 
 
 @pytest.mark.parametrize("centre", CENTRES)

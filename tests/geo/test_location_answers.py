@@ -69,7 +69,7 @@ def test_dawid_skene_sees_through_careless_workers():
     votes = pd.concat(
         pd.DataFrame({"answer": truth == (rng.random(400) < skill), "worker": str(worker)})
         for worker, skill in enumerate([0.95, 0.9, 0.9, 0.5, 0.5, 0.5, 0.5])
-    ).reset_index(names="hotel_id")
+    ).reset_index(names="hotel")
     majority, weighed = (
         (combine_votes(votes.assign(feature="beach"), rule)["label"] == truth).mean()
         for rule in ("majority", "dawid-skene")
@@ -79,7 +79,7 @@ def test_dawid_skene_sees_through_careless_workers():
 
 @pytest.mark.parametrize("rule", ["majority", "dawid-skene"])
 def test_a_tie_gives_no_label_and_a_lone_vote_stands(rule):
-    votes = pd.DataFrame({"hotel_id": [*"aabc"], "answer": [True, False, True, False]})
+    votes = pd.DataFrame({"hotel": [0, 0, 1, 2], "answer": [True, False, True, False]})
     labels = combine_votes(votes.assign(feature="beach", worker=None), rule)["label"]
     assert labels.tolist() == [pd.NA, True, False]
 
