@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from stayrank.schemas.city_models import FORMER, PACE_DAYS
 from stayrank.schemas.common import AS_OF, CITY, HOTEL_ID, MODEL_ID, MONEY, WEEK
 from stayrank.schemas.table import Column, Table
 
@@ -18,12 +19,11 @@ FORECAST_WEIGHTS = Table(
     partition=("as_of",),
 )
 
-PACE_DAYS = 14
 PARTS = {
-    "price": "its price, against the market's median price",
-    "location": "its location, against the market's average",
-    "service": "its class, amenities and other attributes, against the market's average",
-    "reviews": "its reviews' ratings and text, against the market's average",
+    "price": "its price, against its typical rival's",
+    "location": "its location, against its rivals' average",
+    "service": "its class, amenities and other attributes, against its rivals' average",
+    "reviews": "its reviews' ratings and text, against its rivals' average",
     "rest": "what its bookings show and the other parts do not explain",
 }
 
@@ -50,12 +50,15 @@ RANKINGS = Table(
         Column("price", "number", "Price on offer, else the hotel's recent price.", MONEY),
         Column("price_source", "id", "`rate`, `recent`, `list`, or `estimated` from its class."),
         Column("utility", "number", "Travellers' mean utility, without the effect of size."),
-        _money("value", "Worth above the median hotel."),
+        _money(
+            "fair_price", "The price at which it would be chosen as often as its typical rival."
+        ),
+        _money("value", "The fair price less the price."),
         _money("value_low", "Lower end of the interval for `value`."),
         _money("value_high", "Its upper end."),
         Column("rank_low", "integer", "Best rank in the interval for `rank`.", minimum=1),
         Column("rank_high", "integer", "Worst rank in it.", minimum=1),
-        Column("advantage", "number", "Utility above the median hotel's: `value`, in utility."),
+        Column("advantage", "number", "Utility above the median of the other hotels'."),
         Column("advantage_low", "number", "Lower end of the interval for `advantage`."),
         Column("advantage_high", "number", "Its upper end."),
         *(Column(f"advantage_{part}", "number", f"From {what}.") for part, what in PARTS.items()),
@@ -98,6 +101,13 @@ RANKINGS = Table(
             "Whether the effect of price is `estimated`, `set` in the settings, or `assumed`.",
             nullable=True,
         ),
+        Column(
+            "position_basis",
+            "id",
+            "Whether searches show the effect of position by `random order` or by hotels' `own "
+            "moves`, or it is `assumed`. Null from bookings.",
+            nullable=True,
+        ),
         Column("currency", "id", "Of its prices and values, if the sources say.", nullable=True),
         AS_OF,
         MODEL_ID,
@@ -106,7 +116,6 @@ RANKINGS = Table(
     partition=("city", "week"),
 )
 
-FORMER = "former"
 UNRANKED_HOTELS = replace(
     RANKINGS,
     name="unranked_hotels",
@@ -117,6 +126,7 @@ UNRANKED_HOTELS = replace(
     partition=("as_of", "city", "week"),
 )
 
+FOREVER = 9999  # the nights of a hotel that has closed
 STAY_RATES = Table(
     "stay_rates",
     "What a stay is priced from: the latest rates known at an as-of date, in the city's currency, "

@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Kind = Literal["id", "label", "text", "number", "integer", "flag", "date", "time"]
+Kind = Literal[
+    "id", "label", "text", "number", "integer", "flag", "date", "time", "numbers", "labels"
+]
 Group = Literal["location", "service", "reviews", "review_text", "size"]
 Period = Literal["day", "week", "month", "quarter"]
 
 _PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m", "quarter": "%Y-q%q"}
-_TYPES: dict[Kind, tuple[str, pa.DataType]] = {
+_NUMBERS, _LABELS = pa.map_(pa.string(), pa.float64()), pa.map_(pa.string(), pa.string())
+_TYPES: dict[Kind, tuple[Any, pa.DataType]] = {
     "id": ("str", pa.string()),
     "label": ("str", pa.string()),
     "text": ("str", pa.string()),
@@ -23,7 +26,10 @@ _TYPES: dict[Kind, tuple[str, pa.DataType]] = {
     "flag": ("bool", pa.bool_()),
     "date": ("datetime64[us]", pa.date32()),
     "time": ("datetime64[us, UTC]", pa.timestamp("us", "UTC")),
+    "numbers": (pd.ArrowDtype(_NUMBERS), _NUMBERS),
+    "labels": (pd.ArrowDtype(_LABELS), _LABELS),
 }
+_MAPS = {kind: pd.ArrowDtype(kind) for kind in (_NUMBERS, _LABELS)}
 _NULLABLE = {"int64": "Int64", "bool": "boolean"}
 
 
@@ -33,6 +39,7 @@ class Column:
 
     Attributes:
         kind: An `id` is text kept exactly; a `label` is text whose letter case does not matter.
+            `numbers` and `labels` are maps from names to those.
         nullable: In a user's file, such a column may also be left out.
         lenient: In a user's file, a bad value becomes null and the row is kept.
         aliases: Other headers that users' files commonly give it.
@@ -51,7 +58,7 @@ class Column:
     group: Group | None = None
 
     @property
-    def dtype(self) -> str:
+    def dtype(self) -> Any:
         dtype = _TYPES[self.kind][0]
         return _NULLABLE.get(dtype, dtype) if self.nullable else dtype
 
@@ -152,7 +159,7 @@ class Table:
             if kind == pa.date32():
                 dates = rows.column(place).cast(pa.timestamp("us"))
                 rows = rows.set_column(place, rows.field(place).name, dates)
-        return self.cast(rows.to_pandas(use_threads=False))
+        return self.cast(rows.to_pandas(use_threads=False, types_mapper=_MAPS.get))
 
     def to_arrow(self, frame: pd.DataFrame, **constants: object) -> pa.Table:
         """Order, type and check a frame. Columns that it lacks come from `constants`, or are null.

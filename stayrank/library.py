@@ -18,10 +18,10 @@ from stayrank.errors import SettingsError, StayrankError
 from stayrank.forecast.cities import City, best_weighting, split_cities
 from stayrank.forecast.rates import Weighting
 from stayrank.markets import History, join_history
+from stayrank.markets.stays import stay_rates
 from stayrank.ranking.from_searches import have_left, rank_week
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import CityRanker
-from stayrank.ranking.stays import stay_rates
 from stayrank.releases.published import find_city
 from stayrank.schemas import Table
 from stayrank.schemas.searches import SEARCH_HOTELS, SEARCHES, SHOWN_HOTELS

@@ -8,10 +8,10 @@ from stayrank.config import Settings
 from stayrank.errors import InputError
 from stayrank.forecast.rates import Weighting, learn_weighting
 from stayrank.lake import Lake
+from stayrank.markets.stays import stay_rates
 from stayrank.model.claims import describe_order
 from stayrank.outcome import Outcome
 from stayrank.ranking.rank import CityRanker
-from stayrank.ranking.stays import stay_rates
 from stayrank.releases.evidence import Evidence
 from stayrank.releases.inputs import history_fingerprint, market_fingerprints
 from stayrank.releases.models import load_model

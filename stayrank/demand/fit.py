@@ -19,10 +19,11 @@ from stayrank.demand.estimation.purposes import (
 from stayrank.demand.estimation.sample import Sample, choose_category, prepare
 from stayrank.demand.estimation.selection import require_columns, select_terms
 from stayrank.demand.estimation.weights import estimate_weights
-from stayrank.demand.model import REACH, DemandModel, PriceEvidence, Trial
+from stayrank.demand.model import DemandModel, Trial
 from stayrank.demand.panel import Panel
 from stayrank.errors import ModelError
-from stayrank.model.travellers import IncomeEffect
+from stayrank.model.prices import PriceEvidence
+from stayrank.model.tastes import REACH, IncomeEffect
 
 PURPOSE_ROUNDS = 3
 SCALED_NOTE = (

@@ -4,7 +4,6 @@ A hotel that business travellers fill, for a reason that no column records, show
 of its bookings. The surprise in its log odds of a purpose is shrunk by empirical Bayes.
 """
 
-import json
 from collections.abc import Mapping
 
 import numpy as np
@@ -38,30 +37,28 @@ def _surprises(
 
 def purpose_affinities(
     model: DemandModel, booked: Mapping[str, np.ndarray], traits: np.ndarray, scale: float
-) -> list[str]:
-    """For each hotel, a JSON object of each purpose's extra utility and its standard error.
+) -> dict[str, np.ndarray]:
+    """Give by purpose each hotel's extra utility and its standard error, shape (2, hotels).
 
     Args:
         booked: By purpose, each hotel's count of bookings.
         traits: Price and the model's terms, shape (hotels, 1 + terms).
         scale: Utility per unit of log share.
     """
-    found: list[dict[str, list[float]]] = [{} for _ in traits]
+    found: dict[str, np.ndarray] = {}
     segments = model.mixed_segments
     if len(segments) < 2:
-        return ["{}"] * len(traits)
+        return found
     counts = np.array([booked.get(s.name, np.zeros(len(traits))) for s in segments])
     pulls = np.array([traits @ s.differences / scale for s in segments])
     pulls -= pulls.mean(axis=1, keepdims=True)
     pulls += np.log(counts.sum(axis=1, keepdims=True) + 0.5)
     total = counts.sum(axis=0)
     if not (mixed := [k for k, some in enumerate(counts) if 0 < some.sum() < total.sum()]):
-        return ["{}"] * len(traits)
+        return found
     odds = np.array([pulls[k] - np.logaddexp.reduce(np.delete(pulls, k, axis=0)) for k in mixed])
     for k, theta, variance in zip(mixed, *_surprises(counts[mixed], total, odds), strict=True):
         segment = segments[k]
         # θ sets this purpose against the others, and the mean traveller is partly this purpose.
-        both = scale * (1 - segment.share) * np.column_stack([theta, variance**0.5])
-        for affinities, pair in zip(found, (both.round(6) + 0.0).tolist(), strict=True):
-            affinities[segment.name] = pair
-    return [*map(json.JSONEncoder(ensure_ascii=False).encode, found)]
+        found[segment.name] = scale * (1 - segment.share) * np.array([theta, variance**0.5])
+    return found

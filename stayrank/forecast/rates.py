@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 
 from stayrank.demand.regression.counts import expected_counts, prior_strength
+from stayrank.model.tastes import REACH
 
 LONG_RUN_DAYS = 56.0
 TRIAL_WEEKS = 4
@@ -260,6 +261,16 @@ class Forecast:
     def surprise(self) -> np.ndarray:
         """Each log rate less what the hotel's characteristics alone predict."""
         return np.log(self.rates / self._prior)
+
+    def sampling_errors(self) -> np.ndarray:
+        """Give each log rate's standard error from having few bookings, downward and upward.
+
+        A rate's posterior is a gamma distribution. With few bookings its logarithm has a long tail
+        below and a short one above, so each error is taken from the end of its 90% interval.
+        """
+        shape = 1 / self.sampling_variance()
+        ends = special.gammaincinv(shape, [[0.05], [0.95]]).clip(1e-12) / shape
+        return np.abs(np.log(ends)) / REACH
 
     def sampling_variance(self, skip: int = 0) -> np.ndarray:
         """The variance of each log rate from having few bookings: 1 / (count + strength)."""

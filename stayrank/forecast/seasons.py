@@ -4,21 +4,16 @@ What moves a whole city changes no order, so only differences among hotels are m
 in a city where they are far beyond chance.
 """
 
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from stayrank.demand.model import DemandModel
+from stayrank.forecast.rates import CityBookings
+from stayrank.model.city import SEASON_DAYS, WEEKEND
 
-if TYPE_CHECKING:
-    from stayrank.forecast.rates import CityBookings
-
-SEASON_DAYS, SEASONS = 28, 13
-WEEKEND = (4, 5)  # Friday and Saturday nights
+SEASONS = 13
 MIN_Z, MIN_VARIANCE = 4.0, 0.02
 MAX_RETURN = 0.6  # a pure season gives at most 0.4, passing shocks 1, and lasting drift 2
 PRICE_STRENGTH = 5  # the city's change in price counts for this many of a hotel's bookings
@@ -37,7 +32,7 @@ class _Periods:
     exposure: np.ndarray
 
     @classmethod
-    def of(cls, record: "CityBookings", period_of: np.ndarray) -> "_Periods":
+    def of(cls, record: CityBookings, period_of: np.ndarray) -> "_Periods":
         """`period_of` numbers each night from the first on record; −1 leaves a night out."""
         shape, period = (record.shape[0], period_of.max() + 1), period_of[record.night]
 
@@ -90,13 +85,13 @@ def _expected(counts: np.ndarray, exposure: np.ndarray) -> np.ndarray:
     return exposure * (counts.sum(axis=1) / exposure.sum(axis=1).clip(1))[:, None]
 
 
-def _weekdays(record: "CityBookings", days: np.ndarray, as_of: date) -> dict[str, np.ndarray]:
+def _weekdays(record: CityBookings, days: np.ndarray, as_of: date) -> dict[str, np.ndarray]:
     is_weekend = np.isin((days + as_of.weekday()) % 7, WEEKEND)
     found = _Periods.of(record, is_weekend.astype(int)).effects()
     return {} if found is None else {"weekday": found[..., 0], "weekend": found[..., 1]}
 
 
-def _seasons(record: "CityBookings", days: np.ndarray, as_of: date) -> dict[str, np.ndarray]:
+def _seasons(record: CityBookings, days: np.ndarray, as_of: date) -> dict[str, np.ndarray]:
     """Each coming four weeks are as they were a year before, against the present.
 
     A hotel's share also drifts for good. Only a season comes round again, so the stays of a year
@@ -116,9 +111,9 @@ def _seasons(record: "CityBookings", days: np.ndarray, as_of: date) -> dict[str,
 
 
 def calendars(
-    record: "CityBookings", as_of: date, model: DemandModel, prices: np.ndarray, scale: float
-) -> list[str]:
-    """The `calendar` column of `rankings`.
+    record: CityBookings, as_of: date, model: DemandModel, prices: np.ndarray, scale: float
+) -> dict[str, np.ndarray]:
+    """Give by period each hotel's extra utility, its standard error and its extra log price.
 
     A period's utility is scale·(log share) less the effect of its usual change in price, so that
     a weekend's higher price is not counted twice.
@@ -132,18 +127,5 @@ def calendars(
     for name, (share, variance, dearer) in periods.items():
         surcharge = model.priced(prices * np.exp(dearer)) - model.priced(prices)
         utility = scale * share - model.price_coefficient * surcharge
-        found[name] = (np.column_stack([utility, scale * variance**0.5, dearer]).round(6)).tolist()
-    if not found:
-        return ["{}"] * len(prices)
-    return [json.dumps({name: found[name][n] for name in found}) for n in range(len(prices))]
-
-
-def calendar_effects(periods: Mapping[str, np.ndarray], as_of: date, check_in: date) -> np.ndarray:
-    """A check-in's extra utility, its variance and its extra log price. Shape (3, hotels).
-
-    Args:
-        periods: By name, the hotels' entries in the `calendar` column, shape (3, hotels).
-    """
-    season = as_of + timedelta((check_in - as_of).days // SEASON_DAYS * SEASON_DAYS)
-    names = ("weekend" if check_in.weekday() in WEEKEND else "weekday", str(season))
-    return sum((periods[n] ** [[1], [2], [1]] for n in names if n in periods), np.zeros((3, 1)))
+        found[name] = np.array([utility, scale * variance**0.5, dearer])
+    return found

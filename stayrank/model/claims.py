@@ -1,10 +1,9 @@
 """What an order may claim, given the evidence behind it and where its price effect came from."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
-
-from stayrank.demand.model import DemandModel
 
 _ORDERS = {
     "searches": "Best value, with exposure taken out",
@@ -24,6 +23,9 @@ _PRICES = {
     "the settings, and is not estimated.",
     "assumed": "Price is not identified, so its effect is assumed and no value is given in money.",
 }
+_ASSUMED_POSITION = (
+    "The log cannot tell the effect of position, so hotels that stood high may rank too high."
+)
 _SEARCH_LOG = "A search log, under [sources.searches], would improve it most"
 _ADVICE = {
     "occupancy": f"{_SEARCH_LOG}: it takes out how often each hotel was shown.",
@@ -39,16 +41,20 @@ class Claims:
     Attributes:
         evidence: `searches`, `occupancy` or `sales`.
         price_basis: `estimated`, `set` or `assumed`.
+        position_basis: What shows the effect of position in searches, or `assumed`.
     """
 
     evidence: str
     price_basis: str
+    position_basis: str | None = None
 
     @classmethod
     def of(cls, ranking: pd.DataFrame) -> "Claims":
         """The claims of one market's rows, of which there is at least one."""
         ranking = with_evidence(ranking)
-        return cls(ranking["evidence"].iloc[0], ranking["price_basis"].iloc[0])
+        position = ranking["position_basis"].iloc[0] if "position_basis" in ranking else None
+        evidence, price = ranking["evidence"].iloc[0], ranking["price_basis"].iloc[0]
+        return cls(evidence, price, None if pd.isna(position) else position)
 
     @property
     def is_value(self) -> bool:
@@ -58,6 +64,8 @@ class Claims:
     @property
     def order(self) -> str:
         """What the order is, as a phrase."""
+        if self.position_basis == "assumed":
+            return "Best value, with an assumed effect of position"
         return _ORDERS[self.evidence]
 
     @property
@@ -73,18 +81,24 @@ class Claims:
     @property
     def money_note(self) -> str:
         """What must follow an amount of money."""
-        return ", at the set elasticity" * (self.price_basis == "set")
+        return ", at the set elasticity" if self.price_basis == "set" else ""
 
     @property
     def caveats(self) -> list[str]:
         """The sentences that go under a ranking."""
-        return [_EVIDENCE[self.evidence], *[self.price] * (self.price_basis != "estimated")]
+        caveats = [_EVIDENCE[self.evidence]]
+        if self.position_basis == "assumed":
+            caveats.append(_ASSUMED_POSITION)
+        if self.price_basis != "estimated":
+            caveats.append(self.price)
+        return caveats
 
     @property
     def title(self) -> str:
         """The order with the basis of price, for a table that stands alone."""
-        basis = self.price_basis
-        return self.order + f" (the effect of price is {basis})" * (basis != "estimated")
+        if self.price_basis == "estimated":
+            return self.order
+        return f"{self.order} (the effect of price is {self.price_basis})"
 
     @property
     def statement(self) -> str:
@@ -94,18 +108,20 @@ class Claims:
     @property
     def advice(self) -> str:
         """The one source that would improve the order most. Empty if it has the best."""
+        if self.position_basis == "assumed":
+            return "Showing a small share of searches in random order would improve it most."
         return _ADVICE.get(self.evidence, "")
 
     def meaning(self, unit: str) -> str:
         """What a figure in the column `value` or `advantage` means."""
         if unit == "advantage":
-            return "utility above the typical hotel's, after price"
+            return "its lead over its typical rival, after price"
         if self.is_value:
-            return "how much more a night here is worth than one at the typical hotel, after price"
-        return "its lead in demand over the typical hotel, as the price cut that would close it"
+            return "the price at which it would be as popular as its typical rival, less its price"
+        return "the price at which it would sell as much as its typical rival, less its price"
 
 
-def with_evidence(ranking: pd.DataFrame, model: DemandModel | None = None) -> pd.DataFrame:
+def with_evidence(ranking: pd.DataFrame, model: Any = None) -> pd.DataFrame:
     """One market's rows, with `evidence` and `price_basis` derived where a lake lacks them."""
     if "evidence" in ranking and ranking["evidence"].notna().all():
         return ranking
@@ -134,7 +150,7 @@ def describe_order(rankings: list[pd.DataFrame]) -> list[str]:
         known, cities = pd.Series(found).dropna(), f"{len(found):,} cities"
         line = f"{claims.order} ({'1 city' if len(found) == 1 else cities})."
         if len(known):
-            spread = f", from {known.min():.2f} to {known.max():.2f}" * (len(known) > 1)
+            spread = f", from {known.min():.2f} to {known.max():.2f}" if len(known) > 1 else ""
             line += f" The order follows sales with Spearman {known.median():.2f}{spread}."
         lines.append(" ".join([line, *claims.caveats[1:], claims.advice]).strip())
     return lines

@@ -1,29 +1,15 @@
-"""How travellers differ, as data."""
+"""What is known of one traveller and their trip."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
+import pandas as pd
 
-
-@dataclass(frozen=True)
-class Tastes:
-    """What some travellers weigh, on average.
-
-    Attributes:
-        price_coefficient: Per unit of the model's `priced`. Never positive.
-        weights: One for each of the model's terms.
-        variances: Of their departure from the mean tastes: price first, then the weights.
-    """
-
-    price_coefficient: float
-    weights: list[float]
-    variances: np.ndarray
-
-    @property
-    def covariance(self) -> np.ndarray:
-        return np.diag(self.variances)
+TRIP_COLUMNS = ("check_in", "nights", "lead_days", "adults", "children", "rooms")
+_SATURDAY = 5
 
 
 @dataclass(frozen=True)
@@ -38,32 +24,68 @@ class Trip:
     rooms: int | None = None
 
 
-class Purpose(BaseModel, frozen=True):
-    """How the travellers with one trip purpose depart from the mean traveller.
+@dataclass(frozen=True)
+class SeenOffer:
+    """An offer that a visitor was shown in an earlier search."""
 
-    Attributes:
-        share: Of all travellers.
-        differences: In the price coefficient, then in each term's weight.
-        errors: Standard errors of the differences.
-        constant: Added to every hotel's utility, so that all purposes book equally often.
-    """
-
-    name: str
-    share: float
-    differences: list[float]
-    errors: list[float]
-    constant: float = 0.0
+    hotel_id: str | int
+    price: float
+    clicked: bool
 
 
-class IncomeEffect(BaseModel, frozen=True):
-    """Price sensitivity is proportional to income^(−elasticity), and income is lognormal."""
+@dataclass(frozen=True)
+class Traveller:
+    """Whom offers are scored for. With nothing stated, it is the mean traveller."""
 
-    median: float
-    spread: float
-    elasticity: float
-    error: float | None = None
+    purpose: str | None = None
+    income: float | None = None
+    trip: Trip = Trip()
+    device: str | None = None
+    country: str | None = None
+    history: Sequence[SeenOffer] = ()
+
+    @property
+    def description(self) -> str:
+        """The purpose and income in words. Empty if neither is stated."""
+        traits = []
+        if self.purpose is not None:
+            traits.append(f"purpose {self.purpose}")
+        if self.income is not None:
+            traits.append(f"income {self.income:,.0f}")
+        return " and ".join(traits)
+
+
+ANYONE = Traveller()
 
 
 def purpose_name(typed: str) -> str:
-    """A trip purpose however it was typed, as a model names it."""
+    """Spell a trip purpose as a model names it."""
     return " ".join(typed.split()).casefold()
+
+
+def _numbers(trips: pd.DataFrame | Trip) -> list[Any]:
+    """Give the `TRIP_COLUMNS`, with check-in as its weekday. What is not stated is NaN."""
+    if isinstance(trips, Trip):
+        weekday = trips.check_in and trips.check_in.weekday()
+        given = [weekday, *(getattr(trips, name) for name in TRIP_COLUMNS[1:])]
+        return [np.nan if value is None else value for value in given]
+    trips = trips.reindex(columns=TRIP_COLUMNS)
+    trips["check_in"] = pd.to_datetime(trips["check_in"]).dt.day_of_week
+    return [trips[name].to_numpy(float, na_value=np.nan) for name in TRIP_COLUMNS]
+
+
+def trip_traits(trips: pd.DataFrame | Trip) -> dict[str, Any]:
+    """Give each trait of each search as an array, or of one trip as a number. NaN if unknown."""
+    weekday, nights, lead, adults, children, rooms = _numbers(trips)
+
+    def flag(holds: Any, stated: Any) -> Any:
+        return holds + 0 * stated
+
+    return {
+        "with children": flag(children > 0, children),
+        "one adult": flag(adults == 1, adults),
+        "several rooms": flag(rooms > 1, rooms),
+        "log nights": np.log(np.minimum(np.maximum(nights, 1), 14)),
+        "log lead days": np.log1p(np.minimum(np.maximum(lead, 0), 365)),
+        "Saturday night": flag((_SATURDAY - weekday) % 7 < nights, weekday + nights),
+    }

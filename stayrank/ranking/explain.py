@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.model import REACH, DemandModel
+from stayrank.demand.model import DemandModel
 from stayrank.model.claims import Claims, with_evidence
+from stayrank.model.tastes import REACH
 from stayrank.model.terms import matrix
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.scores import (

@@ -4,13 +4,15 @@ import json
 import math
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
 from stayrank.errors import SettingsError, nearest
+from stayrank.model.city import SEASON_DAYS, WEEKEND
 
 _COMPARISONS = {
     ">=": operator.ge,
@@ -103,3 +105,14 @@ class Filters:
         for condition in self.features:
             passed &= _meets(facts, condition).to_numpy(bool)
         return passed
+
+
+def calendar_effects(periods: Mapping[str, np.ndarray], as_of: date, check_in: date) -> np.ndarray:
+    """A check-in's extra utility, its variance and its extra log price. Shape (3, hotels).
+
+    Args:
+        periods: By name, the hotels' entries in the `calendar` column, shape (3, hotels).
+    """
+    season = as_of + timedelta((check_in - as_of).days // SEASON_DAYS * SEASON_DAYS)
+    names = ("weekend" if check_in.weekday() in WEEKEND else "weekday", str(season))
+    return sum((periods[n] ** [[1], [2], [1]] for n in names if n in periods), np.zeros((3, 1)))

@@ -10,8 +10,7 @@ from stayrank.model.terms import known_values, matrix
 from stayrank.ranking.filters import characteristics
 from stayrank.ranking.rank import as_rankings
 from stayrank.ranking.scores import Offers, known_matrix, money_rate, score_offers
-from stayrank.ranking.stays import FOREVER
-from stayrank.schemas.rankings import FORMER, RANKINGS
+from stayrank.schemas.rankings import FOREVER, FORMER, RANKINGS
 from stayrank.searches.choices import Choices
 from stayrank.searches.model import ChoiceModel
 from stayrank.weeks import monday_of

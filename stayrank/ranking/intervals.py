@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from stayrank.demand.model import REACH
+from stayrank.model.tastes import REACH
 
 _POINTS = 60
 _QUANTILES = np.array([NormalDist().inv_cdf((n + 0.5) / _POINTS) for n in range(_POINTS)])

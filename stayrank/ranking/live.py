@@ -14,10 +14,9 @@ import pandas as pd
 
 from stayrank.demand.model import DemandModel
 from stayrank.errors import InputError
-from stayrank.forecast.seasons import calendar_effects
 from stayrank.model.terms import Term, matrix
-from stayrank.model.travellers import Trip, purpose_name
-from stayrank.ranking.filters import arrays_by_name, characteristics
+from stayrank.model.travellers import Traveller, Trip, purpose_name
+from stayrank.ranking.filters import arrays_by_name, calendar_effects, characteristics
 from stayrank.ranking.reasons import Reasons, Stated
 from stayrank.ranking.scores import known_matrix, standing_of, valued
 from stayrank.schemas import all_tables
@@ -233,10 +232,10 @@ class Scorer:
         """A traveller's price coefficient and valued weights, as the model's `tastes` are."""
         model, name = self.model, purpose and purpose_name(purpose)
         if income is not None:
-            theirs = model.tastes(purpose, income, trip)
+            theirs = model.of(Traveller(purpose, income, trip or Trip()))
             return np.r_[theirs.price_coefficient, theirs.weights] * self._is_valued
         if (tastes := self._by_purpose.get(name)) is None:
-            theirs = DemandModel.tastes(model, purpose)
+            theirs = model.of(Traveller(purpose))
             tastes = np.r_[theirs.price_coefficient, theirs.weights] * self._is_valued
             self._by_purpose[name] = tastes
         return model.on_trips(tastes, trip or Trip()) if isinstance(model, ChoiceModel) else tastes

@@ -11,11 +11,10 @@ import pandas as pd
 
 from stayrank.demand.model import DemandModel
 from stayrank.errors import ModelError, SettingsError
-from stayrank.forecast.seasons import calendar_effects
 from stayrank.model.claims import with_evidence
 from stayrank.model.terms import matrix
 from stayrank.model.travellers import Trip, purpose_name
-from stayrank.ranking.filters import Filters, arrays_by_name, characteristics
+from stayrank.ranking.filters import Filters, arrays_by_name, calendar_effects, characteristics
 from stayrank.ranking.live import Scorer
 from stayrank.ranking.scores import Offers, compare_offers, departure_of, known_matrix, score_offers
 from stayrank.schemas.rankings import FORMER

@@ -12,7 +12,7 @@ from stayrank.config import Settings
 from stayrank.errors import ModelError, SettingsError, StayrankError
 from stayrank.lake import Lake
 from stayrank.model.claims import Claims
-from stayrank.model.travellers import Trip
+from stayrank.model.travellers import Traveller, Trip
 from stayrank.ranking.explain import Explanation, explain_hotel
 from stayrank.ranking.filters import Filters
 from stayrank.ranking.personal import Market, describe_traveller, hotel_id_among, purpose_of_motive
@@ -205,7 +205,7 @@ def explain(
     market, previous = load_market(lake, ranking), previous_ranking(lake, ranking)
     model = market.model
     if describe_traveller(purpose, income):
-        ranking, tastes = market.rank(purpose, income), model.tastes(purpose, income)
+        ranking, tastes = market.rank(purpose, income), model.of(Traveller(purpose, income))
         model = model.model_copy(
             update={"price_coefficient": tastes.price_coefficient, "weights": tastes.weights}
         )

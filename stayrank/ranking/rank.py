@@ -47,6 +47,11 @@ def _characteristics(hotels: pd.DataFrame, model: DemandModel) -> list[str]:
     return [*map(json.JSONEncoder(ensure_ascii=False).encode, facts)]
 
 
+def _json(arrays: dict[str, np.ndarray], count: int) -> list[str]:
+    rows = ({n: (v[:, k].round(6) + 0.0).tolist() for n, v in arrays.items()} for k in range(count))
+    return [*map(json.JSONEncoder(ensure_ascii=False).encode, rows)]
+
+
 def _mean_rates(city: City, weeks: Container[str]) -> np.ndarray:
     """Each hotel's mean price on offer in those weeks; NaN where it has none."""
     rates = np.reshape([r for w, r in city.rates.items() if w in weeks], (-1, len(city.hotels)))
@@ -129,9 +134,11 @@ class CityRanker:
             "recent_bookings": record.made_between(1, PACE_DAYS),
             "characteristics": pd.array(_characteristics(hotels, model), "str"),
             "affinities": pd.array(
-                purpose_affinities(model, city.purposes, traits, self.scale), "str"
+                _json(purpose_affinities(model, city.purposes, traits, self.scale), len(x)), "str"
             ),
-            "calendar": pd.array(calendars(record, city.as_of, model, usual, self.scale), "str"),
+            "calendar": pd.array(
+                _json(calendars(record, city.as_of, model, usual, self.scale), len(x)), "str"
+            ),
         }
         if record.shape[1] > 2 * PACE_DAYS:
             self._facts["earlier_bookings"] = record.made_between(PACE_DAYS + 1, 2 * PACE_DAYS)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.model import REACH, DemandModel
+from stayrank.demand.model import DemandModel
+from stayrank.model.tastes import REACH
 from stayrank.model.terms import Term
-from stayrank.model.travellers import Trip
+from stayrank.model.travellers import Traveller, Trip
 from stayrank.ranking import intervals
 
 Ids = Sequence[str | int] | np.ndarray
@@ -101,12 +102,12 @@ def departure_of(
     Raises:
         ModelError: The model knows nothing of that purpose or income.
     """
-    tastes = model.tastes(purpose, income, trip)
+    tastes = model.of(Traveller(purpose, income, trip or Trip()))
     differences = np.subtract(
         [tastes.price_coefficient, *tastes.weights], [model.price_coefficient, *model.weights]
     )
     is_different = differences[valued(model)].any()
-    return Departure(differences, np.array(tastes.covariance)) if is_different else None
+    return Departure(differences, np.diag(tastes.variances)) if is_different else None
 
 
 def median(values: np.ndarray) -> float:

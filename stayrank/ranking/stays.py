@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 
 from stayrank.errors import SettingsError
-from stayrank.markets import HOTEL, History
 from stayrank.model.travellers import Trip
 from stayrank.ranking.personal import Market
-from stayrank.weeks import monday_of, week_of
+from stayrank.weeks import monday_of
 
 MAX_DAYS_AHEAD, MAX_NIGHTS = 366, 366
-FOREVER = 9999  # nights
 
 
 def nearest_week(weeks: Iterable[str], check_in: date) -> str:
@@ -37,17 +35,6 @@ def trip_of(check_in: date, nights: int, as_of: date, today: date) -> Trip:
         )
     searched_on = today if as_of <= today <= check_in else as_of
     return Trip(check_in, nights, max((check_in - searched_on).days, 0))
-
-
-def stay_rates(known: History) -> pd.DataFrame:
-    """The rows of that table, for every city."""
-    assert known.as_of
-    monday, hotels = pd.Timestamp(monday_of(week_of(known.as_of))), known.listed
-    quotes = known.quotes.rename(columns={"date": "check_in"})
-    early = hotels[HOTEL].assign(check_in=monday, nights=(hotels["opened_on"] - monday).dt.days)
-    closed = hotels[HOTEL].assign(check_in=hotels["closed_on"].clip(lower=monday), nights=FOREVER)
-    rows = pd.concat([quotes[[*early, "price"]], early, closed], ignore_index=True)
-    return rows[(rows["check_in"] >= monday) & (rows["nights"] > 0)]
 
 
 def stay_offers(market: Market, trip: Trip, rates: pd.DataFrame) -> pd.DataFrame:

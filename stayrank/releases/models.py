@@ -29,9 +29,10 @@ def id_of(made: str) -> str:
     return made[:12]
 
 
-def save_model(lake: Lake, model: DemandModel, as_of: date, made: str) -> None:
+def save_model(lake: Lake, model: DemandModel | ChoiceModel, as_of: date, made: str) -> None:
     """Write a model's tables. `models` comes last, so that its row means all are there."""
-    statistic, _, p_value = model.overidentification or (None, None, None)
+    of_bookings = model if isinstance(model, DemandModel) else None
+    statistic, _, p_value = (of_bookings and of_bookings.overidentification) or (None, None, None)
     low, high = model.price.interval or (None, None)
     row = {
         "as_of": as_of,
@@ -50,13 +51,14 @@ def save_model(lake: Lake, model: DemandModel, as_of: date, made: str) -> None:
         "verdict": model.price.verdict,
         "parameters": model.model_dump_json(),
     }
-    frames = (model.coefficients(), model.willingness_to_pay(), model.comparison())
+    trials = of_bookings.comparison() if of_bookings else MODEL_COMPARISON.empty()
+    frames = (model.coefficients(), model.willingness_to_pay(), trials)
     facts = ModelFacts(as_of=as_of, is_of_searches=isinstance(model, ChoiceModel))
     for table, frame in zip(MODEL_TABLES, (*frames, pd.DataFrame([row])), strict=True):
         lake.write(table, frame, model.model_id, fingerprint=made, facts=facts)
 
 
-def load_model(lake: Lake, model_id: str) -> DemandModel:
+def load_model(lake: Lake, model_id: str) -> DemandModel | ChoiceModel:
     """Read a stored model."""
     if not (rows := lake.read_arrow(MODELS, model_id, columns=["kind", "parameters"]).to_pylist()):
         raise LakeError(f"Model {model_id} is no longer in the lake.", "Run `stayrank run` again.")

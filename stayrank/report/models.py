@@ -10,10 +10,11 @@ import pandas as pd
 from stayrank.demand.model import DemandModel
 from stayrank.lake import Lake
 from stayrank.model.terms import Term, known_values, matrix
+from stayrank.model.travellers import Traveller
 from stayrank.ranking.scores import PART_OF_GROUP
 from stayrank.report import wording
 from stayrank.schemas import demand
-from stayrank.searches.model import ChoiceModel, Segment
+from stayrank.searches.model import ChoiceModel
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def _step(term: Term, facts: pd.DataFrame) -> tuple[float, str]:
 
 def _gain(term: Term, size: float, model: DemandModel, facts: pd.DataFrame) -> np.ndarray:
     """How a step moves each term. Along a choice model's curve, it is the mean over hotels."""
-    if not (isinstance(term, Segment) and term.is_numeric):
+    if not (model.is_of_searches and term.is_numeric):
         return size * np.array([other is term for other in model.terms])
     values = known_values(facts, term.column).dropna().astype("float64")
     below = values[values <= term.high - size]
@@ -72,7 +73,7 @@ def _worth(term: Term, model: DemandModel, facts: pd.DataFrame, at_price: float)
     gain, is_money = _gain(term, size, model, facts), model.price.is_identified
 
     def rate(purpose: str) -> float:
-        tastes = model.tastes(purpose)
+        tastes = model.of(Traveller(purpose))
         return float(gain @ tastes.weights / (-tastes.price_coefficient if is_money else 1))
 
     found = np.r_[model.worth(gain), [*map(rate, model.purposes)]]
@@ -89,7 +90,7 @@ def _worths(model: DemandModel, facts: pd.DataFrame, at_price: float) -> list[Wo
         _worth(term, model, facts, at_price)
         for term in model.terms
         if term.group in PART_OF_GROUP and term.form != "unknown"
-        if not (isinstance(term, Segment) and term.bend)
+        if not term.bend
     ]
     order = list(PART_OF_GROUP)
     return sorted(worths, key=lambda worth: (order.index(worth.group), -abs(worth.amount)))

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from stayrank.demand.model import REACH
+from stayrank.model.tastes import REACH, Attention
 from stayrank.searches.design import Design
-from stayrank.searches.model import Attention
 from stayrank.searches.shrinkage import Priors, fit_shrunken
 
 KNOTS = [1.0, 3.0, 10.0]

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from stayrank.markets import HOTEL
+from stayrank.model.premiums import PREMIUM
 from stayrank.model.terms import known_values
 from stayrank.model.travellers import purpose_name
-from stayrank.searches.model import PREMIUM, ChoiceModel
+from stayrank.searches.model import ChoiceModel
 
 AT_ONCE = 200_000
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.model import REACH, PriceEvidence
+from stayrank.model.prices import PriceEvidence
+from stayrank.model.tastes import REACH
 from stayrank.model.terms import matrix
 from stayrank.searches.log import SearchLog
 from stayrank.searches.model import ChoiceModel

@@ -8,9 +8,11 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.demand.estimation.evidence import ASSUMED_ELASTICITY
-from stayrank.demand.model import PriceEvidence
-from stayrank.model.terms import matrix
-from stayrank.model.travellers import IncomeEffect, Purpose
+from stayrank.model.premiums import MAX_PREMIUM, PREMIUM
+from stayrank.model.prices import PriceEvidence
+from stayrank.model.tastes import Attention, IncomeEffect, Purpose, TripTaste
+from stayrank.model.terms import Term, matrix
+from stayrank.model.travellers import trip_traits
 from stayrank.searches import findings
 from stayrank.searches.attention import estimate_attention, position_columns
 from stayrank.searches.automated import automated_searches
@@ -18,11 +20,10 @@ from stayrank.searches.choices import Choices
 from stayrank.searches.design import Design, events
 from stayrank.searches.hotels import hotel_rows, latest_characteristics, searches_by_day
 from stayrank.searches.log import SearchLog, gather
-from stayrank.searches.model import MAX_PREMIUM, PREMIUM, Attention, ChoiceModel, Segment, TripTaste
+from stayrank.searches.model import ChoiceModel
 from stayrank.searches.prices import Prices, hotel_prices, unexplained_price
 from stayrank.searches.shrinkage import Posterior, Priors, fit_shrunken
 from stayrank.searches.terms import choose_terms
-from stayrank.searches.trips import trip_traits
 
 MAX_PURPOSES, MAX_VARYING = 6, 8
 MIN_TRAIT_SEARCHES = 30
@@ -58,7 +59,7 @@ class _Traits:
 
 
 def _price_weights(
-    log: SearchLog, x: np.ndarray, usual: np.ndarray, terms: list[Segment]
+    log: SearchLog, x: np.ndarray, usual: np.ndarray, terms: list[Term]
 ) -> np.ndarray:
     """Regress hotels' usual log prices on their terms, within cities and without the bends."""
     frame = pd.DataFrame(np.column_stack([usual, x * [not term.bend for term in terms]]))
@@ -68,7 +69,7 @@ def _price_weights(
     return np.linalg.solve(gram + ridge, within[:, 1:].T @ within[:, 0].clip(-3, 3))
 
 
-def _priors(design: Design, terms: list[Segment], traits: _Traits, attention: Attention) -> Priors:
+def _priors(design: Design, terms: list[Term], traits: _Traits, attention: Attention) -> Priors:
     """Attention is held at its estimate. Its columns are the design's last own ones."""
     own, count = len(design.own), len(attention.knots)
     groups = [""] * own + [f"bends of {t.column}" if t.bend else "terms" for t in terms]
@@ -193,7 +194,7 @@ def fit_log(log: SearchLog, settings: Settings) -> Choices:
     model = ChoiceModel(
         kind="choice",
         price_form="log",
-        terms=[*terms, Segment(column=PREMIUM, group="appeal", form="value")],
+        terms=[*terms, Term(column=PREMIUM, group="appeal", form="value")],
         weights=found.weights[order[1:]].tolist(),
         price_coefficient=found.weights[PRICE],
         covariance=found.covariance[np.ix_(order, order)].tolist(),

@@ -9,10 +9,11 @@ from stayrank.demand.panel import weekly_costs
 from stayrank.markets import HOTEL, History, characteristic_groups, describe_hotels
 from stayrank.markets.currencies import in_city_currencies
 from stayrank.markets.spellings import respell
+from stayrank.model.premiums import MAX_PREMIUM, PREMIUM, dearness
+from stayrank.model.terms import matrix
 from stayrank.searches.choices import Choices
 from stayrank.searches.hotels import as_json
 from stayrank.searches.log import COST
-from stayrank.searches.model import MAX_PREMIUM, PREMIUM
 from stayrank.sources.cells import unify_labels
 from stayrank.weeks import week_labels, week_of
 
@@ -73,7 +74,7 @@ def with_listed_hotels(choices: Choices, known: History) -> Choices:
         usual = paid.fillna(new["list_price"]).to_numpy(float)
         facts = new[[*characteristic_groups(new)]]
         level = new["city"].map(model.price_levels).to_numpy(float)
-        premium = model.dearness(model.described(facts), usual * model.markup) - level
+        premium = dearness(model, matrix(model.terms[:-1], facts), usual * model.markup) - level
         rows = new[HOTEL].assign(
             appeal=0.0,
             quality_error=model.appeal_spread,

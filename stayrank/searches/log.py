@@ -9,9 +9,8 @@ import pandas as pd
 
 from stayrank.errors import ModelError
 from stayrank.markets import HOTEL
-from stayrank.model.travellers import purpose_name
+from stayrank.model.travellers import TRIP_COLUMNS, purpose_name
 from stayrank.schemas.searches import SEARCHES
-from stayrank.searches.trips import TRIP_COLUMNS
 from stayrank.sources.searches import search_numbers
 from stayrank.weeks import mondays
 

@@ -5,76 +5,11 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
-from stayrank.demand.model import DemandModel
-from stayrank.model.terms import Term, matrix
-from stayrank.model.travellers import Tastes, Trip
-from stayrank.searches.trips import trip_traits
-
-PREMIUM = "price_premium"
-MAX_PREMIUM = 1.5
-LEAST_SENSITIVITY = 0.5  # no traveller minds price less than this share of what the mean one does
-_LEAST_NET = 0.1  # of the price weight, what counts even where price is all that shows quality
-
-
-class Segment(Term, frozen=True, ser_json_inf_nan="constants"):
-    """A term held between two ends. With a `bend`, it is the change of slope from there up.
-
-    With a `shift`, it is log(value + shift), which suits a score that piles up near zero.
-    """
-
-    low: float = -np.inf
-    high: float = np.inf
-    bend: bool = False
-    shift: float | None = None
-
-    @property
-    def name(self) -> str:
-        return "log " * bool(self.shift) + super().name + f" above {self.low:.3g}" * self.bend
-
-    @property
-    def is_valued(self) -> bool:
-        """Whether it counts toward value. Travellers see that a score is missing, and mind it."""
-        return True
-
-    def of_numbers(self, numbers: np.ndarray) -> np.ndarray:
-        held = np.minimum(np.maximum(numbers, self.low), self.high)
-        return np.log(held + self.shift) if self.shift else held
-
-
-class Attention(BaseModel, frozen=True):
-    """Log attention at position r is Σ weights·log(max(r / knot, 1)).
-
-    Attributes:
-        basis: `random order`, `own moves`, or `assumed`.
-    """
-
-    basis: str
-    verdict: str
-    knots: list[float]
-    weights: list[float]
-    covariance: list[list[float]]
-
-    def columns(self, positions: np.ndarray) -> np.ndarray:
-        return np.log(np.maximum(np.asarray(positions, float)[:, None] / self.knots, 1))
-
-    def __call__(self, positions: np.ndarray) -> np.ndarray:
-        return self.columns(positions) @ self.weights
-
-    def error(self, positions: np.ndarray) -> np.ndarray:
-        """Give the standard error of log attention."""
-        columns = self.columns(positions)
-        return np.sqrt((columns @ np.array(self.covariance) * columns).sum(axis=1))
-
-
-class TripTaste(BaseModel, frozen=True):
-    """How tastes move for each unit of a trait above its `mean`: price first, then each term."""
-
-    trait: str
-    mean: float
-    differences: list[float]
-    errors: list[float]
+from stayrank.model.premiums import _LEAST_NET, MAX_PREMIUM
+from stayrank.model.tastes import LEAST_SENSITIVITY, Attention, Tastes
+from stayrank.model.terms import matrix
+from stayrank.model.travellers import Trip, trip_traits
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,30 +20,26 @@ class _TripEffects:
     variances: np.ndarray
 
 
-class ChoiceModel(DemandModel, frozen=True):
+class ChoiceModel(Tastes, frozen=True):
     """Hotel j draws the clicks and bookings of a search in proportion to exp(u_j + attention).
 
-    Its utility u_j is the `DemandModel`'s. The last term is the hotel's price premium: how far its
-    usual log price lies above what its city and its characteristics predict. That is a sign of
-    quality which no column shows, so holding it fixed leaves price its own effect.
+    Its utility u_j is that of `Tastes`, whose last term is the hotel's price premium.
 
     Attributes:
-        price_weights: What each term adds to the usual log price.
-        price_levels: By city, the rest of its typical usual log price.
-        markup: A usual price over a price on offer, typically.
-        appeal_spread: Standard deviation of hotels' own appeal.
+        price_levels: By city, the part of its typical usual log price that no term explains.
         star: A star's worth as a share of the price, with its 90% interval.
     """
 
-    terms: list[Segment]  # type: ignore[assignment]
     attention: Attention
-    trips: list[TripTaste]
-    price_weights: list[float]
     price_levels: dict[str, float]
-    markup: float
-    appeal_spread: float
     n_searches: int
     star: tuple[float, float, float] | None = None
+
+    def in_city(self, city: str, usual_prices: object) -> "ChoiceModel":
+        return self
+
+    def priced(self, prices: np.ndarray) -> np.ndarray:
+        return np.log(prices)
 
     @cached_property
     def _trip_effects(self) -> _TripEffects:
@@ -130,17 +61,6 @@ class ChoiceModel(DemandModel, frozen=True):
         moved = tastes + self._above_usual(trips) @ self._trip_effects.differences
         moved[..., 0] = np.minimum(moved[..., 0], LEAST_SENSITIVITY * self.price_coefficient)
         return moved
-
-    def tastes(
-        self, purpose: str | None = None, income: float | None = None, trip: Trip | None = None
-    ) -> Tastes:
-        """Average the tastes of travellers with that purpose, income, stay and party."""
-        own, trip = super().tastes(purpose), trip or Trip()
-        slope, *weights = self.on_trips(np.r_[own.price_coefficient, own.weights], trip).tolist()
-        by_income = super().tastes(None, income).price_coefficient / self.price_coefficient
-        variances = self._above_usual(trip) ** 2 @ self._trip_effects.variances
-        variances += super().tastes(purpose, income).variances
-        return Tastes(slope * by_income, weights, variances)
 
     def described(self, hotels: pd.DataFrame) -> np.ndarray:
         """Evaluate every term but the price premium."""

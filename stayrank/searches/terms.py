@@ -8,8 +8,7 @@ import pandas as pd
 from stayrank.demand.estimation.groups import group_by_name
 from stayrank.demand.estimation.selection import NESTS_ONLY
 from stayrank.markets import characteristic_groups
-from stayrank.model.terms import known_values
-from stayrank.searches.model import Segment
+from stayrank.model.terms import Term, known_values
 
 MAX_COLUMNS, MAX_CURVED, MAX_LEVELS = 40, 8, 12
 MIN_SHARE = 0.01  # of rows, for a level or an absence to get a term
@@ -18,7 +17,7 @@ _LEFT_OUT = ("size", "sales")  # groups that tell of exposure, not of what a gue
 
 
 def _shift(values: np.ndarray, shown: np.ndarray) -> float | None:
-    """Give a skewed column the `Segment.shift` that one in ten of its positive values is below."""
+    """Give a skewed column the `Term.shift` that one in ten of its positive values is below."""
     about = values - np.average(values, weights=shown)
     skew = np.average(about**3, weights=shown) / np.average(about**2, weights=shown) ** 1.5
     if skew <= MAX_SKEW or values.min() < 0 or len(np.unique(values)) < 20:
@@ -30,7 +29,7 @@ def _shift(values: np.ndarray, shown: np.ndarray) -> float | None:
 
 def _numeric_terms(
     name: str, group: str, values: np.ndarray, shown: np.ndarray, may_bend: bool
-) -> Iterator[Segment]:
+) -> Iterator[Term]:
     """A line between the extreme values, which one wild cell cannot move, and up to three bends."""
     levels = [0.002, 0.25, 0.5, 0.75, 0.998]
     low, *knots, high = np.quantile(values, levels, weights=shown, method="inverted_cdf")
@@ -39,15 +38,13 @@ def _numeric_terms(
         typical = np.average(np.log(held + shift) if shift else held, weights=shown)
         typical = np.exp(typical) - shift if shift else typical
         ends = {"low": low, "high": high, "shift": shift, "typical": typical}
-        line = Segment.model_validate({"column": name, "group": group, "form": "value", **ends})
+        line = Term.model_validate({"column": name, "group": group, "form": "value", **ends})
         yield line
         for knot in sorted({*knots} - {low, high}) if may_bend else ():
             yield line.model_copy(update={"low": float(knot), "bend": True})
 
 
-def choose_terms(
-    hotels: pd.DataFrame, shown: np.ndarray, stated: Mapping[str, str]
-) -> list[Segment]:
+def choose_terms(hotels: pd.DataFrame, shown: np.ndarray, stated: Mapping[str, str]) -> list[Term]:
     """Make the terms of each column that varies.
 
     Args:
@@ -55,7 +52,7 @@ def choose_terms(
         stated: The groups that the settings give columns.
     """
     declared = characteristic_groups(hotels)
-    terms: list[Segment] = []
+    terms: list[Term] = []
     for name in hotels.columns[:MAX_COLUMNS]:
         group = stated.get(name) or group_by_name(name, declared.get(name, "service"))
         if group in _LEFT_OUT or name in NESTS_ONLY or name.endswith("_id"):
@@ -74,7 +71,7 @@ def choose_terms(
                 pd.Series(shown / shown.sum()).groupby(given.to_numpy()).sum().nlargest(MAX_LEVELS)
             )
             levels = shares.index[shares >= MIN_SHARE][1:]
-            terms += [Segment(column=name, group=group, form="level", level=str(v)) for v in levels]
+            terms += [Term(column=name, group=group, form="level", level=str(v)) for v in levels]
         if 1 - share >= MIN_SHARE and terms and terms[-1].column == name:
-            terms.append(Segment(column=name, group=group, form="unknown"))
+            terms.append(Term(column=name, group=group, form="unknown", is_seen=True))
     return terms

@@ -14,6 +14,7 @@ from stayrank.demand.estimation.groups import group_characteristics
 from stayrank.demand.fit import fit_demand
 from stayrank.errors import SettingsError
 from stayrank.model.terms import Term
+from stayrank.model.travellers import Traveller
 
 LOGIT = DemandSettings(model="logit")
 
@@ -64,7 +65,7 @@ def test_no_traveller_prefers_a_worse_rating(panel):
     model = fit_demand(with_columns(panel, rating=6 - panel.hotels["rating"]), LOGIT)
     position = [term.name for term in model.terms].index("rating")
     assert model.weights[position] == 0
-    assert min(model.tastes(name).weights[position] for name in ("business", "leisure")) == 0
+    assert min(model.of(Traveller(name)).weights[position] for name in ("business", "leisure")) == 0
     assert "no weight" in model.notes[-1]
 
 

@@ -18,6 +18,7 @@ from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import Panel
 from stayrank.errors import ModelError, SettingsError
 from stayrank.lake import Lake
+from stayrank.model.travellers import Traveller
 from stayrank.releases.models import earlier_model
 from stayrank.schemas import demand as tables
 from stayrank.simulate.world import DEMO, simulate
@@ -53,18 +54,18 @@ def test_auto_prefers_the_hybrid_on_its_exact_shares():
 
 def test_purposes_and_income_give_the_true_tastes(model):
     names = [term.name for term in model.terms]
-    business, leisure = model.tastes("Business "), model.tastes("leisure")
+    business, leisure = model.of(Traveller("Business ")), model.of(Traveller("leisure"))
     gap = dict(zip(names, np.subtract(business.weights, leisure.weights), strict=True))
     assert (gap["beach"], gap["downtown"], gap["rating"]) == pytest.approx((-1.2, 0.9, 0), abs=0.12)
     assert business.price_coefficient - leisure.price_coefficient == pytest.approx(
         -0.4 * TRUTH, rel=0.3
     )
-    rich, median = (model.tastes(income=y).price_coefficient for y in (120_000, 60_000))
+    rich, median = (model.of(Traveller(income=y)).price_coefficient for y in (120_000, 60_000))
     assert rich / median == pytest.approx(2 ** (-0.5 / 0.7))
     worth = model.willingness_to_pay().set_index(["purpose", "term"])["value"]
     assert worth["business", "downtown"] > worth["", "downtown"] > worth["leisure", "downtown"]
     with pytest.raises(ModelError, match="nearest it knows: business"):
-        model.tastes("busines")
+        model.of(Traveller("busines"))
 
 
 def test_travellers_who_choose_alike_get_no_personal_tastes(panel):
@@ -74,9 +75,9 @@ def test_travellers_who_choose_alike_get_no_personal_tastes(panel):
     model = fit_demand(alike, DemandSettings(model="logit", income=Income(median=1)))
     assert model.purposes == []
     with pytest.raises(ModelError, match="choose alike"):
-        model.tastes("a")
+        model.of(Traveller("a"))
     with pytest.raises(ModelError, match=r"demand\.income\.elasticity"):
-        model.tastes(income=5)
+        model.of(Traveller(income=5))
 
 
 def test_cities_mixes_stand_in_for_stated_purposes():
@@ -92,11 +93,14 @@ def test_cities_mixes_stand_in_for_stated_purposes():
     panel = Panel(*(pd.concat(frames, ignore_index=True) for frames in zip(*parts, strict=True)))
     model = fit_demand(panel, DemandSettings(model="logit", purpose_mix=mix))
     column = [term.name for term in model.terms].index("downtown")
-    gap = model.tastes("business").weights[column] - model.tastes("leisure").weights[column]
+    gap = (
+        model.of(Traveller("business")).weights[column]
+        - model.of(Traveller("leisure")).weights[column]
+    )
     assert gap == pytest.approx(1.5, abs=0.5)
     one = fit_demand(panel, DemandSettings(model="logit", purpose_mix={"c0": mix["c0"]}))
     with pytest.raises(ModelError, match="as many cities"):
-        one.tastes("business")
+        one.of(Traveller("business"))
 
 
 @pytest.mark.parametrize("kind", ["logit", "nested", "blp"])

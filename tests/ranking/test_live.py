@@ -7,10 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stayrank.demand.model import DemandModel, PriceEvidence
+from stayrank.demand.model import DemandModel
 from stayrank.errors import InputError
+from stayrank.model.prices import PriceEvidence
+from stayrank.model.tastes import Purpose
 from stayrank.model.terms import Term, matrix
-from stayrank.model.travellers import Purpose, Trip
+from stayrank.model.travellers import Trip
 from stayrank.ranking.live import Scorer
 from stayrank.ranking.personal import Market
 from stayrank.ranking.scores import valued

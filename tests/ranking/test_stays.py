@@ -18,6 +18,7 @@ from stayrank.demand.panel import build_panel
 from stayrank.errors import SettingsError, StayrankError
 from stayrank.forecast.cities import best_weighting, split_cities
 from stayrank.markets import History, build_markets
+from stayrank.markets.stays import stay_rates
 from stayrank.model.claims import Claims, describe_order
 from stayrank.model.travellers import Trip
 from stayrank.ranking import query
@@ -25,7 +26,7 @@ from stayrank.ranking.explain import explain_hotel
 from stayrank.ranking.filters import Filters
 from stayrank.ranking.personal import Market
 from stayrank.ranking.rank import CityRanker
-from stayrank.ranking.stays import stay_offers, stay_rates
+from stayrank.ranking.stays import stay_offers
 from stayrank.schemas.rankings import PARTS, STAY_RATES
 from stayrank.schemas.sources import BOOKINGS, HOTELS, RATES
 from stayrank.simulate.world import Scenario, simulate

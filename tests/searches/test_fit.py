@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.searches_recovery import measure
 from stayrank.config import Settings
-from stayrank.model.travellers import Trip
+from stayrank.model.travellers import Traveller, Trip
 from stayrank.ranking.from_searches import order_searches
 from stayrank.searches.fit import fit_choices
 from stayrank.simulate.searches import Traffic, simulate_searches
@@ -69,10 +69,10 @@ def test_a_cost_shifter_removes_the_bias_of_prices_that_follow_demand():
 
 def test_tastes_vary_with_purpose_and_party():
     model = fit_choices(log_of(searches=30_000), Settings()).model
-    business, leisure = (model.tastes(p).price_coefficient for p in ("business", "leisure"))
+    business, leisure = (model.of(Traveller(p)).price_coefficient for p in ("business", "leisure"))
     assert leisure < business < 0
     beach = [term.name for term in model.terms].index("beach")
-    family, couple = (model.tastes(trip=Trip(children=n)).weights[beach] for n in (2, 0))
+    family, couple = (model.of(Traveller(trip=Trip(children=n))).weights[beach] for n in (2, 0))
     assert family > couple + 0.1
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
-from stayrank.demand.model import PriceEvidence
 from stayrank.demand.regression.linear import absorb, group_sums, independent, regress
+from stayrank.model.prices import PriceEvidence
 
 MIN_CLUSTERS = 10
 MIN_F = 10  # Staiger and Stock's rule of thumb

@@ -3,8 +3,8 @@
 import numpy as np
 
 from stayrank.demand.estimation.sample import Sample
-from stayrank.demand.model import SCALED_BAND, scale_prices
 from stayrank.demand.regression.linear import absorb, group_sums
+from stayrank.model.prices import SCALED_BAND, scale_prices
 
 
 def favours_scaled_price(sample: Sample) -> bool:

@@ -15,7 +15,7 @@ from stayrank.demand.regression.linear import absorb, group_sums, independent
 from stayrank.demand.regression.odds import PRIOR_SPREAD, fit_differences
 from stayrank.demand.solver.system import System
 from stayrank.errors import ModelError, SettingsError, nearest
-from stayrank.model.travellers import Purpose
+from stayrank.model.tastes import Purpose
 
 MIN_BOOKINGS, MIN_HOTELS, SIGNIFICANCE = 30, 10, 0.05
 LEAST_SENSITIVITY = 0.1  # of the mean traveller's

@@ -9,9 +9,10 @@ from stayrank.config.demand import DemandSettings
 from stayrank.demand.estimation.evidence import anderson_rubin, first_stage, judge_price
 from stayrank.demand.estimation.instruments import build_instruments
 from stayrank.demand.estimation.shares import pad_shares, shrink_shares
-from stayrank.demand.model import DemandModel, PriceEvidence, scale_prices
+from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import Panel
 from stayrank.demand.regression.linear import absorb, group_means, group_sums
+from stayrank.model.prices import PriceEvidence, scale_prices
 from stayrank.model.terms import matrix
 
 MAX_SHIFT = np.log(10)  # by which instruments may move a log price that nobody saw

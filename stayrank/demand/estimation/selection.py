@@ -13,11 +13,13 @@ from stayrank.demand.regression.linear import absorb, independent
 from stayrank.errors import SettingsError, nearest
 from stayrank.markets import HOTEL
 from stayrank.model.terms import Term, known_values, matrix
+from stayrank.schemas.reviews import VERDICTS
 
 MAX_LEVELS = 12
 MIN_HOTELS_A_TERM = 5
 MIN_OWN_SPREAD = 0.15  # of a term's spread must be left by earlier terms: an R² under 0.98
-NESTS_ONLY = ("travel_category",)  # as dummies it would take the credit for beach and downtown
+# As dummies, the category would take the credit for beach and downtown.
+NESTS_ONLY = ("travel_category", *VERDICTS)
 LEADING = ("stars", "rating", "beach", "downtown", "amenities", "review_count")
 
 

@@ -19,7 +19,6 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, stats
 
-from stayrank.demand.model import REACH
 from stayrank.evaluation.baselines import OURS
 from stayrank.evaluation.searches.slates import (
     RANDOM,
@@ -29,6 +28,7 @@ from stayrank.evaluation.searches.slates import (
     flag,
     interval,
 )
+from stayrank.model.tastes import REACH
 
 MIN_SEARCHES = 200  # in random order
 MIN_EVENTS = 30  # clicks or bookings in them, below which an interval is not to be trusted

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.model import REACH
+from stayrank.model.tastes import REACH
 from stayrank.sources.searches import search_numbers
 
 SHOWN, RANDOM = "as shown", "random"  # two of the orders compared

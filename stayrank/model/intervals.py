@@ -1,0 +1,147 @@
+"""90% intervals for an offer's standing in its list.
+
+They use no random draws, so row order, ids and currency cannot change them.
+"""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from stayrank.identity import UNKNOWN
+from stayrank.model.city import CityModel
+from stayrank.model.offers import Offers
+from stayrank.model.tastes import REACH, Weights
+
+_POINTS = 60
+
+
+def _quantiles(count: int) -> np.ndarray:
+    return np.array([NormalDist().inv_cdf((n + 0.5) / count) for n in range(count)])
+
+
+_QUANTILES = _quantiles(_POINTS)
+_CHANCE = _quantiles(7) / _quantiles(7).std()
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Each array has shape (2, offers), with the lower end first.
+
+    Attributes:
+        error: The standard error of each offer's own appeal, downward and upward.
+    """
+
+    rank: np.ndarray
+    advantage: np.ndarray
+    value: np.ndarray
+    error: np.ndarray
+
+
+def variance_from(gradient: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Give each row's variance g'Σg, by the delta method. Shapes (offers, k) and (k, k)."""
+    return ((gradient @ covariance) * gradient).sum(axis=1).clip(0)
+
+
+def rank_interval(utility: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Give the 5% and 95% quantiles of each rank, if utilities err independently.
+
+    Each utility is laid out as equally likely points. At one of them, the number of rivals above
+    is a sum of independent chances p, taken as normal with mean Σp and variance Σp(1 − p).
+
+    Args:
+        errors: Standard errors downward and upward, shape (2, offers).
+    """
+    points = utility[:, None] + np.where(_QUANTILES < 0, *errors[:, :, None]) * _QUANTILES
+    points = points.round(9)
+    own = 1 - (np.arange(_POINTS) + 0.5) / _POINTS  # the chance of lying above each own point
+    order = np.argsort(-points, axis=None)
+    descending = -points.ravel()[order]
+    steps = np.broadcast_to((1 - 2 * own) / _POINTS, points.shape).ravel()[order]
+    variances = np.r_[0, steps.cumsum()]
+    before, after = (np.empty(points.size, int) for _ in range(2))
+    before[order] = descending.searchsorted(descending, "left")
+    after[order] = descending.searchsorted(descending, "right")
+    mean = (before + after).reshape(points.shape) / (2 * _POINTS) - own
+    variance = (variances[before] + variances[after]).reshape(points.shape) / 2 - own * (1 - own)
+    above = mean[..., None] + np.sqrt(variance.clip(0))[..., None] * _CHANCE
+    above = np.sort(above.reshape(len(utility), -1))
+    tail = above.shape[1] // 20
+    ends = np.floor(above[:, [tail, -1 - tail]].T + 0.5 + 1e-6).astype(int)
+    return (1 + ends).clip(1, len(utility))
+
+
+def _sensitivities(
+    model: CityModel, offers: Offers, theirs: Weights
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Find how estimation error reaches utility: the model's coefficients, then the departure.
+
+    Choices reveal a hotel's mean utility whatever the weights are. So the model's coefficients
+    move it only through what differs from the hotel as it was seen: its price, the facts sent
+    with the offer, and its size, which is taken out.
+
+    Returns:
+        Derivatives of utility (offers, k) and of the traveller's price coefficient (k), and the
+        covariance (k, k).
+    """
+    tastes, scale, is_valued = model.tastes, model.scale, model.is_valued[1:]
+    is_size = np.array([term.group == "size" for term in tastes.terms], bool)
+    slope, covariance = tastes.price_coefficient, np.array(tastes.covariance)
+    seen_at = np.append(model.hotels.usual_price, np.nan)[offers.rows]
+    seen_at = np.where(offers.rows == UNKNOWN, np.median(offers.prices), seen_at)
+    priced, usual = scale.priced(offers.prices), scale.priced(seen_at)
+    relative = theirs.price_coefficient / slope if slope else 1.0
+    # No end of an interval may rest on travellers who like paying more.
+    reach = REACH * covariance[0, 0] ** 0.5
+    limit = min(1, -slope / reach) if reach else 1
+    by_slope = limit * relative * (priced - usual) + (relative - 1) * usual
+    by_weights = (offers.x - model.described[0][offers.rows]) * is_valued - offers.x * is_size
+    of_utility = np.column_stack([by_slope, by_weights, priced, offers.x * is_valued])
+    others, zeros = np.zeros(len(is_size)), np.zeros_like(covariance)
+    joint = np.block([[covariance, zeros], [zeros, np.diag(theirs.variances)]])
+    return of_utility - np.median(of_utility, axis=0), np.r_[relative, others, 1, others], joint
+
+
+def _against_rival(
+    utility: np.ndarray, error: np.ndarray, own: np.ndarray, gradient: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give the variance of each offer's typical rival, and the gradient of its lead over it.
+
+    Another offer is the true median one with a chance w ∝ φ(distance / error) / error.
+    """
+    log_density = -0.5 * ((utility - np.median(utility)) / error) ** 2 - np.log(error)
+    weights = np.exp(log_density - log_density.max()) + 1e-4
+    others = weights.sum() - weights
+    variance = ((weights**2 @ own - weights**2 * own) / others**2).clip(0)
+    rival = (weights @ gradient - weights[:, None] * gradient) / others[:, None]
+    return variance, gradient - rival
+
+
+def find_intervals(
+    model: CityModel,
+    offers: Offers,
+    theirs: Weights,
+    utility: np.ndarray,
+    advantage: np.ndarray,
+    errors: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give the ends for rank, for advantage, and for the advantage that sets the fair price.
+
+    The last is wider, since the price coefficient is also the rate from utility to money.
+
+    Args:
+        errors: Of each offer's appeal, downward and upward.
+    """
+    if len(offers) == 1:
+        return np.ones((2, 1), int), np.zeros((2, 1)), np.zeros((2, 1))
+    gradient, of_slope, covariance = _sensitivities(model, offers, theirs)
+    own = np.maximum(errors**2, 1e-18)
+    whole = np.sqrt(own + variance_from(gradient, covariance))
+    of_rival, gradient = _against_rival(utility, whole.mean(axis=0), own.mean(axis=0), gradient)
+    by_rate = np.outer(advantage / (-theirs.price_coefficient or np.nan), of_slope)
+
+    def ends(derivatives: np.ndarray) -> np.ndarray:
+        error = np.sqrt(own + of_rival + variance_from(derivatives, covariance))
+        return advantage + REACH * error * [[-1], [1]]
+
+    return rank_interval(utility, whole), ends(gradient), ends(gradient + by_rate)
