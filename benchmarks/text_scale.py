@@ -41,7 +41,7 @@ def write_project(folder: Path, count: int, data: Path | None) -> None:
 
 def run_stages(folder: Path, night: str) -> None:
     from stayrank.tasks.hotels import list_hotels
-    from stayrank.tasks.review_text import score_reviews, train_subjectivity, write_review_features
+    from stayrank.tasks.review_text import score_reviews, write_review_features
     from stayrank.tasks.reviews import read_review_table
     from stayrank.tasks.sources import SOURCE_STAGES
 
@@ -49,7 +49,7 @@ def run_stages(folder: Path, night: str) -> None:
     SOURCE_STAGES["hotels"].fn(settings)
     list_hotels.fn(settings)
     wall, seconds = time.perf_counter(), {}
-    for stage in (read_review_table, train_subjectivity, score_reviews, write_review_features):
+    for stage in (read_review_table, score_reviews, write_review_features):
         start = time.process_time()
         name = stage.fn(settings).stage
         seconds[name] = time.process_time() - start

@@ -56,7 +56,7 @@ TEXT_SCORES = (
     _number("flesch_kincaid", "Flesch–Kincaid grade level.", "school grade"),
     _number("gunning_fog", "Gunning fog index.", "school grade"),
     _number("smog", "SMOG index.", "school grade"),
-    _number("subjectivity", "Mean over a review's sentences of the chance of being subjective."),
+    _number("subjectivity", "Mean over a review's sentences of the chance of an opinion."),
     _number("subjectivity_deviation", "Standard deviation of that chance within a review."),
 )
 
@@ -113,16 +113,23 @@ REVIEWS = Table(
 
 REVIEW_SCORES = Table(
     "review_scores",
-    "Each review's text scores, which are null unless it is in English. Subjectivity is from the "
-    "newest classifier.",
-    (*_PARTITION, _REVIEW_ID, Column("is_english", "flag", "Judged by its words."), *TEXT_SCORES),
+    "Each review's text scores. Only English has readability, and other languages have opinions "
+    "only with `reviews.multilingual`.",
+    (
+        *_PARTITION,
+        _REVIEW_ID,
+        Column("is_english", "flag", "Judged by its words."),
+        *TEXT_SCORES,
+        *(_number(aspect, f"What it says of {aspect}, from −1 to 1.") for aspect in ASPECTS),
+    ),
     key=("review_id",),
     partition=("origin", "quarter"),
 )
 
 SUBJECTIVITY_MODELS = Table(
     "subjectivity_models",
-    "The subjectivity classifiers. Each serves from its week until the next one's.",
+    "The classifiers of the `review-likeness` preset. Each scores the reviews that become known "
+    "from its week until the next one's.",
     (
         replace(WEEK, about="The first week that starts after all of its training reviews."),
         Column("classifier_id", "id", "Its name in the lake's `classifiers` folder."),
@@ -146,8 +153,9 @@ _MODELLED = (
 
 REVIEW_FEATURES = Table(
     "review_features",
-    "Each hotel's reviews from before a week's Monday; scores are means over them. A row holds "
-    "until the hotel's next one, and each hotel starts in `1990-W01` with no reviews.",
+    "Each hotel's reviews from before a week's Monday. Text scores are means that fade with age, "
+    "shrunk toward the mean of all hotels. A row holds until the hotel's next one, and each "
+    "hotel starts in `1990-W01` with no reviews.",
     (
         HOTEL_ID,
         SHARED_ID_CITY,

@@ -1,9 +1,12 @@
 """Gathering reviews from a table and from pages into one table, a file to a quarter."""
 
+import pandas as pd
+
 from stayrank.crawl.sightings import hotel_facts, merge_sightings
 from stayrank.crawl.table import REVIEWS_SOURCE, hash_wording, review_ids
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
+from stayrank.schemas.location import HOTEL_MENTIONS
 from stayrank.schemas.reviews import PAGE_FACTS, PAGE_REVIEWS, PAGES, REVIEWS
 from stayrank.tasks.sources import dated_stage
 from stayrank.tasks.stage import stage
@@ -13,6 +16,15 @@ LOCK = "reviews"
 
 
 read_review_table = dated_stage(REVIEWS_SOURCE)
+
+
+def read_hotel_facts(lake: Lake, name: str) -> pd.DataFrame:
+    """Read what the user's own table says of each hotel, and then what pages say."""
+    parts = [
+        lake.read(table, columns=["hotel_id", "city", name])
+        for table in (HOTEL_MENTIONS, PAGE_FACTS)
+    ]
+    return pd.concat(parts, ignore_index=True)
 
 
 @stage(

@@ -1,10 +1,12 @@
 """Settings of the reviews branch."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from stayrank.config.section import Location, Section, Source
+
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 class ReviewTable(Source):
@@ -81,6 +83,22 @@ class ReviewSettings(Section):
         ge=0,
         le=36_500,
         description="Fetched pages name their reviewers, and are deleted after this. Reviews stay.",
+    )
+    multilingual: bool = Field(
+        False,
+        description="Also read opinions in languages other than English. It needs the "
+        "`multilingual` extra, and downloads `multilingual_model` once.",
+    )
+    multilingual_model: str = Field(
+        MULTILINGUAL_MODEL, description="A sentence encoder: a name on the model hub, or a folder."
+    )
+    subjectivity: Literal["opinion", "review-likeness"] = Field(
+        "opinion",
+        description="What `subjectivity` measures. `review-likeness` is the paper's classifier, "
+        "which tells your reviews from your hotels' descriptions.",
+    )
+    quote_in_report: bool = Field(
+        False, description="Let the report quote reviews. Their text may name people."
     )
 
     @property

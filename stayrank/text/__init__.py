@@ -1,6 +1,6 @@
 """Scoring the text of reviews."""
 
+from stayrank.text.aspects import opinions
 from stayrank.text.formulas import readability
-from stayrank.text.subjectivity import SubjectivityClassifier
 
-__all__ = ["SubjectivityClassifier", "readability"]
+__all__ = ["opinions", "readability"]

@@ -1,4 +1,4 @@
-"""Readability formulas, and every score of a review's text."""
+"""Readability formulas."""
 
 from collections.abc import Iterable
 
@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from stayrank.text.splitting import split_texts
-from stayrank.text.subjectivity import SubjectivityClassifier
 
 
-def _formulas(counts: pd.DataFrame) -> pd.DataFrame:
+def apply_formulas(counts: pd.DataFrame) -> pd.DataFrame:
+    """Turn the counts of a `Batch` into readability scores."""
     n = counts.drop(columns="is_english").astype("float64").where(counts["is_english"], axis=0)
     length = n["words"] / n["sentences"]
     letters, syllables = n["letters"] / n["words"], n["syllables"] / n["words"]
@@ -26,24 +26,12 @@ def _formulas(counts: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def readability(
-    texts: Iterable[str | None], classifier: SubjectivityClassifier | None = None
-) -> pd.DataFrame:
-    """A row of scores for each text, on the index of `texts` if it is a series.
+def readability(texts: Iterable[str | None]) -> pd.DataFrame:
+    """Give a row of scores for each text, on the index of `texts` if it is a series.
 
     `sentence_length` is in words and `complexity` in characters. A text that is empty or not
-    English has null scores. Given a classifier, `subjectivity` and `subjectivity_deviation` are
-    the mean and standard deviation over a text's sentences.
+    English has null scores.
     """
-    parts = []
-    for batch in split_texts(texts):
-        scores = _formulas(batch.counts)
-        if classifier:
-            sentences, owners = batch.english_sentences()
-            chances = pd.Series(classifier.probabilities(sentences)).groupby(owners)
-            scores = scores.assign(
-                subjectivity=chances.mean(), subjectivity_deviation=chances.std(ddof=0)
-            )
-        parts.append(scores)
+    parts = [apply_formulas(batch.counts) for batch in split_texts(texts)]
     scores = pd.concat(parts, ignore_index=True)
     return scores.set_axis(texts.index) if isinstance(texts, pd.Series) else scores

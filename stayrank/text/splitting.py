@@ -27,18 +27,26 @@ class Batch:
     Attributes:
         counts: A row for each text.
         tokens: Of all the texts, in order.
+        distinct, codes: Each different token, and the number among them of each of `tokens`.
         bounds: Where each sentence starts in `tokens`, and where the last one ends.
         owners: Each sentence's text, or -1 for a stretch without a word.
     """
 
     counts: pd.DataFrame
     tokens: pa.Array
+    distinct: list[str]
+    codes: np.ndarray
     bounds: np.ndarray
     owners: np.ndarray
 
-    def english_sentences(self) -> tuple[pa.Array, np.ndarray]:
-        """The sentences of the English texts, and the row of each one's text."""
-        kept = (self.owners >= 0) & self.counts["is_english"].to_numpy()[self.owners]
+    def sentence_mask(self, *, in_english: bool) -> np.ndarray:
+        """Mark the sentences of the English texts, or of the others."""
+        is_english = self.counts["is_english"].to_numpy()[self.owners]
+        return (self.owners >= 0) & (is_english == in_english)
+
+    def sentences(self, *, in_english: bool) -> tuple[pa.Array, np.ndarray]:
+        """Give the sentences of the English texts or of the others, and each one's text."""
+        kept = self.sentence_mask(in_english=in_english)
         grouped = pa.ListArray.from_arrays(pa.array(self.bounds, pa.int32()), self.tokens)
         sentences = pc.binary_join(grouped, " ").filter(kept)
         return pc.utf8_trim(sentences, f" {LINE_BREAK}"), self.owners[kept]
@@ -100,7 +108,7 @@ def _split(texts: list[str]) -> Batch:
             **{n: total(each[n]) for n in ("words", "letters", "syllables", "polysyllables")},
         }
     )
-    return Batch(counts, tokens, bounds, sentence_owners)
+    return Batch(counts, tokens, distinct, codes, bounds, sentence_owners)
 
 
 def split_texts(texts: Iterable[str | None]) -> Iterator[Batch]:

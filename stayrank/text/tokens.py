@@ -21,6 +21,8 @@ _STOP = re.compile(r"(?<![.!?…。！？])([.!?…。！？]+)([^\w.!?…。！
 _NOT_LATIN = re.compile(r"[^\x00-\u024f\u1e00-\u1eff]")
 # English word lists also have de, la, el and the like.
 _SHORT_ENGLISH = re.compile(r"i|a[mst]|b[ey]|go|he|i[fst]|my|o[fkr]|to|u[ps]|we")
+_FOREIGN = re.compile(r"[dl][aeu]|e[lnst]|y|un[ae]?|que|con|del|para|les|pas|nous|di|che|os|mit")
+_INTERNATIONAL = ("hotel", "hostel")
 
 
 class Token(NamedTuple):
@@ -81,6 +83,10 @@ def _describe_word(word: str) -> Token:
         return Token(letters=size, syllables=1)
     syllables, frequency = words.count_syllables(plain), words.frequency(plain)
     counts = partial(Token, letters=size, syllables=syllables, polysyllables=syllables >= 3)
+    if _FOREIGN.fullmatch(word):  # with a capital, it is more often part of a name
+        return counts(foreign=1, errors=not frequency)
+    if plain in _INTERNATIONAL:
+        return counts()
     if frequency >= words.FAMILIAR and word.isascii():
         return counts(english=len(word) > 2 or bool(_SHORT_ENGLISH.fullmatch(plain)))
     is_unknown = not frequency and word.isascii() and len(word) > 1

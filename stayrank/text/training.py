@@ -1,4 +1,4 @@
-"""Which reviews the subjectivity classifiers learn from, and when one is replaced.
+"""Which reviews the classifiers of review-likeness learn from, and when one is replaced.
 
 A classifier learns from the earliest reviews and serves only weeks that start after all of them.
 So no week depends on a later review, and new reviews leave the classifier as it is. Smaller
@@ -12,7 +12,7 @@ import pandas as pd
 
 from stayrank.hashing import number_for
 from stayrank.text.formulas import readability
-from stayrank.text.subjectivity import FOLDS
+from stayrank.text.review_likeness import FOLDS
 from stayrank.text.weekly import first_monday_after
 from stayrank.weeks import week_of
 

@@ -1,20 +1,18 @@
-"""Each hotel's reviews, summed up week by week."""
-
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
+"""Each hotel's reviews, summed up week by week. No row depends on a review after its Monday."""
 
 import numpy as np
 import pandas as pd
 
-from stayrank.schemas.reviews import TEXT_SCORES
-from stayrank.text.formulas import readability
-from stayrank.text.subjectivity import SubjectivityClassifier
-from stayrank.weeks import monday_of, mondays, week_labels
+from stayrank.schemas.reviews import ASPECT_OF_COLUMN, ASPECTS, TEXT_SCORES
+from stayrank.weeks import mondays, week_labels
 
 FIRST_WEEK = "1990-W01"
-_MEANS = {"rating": "review_rating", "disclosed": "disclosure"} | {
-    column.name: column.name for column in TEXT_SCORES
-}
+HALF_LIFE = pd.Timedelta(days=730)
+PRIOR_REVIEWS = 8.0  # every hotel starts as if it had this many average reviews
+MAX_QUIET_QUARTERS = 24  # after so long without a review, a hotel's scores are left as they are
+# What it takes to say that guests praise an aspect, or complain of it. The reviews are faded.
+MIN_REVIEWS, MIN_PRAISE_SHARE, MIN_COMPLAINT_SHARE = 3.0, 0.8, 0.5
+
 _CATEGORIES = ("tourist", "business", "family", "romance", "kids", "seniors", "pets", "disability")
 
 
@@ -23,64 +21,130 @@ def first_monday_after(days: pd.Series) -> pd.Series:
     return mondays(days) + pd.Timedelta(weeks=1)
 
 
-def running_means(scored: pd.DataFrame) -> pd.DataFrame:
-    """A row for each hotel and Monday that follows a review of it, over all its earlier reviews.
-
-    A tie between travel categories goes to the wider one.
-    """
-    hotel, ids = scored["hotel_id"].factorize(sort=True)
-    week, weeks = first_monday_after(scored["date"]).factorize(sort=True)
-    row_of, cells = pd.factorize(hotel * len(weeks) + week, sort=True)
-    hotel, week = np.divmod(cells, len(weeks))
-
-    def so_far(columns: Iterable[np.ndarray | None]) -> np.ndarray:
-        sums = np.array([np.bincount(row_of, some, len(cells)) for some in columns], float)
-        return pd.DataFrame(sums.T, copy=False).groupby(hotel).cumsum().to_numpy().T
-
-    given = {
-        ours: scored[theirs].to_numpy(float, na_value=np.nan)
-        for theirs, ours in _MEANS.items()
-        if theirs in scored
-    }
-    count, *counts = so_far([None, *(~np.isnan(some) for some in given.values())])
-    totals = so_far(np.where(np.isnan(some), 0, some) for some in given.values())
-    means = totals / np.where(counts, counts, np.nan)
-    purpose = pd.Index(_CATEGORIES).get_indexer(scored["purpose"].astype("category").array)
-    named = so_far(purpose == k for k in range(len(_CATEGORIES)))
-    most = np.where(named.any(axis=0), named.argmax(axis=0), -1)
-    return pd.DataFrame(
-        {"hotel_id": ids[hotel], "monday": weeks[week], "review_count": count}
-        | dict(zip(given, means, strict=True))
-        | {"travel_category": pd.array(_CATEGORIES, "str").take(most, allow_fill=True)}
-    )
+def _growth(days: pd.Series | pd.DatetimeIndex) -> np.ndarray:
+    """Double with each half-life, so that a review's weight on a Monday is a ratio of two."""
+    half_lives = np.asarray((days - pd.Timestamp("2000-01-01")) / HALF_LIFE, float)
+    return np.exp2(half_lives.clip(-500, 500))
 
 
-def weekly_features(
-    scored: pd.DataFrame,
-    early: pd.DataFrame,
-    starts: Sequence[pd.Timestamp],
-    older: Sequence[SubjectivityClassifier | None],
-    hotel_ids: pd.Series,
-) -> pd.DataFrame:
-    """Make `review_features`, each week's row with the classifier that serves that week.
-
-    Every hotel also gets a first row, since having no reviews is a count and not a gap.
+def _with_quiet_quarters(cells: np.ndarray, weeks: pd.DatetimeIndex) -> np.ndarray:
+    """Add a cell in each quarter that opens after a hotel's review, so that its scores fade.
 
     Args:
-        scored: Every review, with its scores from the newest classifier.
-        early: Those from before that classifier starts, with their text. They are few.
-        starts: Each classifier's first Monday; `older` holds all classifiers but the newest.
+        cells: In order, the hotel times `len(weeks)` plus the week of each row with new reviews.
+        weeks: The Mondays on which any hotel has new reviews.
     """
-    eras = [early.join(readability(early["text"], c)) for c in [None, *older][: len(starts)]]
-    bounds, parts = pairwise([pd.Timestamp(monday_of(FIRST_WEEK)), *starts, pd.Timestamp.max]), []
-    for means, (start, end) in zip(map(running_means, [*eras, scored]), bounds, strict=True):
-        means = means[means["monday"] < end]
-        means = means.assign(monday=means["monday"].clip(lower=start))
-        is_first = means["monday"] == start
-        parts += [means[is_first].drop_duplicates("hotel_id", keep="last"), means[~is_first]]
-    rows = pd.concat(parts, ignore_index=True)
-    rows["week"] = week_labels(rows.pop("monday"))
-    everyone = pd.concat([hotel_ids, rows["hotel_id"]]).drop_duplicates()
-    first = pd.DataFrame({"hotel_id": everyone, "week": FIRST_WEEK, "review_count": 0})
-    rows = pd.concat([first, rows], ignore_index=True)
+    openings = np.flatnonzero(~weeks.to_period("Q").duplicated())
+    hotel, week = np.divmod(cells, len(weeks))
+    is_last = hotel != np.append(hotel[1:], -1)
+    until = np.where(is_last, len(weeks), np.roll(week, -1))
+    first = openings.searchsorted(week, side="right")
+    counts = (openings.searchsorted(until) - first).clip(0, MAX_QUIET_QUARTERS)
+    quarters = np.repeat(first - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+    return np.union1d(cells, np.repeat(hotel, counts) * len(weeks) + openings[quarters])
+
+
+class _Rows:
+    """The hotels and Mondays that get a row. Its methods take a value for each review."""
+
+    def __init__(self, reviews: pd.DataFrame) -> None:
+        hotel, hotels = reviews["hotel"].factorize(sort=True)
+        self._review_week, weeks = first_monday_after(reviews["date"]).factorize(sort=True)
+        review_cells = hotel * len(weeks) + self._review_week
+        cells = _with_quiet_quarters(np.unique(review_cells), weeks)
+        self._review_row = cells.searchsorted(review_cells)
+        hotel, self._week = np.divmod(cells, len(weeks))
+        self._hotel = pd.Categorical.from_codes(hotel, range(len(hotels)))
+        self._review_growth = _growth(reviews["date"])
+        self._week_growth = _growth(weeks)
+        self.hotels, self.mondays = hotels[hotel], pd.Series(weeks[self._week])
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """Sum over each row's hotel's earlier reviews."""
+        sums = pd.Series(np.bincount(self._review_row, values, len(self._week)), dtype=float)
+        return sums.groupby(self._hotel, observed=False).cumsum().to_numpy()
+
+    def faded(self, values: np.ndarray) -> np.ndarray:
+        """Sum as `total` does, but halve each review's weight with each half-life of its age."""
+        return self.total(values * self._review_growth) / self._week_growth[self._week]
+
+    def _faded_of_all_hotels(self, values: np.ndarray) -> np.ndarray:
+        sums = np.bincount(self._review_week, values * self._review_growth).cumsum()
+        return (sums / self._week_growth)[self._week]
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        """Average the values that are known."""
+        counts = self.total(~np.isnan(values))
+        return self.total(np.nan_to_num(values)) / np.where(counts > 0, counts, np.nan)
+
+    def shrunk_mean(self, values: np.ndarray, neutral_reviews: float = 0) -> np.ndarray:
+        """Give (Σ w·value + k·prior) / (Σ w + k), or null where no value is known.
+
+        w is a review's faded weight, and k is `PRIOR_REVIEWS`. The prior is the faded mean of all
+        hotels' earlier reviews, and of `neutral_reviews` more whose value is 0.
+        """
+        is_known, filled = ~np.isnan(values), np.nan_to_num(values)
+        counts = self.faded(is_known)
+        everyone = np.where(counts > 0, self._faded_of_all_hotels(is_known), np.nan)
+        prior = self._faded_of_all_hotels(filled) / (everyone + neutral_reviews)
+        return (self.faded(filled) + PRIOR_REVIEWS * prior) / (counts + PRIOR_REVIEWS)
+
+
+def _travel_category(rows: _Rows, purposes: pd.Series) -> pd.api.extensions.ExtensionArray:
+    """Give the purpose that is named most. A tie goes to the wider one."""
+    purpose = pd.Index(_CATEGORIES).get_indexer(purposes.astype("category").array)
+    named = np.array([rows.total(purpose == k) for k in range(len(_CATEGORIES))])
+    most = np.where(named.any(axis=0), named.argmax(axis=0), -1)
+    return pd.array(_CATEGORIES, "str").take(most, allow_fill=True)
+
+
+def _name_aspects(marks: list[np.ndarray]) -> pd.api.extensions.ExtensionArray:
+    """Join the names of the aspects that each row has marked."""
+    codes, distinct = pd.factorize(sum(marked << k for k, marked in enumerate(marks)))
+    names = [" ".join(name for k, name in enumerate(ASPECTS) if bits >> k & 1) for bits in distinct]
+    return pd.array(names, "str").take(codes)
+
+
+def _aspect_columns(rows: _Rows, scored: pd.DataFrame) -> dict[str, object]:
+    columns: dict[str, object] = {}
+    praised, criticised = [], []
+    for name, aspect in ASPECT_OF_COLUMN.items():
+        scores = scored[aspect].to_numpy(float)
+        columns[name] = rows.shrunk_mean(scores, neutral_reviews=PRIOR_REVIEWS)
+        columns[f"{aspect}_mentions"] = mentions = rows.faded(~np.isnan(scores))
+        praises, complaints = rows.faded(scores > 0), rows.faded(scores < 0)
+        praised.append(praises >= np.maximum(MIN_REVIEWS, MIN_PRAISE_SHARE * mentions))
+        criticised.append(complaints >= np.maximum(MIN_REVIEWS, MIN_COMPLAINT_SHARE * mentions))
+    verdicts = {"praised_for": _name_aspects(praised), "criticised_for": _name_aspects(criticised)}
+    return columns | verdicts
+
+
+def _reviewed_weeks(scored: pd.DataFrame) -> pd.DataFrame:
+    rows = _Rows(scored)
+
+    def numbers(name: str) -> np.ndarray:
+        return scored[name].to_numpy(float, na_value=np.nan)
+
+    columns = {
+        "hotel": rows.hotels,
+        "week": week_labels(rows.mondays),
+        "review_count": rows.total(np.ones(len(scored))),
+        "review_rating": rows.mean(numbers("rating")),
+        "disclosure": rows.mean(numbers("disclosed")),
+        "travel_category": _travel_category(rows, scored["purpose"]),
+        **{column.name: rows.shrunk_mean(numbers(column.name)) for column in TEXT_SCORES},
+        **_aspect_columns(rows, scored),
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def weekly_features(scored: pd.DataFrame, hotels: pd.Series) -> pd.DataFrame:
+    """Make `review_features` from the reviews and their scores, by the number in `hotel`.
+
+    Every hotel also gets a first row, since having no reviews is a count and not a gap.
+    """
+    rows = pd.DataFrame({"hotel": hotels, "week": FIRST_WEEK, "review_count": 0})
+    if len(scored):
+        later = _reviewed_weeks(scored)
+        rows = pd.concat([rows, later[later["week"] > FIRST_WEEK]], ignore_index=True)
     return rows.assign(log_review_count=np.log1p(rows["review_count"]))

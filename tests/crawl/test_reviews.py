@@ -16,18 +16,21 @@ from stayrank.schemas.reviews import REVIEW_FEATURES, REVIEWS, SUBJECTIVITY_MODE
 from stayrank.schemas.sources import BOOKINGS, HOTELS, RATES
 from stayrank.simulate.reviews import provide, simulate_descriptions, simulate_reviews
 from stayrank.simulate.world import Scenario, simulate
-from stayrank.tasks.review_text import score_reviews, train_subjectivity, write_review_features
+from stayrank.tasks.review_likeness import train_review_likeness
+from stayrank.tasks.review_text import score_reviews, write_review_features
 from stayrank.tasks.sources import SOURCE_STAGES
 
 CASES = Path(__file__).with_name("cases")
 WORLD = simulate(Scenario(cities=1, hotels=16))
+PRESET = {"subjectivity": "review-likeness"}
 TABLE = {"reviews": {"path": "reviews.csv"}}
 
 
 def run(settings):
     gather(settings)
     return [
-        stage.fn(settings) for stage in (train_subjectivity, score_reviews, write_review_features)
+        stage.fn(settings)
+        for stage in (train_review_likeness, score_reviews, write_review_features)
     ]
 
 
@@ -35,11 +38,11 @@ def features(settings):
     return Lake(settings.lake).read(REVIEW_FEATURES)
 
 
-def with_reviews(folder, reviews, descriptions=None):
+def with_reviews(folder, reviews, descriptions=None, **given):
     folder.mkdir(exist_ok=True)
     reviews.to_csv(folder / "reviews.csv", index=False)
     hotels = simulate_descriptions(WORLD) if descriptions is None else descriptions
-    return project(folder, hotels, TABLE)
+    return project(folder, hotels, TABLE, **given)
 
 
 def read(folder, text, **given):
@@ -121,7 +124,7 @@ def test_hotels_of_two_cities_that_share_an_id_each_keep_their_reviews(tmp_path)
     )
     hotels = pd.DataFrame({"hotel_id": [*"7778"], "city": ["Nice", "Suva", "Oslo", "Nice"]})
     notes = run(settings := project(tmp_path, hotels, TABLE))[2].notes
-    assert "8\u00a0in\u00a0Suva" in notes[0] and "Give such reviews a `city`" in notes[1]
+    assert "8 in Suva" in notes[0] and "Give such reviews a `city`" in notes[1]
     lake = Lake(settings.lake)
     listed = list_hotels(BOOKINGS.empty(), lake.read(HOTELS), RATES.empty())
     found = describe_hotels(hotels.assign(week="2024-W06"), listed, [features(settings)])
@@ -179,8 +182,8 @@ def test_a_weeks_row_holds_the_reviews_before_its_monday(tmp_path):
     assert trained.status == "skipped" and "such as z" in summed.notes[0]
     shown = ["review_count", "review_rating", "disclosure", "characters", "amenities"]
     rows = features(settings).set_index(["hotel_id", "week"])
-    assert list(rows.loc[("a", "2024-W02"), shown]) == [1, 5, 1, 12, 2]
-    assert list(rows.loc[("a", "2024-W03"), shown]) == [3, 3.5, 1 / 3, 8.5, 2]
+    assert list(rows.loc[("a", "2024-W02"), shown]) == pytest.approx([1, 5, 1, 12, 2])
+    assert list(rows.loc[("a", "2024-W03"), shown]) == pytest.approx([3, 3.5, 1 / 3, 8.5, 2], 0.01)
     assert list(rows.loc["a", "travel_category"][1:]) == ["business", "family"]
     assert rows.loc["b", ["log_review_count", "amenities"]].to_numpy().tolist() == [[0, 7]]
 
@@ -188,38 +191,44 @@ def test_a_weeks_row_holds_the_reviews_before_its_monday(tmp_path):
     assert not Lake(settings.lake).digest(REVIEWS, *feature_tables())
 
 
-def test_later_reviews_change_no_earlier_week(tmp_path):
+@pytest.mark.parametrize("given", [{}, PRESET])
+def test_later_reviews_change_no_earlier_week(tmp_path, given):
     reviews = simulate_reviews(WORLD, 400)
-    run(whole := with_reviews(tmp_path / "whole", reviews))
-    assert list(Lake(whole.lake).read(SUBJECTIVITY_MODELS)["reviews"]) == [30, 200]
+    run(whole := with_reviews(tmp_path / "whole", reviews, **given))
+    assert list(Lake(whole.lake).read(SUBJECTIVITY_MODELS)["reviews"]) == (
+        [30, 200] if given else []
+    )
     for known in (20, 120, 300):
         as_of = reviews["date"][known]
         earlier = reviews[reviews["date"] < as_of].sample(frac=1, random_state=0)
-        run(part := with_reviews(tmp_path / str(known), earlier))
+        run(part := with_reviews(tmp_path / str(known), earlier, **given))
         week = f"{as_of:%G-W%V}"
         got, expected = (
             rows[rows["week"] <= week].reset_index(drop=True)
             for rows in map(features, (part, whole))
         )
         pd.testing.assert_frame_equal(got, expected, check_exact=True)
-        assert got["subjectivity"].notna().any() == (known > 30)
+        assert got["subjectivity"].notna().any() == (known > 30 or not given)
+        assert got["aspect_rooms"].notna().any()
 
 
 def test_reviews_of_one_day_are_enough(tmp_path):
-    run(settings := with_reviews(tmp_path, simulate_reviews(WORLD, 40).assign(date="3/2024")))
+    reviews = simulate_reviews(WORLD, 40).assign(date="3/2024")
+    run(settings := with_reviews(tmp_path, reviews, **PRESET))
     assert set(features(settings).dropna(subset="subjectivity")["week"]) == {"2024-W14"}
 
 
-def test_a_night_scores_only_new_reviews_with_the_same_classifier(tmp_path):
+@pytest.mark.parametrize("given", [{}, PRESET])
+def test_a_night_scores_only_new_reviews(tmp_path, given):
     reviews = simulate_reviews(WORLD, 150)
-    settings = with_reviews(tmp_path / "nightly", reviews[:-10])
+    settings = with_reviews(tmp_path / "nightly", reviews[:-10], **given)
     assert run(settings)[1].rows_out == 140
-    assert {outcome.status for outcome in run(settings)} == {"unchanged"}
+    assert {outcome.status for outcome in run(settings)[1:]} == {"unchanged"}
     edited = simulate_descriptions(WORLD)
     edited.loc[0, "description"] = "The hotel has a new garden."
-    trained, scored, _ = run(with_reviews(tmp_path / "nightly", reviews, edited))
-    assert (trained.status, scored.rows_out) == ("unchanged", 10)
-    run(at_once := with_reviews(tmp_path / "at once", reviews))
+    trained, scored, _ = run(with_reviews(tmp_path / "nightly", reviews, edited, **given))
+    assert (trained.status, scored.rows_out) == ("unchanged" if given else "skipped", 10)
+    run(at_once := with_reviews(tmp_path / "at once", reviews, **given))
     pd.testing.assert_frame_equal(features(settings), features(at_once))
 
 

@@ -1,4 +1,7 @@
-"""Telling opinion from description by a sentence's character n-grams, up to length four.
+"""The paper's measure of subjectivity: how much more a sentence is like a review than a brochure.
+
+It reads character n-grams up to length four. It learns who is writing, a guest or a hotel, which is
+not the same as whether they give an opinion.
 
 The model is a logistic regression on counts scaled by their naive Bayes log ratios, drawn halfway
 back to naive Bayes (Wang and Manning 2012). Being linear, it folds into one table with a weight
@@ -20,6 +23,7 @@ from scipy import sparse, special
 
 from stayrank.errors import ModelError
 from stayrank.folds import deal_folds
+from stayrank.text.aspects import mean_and_deviation
 from stayrank.text.splitting import split_texts
 
 ORDER = 4
@@ -81,8 +85,8 @@ def _weigh(counts: sparse.csr_array, labels: np.ndarray) -> tuple[np.ndarray, fl
 
 
 @dataclass(frozen=True)
-class SubjectivityClassifier:
-    """Gives the chance that a sentence is subjective, where both kinds are equally likely.
+class ReviewLikeness:
+    """Gives the chance that a sentence is from a review, where descriptions are as common.
 
     Attributes:
         accuracy: Balanced, on sentences of documents held out in cross-validation.
@@ -94,29 +98,29 @@ class SubjectivityClassifier:
     accuracy: float
 
     @classmethod
-    def from_documents(cls, objective: Sequence[str], subjective: Sequence[str]) -> Self:
+    def from_documents(cls, descriptions: Sequence[str], reviews: Sequence[str]) -> Self:
         """Learn from the distinct English sentences of descriptions and of reviews."""
         found, first = [], 0
-        for batch in split_texts([*objective, *subjective]):
-            sentences, owners = batch.english_sentences()
+        for batch in split_texts([*descriptions, *reviews]):
+            sentences, owners = batch.sentences(in_english=True)
             found.append(pd.DataFrame({"text": sentences.to_pylist(), "document": owners + first}))
             first += len(batch.counts)
         rows = pd.concat(found).groupby("document").head(MAX_SENTENCES_A_DOCUMENT)
         rows = rows.drop_duplicates("text")  # else boilerplate would flatter the accuracy
         documents = rows["document"].to_numpy()
-        return cls.from_sentences(list(rows["text"]), documents >= len(objective), documents)
+        return cls.from_sentences(list(rows["text"]), documents >= len(descriptions), documents)
 
     @classmethod
     def from_sentences(
-        cls, sentences: Sequence[str], is_subjective: np.ndarray, documents: np.ndarray
+        cls, sentences: Sequence[str], is_review: np.ndarray, documents: np.ndarray
     ) -> Self:
         """Learn from labelled sentences. Scores of held-out documents set the calibration."""
-        labels = np.asarray(is_subjective, bool)
+        labels = np.asarray(is_review, bool)
         for label in (False, True):
             if len(np.unique(documents[labels == label])) < FOLDS:
                 kind = "reviews" if label else "descriptions"
                 raise ModelError(
-                    f"Subjectivity needs {FOLDS} different English {kind}.", "Add more."
+                    f"Review-likeness needs {FOLDS} different English {kind}.", "Add more."
                 )
         folds = deal_folds(labels, documents, FOLDS)
         counts, grams = _count(pa.array(sentences, pa.string()))
@@ -146,6 +150,15 @@ class SubjectivityClassifier:
         grams, bounds = _grams(pa.array(sentences, pa.string()))
         sums = np.add.reduceat(self._table.take(grams), bounds[:-1], dtype=np.float64)
         return special.expit(sums / np.sqrt(np.diff(bounds)) + self.intercept)
+
+    def of_texts(self, texts: pd.Series) -> pd.DataFrame:
+        """Give the mean and deviation of the chances of each English text's sentences."""
+        parts = []
+        for batch in split_texts(texts):
+            sentences, owners = batch.sentences(in_english=True)
+            chances = self.probabilities(sentences)
+            parts.append(mean_and_deviation(chances, owners, len(batch.counts)))
+        return pd.concat(parts).set_axis(texts.index)
 
     def to_bytes(self) -> bytes:
         buffer = io.BytesIO()
