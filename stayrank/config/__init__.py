@@ -9,7 +9,7 @@ from stayrank.config.demand import DemandSettings
 from stayrank.config.location import LocationSettings
 from stayrank.config.operations import CheckSettings, OperationSettings, ScheduleSettings
 from stayrank.config.patterns import PatternSettings
-from stayrank.config.ranking import RankingSettings
+from stayrank.config.ranking import RankingSettings, Variant
 from stayrank.config.reviews import ReviewSettings
 from stayrank.config.searches import SearchSettings
 from stayrank.config.section import Location, Section, Source
@@ -35,6 +35,9 @@ class Settings(Section):
     demand: DemandSettings = DemandSettings()
     searches: SearchSettings = SearchSettings()
     ranking: RankingSettings = RankingSettings()
+    variants: dict[str, Variant] = Field(
+        {}, description="`[variants.NAME]`: the arms of a test that the service runs."
+    )
     reviews: ReviewSettings = ReviewSettings()
     location: LocationSettings = LocationSettings()
     surveys: SurveySettings = SurveySettings()
@@ -42,6 +45,16 @@ class Settings(Section):
     checks: CheckSettings = CheckSettings()
     schedule: ScheduleSettings = ScheduleSettings()
     operations: OperationSettings = OperationSettings()
+
+    @field_validator("variants")
+    @classmethod
+    def _shares_sum_to_one(cls, variants: dict[str, Variant]) -> dict[str, Variant]:
+        total = sum(variant.share for variant in variants.values())
+        if variants and not 0.985 < total < 1.015:  # three arms may have 0.33 each
+            raise ValueError(
+                f"the shares sum to {total:g}; make them sum to 1, so that every visitor has an arm"
+            )
+        return variants
 
     @field_validator("labels")
     @classmethod
