@@ -104,11 +104,15 @@ def dated_stage(dated: Dated) -> Stage:
     A night reads only what changed and writes only those periods; see `sources.increments`.
     """
     name = dated.table.name
-    code = ["stayrank.sources.increments", dated.prepare.__module__, dated.settle.__module__]
+    code = ["stayrank.sources.increments", type(dated).__module__, dated.prepare.__module__]
+    parts = [dated.setting, *(f"{dated.setting}.{part}" for part in dated.parts)]
 
     @stage(
         f"read {name}",
-        reads=[SourceRows(f"sources.{name}.path"), *([HOTELS] if dated.takes_city else [])],
+        reads=[
+            *(SourceRows(f"{part}.path") for part in parts),
+            *([HOTELS] if dated.takes_city else []),
+        ],
         writes=[Part(dated.table, *dated.under), Part(REJECTS, name), Folder(f"{FOLDER}/{name}")],
         settings=[f"sources.{name}"],
         needs_any=[f"sources.{name}"],

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from stayrank.config.location import LocationSources
 from stayrank.config.patterns import PatternSources
 from stayrank.config.reviews import ReviewSources
-from stayrank.config.section import Section, Source, TimeZone
+from stayrank.config.section import Section, Source
 from stayrank.config.surveys import SurveySources
 from stayrank.errors import SettingsError
 
@@ -25,15 +25,52 @@ class PricedSource(Source):
     )
 
 
-class BookingsSource(PricedSource):
+class StaysSource(PricedSource):
+    nightly_prices: bool = Field(
+        False, description="Says that prices are right as read, though they move with the nights."
+    )
+
+
+class BookingsSource(StaysSource):
     max_nights: int = Field(90, ge=1, le=730, description="Longer stays are rejected.")
     statuses: dict[str, Literal["stands", "cancelled"]] = Field(
         {}, description='`word = "stands"` or `"cancelled"`, for status words that are not known.'
     )
 
 
-class SearchesSource(PricedSource):
-    time_zone: TimeZone = Field("UTC", description="Of times that do not state one.")
+ShapeCheck = Literal[
+    "only_clicks",
+    "one_row",
+    "top_rows",
+    "ends_at_click",
+    "outcomes_apart",
+    "rising_attention",
+    "known_after",
+    "all_sorted",
+    "lost_outcomes",
+]
+
+
+class SearchesSource(StaysSource):
+    events: dict[str, Literal["list", "click", "booking", "cancellation", "ignore"]] = Field(
+        {}, description='`word = "click"` and so on, for names of events that are not known.'
+    )
+    clicks: Source | None = Field(None, description="Clicks that are kept apart from the lists.")
+    bookings: Source | None = Field(None, description="The lists' bookings, if kept apart.")
+    cancellations: Source | None = Field(None, description="Their cancellations, if kept apart.")
+    outcomes_apart: bool = Field(
+        False, description="Clicks or bookings are later rows, and no `event` column marks them."
+    )
+    site_orders: list[str] = Field(
+        [], description="Further words in `sorted_by` that mean the site's own order."
+    )
+    max_position: int | None = Field(None, ge=2, description="Rows further down are left out.")
+    skip_checks: list[ShapeCheck] = Field([], description="Checks of the log's shape to leave out.")
+
+    @property
+    def outcome_sources(self) -> dict[str, Source]:
+        """The sources of clicks, bookings and cancellations that are set, by name."""
+        return {name: value for name, value in self if isinstance(value, Source)}
 
 
 class TradeSources(Section):

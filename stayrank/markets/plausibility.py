@@ -1,4 +1,4 @@
-"""Prices that cannot be what they seem: slips of the keyboard, placeholders, and stays' totals."""
+"""Prices that cannot be what they seem: slips of the keyboard, and placeholders."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,6 @@ import pandas as pd
 from stayrank.markets.hotels import HOTEL
 
 ABSURD = 10  # times above or below a hotel's usual price
-MIN_LONGER_STAYS = 10
 
 
 def _two_digits(prices: np.ndarray) -> np.ndarray:
@@ -37,21 +36,6 @@ def _hotel_codes(rows: pd.DataFrame) -> np.ndarray:
     return rows.groupby(HOTEL, sort=False).ngroup().to_numpy()
 
 
-def _looks_like_totals(bookings: pd.DataFrame, hotel: np.ndarray) -> bool:
-    """Regress log price on log nights within hotels. Totals have slope 1, nightly prices 0."""
-    is_priced = bookings["price"].notna().to_numpy()
-    nights = np.log((bookings["check_out"] - bookings["check_in"]).dt.days.to_numpy()[is_priced])
-    if (nights > 0).sum() < MIN_LONGER_STAYS:
-        return False
-    hotel, logs = hotel[is_priced], np.log(bookings["price"].to_numpy()[is_priced])
-    count = np.bincount(hotel).clip(1)
-    x, y = (v - (np.bincount(hotel, v) / count)[hotel] for v in (nights, logs))
-    if (spread := x @ x) < 1e-9:
-        return False
-    slope = x @ y / spread
-    return bool(slope - 2 * np.std(y - slope * x) / np.sqrt(spread) > 0.5)
-
-
 def without_absurd_prices(rows: pd.DataFrame, name: str) -> tuple[pd.DataFrame, list[str]]:
     """Replace each absurd price with its hotel's usual one, and say what looks wrong."""
     if not rows["price"].count():
@@ -65,9 +49,4 @@ def without_absurd_prices(rows: pd.DataFrame, name: str) -> tuple[pd.DataFrame, 
             f"{first['hotel_id']!r}, usually {usual.iloc[0]:,.6g}."
         )
         rows = rows.assign(price=usual.reindex(rows.index).fillna(rows["price"]))
-    if "check_out" in rows and _looks_like_totals(rows, hotel):
-        notes.append(
-            "Prices rise in step with the number of nights, so they may be totals for the stay. If "
-            'so, set total_price = "its header" under [sources.bookings.columns], not price.'
-        )
     return rows, notes

@@ -11,9 +11,10 @@ from stayrank.schemas.common import MONEY
 from stayrank.schemas.sources import BOOKINGS
 from stayrank.sources import statuses
 from stayrank.sources.cells import PLACEHOLDERS, blank_missing, by_word
-from stayrank.sources.dated import Dated
+from stayrank.sources.dated import Dated, Measures, Summary
 from stayrank.sources.numbers import resolve_currencies
 from stayrank.sources.reading import Reading
+from stayrank.sources.stay_prices import measure_stays, require_nightly_prices
 
 MAX_ROOMS = 10_000
 # Hotels number their own bookings, and some exports give each night of a stay a row.
@@ -152,6 +153,24 @@ def _settle(reading: Reading, source: BookingsSource) -> Reading:
     return reading.count(rows["cancelled_on"].notna(), "bookings are cancelled or no-shows")
 
 
+def _measure(rows: pd.DataFrame) -> Measures:
+    nights = (rows["check_out"] - rows["check_in"]).dt.days.to_numpy()
+    return measure_stays(rows["price"].to_numpy(), nights, pd.factorize(rows["hotel_id"])[0])
+
+
+def _judge(summary: Summary, source: BookingsSource) -> None:
+    if not source.nightly_prices:
+        require_nightly_prices(summary.measures.values(), "sources.bookings")
+
+
 BOOKINGS_SOURCE = Dated(
-    BOOKINGS, _COLUMNS, _prepare, _settle, ("booking_id", "hotel_id"), "check_in", takes_city=True
+    BOOKINGS,
+    _COLUMNS,
+    _prepare,
+    _settle,
+    ("booking_id", "hotel_id"),
+    "check_in",
+    takes_city=True,
+    measure=_measure,
+    judge=_judge,
 )

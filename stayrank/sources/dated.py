@@ -1,7 +1,7 @@
 """A source whose table grows every day: how one is declared, and what a full read of it gives."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -18,6 +18,15 @@ from stayrank.sources.selection import Selection
 MAX_YEARS_FROM_USUAL = 15
 Step = Callable[[Reading, Any], Reading]  # of a reading and the source's settings
 Measures = dict[str, float]  # sums over a period's rows, which may be added across periods
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What is known of a whole source: each period's measures, the bad rows, the columns used."""
+
+    measures: Mapping[str, Measures]
+    rejects: pd.DataFrame
+    used: Collection[str]
 
 
 def _as_it_is(reading: Reading, source: Any) -> Reading:
@@ -44,8 +53,9 @@ class Dated:
         rewrite: By column, a function that changes its text before it is typed.
         under: The values of the table's partition columns before the period, if it has any.
         measure: Sums up one period's rows for `judge`.
-        judge: Is given every period's measures, the rejects and the source's settings before
-            anything is written. It raises if the table cannot be believed, or gives notes.
+        judge: Is given a `Summary` and the source's settings before anything is written, and
+            raises if the table cannot be believed.
+        parts: The source's settings that may name further sources, which `readers` reads too.
         salt: Whatever else `prepare` rests on. When it changes, the source is read again.
     """
 
@@ -59,7 +69,8 @@ class Dated:
     rewrite: Mapping[str, Callable[[pd.Series], pd.Series]] = field(default_factory=dict)
     under: tuple[str, ...] = ()
     measure: Callable[[pd.DataFrame], Measures] | None = None
-    judge: Callable[[Mapping[str, Measures], pd.DataFrame, Any], list[str]] | None = None
+    judge: Callable[[Summary, Any], None] | None = None
+    parts: tuple[str, ...] = ()
     salt: str = ""
 
     def adapted(self, source: Source, store: Store | None) -> "Dated":
@@ -134,12 +145,12 @@ class Dated:
         reading = self.complete(reading, homes, median_year(self.years(reading.rows)))
         columns = [*self.columns, *self.table.columns]
         reading = self.settle(unify_cells(reading, columns, source), source)
-        rows, notes = self.stored(reading.rows), reading.notes
+        rows = self.stored(reading.rows)
         if self.measure and self.judge and len(rows):
             periods = rows.groupby(self.table.periods(rows), observed=True)
             measures = {str(period): self.measure(part) for period, part in periods}
-            notes = [*notes, *self.judge(measures, reading.rejects, source)]
-        return replace(reading, rows=rows, notes=notes).summed_up()
+            self.judge(Summary(measures, reading.rejects, reading.layout.used), source)
+        return replace(reading, rows=rows).summed_up()
 
 
 def median_year(years: Mapping[str, int]) -> int | None:

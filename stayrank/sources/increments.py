@@ -13,7 +13,7 @@ from stayrank.lake import Lake, fingerprint
 from stayrank.schemas.sources import REJECTS
 from stayrank.sources import cells
 from stayrank.sources.changes import Changes
-from stayrank.sources.dated import Dated, median_year
+from stayrank.sources.dated import Dated, Summary, median_year
 from stayrank.sources.pieces import Period, PieceStore, common_keys
 from stayrank.sources.reading import Reading, count_notes, distinct, require_few_rejects
 
@@ -211,7 +211,8 @@ def update_table(
         rows = sum(period.rows for period in manifest.periods.values())
         if dated.judge and rows:
             measures = {name: period.measures for name, period in manifest.periods.items()}
-            notes += dated.judge(measures, rejects, source)
+            columns = {name for piece in updater.pieces for name in piece.used}
+            dated.judge(Summary(measures, rejects, columns), source)
         require_few_rejects(rejects, rows, source, dated.setting)
     lake.keep_only(
         dated.table,

@@ -69,6 +69,25 @@ class Reading:
         """Set columns of the good rows."""
         return replace(self, rows=self.rows.assign(**columns))
 
+    def without_column(self, name: str) -> "Reading":
+        """Empty a column whose header turned out to mean something else."""
+        used = {ours: theirs for ours, theirs in self.layout.used.items() if ours != name}
+        layout = Layout(used, (*self.layout.ignored, self.layout.used[name]))
+        return replace(self.assign(**{name: self.rows[name][:0]}), layout=layout)
+
+    def split(self, chosen: pd.Series) -> tuple["Reading", "Reading"]:
+        """Give the reading without the chosen rows, and a reading of only those."""
+        is_chosen = self._mask(chosen)
+        apart = Reading(self.rows[is_chosen], self.origins[is_chosen], self.rejects[:0])
+        if not is_chosen.any():
+            return self, apart
+        return replace(self, rows=self.rows[~is_chosen], origins=self.origins[~is_chosen]), apart
+
+    def with_account_of(self, other: "Reading") -> "Reading":
+        """Add the rejects and counts of a reading that was `split` off."""
+        rejects = pd.concat([self.rejects, other.rejects]) if len(other.rejects) else self.rejects
+        return replace(self, rejects=rejects, counts=self.counts + other.counts)
+
     def summed_up(self) -> "Reading":
         """Turn the counts into notes, once the whole source has been read."""
         return replace(self, notes=[*self.notes, *count_notes(self.counts)], counts=Counter())

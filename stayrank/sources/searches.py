@@ -1,132 +1,267 @@
-"""A search log as sites export it: one row for each hotel shown."""
+"""A search log as sites export it, made into one row for each offer shown."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from stayrank.config.sources import SearchesSource, Source
+from stayrank.config.sources import SearchesSource
 from stayrank.errors import InputError
 from stayrank.lake import fingerprint
 from stayrank.lake.store import Store
 from stayrank.schemas.searches import SEARCHES
+from stayrank.sources import events, lists, statuses
 from stayrank.sources.bookings import with_currency
-from stayrank.sources.cells import blank_missing
+from stayrank.sources.cells import FLAGS, PLACEHOLDERS, blank_missing, by_word
 from stayrank.sources.dated import Dated
-from stayrank.sources.reading import Reading
+from stayrank.sources.events import OUTCOME_COLUMNS, reject
+from stayrank.sources.grid import header_key
+from stayrank.sources.lists import search_numbers
+from stayrank.sources.log_readers import LOG_COLUMNS, ListReader, OutcomeReader
+from stayrank.sources.reader import Reader
+from stayrank.sources.reading import Reading, require_few_rejects
+from stayrank.sources.shape import SETTING, judge_log, measure_log
 from stayrank.sources.visitors import hash_visitors, visitor_key
 
-ABSURD = 10  # times the search's median price, above or below
-BORNE_OUT = 3  # times the hotel's usual price, within which no price is absurd
-_AFTERWARDS = ("position", "clicked", "booked", "random_order", "variant")
+__all__ = ["SEARCHES_SOURCE", "read_new_searches", "search_numbers"]
+
+_SITE_ORDERS = ("default", "recommended", "relevance", "featured", "best match", "top picks", "0")
+# What a file of searches that are yet to be ordered may lack, even if the settings name it.
+_NOT_YET_KNOWN = (
+    *OUTCOME_COLUMNS,
+    *("event", "position", "page", "is_sponsored", "sorted_by", "random_order", "variant"),
+    *("visitor_id", "commission"),
+)
 
 
-def search_numbers(rows: pd.DataFrame) -> np.ndarray:
-    """Number each row's search. An id stands for one search only within one city and day."""
-    keys = [rows["search_id"], rows["city"], rows["searched_at"].dt.floor("D")]
-    return rows.groupby(keys, sort=False).ngroup().to_numpy()
+def _file_of(reading: Reading) -> str:
+    return next(iter(reading.origins["file"].cat.categories), "")
 
 
-def _describe(reading: Reading, source: SearchesSource) -> Reading:
-    """Work out the stay from either of its forms, and reject a row without a price."""
+def _with_event_kinds(reading: Reading, source: SearchesSource) -> Reading:
+    """Name each outcome's kind in `event`, leave it empty for a list, and drop other events."""
     rows = reading.rows
+    kind = by_word(rows["event"], partial(events.event_kind, mapped=source.events), "str")
+    is_unknown = kind.isna() & rows["event"].notna()
+    is_placed = rows["search_id"].notna() & rows["hotel_id"].notna()
+    if len(unknown := rows["event"][is_unknown & is_placed].value_counts()):
+        raise InputError(
+            "Some events that name a search and a hotel are not known.",
+            f'Under [{SETTING}.events], set each word to "list", "click", "booking", '
+            '"cancellation" or "ignore".',
+            _file_of(reading),
+            ", ".join(repr(w) for w, n in unknown.head(20).items() if statuses.may_be_named(w, n)),
+        )
+    reading = reading.assign(event=kind.mask(kind == "list"))
+    reading = reading.drop(is_unknown | (kind == "ignore"), "rows are events of other kinds")
+    is_direct = kind.isin(events.OUTCOMES) & rows["search_id"].isna()
+    return reading.drop(is_direct, "clicks, bookings and cancellations belong to no search")
+
+
+def _with_outcomes(reading: Reading, source: SearchesSource) -> Reading:
+    """Make `clicked` and `booked` yes or no. A booking is a click too."""
+    rows = reading.rows
+    said = {name: events.stated_outcomes(rows, name) for name in ("booked", "clicked")}
+    clicked, booked = (said[name].to_numpy(bool, na_value=True) for name in ("clicked", "booked"))
+    if rows["event"].count():
+        clicked = clicked | (rows["event"] == "click").to_numpy()
+        booked = booked | (rows["event"] == "booking").to_numpy()
+    reading = reading.assign(clicked=clicked | booked, booked=booked)
+    for name, flags in said.items():
+        if others := [word for word in rows[name].dropna().unique() if word.lower() not in FLAGS]:
+            note = f"values of {name} are a count, an order's number or a time, and mean yes"
+            reading = reading.count(flags & rows[name].isin(others), note)
+            reading = reject(reading, flags.isna(), f"{name} is not yes or no")
+    if source.outcomes_apart:
+        rows = reading.rows
+        is_bare = rows["position"].isna() | (rows["price"].isna() & rows["total_price"].isna())
+        reading = _as_events(reading, rows["clicked"] & is_bare)
+    return reading
+
+
+def _as_events(reading: Reading, chosen: pd.Series) -> Reading:
+    rows = reading.rows
+    kind = rows["booked"].map({True: "booking", False: "click"}).astype("str")
+    return reading.assign(event=rows["event"].fillna(kind.where(chosen)))
+
+
+def _with_stay(reading: Reading, source: SearchesSource) -> Reading:
+    """Work out the stay from either of its forms."""
+    rows = reading.rows
+    if not {"check_in", "lead_days"} & reading.layout.used.keys():
+        return reading
     today = rows["searched_at"].dt.tz_convert(source.time_zone).dt.tz_localize(None).dt.normalize()
-    check_in = rows["check_in"].fillna(
-        today + pd.to_timedelta(rows["lead_days"].astype(float), "D")
-    )
+    lead_days = pd.to_timedelta(rows["lead_days"].astype(float), "D")
+    check_in = rows["check_in"].fillna(today + lead_days)
     lead, nights = (check_in - today).dt.days, (rows["check_out"] - check_in).dt.days
-    reading = with_currency(reading, source).assign(
+    return reading.assign(
         check_in=check_in.astype("M8[us]"),
         lead_days=rows["lead_days"].fillna(lead.where(lead.between(-1, 1_000)).clip(0)),
         nights=rows["nights"].fillna(nights.where(nights.between(1, 730))),
-        purpose=blank_missing(rows["purpose"]),
-        variant=blank_missing(rows.get("variant", rows["purpose"][:0])),
-        **{
-            name: rows[name].where(rows[name] > 0)
-            for name in ("stars", "review_rating", "usual_price")
-        },
     )
-    return reading.reject(rows["price"] <= 0, "price is not above zero")
 
 
-def _prepare(reading: Reading, source: SearchesSource, key: bytes) -> Reading:
-    reading = reading.assign(visitor_id=hash_visitors(reading.rows["visitor_id"], key))
-    if not {"clicked", "booked"} & reading.layout.used.keys():
+def _with_nightly_prices(reading: Reading) -> Reading:
+    """Divide a stay's total by its nights and rooms, where no nightly price is given."""
+    rows, used = reading.rows, reading.layout.used.keys()
+    if not {"price", "total_price", "event"} & used:
         raise InputError(
-            "sources.searches has neither `clicked` nor `booked`.",
-            'Under [sources.searches.columns], set clicked = "its header", booked, or both.',
-            next(iter(reading.origins["file"].cat.categories), ""),
+            f"{SETTING} has no column 'price'.",
+            f'Under [{SETTING}.columns], set price = "its header" for a price per room per '
+            'night, or total_price = "its header" for the whole stay\'s.',
+            _file_of(reading),
+            f"its other columns: {', '.join(reading.layout.ignored[:20]) or 'none'}",
         )
-    clicked, booked = (reading.rows[name].fillna(False) for name in ("clicked", "booked"))
-    return _describe(reading.assign(clicked=clicked | booked, booked=booked), source)
-
-
-def _merge_repeats(reading: Reading, search: pd.Series) -> Reading:
-    """Keep a hotel shown twice at its higher place, with either row's click and booking."""
-    rows = reading.rows
-    offer = rows.groupby(["hotel_id", "offer_id"], sort=False, dropna=False).ngroup()
-    pairs = pd.DataFrame({"search": search, "hotel": offer})
-    if not (twice := pairs.duplicated(keep=False)).any():
+    if "total_price" not in used:
         return reading
-    pairs = pairs[twice].loc[rows["position"][twice].sort_values(kind="stable").index]
-    outcomes = rows.loc[twice, ["clicked", "booked"]].groupby([pairs["search"], pairs["hotel"]])
-    either = outcomes.transform("max").reindex(rows.index).fillna(False)
-    reading = reading.assign(**{name: rows[name] | either[name] for name in either})
-    said = "rows show a hotel again in one search; its higher place was kept, with any click"
-    return reading.drop(pairs.duplicated(), said)
+    if not {"price", "nights", "check_out", "event"} & used:
+        problem = "A stay's total gives no nightly price without its length."
+        raise InputError(problem, f"Add nights or check_out to {SETTING}.", _file_of(reading))
+    room_nights = (rows["nights"] * rows["rooms"].fillna(1)).astype(float)
+    price = rows["price"].fillna(rows["total_price"] / room_nights)
+    is_derived = rows["price"].isna() & price.notna()
+    return reading.assign(price=price).count(is_derived, "nightly prices come from a stay's total")
 
 
-def _settle(reading: Reading, source: SearchesSource) -> Reading:
-    """Apply the rules that need a whole search."""
-    search = pd.Series(search_numbers(reading.rows), reading.rows.index)
-    reading = _merge_repeats(reading, search)
-    rows, search = reading.rows, search[reading.rows.index]
-    from_zero = rows["position"].groupby(search).transform("min") == 0
-    reading = reading.assign(position=rows["position"] + from_zero)
-    reading = reading.count(
-        from_zero, "rows count positions from 0, and were moved to count from 1"
+def _with_plain_facts(reading: Reading, source: SearchesSource, key: bytes) -> Reading:
+    """Empty the cells that say nothing, and hash visitors' ids."""
+    rows = reading.rows
+    by_site = {*map(header_key, [*_SITE_ORDERS, *PLACEHOLDERS, *source.site_orders])}
+    return reading.assign(
+        visitor_id=hash_visitors(rows["visitor_id"], key),
+        sorted_by=by_word(
+            rows["sorted_by"], lambda w: None if header_key(w) in by_site else w, "str"
+        ),
+        **{n: blank_missing(rows[n]) for n in ("purpose", "variant", "device")},
+        **{n: rows[n].where(rows[n] > 0) for n in ("stars", "review_rating", "usual_price")},
     )
 
-    repeated = pd.DataFrame({"search": search, "position": rows["position"]}).duplicated()
-    reading = reading.reject(
-        search.isin(search[repeated]), "its search has two hotels in one position"
+
+def _without_incomplete(reading: Reading, required: tuple[str, ...]) -> Reading:
+    """Reject the rows that lack what their kind needs."""
+    rows = reading.rows
+    is_list, lacks_hotel = rows["event"].isna(), rows["hotel_id"].isna()
+    is_empty = is_list & lacks_hotel & rows["price"].isna() & ~rows["clicked"]
+    reading = reading.drop(is_empty, "lists have no hotel")
+    reading = reject(reading, rows["search_id"].isna(), "no search_id")
+    if lacks_hotel.any():
+        reading = reject(reading, lacks_hotel & (rows["event"] != "cancellation"), "no hotel_id")
+    for name in (*required, "price"):
+        reading = reject(reading, is_list & rows[name].isna(), f"no {name}")
+    return reject(reading, is_list & (rows["price"] <= 0), "price is not above zero")
+
+
+def _prepare(
+    reading: Reading, source: SearchesSource, key: bytes, required: tuple[str, ...]
+) -> Reading:
+    """Apply the rules that need only a row."""
+    used = reading.layout.used.keys()
+    if "event" in used:
+        reading = _with_event_kinds(reading, source)
+    reading = _with_stay(_with_outcomes(reading, source), source)
+    reading = _without_incomplete(_with_nightly_prices(reading), required)
+    reading = with_currency(_with_plain_facts(reading, source, key), source)
+    # A log whose outcomes are in its own rows is spared the search for its ids on other days.
+    is_joined = "event" in used or used.isdisjoint(OUTCOME_COLUMNS)
+    is_joined = is_joined or source.outcomes_apart or bool(source.outcome_sources)
+    ids = (
+        reading.rows["search_id"] if is_joined else pd.Series(index=reading.rows.index, dtype="str")
     )
-    if rows["currency"].nunique() > 1:
-        is_mixed = rows["currency"].groupby(search).transform("nunique") > 1
-        reading = reading.reject(is_mixed, "its search has prices in several currencies")
-    ratio = np.log(rows["price"]) - np.log(rows["price"]).groupby(search).transform("median")
-    is_usual = (rows["price"] / rows["usual_price"]).between(1 / BORNE_OUT, BORNE_OUT)
-    reason = f"price is over {ABSURD} times, or under a tenth of, its search's median"
-    return reading.reject((ratio.abs() > np.log(ABSURD)) & ~is_usual, reason)
+    rows = reading.rows.drop(columns=["clicked_hotel", "booked_hotel"]).assign(_joined_by=ids)
+    return replace(reading, rows=rows)
 
 
+def _settle(reading: Reading, source: SearchesSource, has_positions: bool) -> Reading:
+    """Apply the rules that need a whole search, and join its outcomes to it."""
+    if source.outcomes_apart:
+        is_shown = reading.rows["event"].isna()
+        reading = _as_events(reading, events.lone_outcomes(reading.rows[is_shown]))
+    reading = replace(reading, rows=reading.rows.drop(columns="_joined_by"))
+    reading, apart = reading.split(reading.rows["event"].notna())
+    reading = replace(reading, rows=SEARCHES.cast(reading.rows) if has_positions else reading.rows)
+    reading = reading.assign(**{n: reading.rows[n].astype(bool) for n in ("clicked", "booked")})
+    numbers = pd.Series(search_numbers(reading.rows), reading.rows.index)
+
+    def search() -> pd.Series:
+        return numbers if len(numbers) == len(reading.rows) else numbers[reading.rows.index]
+
+    if has_positions:
+        reading = lists.without_corrected(reading, search())
+        reading = lists.with_whole_positions(reading, search())
+    reading = lists.without_repeats(reading, search())
+    if len(apart.rows):
+        reading = events.join_outcomes(reading, apart)
+    if has_positions and len(reading.rows):
+        reading = lists.without_bad_positions(reading, search())
+        if source.max_position:
+            is_below = reading.rows["position"] > source.max_position
+            reading = reading.drop(is_below, "rows are below max_position")
+    return lists.without_bad_prices(reading, search())
+
+
+@dataclass(frozen=True)
 class _SearchLog(Dated):
-    def adapted(self, source: Source, store: Store | None) -> Dated:
+    """A log of searches, or with `is_new` searches that are yet to be ordered."""
+
+    is_new: bool = False
+
+    def adapted(self, source: Any, store: Store | None) -> Dated:
         key = visitor_key(store)
-        return replace(self, prepare=partial(_prepare, key=key), salt=fingerprint(key.hex()))
+        required = () if self.is_new else ("searched_at", "position")
+        prepare = partial(_prepare, key=key, required=required)
+        settle = partial(_settle, has_positions=not self.is_new)
+        return replace(self, prepare=prepare, settle=settle, salt=fingerprint(key.hex()))
+
+    def readers(
+        self, source: Any, homes: Mapping[str, str], limit: int | None = None
+    ) -> dict[str, Reader]:
+        selection = self.reader(source, homes).selection
+        selection = replace(selection, may_lack=_NOT_YET_KNOWN if self.is_new else ())
+        outcomes = {name: OutcomeReader(source, name, limit) for name in source.outcome_sources}
+        return {"": ListReader(selection, source.time_zone, limit), **outcomes}
+
+    def complete(self, reading: Reading, homes: Mapping[str, str], year: int | None) -> Reading:
+        rows = reading.rows
+        if rows["event"].count():  # an outcome needs no city
+            reading = reading.assign(city=rows["city"].mask(rows["event"].notna(), ""))
+        reading = super().complete(reading, homes, year)
+        return reject(reading, reading.rows["city"].isna(), "no city")
 
 
 SEARCHES_SOURCE = _SearchLog(
     SEARCHES,
-    [replace(c, minimum=0) if c.name == "position" else c for c in SEARCHES.columns],
-    settle=_settle,
+    LOG_COLUMNS,
+    identity=("_joined_by",),
     usual="searched_at",
     takes_city=True,
+    measure=measure_log,
+    judge=judge_log,
+    parts=("clicks", "bookings", "cancellations"),
+)
+_NEW_SEARCHES = _SearchLog(
+    SEARCHES,
+    [replace(c, nullable=c.nullable or c.name in ("searched_at", "position")) for c in LOG_COLUMNS],
+    is_new=True,
 )
 
 
-def read_new_searches(path: Path, source: SearchesSource | None) -> Reading:
-    """Read searches that are yet to be ordered, with the columns of the settings' `source`."""
-    given = source or SearchesSource(path=str(path))
-    mapped = {ours: theirs for ours, theirs in given.columns.items() if ours not in _AFTERWARDS}
-    given = given.model_copy(update={"path": str(path), "query": None, "columns": mapped})
-    columns = [
-        replace(column, nullable=True) if column.name == "searched_at" else column
-        for column in SEARCHES.columns
-        if column.name not in _AFTERWARDS
+def read_new_searches(given: Path | pd.DataFrame, source: SearchesSource | None) -> Reading:
+    """Read searches that are to be ordered, by the columns and rules of the settings' `source`.
+
+    They need no time, position or outcome. The notes name every row that was left out.
+    """
+    frame, path = (given, "the frame") if isinstance(given, pd.DataFrame) else (None, str(given))
+    origin = {"path": path, "query": None, "url_env": None}
+    origin |= dict.fromkeys(SEARCHES_SOURCE.parts)
+    source = (source or SearchesSource(path=path)).model_copy(update=origin)
+    reading = _NEW_SEARCHES.read(source, frame)
+    if not len(reading.rows):
+        require_few_rejects(reading.rejects, 0, source, SETTING)
+    left_out = [
+        f"Left out {len(rows):,} rows, such as row {rows.min()}: {reason}."
+        for reason, rows in reading.rejects.groupby("reason")["row"]
     ]
-    reading = Dated(SEARCHES, columns, _describe).read(given)
-    reading.require_enough(given, "sources.searches")
-    return reading
+    return replace(reading, notes=[*left_out, *reading.notes])

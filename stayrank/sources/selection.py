@@ -1,7 +1,7 @@
 """Choosing, among a sheet's columns, the ones that are declared or named in the settings."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -34,13 +34,19 @@ class Layout:
 
 @dataclass(frozen=True)
 class Selection:
-    """The columns that may leave a source. `setting` is where it is set, for messages."""
+    """The columns that may leave a source.
+
+    Attributes:
+        setting: Where the source is set, for messages.
+        may_lack: Columns that a sheet need not have, even if the settings name their header.
+    """
 
     source: Source
     columns: Sequence[Column]
     setting: str
     keep_others: bool = False
     rewrite: Mapping[str, Callable[[pd.Series], pd.Series]] = field(default_factory=dict)
+    may_lack: Collection[str] = ()
 
     def __post_init__(self) -> None:
         names = [column.name for column in self.columns]
@@ -63,7 +69,11 @@ class Selection:
         """The `header_key` of every header that could be read."""
         own = [name for column in self.columns for name in (column.name, *column.aliases)]
         spellings = [name for names in self.source.spellings.values() for name in names]
-        return {*map(header_key, [*own, *self.source.attributes, *spellings])} | self._named
+        named = [*self.source.columns.values(), *self.source.attributes]
+        holders = [name.partition(".")[0] for name in named if "." in name]  # of nested fields
+        return {
+            *map(header_key, [*own, *self.source.attributes, *spellings, *holders])
+        } | self._named
 
     def matches(self, sheet: Sheet) -> int:
         """Count the sheet's headers that could be read."""
@@ -111,7 +121,7 @@ class Selection:
                 remedy = f"Add it, or correct {self.setting}.date_parts."
                 found[name] = [at for part in parts for at in locate([part], remedy)]
             elif theirs:
-                found[name] = locate([theirs], remedy)
+                found[name] = locate([theirs], "" if name in self.may_lack else remedy)
             else:
                 found[name] = locate(own) if theirs is None else []
                 if not (found[name] or column.nullable or sheet.is_partial):

@@ -131,9 +131,10 @@ def test_one_absurd_price_does_not_set_a_hotels_price(case):
     assert "99,999 at '102'" in site.history().notes[0]
 
 
-def test_a_stays_total_is_noticed_and_can_be_declared(case):
-    site = case("stay-total-price").read()
-    assert "in step with the number of nights" in site.history().notes[0]
+def test_a_stays_total_stops_the_run_until_it_is_declared(case):
+    site = case("stay-total-price")
+    with pytest.raises(InputError, match="in step with the number of nights"):
+        site.read()
     markets = site.add_settings('columns.total_price = "Price"').read().markets()
     assert markets["revenue"].sum() / markets["room_nights"].sum() == pytest.approx(
         124.20, abs=0.01

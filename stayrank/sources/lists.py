@@ -1,0 +1,129 @@
+"""The rules that need a whole search: its versions, its positions, its repeats and its prices."""
+
+import numpy as np
+import pandas as pd
+
+from stayrank.sources.events import reject
+from stayrank.sources.reading import Reading
+
+MAX_POSITION = 1_000
+ABSURD = 10  # times the search's median price, above or below
+BORNE_OUT = 3  # times the hotel's usual price, within which no price is absurd
+
+
+def _numbers(*columns: pd.Series | np.ndarray) -> np.ndarray:
+    """Number the distinct combinations of some columns, in the order in which they come."""
+    numbers = pd.factorize(columns[0], use_na_sentinel=False)[0]
+    for column in columns[1:]:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        if len(distinct) > 1:
+            numbers = pd.factorize(numbers * len(distinct) + codes)[0]
+    return numbers
+
+
+def search_numbers(rows: pd.DataFrame) -> np.ndarray:
+    """Number each row's search. An id stands for one search only within one city and day."""
+    days = pd.DatetimeIndex(rows["searched_at"]).tz_localize(None).to_numpy("M8[D]")
+    return _numbers(rows["search_id"], rows["city"], days.view(np.int64))
+
+
+def _each(values: pd.Series, groups: pd.Series | np.ndarray, how: str) -> pd.Series:
+    return values.groupby(np.asarray(groups), sort=False).transform(how)
+
+
+def without_corrected(reading: Reading, search: pd.Series) -> Reading:
+    """Where two exports have a row for one place in one list, keep the later file's."""
+    rows, file = reading.rows, reading.origins["file"].cat.codes
+    if not len(rows) or (file == file.iloc[0]).all():
+        return reading
+    place = _numbers(
+        *(rows[n] for n in ("searched_at", "page", "is_sponsored", "position")), search
+    )
+    if place.max() + 1 == len(rows):
+        return reading
+    # A file that has only a search's clicks adds to its list, and is no earlier version of it.
+    is_list = ~_each(rows["clicked"], _numbers(search, file), "all")
+    is_old = is_list & (file < _each(file.where(is_list, -1), place, "max"))
+    return reading.drop(is_old, "rows come again in a later file, whose version was used")
+
+
+def _below_paid_slots(rows: pd.DataFrame, position: pd.Series, page: np.ndarray) -> pd.Series:
+    """Give how far to move each row, where paid slots and the rest are each numbered from 1."""
+    is_paid = rows["is_sponsored"].fillna(False).astype(bool)
+    is_shared = _each(is_paid, _numbers(page, position), "nunique") > 1
+    slots = _each(position.where(is_paid, 0), page, "max")
+    return slots.where(_each(is_shared, page, "any") & ~is_paid, 0)
+
+
+def _after_earlier_pages(position: pd.Series, search: pd.Series, page: pd.Series) -> pd.Series:
+    """Give how far to move each row, where positions start again on each page.
+
+    A page that the log lacks is taken to be as long as the search's longest.
+    """
+    pages = position.groupby([search.rename("search"), page.rename("page")]).agg(["min", "max"])
+    pages = pages.reset_index()
+    of_search = pages.groupby("search")
+    before = of_search["max"].shift().fillna(1)
+    restarts = _each((pages["page"] > 1) & (pages["min"] <= before), pages["search"], "any")
+    lacking = pages["page"] - 1 - of_search.cumcount()
+    moved = of_search["max"].cumsum() - pages["max"] + lacking * of_search["max"].transform("max")
+    moved = moved.where(restarts, 0).set_axis(pd.MultiIndex.from_frame(pages[["search", "page"]]))
+    return moved.reindex(pd.MultiIndex.from_arrays([search, page])).set_axis(position.index)
+
+
+def with_whole_positions(reading: Reading, search: pd.Series) -> Reading:
+    """Count positions from 1 through the whole list, across its paid slots and pages."""
+    rows = reading.rows
+    position, page = rows["position"], rows["page"]
+    if (position == 0).any():
+        from_zero = _each(position, search, "min") == 0
+        position = position + from_zero
+        said = "rows count positions from 0, and were moved to count from 1"
+        reading = reading.count(from_zero, said)
+    if (page == 0).any():
+        page = page + (_each(page.fillna(1), search, "min") == 0)
+    if rows["is_sponsored"].any():
+        moved = _below_paid_slots(rows, position, _numbers(search, page))
+        position = position + moved
+        reading = reading.count(moved > 0, "rows were moved below their page's paid slots")
+    if (page > 1).any():
+        moved = _after_earlier_pages(position, search, page.fillna(1).astype("int64"))
+        position = position + moved
+        reading = reading.count(moved > 0, "rows were moved below their search's earlier pages")
+    return reading.assign(position=position, page=page)
+
+
+def without_repeats(reading: Reading, search: pd.Series) -> Reading:
+    """Keep an offer shown twice at its higher place, with either row's click and booking."""
+    rows = reading.rows
+    offer = pd.Series(_numbers(search, rows["hotel_id"], rows["offer_id"]), rows.index)
+    if not len(rows) or offer.max() + 1 == len(rows):
+        return reading
+    either = {name: _each(rows[name], offer, "any") for name in ("clicked", "booked")}
+    is_repeat = offer[rows["position"].sort_values(kind="stable").index].duplicated()
+    said = "rows show a hotel again in one search; its higher place was kept, with any click"
+    return reading.assign(**either).drop(is_repeat, said)
+
+
+def without_bad_positions(reading: Reading, search: pd.Series) -> Reading:
+    """Reject a search in which two hotels share a place, and rows too far down."""
+    position = reading.rows["position"]
+    is_shared = (search * (int(position.max()) + 1) + position).duplicated()
+    reason = "its search has two hotels in one position (pages need `page`, and paid slots "
+    reading = reject(reading, search.isin(search[is_shared]), reason + "`is_sponsored`)")
+    return reject(reading, position > MAX_POSITION, f"position is above {MAX_POSITION}")
+
+
+def without_bad_prices(reading: Reading, search: pd.Series) -> Reading:
+    """Reject a search in several currencies, and a price that is absurd beside its rivals'."""
+    rows = reading.rows
+    if rows["currency"].nunique() > 1:
+        is_mixed = _each(rows["currency"], search, "nunique") > 1
+        reading = reject(reading, is_mixed, "its search has prices in several currencies")
+    if not rows["price"].max() > ABSURD * rows["price"].min():
+        return reading
+    logs = np.log(rows["price"])
+    is_absurd = (logs - _each(logs, search, "median")).abs() > np.log(ABSURD)
+    is_usual = (rows["price"] / rows["usual_price"]).between(1 / BORNE_OUT, BORNE_OUT)
+    reason = f"price is over {ABSURD} times, or under a tenth of, its search's median"
+    return reject(reading, is_absurd & ~is_usual, reason)
