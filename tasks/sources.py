@@ -23,8 +23,8 @@ from stayrank.schemas.sources import (
 from stayrank.sources import Reading, trade
 from stayrank.sources.bookings import BOOKINGS_SOURCE
 from stayrank.sources.dated import Dated
-from stayrank.sources.files import list_files
 from stayrank.sources.increments import update_table
+from stayrank.sources.listing import list_files
 from stayrank.sources.pieces import FOLDER
 from stayrank.sources.reading import layout_notes
 from stayrank.sources.searches import SEARCHES_SOURCE

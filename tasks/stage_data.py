@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from stayrank.config import Settings
 from stayrank.lake import Lake, digest_files
 from stayrank.schemas import Table
-from stayrank.sources.files import TABLES, find_files
+from stayrank.sources.listing import find_files
 
 Given = Mapping[str, Any]
 
@@ -64,7 +64,7 @@ class Files:
     """A user's files, at a setting such as `sources.osm.path`. It declares that section too."""
 
     setting: str
-    suffixes: Collection[str] = TABLES
+    suffixes: Collection[str] | None = None  # of the files of a folder that count
 
     @property
     def name(self) -> str:

@@ -26,7 +26,7 @@ def _checked_settings(config: Path, flow: str | None) -> Settings:
     Args:
         flow: The one that was to run, whose failure the webhook is then told of.
     """
-    from stayrank.sources.files import list_files
+    from stayrank.sources.listing import list_files
 
     try:
         settings = load_settings(config)

@@ -13,10 +13,15 @@ from stayrank.identity import name_key
 from stayrank.schemas import Column
 from stayrank.sources import dates, numbers
 
-MISSING = frozenset(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—", "?", "\\n"])
-FLAGS = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
-    ["0", "0.0", "false", "f", "no", "n"], False
-)
+MISSING = frozenset(
+    ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—", "?", "\\n"]
+) | {"(not set)"}
+_NO_FRACTION = ["", ",0", ",00", *("." + "0" * places for places in range(1, 39))]
+FLAGS = {
+    **dict.fromkeys(["true", "t", "yes", "y", *(f"1{zeros}" for zeros in _NO_FRACTION)], True),
+    **dict.fromkeys(["false", "f", "no", "n", *(f"0{zeros}" for zeros in _NO_FRACTION)], False),
+    **{f"0e-{places}": False for places in range(7, 39)},  # as Java writes a decimal zero
+}
 PLACEHOLDERS = MISSING | {
     "n.a.",
     "(blank)",
@@ -28,8 +33,8 @@ PLACEHOLDERS = MISSING | {
     "#ref!",
     "#value!",
 }
-_WHOLE = r"^(\d+)[.,]0{1,2}$"  # an id that passed through a column of floats
-_ODD_ID = rf"(?i)^(?:{'|'.join(map(re.escape, sorted(PLACEHOLDERS)))})$|^\d+[.,]\d"
+_WHOLE = r"^(\d+)[.,](?:0{1,2}|0{4,})$"  # an id that passed through floats or decimals
+_ODD_ID = rf"(?i)^(?:{'|'.join(map(re.escape, sorted(PLACEHOLDERS)))})$|^\d+[.,]\d|\x{{fffd}}"
 _PLAIN = {
     "number": (r"-?\d{1,15}(?:\.\d\d?|\.\d{4,})?", pa.float64()),
     "integer": (r"-?\d{1,15}", pa.int64()),
@@ -154,6 +159,8 @@ def parse_column(
     elif column.kind not in ("label", "text"):
         wide = cells[cells.str.contains("[！-～]")]
         cells = blank_missing(cells.mask(cells.index.isin(wide.index), wide.str.normalize("NFKC")))
+    if column.kind in ("date", "time"):
+        cells = dates.blank_unbounded(cells)
     match column.kind:
         case "id":
             values = cells.mask(cells.str.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", na=False))
@@ -175,6 +182,9 @@ def parse_column(
         f"no {column.name}": cells.isna() & (not column.nullable),
         f"{column.name} is not {_WANTED.get(column.kind)}": values.isna() & cells.notna(),
     }
+    if column.kind == "id" or column.name == "city":
+        reason = f"{column.name} has bytes that are not text; set the source's `encoding`"
+        faults[reason] = cells.str.contains("\ufffd")
     if column.minimum is not None:
         faults[f"{column.name} is below {column.minimum:g}"] = values < column.minimum
     if column.maximum is not None:

@@ -35,6 +35,7 @@ class Changes:
         keys: The identities of such rows.
         rejects: The new bad rows, each with its `owner`.
         labels: By column, how often each label is in the new rows.
+        notes: On the files that were passed over.
         rows_read: How many rows were parsed.
     """
 
@@ -47,6 +48,7 @@ class Changes:
         self.keys = [np.zeros(0, np.uint64)]
         self.rejects: list[pd.DataFrame] = []
         self.labels: dict[str, Counter[str]] = defaultdict(Counter)
+        self.notes: list[str] = []
         self.rows_read = 0
 
     def _touch(self, rows: pa.Table) -> None:
@@ -127,6 +129,7 @@ class Changes:
                 self._forget(earlier[same:])
             manifest.stamps[file.name], manifest.pieces[file.name] = file.stamp, pieces
         self._forget([piece for pieces in before.values() for piece in pieces])
+        self.notes += reader.passed_over({name for name, found in manifest.pieces.items() if found})
 
     def _read_query(self, reader: Reader, manifest: Manifest) -> None:
         """Fetch the spans of hours in which, by the database's own checksums, any row changed."""

@@ -20,7 +20,16 @@ _CLOCK = (
     r"(?P<offset>[-+]\d\d?(?::?\d\d)?)?(?: ?[(\[][A-Za-z_/ ]+[)\]]| [A-Z]{3,5})?$"
 )
 _COMPACT = r"^(20\d\d(?:0\d|1[012])[0-3]\d)T?([0-2]\d)([0-5]\d)(?:([0-5]\d)(?:\d{3})?)?(\D|$)"
-_UNIX = r"(?:\d{9,10}|[19]\d{11,12}|\d{16}|\d{19})(?:\.\d+)?"  # in seconds, or down to nanoseconds
+_WHOLE_HOUR = r"^(20\d\d-?(?:0\d|1[012])-?[0-3]\d)[T _-]?([0-2]\d)$"
+_WEEKDAY = (
+    r"(?i)\(?\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?\)?,? ?"
+    r"| ?\([月火水木金土日]\)"
+)
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_NO_DAY = r"(?i)[-+]?infinity|9999-12-31.*|0001-01-01.*|0000-00-00.*"
+_IN_UTC = r"\d{4}-\d\d-\d\d[T ][\d:.]+ ?(?:Z|UTC|\+00(?::?00)?)"
+# In seconds or down to nanoseconds, and before 2033: a later one is likelier a date in digits.
+_UNIX = r"(?:\d{9}|9\d{11}|1\d{9}(?:\d{3}){0,3})(?:\.\d+)?"
 # Hours from UTC. Names that several zones share, such as CST, are left to the source's time zone.
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3}
 _ZONES |= {"SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13}
@@ -37,10 +46,11 @@ def parse_day(text: str, order: str | None) -> datetime | None:
         return datetime(1899, 12, 30) + timedelta(
             seconds=round(float(text.replace(",", ".")) * 86_400)
         )
+    text = re.sub(_WEEKDAY, "", text).strip(" ,")
     text = re.sub(r"(?<=\d)(?: ?[./] ?|[年月] ?)(?=\d)", "/", text.rstrip("日."))
     numeric = re.match(_NUMERIC, text)
     if len(text) > 60 or not (
-        numeric or re.search(r"^\d{4}(?:\d{4}|\D+\d+\D+\d+)$|[A-Za-z]{3}", text)
+        numeric or re.search(r"^\d{4}(?:\d{4}|\D+\d+\D+\d+)$", text) or re.search(_MONTH, text)
     ):
         return None
     day_first = order == "day-first" if numeric else not text[:4].isdigit()
@@ -60,6 +70,22 @@ def _days(text: pd.Series) -> pd.Series:
     return text.str.replace(_CLOCK, "", regex=True)
 
 
+def _without_weekdays(text: pd.Series) -> pd.Series:
+    return text.str.replace(_WEEKDAY, "", regex=True).str.strip(" ,")
+
+
+def blank_unbounded(text: pd.Series) -> pd.Series:
+    """Put null in place of what databases write for never and always."""
+    return text.mask(text.str.fullmatch(_NO_DAY))
+
+
+def times_in_utc(text: pd.Series) -> pd.Series:
+    """List the distinct cells that are times in UTC. Midnight there stands for a plain date."""
+    distinct = pd.Series(text.unique())
+    times = blank_unbounded(distinct[distinct.str.fullmatch(_IN_UTC)]).dropna()
+    return times[times.str.contains(r"[T ][0:.]*[1-9]")]
+
+
 def _readings(day: str) -> dict[str, datetime]:
     orders = ORDERS[:1] if day[:4].isdigit() else ORDERS
     return {order: found for order in orders if (found := parse_day(day, order))}
@@ -67,7 +93,7 @@ def _readings(day: str) -> dict[str, datetime]:
 
 def date_orders(columns: Iterable[pd.Series]) -> set[str]:
     """The orders of day and month that these columns are seen to use."""
-    distinct = (text.drop_duplicates() for text in columns)
+    distinct = (_without_weekdays(text.drop_duplicates()) for text in columns)
     days = {day for text in distinct for day in _days(text[text.str.match(_NUMERIC)]).unique()}
     return {order for found in map(_readings, days) if len(found) == 1 for order in found}
 
@@ -114,6 +140,7 @@ def parse_dates(text: pd.Series, order: str | None, time_zone: str | None = None
                     pa.array(text).cast(pa.timestamp("us", stated)).to_pandas().set_axis(text.index)
                 )
                 return cast if stated else _from_local(cast, time_zone).dt.tz_localize("UTC")
+    text = _without_weekdays(text).str.replace(_WHOLE_HOUR, r"\1T\2:00", regex=True)
     text = text.str.replace(_COMPACT, r"\1T\2:\3:0\4\5", regex=True)
     seconds = text.where(text.str.fullmatch(_UNIX)).astype("float64[pyarrow]").astype("float64")
     text = text.mask(seconds.notna())

@@ -58,6 +58,8 @@ def _as_text(column: str, kind: str) -> str:
         return f"REPLACE(CAST(timezone('UTC', {column}) AS TEXT) || 'Z', 'infinityZ', 'infinity')"
     if kind == "money":  # whose text has the server's own currency symbol
         return f"CAST(CAST({column} AS NUMERIC) AS TEXT)"
+    if kind.startswith(("numeric", "decimal")) and not kind.endswith("]"):  # as ids may be
+        return f"regexp_replace(CAST({column} AS TEXT), '[.]0+$', '')"
     if kind.endswith("]") or kind.startswith(("struct(", "map(")):
         return f"CAST(to_json({column}) AS TEXT)"
     return f"CAST({column} AS TEXT)"

@@ -1,133 +1,100 @@
-"""Finding a source's files on a disk or S3, and opening them as bytes or text."""
+"""Opening a file on a disk or S3, as bytes or as text."""
 
-import codecs
-import glob
+import bz2
 import gzip
 import io
-import json
+import lzma
 import os
 import re
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
 
+import chardet
+import pyarrow as pa
+
 from stayrank.errors import InputError
 
 MAX_BYTES = 2 * 1024**3  # of a file that is held in memory whole
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-JSON_LINES = (".jsonl", ".ndjson")
-PARQUET = (".parquet", ".pq")
-TABLES = (".csv", ".tsv", ".txt", *WORKBOOKS, *JSON_LINES, *PARQUET)
-_S3 = "s3://"
+SAMPLE_BYTES = 8 * 1024**2  # from which its format and encoding are told
+S3 = "s3://"
+# A file is read by its content. One that ends like this must also carry the table.
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", ".pq", *_WORKBOOKS)
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_UTF8_ACCENT = re.compile(rb"\xc3[\xa0-\xbc]|\xe2[\x80\x82][\x80-\xbf]")  # or quote, dash or euro
+_UNPACKERS: dict[bytes, Callable[[Any], Any]] = {  # by a file's first bytes
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+    b"\x28\xb5\x2f\xfd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+    b"\x04\x22\x4d\x18": lambda stream: pa.CompressedInputStream(stream, "lz4"),
+}
+
+
+class NotATable(InputError):
+    """A file is of some other kind, as opposed to a table with a fault."""
+
+
+class EmptyFile(NotATable):
+    """A file holds nothing at all."""
 
 
 @dataclass(frozen=True)
 class File:
-    """A file by its path or address. `stamp` changes whenever the file does."""
+    """A file, or a Delta table, by its path or address. `stamp` changes whenever it does."""
 
     name: str
     stamp: str = ""
+    is_delta: bool = False
 
     @property
     def partition(self) -> dict[str, str]:
         """The columns that its `key=value` folders state."""
-        pairs = (folder.split("=", 1) for folder in _parts(self.name)[:-1] if "=" in folder)
+        pairs = (folder.split("=", 1) for folder in parts_of(self.name)[:-1] if "=" in folder)
         return {unquote(k): unquote(v).replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in pairs}
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        """Open it for reading, decompressed if its name ends in `.gz`."""
+        """Open it for reading, and decompress it if it is compressed."""
         try:
             with ExitStack() as stack:
                 stream: Any
-                if self.name.startswith(_S3):
-                    stream = stack.enter_context(_bucket(self.name).download())
+                if self.name.startswith(S3):
+                    stream = stack.enter_context(bucket(self.name).download())
                 else:
                     stream = stack.enter_context(Path(self.name).open("rb"))
-                if self.name.lower().endswith(".gz"):
-                    stream = stack.enter_context(gzip.open(stream))
+                start = stream.peek(8)
+                for magic, unpack in _UNPACKERS.items():
+                    if start.startswith(magic):
+                        stream = stack.enter_context(unpack(stream))
                 yield stream
-        except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError) as error:
             # A library's own words may quote the file's content.
             why = getattr(error, "strerror", None) or "It is damaged, or its connection dropped"
             problem = f"A file cannot be read: {why}."
             raise InputError(problem, "Export or copy it again.", self.name) from None
 
 
-def _parts(name: str) -> list[str]:
+def parts_of(name: str) -> list[str]:
+    """Split a path or address into its folders and its file."""
     return name.replace(os.sep, "/").split("/")
 
 
 def suffix_of(path: Path | str) -> str:
-    """Give the file's type, seen through gzip."""
-    return "." + str(path).lower().removesuffix(".gz").rpartition(".")[2]
+    """Give the file's ending, seen through that of its compression."""
+    return "." + re.sub(r"\.(?:gz|bz2|xz|zst|lz4)$", "", str(path).lower()).rpartition(".")[2]
 
 
-def _is_data(inner: str, suffixes: Collection[str]) -> bool:
-    """Leave out what is hidden, and folders such as the `_temporary` of a job under way."""
-    *folders, name = _parts(inner)
-    is_aside = any(f.startswith(".") or (f.startswith("_") and "=" not in f) for f in folders)
-    return suffix_of(name) in suffixes and name[0] != "." and not is_aside
-
-
-def _found(names: list[str], location: str, setting: str) -> list[str]:
-    names = sorted((name for name in names if not _parts(name)[-1].startswith("~$")), key=_parts)
-    if not names:
-        remedy = f"Put it there, or correct {setting}.path."
-        raise InputError("No file was found.", remedy, location)
-    return names
-
-
-def _local_names(location: str, setting: str, suffixes: Collection[str]) -> list[str]:
-    # Paths stay strings, which over thousands of daily files is several times as quick.
-    if Path(location).is_file():
-        return [location]
-    if Path(location).is_dir():
-        found = [f"{at}{os.sep}{name}" for at, _, names in os.walk(location) for name in names]
-        found = [name for name in found if _is_data(name[len(location) :].lstrip(os.sep), suffixes)]
-    else:
-        found = glob.glob(location, recursive=True)  # noqa: PTH207
-    return _found([*filter(os.path.isfile, found)], location, setting)
-
-
-def find_files(location: str, setting: str, suffixes: Collection[str] = TABLES) -> list[Path]:
-    """List the local files that a path, folder or glob names, without Office's locks."""
-    return [Path(name) for name in _local_names(location, setting, suffixes)]
-
-
-def _bucket(address: str) -> Any:
+def bucket(address: str) -> Any:
+    """Give the bucket of an `s3://` address."""
     from stayrank.sources.s3 import SourceBucket  # its client is slow to import
 
     return SourceBucket(address)
-
-
-def _s3_stamps(location: str) -> dict[str, str]:
-    start = re.split(r"[*?[]", location)[0]
-    tags, folder = _bucket(start).tags(), f"{location.rstrip('/')}/"
-    if start != location:
-        depth = None if "**" in location else location.count("/")
-        names = [n for n in tags if fnmatchcase(n, location.replace("**/", "*"))]
-        names = [n for n in names if depth in (None, n.count("/")) and not n.endswith("/")]
-    elif location in tags and location != folder:
-        names = [location]
-    else:
-        names = [n for n in tags if n.startswith(folder) and _is_data(n[len(folder) :], TABLES)]
-    return {name: tags[name] for name in names}
-
-
-def list_files(location: str, setting: str) -> list[File]:
-    """List the tables that a path, folder, glob or `s3://` address names. None is opened."""
-    if location.startswith(_S3):
-        stamps = _s3_stamps(location)
-        return [File(name, stamps[name]) for name in _found(list(stamps), location, setting)]
-    names = _local_names(location, setting, TABLES)
-    stats = zip(names, map(os.stat, names), strict=True)
-    return [File(name, f"{s.st_size} {s.st_mtime_ns} {s.st_ctime_ns}") for name, s in stats]
 
 
 def refuse_oversize(where: object, size: int, limit: int | None = None) -> None:
@@ -138,37 +105,42 @@ def refuse_oversize(where: object, size: int, limit: int | None = None) -> None:
 
 
 def load_bytes(path: Path | str) -> bytes:
-    """Load a file whole, decompressed if its name ends in `.gz`."""
-    with File(str(path)).open() as stream:
-        is_packed = isinstance(stream, gzip.GzipFile)
-        refuse_oversize(path, stream.seek(MAX_BYTES + 1) if is_packed else stream.seek(0, 2))
-        stream.seek(0)
-        return stream.read()
+    """Load a file whole. It is measured first, so that one past the limit takes no memory."""
+    file, size = File(str(path)), 0
+    with file.open() as stream:
+        while chunk := stream.read(1024**2):
+            size += len(chunk)
+            refuse_oversize(path, size)
+    with file.open() as stream:
+        return stream.read(size)
 
 
-def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+def sampled(stream: Any) -> io.BufferedReader:
+    """Wrap a stream so that `peek` shows its first `SAMPLE_BYTES`."""
+    return io.BufferedReader(stream, SAMPLE_BYTES)
 
 
-codecs.register_error("cp1252", _as_cp1252)
+def open_text(stream: io.BufferedReader, stated: str | None, where: object) -> IO[str]:
+    """Read a `sampled` stream as text. Damaged bytes become U+FFFD."""
+    sample = stream.peek()
+    found = chardet.detect(
+        sample, max_bytes=SAMPLE_BYTES, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
+    )["encoding"]
+    encoding = stated or ("utf-8" if found in (None, "ascii") else found)
+    if encoding == "Windows-1252" and _UTF8_ACCENT.search(sample):
+        remedy = 'Set encoding = "utf-8" for the source, or export it again.'
+        raise InputError("The file is UTF-8 with some bytes that are not.", remedy, where)
+    return io.TextIOWrapper(stream, encoding, "replace")
 
 
-def open_text(stream: IO[bytes], stated: str | None) -> IO[str]:
-    """Read bytes as text. A byte that is not Unicode is read as cp1252, as Excel writes it."""
-    encoding = stated or json.detect_encoding(stream.read(4))
-    stream.seek(0)
-    return io.TextIOWrapper(stream, encoding, "replace" if stated else "cp1252")
-
-
-def require_text(text: str, where: object, stated: str | None) -> str:
+def require_text(text: str, where: object) -> str:
     """Refuse text that holds more undecodable bytes than a little damage explains."""
     if text.count("\ufffd") > 4 + len(text) / 500:
-        problem = f"The file is not text in {stated or 'UTF-8, UTF-16 or cp1252'}."
-        raise InputError(problem, "Save it as CSV in UTF-8, or set the source's `encoding`.", where)
+        remedy = "Save it as CSV in UTF-8, or set the source's `encoding`."
+        raise NotATable("The file is not text in the encoding expected.", remedy, where)
     return text.removeprefix("\ufeff")
 
 
 def decode(data: bytes, path: Path, stated: str | None = None) -> str:
     """Turn a whole file's bytes into text."""
-    return require_text(open_text(io.BytesIO(data), stated).read(), path, stated)
+    return require_text(open_text(sampled(io.BytesIO(data)), stated, path).read(), path)

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -64,7 +65,12 @@ def as_text(value: Any) -> str:
         text = repr(float(value)).removesuffix(".0")
         return f"{text}0" if text[-4:-3] == "." and "e" not in text else text  # not 1.234
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        return json.dumps(value, ensure_ascii=False, default=as_text)
+    if isinstance(value, bytes):
+        text = value.decode(errors="replace")
+        return text if text.isprintable() and "\ufffd" not in text else value.hex()
+    if isinstance(value, Decimal):
+        return re.sub(r"\.0+$", "", f"{value:f}")
     if isinstance(value, date):
         return value.isoformat()
     return "" if value is None else str(value)
@@ -95,8 +101,17 @@ def tidy(columns: dict[int, Any], rows: Sequence[int] | np.ndarray) -> pd.DataFr
 
 def typed_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Write a typed column as text."""
-    if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
-        return pa.array([as_text(value) for value in column.to_pylist()], pa.large_string())
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_map(column.type):
+        maps = (None if pairs is None else dict(pairs) for pairs in column.to_pylist())
+        return pa.array(map(as_text, maps), pa.large_string())
+    is_opaque = isinstance(column.type, pa.BaseExtensionType) or "binary" in str(column.type)
+    if is_opaque or pa.types.is_nested(column.type):
+        return pa.array(map(as_text, column.to_pylist()), pa.large_string())
+    if pa.types.is_decimal(column.type):
+        text = pc.replace_substring_regex(column.cast(pa.large_string()), r"^0E-\d+$", "0")
+        return pc.replace_substring_regex(text, r"\.0+$", "")
     if pa.types.is_floating(column.type):
         try:
             column = column.cast(pa.int64())  # as pandas keeps ids that have gaps

@@ -225,6 +225,12 @@ def update_table(
     counts: Counter[str] = Counter()
     for part in [*updater.pieces, *manifest.periods.values()]:
         counts.update(part.counts)  # type: ignore[attr-defined]
-    notes = distinct([*(note for piece in updater.pieces for note in piece.notes), *notes])
+    notes = distinct(
+        [
+            *updater.changes.notes,
+            *(note for piece in updater.pieces for note in piece.notes),
+            *notes,
+        ]
+    )
     used = list(dict.fromkeys(name for piece in updater.pieces for name in piece.used))
     return Update(rows, rejects, [*notes, *count_notes(counts)], used, updater.changes.rows_read)

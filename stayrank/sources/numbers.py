@@ -106,9 +106,14 @@ def resolve_currencies(given: Iterable[str]) -> dict[str, str]:
     """Give each currency its code. A shared symbol is the one code beside it that it can mean."""
     codes = {written: currency_code(written) for written in given}
     for written, code in codes.items():
-        if len(meant := {*_SHARED.get(code, "").split()} & {*codes.values()}) == 1:
+        if len(meant := {*may_mean(code)} & {*codes.values()}) == 1:
             codes[written] = meant.pop()
     return codes
+
+
+def may_mean(symbol: str) -> list[str]:
+    """List the currencies that share a symbol such as `$`. Any other has none."""
+    return _SHARED.get(symbol, "").split()
 
 
 def distinct_currencies(given: Iterable[str]) -> set[str]:

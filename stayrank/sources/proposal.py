@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from stayrank.errors import InputError
 from stayrank.sources.bookings import BOOKINGS_SOURCE
-from stayrank.sources.files import list_files
 from stayrank.sources.grid import header_key
+from stayrank.sources.listing import list_files
 from stayrank.sources.selection import looks_like_data
 from stayrank.sources.sheets import read_blocks
 

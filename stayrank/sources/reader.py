@@ -16,14 +16,16 @@ from stayrank.schemas import Column
 from stayrank.schemas.common import MONEY
 from stayrank.sources import cells, dates, numbers
 from stayrank.sources.database import NAME, open_query
-from stayrank.sources.files import File, list_files
+from stayrank.sources.files import TABLES, EmptyFile, File, NotATable, parts_of, suffix_of
 from stayrank.sources.grid import Sheet, frame_sheet
+from stayrank.sources.listing import Listing, list_files, list_source
 from stayrank.sources.numbers import Ambiguous
-from stayrank.sources.reading import Reading, concatenate, distinct, require_few_rejects
+from stayrank.sources.reading import MAX_LISTED, Reading, concatenate, distinct, require_few_rejects
 from stayrank.sources.selection import Layout, Selection, attribute_name
 from stayrank.sources.sheets import Block, Mark, load_sheets, read_blocks
 
 _TIMED, _NUMERIC = ("date", "time"), ("number", "integer")
+_OF_A_STAY = ("check_in", "check_out")
 Evidence = Callable[[pd.DataFrame], set[str]]
 
 
@@ -44,9 +46,13 @@ class Reader:
         self._shown: dict[tuple[str, str], set[str]] = {}
 
     @cached_property
+    def _listing(self) -> Listing:
+        return list_source(self.source.path, self.setting)
+
+    @property
     def files(self) -> list[File]:
         """The source's files, in order of name."""
-        return list_files(self.source.path, self.setting)
+        return self._listing.files
 
     @property
     def attributes(self) -> set[str]:
@@ -54,9 +60,50 @@ class Reader:
         return {*map(attribute_name, self.source.attributes)}
 
     def blocks(self, file: File, earlier: Sequence[Mark] = ()) -> Iterator[Block]:
-        """Give one file's blocks; see `read_blocks`."""
-        keys, encoding, only = self.selection.keys, self.source.encoding, self.keys is not None
-        return read_blocks(file, keys, encoding, only_keys=only, earlier=earlier, limit=self._limit)
+        """Give one file's blocks; see `read_blocks`.
+
+        Beside other files, one gives none if it is empty, or is neither a table nor named as one.
+        That stops the run if it had blocks `earlier`, since its rows would leave the lake.
+        """
+        may_be_other = len(self.files) > 1 and not earlier
+        is_doubtful = may_be_other and suffix_of(file.name) not in TABLES
+        has_begun = False
+        try:
+            for block in read_blocks(
+                file,
+                self.selection.keys | (self.keys or set()),
+                self.source.encoding,
+                only_keys=self.keys is not None,
+                earlier=earlier,
+                limit=self._limit,
+                is_doubtful=is_doubtful,
+            ):
+                has_begun = True
+                yield block
+        except NotATable as error:
+            is_empty = may_be_other and isinstance(error, EmptyFile)
+            if has_begun or not (is_doubtful or is_empty):
+                raise
+
+    def passed_over(self, were_read: Collection[str]) -> list[str]:
+        """Say which files gave no block, given the names of those that did."""
+        if self.source.query:
+            return []
+        unread = [parts_of(file.name)[-1] for file in self.files if file.name not in were_read]
+        if len(unread) == len(self.files):
+            remedy = (
+                f"Correct {self.setting}.path, or name its columns under [{self.setting}.columns]."
+            )
+            raise InputError("None of its files carries the table.", remedy, self.source.path)
+        notes = []
+        for names, why in (
+            (unread, "they are empty or do not carry the table"),
+            (self._listing.aside, "they are hidden, backups, or a job's own files"),
+        ):
+            if names:
+                more = f" and {len(names) - MAX_LISTED:,} more" if len(names) > MAX_LISTED else ""
+                notes.append(f"Passed over, as {why}: {', '.join(names[:MAX_LISTED])}{more}.")
+        return notes
 
     def _sheets(self, file: File | None) -> Iterator[list[Sheet]]:
         if file:
@@ -65,10 +112,16 @@ class Reader:
             with open_query(self.source, self.setting, self.keys) as query:
                 yield from ([sheet] for sheet, _ in query.sheets())
 
-    def readings(self) -> Iterator[Reading]:
+    def readings(self) -> list[Reading]:
         """Read the whole source, block by block."""
+        readings, were_read = [], set()
         for file in [None] if self.source.query else self.files:
-            yield from (self.read(sheets, file) for sheets in self._sheets(file))
+            for sheets in self._sheets(file):
+                readings.append(self.read(sheets, file))
+                were_read.add(file.name if file else NAME)
+        if notes := self.passed_over(were_read):
+            readings[0] = replace(readings[0], notes=[*notes, *readings[0].notes])
+        return readings
 
     def read(self, sheets: Sequence[Sheet], file: File | None = None) -> Reading:
         """Read one block. Of a workbook, the sheets that are shown and carry the table."""
@@ -136,10 +189,30 @@ class Reader:
         if file and column.kind in _TIMED:
             yield self._elsewhere(evidence, self.files)
 
+    def _local_days(self, column: Column, sheet: Sheet, given: pd.Series) -> pd.Series:
+        """Write times in UTC as their days in the source's zone, since UTC says nothing of that."""
+        in_utc = dates.times_in_utc(given)
+        if in_utc.empty:
+            return given
+        if "time_zone" not in self.source.model_fields_set:
+            remedy = f'Set time_zone under [{self.setting}], such as "Asia/Tokyo" or "UTC".'
+            if sheet.is_typed and column.name in _OF_A_STAY:
+                problem = f"{column.name} has times in UTC, whose day depends on the time zone."
+                raise InputError(problem, remedy, sheet.name, in_utc.iloc[0])
+            self._notes.append(
+                f"{column.name} has times in UTC, and takes their days there. {remedy}"
+            )
+            return given
+        local = dates.parse_dates(in_utc, None, "UTC").dt.tz_convert(self.source.time_zone)
+        days = dict(zip(in_utc, local.dt.tz_localize(None).dt.date.astype("str"), strict=True))
+        return given.map(days).astype("str").fillna(given)
+
     def _column(
         self, column: Column, sheet: Sheet, text: pd.DataFrame, file: File | None
     ) -> tuple[pd.Series, pd.DataFrame]:
         decimal, order, given = self.source.decimal, self.source.date_order, text[column.name]
+        if column.kind == "date":
+            given = self._local_days(column, sheet, given)
         try:
             return cells.parse_column(given, column, decimal, order, self._time_zone)
         except Ambiguous as error:
@@ -197,7 +270,7 @@ class Reader:
         """Move the currencies written beside amounts to `currency`, or refuse a mix without one."""
         written = numbers.currencies(text)
         if "currency" not in values or not column.unit.startswith("currency"):
-            if len(found := numbers.distinct_currencies(written.values())) > 1:
+            if len(found := set(written.values())) > 1:
                 remedy = f"Convert {column.name} to one currency."
                 raise InputError(f"It has {', '.join(sorted(found))}.", remedy, sheet.name)
         elif written:
@@ -214,14 +287,14 @@ def read_sheets(source: Source, setting: str, expected: Collection[str] = ()) ->
     if source.query:
         raise SettingsError(f"{setting} is read from files.", "Give it a `path`.")
     files = list_files(source.path, setting)
-    return [sheet for file in files for sheet in load_sheets(file.name, expected, source.encoding)]
+    return [sheet for file in files for sheet in load_sheets(file, expected, source.encoding)]
 
 
 def read_parts(reader: Reader, frame: pd.DataFrame | None = None) -> list[Reading]:
     """Read each block of a source, or else a frame in its place."""
     if frame is not None:
         return [reader.read([frame_sheet(reader.source.path, frame, reader.keys)])]
-    parts = list(reader.readings())
+    parts = reader.readings()
     if not parts:
         require_few_rejects(pd.DataFrame(), 0, reader.source, reader.setting)
     return parts

@@ -1,12 +1,15 @@
 """A file of any format as sheets, a block of rows at a time."""
 
 import hashlib
+import io
 import json
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,12 +17,15 @@ import pyarrow.parquet as pq
 from stayrank.errors import InputError
 from stayrank.sources import files
 from stayrank.sources.delimited import MAX_ROW_CHARACTERS, Delimited
-from stayrank.sources.files import File
+from stayrank.sources.delta import DeltaTable
+from stayrank.sources.files import EmptyFile, File, NotATable
 from stayrank.sources.grid import Sheet, as_text, header_key, refuse_width, tidy, typed_text
 from stayrank.sources.workbooks import workbook_sheets
 
 BLOCK_CHARACTERS = 8 * 1024**2
 BLOCK_ROWS = 100_000
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNREAD_FORMATS = {b"Obj\x01": "Avro", b"ORC\n": "ORC", b"ARROW1": "Arrow"}  # by their first bytes
 
 
 class Mark(NamedTuple):
@@ -55,7 +61,7 @@ class _JsonLines:
                 malformed[number] = "not a JSON object"
             refuse_width(self.name, len(names))
         if not names and not rows_before:
-            raise InputError("It is not JSON Lines.", "Save one object a line.", self.name)
+            raise NotATable("It is not JSON Lines.", "Save one object a line.", self.name)
         columns = {at: [row.get(name) for row in records.values()] for at, name in enumerate(names)}
         cells = tidy(columns, list(records))
         return Sheet(self.name, [*names], cells, ".", malformed, is_partial=rows_before > 0), number
@@ -65,61 +71,99 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
+def _array_as_lines(name: str, start: str, rest: IO[str]) -> IO[str]:
+    """Write a JSON array, which has to be parsed whole, as JSON Lines."""
+    text = start + rest.read(files.MAX_BYTES)
+    files.refuse_oversize(name, len(text))
+    try:
+        return io.StringIO("\n".join(map(json.dumps, json.loads(text))))
+    except (ValueError, RecursionError):
+        raise InputError("Its JSON is damaged.", "Export it again.", name) from None
+
+
+def _require_keys(name: str, header: Iterable[str], keys: Collection[str]) -> None:
+    if len({*map(header_key, header)}.intersection(keys)) < 2:
+        raise NotATable("It has none of the table's columns.", "Remove it.", name)
+
+
 def _text_blocks(
     file: File,
+    stream: IO[str],
     keys: Collection[str],
-    encoding: str | None,
     earlier: Sequence[Mark],
     limit: int | None,
+    is_doubtful: bool,
 ) -> Iterator[Block]:
-    with file.open() as raw:
-        stream = files.open_text(raw, encoding)
-        start = files.require_text(stream.read(MAX_ROW_CHARACTERS), file.name, encoding)
-        if not start.strip():
-            raise InputError("The file is empty.", "Export it again, or remove it.", file.name)
-        is_json = files.suffix_of(file.name) in files.JSON_LINES
-        form = _JsonLines(file.name) if is_json else Delimited.of(file.name, start, keys)
-        text, row, size = start, 0, 0
-        for mark in earlier:  # a file that has only grown is parsed from its old end
-            text += stream.read(max(mark.length - len(text), 0))
-            if _digest(text[: mark.length]) != mark.digest:
-                break
-            text, row, size = text[mark.length :], mark.last_row, size + mark.length
-            yield mark, None
-        is_last, wanted = False, BLOCK_CHARACTERS
-        while not is_last:
-            text += stream.read(max(wanted + 1 - len(text), 0))
-            is_last = len(text) <= wanted
-            text += "\n" if is_last and text and text[-1] != "\n" else ""
-            files.refuse_oversize(file.name, size + len(text), limit)
-            length = form.whole_rows(text[: wanted + 1], row, is_last)
-            wanted = BLOCK_CHARACTERS if length else 2 * wanted  # for a row longer than a block
-            if length:
-                block, text, size = text[:length], text[length:], size + length
-                sheet, row = form.sheet(files.require_text(block, file.name, encoding), row)
-                yield Mark(_digest(block), length, row), [sheet]
+    text = files.require_text(stream.read(MAX_ROW_CHARACTERS), file.name)
+    if not text.strip():
+        raise EmptyFile("The file is empty.", "Export it again, or remove it.", file.name)
+    form: _JsonLines | Delimited = _JsonLines(file.name)
+    if re.match(r"\s*\[\s*\{", text):
+        text, stream = "", _array_as_lines(file.name, text, stream)
+    elif not (re.match(r'\s*\{\s*["}]', text) or re.search(r'(?m)^\{".*\}$', text[:10_000])):
+        form = Delimited.of(file.name, text, keys)
+        if is_doubtful:  # before prose is split as if it were rows
+            _require_keys(file.name, form.header, keys)
+    row, size = 0, 0
+    for mark in earlier:  # a file that has only grown is parsed from its old end
+        text += stream.read(max(mark.length - len(text), 0))
+        if _digest(text[: mark.length]) != mark.digest:
+            break
+        text, row, size = text[mark.length :], mark.last_row, size + mark.length
+        yield mark, None
+    is_last, wanted = False, BLOCK_CHARACTERS
+    while not is_last:
+        text += stream.read(max(wanted + 1 - len(text), 0))
+        is_last = len(text) <= wanted
+        text += "\n" if is_last and text and text[-1] != "\n" else ""
+        files.refuse_oversize(file.name, size + len(text), limit)
+        length = form.whole_rows(text[: wanted + 1], row, is_last)
+        wanted = BLOCK_CHARACTERS if length else 2 * wanted  # for a row longer than a block
+        if length:
+            block, text, size = text[:length], text[length:], size + length
+            sheet, row = form.sheet(files.require_text(block, file.name), row)
+            yield Mark(_digest(block), length, row), [sheet]
 
 
-def _parquet_blocks(file: File, keys: Collection[str] | None, limit: int | None) -> Iterator[Block]:
-    with file.open() as raw:
-        try:
-            parquet, row = pq.ParquetFile(raw, pre_buffer=False), 0
-            groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-            files.refuse_oversize(file.name, sum(group.total_byte_size for group in groups), limit)
-            header = parquet.schema_arrow.names
-            refuse_width(file.name, len(header))
-            wanted = {at: n for at, n in enumerate(header) if keys is None or header_key(n) in keys}
-            batches = parquet.iter_batches(
-                BLOCK_ROWS, columns=[*wanted.values()], use_threads=False
-            )
-            for batch in batches if parquet.metadata.num_rows else [parquet.read()]:
-                columns = {at: typed_text(batch[name]) for at, name in wanted.items()}
-                cells = tidy(columns, range(row + 1, (row := row + len(batch)) + 1))
-                yield Mark(), [Sheet(file.name, header, cells, is_typed=True)]
-        except (pa.ArrowException, KeyError):
-            raise InputError(
-                "It is damaged, or not Parquet.", "Export it again.", file.name
-            ) from None
+def _wanted(name: str, header: list[str], keys: Collection[str] | None) -> dict[int, str]:
+    refuse_width(name, len(header))
+    return {
+        at: label for at, label in enumerate(header) if keys is None or header_key(label) in keys
+    }
+
+
+def _typed_blocks(
+    name: str, header: list[str], wanted: dict[int, str], batches: Iterable[pa.Table]
+) -> Iterator[Block]:
+    row = 0
+    for batch in batches:
+        columns = {at: typed_text(batch[label]) for at, label in wanted.items()}
+        cells = tidy(columns, np.arange(row + 1, row + len(batch) + 1))
+        row += len(batch)
+        yield Mark(), [Sheet(name, header, cells, is_typed=True)]
+
+
+def _parquet_blocks(
+    name: str, stream: IO[bytes], keys: Collection[str] | None, limit: int | None
+) -> Iterator[Block]:
+    try:
+        parquet = pq.ParquetFile(stream, pre_buffer=False)
+        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+        files.refuse_oversize(name, sum(group.total_byte_size for group in groups), limit)
+        header = parquet.schema_arrow.names
+        wanted = _wanted(name, header, keys)
+        batches = parquet.iter_batches(BLOCK_ROWS, columns=[*wanted.values()], use_threads=False)
+        yield from _typed_blocks(
+            name, header, wanted, batches if parquet.metadata.num_rows else [parquet.read()]
+        )
+    except (pa.ArrowException, KeyError):
+        raise InputError("It is damaged, or not Parquet.", "Export it again.", name) from None
+
+
+def _delta_blocks(name: str, keys: Collection[str] | None) -> Iterator[Block]:
+    table = DeltaTable(name)
+    wanted = _wanted(name, table.header, keys)
+    return _typed_blocks(name, table.header, wanted, table.batches([*wanted.values()], BLOCK_ROWS))
 
 
 def _with_partition(sheet: Sheet, file: File) -> Sheet:
@@ -140,31 +184,47 @@ def read_blocks(
     only_keys: bool = False,
     earlier: Sequence[Mark] = (),
     limit: int | None = None,
+    is_doubtful: bool = False,
 ) -> Iterator[Block]:
-    """Give a file's rows in blocks of bounded size. A workbook is one block.
+    """Give a file's rows in blocks of bounded size. Its first bytes tell its format.
 
     Args:
         keys: The `header_key` of each expected column, by which the header row is found.
         only_keys: Other columns may be left unread.
         earlier: The blocks of the last reading, which are not parsed while they still match.
         limit: The most bytes that the file may hold, if not `files.MAX_BYTES`.
+        is_doubtful: Raise `NotATable` if it shows hardly any of `keys`.
     """
-    suffix = files.suffix_of(file.name)
-    blocks: Iterator[Block]
-    if suffix in files.WORKBOOKS:
-        blocks = iter([(Mark(), workbook_sheets(file.name, keys))])
-    elif suffix in files.PARQUET:
-        blocks = _parquet_blocks(file, keys if only_keys else None, limit)
-    else:
-        blocks = _text_blocks(file, keys, encoding, earlier, limit)
-    for mark, sheets in blocks:
-        yield mark, sheets and [_with_partition(sheet, file) for sheet in sheets]
+    wanted = keys if only_keys else None
+    blocks: Iterable[Block]
+    if file.is_delta:
+        yield from _delta_blocks(file.name, wanted)
+        return
+    with file.open() as raw:
+        stream = files.sampled(raw)
+        start = stream.peek()[:8]
+        for magic, name in _UNREAD_FORMATS.items():
+            if start.startswith(magic):
+                raise InputError(f"It is {name}.", "Export it as Parquet.", file.name)
+        if start.startswith(_WORKBOOK_STARTS):
+            blocks = [(Mark(), workbook_sheets(file.name, keys))]
+        elif start.startswith(b"PAR1"):
+            blocks = _parquet_blocks(file.name, raw, wanted, limit)
+        else:
+            text = files.open_text(stream, encoding, file.name)
+            blocks = _text_blocks(file, text, keys, earlier, limit, is_doubtful)
+        for number, (mark, sheets) in enumerate(blocks):
+            sheets = sheets and [_with_partition(sheet, file) for sheet in sheets]
+            if is_doubtful and sheets and number == 0:
+                _require_keys(file.name, (name for s in sheets for name in s.header), keys)
+            yield mark, sheets
 
 
-def load_sheets(path: Path | str, expected: Collection[str], encoding: str | None) -> list[Sheet]:
+def load_sheets(file: File | Path, expected: Collection[str], encoding: str | None) -> list[Sheet]:
     """Load the sheets that a file shows, each whole. `expected` names help to find the header."""
     blocks: dict[str, list[Sheet]] = {}
-    for _, sheets in read_blocks(File(str(path)), {*map(header_key, expected)}, encoding):
+    file = file if isinstance(file, File) else File(str(file))
+    for _, sheets in read_blocks(file, {*map(header_key, expected)}, encoding):
         for sheet in sheets or ():
             if not sheet.is_hidden:
                 blocks.setdefault(sheet.name, []).append(sheet)

@@ -13,7 +13,7 @@ from stayrank.errors import InputError, SettingsError
 from stayrank.schemas import Column
 from stayrank.schemas.sources import BOOKINGS, COSTS, EXCHANGE_RATES, HOTELS, MARKET_SIZES, RATES
 from stayrank.sources.bookings import BOOKINGS_SOURCE, with_currency
-from stayrank.sources.cells import blank_missing, by_word
+from stayrank.sources.cells import FLAGS, MISSING, blank_missing, by_word
 from stayrank.sources.dated import Dated
 from stayrank.sources.grid import header_key
 from stayrank.sources.numbers import currency_code
@@ -35,14 +35,35 @@ def _last_of_each(reading: Reading, key: tuple[str, ...], what: str) -> Reading:
     return reading.drop(repeated, f"rows repeat {what}; the last of each was used").summed_up()
 
 
+def _is_offered(value: object) -> bool:
+    word = str(value).strip(" '\"").lower()
+    return bool(value) and word not in MISSING and FLAGS.get(word, True)
+
+
 def count_amenities(text: str) -> float:
-    """A count as given, or the length of a list: JSON, or separated by commas or the like."""
+    """Take a count as given, or count a list: JSON, or parted by commas or the like.
+
+    An item may say whether the hotel has it, as in `{"spa": false}` or `spa: no`.
+    """
     if re.fullmatch(r"\d+(?:[.,]0+)?", text):
         return float(text.replace(",", "."))
-    items = re.split(r"[,;|\n]", text.strip("[]{}"))
-    with suppress(ValueError, RecursionError):
-        items = list(json.loads(text)) if text[0] == "[" else items
-    return float(len({str(item).strip(" '\"").casefold() for item in items} - {""}))
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError):
+        given = None
+    if isinstance(given, dict):
+        names = [name for name, value in given.items() if _is_offered(value)]
+    elif isinstance(given, list):
+        names = [item for item in given if not (isinstance(item, dict) and _says_no(item))]
+    else:
+        items = (re.split(r"=>|[:=]", item) for item in re.split(r"[,;|\n]", text.strip("[]{}")))
+        names = [name for name, *value in items if not value or _is_offered(value[-1])]
+    return float(len({str(name).strip(" '\"").casefold() for name in names if name} - {""}))
+
+
+def _says_no(item: dict[str, object]) -> bool:
+    """Read an item such as schema.org's `{"name": "spa", "value": false}`."""
+    return not all(_is_offered(item.get(key, True)) for key in ("value", "available"))
 
 
 def _without_bookings_columns(reading: Reading, source: Source) -> Reading:
@@ -78,18 +99,21 @@ def read_hotels(source: PricedSource, frame: pd.DataFrame | None = None) -> Read
 
 
 def _prepare_rates(reading: Reading, source: PricedSource) -> Reading:
-    """A night is sold out if any of its cells says so."""
+    """Take a night as sold out if a cell says so, or if it has no price and none says otherwise."""
     rows, where = reading.rows, next(iter(reading.origins["file"].cat.categories), "")
     if "price" not in reading.layout.used:
         remedy = 'Add it, or set price = "its header" under [sources.rates.columns].'
         raise InputError("sources.rates has no column 'price'.", remedy, where)
     is_gone = ~rows["is_available"] | rows["sold_out"] | (rows["rooms_left"] <= 0)
-    is_gone = is_gone.fillna(False).astype(bool) | rows["price"].isna()
+    is_offered = (rows["is_available"] | ~rows["sold_out"] | (rows["rooms_left"] > 0)).fillna(False)
+    is_gone = (is_gone.fillna(False) | (rows["price"].isna() & ~is_offered)).astype(bool)
     reading = with_currency(reading, source).assign(
         is_available=(~is_gone).astype("boolean"), price=rows["price"].where(rows["price"] > 0)
     )
     reading = reading.reject(~is_gone & (rows["price"] < 0), "negative price")
     reading = reading.reject(~is_gone & (rows["price"] == 0), "zero price")
+    said = "nights are marked available and have no price, so the hotel's other prices count"
+    reading = reading.drop(rows["price"].isna() & ~is_gone, said)
     return reading.count(is_gone, "rates say that the night is sold out")
 
 

@@ -75,7 +75,8 @@ def workbook_sheets(name: str, keys: Collection[str]) -> list[Sheet]:
                 sheet.is_hidden = is_hidden
                 sheets.append(sheet)
     except (CalamineError, zipfile.BadZipFile, ParseError, KeyError, ValueError):
-        raise InputError("The workbook is damaged or locked.", "Export it again.", name) from None
+        problem = "It is a damaged or locked workbook, or an archive."
+        raise files.NotATable(problem, "Export it again, or unpack it.", name) from None
     if not sheets:
         raise InputError("Every sheet is empty.", "Export it again, or remove it.", name)
     return sheets

@@ -19,6 +19,7 @@ from stayrank.errors import InputError, SettingsError, StayrankError
 from stayrank.lake.s3 import Bucket
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.sources import files, sheets
+from stayrank.sources.listing import list_files
 from stayrank.sources.reader import Reader
 from stayrank.weeks import week_of
 
@@ -150,7 +151,7 @@ def test_s3_gives_a_file_a_folder_or_a_glob_and_an_unchanged_object_is_not_fetch
     for key in ("b/1.csv", "b/old/2.csv", "b/_temporary/3.csv", "b2/4.csv", "b/notes.md"):
         upload(key, CSV)
     for path, count in {"b/1.csv": 1, "b": 2, "b/": 2, "b/*.csv": 1, "b*/**/?.csv": 4}.items():
-        assert len(files.list_files(f"{bucket}/{path}", "sources.bookings")) == count, path
+        assert len(list_files(f"{bucket}/{path}", "sources.bookings")) == count, path
     site = Site(tmp_path, f'[sources.bookings]\npath = "{bucket}/b"').read()
     opened, open_file = [], files.File.open
     monkeypatch.setattr(files.File, "open", lambda f: opened.append(f.name) or open_file(f))
