@@ -14,8 +14,8 @@ from stayrank.schemas import Column
 from stayrank.sources import dates, numbers
 
 MISSING = frozenset(
-    ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "—", "?", "\\n"]
-) | {"(not set)"}
+    ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "(not set)", "-", "–", "—", "?", "\\n"]
+)
 _NO_FRACTION = ["", ",0", ",00", *("." + "0" * places for places in range(1, 39))]
 FLAGS = {
     **dict.fromkeys(["true", "t", "yes", "y", *(f"1{zeros}" for zeros in _NO_FRACTION)], True),
