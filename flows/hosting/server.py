@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import parse_qsl, urlencode
 
 import httpx
 from filelock import ReadWriteLock
@@ -26,6 +27,16 @@ from stayrank.flows.running import recent_task_runs
 START_SECONDS = 300
 DRAIN_SECONDS = 60
 API_URL = "http://127.0.0.1:{}/api"
+_FROM_ENVIRONMENT = (
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "sslcrl",
+    "target_session_attrs",
+)
+_UNSUPPORTED = ("channel_binding", "gssencmode", "options", "sslpassword")
+_WITHOUT_EFFECT = ("application_name", "connect_timeout")  # Prefect has its own
 ENDED = ["Completed", "Failed", "Crashed", "Cancelled", "NotReady"]
 
 
@@ -44,6 +55,25 @@ def _is_up(api_url: str) -> bool:
     return False
 
 
+def database_environment(url: str) -> dict[str, str]:
+    """Give the variables that point Prefect's server at a PostgreSQL URL.
+
+    Its driver, asyncpg, takes options such as `sslmode` from the environment but not from the URL.
+    """
+    address, _, query = re.sub(r"^postgres(ql)?://", "postgresql+asyncpg://", url).partition("?")
+    variables, kept = {}, []
+    for name, value in parse_qsl(query):
+        if name in _FROM_ENVIRONMENT:
+            variables["PG" + name.upper().replace("_", "")] = value
+        elif name in _UNSUPPORTED:
+            problem = f"Prefect's PostgreSQL driver does not take `{name}`."
+            raise StayrankError(problem, "Take it out of operations.database_url.")
+        elif name not in _WITHOUT_EFFECT:
+            kept.append((name, value))
+    ours = f"{address}?{urlencode(kept)}" if kept else address
+    return variables | {"PREFECT_SERVER_DATABASE_CONNECTION_URL": ours}
+
+
 def _start(home: Path, users: Path, database: str | None, kind: str) -> subprocess.Popen[bytes]:
     api_url, log_path = API_URL.format(users.stem), home / "stayrank-server.log"
     environment = os.environ | {
@@ -59,8 +89,7 @@ def _start(home: Path, users: Path, database: str | None, kind: str) -> subproce
         "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "WARNING",
     }
     if database:
-        url = re.sub(r"^postgres(ql)?://", "postgresql+asyncpg://", database)
-        environment["PREFECT_SERVER_DATABASE_CONNECTION_URL"] = url
+        environment |= database_environment(database)
     with log_path.open("w") as output:
         server = subprocess.Popen(
             [sys.executable, "-P", "-m", "stayrank.flows.hosting.server_process", users, kind],

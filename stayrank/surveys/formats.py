@@ -1,6 +1,7 @@
 """A survey's files as columns of text, with whatever each format says about them."""
 
 import io
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -94,6 +95,17 @@ def _from_arff(path: Path, encoding: str | None) -> Export:
     return _export(Sheet(str(path), [], cells), headings)
 
 
+def _slots(print_format: str) -> int:
+    """Count the 8-byte slots of an SPSS variable whose format is, say, `F8.2` or `A300`.
+
+    Text of over 255 bytes is kept in segments of 32 slots, each of which counts for 252 bytes.
+    """
+    text = re.fullmatch(r"A(HEX)?(\d+)", print_format or "")
+    width = int(text[2]) // (2 if text[1] else 1) if text else 8
+    whole_segments = (width - 1) // 252 if width > 255 else 0
+    return 32 * whole_segments + math.ceil((width - 252 * whole_segments) / 8)
+
+
 def _from_spss(path: Path, encoding: str | None) -> Export:
     import pyreadstat
 
@@ -112,8 +124,8 @@ def _from_spss(path: Path, encoding: str | None) -> Export:
         kind = {"nominal": "nominal", "ordinal": "ordered"}.get(about.variable_measure[name], "")
         if frame[name].dtype.kind != "f" and not labels:  # SPSS calls all text nominal
             kind = ""
-        kind, width = "weight" if slot == weighted else kind, about.variable_storage_width[name]
-        slot += -(-width // 8) if width < 256 else len(data)  # longer text hides further slots
+        kind = "weight" if slot == weighted else kind
+        slot += _slots(about.original_variable_types[name])
         headings.append(
             Heading(
                 name,

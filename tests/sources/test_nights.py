@@ -3,11 +3,12 @@
 import json
 import random
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import date, datetime, timedelta
 
 import pandas as pd
 import pytest
+from adbc_driver_postgresql import dbapi
 from source_projects import Site
 
 from stayrank.errors import InputError
@@ -124,6 +125,47 @@ def test_any_sequence_of_updates_and_deletions_equals_one_full_query(queried, se
             business.delete_one()
         save(queried, business.table)
         assert_as_a_full_read(queried)
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 12))]
+)
+def test_commits_in_any_order_equal_one_full_query(postgresql, tmp_path, monkeypatch, seed):
+    """Each change has a transaction of its own, which may stay open over several nights' reads."""
+    monkeypatch.setenv("DB", postgresql)
+    monkeypatch.setattr(changes, "SPAN_ROWS", 3)
+    site = Site(tmp_path, QUERY.replace("* FROM stays", "* FROM late"))
+    business, waiting = Business(seed), {}
+    with ExitStack() as stack:
+
+        def begin(statement):
+            connection = stack.enter_context(dbapi.connect(postgresql))
+            with connection.cursor() as cursor:
+                cursor.execute(statement)
+            return connection
+
+        begin("DROP TABLE IF EXISTS late").commit()
+        begin(
+            """CREATE TABLE late (number INT, booking_id TEXT, hotel_id INT, city TEXT,
+            booked_on DATE, check_in DATE, price NUMERIC, floor TEXT, status TEXT,
+            updated_at TIMESTAMPTZ)"""
+        ).commit()
+        stored = {}
+        for night in range(7):
+            business.night()
+            business.delete_one()
+            for number in sorted((stored.keys() | business.rows.keys()) - waiting.keys()):
+                if (row := business.rows.get(number)) != stored.get(number):
+                    stored[number] = row and dict(row)
+                    rows = json.dumps([row | {"number": number}] if row else [])
+                    waiting[number] = begin(
+                        f"""WITH gone AS (DELETE FROM late WHERE number = {number}) INSERT INTO late
+                        SELECT * FROM json_populate_recordset(NULL::late, '{rows}')"""
+                    )
+            share = 0.5 if 0 < night < 6 else 1
+            for number in business.random.sample(list(waiting), round(share * len(waiting))):
+                waiting.pop(number).commit()
+            assert_as_a_full_read(site)
 
 
 def test_a_query_fetches_only_the_spans_in_which_a_row_changed(queried, monkeypatch):

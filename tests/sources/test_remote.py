@@ -1,9 +1,11 @@
 """Sources in databases, on S3 and in partitioned Parquet, against servers started here."""
 
+import asyncio
 import sqlite3
 import traceback
-from contextlib import closing
+from contextlib import closing, nullcontext
 from datetime import date
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import duckdb
@@ -12,10 +14,13 @@ import pyarrow as pa
 import pytest
 import servers
 from adbc_driver_postgresql import dbapi
-from source_projects import Site
+from source_projects import CASES, Site
+from sqlalchemy import NullPool
+from sqlalchemy.ext.asyncio import create_async_engine
 from support import real
 
 from stayrank.errors import InputError, SettingsError, StayrankError
+from stayrank.flows.hosting.server import database_environment
 from stayrank.lake.s3 import Bucket
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.sources import files, sheets
@@ -29,12 +34,6 @@ STAYS = """CREATE TABLE stays (booking_id INTEGER, hotel_id FLOAT, "City" TEXT, 
     price NUMERIC(9, 3), guest TEXT, updated_at TIMESTAMP);
 INSERT INTO stays VALUES (1, 7, 'Ulm', '2024-03-05', 1.125, 'Jane', '2024-03-01 10:00:00'),
     (2, 8, 'Ulm', '2024-04-06', 90.5, 'Jane', '2024-03-02 10:00:00')"""
-
-
-@pytest.fixture(scope="module")
-def postgresql():
-    with servers.postgresql() as url:
-        yield url
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +81,49 @@ def test_a_query_reads_as_a_file_does_and_follows_changes(kind, tmp_path, reques
     assert site.read().table()["price"].tolist() == [80]
 
 
+def test_postgresqls_own_types_and_encodings(postgresql, tmp_path, monkeypatch):
+    latin = postgresql.removesuffix("postgres") + "latin"
+    execute(postgresql, "CREATE DATABASE latin ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")
+    execute(postgresql, "ALTER DATABASE latin SET TimeZone = 'America/Lima'")
+    execute(
+        latin,
+        """CREATE TABLE stays AS SELECT CAST(108 AS NUMERIC(38, 9)) AS hotel_id,
+        'Z' || chr(252) || 'rich' AS city, TIMESTAMPTZ '2024-03-06 00:00+09' AS check_in,
+        CAST(1150.5 AS MONEY) AS price, DATE 'infinity' AS cancelled_on,
+        TIMESTAMPTZ '-infinity' AS booked_on, ARRAY[1, 2] AS beds""",
+    )
+    monkeypatch.setenv("DB", latin)
+    site = Site(tmp_path, QUERY + 'currency = "EUR"\nattributes = ["beds"]')
+    assert "Set time_zone" in failure(site)
+    row = site.add_settings('time_zone = "Asia/Tokyo"').read().table().iloc[0]
+    assert (row["hotel_id"], row["city"], row["check_in"]) == ("108", "Zürich", date(2024, 3, 6))
+    assert (row["price"], row["currency"], row["beds"]) == (1150.5, "EUR", "[1,2]")
+    assert pd.isna(row["cancelled_on"])
+
+
+@pytest.mark.parametrize(("mode", "error"), [("disable", None), ("require", "SSL")])
+def test_prefects_driver_follows_sslmode(postgresql, monkeypatch, mode, error):
+    variables = database_environment(f"{postgresql}?sslmode={mode}&connect_timeout=9")
+    monkeypatch.setenv("PGSSLMODE", variables["PGSSLMODE"])
+
+    async def connect():
+        url = variables["PREFECT_SERVER_DATABASE_CONNECTION_URL"]
+        async with create_async_engine(url, poolclass=NullPool).connect() as connection:
+            return (await connection.exec_driver_sql("SELECT 1")).scalar()
+
+    with pytest.raises(Exception, match=error) if error else nullcontext():  # it has no certificate
+        assert asyncio.run(connect()) == 1
+
+
+def test_a_delta_table_on_s3(bucket, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    table = CASES / "delta-table"
+    for file in filter(Path.is_file, (table / "bookings").rglob("*")):
+        upload(file.relative_to(table).as_posix(), file.read_bytes())
+    site = Site(tmp_path, f'[sources.bookings]\npath = "{bucket}/bookings"')
+    assert len(site.read().table()) == 93
+
+
 def failure(site):
     with pytest.raises(StayrankError) as caught:
         site.read()
@@ -96,6 +138,8 @@ def test_a_failing_database_names_the_cause_and_no_secret(postgresql, tmp_path, 
     for url, cause in {
         f"postgresql://stayrank:s3cret@127.0.0.1:{port}/absent": "does not exist",
         f"postgresql://stayrank:s3cret%zz@127.0.0.1:{port}/postgres": "cannot be reached",
+        f"postgresql://stayrank:s3cret@127.0.0.1:{port}/postgres?ssl=1": "URI query parameter",
+        f"postgresql://stayrank:s3cret@127.0.0.1:{port}/postgres?sslmode=on": "sslmode value",
         "oracle://stayrank:s3cret@127.0.0.1/x": "no known database",
         f"sqlite:///{tmp_path}/absent.db": "unable to open",
         "": "Set the environment variable DB",
@@ -148,7 +192,7 @@ def test_a_password_in_the_settings_is_refused_and_not_repeated(tmp_path, line):
 def test_s3_gives_a_file_a_folder_or_a_glob_and_an_unchanged_object_is_not_fetched(
     bucket, tmp_path, monkeypatch
 ):
-    for key in ("b/1.csv", "b/old/2.csv", "b/_temporary/3.csv", "b2/4.csv", "b/notes.md"):
+    for key in ("b/1.csv", "b/old/2.csv", "b/_temporary/3.csv", "b2/4.csv", "b/2.csv.tmp"):
         upload(key, CSV)
     for path, count in {"b/1.csv": 1, "b": 2, "b/": 2, "b/*.csv": 1, "b*/**/?.csv": 4}.items():
         assert len(list_files(f"{bucket}/{path}", "sources.bookings")) == count, path

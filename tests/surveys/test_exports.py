@@ -165,14 +165,16 @@ def test_surveymonkeys_boxes_may_be_the_target_and_its_typed_answers_are_no_ques
     ]
 
 
-def test_spss_declares_nominal_codes_and_its_weight(tmp_path):
+@pytest.mark.parametrize("width", [18, 255, 256, 504, 505, 2000])
+def test_spss_declares_nominal_codes_and_its_weight(tmp_path, width):
     path, factor = tmp_path / "survey.sav", draw([5.0, 20.0], 4)
     frame = pd.DataFrame({"motive": draw([1, 2], 1), "region": draw([1, 2, 10]), "f": factor})
     frame = frame.assign(nights=draw([1, 2, 3], 2)).astype(float)
-    frame.insert(0, "note", "the same long note")
+    frame.insert(0, "note", "x" * width)
     pyreadstat.write_sav(frame, path, variable_measure={"region": "nominal", "nights": "scale"})
     data = path.read_bytes()
-    path.write_bytes(data[:76] + (6).to_bytes(4, "little") + data[80:])  # WEIGHT BY f
+    slots = int.from_bytes(data[68:72], "little")  # in a row, of which f is the last but one
+    path.write_bytes(data[:76] + (slots - 1).to_bytes(4, "little") + data[80:])  # WEIGHT BY f
     survey = read(path)
     assert kinds(survey) == {"region": ("nominal", ("1", "2", "10")), "nights": ("number", ())}
     assert list(survey.weights) == list(factor)
