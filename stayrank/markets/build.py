@@ -98,6 +98,8 @@ def markets_before(
     """
     now, bookings = pd.Timestamp(known.as_of), history.bookings
     is_later = (bookings["booked_on"] >= now) | (bookings["cancelled_on"] >= now)
+    prices = known.bookings["price"].reindex(bookings.index)
+    is_later |= prices.notna() & (prices != bookings["price"])  # later rows made it absurd, or not
     touched = min(now, bookings["check_in"][is_later].min()) if is_later.any() else now
     touched -= touched.day_of_week * DAY
     sales = stored[stored["bookings"] > 0].assign(monday=week_starts(stored["week"]))

@@ -49,6 +49,7 @@ class History:
         currencies: The currency of each city's prices, where a source states it.
         spellings: The cities that bookings or searches name, as every table here spells them.
         respellings: The ids that a search log means by those without their zeros, for `respell`.
+        absurd: By table, the prices as given that `without_absurd_prices` replaced.
         notes: What joining the sources found and did about it, for the user.
     """
 
@@ -63,6 +64,7 @@ class History:
     currencies: dict[str, str] = field(default_factory=dict)
     spellings: tuple[str, ...] = ()
     respellings: pd.Series = field(default_factory=pd.Series)
+    absurd: dict[str, pd.Series] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -91,17 +93,28 @@ class History:
     def cities(self) -> list[str]:
         return sorted(self.bookings["city"].unique())
 
+    def _judged_without(self, name: str, is_later: pd.Series) -> pd.DataFrame:
+        """Give a table whose earlier prices are judged absurd or not without its later rows."""
+        rows = getattr(self, name)
+        if name not in self.absurd or not is_later.any():
+            return rows
+        given = rows.assign(price=self.absurd[name].reindex(rows.index).fillna(rows["price"]))
+        judged, _ = without_absurd_prices(given.loc[~is_later, [*HOTEL, "price"]], name)
+        return rows.assign(price=judged["price"].reindex(rows.index).fillna(rows["price"]))
+
     def known_before(self, as_of: date, weeks: int) -> "History":
         """What could be known before a date, going back that many whole weeks."""
         start = as_of - timedelta(days=as_of.weekday(), weeks=weeks)
         now, then = pd.Timestamp(as_of), pd.Timestamp(start)
-        bookings, rates = self.bookings, self.rates
+        bookings = self._judged_without("bookings", self.bookings["booked_on"] >= now)
+        rates = self._judged_without("rates", self.rates["quoted_on"] >= now)
+        hotels = self._judged_without("hotels", self.hotels["valid_from"] > now)
         live = (bookings["booked_on"] < now) & ~(bookings["cancelled_on"] < now)
         live &= bookings["check_out"] > then
         return replace(
             self,
             bookings=(bookings if live.all() else bookings[live]).assign(cancelled_on=pd.NaT),
-            hotels=valid_on(self.hotels, as_of),
+            hotels=valid_on(hotels, as_of),
             rates=rates[~(rates["quoted_on"] >= now) & (rates["date"] >= then)],
             costs=self.costs[self.costs["date"] < now],
             as_of=as_of,
@@ -218,15 +231,18 @@ def join_sources(read: Callable[[Table], pd.DataFrame]) -> History:
     priced.append((shown.assign(price=1.0), shown["first_shown"]))  # for their currencies alone
     converted, currencies, said = in_one_currency(priced, read(EXCHANGE_RATES))
     notes += said
-    bookings, rates, hotels = (
-        noting(without_absurd_prices(rows.drop(columns="currency"), table.name))
-        for rows, table in zip(converted[:3], (BOOKINGS, RATES, HOTELS), strict=True)
-    )
+    judged, absurd = [], {}
+    for rows, table in zip(converted[:3], (BOOKINGS, RATES, HOTELS), strict=True):
+        given = rows.drop(columns="currency").reset_index(drop=True)
+        judged.append(noting(without_absurd_prices(given, table.name)))
+        absurd[table.name] = given["price"][given["price"].ne(judged[-1]["price"])].dropna()
+    bookings, rates, hotels = judged
     tables = bookings, hotels, rates, costs, sizes
     return History(
         *tables,
         currencies=currencies,
         spellings=tuple(cities),
         respellings=respellings,
+        absurd=absurd,
         notes=notes,
     )

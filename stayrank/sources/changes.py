@@ -148,7 +148,8 @@ class Changes:
             spans = _new_spans(hours, kept)
             if spans or not kept:
                 for sheet, of_rows in query.sheets(list(spans) if kept else None):
-                    span_of = pd.Series(of_rows, sheet.cells.index, "str").map(spans).fillna("")
+                    of_hours = pd.Series(of_rows, sheet.cells.index, "str")
+                    span_of = cells.by_word(of_hours, lambda hour: spans.get(hour, ""), "str")
                     for span, rows in sheet.cells.groupby(span_of):
                         piece = self._add(reader.read([replace(sheet, cells=rows)]), Mark(), NAME)
                         manifest.pieces.setdefault(span, []).append(piece)

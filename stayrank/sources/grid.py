@@ -35,6 +35,7 @@ class Sheet:
         is_typed: A program wrote its numbers, so that `1.150` is never over a thousand.
         is_hidden: Its workbook does not show it.
         is_partial: Columns that it lacks may only be empty in these rows.
+        is_sparse: Its format leaves out empty cells, so a column may show only in other files.
     """
 
     name: str
@@ -45,6 +46,7 @@ class Sheet:
     is_typed: bool = False
     is_hidden: bool = False
     is_partial: bool = False
+    is_sparse: bool = False
 
 
 @lru_cache(2**12)

@@ -17,7 +17,7 @@ from stayrank.schemas.common import MONEY
 from stayrank.sources import cells, dates, numbers
 from stayrank.sources.database import NAME, open_query
 from stayrank.sources.files import TABLES, EmptyFile, File, NotATable, parts_of, suffix_of
-from stayrank.sources.grid import Sheet, frame_sheet
+from stayrank.sources.grid import Sheet, frame_sheet, header_key
 from stayrank.sources.listing import Listing, list_files, list_source
 from stayrank.sources.numbers import Ambiguous
 from stayrank.sources.reading import MAX_LISTED, Reading, concatenate, distinct, require_few_rejects
@@ -134,7 +134,7 @@ class Reader:
                 notes.append(f"{name} is hidden and was passed over.")
                 continue
             try:
-                found.append((sheet, *self.selection.select(sheet)))
+                found.append((sheet, *self._select(sheet)))
             except InputError as failure:
                 if self.selection.matches(sheet) >= max(required - 1, 3):  # the table, but broken
                     raise
@@ -146,6 +146,35 @@ class Reader:
         parts = [self._parse(sheet, text, layout, file) for sheet, text, layout in found]
         reading = concatenate(parts) if len(parts) > 1 else parts[0]
         return replace(reading, notes=distinct(notes))
+
+    def _select(self, sheet: Sheet) -> tuple[pd.DataFrame, Layout]:
+        """Select a sheet's columns. One that a sparse sheet lacks must be in other rows."""
+        try:
+            return self.selection.select(sheet)
+        except InputError:
+            if not sheet.is_sparse:
+                raise
+            self.selection.positions(self._every_key)
+            return self.selection.select(replace(sheet, is_partial=True))
+
+    @cached_property
+    def _every_key(self) -> Sheet:
+        """A sheet without rows, whose header grows from the newest file back until it suffices."""
+        header: dict[str, str] = {}
+        every = Sheet(self.source.path, [], pd.DataFrame())
+        for sheet in (
+            s for file in self.files[::-1] for block in self._sheets(file) for s in block
+        ):
+            header |= {header_key(name): name for name in self.unfolded(sheet).header}
+            every = replace(every, header=list(header.values()))
+            with suppress(InputError):
+                self.selection.positions(every)
+                break
+        return every
+
+    def unfolded(self, sheet: Sheet) -> Sheet:
+        """Give a sheet whose rows are each one of the table's, as most already are."""
+        return sheet
 
     def _orders(self, text: pd.DataFrame) -> set[str]:
         timed = [c.name for c in self.selection.columns if c.kind in _TIMED]

@@ -64,7 +64,8 @@ class _JsonLines:
             raise NotATable("It is not JSON Lines.", "Save one object a line.", self.name)
         columns = {at: [row.get(name) for row in records.values()] for at, name in enumerate(names)}
         cells = tidy(columns, list(records))
-        return Sheet(self.name, [*names], cells, ".", malformed, is_partial=rows_before > 0), number
+        sheet = Sheet(self.name, [*names], cells, ".", malformed, is_sparse=True)
+        return replace(sheet, is_partial=rows_before > 0), number
 
 
 def _digest(text: str) -> str:

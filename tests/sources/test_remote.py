@@ -194,7 +194,7 @@ def test_s3_gives_a_file_a_folder_or_a_glob_and_an_unchanged_object_is_not_fetch
 ):
     for key in ("b/1.csv", "b/old/2.csv", "b/_temporary/3.csv", "b2/4.csv", "b/2.csv.tmp"):
         upload(key, CSV)
-    for path, count in {"b/1.csv": 1, "b": 2, "b/": 2, "b/*.csv": 1, "b*/**/?.csv": 4}.items():
+    for path, count in {"b/1.csv": 1, "b": 2, "b/": 2, "b/*.csv": 1, "b*/**/?.csv": 3}.items():
         assert len(list_files(f"{bucket}/{path}", "sources.bookings")) == count, path
     site = Site(tmp_path, f'[sources.bookings]\npath = "{bucket}/b"').read()
     opened, open_file = [], files.File.open

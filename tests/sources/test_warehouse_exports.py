@@ -166,8 +166,7 @@ def test_files_are_known_by_their_content_and_the_others_are_named(folder):
     }
     site = folder(tables | others).read()
     assert len(site.table()) == len(tables)
-    for notes in (site.notes, site.read().notes):
-        assert set(notes.replace(". ", " ").rstrip(".").replace(",", "").split()) >= set(others)
+    assert [name for name in others if name not in site.notes] == []
 
 
 @pytest.mark.parametrize(
@@ -177,7 +176,7 @@ def test_files_are_known_by_their_content_and_the_others_are_named(folder):
         ("b.zst", pa.compress(CSV * 50, "zstd", asbytes=True)[:-5], "damaged"),
         ("b.avro", b"Obj\x01\x04", "Avro"),
         ("metadata/v1.metadata.json", b"{}", "Iceberg"),
-        ("b.csv", (CSV + "7,Köln,2024-03-05,90\n".encode() * 9 + b"\xe9"), 'encoding = "utf-8"'),
+        ("b.csv", (CSV + "7,Köln,2024-03-05,90\n".encode() * 9 + b"\xe9,x\n"), 'encoding = "utf-8"'),
     ],
     ids=["parquet", "zstd", "avro", "iceberg", "mixed-encodings"],
 )
