@@ -46,7 +46,8 @@ def test_up_runs_the_scheduled_deployment_and_stops_cleanly(tmp_path, offline, d
     with ExitStack() as stack:
         settings = f'[schedule]\ncron = "* * * * * */15"\ntime_zone = "{zone}"\n'
         if database == "PostgreSQL":
-            settings += f'[operations]\ndatabase_url = "{stack.enter_context(postgresql())}?sslmode=disable"'
+            url = stack.enter_context(postgresql())
+            settings += f'[operations]\ndatabase_url = "{url}?sslmode=disable"'
         start = today - timedelta(days=today.weekday(), weeks=5)
         project = Project(tmp_path, tail=settings, start=start, cities=1)
         command = [*PYTHON, "stayrank", "up", "--port", port]

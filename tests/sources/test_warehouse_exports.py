@@ -176,7 +176,11 @@ def test_files_are_known_by_their_content_and_the_others_are_named(folder):
         ("b.zst", pa.compress(CSV * 50, "zstd", asbytes=True)[:-5], "damaged"),
         ("b.avro", b"Obj\x01\x04", "Avro"),
         ("metadata/v1.metadata.json", b"{}", "Iceberg"),
-        ("b.csv", (CSV + "7,Köln,2024-03-05,90\n".encode() * 9 + b"\xe9,x\n"), 'encoding = "utf-8"'),
+        (
+            "b.csv",
+            (CSV + "7,Köln,2024-03-05,90\n".encode() * 9 + b"\xe9,x\n"),
+            'encoding = "utf-8"',
+        ),
     ],
     ids=["parquet", "zstd", "avro", "iceberg", "mixed-encodings"],
 )
@@ -209,7 +213,7 @@ def test_a_delta_table_is_never_read_as_plain_files(case, monkeypatch):
     with pytest.raises(InputError, match="part of a Delta table"):
         Site(folder, '[sources.bookings]\npath = "bookings/*.parquet"').read()
     monkeypatch.setitem(sys.modules, "deltalake", None)
-    with pytest.raises(InputError, match="`delta` extra.*is a Delta table"):
+    with pytest.raises(InputError, match=r"`delta` extra.*is a Delta table"):
         Site(folder, '[sources.bookings]\npath = "bookings"').read()
 
 
