@@ -16,7 +16,7 @@ from stayrank.tasks.stage_data import Folder
     STAGE,
     reads=all_tables(),
     writes=[Folder(FILE)],
-    settings=["simulated", "sources", "markets", "demand", "searches"],
+    settings=["simulated", "sources", "markets", "demand", "searches", "reviews.quote_in_report"],
     every_run=True,  # the page states its own fingerprint
 )
 def write_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()) -> Outcome:

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from stayrank.config.section import Location, Section, Source
 
-MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-mpnet-base-v2"
 
 
 class ReviewTable(Source):

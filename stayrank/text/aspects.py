@@ -11,7 +11,7 @@ from stayrank.schemas.reviews import ASPECTS
 from stayrank.text.english import judge_english
 from stayrank.text.judgements import Judgements
 from stayrank.text.multilingual import judge_any_language
-from stayrank.text.splitting import Batch, split_texts
+from stayrank.text.splitting import Batch, as_list, split_texts
 
 HALF_SURE = 2.0  # plain praises of an aspect that give it a score of 0.5
 RATING_PULL = 0.25  # how much more a judgement counts when a top or bottom rating agrees with it
@@ -79,7 +79,7 @@ def opinions(
             This needs the `multilingual` extra.
         model: The sentence encoder for those texts: a name on the model hub, or a folder.
     """
-    listed = [texts] if isinstance(texts, str) else list(texts)
+    listed = as_list(texts)
     leanings, parts, start = _leanings(ratings, len(listed)), [], 0
     for batch in split_texts(listed):
         end = start + len(batch.counts)

@@ -25,6 +25,7 @@ TONES = {
     "appalled": -1.5,
 }
 _WORD = re.compile(r"[^\W_]+|[,;:()!]|^[-–—]+$")
+_SHORT_NOT = re.compile(r"[n']t\b|cannot")
 _SPELLED_OUT = [
     (re.compile(short), long)
     for short, long in (
@@ -102,14 +103,17 @@ def lexicon() -> Lexicon:
 def _words_of(token: str) -> tuple[int, ...]:
     """Number the words and marks in one run of characters between spaces."""
     token, numbers = token.lower(), lexicon().numbers
-    if "'" in token or "n" in token[-4:]:
+    if _SHORT_NOT.search(token):
         for short, long in _SPELLED_OUT:
             token = short.sub(long, token)
     return tuple(numbers.get(word, 0) for word in _WORD.findall(token))
 
 
-def _words(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
-    """Give the number and the sentence of each word, with an unknown word after each sentence."""
+def _words(batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give each word's number, sentence and whether it has a capital.
+
+    An unknown word is put after each sentence, so that no phrase runs over into the next.
+    """
     by_token = [*map(_words_of, batch.distinct), (0,)]
     sizes = np.fromiter(map(len, by_token), np.int32)
     numbers = np.fromiter(chain.from_iterable(by_token), np.int32)
@@ -119,12 +123,29 @@ def _words(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     places = np.repeat(sizes.cumsum()[codes] - ends, counts) + np.arange(counts.sum())
     sentence_ends = ends[batch.bounds[1:] + np.arange(len(batch.owners))]
     sentences = np.repeat(np.arange(len(batch.owners)), np.diff(sentence_ends, prepend=0))
-    return numbers[places], sentences
+    is_title = np.array([*map(str.istitle, batch.distinct), False])
+    return numbers[places], sentences, np.repeat(is_title[codes], counts)
+
+
+def _without_names(words: np.ndarray, sentences: np.ndarray, is_title: np.ndarray) -> np.ndarray:
+    """Make unknown a word that would judge an aspect but opens a name, as in "at Shady Acres"."""
+    meanings, titled = lexicon().meanings, np.flatnonzero(is_title)
+    is_name = (
+        (meanings["aspect"][words[titled]] != NO_TOPIC)
+        & (titled > 0)
+        & (sentences[titled - 1] == sentences[titled])
+        & is_title[titled + 1]
+        & (meanings["length"][words[titled + 1]] == 0)
+    )
+    plain = words.copy()
+    plain[titled[is_name]] = 0
+    return plain
 
 
 def find_phrases(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     """Give the node and the sentence of each phrase and unknown word of a batch, in order."""
-    known, (words, sentences) = lexicon(), _words(batch)
+    written, sentences, is_title = _words(batch)
+    known, words = lexicon(), _without_names(written, sentences, is_title)
     size, lengths = len(known.numbers), known.meanings["length"]
     found = words.copy()
     starts = np.flatnonzero(np.isin(np.arange(size), known.steps // size)[words])

@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy import sparse
 
 from stayrank.text.markup import strip_markup
 from stayrank.text.tokens import ALWAYS, BEFORE_CAPITAL, LINE_BREAK, UNLESS_FIRST, Token, describe
 
-BATCH_CHARACTERS = 2_000_000
+BATCH_CHARACTERS = 4_000_000
 MAX_CHARACTERS = 100_000  # of one text; the rest is not scored
 
 
@@ -72,50 +73,61 @@ def _tokenize(texts: Iterable[str]) -> tuple[pa.Array, np.ndarray]:
     return tokens.filter(filled), owners[filled]
 
 
+def _sums(facts: np.ndarray, codes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Sum `facts[codes]` between each bound and the next."""
+    shape = len(bounds) - 1, len(facts)
+    return sparse.csr_array((np.ones(len(codes), np.int32), codes, bounds), shape) @ facts
+
+
 def _split(texts: list[str]) -> Batch:
     tokens, owners = _tokenize(texts)
     encoded = tokens.dictionary_encode()
     codes, distinct = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
     facts = np.fromiter(chain.from_iterable(map(describe, distinct)), np.int32)
     facts = facts.reshape(-1, len(Token._fields))
-    each = {name: facts[:, n].take(codes) for n, name in enumerate(Token._fields)}
+    fact = dict(zip(Token._fields, facts.T, strict=True))
 
-    ending = each["ending"]
+    ending = fact["ending"].astype(np.int8).take(codes)
     ends = (ending == ALWAYS) | (owners != np.roll(owners, -1))
-    ends |= (ending == BEFORE_CAPITAL) & (np.roll(each["is_capital"], -1) > 0)
+    ends |= (ending == BEFORE_CAPITAL) & np.roll((fact["is_capital"] > 0).take(codes), -1)
     ends[-1:] = True
     ends |= (ending == UNLESS_FIRST) & ~np.roll(ends, 1)
-    is_first = np.roll(ends, 1)
-    bounds = np.append(np.flatnonzero(is_first), len(codes))
-    has_words = np.diff(np.append(0, each["words"].cumsum())[bounds]) > 0
+    bounds = np.append(np.flatnonzero(np.roll(ends, 1)), len(codes))
+    has_words = _sums(fact["words"], codes, bounds) > 0
     sentence_owners = np.where(has_words, owners[bounds[:-1]], -1)
 
     edges = np.searchsorted(owners, np.arange(len(texts) + 1))
 
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.diff(np.append(0, values.cumsum())[edges])
-
-    is_visible = np.array([token != LINE_BREAK for token in distinct], bool)[codes]
-    english, foreign = total(each["english"]), total(each["foreign"])
+    total = dict(zip(Token._fields, _sums(facts, codes, edges).T, strict=True))
+    firsts, first_edges = codes[bounds[:-1]], np.searchsorted(bounds[:-1], edges)
+    is_visible = np.array([token != LINE_BREAK for token in distinct], bool)
+    english = total["english"]
     # A name may start a sentence, so an unknown word there counts for half.
-    foreign = foreign + total(each["first_foreign"] * is_first) / 2
+    foreign = total["foreign"] + _sums(fact["first_foreign"], firsts, first_edges) / 2
     counts = pd.DataFrame(
         {
             "is_english": foreign < np.minimum(english, 2 + english / 2),
-            "characters": np.maximum(total((each["length"] + 1) * is_visible) - 1, 0),
+            "characters": np.maximum(_sums((fact["length"] + 1) * is_visible, codes, edges) - 1, 0),
             "sentences": np.bincount(sentence_owners[has_words], minlength=len(texts)),
-            "spelling_errors": total(each["errors"] + each["first_errors"] * is_first),
-            **{n: total(each[n]) for n in ("words", "letters", "syllables", "polysyllables")},
+            "spelling_errors": total["errors"] + _sums(fact["first_errors"], firsts, first_edges),
+            **{n: total[n] for n in ("words", "letters", "syllables", "polysyllables")},
         }
     )
     return Batch(counts, tokens, distinct, codes, bounds, sentence_owners)
+
+
+def as_list(texts: Iterable[str | None]) -> list[str | None]:
+    """List some texts. A lone string is one text."""
+    if isinstance(texts, pd.Series):
+        return texts.tolist()
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def split_texts(texts: Iterable[str | None]) -> Iterator[Batch]:
     """Batches of bounded size, at least one. A missing text is an empty one."""
     waiting: list[str] = []
     size = 0
-    for text in [texts] if isinstance(texts, str) else texts:
+    for text in as_list(texts):
         if size >= BATCH_CHARACTERS:
             yield _split(waiting)
             waiting, size = [], 0

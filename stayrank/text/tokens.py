@@ -70,6 +70,8 @@ def _ending(token: str) -> int:
 
 
 def _without_accents(word: str) -> str:
+    if word.isascii():
+        return word
     return unicodedata.normalize("NFKD", word).encode("ascii", "ignore").decode()
 
 

@@ -12,6 +12,7 @@ PRIOR_REVIEWS = 8.0  # every hotel starts as if it had this many average reviews
 MAX_QUIET_QUARTERS = 24  # after so long without a review, a hotel's scores are left as they are
 # What it takes to say that guests praise an aspect, or complain of it. The reviews are faded.
 MIN_REVIEWS, MIN_PRAISE_SHARE, MIN_COMPLAINT_SHARE = 3.0, 0.8, 0.5
+CLEAR_COMPLAINT = -0.25  # a milder score may come from one doubtful word
 
 _CATEGORIES = ("tourist", "business", "family", "romance", "kids", "seniors", "pets", "disability")
 
@@ -112,7 +113,7 @@ def _aspect_columns(rows: _Rows, scored: pd.DataFrame) -> dict[str, object]:
         scores = scored[aspect].to_numpy(float)
         columns[name] = rows.shrunk_mean(scores, neutral_reviews=PRIOR_REVIEWS)
         columns[f"{aspect}_mentions"] = mentions = rows.faded(~np.isnan(scores))
-        praises, complaints = rows.faded(scores > 0), rows.faded(scores < 0)
+        praises, complaints = rows.faded(scores > 0), rows.faded(scores <= CLEAR_COMPLAINT)
         praised.append(praises >= np.maximum(MIN_REVIEWS, MIN_PRAISE_SHARE * mentions))
         criticised.append(complaints >= np.maximum(MIN_REVIEWS, MIN_COMPLAINT_SHARE * mentions))
     verdicts = {"praised_for": _name_aspects(praised), "criticised_for": _name_aspects(criticised)}

@@ -7,7 +7,6 @@ from bisect import bisect
 from collections.abc import Iterator
 from functools import cache
 from importlib.resources import files
-from string import ascii_lowercase
 
 # Occurrences in pyspellchecker's list that put a word among its first 30,000, and first 10,000.
 FAMILIAR, COMMON = 350, 3_200
@@ -89,20 +88,26 @@ def frequency(word: str) -> int:
     return max(found, *(known.get(rule.sub(new, stem), 0) for rule, new in _TO_AMERICAN))
 
 
+@cache
+def _common_patterns() -> frozenset[str]:
+    """List the common words, and each of them with any one letter as `_`."""
+    common = [word for word, count in _frequencies().items() if count >= COMMON]
+    blanked = (f"{word[:n]}_{word[n + 1 :]}" for word in common for n in range(len(word)))
+    return frozenset([*common, *blanked])
+
+
 def _slips(word: str) -> Iterator[str]:
-    """The strings one keystroke away."""
+    """Give the strings one keystroke away, with `_` for any letter."""
     for cut in range(len(word) + 1):
         head, tail = word[:cut], word[cut:]
         yield head + tail[1:]
         yield head + tail[1:2] + tail[:1] + tail[2:]
-        for letter in ascii_lowercase:
-            yield head + letter + tail
-            yield head + letter + tail[1:]
+        yield head + "_" + tail
+        yield head + "_" + tail[1:]
 
 
 def resembles_common_word(word: str) -> bool:
-    known = _frequencies()
-    return len(word) < 20 and any(known[slip] >= COMMON for slip in known.keys() & _slips(word))
+    return len(word) < 20 and not _common_patterns().isdisjoint(_slips(word))
 
 
 def is_pronounced(word: str) -> bool:

@@ -55,6 +55,9 @@ def test_an_opinion_is_subjective_and_a_fact_is_not():
         ("The breakfast could have been better.", {"food": -1}),
         ("The bed was too soft.", {"comfort": -1}),
         ("There was no hot water.", {"rooms": -1}),
+        ("We stayed at Shady Acres, a tiny house on a dirt road.", {}),
+        ("Nice Place With Friendly Staff", {"service": 1}),
+        ("We never had such a quiet night.", {"noise": 1}),
         ("Not worth the money", {"value": -1}),
     ],
 )
