@@ -7,7 +7,7 @@ from pydantic import Field
 
 from stayrank.config import load_settings
 from stayrank.flows.declaring import stayrank_flow
-from stayrank.flows.ranking import prepare_history, rank_as_of, require_enough_data, submit_sources
+from stayrank.flows.ranking import Night, prepare_history, require_enough_data, submit_sources
 from stayrank.flows.running import log, running
 from stayrank.releases.as_of import choose_as_of
 from stayrank.releases.status import Need, backfill_weeks
@@ -57,7 +57,8 @@ def backfill(
         plan = market_status(settings).plan(weeks, cities or (), only or ())
         run.show("backfill plan", plan)
         log.info(f"{len(plan):,} markets to backfill.")
-        for as_of, night in run.track(list(plan.groupby("as_of")), "as-of dates"):
-            markets = night.groupby("city")["week"].agg(list).to_dict()
-            rank_as_of(run, as_of, markets, is_live=False)
-        require_enough_data(run, is_live=False)
+        nights = []
+        for as_of, due in run.track(list(plan.groupby("as_of")), "as-of dates"):
+            nights.append(Night(run, as_of, is_nightly=False))
+            nights[-1].rank(due.groupby("city")["week"].agg(list).to_dict())
+        require_enough_data(run, nights)

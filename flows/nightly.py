@@ -8,11 +8,11 @@ from stayrank.config import load_settings
 from stayrank.errors import InputError
 from stayrank.flows.as_of import scheduled_date
 from stayrank.flows.declaring import stayrank_flow
-from stayrank.flows.ranking import prepare_history, rank_as_of, require_enough_data, submit_sources
+from stayrank.flows.ranking import Night, prepare_history, require_enough_data, submit_sources
 from stayrank.flows.running import log, running
 from stayrank.lake import Lake
 from stayrank.releases.as_of import choose_as_of
-from stayrank.releases.versions import withdrawn_cities
+from stayrank.releases.live import open_release
 from stayrank.tasks.demand import diagnose_model
 from stayrank.tasks.evaluation import backtest_weeks, judge_searches
 from stayrank.tasks.patterns import mine_patterns
@@ -52,19 +52,17 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
                 f"Nothing was booked in the {settings.markets.history_weeks} weeks before {as_of}.",
                 "Update the bookings file or choose another as-of date.",
             )
-        if withdrawn := withdrawn_cities(Lake(settings.lake)) & {*cities}:
+        if withdrawn := open_release(Lake(settings.lake)).withdrawn & {*cities}:
             log.info(f"Withdrawn, and left out: {', '.join(sorted(withdrawn))}.")
         cities = [city for city in cities if city not in withdrawn]
         weeks = [week_of(as_of + timedelta(weeks=n)) for n in range(settings.ranking.weeks)]
-        markets = dict.fromkeys(cities, weeks)
-        model_id = rank_as_of(run, as_of, markets, is_live=True, others=weeks)
-        ranked = [step.given["city"] for step in run.steps if "city" in step.given]
-        run.submit(describe_rankings, cities=ranked, week=weeks[0])
-        if model_id:
+        night = Night(run, as_of, is_nightly=True)
+        night.rank(dict.fromkeys(cities, weeks), others=weeks)
+        run.submit(describe_rankings, week=weeks[0])
+        if model_id := night.bookings_model:
             run.submit(diagnose_model, as_of=as_of, model_id=model_id)
             run.submit(backtest_weeks, as_of=as_of, model_id=model_id)
         run.submit(judge_searches, as_of=as_of)
-        if days := settings.operations.retention_days:
-            run.submit(prune_history, as_of=as_of, days=days)
-        require_enough_data(run, is_live=True)
+        run.submit(prune_history, as_of=as_of)
+        require_enough_data(run, [night])
     return weeks

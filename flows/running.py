@@ -16,6 +16,7 @@ from prefect import get_client, get_run_logger
 from prefect.artifacts import (
     create_markdown_artifact,
     create_progress_artifact,
+    create_table_artifact,
     update_progress_artifact,
 )
 from prefect.futures import PrefectWrappedFuture
@@ -27,8 +28,8 @@ from threadpoolctl import threadpool_limits
 from stayrank.config import Settings
 from stayrank.errors import LakeError, SettingsError, StayrankError
 from stayrank.lake import Lake
-from stayrank.lake.migration import migrate
 from stayrank.outcome import Outcome
+from stayrank.releases.migration import migrate
 from stayrank.schemas.runs import RUNS
 from stayrank.tasks.report import write_report
 from stayrank.tasks.stage import Stage, in_order
@@ -130,6 +131,11 @@ class Run:
         text = f"# {title.capitalize()}\n\n{markdown_table(table.head(MAX_SHOWN))}"
         create_markdown_artifact(text, key=artifact_key(title))
 
+    def show_all(self, title: str, table: pd.DataFrame) -> None:
+        """Put every row of a table in the Prefect UI, where it can be searched."""
+        rows = table.astype("str").fillna("").to_dict("records")
+        create_table_artifact(rows, key=artifact_key(title), description=f"# {title.capitalize()}")
+
     def track(self, items: Sequence[T], what: str) -> Iterator[T]:
         """Go through the items, with a progress bar in the terminal and in the UI."""
         bar: Any = create_progress_artifact(0.0, key=artifact_key("progress"), description=what)
@@ -194,7 +200,7 @@ def _record(run: Run, run_id: str, own_failures: list[Outcome]) -> list[Outcome]
     if not run.steps:
         return own_failures
     outcomes = [*map(run.wait, run.steps), *own_failures]
-    brief = [replace(outcome, tables={}) for outcome in outcomes]
+    brief = [replace(outcome, tables={}, result=None) for outcome in outcomes]
     outcomes.append(run.wait(run.submit(write_report, outcomes=brief)))
     if skipped := [outcome.stage for outcome in outcomes if outcome.status == "skipped"]:
         log.info(f"{'skipped':<9} {', '.join(skipped)}")

@@ -1,6 +1,6 @@
 """The models that rankings and live offers are scored with."""
 
-from stayrank.schemas.common import AS_OF, CITY, HOTEL_ID, MODEL_ID, MONEY, WEEK
+from stayrank.schemas.common import AS_OF, BATCH, CITY, HOTEL_ID, MODEL_ID, MONEY, VERSION, WEEK
 from stayrank.schemas.table import Column, Table
 
 FOR_SALE, UNAVAILABLE, FORMER = "for sale", "unavailable", "former"
@@ -59,7 +59,9 @@ CITY_MODELS = Table(
         ),
         Column("effect_errors", "numbers", "Their standard errors.", "utility"),
         Column("price_shifts", "numbers", "What such a check-in adds to its usual log price."),
+        VERSION,
+        BATCH,
     ),
-    key=("city", "week", "hotel_id"),
-    partition=("as_of", "model_id"),
+    key=("city", "week", "version", "hotel_id"),
+    partition=("batch",),
 )

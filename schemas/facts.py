@@ -1,35 +1,18 @@
 """What files state in their Parquet footers, to be read without their rows."""
 
-from datetime import date
-from typing import Any, Literal
+from datetime import date, datetime
+from typing import Any
 
 from pydantic import BaseModel
-
-Verdict = Literal["passed", "held", "rolled back"]
 
 
 class Facts(BaseModel, frozen=True):
     """Written with `Lake.write(facts=...)`, and read with `Footer.read`."""
 
 
-class RankingFacts(Facts, frozen=True):
-    as_of: date
-    version: str
-
-
-class CheckFacts(Facts, frozen=True):
-    """The ranking that a file of `checks` judges; see `publishing.versions`."""
-
-    as_of: date
-    verdict: Verdict
-    computed_at: str
-    bookings: int
-    hotels: int
-    model_id: str
-    sources: str
-    is_live: bool = True  # made by a nightly run, not a backfill
-    event: str = "booking"  # what `bookings` counts
-    last_days: tuple[tuple[date, int], ...] = ()  # the newest days with events, and their counts
+class ReleaseFacts(Facts, frozen=True):
+    night: date | None = None  # the as-of date of the last nightly run
+    withdrawn: dict[str, datetime] = {}  # when each city was
 
 
 class ModelFacts(Facts, frozen=True):

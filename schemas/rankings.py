@@ -1,8 +1,6 @@
 """Rankings."""
 
-from dataclasses import replace
-
-from stayrank.schemas.city_models import FORMER, PACE_DAYS
+from stayrank.schemas.city_models import PACE_DAYS
 from stayrank.schemas.common import AS_OF, CITY, HOTEL_ID, MODEL_ID, MONEY, WEEK
 from stayrank.schemas.table import Column, Table
 
@@ -113,17 +111,7 @@ RANKINGS = Table(
         MODEL_ID,
     ),
     key=("city", "week", "rank"),
-    partition=("city", "week"),
-)
-
-UNRANKED_HOTELS = replace(
-    RANKINGS,
-    name="unranked_hotels",
-    about="Hotels left out of a week's ranking as sold out or not yet open, kept for other stays "
-    "and live offers. Ranks and values are as if they were on offer. In a ranking from searches, "
-    f"one that has closed or is no longer shown has the `price_source` `{FORMER}`, and serves live "
-    "offers alone.",
-    partition=("as_of", "city", "week"),
+    partition=("week",),
 )
 
 FOREVER = 9999  # the nights of a hotel that has closed

@@ -1,48 +1,83 @@
-"""What stands between a computed ranking and a published one."""
+"""What is live, and everything that was computed for it."""
 
-from stayrank.schemas.common import AS_OF, CITY, WEEK
+from dataclasses import replace
+
+from stayrank.schemas.common import AS_OF, BATCH, CITY, MODEL_ID, VERSION, WEEK
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.runs import SUMMARY
 from stayrank.schemas.table import Column, Table
 
-VERSION = Column("version", "id", "The as-of date and a fingerprint of what made the ranking.")
+OF_VERSION = ("city", "week", "version")
+
+RELEASES = Table(
+    "releases",
+    "The record of what is live: a row for each stored version of a city's model for a week. "
+    "The model for new cities has an empty `city`.",
+    (
+        CITY,
+        WEEK,
+        VERSION,
+        AS_OF,
+        Column("verdict", "id", "`passed`, `held` or `rolled back`."),
+        Column("detail", "text", "The checks that it failed, or what an operator did."),
+        Column("is_thin", "flag", "It orders offers, but has too few searches for `rankings`."),
+        Column("is_nightly", "flag", "A nightly run made it, and not a backfill."),
+        Column("event", "id", "What it learned from: `search` or `booking`."),
+        Column("events", "integer", "How many of them the city had.", minimum=0),
+        Column("last_days", "text", "Its last days with events, as `days before as_of:count`."),
+        Column("hotels", "integer", "How many are for sale in the week.", minimum=0),
+        MODEL_ID,
+        Column("sources", "id", "A fingerprint of the inputs, settings and code of its run."),
+        BATCH,
+        Column("computed_at", "time", "When it was stored."),
+        Column("is_live", "flag", "It is the newest that passed, and its city is not withdrawn."),
+    ),
+    key=OF_VERSION,
+)
 
 RANKING_HISTORY = Table(
     "ranking_history",
-    "Every ranking computed, whether it was published or held.",
-    (*RANKINGS.columns, VERSION),
-    key=("city", "week", "version", "rank"),
-    partition=("city", "week", "version"),
+    "The ranking of every version in `releases`, whether it is live, held or thin.",
+    (*RANKINGS.columns, VERSION, BATCH),
+    key=(*OF_VERSION, "rank"),
+    partition=("batch",),
+)
+
+UNRANKED_HOTELS = replace(
+    RANKING_HISTORY,
+    name="unranked_hotels",
+    about="Hotels that a version's ranking left out as sold out, not yet open or gone. Ranks and "
+    "values are as if they were on offer.",
+    key=(*OF_VERSION, "hotel_id"),
 )
 
 CHECKS = Table(
     "checks",
-    "The checks of each ranking in `ranking_history`.",
+    "What the checks found in each version. An operator may since have overruled them.",
     (
         CITY,
         WEEK,
         VERSION,
         AS_OF,
         Column("check", "id", "The check's name."),
-        Column("passed", "flag", "A ranking that fails any check is held."),
-        Column("detail", "text", "What was measured, and what to do after a failure."),
+        Column("passed", "flag", "A version that fails any check is held."),
+        Column("detail", "text", "What was measured, and its limit."),
+        BATCH,
     ),
-    key=("city", "week", "version", "check"),
-    partition=("city", "week", "version"),
+    key=(*OF_VERSION, "check"),
+    partition=("batch",),
 )
 
 FAILURES = Table(
     "failures",
-    "Markets whose last attempt gave no ranking. A later success removes the row.",
+    "Cities and weeks whose last attempt gave no model. A later success removes the row.",
     (CITY, WEEK, AS_OF, Column("reason", "text", "What went wrong, and what to do."), SUMMARY),
     key=("city", "week"),
-    partition=("city", "week"),
 )
 
 WITHDRAWALS = Table(
     "withdrawals",
-    "Cities that an operator has taken out of publication. Runs leave them out.",
+    "Cities that an operator has taken out of service. Runs leave them out.",
     (CITY, Column("withdrawn_at", "time", "When `stayrank withdraw` was run.")),
     key=("city",),
-    partition=("city",),
 )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -19,6 +19,7 @@ class Outcome:
         notes: Sentences for the user. After a failure, the first says what to do.
         tables: Small frames, by title, shown in the Prefect UI.
         key: What later stages need to find its output, such as a model's id.
+        result: What it hands to a later stage in memory. If it is true, the stage has done work.
         summary: Of a failure, without paths, addresses or cells; for the report.
         is_complete: False when it left work for the next run, whatever the inputs are then.
     """
@@ -31,6 +32,7 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     key: str = ""
+    result: Any = None
     summary: str = ""
     is_complete: bool = True
     started_at: datetime | None = None

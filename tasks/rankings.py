@@ -1,25 +1,30 @@
-"""Ranking a city's markets, and publishing them."""
+"""Making cities' models from bookings, and releasing what a run has made."""
 
+from collections import Counter
+from collections.abc import Sequence
 from datetime import date
 
 import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.errors import InputError
+from stayrank.forecast.city_models import city_models
 from stayrank.forecast.rates import Weighting, learn_weighting
 from stayrank.lake import Lake
 from stayrank.markets.stays import stay_rates
 from stayrank.model.claims import describe_order
-from stayrank.outcome import Outcome
-from stayrank.ranking.rank import CityRanker
+from stayrank.outcome import Outcome, Status
+from stayrank.releases.archive import BATCH_TABLES
+from stayrank.releases.drafts import CityResult, Draft, Drafter, Markets, Origin
 from stayrank.releases.evidence import Evidence
 from stayrank.releases.inputs import history_fingerprint, market_fingerprints
-from stayrank.releases.models import load_model
-from stayrank.releases.publish import KEEPS, WRITES, Candidate, Publisher
+from stayrank.releases.live import RELEASE_TABLES, open_release
+from stayrank.releases.publish import publish
 from stayrank.releases.retention import PRUNED, prune
-from stayrank.schemas.demand import MODELS
-from stayrank.schemas.facts import ForecastFacts, RankingFacts
-from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS, STAY_RATES, UNRANKED_HOTELS
+from stayrank.releases.versions import BOOKING
+from stayrank.schemas.facts import ForecastFacts
+from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS, STAY_RATES
+from stayrank.schemas.releases import FAILURES, RELEASES, WITHDRAWALS
 from stayrank.tasks.history import (
     KNOWN_TABLES,
     TRADE_TABLES,
@@ -30,6 +35,8 @@ from stayrank.tasks.history import (
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Part
 from stayrank.weeks import week_of
+
+MAX_REMARKS = 10
 
 
 @stage(
@@ -62,70 +69,106 @@ def collect_rates(lake: Lake, settings: Settings, as_of: date) -> Outcome:
 def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
     """List the cities with bookings, and those published for this week, lest one vanish unseen."""
     lake = Lake(settings.lake)
-    files, weighed = lake.listing(RANKINGS), lake.footer(FORECAST_WEIGHTS, as_of)
+    weighed = lake.footer(FORECAST_WEIGHTS, as_of)
     if weighed and not weigh_history.is_stale(settings, as_of=as_of):
         booked = weighed.read(ForecastFacts).cities
     else:
         booked = trade_before(lake, settings, as_of).history.cities
-    this_week = (files.footer(name) for name in files.names if f".{week_of(as_of)}." in name)
-    live = [f for f in this_week if f and f.read(RankingFacts).as_of <= as_of]
-    return sorted({*booked, *(footer.key[0] for footer in live)})
+    live = open_release(lake).published(week_of(as_of))
+    return sorted({*booked, *(version.city for version in live if version.as_of <= as_of)})
 
 
 @stage(
-    "rank {city} {weeks[0]}",
-    reads=[*KNOWN_TABLES, MODELS, FORECAST_WEIGHTS],
-    writes=[*WRITES, UNRANKED_HOTELS],
-    keeps=KEEPS,
+    "rank from bookings {batch} as of {as_of}",
+    reads=[*KNOWN_TABLES, FORECAST_WEIGHTS, *RELEASE_TABLES],
     settings=["markets", "demand", "checks"],
-    every_run=True,  # each stored ranking carries its own fingerprint
-    at_once=2,  # one computes while one writes; more would only fight for the GIL
+    every_run=True,  # each version carries its own fingerprint
+    at_once=1,  # more would only fight for the GIL
 )
-def rank_markets(
+def rank_from_bookings(
     lake: Lake,
     settings: Settings,
-    city: str,
-    weeks: list[str],
+    markets: Markets,
     as_of: date,
     model_id: str,
-    is_live: bool,
+    is_nightly: bool,
+    batch: str,
 ) -> Outcome:
-    """Rank a city's weeks that have no ranking from these inputs yet, then check and publish."""
-    sources = history_fingerprint(lake, settings)
-    publisher = Publisher(lake, city, weeks, as_of, sources)
-    if all(publisher.is_done(week, sources=sources, model_id=model_id) for week in weeks):
-        return Outcome()
-    if not (known := cities_before(lake, settings, as_of, sources).get(city)):
-        raise InputError(
-            f"It has none for {city} before {as_of}.",
-            "Check the bookings file, or `stayrank withdraw` the city if it is gone for good.",
-        )
-    weighting = Weighting(**lake.read_arrow(FORECAST_WEIGHTS, as_of).drop("as_of").to_pylist()[0])
-    made = market_fingerprints(known, weeks, model_id, weighting)
-    if not (due := [week for week in weeks if not publisher.is_done(week, fingerprint=made[week])]):
-        return Outcome()
+    """Make, score and check the models that are due. The outcome's result is their draft."""
+    sources, release = history_fingerprint(lake, settings), open_release(lake)
+    drafter = Drafter(release, Origin(as_of, model_id, sources, is_nightly), settings.checks)
+    weights = lake.read_arrow(FORECAST_WEIGHTS, as_of).drop("as_of").to_pylist()
+    weighting = Weighting(**weights[0])
 
-    ranker, candidates = CityRanker(known, load_model(lake, model_id), weighting), {}
-    for week in due:
-        if (unranked := ranker.unranked(week)) is None:
-            lake.delete(UNRANKED_HOTELS, as_of, city, week)
-        else:  # first, since whoever sees the new ranking looks for these
-            lake.write(UNRANKED_HOTELS, unranked, as_of, city, week)
-        absent = () if unranked is None else unranked["hotel_id"].tolist()
-        candidates[week] = Candidate(ranker.rank(week), made[week], absent)
-    evidence = Evidence(known.booked_on, "booking")
-    return publisher.publish(candidates, evidence, settings.checks, is_live=is_live)
+    def add_city(city: str, weeks: list[str]) -> None:
+        if not (known := cities_before(lake, settings, as_of, sources).get(city)):
+            raise InputError(
+                f"It has none for {city} before {as_of}.",
+                "Check the bookings file, or `stayrank withdraw` the city if it is gone for good.",
+            )
+        made = market_fingerprints(known, weeks, model_id, weighting)
+        if due := [week for week in weeks if not drafter.is_done(city, week, made[week])]:
+            models = city_models(known, release.fitted(model_id), weighting, due)
+            drafter.add(
+                {made[week]: models[week] for week in due}, Evidence(known.booked_on, BOOKING)
+            )
+
+    draft = drafter.draft(markets, add_city)
+    return Outcome(rows_in=len(markets), rows_out=len(draft.versions), result=draft)
+
+
+def _describe_results(results: Sequence[CityResult]) -> Outcome:
+    problems = [result for result in results if result.state in ("failed", "held")]
+    failed = [result for result in problems if result.state == "failed"]
+    if problems:
+        status: Status = "failed" if failed else "held"
+        summary = " ".join(dict.fromkeys(result.summary for result in failed[:MAX_REMARKS]))
+        return Outcome(status=status, notes=[result.note for result in problems], summary=summary)
+    counts = Counter(result.state for result in results)
+    tally = ", ".join(f"{count:,} {state}" for state, count in counts.items())
+    remarks = [result.note for result in results if result.note and result.state == "released"]
+    return Outcome(notes=[f"Cities: {tally or 'none'}.", *remarks[:MAX_REMARKS]])
+
+
+@stage(
+    "release as of {as_of}",
+    reads=RELEASE_TABLES,
+    writes=[RELEASES, *BATCH_TABLES, RANKINGS],
+    keeps=[FAILURES, WITHDRAWALS],
+    every_run=True,
+)
+def release_drafts(
+    lake: Lake,
+    drafts: Sequence[Draft],
+    as_of: date,
+    is_nightly: bool,
+    unattempted: Sequence[CityResult] = (),
+) -> Outcome:
+    """Store a run's drafts, and make the versions that passed live in one write.
+
+    Args:
+        unattempted: The failures of cities that have no draft, because an earlier stage failed.
+    """
+    publish(lake, [*drafts, Draft(unattempted)], as_of, is_nightly=is_nightly)
+    return _describe_results([result for draft in drafts for result in draft.results])
 
 
 @stage("describe rankings", reads=[RANKINGS], every_run=True)
-def describe_rankings(lake: Lake, cities: list[str], week: str) -> Outcome:
+def describe_rankings(lake: Lake, week: str) -> Outcome:
     """Say what a week's published orders rest on, and how closely they follow sales."""
-    columns = ["rank", "bookings", "evidence", "price_basis"]
-    found = (lake.read(RANKINGS, city, week, columns=columns) for city in cities)
-    return Outcome(notes=describe_order([rows for rows in found if rows["evidence"].count()]))
+    columns = ["city", "rank", "bookings", "evidence", "price_basis", "position_basis"]
+    rows = lake.read(RANKINGS, week, columns=columns)
+    return Outcome(notes=describe_order([own for _, own in rows.groupby("city")]))
 
 
-@stage("prune history", reads=[RANKINGS], writes=PRUNED, every_run=True)
-def prune_history(lake: Lake, as_of: date, days: int) -> Outcome:
-    """Delete the stored rankings, models and runs that are older than that."""
-    return Outcome(rows_out=prune(lake, as_of, days))
+@stage(
+    "thin out history",
+    reads=RELEASE_TABLES,
+    writes=[RELEASES, *PRUNED],
+    keeps=[RANKINGS, WITHDRAWALS],
+    settings=["operations.retention_days"],
+    every_run=True,
+)
+def prune_history(lake: Lake, settings: Settings, as_of: date) -> Outcome:
+    """Remove old versions that nothing serves."""
+    return Outcome(rows_out=prune(lake, as_of, settings.operations.retention_days))

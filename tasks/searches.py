@@ -4,19 +4,20 @@ from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache, partial
 
+import numpy as np
 import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.errors import InputError
 from stayrank.lake import Lake, fingerprint
 from stayrank.outcome import Outcome
-from stayrank.ranking.from_searches import have_left, rank_week
 from stayrank.releases import choices as stored
+from stayrank.releases.drafts import Drafter, Markets, Origin
 from stayrank.releases.evidence import Evidence
+from stayrank.releases.live import RELEASE_TABLES, open_release
 from stayrank.releases.models import MODEL_TABLES
-from stayrank.releases.publish import KEEPS, WRITES, Candidate, Publisher
-from stayrank.schemas.demand import MODELS
-from stayrank.schemas.rankings import FORMER, STAY_RATES, UNRANKED_HOTELS
+from stayrank.releases.versions import NEW_CITY, SEARCH
+from stayrank.schemas.rankings import STAY_RATES
 from stayrank.schemas.searches import (
     SEARCH_DAYS,
     SEARCH_HOTELS,
@@ -26,10 +27,12 @@ from stayrank.schemas.searches import (
 )
 from stayrank.schemas.sources import EXCHANGE_RATES
 from stayrank.searches import joining
+from stayrank.searches.city_models import SearchedCities
 from stayrank.searches.log import NoClicks, gather
 from stayrank.tasks.history import KNOWN_TABLES, known_before
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Given, Part
+from stayrank.weeks import week_of
 
 MAX_LISTED = 5
 
@@ -96,68 +99,77 @@ def fit_choice_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     return Outcome(rows_in=sum(day.rows for day in days), notes=notes, tables=tables, key=model_id)
 
 
-def searched_cities(settings: Settings, model_id: str, week: str, as_of: date) -> set[str]:
-    """List cities with enough searches, and those published from them, lest one vanish."""
+def searched_cities(settings: Settings, model_id: str, as_of: date) -> tuple[set[str], set[str]]:
+    """List the cities to rank from searches, and the thin ones. Without a model, none is thin.
+
+    The first includes those that are published from searches for this week, lest one vanish unseen.
+    """
     lake = Lake(settings.lake)
+    live = open_release(lake).published(week_of(as_of))
+    ranked = {
+        version.city for version in live if version.event == SEARCH and version.as_of <= as_of
+    }
+    if not model_id:
+        return ranked, set()
     counts = lake.read(SEARCH_DAYS, model_id).groupby("city")["searches"].sum()
-    live = stored.published_from_searches(lake, week)
-    enough = counts.index[counts >= settings.searches.min_searches]
-    return {*enough, *(city for city, (then, _) in live.items() if then <= as_of)}
+    ranked |= {*counts.index[counts >= settings.searches.min_searches]}
+    return ranked, {*lake.read(SEARCH_HOTELS, model_id, columns=["city"])["city"].unique()} - ranked
 
 
 @lru_cache(maxsize=1)
-def _night(
-    lake: Lake, model_id: str, as_of: date, inputs: str
-) -> tuple[stored.Choices, pd.DataFrame]:
-    return stored.load_choices(lake, model_id), lake.read(STAY_RATES, as_of)
+def _fit_by_city(
+    lake: Lake, model_id: str, as_of: date, sources: str
+) -> tuple[SearchedCities, dict[str, np.ndarray]]:
+    """Prepare a fit once for all batches: its cities, and the date of each of their searches."""
+    choices = stored.load_choices(lake, model_id)
+    dates, counts = (choices.days[name].to_numpy() for name in ("date", "searches"))
+    rows_of = choices.days.groupby("city").indices
+    searched_on = {city: dates[rows].repeat(counts[rows]) for city, rows in rows_of.items()}
+    return SearchedCities(choices, as_of, lake.read(STAY_RATES, as_of)), searched_on
 
 
 @stage(
-    "rank {city} {weeks[0]} from searches",
-    reads=[MODELS, SEARCH_HOTELS, SEARCH_DAYS, STAY_RATES],
-    writes=[*WRITES, UNRANKED_HOTELS],
-    keeps=KEEPS,
+    "rank from searches {batch} as of {as_of}",
+    reads=[SEARCH_HOTELS, SEARCH_DAYS, STAY_RATES, *RELEASE_TABLES],
     settings=["searches", "checks"],
-    every_run=True,  # each stored ranking carries its own fingerprint
-    at_once=1,
+    every_run=True,  # each version carries its own fingerprint
+    at_once=1,  # more would only fight for the GIL
 )
 def rank_from_searches(
     lake: Lake,
     settings: Settings,
-    city: str,
-    weeks: list[str],
+    markets: Markets,
     as_of: date,
     model_id: str,
-    inputs: str,
-    is_live: bool,
+    is_nightly: bool,
+    batch: str,
+    sources: str,
 ) -> Outcome:
-    """Rank a city's weeks that have no ranking from these `search_inputs`, and publish them."""
-    publisher = Publisher(lake, city, weeks, as_of, inputs)
-    if all(publisher.is_done(week, sources=inputs, model_id=model_id) for week in weeks):
-        return Outcome()
-    choices, rates = _night(lake, model_id, as_of, inputs)
-    hotels, days, rates = (
-        rows[rows["city"] == city] for rows in (choices.hotels, choices.days, rates)
-    )
-    if days.empty:
-        raise InputError(
-            f"It has no search with a click for {city} before {as_of}.",
-            "Check the searches file, or `stayrank withdraw` the city if it is gone for good.",
-        )
-    has_left, candidates = have_left(hotels, days, as_of), {}
-    for week in weeks:
-        ranking, unranked = rank_week(hotels, rates, choices.model, week, as_of, has_left)
-        if publisher.is_done(week, fingerprint=(made := fingerprint(ranking, unranked, inputs))):
-            continue
-        if unranked.empty:
-            lake.delete(UNRANKED_HOTELS, as_of, city, week)
-        else:  # first, since whoever sees the new ranking looks for these
-            lake.write(UNRANKED_HOTELS, unranked, as_of, city, week)
-        sold_out = unranked["hotel_id"][unranked["price_source"] != FORMER].tolist()
-        candidates[week] = Candidate(ranking, made, sold_out)
-    if not candidates:
-        return Outcome()
-    evidence = Evidence(
-        days["date"].repeat(days["searches"]), stored.EVENT, settings.searches.min_searches
-    )
-    return publisher.publish(candidates, evidence, settings.checks, is_live=is_live)
+    """Make, score and check the models that are due. The outcome's result is their draft.
+
+    Args:
+        markets: `NEW_CITY` among them asks for the model of new cities.
+        sources: The `search_inputs`.
+    """
+    release = open_release(lake)
+    drafter = Drafter(release, Origin(as_of, model_id, sources, is_nightly), settings.checks)
+
+    def add_city(city: str, weeks: list[str]) -> None:
+        due = [week for week in weeks if not drafter.is_done(city, week)]
+        made = {week: fingerprint(sources, model_id, city, week) for week in due}
+        if city == NEW_CITY:
+            drafter.add_new_cities(made)
+            return
+        cities, searched_on = _fit_by_city(lake, model_id, as_of, sources)
+        live = release.record.newest_passing(city)
+        if city not in searched_on and live and live.is_ranked and live.event == SEARCH:
+            raise InputError(
+                f"It has no search with a click for {city} before {as_of}.",
+                "Check the searches file, or `stayrank withdraw` the city if it is gone for good.",
+            )
+        dates = pd.Series(searched_on.get(city, np.array([], "M8[us]")))
+        evidence = Evidence(dates, SEARCH, settings.searches.min_searches)
+        drafter.add({made[week]: cities.model(city, week) for week in due}, evidence)
+
+    draft = drafter.draft(markets, add_city)
+    return Outcome(rows_in=len(markets), rows_out=len(draft.versions), result=draft)

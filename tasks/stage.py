@@ -145,7 +145,7 @@ class Stage:
         offered = {"lake": lake, "settings": declared_settings(settings, self.settings)}
         asked = inspect.signature(self.function).parameters
         outcome = self.function(**{n: v for n, v in offered.items() if n in asked}, **given)
-        is_idle = outcome.status == "done" and not lake.has_new_results
+        is_idle = outcome.status == "done" and not (lake.has_new_results or outcome.result)
         return replace(outcome, status="unchanged") if is_idle else outcome
 
     def _clear(self, lake: Lake, settings: Settings, given: dict[str, Any]) -> Outcome:

@@ -11,10 +11,16 @@ from stayrank.simulate.world import Scenario, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import fit_model
 from stayrank.tasks.markets import write_markets
-from stayrank.tasks.rankings import rank_markets, weigh_history
+from stayrank.tasks.rankings import rank_from_bookings, release_drafts, weigh_history
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.staleness import market_status
 from stayrank.weeks import week_of
+
+
+def published(lake, city, week):
+    """A city's rows of `rankings`."""
+    rows = lake.read(RANKINGS, week)
+    return rows[rows["city"] == city].reset_index(drop=True)
 
 
 class Project:
@@ -38,19 +44,18 @@ class Project:
         pd.concat(parts).to_csv(self.folder / "bookings.csv", index=False)
 
     def rank(self, as_of, week=None, cities=("Port Alder",), is_live=True):
-        """The ranking's stages, without Prefect. Gives the last city's outcome."""
+        """The ranking's stages, without Prefect. Gives the release's outcome."""
         for name in READERS:
             SOURCE_STAGES[name].fn(self.settings)
         write_markets.fn(self.settings)
         model_id = fit_model.fn(self.settings, as_of).key
         weigh_history.fn(self.settings, as_of)
-        weeks = [week or week_of(as_of)]
-        for city in cities:
-            outcome = rank_markets.fn(self.settings, city, weeks, as_of, model_id, is_live)
-        return outcome
+        markets = {city: [week or week_of(as_of)] for city in cities}
+        draft = rank_from_bookings.fn(self.settings, markets, as_of, model_id, is_live, "1/1")
+        return release_drafts.fn(self.settings, [draft.result], as_of, is_live)
 
     def live(self, week=None):
-        return self.lake.read(RANKINGS, "Port Alder", week or self.week)
+        return published(self.lake, "Port Alder", week or self.week)
 
     def states(self):
         return {(m.city, m.week): m.state for m in market_status(self.settings).markets()}

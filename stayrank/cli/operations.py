@@ -10,23 +10,16 @@ from stayrank.config import DEFAULT_FILE, Settings, load_settings
 from stayrank.errors import InputError, SettingsError
 from stayrank.lake import Lake
 from stayrank.releases import overrides
-from stayrank.releases.published import find_city
-from stayrank.releases.versions import Ledger, Version, versions, withdrawn_cities
-from stayrank.schemas.demand import MODELS
-from stayrank.schemas.releases import FAILURES
+from stayrank.releases.live import Release, open_release
+from stayrank.releases.versions import NEW_CITY, PASSED, Version
 from stayrank.weeks import week_named
 
 GRID_WEEKS = 13
+MAX_EXAMPLES = 5
 SYMBOLS = {"published": "ok", "missing": "·"}
 
 City = Annotated[str, typer.Argument(help="The city's name or id.")]
 WeekOption = Annotated[str | None, typer.Option(help="Only this week, such as 2016-W45.")]
-
-
-def _known_city(lake: Lake, city: str) -> str:
-    failed = {footer.key[0] for footer in lake.footers(FAILURES)}
-    ranked = {version.city for version in Ledger(lake).latest()}
-    return find_city(city, ranked | failed | withdrawn_cities(lake))
 
 
 def _rewrite_report(lake: Lake, settings: Settings) -> None:
@@ -39,6 +32,15 @@ def _show_versions(found: list[Version], form: Format, title: str) -> None:
     rows = [(v.city, v.week, v.name, v.verdict, v.hotels, v.model_id) for v in found]
     columns = ["city", "week", "version", "verdict", "hotels", "model_id"]
     show(pd.DataFrame(rows, columns=columns), form, title)
+
+
+def _say_thin_cities(release: Release) -> None:
+    thin = [city for city in release.cities if release.version(city).is_thin]
+    if thin:
+        examples = ", ".join(thin[:MAX_EXAMPLES])
+        say(f"Too thin for a weekly ranking, but served: {len(thin):,}, such as {examples}.")
+    if new := release.record.newest_passing(NEW_CITY):
+        say(f"New cities are served by the model as of {new.as_of}.")
 
 
 @app.command()
@@ -58,10 +60,15 @@ def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.tabl
     if form != Format.table:
         show(table, form)
         return
-    if withdrawn := withdrawn_cities(judge.lake):
+    if withdrawn := judge.release.withdrawn:
         say(f"Withdrawn: {', '.join(sorted(withdrawn))}.")
+    _say_thin_cities(judge.release)
     if not markets:
-        say("Nothing is ranked. Run `stayrank run`.")
+        say(
+            "No city has a weekly ranking."
+            if judge.release.cities
+            else "Nothing is ranked. Run `stayrank run`."
+        )
         return
     grid = table.replace({"state": SYMBOLS}).pivot(index="city", columns="week", values="state")
     for start in range(0, grid.shape[1], GRID_WEEKS):
@@ -77,9 +84,9 @@ def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.tabl
         say("Inputs, settings or stayrank changed since the stale ones: `backfill --only stale`.")
     if stale := stale_stages(judge.settings):
         say(f"The next run will redo: {', '.join(stale)}; and what follows from them.")
-    if newest := Ledger(judge.lake).newest_passing():
-        for model in judge.lake.read(MODELS, newest.model_id).itertuples():
-            say(f"Latest model: {model.kind}, as of {newest.as_of}. {model.verdict}")
+    if newest := judge.release.newest():
+        model = judge.release.fitted(newest.model_id)
+        say(f"Latest model: {model.kind}, as of {newest.as_of}. {model.price.verdict}")
 
 
 @app.command()
@@ -90,8 +97,9 @@ def history(
     form: FormatOption = Format.table,
 ) -> None:
     """List a city's stored rankings."""
-    lake = Lake(load_settings(config).lake)
-    found = versions(lake, _known_city(lake, city), *([week_named(week)] if week else []))
+    release = open_release(Lake(load_settings(config).lake))
+    found = [*release.record.newest_first(release.known_city(city), week and week_named(week))]
+    found.sort(key=lambda version: (version.order, version.week))
     _show_versions(found, form, "Stored rankings; each week's last passed one is published")
 
 
@@ -106,9 +114,8 @@ def accept(
     if week and not city:
         raise SettingsError("Name the city too: stayrank accept CITY --week WEEK.")
     lake = Lake((settings := load_settings(config)).lake)
-    market = [_known_city(lake, city)] if city else []
-    market += [week_named(week)] if week else []
-    _show_versions(overrides.accept(lake, *market), form, "Now published")
+    known = open_release(lake).known_city(city) if city else None
+    _show_versions(overrides.accept(lake, known, week and week_named(week)), form, "Now published")
     _rewrite_report(lake, settings)
 
 
@@ -122,9 +129,11 @@ def rollback(
 ) -> None:
     """Publish a city's earlier rankings again: by default, those before its last run."""
     lake = Lake((settings := load_settings(config)).lake)
-    changed = overrides.roll_back(lake, _known_city(lake, city), week and week_named(week), to)
-    _show_versions([v for v in changed if v.verdict == "passed"], form, "Now published")
-    if gone := [version.week for version in changed if version.verdict != "passed"]:
+    changed = overrides.roll_back(
+        lake, open_release(lake).known_city(city), week and week_named(week), to
+    )
+    _show_versions([v for v in changed if v.verdict == PASSED], form, "Now published")
+    if gone := [version.week for version in changed if version.verdict != PASSED]:
         say(f"No longer published, as there is no earlier ranking: {', '.join(gone)}.")
     _rewrite_report(lake, settings)
 
@@ -137,6 +146,11 @@ def withdraw(
 ) -> None:
     """Stop publishing a city, and leave it out of later runs. Its history stays."""
     lake = Lake((settings := load_settings(config)).lake)
-    (overrides.reinstate if undo else overrides.withdraw)(lake, city := _known_city(lake, city))
-    say(f"{city} is published again." if undo else f"{city} is withdrawn, until you --undo it.")
+    city = open_release(lake).known_city(city)
+    if undo:
+        overrides.reinstate(lake, city)
+        say(f"{city} is published again.")
+    else:
+        overrides.withdraw(lake, city)
+        say(f"{city} is withdrawn, until you --undo it.")
     _rewrite_report(lake, settings)

@@ -47,11 +47,10 @@ def _show_published(settings: Settings, form: Format, weeks: Collection[str]) ->
     import pandas as pd
 
     from stayrank.lake import Lake
-    from stayrank.schemas.facts import RankingFacts
-    from stayrank.schemas.rankings import RANKINGS
+    from stayrank.releases.live import open_release
 
-    footers = Lake(settings.lake).footers(RANKINGS)
-    rows = [(*footer.key, str(footer.read(RankingFacts).as_of), footer.rows) for footer in footers]
+    published = open_release(Lake(settings.lake)).published()
+    rows = [(v.city, v.week, str(v.as_of), v.hotels) for v in published]
     table = pd.DataFrame(rows, columns=["city", "week", "as_of", "hotels"])
     show(table[table["week"].isin(weeks)], form, "Published")
 

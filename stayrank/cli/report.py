@@ -45,12 +45,14 @@ def report(
     form: FormatOption = Format.table,
 ) -> None:
     """Write the HTML report, and print its path."""
+    from stayrank.releases.migration import migrate
     from stayrank.report.stored import store_report
 
     settings = load_settings(config)
     lake = Lake(settings.lake)
     if not any(lake.store.names(table.name) for table in (RANKINGS, RUNS)):
         raise StayrankError(f"There is nothing to report in {settings.lake}. Run `stayrank run`.")
+    migrate(lake)
     if output:
         _save(settings, output, force)
     path = str(output.absolute()) if output else store_report(lake, settings)

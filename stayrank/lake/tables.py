@@ -24,7 +24,7 @@ from stayrank.schemas import Table
 from stayrank.schemas.facts import Facts
 
 F = TypeVar("F", bound=Facts)
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 ROW_GROUP, FEW_ROWS = 65_536, 1_000
 
 
@@ -221,25 +221,25 @@ class Lake:
                 self.store.put(self._name(table, [*key, period]), file.read_bytes())
 
     def keep_only(self, table: Table, periods: Collection[str], *key: str) -> None:
-        """Delete the files of a table stored by date, under a key, but those of these periods."""
+        """Delete a table's files under a key, but those of these periods."""
         kept = {self._name(table, [*key, period]) for period in periods}
         for name in {*self._names(table, key)} - kept:
             self.store.delete(name)
 
-    def copy(
+    def write_rows(
         self,
-        source: Table,
-        source_key: Sequence[object],
         table: Table,
+        rows: pa.Table,
         *key: object,
-        facts: Facts,
-    ) -> bool:
-        """Write a partition from one, if it exists, of a table with the same columns and more."""
-        with self._open(self._name(source, source_key)) as found:
-            if found:
-                rows = _with_columns(found[0].read(table.names, use_threads=False), table)
-                self._put(table, key, rows, found[1].digest, found[1].fingerprint, facts)
-            return bool(found)
+        fingerprint: str = "",
+        facts: Facts | None = None,
+    ) -> None:
+        """Replace one partition with rows that already meet the contract, in the order given.
+
+        A `fingerprint` must settle the content, since it also serves as the digest.
+        """
+        digest = fingerprint or digest_rows(rows, ROW_GROUP)
+        self._put(table, key, rows, digest, fingerprint, facts)
 
     def _put(
         self,
@@ -253,14 +253,37 @@ class Lake:
         self.footer(table, *key)  # refuses to replace a later release's file
         self.store.put(self._name(table, key), _encoded(key, rows, digest, fingerprint, facts))
 
-    def add_missing_columns(self, table: Table) -> None:
-        """Rewrite the files that predate some of a table's columns, and keep their footers."""
+    def update_old_files(
+        self, table: Table, amend: Callable[[pa.Table, Footer], pa.Table] | None = None
+    ) -> None:
+        """Give files, as nulls, the columns that their table has gained. Footers stay as they are.
+
+        Args:
+            amend: First changes the rows of each file of an earlier format.
+        """
         for name in self.listing(table).names:
             with self._open(name) as found:
-                if not found or {*table.names} <= {*found[0].schema_arrow.names}:
+                if not found:
                     continue
-                rows = _with_columns(found[0].read(), table)
-            self.store.put(name, _as_parquet(rows, found[1]))
+                file, footer = found
+                if amend and footer.format_version < FORMAT_VERSION:
+                    rows = amend(file.read(), footer)
+                elif {*table.names} - {*file.schema_arrow.names}:
+                    rows = file.read()
+                else:
+                    continue
+            order = [*dict.fromkeys([*table.names, *rows.column_names])]
+            self.store.put(name, _as_parquet(_with_columns(rows, table).select(order), footer))
+
+    def read_with_footer(
+        self, table: Table, *key: object, columns: Sequence[str] | None = None
+    ) -> tuple[pa.Table, Footer] | None:
+        """Read one partition's rows and footer from the same file. None if there is none."""
+        with self._open(self._name(table, key)) as found:
+            if not found:
+                return None
+            rows = found[0].read(columns, use_threads=False)
+            return _with_columns(rows, table, columns), found[1]
 
     def read(
         self, table: Table, *key: object, columns: Sequence[str] | None = None

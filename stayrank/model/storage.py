@@ -1,12 +1,10 @@
 """City models as rows of the `city_models` table, and back."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from stayrank.model.city import HOTEL_COLUMNS, Arrays, CityModel, Hotels
 from stayrank.model.tastes import Tastes
@@ -44,7 +42,7 @@ def _from_maps(column: pa.ChunkedArray) -> Arrays:
 def to_rows(models: Sequence[CityModel]) -> pd.DataFrame:
     """Make the rows of any number of cities and weeks. Their tastes are stored apart, as JSON."""
     if not models:
-        return CITY_MODELS.empty()
+        return CITY_MODELS.empty().drop(columns=["version", "batch"])
     hotels = [model.hotels for model in models]
     counts = [len(some) for some in hotels]
     names = ("model_id", *_OF_CITY, *_PRICES)
@@ -65,18 +63,6 @@ def to_rows(models: Sequence[CityModel]) -> pd.DataFrame:
     for name, cells in maps.items():
         rows[name] = pd.arrays.ArrowExtensionArray(cells)
     return CITY_MODELS.cast(rows)
-
-
-def city_slices(rows: pa.Table) -> dict[tuple[str, str], pa.Table]:
-    """Cut stored rows, which are in the order of their key, by city and week. Nothing is copied."""
-    if not len(rows):
-        return {}
-    cities, weeks = rows["city"], rows["week"]
-    is_next = pc.or_(pc.not_equal(cities[1:], cities[:-1]), pc.not_equal(weeks[1:], weeks[:-1]))
-    starts = [0, *(np.flatnonzero(is_next.to_numpy()) + 1).tolist()]
-    keys = zip(cities.take(starts).to_pylist(), weeks.take(starts).to_pylist(), strict=True)
-    spans = pairwise([*starts, len(rows)])
-    return {key: rows[start:end] for key, (start, end) in zip(keys, spans, strict=True)}
 
 
 def from_rows(rows: pa.Table, tastes: Tastes) -> CityModel:

@@ -1,13 +1,13 @@
 """The date that a nightly run is for, when it is given none."""
 
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 
 import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.lake import Lake
 from stayrank.releases.evidence import Evidence
-from stayrank.releases.versions import Ledger, newest_passing, withdrawn_cities
+from stayrank.releases.live import open_release
 from stayrank.schemas.searches import SEARCHES
 from stayrank.schemas.sources import BOOKINGS
 
@@ -39,9 +39,8 @@ def choose_as_of(settings: Settings, scheduled: date | None = None) -> tuple[dat
     newest, strays = evidence.newest(settings.checks.max_input_age_days)
     if today - newest <= HISTORICAL:
         return now
-    withdrawn = withdrawn_cities(lake)
-    last = newest_passing(v for v in Ledger(lake).newest_first() if v.city not in withdrawn)
-    if last and datetime.fromisoformat(last.computed_at).date() - last.as_of <= HISTORICAL:
+    last = open_release(lake).newest()
+    if last and last.computed_at.date() - last.as_of <= HISTORICAL:
         return now
     if last and last.as_of > newest + timedelta(days=1):
         return last.as_of, (

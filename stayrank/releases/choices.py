@@ -9,13 +9,10 @@ from stayrank.config import Settings
 from stayrank.lake import Footer, Lake, code_digest, fingerprint
 from stayrank.markets.history import history_tables
 from stayrank.releases.models import id_of, load_model, save_model
-from stayrank.releases.versions import Ledger
-from stayrank.schemas.rankings import RANKINGS
-from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS, SEARCH_NIGHTS, SEARCHES
+from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS, SEARCHES
 from stayrank.searches.choices import Choices
 from stayrank.searches.model import ChoiceModel
 
-EVENT = "search"
 PART_ROWS = 500_000
 
 
@@ -40,7 +37,9 @@ def read_days(
 def search_inputs(lake: Lake, settings: Settings, as_of: date) -> str:
     """Fingerprint what a date's rankings from searches rest on: `<searches>-<other sources>`."""
     days = [day.digest for day in days_before(lake, as_of, settings.markets.history_weeks)]
-    code = code_digest("stayrank.searches.fit", "stayrank.ranking.from_searches")
+    code = code_digest(
+        "stayrank.searches.fit", "stayrank.searches.city_models", "stayrank.model.tables"
+    )
     chosen = settings.searches, settings.demand
     return f"{fingerprint(code, days, chosen)}-{fingerprint(lake.digest(*history_tables()))}"
 
@@ -59,30 +58,6 @@ def load_choices(lake: Lake, model_id: str) -> Choices:
     model = load_model(lake, model_id)
     assert isinstance(model, ChoiceModel)
     return Choices(model, lake.read(SEARCH_HOTELS, model_id), lake.read(SEARCH_DAYS, model_id))
-
-
-def published_from_searches(lake: Lake, week: str | None = None) -> dict[str, tuple[date, str]]:
-    """By city, the as-of date and model of its newest published ranking, if from searches."""
-    ledger, files = Ledger(lake), lake.listing(RANKINGS)
-    found: dict[str, tuple[date, str]] = {}
-    of_week = (name for name in files.names if not week or f".{week}." in name)
-    for footer in filter(None, map(files.footer, of_week)):
-        if (version := ledger.newest_passing(*footer.key)) and version.event == EVENT:
-            newest = version.as_of, version.model_id
-            found[version.city] = max(newest, found.get(version.city, newest))
-    return found
-
-
-def published_choices(lake: Lake) -> Choices | None:
-    """Load the model of the newest published rankings from searches.
-
-    Holds and rollbacks therefore apply to it. Where every city is too thin to publish, it is the
-    newest model.
-    """
-    if published := published_from_searches(lake):
-        return load_choices(lake, max(published.values())[1])
-    nights = lake.read(SEARCH_NIGHTS).sort_values("as_of")
-    return load_choices(lake, nights["model_id"].iloc[-1]) if len(nights) else None
 
 
 def enough_from(lake: Lake, least: int) -> pd.Series:

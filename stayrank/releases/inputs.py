@@ -14,10 +14,12 @@ from stayrank.schemas import Table
 from stayrank.schemas.sources import BOOKINGS, HOTELS
 from stayrank.sources.trade import READERS
 
+CITY_MODEL_CODE = ("stayrank.forecast.city_models", "stayrank.model.tables")
+
 
 def history_fingerprint(lake: Lake, settings: Settings) -> str:
     """Of all the history in the lake, whatever the as-of date. It reads only footers."""
-    code = code_digest("stayrank.demand.fit", "stayrank.ranking.rank")
+    code = code_digest("stayrank.demand.fit", *CITY_MODEL_CODE)
     return fingerprint(code, lake.digest(*history_tables()), settings.markets, settings.demand)
 
 
@@ -28,7 +30,7 @@ def market_fingerprints(
     record = city.record
     bookings = (record.hotel, record.age, record.lead, record.rooms, record.price, city.purposes)
     supply = (tuple(record.sold_out), city.sold_out, city.has_availability)
-    code = code_digest("stayrank.ranking.rank")
+    code = code_digest(*CITY_MODEL_CODE)
     shared = fingerprint(
         code, bookings, supply, city.hotels, city.inside_share, city.as_of, model_id, weighting
     )

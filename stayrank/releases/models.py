@@ -58,12 +58,16 @@ def save_model(lake: Lake, model: DemandModel | ChoiceModel, as_of: date, made: 
         lake.write(table, frame, model.model_id, fingerprint=made, facts=facts)
 
 
+def parse_model(kind: str, parameters: str) -> DemandModel | ChoiceModel:
+    """Make a model from those columns of `models`."""
+    return (ChoiceModel if kind == "choice" else DemandModel).model_validate_json(parameters)
+
+
 def load_model(lake: Lake, model_id: str) -> DemandModel | ChoiceModel:
     """Read a stored model."""
     if not (rows := lake.read_arrow(MODELS, model_id, columns=["kind", "parameters"]).to_pylist()):
         raise LakeError(f"Model {model_id} is no longer in the lake.", "Run `stayrank run` again.")
-    kind = ChoiceModel if rows[0]["kind"] == "choice" else DemandModel
-    return kind.model_validate_json(rows[0]["parameters"])
+    return parse_model(**rows[0])
 
 
 def earlier_model(lake: Lake, as_of: date) -> DemandModel | None:

@@ -1,65 +1,64 @@
-"""What an operator can do: accept a held ranking, roll back, or withdraw a city."""
+"""What an operator can do: accept a held model, roll back, or withdraw a city."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
-
-import pandas as pd
 
 from stayrank.errors import StayrankError
 from stayrank.lake import Lake
-from stayrank.releases.publish import write_checks
+from stayrank.releases.changing import changing, swap
+from stayrank.releases.live import Release
 from stayrank.releases.versions import (
-    Ledger,
+    FOLLOWS,
+    HELD,
+    OVERRULED,
+    PASSED,
+    ROLLED_BACK,
     Version,
-    city_lock,
     newest_passing,
-    settle,
-    withdrawn_cities,
 )
-from stayrank.schemas.rankings import RANKINGS
-from stayrank.schemas.releases import CHECKS, FAILURES, WITHDRAWALS
 from stayrank.weeks import week_of
 
-
-def _pass(lake: Lake, version: Version) -> Version:
-    checks = lake.read(CHECKS, *version.key)
-    failed = ~checks["passed"]
-    checks.loc[failed, "detail"] = "Overruled by an operator: " + checks["detail"]
-    passed = version.model_copy(update={"verdict": "passed"})
-    write_checks(lake, passed, checks.assign(passed=True))
-    return passed
+MAX_LISTED = 8
+Weeks = Mapping[str, list[Version]]  # each week's versions, the newest first
 
 
-def _set_aside(lake: Lake, version: Version) -> Version:
-    checks = lake.read(CHECKS, *version.key)
-    verdict = {"check": "operator", "passed": False, "detail": "Rolled back by an operator."}
-    added = checks.head(1).assign(**verdict)
-    checks = pd.concat([checks[checks["check"] != "operator"], added])
-    aside = version.model_copy(update={"verdict": "rolled back"})
-    write_checks(lake, aside, checks)
-    return aside
+def _released(version: Version) -> Version:
+    if version.verdict == PASSED:
+        return version
+    return version._replace(verdict=PASSED, detail=OVERRULED)
 
 
-def _refuse_withdrawn(lake: Lake, city: str) -> None:
-    if city in withdrawn_cities(lake):
+def _set_aside(version: Version) -> Version:
+    return version._replace(verdict=ROLLED_BACK, detail="Rolled back by an operator.")
+
+
+def _refuse_withdrawn(release: Release, city: str | None) -> None:
+    if city in release.withdrawn:
         raise StayrankError(f"{city} is withdrawn.", "Run `stayrank withdraw CITY --undo` first.")
 
 
-def accept(lake: Lake, *market: str) -> list[Version]:
-    """Publish the open holds of a city or of all, or the held ranking of one city-week."""
-    for city in market[:1]:
-        _refuse_withdrawn(lake, city)
-    ledger, accepted = Ledger(lake), []
-    found = ledger.latest(*market) if len(market) == 2 else ledger.open_holds(*market)
-    for version in [version for version in found if version.verdict == "held"]:
-        with city_lock(lake, version.city):
-            accepted.append(_pass(lake, version))
-            settle(lake, version.city, [version.week])
-    if not accepted:
-        raise StayrankError("No ranking is held there. `stayrank status` shows those that are.")
+def accept(lake: Lake, city: str | None = None, week: str | None = None) -> list[Version]:
+    """Release the open holds of a city or of all, or the held version of one city and week."""
+    with changing(lake) as release:
+        _refuse_withdrawn(release, city)
+        if city and week:
+            latest = release.record.latest(city).get(week)
+            holds = [latest] if latest and latest.verdict == HELD else []
+        elif city:
+            holds = release.record.open_holds(city)
+        else:  # thin cities that only followed the others will follow them back
+            holds = [held for held in release.record.open_holds() if held.detail != FOLLOWS]
+        if not holds:
+            raise StayrankError(
+                "No ranking is held there.", "`stayrank status` shows those that are."
+            )
+        accepted = [*map(_released, holds)]
+        swap(lake, release, release.record.changed(accepted))
     return accepted
 
 
-def _before_last_run(weeks: dict[str, list[Version]], last: Version) -> dict[str, Version | None]:
+def _before_run(weeks: Weeks, last: Version) -> dict[str, Version | None]:
+    """Find what each week that is live from a run had before it."""
     targets = {}
     for week, stored in weeks.items():
         if (live := newest_passing(stored)) and live.run == last.run:
@@ -67,68 +66,85 @@ def _before_last_run(weeks: dict[str, list[Version]], last: Version) -> dict[str
     return targets
 
 
-def _as_after(weeks: dict[str, list[Version]], chosen: Version) -> dict[str, Version | None]:
-    """A night stands for its own weeks and all later ones, and a backfill for its own alone."""
+def _after_run(weeks: Weeks, chosen: Version) -> dict[str, Version | None]:
+    """Find what was live after a run. A night also speaks for all later weeks."""
     targets: dict[str, Version | None] = {}
     for week, stored in weeks.items():
         if own := [version for version in stored if version.run == chosen.run]:
             targets[week] = chosen if chosen in own else own[0]
-        elif chosen.is_live and week >= week_of(chosen.as_of):
+        elif chosen.is_nightly and week >= week_of(chosen.as_of):
             targets[week] = newest_passing(v for v in stored if v.order < chosen.order)
     return targets
+
+
+def _targets(weeks: Weeks, known: list[Version], to: str | None) -> dict[str, Version | None]:
+    """Choose each week's version after a rollback. None leaves a week without one."""
+    if not to:
+        last = newest_passing(known)
+        return _before_run(weeks, last) if last else {}
+    named = [version for version in known if version.name.startswith(to)]
+    return _after_run(weeks, newest_passing(named) or named[0]) if named else {}
 
 
 def roll_back(
     lake: Lake, city: str, week: str | None = None, to: str | None = None
 ) -> list[Version]:
-    """Publish earlier rankings, until a run with other inputs or a later date replaces them.
+    """Make earlier versions live, until a run with other inputs or a later date replaces them.
 
     Args:
         week: By default, every week that the runs being undone ranked.
-        to: A version, or the start of one such as its as-of date. By default, the newest published
-            run is undone.
+        to: A version, or the start of one such as its as-of date. By default, the newest live run
+            is undone.
 
     Returns:
-        For each week, the version now published or, where none is left, the one rolled back.
+        For each week, the version now live or, where none is left, the one rolled back.
     """
-    _refuse_withdrawn(lake, city)
-    with city_lock(lake, city):
-        every = list(Ledger(lake, city).newest_first())
-        known, weeks = [v for v in every if week in (None, v.week)], dict[str, list[Version]]()
+    with changing(lake) as release:
+        _refuse_withdrawn(release, city)
+        known = [*release.record.newest_first(city, week)]
+        weeks: dict[str, list[Version]] = {}
         for version in known:
             weeks.setdefault(version.week, []).append(version)
-        named = [version for version in known if version.name.startswith(to or "")]
-        chosen = newest_passing(named) or (named[0] if to and named else None)
-        targets = (_as_after if to else _before_last_run)(weeks, chosen) if chosen else {}
-        elsewhere = newest_passing(version for version in every if version.week not in targets)
-        if not (targets and (any(targets.values()) or elsewhere)):
-            names = ", ".join([*dict.fromkeys(version.name for version in known)][:8]) or "none"
+        targets = _targets(weeks, known, to)
+        untouched = release.record.live(city).keys() - targets.keys()
+        if not targets or not (any(targets.values()) or untouched):
+            names = [*dict.fromkeys(version.name for version in known)][:MAX_LISTED]
             raise StayrankError(
-                f"{city} has no such earlier ranking. Its latest versions: {names}.",
+                f"{city} has no such earlier ranking. Its latest versions: "
+                f"{', '.join(names) or 'none'}.",
                 "Choose a version with --to, or `stayrank withdraw` the city.",
             )
-        changed = []
+        changed, outcome = [], []
         for each, target in sorted(targets.items()):
-            later = weeks[each][: weeks[each].index(target) if target else None]
-            restored = [_pass(lake, target)] if target else []
-            aside = [_set_aside(lake, v) for v in reversed(later) if v.verdict == "passed"]
-            changed += restored or aside[-1:]
-        settle(lake, city, targets)
-    return changed
+            later = weeks[each][: weeks[each].index(target)] if target else weeks[each]
+            undone = [_set_aside(version) for version in later if version.verdict == PASSED]
+            restored = [_released(target)] if target else []
+            if target:
+                release.archive.require(target)
+            changed += undone + restored
+            outcome += restored or undone[:1]
+        swap(lake, release, release.record.changed(changed))
+    return outcome
+
+
+def _set_withdrawn(lake: Lake, release: Release, withdrawn: dict[str, datetime]) -> None:
+    facts = release.record.facts.model_copy(update={"withdrawn": withdrawn})
+    swap(lake, release, release.record.changed(facts=facts))
 
 
 def withdraw(lake: Lake, city: str) -> None:
-    """Take a city out of publication and out of later runs. Its history stays."""
-    with city_lock(lake, city):
-        lake.write(WITHDRAWALS, pd.DataFrame({"withdrawn_at": [datetime.now(UTC)]}), city)
-        lake.delete(RANKINGS, city)
-        lake.delete(FAILURES, city)
+    """Take a city out of service and out of later runs. Its history stays."""
+    with changing(lake) as release:
+        _set_withdrawn(lake, release, {city: datetime.now(UTC)} | release.record.facts.withdrawn)
+        release.archive.save_failures(release.failures[release.failures["city"] != city])
 
 
 def reinstate(lake: Lake, city: str) -> None:
-    """Undo a withdrawal, and publish the city's newest good rankings again."""
-    if city not in withdrawn_cities(lake):
-        raise StayrankError(f"{city} is not withdrawn.")
-    with city_lock(lake, city):
-        lake.delete(WITHDRAWALS, city)
-        settle(lake, city, [version.week for version in Ledger(lake, city).latest()])
+    """Undo a withdrawal, which makes the city's newest good versions live again."""
+    with changing(lake) as release:
+        withdrawn = dict(release.record.facts.withdrawn)
+        if not withdrawn.pop(city, None):
+            raise StayrankError(
+                f"{city} is not withdrawn.", "`stayrank status` lists those that are."
+            )
+        _set_withdrawn(lake, release, withdrawn)

@@ -10,17 +10,16 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.demand.panel import build_panel
-from stayrank.errors import ModelError, SettingsError
+from stayrank.errors import ModelError, SettingsError, nearest
 from stayrank.forecast.cities import City, best_weighting, split_cities
 from stayrank.forecast.rates import Weighting
+from stayrank.identity import city_names
 from stayrank.lake import Lake
 from stayrank.markets import History
 from stayrank.releases import choices, inputs
+from stayrank.releases.live import Release, open_release
 from stayrank.releases.models import id_of, model_fingerprint
-from stayrank.releases.published import failed_checks, find_city
-from stayrank.releases.versions import Ledger, Version, withdrawn_cities
-from stayrank.schemas.rankings import RANKINGS
-from stayrank.schemas.releases import FAILURES
+from stayrank.releases.versions import FOLLOWS, HELD, SEARCH, Version, version_name
 from stayrank.sources.cells import unify_labels
 from stayrank.weeks import monday_of, weeks_between
 
@@ -49,7 +48,13 @@ def _is_current(version: Version, city: City | None, weighting: Weighting) -> bo
     if city is None:
         return False
     made = inputs.market_fingerprints(city, [version.week], version.model_id, weighting)
-    return made[version.week] == version.fingerprint
+    return version_name(version.as_of, made[version.week]) == version.name
+
+
+def _city_among(typed: str, known: Collection[str]) -> str:
+    if city := city_names(known).find(typed):
+        return city
+    raise SettingsError(f"There is no city {typed!r}.", f"The nearest: {nearest(typed, known)}.")
 
 
 class MarketJudge:
@@ -63,6 +68,10 @@ class MarketJudge:
         self.settings, self.lake, self._changed = settings, lake, cache(changed)
 
     @cached_property
+    def release(self) -> Release:
+        return open_release(self.lake)
+
+    @cached_property
     def history(self) -> History:
         return inputs.preview_history(self.lake, self.settings, self._changed())
 
@@ -74,7 +83,7 @@ class MarketJudge:
 
         A query counts as it was last read, since only reading it shows a change.
         """
-        own, stale = [version for version in live if version.event == choices.EVENT], set[Version]()
+        own, stale = [version for version in live if version.event == SEARCH], set[Version]()
         for as_of in (dates := {version.as_of for version in own}):
             now = choices.search_inputs(self.lake, self.settings, as_of)
             if as_of < max(dates):
@@ -89,7 +98,7 @@ class MarketJudge:
         settings, stale = self.settings, self._stale_from_searches(live)
         now = None if self._changed() else inputs.history_fingerprint(self.lake, settings)
         doubtful = [
-            version for version in live if version.event != choices.EVENT and version.sources != now
+            version for version in live if version.event != SEARCH and version.sources != now
         ]
         for as_of in {version.as_of for version in doubtful}:
             night = [version for version in doubtful if version.as_of == as_of]
@@ -111,23 +120,24 @@ class MarketJudge:
         self, cities: Collection[str] = (), weeks: Sequence[str] = (), *, judge_stale: bool = True
     ) -> list[MarketState]:
         """The grid of these cities and weeks; by default, of all that the lake has tried."""
-        lake = self.lake
-        published = {(f.key[0], f.key[1]) for f in lake.footers(RANKINGS)}
-        failures = {(row.city, row.week): row for row in lake.read(FAILURES).itertuples()}
-        ledger = Ledger(lake)
-        waiting, withdrawn = ledger.open_holds(), withdrawn_cities(lake)
+        release = self.release
+        published = {(version.city, version.week): version for version in release.published()}
+        failures = {(row.city, row.week): row for row in release.failures.itertuples()}
+        waiting = {version.key for version in release.record.open_holds()}
         held = {
-            (v.city, v.week): v
-            for v in ledger.latest()
-            if v.verdict == "held" and v.city not in withdrawn
-            if v in waiting or (v.city, v.week) not in published
+            (version.city, version.week): version
+            for version in release.record.refused()
+            if version.verdict == HELD and version.detail != FOLLOWS
+            if version.key in waiting or version.week not in release.record.live(version.city)
         }
-        if not (tried := published | held.keys() | failures.keys()) and not (cities and weeks):
+        if not (tried := published.keys() | held.keys() | failures.keys()) and not (
+            cities and weeks
+        ):
             return []
         cities = cities or {city for city, _ in tried}
         weeks = weeks or weeks_between(min(w for _, w in tried), max(w for _, w in tried))
         grid = [(city, week) for city in sorted(cities) for week in weeks]
-        live = {m: v for m in grid if m in published and (v := ledger.newest_passing(*m))}
+        live = {market: published[market] for market in grid if market in published}
         stale = self._stale(list(live.values())) if judge_stale else set()
 
         states = []
@@ -135,8 +145,8 @@ class MarketJudge:
             if failure := failures.get(market):
                 state = MarketState(*market, "failed", failure.as_of.date(), detail=failure.reason)
             elif last := held.get(market):
-                detail = failed_checks(lake, last)
-                if last not in waiting:
+                detail = last.detail
+                if last.key not in waiting:
                     detail += " It is of an earlier run, so `accept` needs its --week."
                 state = MarketState(*market, "held", last.as_of, last.name, last.hotels, detail)
             elif current := live.get(market):
@@ -163,8 +173,8 @@ class MarketJudge:
             raise SettingsError(
                 "No city has enough searches in the lake.", "Run `stayrank run` first."
             )
-        chosen = {find_city(city, set(first.index)) for city in cities}
-        if gone := chosen & (withdrawn := withdrawn_cities(self.lake)):
+        chosen = {_city_among(city, first.index) for city in cities}
+        if gone := chosen & (withdrawn := self.release.withdrawn):
             remedy = "Run `stayrank withdraw CITY --undo` first."
             raise SettingsError(f"{min(gone)} is withdrawn.", remedy)
         wanted = {*only, *(["held"] if "failed" in only else [])}

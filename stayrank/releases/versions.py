@@ -1,144 +1,224 @@
-"""A market's stored rankings, and the rule for which of them is published.
+"""The record of a release: every stored version, and the rule for which of them are live.
 
-The published one is always the newest that passes its checks, unless its city is withdrawn. Runs
-and operators only add versions and change verdicts, then call `settle`. So a killed writer leaves
-nothing that the next one does not repair.
+A city's live version for a week is the newest that has passed, unless the city is withdrawn. Runs
+and operators only add versions and change verdicts.
 """
 
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import AbstractContextManager
-from datetime import date
-from itertools import groupby, islice
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import date, datetime
+from functools import cached_property
+from typing import NamedTuple
 
-from stayrank.lake import Lake
-from stayrank.schemas.facts import CheckFacts, RankingFacts
-from stayrank.schemas.rankings import RANKINGS
-from stayrank.schemas.releases import CHECKS, RANKING_HISTORY, WITHDRAWALS
+import numpy as np
+import pandas as pd
+
+from stayrank.schemas.facts import ReleaseFacts
+from stayrank.schemas.releases import OF_VERSION, RELEASES
+
+NEW_CITY = ""  # stands for every city that has no version of its own
+SEARCH, BOOKING = "search", "booking"
+PASSED, HELD, ROLLED_BACK = "passed", "held", "rolled back"
+OVERRULED = "Released by an operator."
+FOLLOWS = "It shares its model with cities of which most are held or rolled back."
 
 
-class Version(CheckFacts, frozen=True):
-    """One computed ranking, as the footer of its checks describes it.
-
-    Attributes:
-        name: It starts with the as-of date, by which a `Ledger` orders files without opening them.
-        sources: A fingerprint of the whole history and settings at the time. While it is
-            unchanged, the ranking cannot be stale.
-    """
+class Version(NamedTuple):
+    """One stored model of a city for a week. The table `releases` describes its fields."""
 
     city: str
     week: str
     name: str
-    fingerprint: str
+    as_of: date
+    verdict: str
+    detail: str
+    is_thin: bool
+    is_nightly: bool
+    event: str
+    events: int
+    last_days: str
+    hotels: int
+    model_id: str
+    sources: str
+    batch: str
+    computed_at: datetime
 
     @property
     def key(self) -> tuple[str, str, str]:
         return self.city, self.week, self.name
 
     @property
-    def run(self) -> tuple[date, str, bool]:
-        """What the versions that one run made for a city have in common."""
-        return self.as_of, self.sources, self.is_live
+    def is_new(self) -> bool:
+        """Whether it is the model for cities that have none of their own."""
+        return self.city == NEW_CITY
 
     @property
-    def order(self) -> tuple[date, str]:
+    def is_ranked(self) -> bool:
+        """Whether it has rows in `rankings` while it is live."""
+        return not self.is_thin and self.hotels > 0
+
+    @property
+    def run(self) -> tuple[date, str, bool]:
+        """What the versions that one run made for a city have in common."""
+        return self.as_of, self.sources, self.is_nightly
+
+    @property
+    def order(self) -> tuple[date, datetime]:
         return self.as_of, self.computed_at
 
     def is_overtaken_by(self, other: "Version") -> bool:
-        """Whether a later run of the city has made this one a thing of the past."""
-        is_other_night = other.is_live and other.as_of != self.as_of
-        is_other_input = not self.is_live and other.sources != self.sources
+        """Tell whether a later run of the city has made this one a thing of the past."""
+        is_other_night = other.is_nightly and other.as_of != self.as_of
+        is_other_input = not self.is_nightly and other.sources != self.sources
         return other.computed_at > self.computed_at and (is_other_night or is_other_input)
 
 
-def withdrawn_cities(lake: Lake) -> set[str]:
-    """List the cities that an operator has taken out of publication."""
-    return {footer.key[0] for footer in lake.footers(WITHDRAWALS)}
+_COLUMNS = [name.replace("name", "version") for name in Version._fields]
 
 
-def city_lock(lake: Lake, city: str) -> AbstractContextManager[None]:
-    """Held while a city's versions or verdicts change."""
-    return lake.store.lock(f"city {city}")
-
-
-class Ledger:
-    """The versions stored at one moment, of one city or of all.
-
-    A question opens only the newest files that it needs, so years of history do not slow a night.
-    A `market` is a city and a week, or a city alone for all its weeks.
-    """
-
-    def __init__(self, lake: Lake, *city: str) -> None:
-        self._lake, self._files = lake, lake.listing(CHECKS, *city)
-
-    def _version(self, file: str) -> Version | None:
-        if not (footer := self._files.footer(file)):
-            return None
-        key = dict(zip(("city", "week", "name"), footer.key, strict=True))
-        return Version(**key, fingerprint=footer.fingerprint, **footer.facts)
-
-    def _newest_first(self, names: Iterable[str], until: date) -> Iterator[Version]:
-        for night, those in groupby(sorted(names, key=_night_of, reverse=True), _night_of):
-            if night <= until.isoformat():
-                found = filter(None, map(self._version, those))
-                yield from sorted(found, key=lambda version: version.computed_at, reverse=True)
-
-    def newest_first(self, *market: str, until: date = date.max) -> Iterator[Version]:
-        return self._newest_first(self._files.under(*market), until)
-
-    def newest_passing(self, *market: str, until: date = date.max) -> Version | None:
-        return newest_passing(self.newest_first(*market, until=until))
-
-    def latest(self, *market: str) -> list[Version]:
-        """Each city-week's newest version, whatever its verdict."""
-        markets = groupby(self._files.under(*market), lambda name: name.rsplit(".", 2)[0])
-        return [v for _, names in markets for v in islice(self._newest_first(names, date.max), 1)]
-
-    def open_holds(self, *city: str) -> list[Version]:
-        """The held rankings that wait for an operator: those of each city's last run."""
-        holds, withdrawn = [], withdrawn_cities(self._lake)
-        for name, group in groupby(self.latest(*city), lambda version: version.city):
-            latest = list(group)
-            if name not in withdrawn and (held := [v for v in latest if v.verdict == "held"]):
-                rivals = [*latest, *filter(None, [self.newest_passing(name)])]
-                holds += [v for v in held if not any(map(v.is_overtaken_by, rivals))]
-        return holds
-
-
-def _night_of(file: str) -> str:
-    return file.rsplit(".", 2)[1][:10]
-
-
-def versions(lake: Lake, *market: str) -> list[Version]:
-    """List the versions of a city-week, of a city, or all; oldest first."""
-    return list(Ledger(lake, *market[:1]).newest_first(*market))[::-1]
+def version_name(as_of: date, fingerprint: str) -> str:
+    """Name the version that has this date and fingerprint."""
+    return f"{as_of}-{fingerprint[:8]}"
 
 
 def newest_passing(newest_first: Iterable[Version]) -> Version | None:
-    return next((version for version in newest_first if version.verdict == "passed"), None)
+    """Pick the first version that has passed."""
+    return next((version for version in newest_first if version.verdict == PASSED), None)
 
 
-def _publish(lake: Lake, ledger: Ledger, city: str, week: str) -> bool:
-    """Bring one market into line with its verdicts. Gives whether anything had to change."""
-    footer, version = lake.footer(RANKINGS, city, week), ledger.newest_passing(city, week)
-    live = footer.read(RankingFacts).version if footer else None
-    if version is None:
-        if is_refused := any(v.name == live for v in ledger.newest_first(city, week)):
-            lake.delete(RANKINGS, city, week)
-        return is_refused
-    if live == version.name:
-        return False
-    facts = RankingFacts(as_of=version.as_of, version=version.name)
-    if not lake.copy(RANKING_HISTORY, version.key, RANKINGS, city, week, facts=facts):
-        lake.delete(CHECKS, *version.key)  # deleted by hand: forget it, so that it is made again
-    return True
+def _python_values(column: pd.Series) -> np.ndarray:
+    """Convert a column to objects, making one for each distinct value and not one for each row."""
+    codes, distinct = column.factorize()
+    values = distinct.date if column.name == "as_of" else distinct.tolist()
+    return np.array(values, object)[codes]
 
 
-def settle(lake: Lake, city: str, weeks: Collection[str]) -> Ledger:
-    """Publish each week's newest passing version, then look again in case of a rival writer."""
-    if lake.footer(WITHDRAWALS, city):
-        lake.delete(RANKINGS, city)
-        return Ledger(lake, city)
-    while True:
-        ledger = Ledger(lake, city)
-        if not sum(_publish(lake, ledger, city, week) for week in weeks):
-            return ledger
+def _followed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Give thin and new cities the verdict of most ranked cities that share their model.
+
+    They have too little evidence to show a fault in it. Where no city is ranked, the model for new
+    cities follows the thin ones.
+    """
+    if not rows["is_thin"].any():
+        return rows
+    run = rows.groupby(["as_of", "model_id", "sources", "week"], sort=False).ngroup().to_numpy()
+    is_thin, is_new = rows["is_thin"].to_numpy(), (rows["city"] == NEW_CITY).to_numpy()
+
+    def count(is_counted: np.ndarray) -> np.ndarray:
+        return np.bincount(run, is_counted)[run]
+
+    leads = np.where(count(~is_thin) > 0, ~is_thin, ~is_new)
+    held = count(leads & (rows["verdict"] == HELD).to_numpy())
+    undone = count(leads & (rows["verdict"] == ROLLED_BACK).to_numpy())
+    is_refused = held + undone > count(leads) / 2
+    was_refused = (rows["detail"] == FOLLOWS).to_numpy()
+    is_clear = ((rows["verdict"] == PASSED) & (rows["detail"] == "")).to_numpy()
+    refuse = ~leads & is_refused & (is_clear | was_refused)
+    restore = was_refused & ~refuse
+    verdict = rows["verdict"].mask(restore, PASSED).mask(refuse, HELD)
+    verdict = verdict.mask(refuse & (undone > held), ROLLED_BACK)
+    detail = rows["detail"].mask(restore, "").mask(refuse, FOLLOWS)
+    return rows.assign(verdict=verdict, detail=detail)
+
+
+class Record:
+    """The table `releases` at one moment. A question builds only the versions that it looks at.
+
+    Attributes:
+        rows: By city, and within a city the newest first.
+    """
+
+    def __init__(self, rows: pd.DataFrame | None = None, facts: ReleaseFacts | None = None) -> None:
+        self.rows = RELEASES.empty() if rows is None else rows
+        self.facts = facts or ReleaseFacts()
+        self._fields = [_python_values(self.rows[name]) for name in _COLUMNS]
+        self._is_live = self.rows["is_live"].to_numpy()
+
+    @cached_property
+    def _spans(self) -> dict[str, range]:
+        sizes = self.rows.groupby("city", sort=False).size()
+        ends = sizes.cumsum().tolist()
+        return {
+            city: range(end - size, end)
+            for city, size, end in zip(sizes.index.tolist(), sizes.tolist(), ends, strict=True)
+        }
+
+    @property
+    def cities(self) -> list[str]:
+        """The cities that have any version."""
+        return [city for city in self._spans if city != NEW_CITY]
+
+    @property
+    def is_published(self) -> pd.Series:
+        """Which `rows` are live and have a weekly ranking."""
+        return self.rows["is_live"] & ~self.rows["is_thin"] & (self.rows["hotels"] > 0)
+
+    def where(self, is_wanted: pd.Series) -> list[Version]:
+        """List the versions of the `rows` that meet a condition."""
+        wanted = is_wanted.to_numpy()
+        return [*map(Version, *(field[wanted] for field in self._fields))]
+
+    def _at(self, row: int) -> Version:
+        return Version(*[field[row] for field in self._fields])
+
+    def newest_first(
+        self, city: str, week: str | None = None, until: date = date.max
+    ) -> Iterator[Version]:
+        """Go through a city's versions, of one week or of all, up to an as-of date."""
+        weeks, dates = self._fields[_COLUMNS.index("week")], self._fields[_COLUMNS.index("as_of")]
+        for row in self._spans.get(city, ()):
+            if week in (None, weeks[row]) and dates[row] <= until:
+                yield self._at(row)
+
+    def newest_passing(
+        self, city: str, week: str | None = None, until: date = date.max
+    ) -> Version | None:
+        return newest_passing(self.newest_first(city, week, until))
+
+    def live(self, city: str, since: str = "") -> dict[str, Version]:
+        """Give a city's live versions by week, in order, from a week on."""
+        span, weeks = self._spans.get(city, range(0)), self._fields[_COLUMNS.index("week")]
+        rows = span.start + np.flatnonzero(self._is_live[span.start : span.stop])
+        return dict(sorted((weeks[row], self._at(row)) for row in rows if weeks[row] >= since))
+
+    def latest(self, city: str) -> dict[str, Version]:
+        """Give a city's newest version of each week, whatever its verdict."""
+        weeks, first = self._fields[_COLUMNS.index("week")], dict[str, int]()
+        for row in self._spans.get(city, ()):
+            first.setdefault(weeks[row], row)
+        return {week: self._at(row) for week, row in sorted(first.items())}
+
+    def refused(self) -> list[Version]:
+        """List each city-week's newest version where that one is held or rolled back."""
+        rows = self.rows
+        is_latest = ~rows.duplicated(["city", "week"])
+        is_served = ~rows["city"].isin([NEW_CITY, *self.facts.withdrawn])
+        return self.where(is_latest & is_served & (rows["verdict"] != PASSED))
+
+    def open_holds(self, city: str | None = None) -> list[Version]:
+        """List the held versions that wait for an operator: those of each city's last run."""
+        if city is None:
+            cities = dict.fromkeys(v.city for v in self.refused() if v.verdict == HELD)
+            return [version for each in cities for version in self.open_holds(each)]
+        if city in self.facts.withdrawn:
+            return []
+        latest = [*self.latest(city).values()]
+        rivals = [*latest, *filter(None, [self.newest_passing(city)])]
+        held = [version for version in latest if version.verdict == HELD]
+        return [version for version in held if not any(map(version.is_overtaken_by, rivals))]
+
+    def changed(
+        self,
+        versions: Sequence[Version] = (),
+        facts: ReleaseFacts | None = None,
+        without_batches: Collection[str] = (),
+    ) -> "Record":
+        """Make the record that has these versions, in place of any with the same keys."""
+        facts = facts or self.facts
+        added = RELEASES.cast(pd.DataFrame(versions, columns=_COLUMNS))
+        kept = self.rows[~self.rows["batch"].isin([*without_batches])]
+        rows = pd.concat([added, kept[_COLUMNS]]).drop_duplicates([*OF_VERSION])
+        order = {"city": True, "as_of": False, "computed_at": False, "week": True}
+        rows = _followed(rows.sort_values([*order], ascending=[*order.values()], ignore_index=True))
+        may_serve = (rows["verdict"] == PASSED) & ~rows["city"].isin([*facts.withdrawn])
+        is_first = ~rows.assign(may_serve=may_serve).duplicated(["city", "week", "may_serve"])
+        return Record(rows.assign(is_live=may_serve & is_first), facts)

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from datetime import date
 
 from stayrank.config import Settings
-from stayrank.lake import Footer, Lake, code_digest, fingerprint
+from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.markets.history import history_tables
 from stayrank.outcome import Outcome
-from stayrank.releases.published import previous_version
-from stayrank.releases.versions import Ledger, Version, withdrawn_cities
+from stayrank.releases.live import Release, open_release
+from stayrank.releases.versions import FOLLOWS, ROLLED_BACK, Version
 from stayrank.schemas import demand, evaluation, patterns, surveys
-from stayrank.schemas.facts import RankingFacts
-from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.releases import FAILURES
 from stayrank.schemas.runs import RUNS
 from stayrank.schemas.searches import SEARCH_NIGHTS
@@ -59,7 +57,8 @@ class Contents:
     """The choice of what to show.
 
     Attributes:
-        weeks: Each city's weeks to show, in order.
+        shown: The versions to show, by city and then by week.
+        weeks: Each city's weeks among them.
         current: Each city's week to open on: that of its newest run.
         opening: The city to open on: the one with most hotels.
         latest: The newest as-of date of any ranking shown.
@@ -70,6 +69,8 @@ class Contents:
         previous: By city and week shown, what its movers are measured against.
     """
 
+    release: Release
+    shown: list[Version]
     weeks: dict[str, list[str]]
     current: dict[str, str]
     opening: str | None
@@ -99,54 +100,53 @@ def _stages(lake: Lake, outcomes: Sequence[Outcome]) -> Stages | None:
     )
 
 
-def _nearest_first(footers: list[Footer]) -> list[Footer]:
-    """A city's rankings: its newest run's week and the later ones, then back through the past."""
-    now = monday_of(week_of(max(f.read(RankingFacts).as_of for f in footers)))
-    ahead = {footer.key[1]: (monday_of(footer.key[1]) - now).days for footer in footers}
-    return sorted(footers, key=lambda f: (ahead[f.key[1]] < 0, abs(ahead[f.key[1]])))
+def _nearest_first(versions: list[Version]) -> list[Version]:
+    """Order a city's rankings: its newest run's week and later ones, then back through the past."""
+    now = monday_of(week_of(max(version.as_of for version in versions)))
+    ahead = {version.week: (monday_of(version.week) - now).days for version in versions}
+    return sorted(versions, key=lambda v: (ahead[v.week] < 0, abs(ahead[v.week])))
 
 
 def plan_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()) -> Contents:
     """Choose what to show. `outcomes` are those of the run under way, if there is one."""
-    published, by_city = lake.footers(RANKINGS), dict[str, list[Footer]]()
-    for footer in sorted(published, key=lambda footer: (footer.key[0].casefold(), footer.key)):
-        by_city.setdefault(footer.key[0], []).append(footer)
-    ordered = {city: _nearest_first(footers) for city, footers in by_city.items()}
-    hotels = sum(footers[0].rows for footers in ordered.values())
+    release, stages = open_release(lake), _stages(lake, outcomes)
+    published, by_city = release.published(), dict[str, list[Version]]()
+    for version in sorted(published, key=lambda version: version.city.casefold()):
+        by_city.setdefault(version.city, []).append(version)
+    ordered = {city: _nearest_first(versions) for city, versions in by_city.items()}
+    hotels = sum(versions[0].hotels for versions in ordered.values())
     limit = max(MIN_WEEKS, min(MAX_WEEKS, MAX_ROWS // max(hotels, 1)))
     limit = min(limit, max(1, MAX_MARKETS // max(len(ordered), 1)))
-    shown = {city: footers[:limit] for city, footers in ordered.items()}
+    of_city = {city: sorted(versions[:limit]) for city, versions in ordered.items()}
+    shown = [version for versions in of_city.values() for version in versions]
 
-    ledger, stages = Ledger(lake), _stages(lake, outcomes)
-    live = {(f.key[0], f.key[1]): f for footers in shown.values() for f in footers}
-    previous = {
-        market: previous_version(ledger, *market, footer.read(RankingFacts).as_of)
-        for market, footer in live.items()
-    }
-    withdrawn = sorted(withdrawn_cities(lake))
-    undone = [v for v in ledger.latest() if v.verdict == "rolled back" and v.city not in withdrawn]
-    refused = [*undone, *ledger.open_holds()]
-    models = sorted({v.model_id for market in live if (v := ledger.newest_passing(*market))})
+    previous = {(version.city, version.week): release.previous(version) for version in shown}
+    withdrawn = sorted(release.withdrawn)
+    undone = [version for version in release.record.refused() if version.verdict == ROLLED_BACK]
+    refused = [v for v in [*undone, *release.record.open_holds()] if v.detail != FOLLOWS]
+    models = sorted({version.model_id for version in shown})
     made = fingerprint(
         code_digest("stayrank.report.page"),
         [settings.simulated, settings.markets, settings.demand, settings.searches, withdrawn],
         [settings.sources.surveys is None, settings.sources.context_log is None],
-        [len(published), limit, [footer.digest for footer in live.values()]],
-        [*refused, *previous.values()],
+        [len(published), limit, [version.key for version in shown]],
+        [refused, [version and version.key for version in previous.values()]],
         [f.digest for model in models for table in _OF_MODEL for f in lake.footers(table, model)],
         lake.digest(*_WHOLE, *history_tables()),
         stages,
     )
     return Contents(
-        {city: sorted(footer.key[1] for footer in footers) for city, footers in shown.items()},
-        {city: footers[0].key[1] for city, footers in shown.items()},
-        max(shown, key=lambda city: shown[city][0].rows, default=None),
-        max((footer.read(RankingFacts).as_of for footer in live.values()), default=date.min),
-        limit,
-        len(published),
-        refused,
-        withdrawn,
-        previous,
-        stages,
-        made,
+        release=release,
+        shown=shown,
+        weeks={city: [version.week for version in own] for city, own in of_city.items()},
+        current={city: versions[0].week for city, versions in ordered.items()},
+        opening=max(ordered, key=lambda city: ordered[city][0].hotels, default=None),
+        latest=max((version.as_of for version in shown), default=date.min),
+        week_limit=limit,
+        published=len(published),
+        refused=refused,
+        withdrawn=withdrawn,
+        previous=previous,
+        stages=stages,
+        fingerprint=made,
     )

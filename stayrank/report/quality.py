@@ -9,13 +9,9 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.lake import Lake
-from stayrank.releases.published import failed_checks
 from stayrank.releases.status import MarketJudge
-from stayrank.releases.versions import Version
 from stayrank.report import wording
 from stayrank.report.contents import Contents
-from stayrank.schemas.releases import FAILURES
-from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_NIGHTS
 from stayrank.schemas.sources import BOOKINGS, REJECTS
 from stayrank.weeks import monday_of
 
@@ -39,9 +35,7 @@ def _rejects(lake: Lake) -> list[dict[str, Any]]:
         {
             "name": footer.key[0].replace("_", " "),
             "rows": footer.rows,
-            "reasons": _common_reasons(lake.read(REJECTS, *footer.key))
-            if footer.rows and footer.format_version > 1  # format 1 quotes cells in its reasons
-            else [],
+            "reasons": _common_reasons(lake.read(REJECTS, *footer.key)) if footer.rows else [],
         }
         for footer in sorted(lake.footers(REJECTS), key=lambda footer: -footer.rows)
     ]
@@ -74,17 +68,16 @@ def stale_markets(lake: Lake, settings: Settings, contents: Contents) -> set[tup
     return {(market.city, market.week) for market in states if market.state == "stale"}
 
 
-def _setbacks(lake: Lake, contents: Contents) -> list[Setback]:
+def _setbacks(contents: Contents) -> list[Setback]:
     """Where a market's newest attempt was not published, the latest nights first."""
-    attempts: dict[tuple[str, str], tuple[date, str, Version | str]] = {
-        (v.city, v.week): (v.as_of, v.verdict, v) for v in contents.refused
+    attempts: dict[tuple[str, str], tuple[date, str, str]] = {
+        (v.city, v.week): (v.as_of, v.verdict, v.detail) for v in contents.refused
     }
-    for row in lake.read(FAILURES).fillna({"summary": ""}).itertuples():
+    for row in contents.release.failures.fillna({"summary": ""}).itertuples():
         attempts[row.city, row.week] = row.as_of.date(), "failed", row.summary
     nights: dict[tuple[str, date, str], Setback] = {}
-    for (city, week), (as_of, state, cause) in sorted(attempts.items()):
+    for (city, week), (as_of, state, why) in sorted(attempts.items()):
         if (city, as_of, state) not in nights:
-            why = cause if isinstance(cause, str) else failed_checks(lake, cause)
             nights[city, as_of, state] = Setback(city, as_of, state, [], wording.clipped(why))
         nights[city, as_of, state].weeks.append(week)
     return sorted(nights.values(), key=lambda setback: setback.as_of, reverse=True)
@@ -114,18 +107,10 @@ def warning_for(
     return None
 
 
-def _thin_cities(lake: Lake, settings: Settings, contents: Contents) -> int:
-    """How many cities of the newest choice model have too few searches, and no other ranking."""
-    nights = lake.read(SEARCH_NIGHTS).sort_values("as_of")
-    if nights.empty or not settings.sources.searches:
-        return 0
-    counts = lake.read(SEARCH_DAYS, nights["model_id"].iloc[-1]).groupby("city")["searches"].sum()
-    return len({*counts.index[counts < settings.searches.min_searches]} - {*contents.weeks})
-
-
 def quality_section(lake: Lake, settings: Settings, contents: Contents) -> dict[str, Any]:
     """What the template needs of rejected rows, failed stages and unpublished rankings."""
-    setbacks, bookings = _setbacks(lake, contents), lake.footers(BOOKINGS)
+    setbacks, bookings = _setbacks(contents), lake.footers(BOOKINGS)
+    release = contents.release
     return {
         "bookings": sum(footer.rows for footer in bookings),
         "sources": _rejects(lake),
@@ -133,6 +118,6 @@ def quality_section(lake: Lake, settings: Settings, contents: Contents) -> dict[
         "n_setbacks": sum(len(setback.weeks) for setback in setbacks),
         "stale": stale_markets(lake, settings, contents),
         "withdrawn": contents.withdrawn,
-        "thin": _thin_cities(lake, settings, contents),
+        "thin": sum(release.version(city).is_thin for city in release.cities),
         "stages": contents.stages,
     }

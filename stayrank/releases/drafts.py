@@ -1,0 +1,312 @@
+"""Scoring and checking some cities' new models. Nothing is written: `publish` does that."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from itertools import takewhile
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from stayrank.config.operations import CheckSettings
+from stayrank.errors import ModelError, StayrankError
+from stayrank.model import CityModel, ranking_table, unranked_table
+from stayrank.model.storage import to_rows
+from stayrank.releases import checks
+from stayrank.releases.checks import Check
+from stayrank.releases.evidence import Evidence
+from stayrank.releases.live import Release
+from stayrank.releases.versions import (
+    HELD,
+    NEW_CITY,
+    PASSED,
+    ROLLED_BACK,
+    SEARCH,
+    Version,
+    version_name,
+)
+from stayrank.schemas import Table
+from stayrank.schemas.city_models import CITY_MODELS, UNAVAILABLE
+from stayrank.schemas.releases import CHECKS, RANKING_HISTORY, UNRANKED_HOTELS
+
+State = Literal["released", "thin", "unchanged", "left out", "held", "failed"]
+Markets = Mapping[str, list[str]]  # each city's weeks
+TOP, NEAR_THE_TOP = 3, 20
+ACCEPT = "Fix the input and run again, or overrule with `stayrank accept`"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What all the versions of a draft come from. The table `releases` describes its fields."""
+
+    as_of: date
+    model_id: str
+    sources: str
+    is_nightly: bool
+
+
+class CityResult(NamedTuple):
+    """What a run made of one city.
+
+    Attributes:
+        state: `left out` is too thin for any model, and `thin` is too thin for a weekly ranking.
+        note: Why it is held, failed or left out, or what else its operator should know.
+        summary: Of a failure, without paths or cells.
+        top: Its best hotels in the first week.
+        mover: The hotel near the top whose rank changed most.
+    """
+
+    city: str
+    weeks: list[str]
+    state: State
+    note: str = ""
+    summary: str = ""
+    hotels: int | None = None
+    top: str = ""
+    mover: str = ""
+
+
+class Draft:
+    """New versions with their rows, and each city's result. It is true if it has any version.
+
+    It passes between tasks in memory. It is no dataclass, since Prefect would search one.
+    """
+
+    def __init__(
+        self,
+        results: Iterable[CityResult] = (),
+        versions: Iterable[Version] = (),
+        tables: Mapping[Table, pa.Table] | None = None,
+    ) -> None:
+        self.results, self.versions, self.tables = [*results], [*versions], dict(tables or {})
+
+    def __bool__(self) -> bool:
+        return bool(self.versions)
+
+
+@dataclass(frozen=True)
+class _Scored:
+    version: Version
+    model: CityModel
+    ranking: pd.DataFrame
+    unranked: pd.DataFrame
+    checks: list[Check]
+
+
+def _labels(ranking: pd.DataFrame, rows: Iterable[int]) -> list[str]:
+    names, ids = ranking["name"].array, ranking["hotel_id"].array
+    return [ids[row] if pd.isna(names[row]) else names[row] for row in rows]
+
+
+def _require_numbers(model: CityModel, ranking: pd.DataFrame) -> None:
+    """Fail a city by itself, where its rows would break the contract of its whole batch."""
+    hotels = model.hotels
+    figures = [
+        hotels.appeal,
+        hotels.price,
+        hotels.usual_price,
+        hotels.error_below,
+        hotels.error_above,
+    ]
+    if not np.isfinite([*figures]).all() or ranking["advantage_low"].hasnans:
+        raise ModelError(
+            f"The model of {model.city} has a figure that is no number.",
+            "Check the city's prices, or `stayrank withdraw` it.",
+        )
+
+
+def _rows_of(table: Table, frames: list[pd.DataFrame], versions: list[Version]) -> pa.Table:
+    """Join the rows of many versions, and hold them to the table's contract all at once."""
+    names = np.repeat([version.name for version in versions], [*map(len, frames)])
+    filled = [frame for frame in frames if len(frame)]
+    rows = pd.concat(filled, ignore_index=True).assign(version=names) if filled else table.empty()
+    return table.to_arrow(rows, batch="")
+
+
+def _failure(city: str, weeks: list[str], error: Exception) -> CityResult:
+    if not isinstance(error, StayrankError):
+        log.exception("Ranking %s failed.", city)
+        problem = f"Ranking {city} raised {type(error).__name__}."
+        error = StayrankError(problem, "Run again, and report this if it recurs.", cell=str(error))
+    return CityResult(city, weeks, "failed", str(error), error.summary)
+
+
+class Drafter:
+    """Makes a draft, a city at a time, against the release as it was when the work began."""
+
+    def __init__(self, release: Release, origin: Origin, settings: CheckSettings) -> None:
+        self.release, self.origin, self.settings = release, origin, settings
+        self._results: dict[str, CityResult] = {}
+        self._scored: list[_Scored] = []
+        self._of_new_cities: list[Version] = []
+
+    def is_done(self, city: str, week: str, fingerprint: str | None = None) -> bool:
+        """Tell whether this date has a version from the same inputs, which passed or was undone.
+
+        Args:
+            fingerprint: Of this city and week's own inputs. Without it, all inputs must match.
+        """
+        origin = self.origin
+
+        def is_same(version: Version) -> bool:
+            if fingerprint:
+                return version.name == version_name(origin.as_of, fingerprint)
+            return (version.sources, version.model_id) == (origin.sources, origin.model_id)
+
+        so_far = self.release.record.newest_first(city, week, until=origin.as_of)
+        tonight = list(takewhile(lambda version: version.as_of == origin.as_of, so_far))
+        if any(is_same(version) for version in tonight if version.verdict == ROLLED_BACK):
+            return True
+        standing = next((version for version in tonight if version.verdict != ROLLED_BACK), None)
+        if standing is None or standing.verdict == HELD:
+            return False
+        return is_same(standing) and self.release.archive.has(standing)
+
+    def _version(self, city: str, week: str, fingerprint: str) -> Version:
+        """Begin a version, as that of a city without hotels or searches."""
+        return Version(
+            city=city,
+            week=week,
+            name=version_name(self.origin.as_of, fingerprint),
+            verdict=PASSED,
+            detail="",
+            is_thin=True,
+            event=SEARCH,
+            events=0,
+            last_days="",
+            hotels=0,
+            batch="",
+            computed_at=datetime.now(UTC),
+            **vars(self.origin),
+        )
+
+    def add_new_cities(self, fingerprints: Mapping[str, str]) -> None:
+        """Add the model for cities that have none of their own, given its fingerprint by week."""
+        self._of_new_cities += [self._version(NEW_CITY, *pair) for pair in fingerprints.items()]
+
+    def _judged(self, version: Version, found: list[Check]) -> Version:
+        live = self.release.record.newest_passing(version.city, version.week)
+        if live and live.name == version.name:  # it is live already, perhaps by an operator's word
+            return version._replace(detail=live.detail)
+        failed = [check.detail for check in found if not check.passed]
+        return version._replace(verdict=HELD, detail=" ".join(failed)) if failed else version
+
+    def add(self, models: Mapping[str, CityModel], evidence: Evidence) -> None:
+        """Score and check one city's models, each of a week and given by its fingerprint."""
+        rankings = [ranking_table(model) for model in models.values()]
+        city, weeks = next(iter(models.values())).city, [model.week for model in models.values()]
+        needed = evidence.needed or max(checks.events_needed(r, self.settings) for r in rankings)
+        is_thin, last_days = (
+            len(evidence) < needed,
+            checks.describe_last_days(evidence, self.origin.as_of),
+        )
+        of_city = {"is_thin": is_thin, "event": evidence.event, "events": len(evidence)}
+        proposed = []
+        for (made, model), ranking in zip(models.items(), rankings, strict=True):
+            version = self._version(city, model.week, made)
+            version = version._replace(hotels=len(ranking), last_days=last_days, **of_city)
+            sold_out = model.hotels.hotel_id[model.hotels.status == UNAVAILABLE].tolist()
+            proposed.append((version, ranking, sold_out))
+            _require_numbers(model, ranking)
+        checked = checks.check_city(self.release, proposed, evidence, self.settings)
+
+        failed = {c.check for found in checked.values() for c in found if not c.passed}
+        if is_thin and evidence.event != SEARCH:
+            if checks.INPUT_SIZE not in failed:
+                note = f"{city} has {len(evidence):,} {evidence.events} and needs {needed:,}."
+                self._results[city] = CityResult(city, weeks, "left out", note)
+                return
+            # It has only just lost its bookings, so an operator who accepts that gets a ranking.
+            proposed = [(version._replace(is_thin=False), *rest) for version, *rest in proposed]
+        scored = [
+            _Scored(
+                self._judged(v, checked[v.week]),
+                model,
+                ranking,
+                unranked_table(model),
+                checked[v.week],
+            )
+            for (v, ranking, _), model in zip(proposed, models.values(), strict=True)
+        ]
+        self._results[city] = self._result(scored)
+        self._scored += scored
+
+    def _mover(self, version: Version, ranking: pd.DataFrame) -> str:
+        if not (before := self.release.previous(version)):
+            return ""
+        was = self.release.former_ranks(before, ranking["hotel_id"].tolist())
+        now = ranking["rank"].to_numpy()
+        moved = np.nan_to_num(abs(was - now)) * (np.minimum(was, now) <= NEAR_THE_TOP)
+        if not moved[row := moved.argmax()]:
+            return ""
+        return f"{_labels(ranking, [row])[0]}: {was[row]:.0f} as of {before.as_of}, now {now[row]}"
+
+    def _remarks(self, version: Version) -> Iterable[str]:
+        city, week, as_of = version.city, version.week, version.as_of
+        if not version.hotels:
+            yield f"No hotel of {city} is open in {week}."
+        live = self.release.record.newest_passing(city, week)
+        if live and live.as_of > as_of and not version.is_thin:
+            yield (
+                f"{city} {week} keeps its newer ranking of {live.as_of}. This one is in "
+                f"ranking_history, and `stayrank rollback CITY --week {week} --to {as_of}` would "
+                "publish it."
+            )
+
+    def _result(self, scored: list[_Scored]) -> CityResult:
+        first, ranking = scored[0].version, scored[0].ranking
+        state: State = "thin" if first.is_thin else "released"
+        note = " ".join(remark for one in scored for remark in self._remarks(one.version))
+        if held := [one for one in scored if one.version.verdict == HELD]:
+            failed = [c for one in held for c in one.checks if not c.passed]
+            why = {c.check: c.detail for c in reversed(failed) if c.check != checks.OTHER_WEEKS}
+            weeks = ", ".join(one.version.week for one in held)
+            state = "held"
+            note = f"{ACCEPT}: {first.city} is held for {weeks}. {' '.join(reversed(why.values()))}"
+        return CityResult(
+            first.city,
+            [one.version.week for one in scored],
+            state,
+            note,
+            hotels=first.hotels,
+            top=", ".join(_labels(ranking, range(min(TOP, len(ranking))))),
+            mover=self._mover(first, ranking) if first.is_ranked else "",
+        )
+
+    def draft(self, markets: Markets, add_city: Callable[[str, list[str]], None]) -> Draft:
+        """Make the draft. `add_city` is called for each city that is not done, and may fail."""
+        for city, weeks in markets.items():
+            try:
+                if not all(self.is_done(city, week) for week in weeks):
+                    add_city(city, weeks)
+            except Exception as error:  # one city's failure stops no other
+                self._results[city] = _failure(city, weeks, error)
+        results = [
+            self._results.get(city, CityResult(city, weeks, "unchanged"))._replace(weeks=weeks)
+            for city, weeks in markets.items()
+            if city != NEW_CITY
+        ]
+        versions = [*(one.version for one in self._scored), *self._of_new_cities]
+        return Draft(results, versions, self._tables() if versions else {})
+
+    def _tables(self) -> dict[Table, pa.Table]:
+        scored = self._scored
+        versions = [one.version for one in scored]
+        names = np.repeat([v.name for v in versions], [len(one.model.hotels) for one in scored])
+        hotels = to_rows([one.model for one in scored]).assign(version=names)
+        found = [
+            (*one.version.key, one.version.as_of, check.check, check.passed, check.detail)
+            for one in scored
+            for check in one.checks
+        ]
+        return {
+            CITY_MODELS: CITY_MODELS.to_arrow(hotels, batch=""),
+            RANKING_HISTORY: _rows_of(RANKING_HISTORY, [one.ranking for one in scored], versions),
+            UNRANKED_HOTELS: _rows_of(UNRANKED_HOTELS, [one.unranked for one in scored], versions),
+            CHECKS: CHECKS.to_arrow(pd.DataFrame(found, columns=CHECKS.names[:-1]), batch=""),
+        }

@@ -1,0 +1,52 @@
+"""Swapping the record in one write, and keeping the tables that follow from it in step."""
+
+import pandas as pd
+import pyarrow as pa
+
+from stayrank.lake import Lake, fingerprint
+from stayrank.releases.archive import Archive
+from stayrank.releases.versions import Record
+from stayrank.schemas.facts import ReleaseFacts
+from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.releases import RANKING_HISTORY, RELEASES, WITHDRAWALS
+
+LOCK = "release"  # held by whoever changes the record
+
+
+def read_record(lake: Lake) -> Record | None:
+    """Read the record, if the lake has one."""
+    if not (found := lake.read_with_footer(RELEASES)):
+        return None
+    rows, footer = found
+    return Record(RELEASES.from_arrow(rows), footer.read(ReleaseFacts))
+
+
+def write_record(lake: Lake, record: Record) -> None:
+    """Make a record the live one. This single write is the release."""
+    columns = {
+        column.name: column.to_arrow(record.rows[column.name]) for column in RELEASES.columns
+    }
+    lake.write_rows(RELEASES, pa.table(columns), facts=record.facts)
+
+
+def derive_tables(lake: Lake, record: Record, archive: Archive) -> None:
+    """Bring `rankings` and `withdrawals` into line with the record.
+
+    They are for other programs, and no reader here trusts them. So if a writer is killed before
+    this, or their files are lost, nothing is served wrongly and the next writer mends them.
+    """
+    rows, is_published = record.rows, record.is_published
+    by_week = rows[is_published].groupby("week")
+    for week, own in by_week:
+        made = fingerprint(own["city"].tolist(), own["version"].tolist())
+        if not lake.is_fresh(made, [RANKINGS], week):
+            versions = record.where(is_published & (rows["week"] == week))
+            parts = [archive.rows(RANKING_HISTORY, version, RANKINGS.names) for version in versions]
+            lake.write_rows(RANKINGS, pa.concat_tables(parts), week, fingerprint=made)
+    lake.keep_only(RANKINGS, [*by_week.groups])
+
+    if withdrawn := record.facts.withdrawn:
+        times = pd.DataFrame(withdrawn.items(), columns=WITHDRAWALS.names)
+        lake.write(WITHDRAWALS, times, unless_same=True)
+    else:
+        lake.delete(WITHDRAWALS)
