@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import date, timedelta
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import pandas as pd
@@ -14,28 +14,31 @@ from stayrank.config import Settings, describe
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import build_panel
-from stayrank.errors import SettingsError, StayrankError
-from stayrank.forecast.cities import City, best_weighting, split_cities
-from stayrank.forecast.rates import Weighting
+from stayrank.errors import SettingsError, StayrankError, nearest
+from stayrank.forecast.cities import best_weighting, split_cities
+from stayrank.forecast.city_models import city_models
+from stayrank.identity import Spellings, city_names
 from stayrank.markets import History, join_history
 from stayrank.markets.stays import stay_rates
-from stayrank.ranking.from_searches import have_left, rank_week
+from stayrank.model import CityModel
 from stayrank.ranking.personal import Market
-from stayrank.ranking.rank import CityRanker
-from stayrank.releases.published import find_city
+from stayrank.ranking.scoring import order_searches
 from stayrank.schemas import Table
-from stayrank.schemas.searches import SEARCH_HOTELS, SEARCHES, SHOWN_HOTELS
+from stayrank.schemas.searches import SEARCHES, SHOWN_HOTELS
 from stayrank.schemas.sources import EXCHANGE_RATES, HOTELS
 from stayrank.searches import joining
 from stayrank.searches.choices import Choices
+from stayrank.searches.city_models import SearchedCities
 from stayrank.searches.fit import fit_log
 from stayrank.searches.log import gather
+from stayrank.searches.model import ChoiceModel
 from stayrank.sources import Reading
 from stayrank.sources.reading import layout_notes
+from stayrank.sources.searches import read_new_searches
 from stayrank.sources.trade import READERS
-from stayrank.weeks import week_named
+from stayrank.weeks import week_named, week_of
 
-Ranked = tuple[pd.DataFrame, DemandModel, pd.DataFrame | None]  # the arguments of a `Market`
+OfWeek = Callable[[str], CityModel]
 
 
 @dataclass(frozen=True)
@@ -48,21 +51,48 @@ class Fitted:
     """
 
     as_of: date
-    model: DemandModel = field(repr=False)
+    model: DemandModel | ChoiceModel = field(repr=False)
     rejects: pd.DataFrame = field(repr=False)
-    _rankers: dict[str, Callable[[str], Ranked]] = field(repr=False)
+    _settings: Settings = field(repr=False)
+    _cities: Spellings = field(repr=False)
+    _model_of: Callable[[str, str], CityModel] = field(repr=False)
+
+    def _known(self, city: str | int) -> str:
+        if not (name := self._cities.find(city)):
+            near = nearest(str(city), self._cities.known)
+            raise StayrankError(f"There is no city {str(city)!r}.", f"Try one of: {near}.")
+        return name
+
+    def _city_model(self, city: str | int, week: str) -> CityModel:
+        if self.model.is_of_searches and not self._cities.find(city):
+            return CityModel.of_new_city(self.model, str(city), self.as_of)
+        return self._model_of(self._known(city), week)
 
     def market(self, city: str | int, week: str | None = None) -> Market:
-        """Rank a city for `as_of`'s week or another, ready for many travellers and live offers."""
-        week = week_named(week or str(self.as_of))
-        ranking, model, unranked = self._rankers[find_city(str(city), {*self._rankers})](week)
-        if ranking.empty:
-            raise StayrankError(f"No hotel there is for sale in {week}.", "Choose another week.")
-        return Market(ranking, model, unranked)
+        """Prepare a city for `as_of`'s week or another, for many travellers and live offers."""
+        return Market(self._city_model(city, week_named(week or str(self.as_of))))
 
     def rank(self, city: str | int, week: str | None = None, **options: Any) -> pd.DataFrame:
         """List a city's hotels, best first. The options are those of `Market.rank`."""
-        return self.market(city, week).rank(**options)
+        market = self.market(self._known(city), week)
+        if not len(market.model.for_sale):
+            problem = f"No hotel there is for sale in {market.model.week}."
+            raise StayrankError(problem, "Choose another week.")
+        return market.rank(**options)
+
+    def score(self, searches: pd.DataFrame) -> pd.DataFrame:
+        """Order the hotels of each search in a frame, as `stayrank score` does a file's."""
+        reading = read_new_searches(searches, self._settings.sources.searches)
+        last = self.as_of + timedelta(weeks=self._settings.ranking.weeks - 1)
+        city_model = cache(self._city_model)
+
+        def model_of(city: str, check_in: date | None) -> CityModel:
+            return city_model(city, week_of(min(max(check_in or self.as_of, self.as_of), last)))
+
+        scores = order_searches(reading.rows, model_of, self._cities)
+        for note in (*reading.notes, *scores.warnings):
+            warnings.warn(note, stacklevel=2)
+        return scores.rows
 
 
 def _settings_for(names: list[str], given: Settings | dict[str, Any]) -> Settings:
@@ -97,18 +127,15 @@ def _read(frames: dict[str, pd.DataFrame], settings: Settings) -> dict[str, Read
     return readings
 
 
-def _from_bookings(city: City, model: DemandModel, weighting: Weighting, week: str) -> Ranked:
-    ranker = CityRanker(city, model, weighting)
-    return ranker.rank(week), model, ranker.unranked(week)
+def _from_bookings(known: History, settings: Settings) -> tuple[DemandModel, dict[str, OfWeek]]:
+    model = fit_demand(build_panel(known, settings.markets), settings.demand)
+    cities = split_cities(known, settings.markets)
+    weighting = best_weighting(cities)
 
+    def of_week(city: str, week: str) -> CityModel:
+        return city_models(cities[city], model, weighting, [week])[week]
 
-def _from_searches(city: str, choices: Choices, known: History, week: str) -> Ranked:
-    assert known.as_of
-    tables = choices.hotels.reindex(columns=SEARCH_HOTELS.names), choices.days, stay_rates(known)
-    hotels, days, rates = (rows[rows["city"] == city] for rows in tables)
-    has_left = have_left(hotels, days, known.as_of)
-    ranking, unranked = rank_week(hotels, rates, choices.model, week, known.as_of, has_left)
-    return ranking, choices.model, unranked
+    return model, {city: partial(of_week, city) for city in cities}
 
 
 def _fit_searches(
@@ -161,14 +188,16 @@ def fit(
     after_newest = max(dates.max().date() for dates in events if len(dates)) + timedelta(days=1)
     day = pd.Timestamp(as_of or min(chosen.schedule.today(), after_newest)).date()
     known = history.known_before(day, chosen.markets.history_weeks)
-    rankers: dict[str, Callable[[str], Ranked]] = {}
+    model: DemandModel | ChoiceModel
+    makers: dict[str, OfWeek] = {}
     if bookings is not None:
-        model = fit_demand(build_panel(known, chosen.markets), chosen.demand)
-        weighting = best_weighting(cities := split_cities(known, chosen.markets))
-        rankers = {n: partial(_from_bookings, city, model, weighting) for n, city in cities.items()}
+        model, makers = _from_bookings(known, chosen)
     if searches is not None:
-        model = (choices := _fit_searches(table, known, chosen)).model
-        for city, count in choices.searches_by_city.items():
-            if count >= chosen.searches.min_searches or city not in rankers:
-                rankers[city] = partial(_from_searches, city, choices, known)
-    return Fitted(day, model, pd.concat(rejects, ignore_index=True), rankers)
+        searched = SearchedCities(_fit_searches(table, known, chosen), day, stay_rates(known))
+        model = searched.tastes
+        for city, count in searched.searches.items():
+            if count >= chosen.searches.min_searches or city not in makers:
+                makers[city] = partial(searched.model, city)
+    model_of = cache(lambda city, week: makers[city](week))
+    left_out = pd.concat(rejects, ignore_index=True)
+    return Fitted(day, model, left_out, chosen, city_names(makers), model_of)

@@ -12,11 +12,13 @@ from stayrank.config import DEFAULT_FILE, load_settings
 from stayrank.errors import SettingsError
 from stayrank.export import check_target, export, nested
 from stayrank.lake import Lake
-from stayrank.model.claims import Claims, with_evidence
+from stayrank.model.claims import Claims
 from stayrank.quoting import for_terminal
 from stayrank.ranking import query
+from stayrank.ranking.features import for_reading
 from stayrank.ranking.filters import Filters
-from stayrank.releases.published import current_rankings
+from stayrank.ranking.words import beyond_seen_prices
+from stayrank.releases.live import open_release
 
 WeekOption = Annotated[str | None, typer.Option(help="Such as 2016-W45.")]
 CitiesOption = Annotated[list[str] | None, typer.Option(help="Only this city. May repeat.")]
@@ -31,7 +33,7 @@ def _answers(typed: list[str]) -> dict[str, str]:
     for text in typed:
         question, sign, answer = (part.strip() for part in text.partition("="))
         if not (question and sign and answer) or answers.setdefault(question, answer) != answer:
-            raise SettingsError(f"Write --answer {text!r} as QUESTION=ANSWER, once a question.")
+            raise SettingsError("", f"Write --answer {text!r} as QUESTION=ANSWER, once a question.")
     return answers
 
 
@@ -39,29 +41,53 @@ def _title(answer: query.Answer, shown: int, simulated: bool) -> str:
     first, count, trip = answer.market.iloc[0], len(answer.market), answer.trip
     when = first["week"]
     if trip:
-        when = f"{trip.nights} night{'s' * (trip.nights != 1)} from {trip.check_in:%a %Y-%m-%d}"
-    passing = f"the {len(answer.hotels)} that match among " * (len(answer.hotels) < count)
-    currency = "" if pd.isna(first["currency"]) else f", in {first['currency']}"
-    return (
-        f"{answer.claims.heading} in {first['city']}, {when}: the top {shown} of {passing}"
-        f"{count} hotel{'s' * (count > 1)}{answer.traveller and f' for {answer.traveller}'}, "
-        f"as of {first['as_of']:%Y-%m-%d}{currency}{' (simulated data)' * simulated}"
-    )
+        nights = "1 night" if trip.nights == 1 else f"{trip.nights} nights"
+        when = f"{nights} from {trip.check_in:%a %Y-%m-%d}"
+    among = "1 hotel" if count == 1 else f"{count} hotels"
+    if len(answer.hotels) < count:
+        among = f"the {len(answer.hotels)} that match among {among}"
+    if answer.traveller:
+        among += f" for {answer.traveller}"
+    title = f"{answer.claims.heading} in {first['city']}, {when}: the top {shown} of {among}, "
+    title += f"as of {first['as_of']:%Y-%m-%d}"
+    if pd.notna(first["currency"]):
+        title += f", in {first['currency']}"
+    return f"{title} (simulated data)" if simulated else title
+
+
+def _money_columns(answer: query.Answer, shown: pd.DataFrame) -> pd.DataFrame:
+    """Write fair prices, values and their intervals, with words beyond the prices seen."""
+    digits, lines = 2 if shown["price"].median() < 20 else 0, []
+    names = ["price", "value", "value_low", "value_high"]
+    for price, value, low, high in shown[names].to_numpy():
+        if words := beyond_seen_prices(answer.model, price, price + value):
+            lines.append([words, f"{'over +' if value > 0 else 'under -'}", ""])
+            lines[-1][1] += f"{price if value > 0 else price / 2:,.2f}"
+        else:
+            lines.append([f"{price + value:,.2f}", f"{value:z,.2f}", ""])
+        is_open = high > 0 and beyond_seen_prices(answer.model, price, price + high)
+        if not is_open:
+            lines[-1][2] = f"{low:z,.{digits}f} to {high:z,.{digits}f}"
+        else:
+            is_beyond = beyond_seen_prices(answer.model, price, price + low) and low > 0
+            lines[-1][2] = f"{price if is_beyond else low:z,.{digits}f} or more"
+    value = f"value{answer.claims.money_note}"
+    return pd.DataFrame(lines, shown.index, ["fair price", value, "interval"])
 
 
 def _print_ranking(answer: query.Answer, top: int, simulated: bool) -> None:
     shown, claims = answer.hotels.head(top), answer.claims
-    unit, digits = ("value", 0) if shown["value"].count() else ("advantage", 2)
-    digits = 2 if shown["price"].median() < 20 else digits
-    low, high = (shown[f"{unit}_{end}"].map(f"{{:,.{digits}f}}".format) for end in ("low", "high"))
     columns = ["rank", "general_rank", "hotel_id", "name", "stars", "price"]
-    is_mixed = answer.trip and (shown["price_source"] != "rate").any()
-    table = shown.filter([*columns, *["price_source"] * bool(is_mixed), unit]).assign(
-        interval=low + " to " + high,
-        ranks=shown["rank_low"].astype(str) + "–" + shown["rank_high"].astype(str),
-    )
-    table = table.dropna(axis="columns", how="all")
-    table = table.rename(columns={"value": f"value{claims.money_note}"})
+    if answer.trip and (shown["price_source"] != "rate").any():
+        columns.append("price_source")
+    table = shown.filter(columns).dropna(axis="columns", how="all")
+    unit = "value" if shown["value"].count() else "advantage"
+    if unit == "value":
+        table = table.join(_money_columns(answer, shown))
+    else:
+        low, high = (shown[f"advantage_{end}"].map("{:,.2f}".format) for end in ("low", "high"))
+        table = table.assign(advantage=shown["advantage"], interval=low + " to " + high)
+    table["ranks"] = shown["rank_low"].astype(str) + "–" + shown["rank_high"].astype(str)
     show(table, Format.table, _title(answer, len(shown), simulated))
     say(f"{unit}: {claims.meaning(unit)}.")
     say(f"interval and ranks: where its {unit} and rank lie, with 90% confidence.")
@@ -161,7 +187,7 @@ def explain(
     config: ConfigOption = DEFAULT_FILE,
     form: FormatOption = Format.table,
 ) -> None:
-    """Split a hotel's value into its parts, compare it with another, and say why it moved."""
+    """Say what a hotel is worth and why, compare it with another, and say why it moved."""
     settings = load_settings(config)
     found = query.explain(
         settings, hotel, city, week, versus=versus, purpose=purpose, income=income
@@ -180,11 +206,10 @@ def explain(
     else:
         for sentence in found.summary:
             print(for_terminal(" ".join(sentence.split())), end="\n\n")
-        unit = f"money a night{found.claims.money_note}" if found.unit == "value" else "utility"
-        show(found.parts.dropna(axis="columns", how="all"), form, f"Its {found.unit}, in {unit}")
+        show(found.account, form, "How that adds up")
         if len(found.features):
             print()
-            show(found.features, form, "By feature, against the market")
+            show(for_reading(found.features), form, "Feature by feature")
 
 
 @app.command("export")
@@ -197,11 +222,10 @@ def export_rankings(
 ) -> None:
     """Save every city's current ranking in one file."""
     settings = load_settings(config)
-    lake, today = Lake(settings.lake), settings.schedule.today()
+    release = open_release(Lake(settings.lake))
     check_target(file, force)
-    rankings = [
-        with_evidence(ranking) for ranking in current_rankings(lake, city or (), week, today=today)
-    ]
+    versions = release.all_ranked(city or (), week, today=settings.schedule.today())
+    rankings = [release.ranking(version) for version in versions]
     rows = pd.concat(rankings, ignore_index=True)
     export(rows, file, force)
     say(f"Wrote {len(rows):,} rows to {file}.")

@@ -22,7 +22,7 @@ def score(
     form: FormatOption = Format.table,
 ) -> None:
     """Order the hotels of each search in a file, with the published model."""
-    from stayrank.releases.scoring import score_searches
+    from stayrank.ranking.scoring import score_searches
     from stayrank.sources.searches import read_new_searches
 
     settings = load_settings(config)
@@ -39,8 +39,7 @@ def score(
         show(scores, form)
     else:
         show(scores.head(TABLE_ROWS).dropna(axis="columns", how="all"), form)
-        notes += [f"The first {TABLE_ROWS} of {len(scores):,} rows; --output saves all."] * (
-            len(scores) > TABLE_ROWS
-        )
+        if len(scores) > TABLE_ROWS:
+            notes.append(f"The first {TABLE_ROWS} of {len(scores):,} rows; --output saves all.")
     for note in notes:
         say(note)

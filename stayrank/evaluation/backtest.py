@@ -15,9 +15,10 @@ from stayrank.errors import InputError, ModelError, SettingsError
 from stayrank.evaluation import measures
 from stayrank.evaluation.baselines import OURS, baseline_scores
 from stayrank.forecast.cities import best_weighting, split_cities
+from stayrank.forecast.city_models import city_models
 from stayrank.lake import Lake
 from stayrank.markets import History, join_history
-from stayrank.ranking.rank import rank_city
+from stayrank.model import ranking_table
 from stayrank.releases.inputs import preview_history
 from stayrank.schemas import Column
 from stayrank.schemas.common import CITY, HOTEL_ID, WEEK
@@ -88,8 +89,9 @@ def _score_markets(
     booked, week = split_cities(known, settings.markets), week_of(known.as_of)
     weighting = best_weighting(booked)
     for city in sorted({*cities} & {*booked}):
-        if len(ranking := rank_city(booked[city], model, weighting, [week])[week]):
-            scores = baseline_scores(ranking, known.of_city(city))
+        city_model = city_models(booked[city], model, weighting, [week])[week]
+        if len(ranking := ranking_table(city_model)):
+            scores = baseline_scores(city_model, ranking, known.of_city(city))
             yield city, (ranking.set_index("hotel_id"), scores)
 
 

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from stayrank.markets import History
-from stayrank.ranking.filters import characteristics
+from stayrank.model import CityModel
 
 OURS = "stayrank"
 HALF_LIFE_DAYS = 7
@@ -23,7 +23,14 @@ def _popularity(bookings: pd.DataFrame, day: str, now: pd.Timestamp) -> tuple[pd
     return past["hotel_id"].value_counts(), recency.groupby(past["hotel_id"]).sum()
 
 
-def baseline_scores(ranking: pd.DataFrame, known: History) -> pd.DataFrame:
+def numbers_of(model: CityModel, ranking: pd.DataFrame) -> pd.DataFrame:
+    """Give the numeric characteristics of a ranking's hotels, on its index."""
+    facts = pd.DataFrame(model.hotels.characteristics, range(len(model.hotels)))
+    rows = model.ids.rows(ranking["hotel_id"].tolist())
+    return facts.select_dtypes("number").take(rows).set_axis(ranking.index)
+
+
+def baseline_scores(model: CityModel, ranking: pd.DataFrame, known: History) -> pd.DataFrame:
     """Each method's score for the hotels of one market's ranking. Higher ranks first.
 
     A baseline is left out where no hotel has what it sorts by; a hotel that lacks it goes last.
@@ -38,7 +45,7 @@ def baseline_scores(ranking: pd.DataFrame, known: History) -> pd.DataFrame:
         scores[name] = plain.reindex(ids, fill_value=0).set_axis(ids.index)
         scores[f"{name} lately"] = recent.reindex(ids, fill_value=0).set_axis(ids.index)
     scores |= {"cheapest": -ranking["price"], "dearest": ranking["price"]}
-    facts = characteristics(ranking).select_dtypes("number")
+    facts = numbers_of(model, ranking)
     for name, columns in _BY_CHARACTERISTIC.items():
         for column in [column for column in columns if column in facts][:1]:
             scores[name] = facts[column].fillna(-float("inf"))

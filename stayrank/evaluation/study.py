@@ -9,11 +9,11 @@ import pandas as pd
 
 from stayrank.config import Settings, Source
 from stayrank.errors import InputError, SettingsError, StayrankError, nearest
-from stayrank.evaluation.baselines import OURS, RATINGS, baseline_scores
+from stayrank.evaluation.baselines import OURS, RATINGS, baseline_scores, numbers_of
 from stayrank.evaluation.measures import TOP
 from stayrank.lake import Lake, fingerprint
 from stayrank.markets import join_history
-from stayrank.ranking.filters import characteristics
+from stayrank.model import CityModel, ranking_table
 from stayrank.schemas import Column
 from stayrank.schemas.evaluation import JUDGE, PAIR_ID, STUDY_PAIRS, STUDY_VOTES
 from stayrank.sources.reader import read_table
@@ -28,9 +28,9 @@ _FILLED_BALLOT = (
 )
 
 
-def _descriptions(ranking: pd.DataFrame) -> np.ndarray:
+def _descriptions(model: CityModel, ranking: pd.DataFrame) -> np.ndarray:
     """A line for each hotel that reads the same whichever list it is in."""
-    numbers = characteristics(ranking).select_dtypes("number")
+    numbers = numbers_of(model, ranking)
     ratings = next((numbers[name] for name in RATINGS if name in numbers), np.nan * ranking["rank"])
     names = ranking["name"].fillna("Hotel " + ranking["hotel_id"])
     lines = []
@@ -43,9 +43,11 @@ def _descriptions(ranking: pd.DataFrame) -> np.ndarray:
     return np.array(lines)
 
 
-def _top_tens(ranking: pd.DataFrame, scores: pd.DataFrame, rng: np.random.Generator) -> pd.Series:
+def _top_tens(
+    model: CityModel, ranking: pd.DataFrame, scores: pd.DataFrame, rng: np.random.Generator
+) -> pd.Series:
     """Each method's list as text. Ties fall at random, since our own order would give us away."""
-    lines, chance = _descriptions(ranking), rng.random(len(ranking))
+    lines, chance = _descriptions(model, ranking), rng.random(len(ranking))
     tops = {name: lines[np.lexsort((chance, -score))[:TOP]] for name, score in scores.items()}
     return pd.Series(
         {name: "\n".join(f"{n}. {t}" for n, t in enumerate(top, 1)) for name, top in tops.items()}
@@ -54,7 +56,7 @@ def _top_tens(ranking: pd.DataFrame, scores: pd.DataFrame, rng: np.random.Genera
 
 def draw_pairs(
     settings: Settings,
-    rankings: Sequence[pd.DataFrame],
+    models: Sequence[CityModel],
     judges: int,
     baselines: Sequence[str] = (),
     seed: int | None = None,
@@ -65,12 +67,13 @@ def draw_pairs(
     """
     history, rng = join_history(Lake(settings.lake).read), np.random.default_rng(seed)
     contests, offered = [], set()
-    for ranking in rankings:
+    for model in models:
+        ranking = ranking_table(model)
         market = ranking.iloc[0][["city", "week", "as_of"]]
         known = history.of_city(market["city"]).known_before(
             market["as_of"].date(), settings.markets.history_weeks
         )
-        lists = _top_tens(ranking, baseline_scores(ranking, known), rng)
+        lists = _top_tens(model, ranking, baseline_scores(model, ranking, known), rng)
         offered |= set(lists.index) - {OURS}
         contests += [
             {**market, "baseline": name, "ours": lists[OURS], "theirs": text}

@@ -36,6 +36,14 @@ class Parts:
     value: dict[str, np.ndarray]
 
 
+def money_rate(model: CityModel, slope: float, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """Give the money that a unit of utility is worth, on the way from some prices to others."""
+    is_level = np.abs(end - start) < 1e-7 * np.abs(start)
+    end = np.where(is_level, start * (1 + 1e-7), end)  # a small step stands in for none
+    with np.errstate(divide="ignore"):
+        return (end - start) / (-slope * (model.scale.priced(end) - model.scale.priced(start)))
+
+
 def split(
     model: CityModel,
     offers: Offers,
@@ -58,11 +66,7 @@ def split(
     in_utility = {"price": weights[0] * (scale.priced(offers.prices) - rival) + 0.0, **explained}
     in_utility["rest"] = advantage - sum(in_utility.values())
 
-    # Where the fair price is the rival's, a small step stands in for the way between them.
-    is_level = np.abs(fair_price - rival_price) < 1e-7 * rival_price
-    end = np.where(is_level, rival_price * (1 + 1e-7), fair_price)
-    with np.errstate(divide="ignore"):
-        rate = (end - rival_price) / (-weights[0] * (scale.priced(end) - rival))
+    rate = money_rate(model, weights[0], rival_price, fair_price)
     in_money = {"price": np.where(np.isnan(fair_price), np.nan, rival_price - offers.prices)}
     in_money |= {part: amount * rate + 0.0 for part, amount in explained.items()}
     in_money["rest"] = fair_price - offers.prices - sum(in_money.values())

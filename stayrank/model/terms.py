@@ -11,6 +11,8 @@ from pydantic import BaseModel
 
 from stayrank.schemas.reviews import ASPECT_OF_COLUMN
 
+PRESENT = 0.5  # a feature may be a flag, a count, or a classifier's probability
+
 
 def words_of(column: str) -> str:
     """Spell a column's name as lower-case words, however they were joined."""

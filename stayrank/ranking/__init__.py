@@ -1,1 +1,1 @@
-"""Ranking a market's hotels by the value they give for the price on offer."""
+"""What the commands and Python read from a release: rankings, live offers and explanations."""

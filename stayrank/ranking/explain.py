@@ -1,31 +1,35 @@
-"""Why a hotel stands where it does: against its market, another hotel, and the last run."""
+"""Why a hotel stands where it does: against its rivals, another hotel, and the last run."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.model import DemandModel
-from stayrank.model.claims import Claims, with_evidence
+from stayrank.errors import ModelError
+from stayrank.model import CityModel, Claims, Traveller, score, stored_offers
+from stayrank.model.parts import money_rate
 from stayrank.model.tastes import REACH
-from stayrank.model.terms import matrix
-from stayrank.ranking.filters import characteristics
-from stayrank.ranking.scores import (
-    PART_OF_GROUP,
-    Offers,
-    compare_offers,
-    credits,
-    known_matrix,
-    money_rate,
-)
+from stayrank.model.travellers import ANYONE
+from stayrank.ranking.features import feature_table
+from stayrank.ranking.personal import Market
+from stayrank.ranking.words import beyond_seen_prices
 from stayrank.schemas.rankings import PACE_DAYS, PARTS
 
-MIN_RIVALS = 3
+MIN_RIVALS, MAX_NAMED = 3, 3
 _PRICE_SOURCES = {
     "rate": "on offer",
     "recent": "its recent price",
     "list": "listed",
     "estimated": "estimated from its class",
+}
+_PART_NAMES = {
+    "price": "its price",
+    "service": "its stars and facilities",
+    "location": "its place",
+    "reviews": "its reviews",
+    "rest": "its other appeal",
 }
 
 
@@ -37,7 +41,9 @@ class Explanation:
         unit: `value`, in money a night, or `advantage`, in utility, if price is assumed.
         parts: A row for each part and their `total`: its `amount`, its `gap` over the other hotel
             and its `change` since the previous ranking.
-        features: The parts by characteristic: `own` level, `market` mean or mode, and `amount`.
+        features: The parts by characteristic: its `own` level, the rivals' mean or mode as
+            `market`, its `amount`, and a `label` for people.
+        account: The way from the typical rival's price to this hotel's value, as lines to read.
     """
 
     hotel: pd.Series
@@ -46,6 +52,7 @@ class Explanation:
     unit: str
     parts: pd.DataFrame
     features: pd.DataFrame
+    account: pd.DataFrame
     summary: list[str]
     claims: Claims
 
@@ -55,20 +62,20 @@ def _split(row: pd.Series, unit: str) -> pd.Series:
 
 
 def _difference(
-    row: pd.Series, other: pd.Series, unit: str, ranking: pd.DataFrame, model: DemandModel
+    row: pd.Series, other: pd.Series, unit: str, model: CityModel, slope: float
 ) -> pd.Series:
-    """One row's parts less another's.
+    """Take another row's parts from this one's.
 
-    Money need not be proportional to utility, so all parts are converted at one rate: the gap in
-    value over the gap in advantage. What a change in the market's prices adds goes under price.
+    A feature is worth more money in a dearer hotel. So features are converted at one rate, that
+    between the two fair prices, and two hotels that are alike in one show no gap there.
     """
-    gaps = _split(row, "advantage") - _split(other, "advantage")
-    if unit != "value":
-        return gaps
-    ends = row["advantage"] - np.array([0, gaps["total"] if abs(gaps["total"]) > 1e-6 else 1e-6])
-    values = ends * money_rate(ends, model.price_coefficient, ranking["price"].to_numpy(), model)
-    gaps *= np.diff(values).item() / np.diff(ends).item()
-    gaps[["price", "total"]] += row["value"] - other["value"] - gaps["total"]
+    gaps = _split(row, unit) - _split(other, unit)
+    if unit == "value":
+        ends = (np.array([one["fair_price"]]) for one in (other, row))
+        rate = money_rate(model, slope, *ends).item()
+        for part in ("location", "service", "reviews"):
+            gaps[part] = rate * (row[f"advantage_{part}"] - other[f"advantage_{part}"])
+        gaps["rest"] = gaps["total"] - gaps.drop(["rest", "total"]).sum()
     return gaps
 
 
@@ -76,68 +83,91 @@ def _name(row: pd.Series) -> str:
     return f"Hotel {row['hotel_id']}" if pd.isna(row["name"]) else row["name"]
 
 
-def _causes(split: pd.Series, row: pd.Series) -> str:
-    """The parts that matter, largest first."""
-    rest = f"what only {'searches' if row['evidence'] == 'searches' else 'bookings'} show"
+def _causes(split: pd.Series) -> str:
+    """Name the parts that matter, largest first."""
     sizes = split.drop("total").abs().sort_values(ascending=False, kind="stable")
-    named = [
-        f"{rest if part == 'rest' else part} {split[part]:+,.2f}"
-        for part in sizes.index[sizes >= 0.005]
-    ]
+    named = [f"{_PART_NAMES[part]} {split[part]:+,.2f}" for part in sizes.index[sizes >= 0.005]]
     return ", ".join(named) or "no part differs"
 
 
-def _features(ranking: pd.DataFrame, place: int, model: DemandModel, unit: str) -> pd.DataFrame:
-    """What each valued characteristic is credited with. One that is unknown gets nothing."""
-    facts, terms = characteristics(ranking), model.terms
-    offers = Offers.of(ranking, matrix(terms, facts), known_matrix(terms, facts))
-    standing = compare_offers(offers, model)
-    amounts = credits(offers, model, standing.tastes)[place, 1:]
-    amounts *= standing.rate[place] if unit == "value" else 1
-    rows: dict[str, list] = {}
-    for term, amount, known in zip(terms, amounts, offers.known.T, strict=True):
-        if term.is_valued and term.group in PART_OF_GROUP and known.any():
-            given = facts[term.column].where(known)
-            market = given.mean() if term.is_numeric else given.mode()[0]
-            row = [term.column, PART_OF_GROUP[term.group], given.iloc[place], market, 0.0]
-            rows.setdefault(term.column, row)[-1] += amount
-    ordered = sorted(rows.values(), key=lambda row: -abs(row[-1]))
-    return pd.DataFrame(ordered, columns=["feature", "part", "own", "market", "amount"])
+def _account(row: pd.Series, unit: str, model: CityModel) -> pd.DataFrame:
+    """Write the sum that leads to the hotel's value. Without money it is in points."""
+    added = [
+        (name.capitalize(), f"{row[f'{unit}_{part}']:+z,.2f}") for part, name in _PART_NAMES.items()
+    ]
+    if unit == "advantage":
+        lines = [*added, ("Its lead over its typical rival", f"{row[unit]:+z,.2f}")]
+        return pd.DataFrame(lines, columns=["what", "points"])
+    fair_price = f"{row['fair_price']:,.2f}"
+    if words := beyond_seen_prices(model, row["price"], row["fair_price"]):
+        fair_price += f" (read it as: {words})"
+    lines = [
+        ("Its typical rival costs", f"{row['price'] + row['value_price']:,.2f}"),
+        *added[1:],
+        ("Its fair price", fair_price),
+        ("Its price", f"{row['price']:,.2f}"),
+        ("Its value", f"{row['value']:+z,.2f}"),
+    ]
+    return pd.DataFrame(lines, columns=["what", f"a night{model.claims.money_note}"])
 
 
-def _standing(row: pd.Series, count: int, unit: str, claims: Claims) -> list[str]:
+def _worth(row: pd.Series, model: CityModel) -> str:
+    """Say what travellers would pay, and so what its value is."""
+    claims, price = model.claims, row["price"]
+    if claims.is_value:
+        opening = "Travellers would choose it as often as its typical rival at"
+    else:
+        opening = "It would sell as much as its typical rival at"
+    if words := beyond_seen_prices(model, price, row["fair_price"]):
+        return (
+            f"{opening} {words}{claims.money_note}. That is beyond any price seen in "
+            f"{model.city}, so the amounts here show only the direction."
+        )
+    high = f"{row['value_high']:+,.2f}"
+    if beyond_seen_prices(model, price, price + row["value_high"]) and row["value_high"] > 0:
+        high = "more than its whole price"
+    return (
+        f"{opening} {row['fair_price']:,.2f}{claims.money_note}. That is its fair price, so its "
+        f"value is {row['value']:+z,.2f} (90% interval: {row['value_low']:+,.2f} to {high})."
+    )
+
+
+def _standing(row: pd.Series, count: int, unit: str, model: CityModel) -> list[str]:
     night = "a night" if pd.isna(row["currency"]) else f"{row['currency']} a night"
     sentences = [
         f"{_name(row)} is number {row['rank']} of {count} in {row['city']} for {row['week']} "
-        f"(90% interval: {row['rank_low']} to {row['rank_high']}), at {row['price']:,.2f} {night} "
-        f"({_PRICE_SOURCES[row['price_source']]})."
+        f"(90% interval: {row['rank_low']} to {row['rank_high']}). It costs {row['price']:,.2f} "
+        f"{night} ({_PRICE_SOURCES[row['price_source']]})."
     ]
     if count == 1:
         return [*sentences, "It is the only hotel there, so there is nothing to compare it with."]
-    amount = f"{abs(row[unit]):,.2f} {night if unit == 'value' else 'in utility'}"
-    if claims.is_value:
-        standing = f"It is worth {amount} {'less' if row[unit] < 0 else 'more'} than"
+    if unit == "value":
+        sentences.append(_worth(row, model))
     else:
-        standing = f"Demand puts it {amount} {'below' if row[unit] < 0 else 'above'}"
-    sentences.append(
-        f"{standing} the typical hotel there{claims.money_note} ({row[f'{unit}_low']:+,.2f} to "
-        f"{row[f'{unit}_high']:+,.2f}): {_causes(_split(row, unit), row)}."
+        sentences.append(
+            f"It stands {abs(row[unit]):,.2f} points {'below' if row[unit] < 0 else 'above'} its "
+            f"typical rival (90% interval: {row['advantage_low']:+,.2f} to "
+            f"{row['advantage_high']:+,.2f}): {_causes(_split(row, unit))}."
+        )
+    choices = "clicks and bookings" if row["evidence"] == "searches" else "bookings"
+    sentences[-1] += (
+        f" Its other appeal is what its {choices} show and its features do not explain."
     )
     if not row["bookings"]:
-        sentences.append("It has no bookings yet, so its quality is far from certain.")
+        sentences.append("It has no bookings yet, so its appeal is far from certain.")
     return sentences
 
 
 def _pace(row: pd.Series, ranking: pd.DataFrame) -> list[str]:
-    """Its latest bookings against the days before, and the same for the hotels of its class."""
+    """Set its latest bookings against the days before, and against the hotels of its class."""
     rivals, kind = ranking[ranking["hotel_id"] != row["hotel_id"]], "other"
     if pd.isna(row["recent_bookings"]) or rivals.empty:
         return []
     if (alike := rivals["stars"] == row["stars"]).sum() >= MIN_RIVALS:
         rivals, kind = rivals[alike], f"other {row['stars']:g}-star"
     own, theirs = row["recent_bookings"], rivals["recent_bookings"].sum()
-    took = f"It took {own:,} booking{'s' * bool(own != 1)} in the last {PACE_DAYS} days"
-    others = f"The {len(rivals):,} {kind} hotel{'s' * (len(rivals) > 1)} took "
+    took = f"It took {own:,} {'booking' if own == 1 else 'bookings'} in the last {PACE_DAYS} days"
+    others = f"The {len(rivals):,} {kind} {'hotel' if len(rivals) == 1 else 'hotels'} took "
     others += f"{theirs / len(rivals):,.1f} each"
     if pd.isna(before := row["earlier_bookings"]):
         return [f"{took}. {others}."]
@@ -156,29 +186,23 @@ def _pace(row: pd.Series, ranking: pd.DataFrame) -> list[str]:
 
 def _comparison(row: pd.Series, other: pd.Series, gap: pd.Series, unit: str) -> str:
     side = "above" if row["rank"] < other["rank"] else "below"
-    overlap = row[f"{unit}_low"] < other[unit] < row[f"{unit}_high"]
-    return (
-        f"It is {side} {_name(other)} (number {other['rank']}) by {abs(gap['total']):,.2f}: "
-        f"{_causes(gap, row)}.{' The gap is within the uncertainty.' * bool(overlap)}"
+    amount = f"{abs(gap['total']):,.2f} {'lower' if gap['total'] < 0 else 'higher'}"
+    measure = "value is" if unit == "value" else "points are"
+    sentence = (
+        f"It is {side} {_name(other)} (number {other['rank']}), and its {measure} {amount}: "
+        f"{_causes(gap)}."
     )
+    if (side == "above") != (gap["total"] > 0) and abs(gap["total"]) >= 0.005:
+        sentence += (
+            " The order is by value for money, in which an amount counts more at a low price."
+        )
+    if row["advantage_low"] < other["advantage"] < row["advantage_high"]:
+        sentence += " The gap is within the uncertainty."
+    return sentence
 
 
-def _movement(
-    row: pd.Series,
-    then: pd.Series,
-    ranking: pd.DataFrame,
-    previous: pd.DataFrame,
-    change: pd.Series,
-) -> list[str]:
-    since = f"Since the {then['week']} ranking of {then['as_of']:%Y-%m-%d}"
-    verb = "rose" if row["rank"] < then["rank"] else "fell"
-    move = "kept its rank" if row["rank"] == then["rank"] else f"{verb} from number {then['rank']}"
-    sentences = [
-        f"{since} it {move}, and its {change.name} changed by {change['total']:+,.2f}: "
-        f"{_causes(change, row)}."
-    ]
-    if row["rank"] != then["rank"] and row["rank_low"] <= then["rank"] <= row["rank_high"]:
-        sentences[0] += " That move lies within its own interval, so it may be chance."
+def _news(row: pd.Series, then: pd.Series, now: pd.DataFrame, before: pd.DataFrame) -> list[str]:
+    """List what has happened to a hotel between two rankings."""
     news = []
     if abs(row["price"] - then["price"]) >= 0.005:
         news.append(f"its price went from {then['price']:,.2f} to {row['price']:,.2f}")
@@ -186,49 +210,84 @@ def _movement(
         news.append(f"its known bookings went from {then['bookings']:,} to {row['bookings']:,}")
     if row["model_id"] != then["model_id"]:
         news.append("the model was fitted again")
-    was_above = ranking["hotel_id"].isin(previous["hotel_id"][previous["rank"] < then["rank"]])
-    is_above = ranking["rank"] < row["rank"]
+    was_above = now["hotel_id"].isin(before["hotel_id"][before["rank"] < then["rank"]])
+    is_above = now["rank"] < row["rank"]
     for text, rivals in (
-        ("it passed", ranking[was_above & ~is_above]),
-        ("it was passed by", ranking[is_above & ~was_above]),
+        ("it passed", now[was_above & ~is_above]),
+        ("it was passed by", now[is_above & ~was_above]),
     ):
-        if len(rivals):
-            names = ", ".join(_name(rival) for _, rival in rivals.head(3).iterrows())
-            news.append(f"{text} {names}{f' and {len(rivals) - 3} more' * (len(rivals) > 3)}")
-    return [*sentences, f"Meanwhile {'; '.join(news)}."] if news else sentences
+        names = ", ".join(_name(rival) for _, rival in rivals.head(MAX_NAMED).iterrows())
+        if len(rivals) > MAX_NAMED:
+            names += f" and {len(rivals) - MAX_NAMED} more"
+        if names:
+            news.append(f"{text} {names}")
+    return news
+
+
+def _movement(row: pd.Series, then: pd.Series, change: pd.Series, unit: str) -> str:
+    verb = "rose" if row["rank"] < then["rank"] else "fell"
+    move = "kept its rank" if row["rank"] == then["rank"] else f"{verb} from number {then['rank']}"
+    sentence = (
+        f"Since the {then['week']} ranking of {then['as_of']:%Y-%m-%d} it {move}, and its "
+        f"{'value' if unit == 'value' else 'points'} changed by {change['total']:+z,.2f}: "
+        f"{_causes(change)}."
+    )
+    if row["rank"] != then["rank"] and row["rank_low"] <= then["rank"] <= row["rank_high"]:
+        sentence += " That move lies within its own interval, so it may be chance."
+    return sentence
+
+
+def _row_of(ranking: pd.DataFrame, hotel_id: str) -> pd.Series | None:
+    rows = ranking[ranking["hotel_id"] == hotel_id]
+    return rows.iloc[0] if len(rows) else None
 
 
 def explain_hotel(
-    ranking: pd.DataFrame,
+    model: CityModel,
     hotel_id: str,
-    model: DemandModel,
     versus_id: str | None = None,
-    previous: pd.DataFrame | None = None,
+    earlier: CityModel | None = None,
+    traveller: Traveller = ANYONE,
+    labels: Mapping[str, str] | None = None,
 ) -> Explanation:
-    """Explain one row of a whole market's ranking, which `model` made."""
-    ranking = with_evidence(ranking, model)
-    model = model.in_city(ranking["city"].iloc[0], ranking["usual_price"])
-    places, claims = pd.Index(ranking["hotel_id"]), Claims.of(ranking)
-    row = ranking.iloc[places.get_loc(hotel_id)]
-    unit = "advantage" if pd.isna(row["value"]) else "value"
+    """Explain a hotel that is for sale in a model's week.
+
+    Args:
+        earlier: The model of the ranking to measure its change against.
+        labels: The settings' words for characteristics.
+    """
+    ranking = Market(model).rank(traveller.purpose, traveller.income)
+    row, other = _row_of(ranking, hotel_id), _row_of(ranking, versus_id or "")
+    assert row is not None
+    offers = stored_offers(model)
+    scores = score(model, offers, traveller, parts=True)
+    assert scores.parts
+    unit, slope = "advantage" if pd.isna(row["value"]) else "value", scores.weights[0]
     parts = pd.DataFrame({"amount": _split(row, unit), "gap": np.nan, "change": np.nan})
-    summary, other, then = _standing(row, len(ranking), unit, claims), None, None
-    if versus_id is not None:
-        other = ranking.iloc[places.get_loc(versus_id)]
-        parts["gap"] = _difference(row, other, unit, ranking, model)
+    summary = _standing(row, len(ranking), unit, model)
+    if other is not None:
+        parts["gap"] = _difference(row, other, unit, model, slope)
         summary.append(_comparison(row, other, parts["gap"], unit))
     summary += _pace(row, ranking)
-    if previous is None:
+
+    before = then = None
+    if earlier:
+        with suppress(ModelError):  # the earlier model could not rank for this traveller
+            before = Market(earlier).rank(traveller.purpose, traveller.income)
+    if earlier is None or before is None:
         summary.append("There is no earlier ranking to compare with.")
-    elif (earlier := previous[previous["hotel_id"] == hotel_id]).empty:
-        summary.append(f"It is new since the ranking of {previous['as_of'].iloc[0]:%Y-%m-%d}.")
+    elif (then := _row_of(before, hotel_id)) is None:
+        summary.append(f"It is new since the ranking of {earlier.as_of}.")
     else:
-        then = earlier.iloc[0]
         since = unit if pd.notna(then[unit]) else "advantage"  # money may only now be given
-        change = _difference(row, then, since, ranking, model)
+        change = _difference(row, then, since, model, slope)
         parts["change"] = change if since == unit else np.nan
-        summary += _movement(row, then, ranking, previous, change.rename(since))
-    features = _features(ranking, places.get_loc(hotel_id), model, unit)
-    summary.append(claims.statement)
-    parts = parts.reset_index(names="part")
-    return Explanation(row, other, then, unit, parts, features, summary, claims)
+        summary.append(_movement(row, then, change, since))
+        if news := _news(row, then, ranking, before):
+            summary.append(f"Meanwhile {'; '.join(news)}.")
+    summary.append(model.claims.statement)
+
+    place = offers.hotel_ids.tolist().index(hotel_id)
+    features = feature_table(model, offers, scores.parts, place, labels or {})
+    account, parts = _account(row, unit, model), parts.reset_index(names="part")
+    return Explanation(row, other, then, unit, parts, features, account, summary, model.claims)

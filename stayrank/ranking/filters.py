@@ -1,18 +1,17 @@
 """Narrowing a ranking to the hotels that a traveller would consider."""
 
-import json
 import math
 import operator
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
 from stayrank.errors import SettingsError, nearest
-from stayrank.model.city import SEASON_DAYS, WEEKEND
+from stayrank.model import Hotels, Offers
+from stayrank.model.terms import PRESENT
 
 _COMPARISONS = {
     ">=": operator.ge,
@@ -23,20 +22,6 @@ _COMPARISONS = {
     "<": operator.lt,
 }
 _YES, _NO = ("yes", "true", "y", "t"), ("no", "false", "n", "f")
-PRESENT = 0.5  # a feature may be a flag, a count, or a classifier's probability
-
-
-def characteristics(ranking: pd.DataFrame) -> pd.DataFrame:
-    """The `characteristics` column as a frame, on the same index."""
-    rows = json.loads(f"[{','.join(ranking['characteristics'].tolist())}]")
-    return pd.DataFrame(rows, index=ranking.index)
-
-
-def arrays_by_name(texts: pd.Series, width: int) -> dict[str, np.ndarray]:
-    """A column of JSON objects as arrays of shape (width, hotels), with zeros for the absent."""
-    rows = json.loads(f"[{','.join(texts.fillna('{}').tolist())}]")
-    names = {name for row in rows for name in row}
-    return {name: np.array([row.get(name, [0] * width) for row in rows]).T for name in names}
 
 
 def _key(name: str) -> str:
@@ -56,14 +41,16 @@ def _compare_labels(given: pd.Series, sign: str, wanted: str) -> pd.Series:
     return labels.isin(same) == (sign == "=")
 
 
-def _meets(facts: pd.DataFrame, condition: str) -> pd.Series:
+def _meets(hotels: Hotels, condition: str) -> pd.Series:
+    facts = hotels.characteristics
     name, sign, wanted, *_ = *re.split(r"(>=|<=|!=|==?|>|<)", condition, maxsplit=1), "=", "yes"
     sign, wanted = sign.replace("==", "="), wanted.strip().casefold()
     columns = {_key(column): column for column in facts}
     if _key(name) not in columns:
         known = f"The nearest: {nearest(name, facts) or 'none is known'}"
-        raise SettingsError(f"No hotel here has a feature {name.strip()!r}.", cell=known)
-    given = facts[columns[_key(name)]]
+        problem = f"No hotel here has a feature {name.strip()!r}."
+        raise SettingsError(problem, "Check its name.", cell=known)
+    given = pd.Series(facts[columns[_key(name)]], name=columns[_key(name)])
     if not pd.api.types.is_numeric_dtype(given):
         return _compare_labels(given, sign, wanted) & given.notna()
     if sign in ("=", "!=") and wanted in _YES + _NO:
@@ -87,12 +74,12 @@ class Filters:
     max_stars: float | None = None
     features: Sequence[str] = ()
 
-    def passes(self, ranking: pd.DataFrame, facts: pd.DataFrame) -> np.ndarray:
-        """Whether each row passes, given the ranking's `characteristics` as `facts`."""
-        passed = np.ones(len(ranking), dtype=bool)
-        for column, low, high in (
-            ("price", self.min_price, self.max_price),
-            ("stars", self.min_stars, self.max_stars),
+    def passes(self, hotels: Hotels, offers: Offers) -> np.ndarray:
+        """Tell whether each offer of one of these hotels passes."""
+        passed = np.ones(len(offers), dtype=bool)
+        for column, given, low, high in (
+            ("price", offers.prices, self.min_price, self.max_price),
+            ("stars", hotels.known("stars")[offers.rows], self.min_stars, self.max_stars),
         ):
             if low is None and high is None:
                 continue
@@ -100,19 +87,7 @@ class Filters:
             if not low <= high:
                 remedy = f"Give a minimum {column} that is no more than the maximum."
                 raise SettingsError(f"Nothing lies between {low:g} and {high:g}.", remedy)
-            given = ranking[column].to_numpy()
             passed &= (low <= given) & (given <= high)
         for condition in self.features:
-            passed &= _meets(facts, condition).to_numpy(bool)
+            passed &= _meets(hotels, condition).to_numpy(bool)[offers.rows]
         return passed
-
-
-def calendar_effects(periods: Mapping[str, np.ndarray], as_of: date, check_in: date) -> np.ndarray:
-    """A check-in's extra utility, its variance and its extra log price. Shape (3, hotels).
-
-    Args:
-        periods: By name, the hotels' entries in the `calendar` column, shape (3, hotels).
-    """
-    season = as_of + timedelta((check_in - as_of).days // SEASON_DAYS * SEASON_DAYS)
-    names = ("weekend" if check_in.weekday() in WEEKEND else "weekday", str(season))
-    return sum((periods[n] ** [[1], [2], [1]] for n in names if n in periods), np.zeros((3, 1)))

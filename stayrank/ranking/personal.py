@@ -1,6 +1,6 @@
-"""A published ranking, ranked again for one traveller, trip or set of prices."""
+"""A city's model, asked for one traveller, trip or set of prices."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
@@ -9,90 +9,57 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.model import DemandModel
 from stayrank.errors import ModelError, SettingsError
-from stayrank.model.claims import with_evidence
-from stayrank.model.terms import matrix
-from stayrank.model.travellers import Trip, purpose_name
-from stayrank.ranking.filters import Filters, arrays_by_name, calendar_effects, characteristics
-from stayrank.ranking.live import Scorer
-from stayrank.ranking.scores import Offers, compare_offers, departure_of, known_matrix, score_offers
-from stayrank.schemas.rankings import FORMER
+from stayrank.identity import UNKNOWN
+from stayrank.model import CityModel, Tastes, Traveller, Trip, ranking_table, score, stored_offers
+from stayrank.model.offers import Offers
+from stayrank.model.travellers import ANYONE, SeenOffer, purpose_name
+from stayrank.ranking.filters import Filters
+from stayrank.ranking.live import LiveOffers, rank_offers
 
 Prices: TypeAlias = Mapping[Any, float] | pd.Series
 
 
-def hotel_id_among(hotel: str | int, ids: Collection[str]) -> str:
-    """A hotel's id or name as text. The number 12 also stands for the id `00012`."""
-    if isinstance(hotel, str) or str(hotel) in ids:
-        return str(hotel)
-    return next((id for id in ids if id.isdecimal() and int(id) == hotel), str(hotel))
-
-
-def describe_traveller(purpose: str | None, income: float | None) -> str:
-    """The traveller in words. Empty if nothing is stated."""
-    traits = [] if purpose is None else [f"purpose {purpose}"]
-    return " and ".join(traits + ([] if income is None else [f"income {income:,.0f}"]))
-
-
 class Market:
-    """One market's whole ranking and its model, loaded once to answer many travellers.
+    """One city in one week, loaded once to answer many travellers."""
 
-    Attributes:
-        hotels: The `ranking`, and after it the hotels that were not for sale that week.
-        facts: Their characteristics.
-    """
+    def __init__(self, model: CityModel) -> None:
+        self.model = model
 
-    def __init__(
-        self, ranking: pd.DataFrame, model: DemandModel, unranked: pd.DataFrame | None = None
-    ) -> None:
-        self.ranking = self.hotels = hotels = with_evidence(ranking.reset_index(drop=True), model)
-        if unranked is not None and len(unranked):
-            self.hotels = hotels = pd.concat([hotels, unranked], ignore_index=True)
-        self.model = model.in_city(hotels["city"].iloc[0], hotels["usual_price"])
-        self.facts, self.as_of = characteristics(hotels), hotels["as_of"].iloc[0].date()
-        x, known = matrix(model.terms, self.facts), known_matrix(model.terms, self.facts)
-        self._offers, self._ids = Offers.of(hotels, x, known), pd.Index(hotels["hotel_id"])
-        self._affinities = arrays_by_name(hotels["affinities"], 2)
-        self._calendar = arrays_by_name(hotels["calendar"], 3)
-        self._columns = {name: hotels[name].array for name in hotels}
+    @cached_property
+    def ranking(self) -> pd.DataFrame:
+        """The weekly table: the hotels for sale, at their week's prices, for anyone."""
+        return ranking_table(self.model)
 
-    @property
-    def current_ids(self) -> pd.Series:
-        """The `hotels` that have neither closed nor left the site."""
-        return self.hotels["hotel_id"][self.hotels["price_source"] != FORMER]
+    def usual_prices(self, check_in: date) -> np.ndarray:
+        """Give each hotel's price to expect for a check-in on a date without a known rate."""
+        hotels = self.model.hotels
+        dearer = sum(hotels.price_shifts[name] for name in self.model.calendar_effects(check_in))
+        prices = np.where(hotels.price_source == "rate", hotels.usual_price, hotels.price)
+        return prices * np.exp(dearer)
 
-    def offers_for(self, purpose: str | None = None, trip: Trip | None = None) -> Offers:
-        """The `hotels` at their published prices, with their appeal to that purpose and date."""
-        utility, error = self._offers.utility, self._offers.quality_error
-        if (affinity := self._affinities.get(purpose_name(purpose or ""))) is not None:
-            utility, error = utility + affinity[0], np.hypot(error, affinity[1])
-        if self._calendar and trip and trip.check_in:
-            extra, variance, _ = calendar_effects(self._calendar, self.as_of, trip.check_in)
-            utility, error = utility + extra, np.sqrt(error**2 + variance)
-        return replace(self._offers, utility=utility, quality_error=error)
-
-    def usual_prices(self, check_in: date) -> pd.Series:
-        """By hotel id, the price to expect for a check-in on that date where no rate is known."""
-        is_rate, offers = self.hotels["price_source"] == "rate", self._offers
-        dearer = calendar_effects(self._calendar, self.as_of, check_in)[2]
-        prices = np.where(is_rate, offers.usual_price, offers.price) * np.exp(dearer)
-        return pd.Series(prices, self._ids)
-
-    def _rows_and_prices(self, prices: Prices) -> tuple[np.ndarray, np.ndarray]:
-        given = dict(prices.items())
-        ids = [hotel_id_among(hotel, self._ids) for hotel in given]
-        rows = self._ids.get_indexer(pd.Index(ids, "str"))
-        amounts = pd.to_numeric(pd.Series([*given.values()]), errors="coerce").to_numpy(float)
-        for place in np.flatnonzero(rows < 0)[:1]:
+    def _at_prices(self, prices: Prices) -> Offers:
+        ids = [hotel for hotel, _ in prices.items()]
+        amounts = pd.Series([price for _, price in prices.items()], dtype=object)
+        numbers = pd.to_numeric(amounts, errors="coerce").to_numpy(float)
+        rows = self.model.ids.rows(ids)
+        if (is_unknown := rows == UNKNOWN).any():
             remedy = "Give prices only for hotels of this market."
-            raise SettingsError("A hotel is unknown here.", remedy, cell=ids[place])
-        for place in np.flatnonzero(~((amounts > 0) & (amounts < np.inf)))[:1]:
+            raise SettingsError("A hotel is unknown here.", remedy, cell=ids[is_unknown.argmax()])
+        if (is_bad := ~((numbers > 0) & (numbers < np.inf))).any():
             remedy = "Give each price as a number above zero."
-            raise SettingsError("A hotel's price is not one.", remedy, cell=ids[place])
-        if len({*ids}) < len(prices):
+            raise SettingsError("A hotel's price is not one.", remedy, cell=ids[is_bad.argmax()])
+        if len(set(rows)) < len(rows):
             raise SettingsError("A hotel has two prices.", "Give each hotel once.")
-        return rows, amounts
+        return stored_offers(self.model, rows, numbers)
+
+    def require_distinct(self, traveller: Traveller) -> None:
+        """Refuse a purpose or an income that the model cannot tell from the others."""
+        tastes = self.model.tastes
+        differences = tastes.of(replace(traveller, trip=Trip())).values - tastes.of(ANYONE).values
+        if traveller.description and not differences[self.model.is_valued].any():
+            problem = f"The model sees nothing different in {traveller.description}."
+            raise ModelError(problem, "Ask for the general ranking.")
 
     def rank(
         self,
@@ -103,7 +70,7 @@ class Market:
         prices: Prices | None = None,
         trip: Trip | None = None,
     ) -> pd.DataFrame:
-        """Rows like those of `rankings`. A personal ranking also has each hotel's `general_rank`.
+        """Give rows like those of `rankings`. A personal ranking also has each `general_rank`.
 
         Args:
             prices: By hotel id, the price a night. Exactly these hotels are ranked.
@@ -112,61 +79,58 @@ class Market:
         Raises:
             ModelError: The model cannot tell that purpose or income from the others.
         """
-        traveller, rows = describe_traveller(purpose, income), np.arange(len(self.ranking))
-        departure = departure_of(self.model, purpose, income, trip)
-        changed: dict[str, np.ndarray] = {}
-        if traveller and departure is None:
-            problem = f"The model sees nothing different in {traveller}."
-            raise ModelError(problem, "Ask for the general ranking.")
-        offers, general = self.offers_for(purpose, trip), self.offers_for(None, trip)
-        if prices is None:
-            offers, general = offers.take(rows), general.take(rows)
+        model, traveller = self.model, Traveller(purpose, income, trip or Trip())
+        self.require_distinct(traveller)
+        offers = stored_offers(model) if prices is None else self._at_prices(prices)
+        if prices is None and traveller == ANYONE:
+            ranking = self.ranking.copy()
         else:
-            rows, amounts = self._rows_and_prices(prices)
-            offers, general = (
-                o.take(rows).at_prices(amounts, self.model) for o in (offers, general)
-            )
-            changed = {"price": amounts, "price_source": np.full(len(rows), "rate")}
-        if len(rows) and (traveller or trip or prices is not None):
-            changed |= score_offers(offers, self.model, departure)
-        if len(rows) and traveller:
-            changed["general_rank"] = compare_offers(general, self.model).rank
-
-        everyone = np.full(len(self.hotels), np.nan)
-        everyone[rows] = offers.price
-        tested = {"price": everyone, "stars": self._columns["stars"]}
-        passed = (filters or Filters()).passes(pd.DataFrame(tested), self.facts)[rows]
-        order = np.argsort(changed.get("rank", rows))
-        order = order[passed[order]]
-        columns = {
-            name: changed[name][order] if name in changed else self._columns[name][rows[order]]
-            for name in self._columns | changed
-        }
-        return pd.DataFrame(columns, copy=False)
-
-    @cached_property
-    def scorer(self) -> Scorer:
-        """What the service ranks this market with."""
-        return Scorer.of_ranking(self.hotels, self.model)
+            ranking = ranking_table(model, offers, traveller)
+        if prices is not None:
+            ranking["price_source"] = "rate"
+        if not len(offers):
+            return ranking
+        places = pd.Index(offers.hotel_ids).get_indexer(ranking["hotel_id"])
+        if traveller.description:
+            general = score(model, offers, Traveller(trip=traveller.trip))
+            ranking["general_rank"] = general.rank[places]
+        if filters is None:
+            return ranking
+        return ranking[filters.passes(model.hotels, offers)[places]].reset_index(drop=True)
 
     def rank_offers(
         self,
-        offers: pd.DataFrame | Prices,
+        offers: LiveOffers,
         purpose: str | None = None,
         income: float | None = None,
         trip: Trip | None = None,
+        *,
+        history: Iterable[Mapping[str, Any]] = (),
+        device: str | None = None,
+        country: str | None = None,
     ) -> pd.DataFrame:
-        """Order live offers, also of unknown hotels, with reasons; see `Scorer.rank`."""
-        return self.scorer.rank(offers, purpose, income, trip)
+        """List exactly the offers given, best first, as the service does. A hotel may be unknown.
+
+        Args:
+            offers: Prices by hotel id, or a frame of `hotel_id`, `price` and any characteristics.
+            history: The visitor's earlier offers, each with `hotel_id`, `price` and `clicked`.
+        """
+        try:
+            seen = [SeenOffer(one["hotel_id"], one["price"], one["clicked"]) for one in history]
+        except (KeyError, TypeError):
+            remedy = "Give each earlier offer as a dictionary of hotel_id, price and clicked."
+            raise SettingsError("", remedy, "history") from None
+        traveller = Traveller(purpose, income, trip or Trip(), device, country, seen)
+        return rank_offers(self.model, offers, traveller)
 
 
-def purpose_of_motive(motive: str, mapping: dict[str, str], model: DemandModel) -> str:
-    """The trip purpose that `ranking.purposes` gives a survey's motive."""
+def purpose_of_motive(motive: str, mapping: dict[str, str], tastes: Tastes) -> str:
+    """Find the trip purpose that `ranking.purposes` gives a survey's motive."""
     mapped = {name.casefold(): purpose for name, purpose in mapping.items()}
     purpose = mapped.get(motive.casefold(), motive)
-    if model.purposes and purpose_name(purpose) not in model.purposes:
+    if tastes.purposes and purpose_name(purpose) not in tastes.purposes:
         raise ModelError(
             f"The answers give the motive {motive!r}.",
-            f"Under [ranking.purposes], set the motive to one of: {', '.join(model.purposes)}.",
+            f"Under [ranking.purposes], set the motive to one of: {', '.join(tastes.purposes)}.",
         )
     return purpose

@@ -1,7 +1,6 @@
 """What `stayrank rank` and `stayrank explain` answer, from Python."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -9,23 +8,17 @@ from typing import Any
 import pandas as pd
 
 from stayrank.config import Settings
-from stayrank.errors import ModelError, SettingsError, StayrankError
+from stayrank.errors import SettingsError, StayrankError
 from stayrank.lake import Lake
-from stayrank.model.claims import Claims
-from stayrank.model.travellers import Traveller, Trip
+from stayrank.model import CityModel, Claims, Traveller, Trip, unranked_table
 from stayrank.ranking.explain import Explanation, explain_hotel
 from stayrank.ranking.filters import Filters
-from stayrank.ranking.personal import Market, describe_traveller, hotel_id_among, purpose_of_motive
-from stayrank.ranking.stays import nearest_week, stay_offers, trip_of
-from stayrank.releases.models import load_model
-from stayrank.releases.published import (
-    current_rankings,
-    find_hotel,
-    hold_notice,
-    previous_ranking,
-    published_ranking,
-)
-from stayrank.schemas.rankings import RANKINGS, STAY_RATES, UNRANKED_HOTELS
+from stayrank.ranking.hotels import Place, find_hotel
+from stayrank.ranking.personal import Market, purpose_of_motive
+from stayrank.ranking.stays import stay_offers, trip_of
+from stayrank.releases.live import open_release
+from stayrank.schemas.city_models import FORMER, UNAVAILABLE
+from stayrank.schemas.rankings import STAY_RATES
 from stayrank.weeks import week_of
 
 
@@ -51,7 +44,6 @@ class Answer:
 
     Attributes:
         hotels: Those that pass the filters, each with its rank in the whole `market`.
-        claims: What the order may be called, and its caveats.
         unavailable: The ids of the hotels left out as sold out or not open.
         hold: Why a newer ranking was not published, if there was one.
         trip: The stay, if one was asked for.
@@ -62,7 +54,7 @@ class Answer:
 
     hotels: pd.DataFrame
     market: pd.DataFrame
-    claims: Claims
+    model: CityModel
     unavailable: list[str]
     hold: str | None = None
     trip: Trip | None = None
@@ -72,46 +64,35 @@ class Answer:
     motive_rule: str | None = None
     services: pd.DataFrame | None = None
 
-
-def unranked_hotels(lake: Lake, ranking: pd.DataFrame) -> pd.DataFrame:
-    """The hotels that a stored ranking left out as sold out or not yet open."""
-    as_of, city, week, model_id = ranking.iloc[0][["as_of", "city", "week", "model_id"]]
-    rows = lake.read(UNRANKED_HOTELS, as_of.date(), city, week)
-    return rows[(rows["model_id"] == model_id) & ~rows["hotel_id"].isin(ranking["hotel_id"])]
-
-
-def load_market(lake: Lake, ranking: pd.DataFrame) -> Market:
-    """A whole stored ranking, with the model that made it."""
-    model = load_model(lake, ranking["model_id"].iloc[0])
-    return Market(ranking, model, unranked_hotels(lake, ranking))
+    @property
+    def claims(self) -> Claims:
+        """What the order may be called, and its caveats."""
+        return self.model.claims
 
 
 def open_market(settings: Settings, city: str | int, week: str | None = None) -> Market:
-    """Load a published market and its model, to rank for many travellers."""
-    lake = Lake(settings.lake)
-    return load_market(
-        lake, published_ranking(lake, str(city), week, today=settings.schedule.today())
-    )
+    """Load a city's live model, to rank for many travellers.
+
+    Under a model of searches it may be a thin city, or a new one, as in the service.
+    """
+    release = open_release(Lake(settings.lake))
+    return Market(release.model(release.version(city, week, today=settings.schedule.today())))
 
 
-def _open_stay(
-    settings: Settings, city: str | int, check_in: date | str, nights: int
-) -> tuple[Market, Trip, pd.DataFrame]:
-    """The market nearest to a stay, the stay, and its `stay_offers`."""
+def _day(check_in: date | str) -> date:
     try:
-        day = date.fromisoformat(str(check_in).strip().partition(" ")[0])
+        return date.fromisoformat(str(check_in).strip().partition(" ")[0])
     except ValueError:
         remedy = "Write the check-in like 2025-04-12."
         raise SettingsError("It is not such a date.", remedy, cell=str(check_in)) from None
-    lake = Lake(settings.lake)
-    name = published_ranking(lake, str(city))["city"].iloc[0]
-    week = nearest_week([footer.key[1] for footer in lake.footers(RANKINGS, name)], day)
-    market = open_market(settings, name, week)
-    trip = trip_of(day, nights, market.as_of, settings.schedule.today())
-    if not lake.footer(STAY_RATES, market.as_of) and "rate" in {*market.ranking["price_source"]}:
+
+
+def _rates(lake: Lake, model: CityModel) -> pd.DataFrame:
+    """Read the city's `stay_rates` as they were when its model was made."""
+    if not lake.footer(STAY_RATES, model.as_of) and "rate" in model.hotels.price_source:
         raise StayrankError("This ranking was stored without its rates.", "Run `stayrank run`.")
-    rates = lake.read(STAY_RATES, market.as_of)
-    return market, trip, stay_offers(market, trip, rates[rates["city"] == name])
+    rates = lake.read(STAY_RATES, model.as_of)
+    return rates[rates["city"] == model.city]
 
 
 def rank_hotels(
@@ -139,36 +120,49 @@ def rank_hotels(
         from stayrank.patterns import suggest_services
 
         services = suggest_services(lake, **vars(context))
-    if check_in is None:
-        market, trip, offers = open_market(settings, city, week), None, None
-    else:
-        market, trip, offers = _open_stay(settings, city, check_in, 1 if nights is None else nights)
+    release, today = open_release(lake), settings.schedule.today()
+    day = None if check_in is None else _day(check_in)
+    model = release.model(release.ranked(city, week, check_in=day, today=today))
+    market, trip, offers = Market(model), None, None
+    if day:
+        trip = trip_of(day, 1 if nights is None else nights, model.as_of, today)
+        offers = stay_offers(market, trip, _rates(lake, model))
     if answers:
         from stayrank.releases.motives import stored_rules
         from stayrank.twice_learning.prediction import predict_motive
 
         motive, rule = predict_motive(stored_rules(lake), answers)
-        purpose = purpose_of_motive(motive, settings.ranking.purposes, market.model)
+        purpose = purpose_of_motive(motive, settings.ranking.purposes, model.tastes)
 
     def ranked(*traveller: Any) -> pd.DataFrame:
         if trip is None or offers is None:
             return market.rank(*traveller)
         rows = market.rank(*traveller, prices=offers["price"], trip=trip)
         sources = offers["price_source"].reindex(rows["hotel_id"]).to_numpy()
-        return rows.assign(week=week_of(trip.check_in or market.as_of), price_source=sources)
+        return rows.assign(week=week_of(day or model.as_of), price_source=sources)
 
     hotels, whole = ranked(purpose, income, filters), ranked()
-    traveller, claims = describe_traveller(purpose, income), Claims.of(market.ranking)
-    hold = hold_notice(lake, market.ranking["city"].iloc[0])
-    unavailable = sorted({*market.current_ids} - {*whole["hotel_id"]})
-    return Answer(
-        hotels, whole, claims, unavailable, hold, trip, traveller, purpose, motive, rule, services
-    )
+    unavailable = sorted({*model.hotels.hotel_id[model.current]} - {*whole["hotel_id"]})
+    traveller, hold = Traveller(purpose, income).description, release.hold_notice(model.city)
+    asked = trip, traveller, purpose, motive, rule
+    return Answer(hotels, whole, model, unavailable, hold, *asked, services)
 
 
-def _find(hotel: str | int, rankings: list[pd.DataFrame]) -> pd.Series:
-    ids = [id for ranking in rankings for id in ranking["hotel_id"].tolist()]
-    return find_hotel(hotel_id_among(hotel, ids), rankings)
+def id_for_sale(place: Place) -> str:
+    """Give a hotel's id, or say why it is not ranked in its model's week."""
+    model, row = place
+    hotel_id, status = model.hotels.hotel_id[row], model.hotels.status[row]
+    if status == FORMER:
+        problem = f"Hotel {hotel_id} has closed or left the site, so it is not ranked."
+        raise StayrankError(problem, "Ask about another hotel.")
+    if status == UNAVAILABLE:
+        rank = unranked_table(model).set_index("hotel_id").at[hotel_id, "rank"]
+        raise StayrankError(
+            f"Hotel {hotel_id} is sold out or not yet open in {model.week}, so it is not "
+            f"ranked. On offer, it would be number {rank!s}.",
+            "Ask about another week.",
+        )
+    return hotel_id
 
 
 def explain(
@@ -181,38 +175,19 @@ def explain(
     purpose: str | None = None,
     income: float | None = None,
 ) -> Explanation:
-    """Why a hotel, given by id or name, stands where it does."""
-    lake = Lake(settings.lake)
-    rankings = current_rankings(
-        lake, [] if city in (None, "") else [str(city)], week, today=settings.schedule.today()
-    )
-    try:
-        row = _find(hotel, rankings)
-    except StayrankError as unknown:
-        try:
-            row = _find(hotel, [unranked_hotels(lake, ranking) for ranking in rankings])
-        except StayrankError:
-            raise unknown from None
-        raise StayrankError(
-            f"Hotel {row['hotel_id']} is sold out or not yet open in {row['week']}, so it is not "
-            f"ranked. On offer, it would be number {row['rank']}.",
-            "Ask about another week.",
-        ) from None
-    ranking = next(ranking for ranking in rankings if ranking["city"].iloc[0] == row["city"])
-    other = None if versus is None else _find(versus, [ranking])["hotel_id"]
-    if other == row["hotel_id"]:
+    """Say why a hotel, given by id or name, stands where it does."""
+    release = open_release(Lake(settings.lake))
+    cities = [] if city in (None, "") else [str(city)]
+    versions = release.all_ranked(cities, week, today=settings.schedule.today())
+    models = {release.model(version): version for version in versions}
+    model, row = find_hotel(hotel, [*models])
+    hotel_id = id_for_sale((model, row))
+    other = None if versus is None else id_for_sale(find_hotel(versus, [model]))
+    if other == hotel_id:
         raise SettingsError(f"{hotel!r} and {versus!r} are one hotel.", "Compare it with another.")
-    market, previous = load_market(lake, ranking), previous_ranking(lake, ranking)
-    model = market.model
-    if describe_traveller(purpose, income):
-        ranking, tastes = market.rank(purpose, income), model.of(Traveller(purpose, income))
-        model = model.model_copy(
-            update={"price_coefficient": tastes.price_coefficient, "weights": tastes.weights}
-        )
-        general, previous = previous, None
-        with suppress(ModelError):  # the earlier model could not rank for this traveller
-            if general is not None:
-                previous = load_market(lake, general).rank(purpose, income)
-    found = explain_hotel(ranking, row["hotel_id"], model, other, previous)
-    hold = hold_notice(lake, row["city"])
+    previous = release.previous(models[model])
+    earlier = release.model(previous) if previous else None
+    traveller = Traveller(purpose, income)
+    found = explain_hotel(model, hotel_id, other, earlier, traveller, settings.labels)
+    hold = release.hold_notice(model.city)
     return replace(found, summary=[*found.summary, hold]) if hold else found

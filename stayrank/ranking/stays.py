@@ -1,6 +1,5 @@
 """Ranking a city for one stay: at its nights' rates, among the hotels that have a room."""
 
-from collections.abc import Iterable
 from datetime import date, timedelta
 
 import numpy as np
@@ -9,18 +8,12 @@ import pandas as pd
 from stayrank.errors import SettingsError
 from stayrank.model.travellers import Trip
 from stayrank.ranking.personal import Market
-from stayrank.weeks import monday_of
 
 MAX_DAYS_AHEAD, MAX_NIGHTS = 366, 366
 
 
-def nearest_week(weeks: Iterable[str], check_in: date) -> str:
-    """The week that holds the check-in, or else the one closest to it."""
-    return min(weeks, key=lambda week: abs(monday_of(week) + timedelta(3) - check_in))
-
-
 def trip_of(check_in: date, nights: int, as_of: date, today: date) -> Trip:
-    """The stay as a `Trip`, searched for today or, once its check-in has passed, on `as_of`.
+    """Give the stay as a `Trip`, searched for today or, once its check-in has passed, on `as_of`.
 
     Raises:
         SettingsError: It is too long, or a ranking as of that date cannot speak for it.
@@ -38,7 +31,7 @@ def trip_of(check_in: date, nights: int, as_of: date, today: date) -> Trip:
 
 
 def stay_offers(market: Market, trip: Trip, rates: pd.DataFrame) -> pd.DataFrame:
-    """By hotel id, the `price` and `price_source` of each hotel that can be booked for the stay.
+    """Give by id the `price` and `price_source` of each hotel that can be booked for the stay.
 
     The price is the mean rate of the nights that have one, or else the hotel's usual price.
 
@@ -50,9 +43,12 @@ def stay_offers(market: Market, trip: Trip, rates: pd.DataFrame) -> pd.DataFrame
     nights = (start + rates["nights"]).clip(upper=trip.nights) - start.clip(lower=0)
     rates = rates.assign(nights=nights, cost=nights * rates["price"])[nights > 0]
     totals = rates.groupby("hotel_id")[["cost", "nights"]].sum()
-    usual = market.usual_prices(trip.check_in)
-    rate = (totals["cost"] / totals["nights"]).reindex(usual.index).astype(float)
-    unquoted = market.hotels["price_source"].replace("rate", "recent")
-    offers = {"price": rate.fillna(usual), "price_source": np.where(rate.isna(), unquoted, "rate")}
-    current = pd.DataFrame(offers).loc[market.current_ids]
+    hotels = market.model.hotels
+    rate = (totals["cost"] / totals["nights"]).reindex(hotels.hotel_id).to_numpy(float)
+    unquoted = np.where(hotels.price_source == "rate", "recent", hotels.price_source)
+    offers = {
+        "price": np.where(np.isnan(rate), market.usual_prices(trip.check_in), rate),
+        "price_source": np.where(np.isnan(rate), unquoted, "rate"),
+    }
+    current = pd.DataFrame(offers, hotels.hotel_id).take(market.model.current)
     return current[~current.index.isin(rates["hotel_id"][rates["price"].isna()])]

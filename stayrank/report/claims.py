@@ -20,9 +20,9 @@ def _chart_note(claims: Claims) -> str:
 def page_words(claims: Claims) -> dict[str, object]:
     """Phrases for the templates and the script. `{}` in `lead` stands for an amount."""
     is_searches = claims.evidence == "searches"
-    lead = "a night there is worth {} more to travellers than one at the typical hotel"
+    lead = "travellers would pay {} a night more, and still choose it as often as its typical rival"
     if not claims.is_value:
-        lead = "its demand above the typical hotel's equals {} a night"
+        lead = "it could charge {} a night more and still sell as much as its typical rival"
     height = "Quality" if claims.is_value else "Draw"
     return {
         "heading": claims.heading,
@@ -30,7 +30,7 @@ def page_words(claims: Claims) -> dict[str, object]:
         "caveats": claims.caveats,
         "advice": claims.advice,
         "isSearches": is_searches,
-        "isSound": is_searches and claims.price_basis == "estimated",
+        "isSound": is_searches and len(claims.caveats) == 1,
         "basis": claims.price_basis,
         "lead": f"{lead}{claims.money_note}.",
         "beside": {

@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.model import DemandModel
-from stayrank.model.terms import matrix
-from stayrank.ranking.filters import characteristics
-from stayrank.ranking.scores import PART_OF_GROUP, Offers, credits, known_matrix, money_rate
+from stayrank.model import CityModel, Offers, score, stored_offers
+from stayrank.model.parts import PART_OF_GROUP
+from stayrank.ranking.features import amounts_by_column
 from stayrank.releases.versions import Version
 from stayrank.report import wording
 from stayrank.schemas.rankings import PARTS
@@ -38,51 +35,18 @@ def _level(column: str, value: Any) -> str | float | None:
     return int(value) if float(value).is_integer() else round(value, wording.places_for(abs(value)))
 
 
-@dataclass(frozen=True)
-class Described:
-    """One ranking's model and characteristics, with the model's terms: (hotels, terms)."""
-
-    model: DemandModel
-    facts: pd.DataFrame
-    x: np.ndarray
-    known: np.ndarray
-
-
-def describe(model: DemandModel, rankings: list[Columns]) -> list[Described]:
-    """Evaluate a model's terms for all its rankings at once, which is far quicker."""
-    texts = [ranking["characteristics"] for ranking in rankings]
-    codes, distinct = pd.factorize(np.concatenate(texts))  # they repeat from week to week
-    facts = characteristics(pd.DataFrame({"characteristics": distinct})).take(codes)
-    x, known = matrix(model.terms, facts), known_matrix(model.terms, facts)
-    facts = facts.reset_index(drop=True)
-    ends = pairwise(np.cumsum([0, *map(len, texts)]))
-    return [Described(model, facts[a:b], x[a:b], known[a:b]) for a, b in ends]
-
-
-def _features(
-    ranking: Columns, described: Described, model: DemandModel, is_money: bool, places: int
-) -> dict[str, Any]:
-    """The characteristics that move each hotel most, each as its number, level and amount."""
-    facts = described.facts
-    offers = Offers.of(ranking, described.x, described.known)
-    amounts = credits(offers, model, np.r_[model.price_coefficient, model.weights])[:, 1:]
-    if is_money:
-        advantage = ranking["advantage"]
-        amounts *= money_rate(advantage, model.price_coefficient, offers.price, model)[:, None]
-    valued = [
-        term
-        for term, is_known in zip(model.terms, described.known.sum(axis=0), strict=True)
-        if term.group in PART_OF_GROUP and is_known
-    ]
-    columns = sorted({term.column for term in valued})
-    belongs = np.equal.outer(np.array([t.column for t in model.terms], str), np.array(columns, str))
-    sums = (amounts @ belongs).round(places)
-    levels = [facts[column].tolist() for column in columns]
+def _features(model: CityModel, offers: Offers, places: int) -> dict[str, Any]:
+    """Give the characteristics that move each hotel most, each as its number, level and amount."""
+    parts = score(model, offers, parts=True).parts
+    assert parts
+    amounts = amounts_by_column(model, offers, parts)
+    columns, terms = sorted(amounts), model.tastes.terms
+    groups = {terms[model.terms_by_column[column][0]].group for column in columns}
+    sums = np.reshape([amounts[column] for column in columns], (-1, len(offers))).T.round(places)
+    levels = [model.hotels.known(column)[offers.rows].tolist() for column in columns]
     largest = np.argsort(-abs(sums), axis=1, kind="stable")[:, :FEATURES_A_HOTEL].tolist()
     return {
-        "unknownParts": sorted(
-            set(PART_OF_GROUP.values()) - {PART_OF_GROUP.get(term.group) for term in valued}
-        ),
+        "unknownParts": sorted({*PART_OF_GROUP.values()} - {*map(PART_OF_GROUP.get, groups)}),
         "featureNames": [wording.feature_name(column) for column in columns],
         "isFlag": [
             column in wording.NEARBY or all(v in (0, 1) or pd.isna(v) for v in set(values))
@@ -95,35 +59,32 @@ def _features(
     }
 
 
-def _linear_prices(model: DemandModel | None) -> list[float] | None:
-    """The prices between which one city's model is linear, and beyond which it is logarithmic."""
-    if model is None or model.price_form == "linear":
+def _linear_prices(model: CityModel) -> list[float] | None:
+    """Give the prices between which the model is linear, and beyond which it is logarithmic."""
+    tastes = model.tastes
+    if tastes.price_form == "linear":
         return None
-    typical = next(iter(model.typical_prices.values())) if model.price_form == "scaled" else 1.0
-    return [typical / model.band, typical * model.band]
+    typical = model.typical_price if tastes.price_form == "scaled" else 1.0
+    return [typical / tastes.band, typical * tastes.band]
 
 
 def market_data(
     ranking: Columns,
-    described: Described | None,
+    model: CityModel,
     previous: tuple[Version, np.ndarray] | None,
 ) -> dict[str, Any]:
     """Amounts are money a night or, where price is assumed, utility. `quality` is always utility.
 
     Args:
-        described: None if its model is no longer stored.
+        ranking: The model's weekly table.
         previous: The version that movers are measured against, and each hotel's rank in it.
     """
     is_money, price = not np.isnan(ranking["value"]).any(), ranking["price"]
     unit, median = "value" if is_money else "advantage", float(np.median(price))
     price_places = 0 if median >= 50 else max(wording.places_for(median), 2)
-    finest = wording.places_for(np.abs(ranking[unit]).max()) - 1
+    finest = wording.places_for(np.quantile(np.abs(ranking[unit]), 0.9)) - 1
     places = max(price_places if is_money else 2, finest)
     amounts = {"value": unit, "low": f"{unit}_low", "high": f"{unit}_high"}
-    city = ranking["city"][0]
-    model = described.model.in_city(city, ranking["usual_price"]) if described else None
-    priced = model.priced(price) if model else price
-    gaps = np.abs(priced - np.median(priced)).sum()
     located = (np.abs(ranking["latitude"]) <= 90) & (np.abs(ranking["longitude"]) <= 180)
     ids = ranking["hotel_id"].tolist()
     given = np.where(pd.isna(ranking["name"]), "", ranking["name"])
@@ -149,9 +110,8 @@ def market_data(
         hotels["was"], since = _numbers(ranks), wording.day(version.as_of)
         if version.week != ranking["week"][0]:
             since += f", which ranked {wording.week_span(version.week)}"
-    legend = _features(ranking, described, model, is_money, places) if described and model else {}
-    if legend:
-        hotels["features"] = legend.pop("features")
+    legend = _features(model, stored_offers(model, model.ids.rows(ids)), places)
+    hotels["features"] = legend.pop("features")
     return {
         "model": ranking["model_id"][0],
         "asOf": wording.day(ranking["as_of"][0].item()),
@@ -161,7 +121,7 @@ def market_data(
         "pricePlaces": price_places,
         "medianPrice": median,
         "linearPrices": _linear_prices(model),
-        "priceWeight": float(np.abs(ranking["advantage_price"]).sum() / gaps) if gaps else 0,
+        "priceWeight": -model.tastes.price_coefficient,
         **legend,
         "hotels": hotels,
     }

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stayrank.demand.model import DemandModel
 from stayrank.lake import Lake
+from stayrank.model import Tastes
+from stayrank.model.parts import PART_OF_GROUP
 from stayrank.model.terms import Term, known_values, matrix
 from stayrank.model.travellers import Traveller
-from stayrank.ranking.scores import PART_OF_GROUP
 from stayrank.report import wording
 from stayrank.schemas import demand
 from stayrank.searches.model import ChoiceModel
@@ -54,7 +54,7 @@ def _step(term: Term, facts: pd.DataFrame) -> tuple[float, str]:
     return size, f"{number} {wording.UNITS.get(term.column, '')} more"
 
 
-def _gain(term: Term, size: float, model: DemandModel, facts: pd.DataFrame) -> np.ndarray:
+def _gain(term: Term, size: float, model: Tastes, facts: pd.DataFrame) -> np.ndarray:
     """How a step moves each term. Along a choice model's curve, it is the mean over hotels."""
     if not (model.is_of_searches and term.is_numeric):
         return size * np.array([other is term for other in model.terms])
@@ -64,7 +64,7 @@ def _gain(term: Term, size: float, model: DemandModel, facts: pd.DataFrame) -> n
     return (matrix(model.terms, start + size) - matrix(model.terms, start)).mean(axis=0)
 
 
-def _worth(term: Term, model: DemandModel, facts: pd.DataFrame, at_price: float) -> Worth:
+def _worth(term: Term, model: Tastes, facts: pd.DataFrame, at_price: float) -> Worth:
     """A step adds utility Δu. In money that is Δu / α, as a part of `at_price` if there is one.
 
     A choice model compounds that part, to exp(Δu / α) − 1, as its run's finding on stars does.
@@ -85,7 +85,7 @@ def _worth(term: Term, model: DemandModel, facts: pd.DataFrame, at_price: float)
     return Worth(term.group, wording.feature_name(term.column), step, amount, low, high, by_purpose)
 
 
-def _worths(model: DemandModel, facts: pd.DataFrame, at_price: float) -> list[Worth]:
+def _worths(model: Tastes, facts: pd.DataFrame, at_price: float) -> list[Worth]:
     worths = [
         _worth(term, model, facts, at_price)
         for term in model.terms
@@ -102,7 +102,7 @@ def _against(rows: pd.DataFrame, baseline: float) -> list[dict[str, Any]]:
     return rows.assign(excess=excess).sort_values("excess", kind="stable").to_dict("records")
 
 
-def model_section(lake: Lake, model: DemandModel, facts: pd.DataFrame) -> dict[str, Any]:
+def model_section(lake: Lake, model: Tastes, facts: pd.DataFrame) -> dict[str, Any]:
     """What the template needs of one model, given the characteristics of hotels it ranked."""
     trials, ablation, variants, markets = (
         lake.read(table, model.model_id)

@@ -6,7 +6,9 @@ from datetime import date, timedelta
 import pandas as pd
 
 from stayrank.quoting import for_terminal
-from stayrank.schemas.location import NEARBY
+from stayrank.ranking.words import LOGGED as LOGGED
+from stayrank.ranking.words import feature_name as feature_name
+from stayrank.schemas.location import NEARBY as NEARBY
 from stayrank.weeks import monday_of
 
 MAX_TEXT, MAX_NAME = 400, 160
@@ -32,23 +34,7 @@ ORDERS = {
     "amenities": "most amenities",
 }
 
-FEATURES = NEARBY | {
-    "stars": "stars",
-    "log_restaurants_and_shops": "restaurants and shops nearby",
-    "log_review_count": "number of reviews",
-    "review_rating": "review rating",
-    "disclosure": "reviewers who say who they are",
-    "travel_category": "usual kind of trip",
-    "characters": "review length",
-    "complexity": "sentence length",
-    "syllables": "syllables in a review",
-    "spelling_errors": "spelling errors in a review",
-    "smog": "reading difficulty",
-    "subjectivity": "opinion rather than fact",
-    "subjectivity_deviation": "mix of opinion and fact",
-}
 UNITS = {"characters": "characters", "complexity": "characters", "smog": "school grades"}
-LOGGED = ("log_restaurants_and_shops", "log_review_count")  # logarithms of one more than a count
 
 KINDS = {
     "logit": ("Shared tastes", "Everyone weighs price and features alike."),
@@ -70,10 +56,6 @@ VARIANTS = {
 
 def sentence_case(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-def feature_name(column: str) -> str:
-    return sentence_case(FEATURES.get(column, column.replace("_", " ")))
 
 
 def clipped(text: str, length: int = MAX_TEXT) -> str:

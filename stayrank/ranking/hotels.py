@@ -1,0 +1,47 @@
+"""Finding the hotel that somebody named."""
+
+from collections.abc import Sequence
+
+from stayrank.errors import StayrankError, nearest
+from stayrank.identity import id_text, name_key
+from stayrank.model import CityModel
+
+MAX_LISTED = 5
+Place = tuple[CityModel, int]  # a model, and a row among its hotels
+
+
+def _by_id(hotel: str | int, models: Sequence[CityModel]) -> list[Place]:
+    found = [(model, id) for model in models for id in model.ids.candidates(hotel)]
+    exact = [(model, id) for model, id in found if id == id_text(hotel)]
+    return [(model, model.ids.known.index(id)) for model, id in exact or found]
+
+
+def _by_name(hotel: str | int, models: Sequence[CityModel]) -> list[Place]:
+    typed = name_key(hotel)
+    return [
+        (model, row)
+        for model in models
+        for row, name in enumerate(model.hotels.name)
+        if name and name_key(name) == typed
+    ]
+
+
+def find_hotel(hotel: str | int, models: Sequence[CityModel]) -> Place:
+    """Find the hotel with this id, or else with this name. One that is for sale goes first."""
+    found = _by_id(hotel, models) or _by_name(hotel, models)
+    found = [(model, row) for model, row in found if row in model.for_sale] or found
+    if len(found) == 1:
+        return found[0]
+    if found:
+        meant = [f"{model.hotels.hotel_id[row]} in {model.city}" for model, row in found]
+        problem = f"{hotel!r} could be {', '.join(meant[: 2 * MAX_LISTED])}."
+        raise StayrankError(problem, "Give its id and --city.")
+    cities = ", ".join(model.city for model in models[:MAX_LISTED])
+    if len(models) > MAX_LISTED:
+        cities += " and others"
+    names = {n for m in models for n in (*m.hotels.hotel_id, *m.hotels.name) if n}
+    raise StayrankError(
+        f"No hotel {hotel!r} is ranked in {cities} for {models[0].week}. "
+        f"The nearest: {nearest(str(hotel), names)}.",
+        "Give a hotel's id or its whole name.",
+    )
