@@ -14,13 +14,14 @@ from stayrank.config import Settings, describe
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import build_panel
-from stayrank.errors import SettingsError, StayrankError, nearest
+from stayrank.errors import SettingsError, StayrankError
 from stayrank.forecast.cities import best_weighting, split_cities
 from stayrank.forecast.city_models import city_models
 from stayrank.identity import Spellings, city_names
 from stayrank.markets import History, join_history
 from stayrank.markets.stays import stay_rates
 from stayrank.model import CityModel
+from stayrank.ranking.hotels import find_city
 from stayrank.ranking.personal import Market
 from stayrank.ranking.scoring import order_searches
 from stayrank.schemas import Table
@@ -57,16 +58,10 @@ class Fitted:
     _cities: Spellings = field(repr=False)
     _model_of: Callable[[str, str], CityModel] = field(repr=False)
 
-    def _known(self, city: str | int) -> str:
-        if not (name := self._cities.find(city)):
-            near = nearest(str(city), self._cities.known)
-            raise StayrankError(f"There is no city {str(city)!r}.", f"Try one of: {near}.")
-        return name
-
     def _city_model(self, city: str | int, week: str) -> CityModel:
         if self.model.is_of_searches and not self._cities.find(city):
             return CityModel.of_new_city(self.model, str(city), self.as_of)
-        return self._model_of(self._known(city), week)
+        return self._model_of(find_city(city, self._cities.known), week)
 
     def market(self, city: str | int, week: str | None = None) -> Market:
         """Prepare a city for `as_of`'s week or another, for many travellers and live offers."""
@@ -74,7 +69,7 @@ class Fitted:
 
     def rank(self, city: str | int, week: str | None = None, **options: Any) -> pd.DataFrame:
         """List a city's hotels, best first. The options are those of `Market.rank`."""
-        market = self.market(self._known(city), week)
+        market = self.market(find_city(city, self._cities.known), week)
         if not len(market.model.for_sale):
             problem = f"No hotel there is for sale in {market.model.week}."
             raise StayrankError(problem, "Choose another week.")

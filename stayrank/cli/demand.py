@@ -47,23 +47,24 @@ def whatif(
     from stayrank.errors import ModelError
     from stayrank.lake import Lake
     from stayrank.markets import join_history
+    from stayrank.releases.live import open_release
     from stayrank.releases.models import load_model
-    from stayrank.releases.published import published_ranking
     from stayrank.schemas.runs import NIGHTS
 
     settings = load_settings(config)
     lake = Lake(settings.lake)
-    ranking = published_ranking(lake, city, today=settings.schedule.today())
-    city, as_of, model_id = ranking.iloc[0][["city", "as_of", "model_id"]]
-    if ranking["evidence"].iloc[0] == "searches":
-        if (night := lake.read(NIGHTS, as_of.date())).empty:
+    release = open_release(lake)
+    version = release.ranked(city, today=settings.schedule.today())
+    city, as_of, model_id = version.city, version.as_of, version.model_id
+    if release.model(version).evidence == "searches":
+        if (night := lake.read(NIGHTS, as_of)).empty:
             problem = "A what-if predicts room-nights, which searches alone do not show."
             raise ModelError(
                 problem, "Add [sources.bookings], or try prices with `stayrank score`."
             )
         model_id = night["model_id"].item()
     model = load_model(lake, model_id)
-    known = join_history(lake.read).known_before(as_of.date(), settings.markets.history_weeks)
+    known = join_history(lake.read).known_before(as_of, settings.markets.history_weeks)
     market = market_of(model, build_panel(known, settings.markets), city, week, settings)
     chosen = select_hotels(market.hotels, hotel or [], where or [])
     result = what_if(market, chosen, [*([f"price={price}"] if price else []), *(changes or [])])

@@ -51,7 +51,7 @@ def _backtest(
 ) -> pd.DataFrame:
     from stayrank.evaluation import backtest as evaluation
     from stayrank.evaluation.stored import store_backtest
-    from stayrank.releases.published import find_city
+    from stayrank.ranking.hotels import find_city
 
     history, truth = evaluation.history_to_evaluate(settings), evaluation.read_truth(settings)
     cities = [find_city(name, set(history.cities)) for name in names]
@@ -167,13 +167,14 @@ def export_ballot(
 ) -> None:
     """Write pairs of top-ten lists in random order. The key stays in the lake."""
     from stayrank.evaluation.study import BALLOT, draw_pairs
-    from stayrank.releases.published import current_rankings
+    from stayrank.releases.live import open_release
 
     settings = load_settings(config)
     lake = Lake(settings.lake)
     check_target(file, force)
-    rankings = current_rankings(lake, city or (), week, today=settings.schedule.today())
-    pairs = draw_pairs(settings, rankings, judges, baseline or (), seed)
+    release = open_release(lake)
+    versions = release.all_ranked(city or (), week, today=settings.schedule.today())
+    pairs = draw_pairs(settings, [*map(release.model, versions)], judges, baseline or (), seed)
     lake.write(STUDY_PAIRS, pairs, pairs["study_id"].iloc[0])
     export(pairs[BALLOT], file, force)
     say(

@@ -1,7 +1,6 @@
 """What an order may claim, given the evidence behind it and where its price effect came from."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -51,7 +50,6 @@ class Claims:
     @classmethod
     def of(cls, ranking: pd.DataFrame) -> "Claims":
         """The claims of one market's rows, of which there is at least one."""
-        ranking = with_evidence(ranking)
         position = ranking["position_basis"].iloc[0] if "position_basis" in ranking else None
         evidence, price = ranking["evidence"].iloc[0], ranking["price_basis"].iloc[0]
         return cls(evidence, price, None if pd.isna(position) else position)
@@ -119,18 +117,6 @@ class Claims:
         if self.is_value:
             return "the price at which it would be as popular as its typical rival, less its price"
         return "the price at which it would sell as much as its typical rival, less its price"
-
-
-def with_evidence(ranking: pd.DataFrame, model: Any = None) -> pd.DataFrame:
-    """One market's rows, with `evidence` and `price_basis` derived where a lake lacks them."""
-    if "evidence" in ranking and ranking["evidence"].notna().all():
-        return ranking
-    has_rooms = ranking["characteristics"].str.contains('"rooms":', regex=False).mean() >= 0.5
-    basis = model.price.basis if model else "estimated"
-    return ranking.assign(
-        evidence="occupancy" if has_rooms else "sales",
-        price_basis=basis if ranking["value"].count() else "assumed",
-    )
 
 
 def sales_correlation(ranking: pd.DataFrame) -> float:

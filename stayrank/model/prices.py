@@ -1,10 +1,10 @@
 """How price enters utility, and what its effect rests on."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel
 
 PriceForm = Literal["linear", "log", "scaled"]
 SCALED_BAND = 2.0  # a `scaled` price is linear from the typical price over this to it times this
@@ -67,13 +67,3 @@ class PriceEvidence(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     instruments: list[str] = []
     first_stage_f: float | None = None
     interval: tuple[float, float] | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _infer_basis(cls, given: Any) -> Any:
-        """A model stored in a lake of format 1 states its basis only in its verdict."""
-        if not isinstance(given, dict) or "basis" in given:
-            return given
-        is_set = "demand.elasticity sets it" in given.get("verdict", "")
-        basis = "assumed" if not given.get("is_identified") else "set" if is_set else "estimated"
-        return given | {"basis": basis}

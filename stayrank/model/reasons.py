@@ -10,13 +10,12 @@ import numpy as np
 from stayrank.model.city import CityModel
 from stayrank.model.offers import Offers
 from stayrank.model.rivals import median_of_others
-from stayrank.model.terms import Term
+from stayrank.model.terms import PRESENT, Term
 from stayrank.schemas.reviews import ASPECT_OF_COLUMN
 
 MOST = 3
 LEAST_UTILITY = 0.02  # a smaller merit is not worth a traveller's attention
 LEAST_PERCENT = 3
-PRESENT = 0.5  # a feature may be a flag, a count, or a classifier's probability
 
 _PLACES = {
     "beach": "Near a beach",

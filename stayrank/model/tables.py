@@ -14,6 +14,8 @@ from stayrank.model.travellers import ANYONE, Traveller
 from stayrank.schemas.city_models import FORMER, UNAVAILABLE
 from stayrank.schemas.rankings import RANKINGS
 
+_OF_MODEL = ("city", "week", "as_of", "model_id", "currency")
+_SCORED = ("rank", "utility", "advantage", "fair_price", "value")
 _AS_STORED = (
     *("hotel_id", "name", "price_source", "usual_price", "latitude", "longitude"),
     *("bookings", "recent_bookings", "earlier_bookings"),
@@ -46,44 +48,17 @@ def _descriptions(hotels: Hotels, rows: np.ndarray) -> dict[str, list[str]]:
     }
 
 
-def _in_order(columns: Mapping[str, Any]) -> pd.DataFrame:
-    """Make rows of `rankings`, best first, from arrays and constants."""
-    order, rows = np.argsort(columns["rank"]), {}
-    for column in RANKINGS.columns:
-        given = columns[column.name]
-        if not isinstance(given, np.ndarray | list):
-            rows[column.name] = pd.array([given], column.dtype).take(0 * order)
-        elif column.dtype in ("float64", "int64"):
-            rows[column.name] = np.asarray(given, column.dtype)[order]
-        else:
-            rows[column.name] = pd.array(given, column.dtype).take(order)
-    return pd.DataFrame(rows, copy=False)
-
-
-def ranking_table(
-    model: CityModel, offers: Offers | None = None, traveller: Traveller = ANYONE
-) -> pd.DataFrame:
-    """Score offers of the model's own hotels, and give rows of `rankings`, best first.
-
-    By default it is the weekly table: the hotels for sale, at their week's prices, for anyone.
-    """
-    offers = stored_offers(model) if offers is None else offers
-    if not len(offers):
-        return RANKINGS.empty()
+def ranking_columns(
+    model: CityModel, offers: Offers, traveller: Traveller = ANYONE
+) -> dict[str, np.ndarray]:
+    """Score offers of the model's own hotels. Give what differs among rows, best first."""
     found = score(model, offers, traveller, parts=True, intervals=True)
     assert found.parts and found.intervals
-    hotels, rows, claims = model.hotels, offers.rows, model.claims
-    columns: dict[str, Any] = {name: getattr(hotels, name)[rows] for name in _AS_STORED}
-    columns |= _descriptions(hotels, rows) | vars(found)
+    hotels, rows = model.hotels, offers.rows
+    columns = {name: getattr(hotels, name)[rows] for name in _AS_STORED}
+    columns |= {name: getattr(found, name) for name in _SCORED}
     columns |= {
-        "city": model.city,
-        "week": model.week,
-        "as_of": model.as_of,
-        "model_id": model.model_id,
-        "currency": model.currency,
-        "evidence": claims.evidence,
-        "price_basis": claims.price_basis,
-        "position_basis": claims.position_basis,
+        "row": rows,
         "stars": hotels.known("stars")[rows],
         "price": offers.prices,
         "quality_error": np.sqrt(np.mean(found.intervals.error**2, axis=0)),
@@ -93,7 +68,33 @@ def ranking_table(
     for part in found.parts.advantage:
         columns[f"advantage_{part}"] = found.parts.advantage[part]
         columns[f"value_{part}"] = found.parts.value[part]
-    return _in_order(columns)
+    order = found.rank.argsort()
+    return {name: values[order] for name, values in columns.items()}
+
+
+def ranking_table(
+    model: CityModel, offers: Offers | None = None, traveller: Traveller = ANYONE
+) -> pd.DataFrame:
+    """Give `ranking_columns` as rows of `rankings`.
+
+    By default it is the weekly table: the hotels for sale, at their week's prices, for anyone.
+    """
+    offers = stored_offers(model) if offers is None else offers
+    if not len(offers):
+        return RANKINGS.empty()
+    columns: dict[str, Any] = ranking_columns(model, offers, traveller)
+    columns |= _descriptions(model.hotels, columns["row"])
+    constants = {name: getattr(model, name) for name in _OF_MODEL} | vars(model.claims)
+    typed: dict[str, Any] = {}
+    for column in RANKINGS.columns:
+        name, dtype = column.name, column.dtype
+        if name in constants:
+            typed[name] = pd.array([constants[name]], dtype).take(np.zeros(len(offers), int))
+        elif dtype in ("float64", "int64"):
+            typed[name] = columns[name].astype(dtype)
+        else:
+            typed[name] = pd.array(columns[name], dtype)
+    return pd.DataFrame(typed, copy=False)
 
 
 def unranked_table(model: CityModel) -> pd.DataFrame:

@@ -1,13 +1,21 @@
-"""Finding the hotel that somebody named."""
+"""Finding the city or hotel that somebody named."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from stayrank.errors import StayrankError, nearest
-from stayrank.identity import id_text, name_key
+from stayrank.identity import city_names, id_text, name_key
 from stayrank.model import CityModel
 
 MAX_LISTED = 5
 Place = tuple[CityModel, int]  # a model, and a row among its hotels
+
+
+def find_city(city: str | int, cities: Collection[str]) -> str:
+    """Find the known city that was meant, however it was typed."""
+    if not (name := city_names(cities).find(city)):
+        problem = f"There is no city {str(city)!r}. The nearest: {nearest(str(city), cities)}."
+        raise StayrankError(problem, "Check the city's name.")
+    return name
 
 
 def _by_id(hotel: str | int, models: Sequence[CityModel]) -> list[Place]:

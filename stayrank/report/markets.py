@@ -16,7 +16,7 @@ from stayrank.report import wording
 from stayrank.schemas.rankings import PARTS
 
 FEATURES_A_HOTEL = 5
-Columns = Mapping[str, np.ndarray]  # of one ranking; text is null as NaN
+Columns = Mapping[str, np.ndarray]  # of one ranking, best first
 
 
 def _numbers(values: Any, places: int = 0) -> list[float | None]:
@@ -100,7 +100,7 @@ def market_data(
         "quality": _numbers(ranking["advantage"] - ranking["advantage_price"], 3),
         "best": ranking["rank_low"].tolist(),
         "worst": ranking["rank_high"].tolist(),
-        "bookings": ranking["bookings"].tolist(),
+        "bookings": _numbers(ranking["bookings"]),
     }
     for name in ("latitude", "longitude") if located.any() else ():
         hotels[name] = _numbers(np.where(located, ranking[name], np.nan), 5)
@@ -108,13 +108,13 @@ def market_data(
     if previous and not np.isnan(previous[1]).all():
         version, ranks = previous
         hotels["was"], since = _numbers(ranks), wording.day(version.as_of)
-        if version.week != ranking["week"][0]:
+        if version.week != model.week:
             since += f", which ranked {wording.week_span(version.week)}"
     legend = _features(model, stored_offers(model, model.ids.rows(ids)), places)
     hotels["features"] = legend.pop("features")
     return {
-        "model": ranking["model_id"][0],
-        "asOf": wording.day(ranking["as_of"][0].item()),
+        "model": model.model_id,
+        "asOf": wording.day(model.as_of),
         "since": since,
         "isMoney": is_money,
         "places": places,

@@ -4,30 +4,24 @@ import base64
 import hashlib
 import json
 from importlib.resources import files
-from itertools import accumulate, pairwise
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stayrank.config import Settings
-from stayrank.demand.model import DemandModel
 from stayrank.lake import Lake, code_digest
-from stayrank.model.claims import Claims, with_evidence
-from stayrank.releases.models import load_model
-from stayrank.releases.published import former_ranks
+from stayrank.model import CityModel, Claims, stored_offers
+from stayrank.model.tables import ranking_columns
 from stayrank.report import wording
 from stayrank.report.claims import page_words
 from stayrank.report.contents import Contents
 from stayrank.report.evidence import buried_by_city, working_section
-from stayrank.report.markets import Columns, Described, describe, market_data, top_ten
+from stayrank.report.markets import market_data, top_ten
 from stayrank.report.models import model_section
 from stayrank.report.quality import MAX_LISTED, quality_section, warning_for
 from stayrank.report.rules import context_section, motive_section
-from stayrank.schemas.demand import MODELS
-from stayrank.schemas.rankings import RANKINGS
 
 SCRIPTS = ("elements.js", "address.js", "hotel.js", "table.js", "plot.js", "charts.js", "main.js")
 _FILTERS = ("figure", "signed", "percent", "change", "counted", "clipped", "day", "sentence_case")
@@ -48,29 +42,14 @@ def _as_json(value: object) -> Markup:
     return Markup(text.replace("<", "\\u003c"))
 
 
-def _markets(lake: Lake, contents: Contents) -> list[tuple[Columns, Described | None]]:
-    """Each ranking to show, described by its model if that is still stored."""
-    read = [lake.read_arrow(RANKINGS, c, w) for c, weeks in contents.weeks.items() for w in weeks]
-    if not (read := [*filter(len, read)]):  # an empty one was withdrawn meanwhile
-        return []
-    rows = RANKINGS.from_arrow(pa.concat_tables(read, promote_options="default"))
-    columns = {name: column.to_numpy() for name, column in rows.items()}
-    ends = pairwise(accumulate(map(len, read), initial=0))
-    rankings = [{name: some[a:b] for name, some in columns.items()} for a, b in ends]
-    model_ids = [ranking["model_id"][0] for ranking in rankings]
-    described: dict[int, Described] = {}
-    for model_id in {*model_ids}:
-        if lake.footer(MODELS, model_id):
-            own = [k for k, other in enumerate(model_ids) if other == model_id]
-            found = describe(load_model(lake, model_id), [rankings[k] for k in own])
-            described.update(zip(own, found, strict=True))
-    return [(ranking, described.get(k)) for k, ranking in enumerate(rankings)]
-
-
-def _claims(ranking: Columns, model: DemandModel | None) -> Claims:
-    if pd.isna(evidence := ranking["evidence"][0]):  # as in a lake of format 1
-        return Claims.of(with_evidence(pd.DataFrame(ranking), model))
-    return Claims(evidence, ranking["price_basis"][0])
+def _facts(cities: dict[str, CityModel]) -> pd.DataFrame:
+    """Gather the characteristics of the cities' ranked hotels."""
+    return pd.concat(
+        pd.DataFrame(
+            {name: own[model.for_sale] for name, own in model.hotels.characteristics.items()}
+        )
+        for model in cities.values()
+    )
 
 
 def _environment() -> Environment:
@@ -95,25 +74,24 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
     claims: dict[Claims, int] = {}
     blocks: list[Markup] = []
     cities: dict[str, dict[str, Any]] = {}
-    models: dict[str, tuple[DemandModel, dict[str, pd.DataFrame]]] = {}
-    for ranking, described in _markets(lake, contents):
-        model = described.model if described else None
-        city, week = ranking["city"][0], ranking["week"][0]
+    models: dict[str, dict[str, CityModel]] = {}
+    release = contents.release
+    for version in contents.shown:
+        model, city, week = release.model(version), version.city, version.week
+        ranking = ranking_columns(model, stored_offers(model))
         before = contents.previous[city, week]
-        previous = (before, former_ranks(lake, before, ranking["hotel_id"])) if before else None
-        data = market_data(ranking, described, previous)
-        data["claims"] = claims.setdefault(_claims(ranking, model), len(claims))
-        as_of = ranking["as_of"][0].item().date()
-        data["warning"] = warning_for(city, week, as_of, quality, contents)
+        previous = (before, release.former_ranks(before, ranking["hotel_id"])) if before else None
+        data = market_data(ranking, model, previous)
+        data["claims"] = claims.setdefault(model.claims, len(claims))
+        data["warning"] = warning_for(city, week, model.as_of, quality, contents)
         entry = cities.setdefault(city, {"name": city, "weeks": [], "buried": buried.get(city, [])})
-        label = wording.week_span(week) + " (out of date)" * bool(data["warning"])
+        label = wording.week_span(week) + (" (out of date)" if data["warning"] else "")
         entry["weeks"].append({"id": week, "label": label, "block": len(blocks)})
         if week == contents.current[city] or "current" not in entry:
             top = {"rows": top_ten(data), "claims": data["claims"], "warning": data["warning"]}
             entry |= {"current": week, "top": top}
         blocks.append(_as_json(data))
-        if model and described:
-            models.setdefault(model.model_id, (model, {}))[1][city] = described.facts
+        models.setdefault(model.model_id, {})[city] = model
 
     (style, style_hash), (script, script_hash) = _asset("report.css"), _asset(*SCRIPTS)
     words = [page_words(one) for one in claims]
@@ -131,7 +109,7 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
         claims=words,
         working=working_section(lake, claims),
         blocks=blocks,
-        models=[model_section(lake, m, pd.concat(facts.values())) for m, facts in models.values()],
+        models=[model_section(lake, release.fitted(id), _facts(own)) for id, own in models.items()],
         motives=motive_section(lake),
         context=context_section(lake),
         quality=quality,

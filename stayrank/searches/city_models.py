@@ -8,6 +8,7 @@ import pandas as pd
 
 from stayrank.markets import HOTEL
 from stayrank.model.city import HOTEL_COLUMNS, CityModel, Hotels
+from stayrank.model.frames import score_frame
 from stayrank.model.terms import as_array
 from stayrank.schemas.city_models import FOR_SALE, FORMER, UNAVAILABLE
 from stayrank.schemas.rankings import FOREVER, STAY_RATES
@@ -104,3 +105,9 @@ class SearchedCities:
             price_level=tastes.price_levels.get(city, np.nan),
             searches=self.searches[city],
         )
+
+    def score(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Score whole searches, in the columns of `searches`; see `score_frame`."""
+        searches = rows.groupby(["search_id", "city"], sort=False, observed=True).ngroup()
+        model = cache(self.model)
+        return score_frame(rows, searches.to_numpy(), lambda city, _: model(city))

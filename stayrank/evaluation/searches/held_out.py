@@ -23,6 +23,7 @@ from stayrank.schemas import Column, Table
 from stayrank.schemas import evaluation as tables
 from stayrank.schemas.common import HOTEL_ID
 from stayrank.searches.automated import automated_searches
+from stayrank.searches.city_models import SearchedCities
 from stayrank.searches.fit import fit_log
 from stayrank.searches.joining import describe_profiles
 from stayrank.searches.log import SearchLog, gather
@@ -92,8 +93,9 @@ def held_out_scores(
     hotel = rows.groupby(["city", "hotel_id"], sort=False).ngroup().to_numpy()
     ours, attention, popularity = np.zeros((3, len(rows)))
     for held in (fold == number for number in range(FOLDS)):
-        model = fit_log(_gather(rows[~held], known), settings)
-        ours[held] = model.score(rows[held].reset_index(drop=True))
+        log = _gather(rows[~held], known)
+        model = fit_log(log, settings)
+        ours[held] = SearchedCities(model, log.as_of).score(rows[held])["utility"]
         attention[held] = model.attention(rows["position"].to_numpy()[held])
         books, clicks = (np.bincount(hotel, y & ~held) for y in (slates.booked, slates.clicked))
         popularity[held] = (books + clicks / (1 + clicks))[hotel[held]]

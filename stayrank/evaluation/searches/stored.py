@@ -10,8 +10,8 @@ from stayrank.config import Settings
 from stayrank.errors import InputError
 from stayrank.lake import Footer, Lake, code_digest, fingerprint
 from stayrank.markets import History, join_history
+from stayrank.ranking.hotels import find_city
 from stayrank.releases.choices import days_before, read_days
-from stayrank.releases.published import find_city
 from stayrank.schemas import Table
 from stayrank.schemas.searches import SEARCHES
 from stayrank.schemas.sources import EXCHANGE_RATES
