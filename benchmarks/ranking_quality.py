@@ -19,8 +19,8 @@ from stayrank.evaluation.backtest import history_to_evaluate
 from stayrank.evaluation.baselines import baseline_scores
 from stayrank.evaluation.measures import surplus_share
 from stayrank.forecast.cities import best_weighting, split_cities
+from stayrank.forecast.city_models import city_models
 from stayrank.ranking.personal import Market
-from stayrank.ranking.rank import rank_city
 from stayrank.simulate.world import DEMO, Scenario, simulate
 from stayrank.weeks import week_of
 
@@ -90,16 +90,16 @@ def measure(scenario, kind, hidden):
     weighting = best_weighting(cities)
     for city in known.cities:
         local = known.of_city(city)
-        ranking, later = rank_city(cities[city], model, weighting, weeks).values()
+        market, ahead = map(Market, city_models(cities[city], model, weighting, weeks).values())
+        ranking, later = market.ranking, ahead.ranking
         general = truths[None, None]
-        scores = baseline_scores(ranking, local)
+        scores = baseline_scores(market.model, ranking, local)
         for method in scores:
             yield "surplus", method, surplus_share(scores[method], general[weeks[0], city])
         for name, share in coverage(
             later, general[weeks[1], city], sensitivities[None, None], scenario.price_form
         ).items():
             yield f"{name} coverage", "two weeks on", share
-        market = Market(ranking, model)
         for traveller in travellers:
             label = " ".join(str(trait) for trait in traveller if trait) or "general"
             theirs, utility = market.rank(*traveller), truths[traveller][weeks[0], city]

@@ -16,9 +16,9 @@ from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
 from stayrank.evaluation.backtest import history_to_evaluate
 from stayrank.forecast.cities import best_weighting, split_cities
+from stayrank.forecast.city_models import city_models
 from stayrank.ranking.filters import Filters
 from stayrank.ranking.personal import Market
-from stayrank.ranking.rank import rank_city
 from stayrank.simulate.world import DEMO, simulate
 from stayrank.weeks import week_of
 
@@ -43,17 +43,15 @@ def main():
     model = fit_demand(build_panel(known, settings.markets), settings.demand)
     week = week_of(known.as_of)
     cities = split_cities(known, settings.markets)
-    ranking = rank_city(cities[known.cities[0]], model, best_weighting(cities), [week])[week]
-    market, filters = (
-        Market(ranking, model),
-        Filters(max_price=180, min_stars=3, features=["beach"]),
-    )
+    city = city_models(cities[known.cities[0]], model, best_weighting(cities), [week])[week]
+    market, filters = Market(city), Filters(max_price=180, min_stars=3, features=["beach"])
+    ranking = market.ranking
 
     print(f"{len(ranking)} hotels; milliseconds, median and 99th percentile")
     print(f"{'':38}{'wall':>14}{'CPU':>16}")
     report("personal, with split and intervals", lambda: market.rank("business", 90_000))
     report("the same with three filters", lambda: market.rank("business", 90_000, filters))
-    report("preparing the market, once", lambda: Market(ranking, model), 30)
+    report("the weekly table", lambda: Market(city).ranking, 30)
     report("for scale: pandas sorting it by price", lambda: ranking.sort_values("price"))
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.config.sources import SearchesSource
+from stayrank.searches.city_models import SearchedCities
 from stayrank.searches.fit import fit_choices
 from stayrank.sources.searches import SEARCHES_SOURCE
 
@@ -78,7 +79,9 @@ def cross_validate(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     grade, scores = np.where(rows["booked"], 5, rows["clicked"].astype(int)), rows[[]].copy()
     for held in (fold == n for n in range(FOLDS)):
         unseen = rows[held].drop(columns=["position", "clicked", "booked"])
-        scores.loc[held, "stayrank"] = fit_choices(rows[~held], Settings()).score(unseen)
+        as_of = rows["searched_at"].max().date()
+        cities = SearchedCities(fit_choices(rows[~held], Settings()), as_of)
+        scores.loc[held, "stayrank"] = cities.score(unseen)["utility"].to_numpy()
         sizes = rows[~held].groupby("search_id", sort=False).size()
         for (given, x), (size, options) in product(columns.items(), TREES.items()):
             trees = LGBMRanker(min_child_samples=50, verbose=-1, n_jobs=1, **options)

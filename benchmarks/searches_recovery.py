@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config import Settings
-from stayrank.ranking.from_searches import rank_week
-from stayrank.schemas.rankings import STAY_RATES
+from stayrank.model import ranking_table
+from stayrank.searches.city_models import SearchedCities
 from stayrank.searches.fit import fit_choices
 from stayrank.simulate.searches import SearchLog, Traffic, simulate_searches
-from stayrank.weeks import week_of
 
 WORLDS = {
     "5% random order": Traffic(),
@@ -36,9 +35,9 @@ def measure(log: SearchLog) -> dict[str, float]:
     choices = fit_choices(searches, Settings())
     as_of = searches["searched_at"].max().date()
     sales, found = searches.groupby("hotel_id")["booked"].sum(), []
-    for _, hotels in choices.hotels.groupby("city"):
-        ranking = rank_week(hotels, STAY_RATES.empty(), choices.model, week_of(as_of), as_of)[0]
-        ranking = ranking.set_index("hotel_id")
+    cities = SearchedCities(choices, as_of)
+    for city in cities.searches:
+        ranking = ranking_table(cities.model(city)).set_index("hotel_id")
         truth = log.truth(ranking["price"])
         best_sellers = sales[ranking.index].sort_values(ascending=False).index
         found.append(

@@ -135,9 +135,8 @@ class SearchLog:
     def truth(self, prices: pd.Series | None = None) -> pd.DataFrame:
         """Each hotel's true `utility`, `advantage` and `value`, indexed by its id.
 
-        utility = quality + price_weight * log(price), and advantage is that less the city's
-        median. As in the rankings, value = ±P * (1 - exp(|advantage| / price_weight)), at the
-        city's median price P.
+        utility = quality + price_weight * log(price), and advantage is that less the median of
+        the city's other hotels. value = price * (exp(advantage / -price_weight) - 1).
 
         Args:
             prices: By hotel id, for the hotels to compare. By default all, at their usual prices.
@@ -146,9 +145,11 @@ class SearchLog:
         price = hotels["usual_price"] if prices is None else prices
         truth = hotels.loc[price.index, ["city"]].assign(price=price)
         truth["utility"] = hotels["quality"] + weight * np.log(price)
-        truth["advantage"] = truth["utility"] - truth.groupby("city")["utility"].transform("median")
-        cut = -np.expm1(truth["advantage"].abs() / weight) * np.sign(truth["advantage"])
-        return truth.assign(value=cut * truth.groupby("city")["price"].transform("median"))
+        rival = truth.groupby("city")["utility"].transform(
+            lambda own: [own.drop(hotel).median() for hotel in own.index]
+        )
+        truth["advantage"] = truth["utility"] - rival
+        return truth.assign(value=price * np.expm1(truth["advantage"] / -weight))
 
 
 def price_hotels(traffic: Traffic, world: World | None = None) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from sklearn.metrics import ndcg_score
 from stayrank.evaluation import measures
 from stayrank.evaluation.backtest import summarise
 from stayrank.forecast.rates import CityBookings, Forecast, Weighting
-from stayrank.ranking import intervals
+from stayrank.model import intervals
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(1, 30)), min_size=2, max_size=25))
@@ -54,14 +54,9 @@ def test_intervals_cover_nine_in_ten_when_the_errors_are_right():
     rng = np.random.default_rng(0)
     utility, error = rng.normal(0, 0.6, 60), rng.uniform(0.1, 0.4, 60)
     truth = utility + error * rng.normal(size=(2000, 60))
-    best, worst = intervals.rank_interval(utility, error)
+    best, worst = intervals.rank_interval(utility, np.array([error, error]))
     ranks = stats.rankdata(-truth, axis=1)
     assert np.mean((best <= ranks) & (ranks <= worst)) == pytest.approx(0.9, abs=0.02)
-
-    advantage = utility - np.median(utility)
-    variance = intervals.variance_about_median(error**2, intervals.median_weights(advantage, error))
-    miss = truth - np.median(truth, axis=1, keepdims=True) - advantage
-    assert np.mean(np.abs(miss) < intervals.REACH * variance**0.5) == pytest.approx(0.9, abs=0.02)
 
 
 @pytest.mark.parametrize("spread", [0.1, 0.4])

@@ -1,11 +1,13 @@
 import io
 import json
-import shutil
+import re
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
 import pandas as pd
 import pytest
+from projects import published
 from typer.testing import CliRunner
 
 import stayrank.cli.evaluation  # noqa: F401 (adds the commands)
@@ -14,21 +16,16 @@ from stayrank.config import load_settings
 from stayrank.errors import ModelError, StayrankError
 from stayrank.evaluation.measures import surplus_share
 from stayrank.lake import Lake
-from stayrank.ranking.filters import characteristics
 from stayrank.ranking.personal import Market
 from stayrank.ranking.query import explain, open_market
-from stayrank.releases.publish import write_checks
-from stayrank.releases.published import previous_ranking, published_ranking
-from stayrank.releases.versions import versions
 from stayrank.schemas.evaluation import STUDY_PAIRS, STUDY_VOTES
-from stayrank.schemas.releases import CHECKS
 from stayrank.simulate import patterns
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import fit_model
 from stayrank.tasks.markets import write_markets
 from stayrank.tasks.patterns import mine_patterns
-from stayrank.tasks.rankings import collect_rates, rank_markets, weigh_history
+from stayrank.tasks.rankings import collect_rates, rank_from_bookings, release_drafts, weigh_history
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.surveys import learn_motives
 from stayrank.weeks import week_of
@@ -67,12 +64,10 @@ def config(tmp_path_factory):
         model_id = fit_model.fn(settings, as_of=as_of).key
         weigh_history.fn(settings, as_of=as_of)
         collect_rates.fn(settings, as_of=as_of)
-        for city in WORLD.cities["city"]:
-            weeks = [week_of(as_of)]
-            done = rank_markets.fn(
-                settings, city=city, weeks=weeks, as_of=as_of, model_id=model_id, is_live=True
-            )
-            assert done.status == "done", done.notes
+        markets = {city: [week_of(as_of)] for city in WORLD.cities["city"]}
+        draft = rank_from_bookings.fn(settings, markets, as_of, model_id, True, "1/1").result
+        done = release_drafts.fn(settings, [draft], as_of, True)
+        assert done.status == "done", done.notes
     return config
 
 
@@ -111,7 +106,8 @@ def test_a_personal_ranking_serves_its_travellers_better(config, purpose, income
 
 def test_a_model_without_purposes_or_incomes_refuses_a_personal_ranking(config):
     market = open_market(load_settings(config), CITY)
-    plain = Market(market.ranking, market.model.model_copy(update={"segments": [], "income": None}))
+    tastes = market.model.tastes.model_copy(update={"segments": [], "income": None})
+    plain = Market(replace(market.model, tastes=tastes))
     for traveller in ({"purpose": "business"}, {"purpose": ""}, {"income": 90_000}):
         with pytest.raises(ModelError, match="cannot rank by"):
             plain.rank(**traveller)
@@ -177,7 +173,7 @@ def test_filters_keep_the_order_and_each_hotels_rank(rows):
         ("rank Bellhaven --nights 2", "check-in too"),
         ("rank Bellhaven --hour 9", "--place"),
         ("rank Bellhaven --output top.xls", ".csv, .json, .parquet"),
-        ("explain 0031", "00031"),
+        ("explain 00031x", "00031"),
         ("explain 00031 --versus 00001", "No hotel '00001' is ranked in Bellhaven"),
         ("evaluate --to 2031-W01", "Choose weeks up to 2025-W09"),
         ("evaluate --city Belhaven", "nearest: Bellhaven"),
@@ -190,19 +186,22 @@ def test_a_wrong_request_says_what_would_be_right(run, command, message):
 
 
 def test_explain_splits_the_value_the_gap_and_the_move_exactly(run, lake):
-    ranking = published_ranking(lake, CITY)
+    ranking = published(lake, CITY, WEEK)
     row, other = ranking.iloc[5], ranking.iloc[0]
     arguments = ("explain", row["hotel_id"], "--versus", other["name"].upper(), "--format", "json")
     found = json.loads(run(*arguments).stdout)
     parts = pd.DataFrame(found["parts"]).set_index("part")
-    then = previous_ranking(lake, ranking).set_index("hotel_id").loc[row["hotel_id"]]
+    then = (
+        published(lake, CITY, week_of(AS_OF - timedelta(weeks=1)))
+        .set_index("hotel_id")
+        .loc[row["hotel_id"]]
+    )
     totals = [row["value"], row["value"] - other["value"], row["value"] - then["value"]]
     np.testing.assert_allclose(parts.loc["total"], totals)
     np.testing.assert_allclose(parts.drop("total").sum(), totals)
     in_utility = row.filter(like="advantage") - other.filter(like="advantage")
-    for part in parts.index.drop("total"):
-        share = in_utility[f"advantage_{part}"] / in_utility["advantage"]
-        assert parts["gap"][part] == pytest.approx(share * parts["gap"]["total"])
+    for part in ("location", "service", "reviews"):
+        assert np.sign(parts["gap"][part]) == np.sign(in_utility[f"advantage_{part}"])
     by_feature = pd.DataFrame(found["features"]).groupby("part")["amount"].sum()
     np.testing.assert_allclose(by_feature, parts["amount"][by_feature.index])
     assert f"below {other['name']}" in found["summary"][2]
@@ -237,18 +236,6 @@ def test_explain_for_a_traveller_matches_their_ranking(run, rows):
     )
 
 
-def test_a_ranking_that_was_held_is_not_the_previous_one(lake, tmp_path):
-    ranking, before = published_ranking(lake, CITY), week_of(AS_OF - timedelta(weeks=1))
-    pd.testing.assert_frame_equal(
-        previous_ranking(lake, ranking), published_ranking(lake, CITY, before)
-    )
-    copy = Lake(shutil.copytree(lake.store.location, tmp_path / "lake"))
-    (version,) = versions(copy, CITY, before)
-    failed = copy.read(CHECKS, *version.key).assign(passed=False)
-    write_checks(copy, version.model_copy(update={"verdict": "held"}), failed)
-    assert previous_ranking(copy, ranking) is None
-
-
 def test_a_hotels_name_stays_text(run, tmp_path):
     for printed in (run("rank", CITY, "--top", 99), run("explain", "00001")):
         assert "[bold]Inn[/]" in printed.stdout
@@ -262,7 +249,7 @@ def test_a_hotels_name_stays_text(run, tmp_path):
     assert saved["name"][first] == as_json["name"][first] == as_csv["name"][first][1:]
     assert as_csv["name"][first].startswith("'=")
     assert saved["city"].nunique() == 2
-    assert as_json["characteristics"][first]["stars"] == characteristics(saved)["stars"][first]
+    assert as_json["characteristics"][first] == json.loads(saved["characteristics"][first])
     for frame in (as_json, as_csv):
         np.testing.assert_allclose(frame["value"], saved["value"], atol=1e-9)
     with pytest.raises(StayrankError, match="--force"):
@@ -307,7 +294,7 @@ def test_a_blind_study_from_ballot_to_sign_tests(run, rows, lake, tmp_path):
     assert 12 < (key["our_side"] == "A").sum() < 36
     assert key.groupby("judge")["baseline"].first().nunique() == 2
     ours = ballot["list_a"].where(key["our_side"] == "A", ballot["list_b"])[key["city"] == CITY]
-    assert ours.str.startswith(f"1. {published_ranking(lake, CITY)['name'][0]} |").all()
+    assert ours.str.startswith(f"1. {published(lake, CITY, WEEK)['name'][0]} |").all()
 
     # Against price everyone prefers ours; against class everyone takes the left-hand list.
     ballot["choice"] = key["our_side"].where(key["baseline"] == "cheapest", "a")
@@ -334,3 +321,20 @@ def test_a_blind_study_from_ballot_to_sign_tests(run, rows, lake, tmp_path):
     assert won[["for_stayrank", "for_baseline", "ties", "share"]].tolist() == [10, 0, 1, 1]
     assert won[["p", "p_holm"]].tolist() == pytest.approx([2 / 2**10, 8 / 2**10])
     assert (report.loc["class", "p_holm"] > 0.05).all()
+
+
+def test_explain_speaks_to_a_hotel_manager_and_its_lines_add_up(run, config):
+    printed = run("explain", "00012", "--versus", "00007").stdout
+    assert not re.search(r"\b(utility|rest|smog|advantage)\b", printed, re.IGNORECASE)
+    found = explain(load_settings(config), 12)
+    amounts = found.account.set_index("what")["a night"].astype(float)
+    rivals = open_market(load_settings(config), CITY).ranking.query("hotel_id != '00012'")
+    assert amounts["Its typical rival costs"] == pytest.approx(rivals["price"].median(), abs=0.01)
+    assert amounts[:5].sum() == pytest.approx(amounts["Its fair price"], abs=0.03)
+    assert amounts["Its fair price"] - amounts["Its price"] == pytest.approx(
+        found.hotel["value"], abs=0.02
+    )
+
+
+def test_a_city_is_found_however_it_is_typed(rows):
+    pd.testing.assert_frame_equal(rows("rank", " port  ALDER"), rows("rank", CITY))

@@ -12,9 +12,10 @@ from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
 from stayrank.evaluation.measures import surplus_share
 from stayrank.forecast.cities import best_weighting, split_cities
+from stayrank.forecast.city_models import city_models
 from stayrank.markets import History
+from stayrank.model import ranking_table
 from stayrank.ranking.personal import Market
-from stayrank.ranking.rank import rank_city
 from stayrank.schemas.rankings import PARTS, RANKINGS
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.weeks import week_of
@@ -36,15 +37,18 @@ def fitted(history):
     return fit_demand(panel, SETTINGS.demand), best_weighting(cities_of(history))
 
 
-def ranked(history, fit=None, city="Port Alder"):
+def market_of(history, fit=None, city="Port Alder"):
     model, weighting = fit or fitted(history)
-    return rank_city(cities_of(history)[city], model, weighting, [WEEK])[WEEK]
+    return Market(city_models(cities_of(history)[city], model, weighting, [WEEK])[WEEK])
+
+
+def ranked(history, fit=None, city="Port Alder"):
+    return market_of(history, fit, city).ranking
 
 
 def general_and_personal(history, fit=None):
-    fit = fit or fitted(history)
-    general = ranked(history, fit)
-    return general, Market(general, fit[0]).rank("business")
+    market = market_of(history, fit)
+    return market.ranking, market.rank("business")
 
 
 def each_table(history, change):
@@ -151,7 +155,7 @@ def test_the_ranking_follows_true_value_and_not_size(whole):
     sold = WORLD.bookings[WORLD.bookings["booked_on"] < NOW]["hotel_id"].value_counts()
     utility = ranking.set_index("hotel_id")["utility"]
     assert utility.corr(truth) > max(0.8, np.log(sold[sold.index.isin(utility.index)]).corr(truth))
-    assert ranking["value"].median() == pytest.approx(0, abs=1e-9)
+    assert ranking["advantage"].median() == pytest.approx(0, abs=1e-9)
 
 
 def test_a_hotel_without_bookings_is_ranked_from_its_characteristics_and_less_surely(whole):
@@ -178,7 +182,8 @@ def test_a_week_in_which_every_hotel_is_closed_has_no_rows(whole):
     history, (model, weighting) = whole
     closed = replace(history, hotels=history.hotels.assign(closed_on=NOW + timedelta(days=5)))
     weeks = [WEEK, week_of(AS_OF + timedelta(weeks=1))]
-    now, later = rank_city(cities_of(closed)["Port Alder"], model, weighting, weeks).values()
+    models = city_models(cities_of(closed)["Port Alder"], model, weighting, weeks)
+    now, later = map(ranking_table, models.values())
     assert len(now) > 20
     pd.testing.assert_frame_equal(later, RANKINGS.empty())
 
@@ -209,7 +214,7 @@ def test_richer_models_ignore_ids_too_and_their_errors_widen_the_intervals(whole
 
 def test_bookings_purposes_reveal_what_no_column_records(whole):
     """The history lacks `downtown` and `beach`, which business travellers weigh differently."""
-    general, personal = general_and_personal(*whole)
+    _, personal = general_and_personal(*whole)
     affinity = personal.set_index("hotel_id")["affinities"].map(
         lambda t: json.loads(t)["business"][0]
     )
@@ -217,7 +222,8 @@ def test_bookings_purposes_reveal_what_no_column_records(whole):
     assert affinity.corr(hotels["downtown"] - hotels["beach"]) > 0.8
     truth = WORLD.true_utility("business").set_axis(WORLD.truth["hotel_id"])
     truth = truth[(WORLD.truth["week"] == WEEK).to_numpy()]
-    without = Market(general.assign(affinities="{}"), whole[1][0]).rank("business")
+    model = market_of(*whole).model
+    without = Market(replace(model, hotels=replace(model.hotels, effects={}))).rank("business")
     fits = [ranking.set_index("hotel_id")["utility"].corr(truth) for ranking in (personal, without)]
     assert fits[0] > fits[1] + 0.1
 
@@ -229,7 +235,7 @@ def surplus_shares(scenario):
     cities = split_cities(known, SETTINGS.markets)
     weighting = best_weighting(cities)
     for name, truth in world.truth[world.truth["week"] == week].groupby("city"):
-        ranking = rank_city(cities[name], model, weighting, [week])[week]
+        ranking = ranking_table(city_models(cities[name], model, weighting, [week])[week])
         yield surplus_share(*(t.set_index("hotel_id")["utility"] for t in (ranking, truth)))
 
 

@@ -13,11 +13,9 @@ from stayrank.demand.analysis.whatif import market_of, select_hotels, what_if
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
 from stayrank.forecast.cities import best_weighting, split_cities
+from stayrank.forecast.city_models import city_models
 from stayrank.ranking.explain import explain_hotel
-from stayrank.ranking.live import Scorer
 from stayrank.ranking.personal import Market
-from stayrank.ranking.rank import rank_city
-from stayrank.ranking.scores import money_rate
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.weeks import week_of
 
@@ -30,10 +28,14 @@ def known_of(scenario):
     return history_of(simulate(scenario)).known_before(scenario.as_of, 52)
 
 
-def rankings_of(known, model):
+def markets_of(known, model):
     cities = split_cities(known, SETTINGS.markets)
     weighting = best_weighting(cities)
-    return {name: rank_city(city, model, weighting, [WEEK])[WEEK] for name, city in cities.items()}
+    return [Market(city_models(one, model, weighting, [WEEK])[WEEK]) for one in cities.values()]
+
+
+def rankings_of(known, model):
+    return {market.model.city: market.ranking for market in markets_of(known, model)}
 
 
 @pytest.fixture(scope="module")
@@ -98,31 +100,25 @@ def test_a_cut_follows_an_elasticity_that_is_bounded_at_every_level(model, panel
     assert row["percent_change"] == pytest.approx(100 * (0.9 ** row["elasticity"] - 1), rel=0.1)
 
 
-def test_a_leader_at_ten_times_its_price_leaves_the_top_25(model, rankings):
-    for ranking in rankings.values():
+def test_a_leader_at_ten_times_its_price_leaves_the_top_25(known, model):
+    for market in markets_of(known, model):
+        ranking = market.ranking
         prices, leader = ranking.set_index("hotel_id")["price"], ranking["hotel_id"][0]
-        dearer = Market(ranking, model).rank(prices={**prices, leader: 10 * prices[leader]})
+        dearer = market.rank(prices={**prices, leader: 10 * prices[leader]})
         assert dearer.set_index("hotel_id")["rank"][leader] > 25
-
-
-def test_value_is_the_levelling_cut_and_never_exceeds_the_median_price(model):
-    local, typical = model.in_city(CITY, []), np.array([model.typical_prices[CITY]])
-    advantage = np.array([0.1, 1, 3, 10])
-    value = advantage * money_rate(advantage, model.price_coefficient, typical, model)
-    assert (value < typical).all()
-    cut = local.priced(typical - value) - local.priced(typical)
-    np.testing.assert_allclose(model.price_coefficient * cut, advantage)
 
 
 @pytest.mark.parametrize("is_seen", [True, False])
 def test_the_service_and_explanations_agree_with_the_ranking(known, model, is_seen):
     if not is_seen:
         model = model.model_copy(update={"typical_prices": {"Elsewhere": 1e6}})
-    ranking = rankings_of(known, model)[CITY]
-    scorer, market = Scorer.of_ranking(ranking, model), Market(ranking, model)
+    market = markets_of(known, model)[0]
+    ranking = market.ranking
     prices, shown = ranking.set_index("hotel_id")["price"], ["hotel_id", "value"]
-    pd.testing.assert_frame_equal(scorer.rank(prices)[shown], ranking[shown])
+    pd.testing.assert_frame_equal(market.rank_offers(prices)[shown], ranking[shown])
     prices = prices * np.linspace(2, 0.4, len(prices))
-    pd.testing.assert_frame_equal(scorer.rank(prices)[shown], market.rank(prices=prices)[shown])
-    features = explain_hotel(ranking, ranking["hotel_id"][0], model).features
+    pd.testing.assert_frame_equal(
+        market.rank_offers(prices)[shown], market.rank(prices=prices)[shown]
+    )
+    features = explain_hotel(market.model, ranking["hotel_id"][0]).features
     assert features["amount"].sum() == pytest.approx(ranking["value_service"][0])

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.searches_recovery import measure
 from stayrank.config import Settings
 from stayrank.model.travellers import Traveller, Trip
-from stayrank.ranking.from_searches import order_searches
+from stayrank.searches.city_models import SearchedCities
 from stayrank.searches.fit import fit_choices
 from stayrank.simulate.searches import Traffic, simulate_searches
 
@@ -31,6 +31,11 @@ def standing(choices):
     return order_searches(choices, offers.assign(search_id=offers["city"])).set_index("hotel_id")[
         "rank"
     ]
+
+
+def order_searches(choices, rows):
+    cities = SearchedCities(choices, choices.days["date"].max().date())
+    return rows[["hotel_id"]].join(cities.score(rows))
 
 
 def test_it_recovers_value_where_the_site_sells_position():
