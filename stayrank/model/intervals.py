@@ -14,6 +14,7 @@ from stayrank.model.offers import Offers
 from stayrank.model.tastes import REACH, Weights
 
 _POINTS = 60
+_SLACK = 0.2501  # of a place. Rounding to the nearest rank would cover well over 90%
 
 
 def _quantiles(count: int) -> np.ndarray:
@@ -67,8 +68,8 @@ def rank_interval(utility: np.ndarray, errors: np.ndarray) -> np.ndarray:
     above = mean[..., None] + np.sqrt(variance.clip(0))[..., None] * _CHANCE
     above = np.sort(above.reshape(len(utility), -1))
     tail = above.shape[1] // 20
-    ends = np.floor(above[:, [tail, -1 - tail]].T + 0.5 + 1e-6).astype(int)
-    return (1 + ends).clip(1, len(utility))
+    ends = np.array([np.ceil(above[:, tail] - _SLACK), np.floor(above[:, -1 - tail] + _SLACK)])
+    return (1 + ends.astype(int)).clip(1, len(utility))
 
 
 def _sensitivities(

@@ -45,10 +45,14 @@ class Market:
         rows = self.model.ids.rows(ids)
         if (is_unknown := rows == UNKNOWN).any():
             remedy = "Give prices only for hotels of this market."
-            raise SettingsError("A hotel is unknown here.", remedy, cell=ids[is_unknown.argmax()])
+            raise SettingsError(
+                "A hotel is unknown here.", remedy, cell=str(ids[is_unknown.argmax()])
+            )
         if (is_bad := ~((numbers > 0) & (numbers < np.inf))).any():
             remedy = "Give each price as a number above zero."
-            raise SettingsError("A hotel's price is not one.", remedy, cell=ids[is_bad.argmax()])
+            raise SettingsError(
+                "A hotel's price is not one.", remedy, cell=str(ids[is_bad.argmax()])
+            )
         if len(set(rows)) < len(rows):
             raise SettingsError("A hotel has two prices.", "Give each hotel once.")
         return stored_offers(self.model, rows, numbers)

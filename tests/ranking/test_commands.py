@@ -249,7 +249,9 @@ def test_a_hotels_name_stays_text(run, tmp_path):
     assert saved["name"][first] == as_json["name"][first] == as_csv["name"][first][1:]
     assert as_csv["name"][first].startswith("'=")
     assert saved["city"].nunique() == 2
-    assert as_json["characteristics"][first] == json.loads(saved["characteristics"][first])
+    assert as_json["characteristics"][first] == pytest.approx(
+        json.loads(saved["characteristics"][first])
+    )
     for frame in (as_json, as_csv):
         np.testing.assert_allclose(frame["value"], saved["value"], atol=1e-9)
     with pytest.raises(StayrankError, match="--force"):

@@ -155,7 +155,7 @@ def test_the_ranking_follows_true_value_and_not_size(whole):
     sold = WORLD.bookings[WORLD.bookings["booked_on"] < NOW]["hotel_id"].value_counts()
     utility = ranking.set_index("hotel_id")["utility"]
     assert utility.corr(truth) > max(0.8, np.log(sold[sold.index.isin(utility.index)]).corr(truth))
-    assert ranking["advantage"].median() == pytest.approx(0, abs=1e-9)
+    assert (ranking["value"] > 0).sum() == len(ranking) // 2
 
 
 def test_a_hotel_without_bookings_is_ranked_from_its_characteristics_and_less_surely(whole):

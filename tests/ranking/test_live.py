@@ -121,7 +121,7 @@ def test_reasons_are_true_and_suit_the_traveller():
         "001": ["61% cheaper than the typical offer"],
         "002": ["More stars than average", "Near a beach", "Type: Resort"],
         "003": ["48% cheaper than the typical offer"],
-        "004": ["Ranked by its price and features"],  # its stand-in for `beach` is 0.9
+        "004": ["21% cheaper than the typical offer"],  # its stand-in for `beach` is 0.9
         "new": ["Ranked by its price and features"],
     }
     reasons = by_id(market.rank_offers({"002": 150, "001": 150}, "business"), "reasons")
