@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NotRequired
 from pydantic import BaseModel, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
 
-from stayrank.model.offers import LARGEST, LEAST_PRICE
+from stayrank.ranking.live import LARGEST, LEAST_PRICE
 
 MAX_BODY_BYTES = 2 * 1024**2
 MAX_OFFERS = 2_000

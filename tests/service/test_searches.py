@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 import stayrank
 from stayrank.lake import Lake
 from stayrank.model.travellers import Trip
-from stayrank.ranking.scoring import score_searches
 from stayrank.releases.choices import search_inputs
 from stayrank.releases.overrides import reinstate, roll_back, withdraw
+from stayrank.releases.scoring import score_searches
 from stayrank.service.catalogue import Catalogue
 from stayrank.simulate.searches import Traffic, simulate_searches
 from stayrank.sources.searches import read_new_searches
