@@ -20,6 +20,7 @@ from stayrank.evaluation.baselines import baseline_scores
 from stayrank.evaluation.measures import surplus_share
 from stayrank.forecast.cities import best_weighting, split_cities
 from stayrank.forecast.city_models import city_models
+from stayrank.model.rivals import median_of_others
 from stayrank.ranking.personal import Market
 from stayrank.simulate.world import DEMO, Scenario, simulate
 from stayrank.weeks import week_of
@@ -52,18 +53,18 @@ def project(world, folder, kind, hidden=False):
 
 
 def coverage(ranking, utility, sensitivity, form):
-    """The share of hotels whose true value and rank lie in their intervals."""
+    """Whether each hotel's true value and rank lie in their intervals."""
     ranking = ranking.set_index("hotel_id")
     utility = utility[ranking.index]
-    truth = {"value": (utility - utility.median()) / sensitivity}
-    if form == "log":
-        cut = -np.expm1(-truth["value"].abs())
-        truth["value"] = np.sign(truth["value"]) * ranking["price"].median() * cut
-    truth["rank"] = utility.rank(ascending=False)
-    return {
-        name: true.between(ranking[f"{name}_low"], ranking[f"{name}_high"]).mean()
-        for name, true in truth.items()
+    lead = (utility - median_of_others(utility.to_numpy())) / sensitivity
+    truth = {
+        "value": ranking["price"] * np.expm1(lead) if form == "log" else lead,
+        "rank": utility.rank(ascending=False),
     }
+    for name, true in truth.items():
+        is_covered = true.between(ranking[f"{name}_low"], ranking[f"{name}_high"])
+        if ranking[name].count():
+            yield f"{name} coverage", is_covered.astype(float)
 
 
 def true_sensitivity(world, purpose, income):
@@ -96,17 +97,17 @@ def measure(scenario, kind, hidden):
         scores = baseline_scores(market.model, ranking, local)
         for method in scores:
             yield "surplus", method, surplus_share(scores[method], general[weeks[0], city])
-        for name, share in coverage(
-            later, general[weeks[1], city], sensitivities[None, None], scenario.price_form
-        ).items():
-            yield f"{name} coverage", "two weeks on", share
+        form = scenario.price_form
+        for name, hits in coverage(later, general[weeks[1], city], sensitivities[None, None], form):
+            yield name, "two weeks on", hits.mean()
+        unbooked = ranking["hotel_id"][ranking["bookings"] == 0]
         for traveller in travellers:
             label = " ".join(str(trait) for trait in traveller if trait) or "general"
             theirs, utility = market.rank(*traveller), truths[traveller][weeks[0], city]
-            for name, share in coverage(
-                theirs, utility, sensitivities[traveller], scenario.price_form
-            ).items():
-                yield f"{name} coverage", label, share
+            for name, hits in coverage(theirs, utility, sensitivities[traveller], form):
+                yield name, label, hits.mean()
+                if not any(traveller):
+                    yield from ((name, "without bookings", hit) for hit in hits[unbooked])
             if any(traveller):
                 order = -theirs.set_index("hotel_id")["rank"]
                 yield f"surplus of {label}", "personal", surplus_share(order, utility)
@@ -135,6 +136,8 @@ def main():
     by_seed = table.groupby(["figure", "of", "seed"])["amount"].mean()
     print(f"\nSimulated, {given.cities * 50:,} hotels. Mean, lowest and highest over the seeds:")
     print(by_seed.groupby(["figure", "of"]).agg(["mean", "min", "max"]).round(3).to_string())
+    count = (table["of"][table["figure"] == "rank coverage"] == "without bookings").sum()
+    print(f"{count:,} hotels had no bookings.")
     print(f"{time.process_time():.0f} CPU seconds")
 
 

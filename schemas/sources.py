@@ -118,6 +118,9 @@ HOTELS = Table(
         ),
         Column("opened_on", "date", "Not on offer before this date.", nullable=True),
         Column("closed_on", "date", "Not on offer from this date.", nullable=True),
+        _fact(
+            "last_seen", "date", "When it was last listed. It has left if others were seen since."
+        ),
         _fact("url", "text", "The hotel's page of reviews."),
         _fact("description", "text", "The hotel's own description."),
     ),

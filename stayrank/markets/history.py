@@ -13,6 +13,7 @@ import pandas as pd
 from stayrank.errors import InputError
 from stayrank.markets.availability import latest_quotes, weekly_rates
 from stayrank.markets.currencies import in_one_currency
+from stayrank.markets.departures import departures
 from stayrank.markets.homes import move, moves, with_city
 from stayrank.markets.hotels import FROM_BOOKINGS, HOTEL, feature_tables, list_hotels
 from stayrank.markets.plausibility import without_absurd_prices
@@ -50,6 +51,7 @@ class History:
         spellings: The cities that bookings or searches name, as every table here spells them.
         respellings: The ids that a search log means by those without their zeros, for `respell`.
         absurd: By table, the prices as given that `without_absurd_prices` replaced.
+        left_on: As of a date, the `departures` that no source states.
         notes: What joining the sources found and did about it, for the user.
     """
 
@@ -65,12 +67,16 @@ class History:
     spellings: tuple[str, ...] = ()
     respellings: pd.Series = field(default_factory=pd.Series)
     absurd: dict[str, pd.Series] = field(default_factory=dict)
+    left_on: pd.Series | None = None
     notes: list[str] = field(default_factory=list)
 
     @cached_property
     def listed(self) -> pd.DataFrame:
         """Every known hotel with its attributes; see `list_hotels`."""
         listed = list_hotels(self.bookings, self.hotels, self.rates)
+        if self.left_on is not None and len(self.left_on):
+            left_on = self.left_on.reindex(pd.MultiIndex.from_frame(listed[HOTEL]))
+            listed["closed_on"] = listed["closed_on"].fillna(left_on.reset_index(drop=True))
         return listed.assign(currency=listed["city"].map(self.currencies).astype("str"))
 
     @cached_property
@@ -110,12 +116,16 @@ class History:
         rates = self._judged_without("rates", self.rates["quoted_on"] >= now)
         hotels = self._judged_without("hotels", self.hotels["valid_from"] > now)
         live = (bookings["booked_on"] < now) & ~(bookings["cancelled_on"] < now)
+        hotels, rates = valid_on(hotels, as_of), rates[~(rates["quoted_on"] >= now)]
+        left_on = departures(bookings[live], hotels, rates, now)
+        long_gone = left_on.index[left_on <= then]
         live &= bookings["check_out"] > then
         return replace(
             self,
             bookings=(bookings if live.all() else bookings[live]).assign(cancelled_on=pd.NaT),
-            hotels=valid_on(hotels, as_of),
-            rates=rates[~(rates["quoted_on"] >= now) & (rates["date"] >= then)],
+            hotels=hotels[~pd.MultiIndex.from_frame(hotels[HOTEL]).isin(long_gone)],
+            rates=rates[rates["date"] >= then],
+            left_on=left_on,
             costs=self.costs[self.costs["date"] < now],
             as_of=as_of,
             start=start,
