@@ -5,7 +5,9 @@ import os
 import re
 from functools import partial
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
+from textwrap import wrap
 from typing import Annotated
 
 import typer
@@ -16,36 +18,50 @@ from stayrank.config import DEFAULT_FILE, load_settings
 from stayrank.errors import SettingsError
 
 
-def _proposed(template: str, file: str, config: Path) -> str:
-    """Fill the template's bookings section from a file's header, and say what was made of it."""
+def _source_settings(file: str, config: Path) -> tuple[str, str]:
+    """Give the name of the source that a file seems to be, and its settings."""
     from stayrank.sources.proposal import header_of, propose
 
     header = header_of(file)
-    columns, parts = propose(header)
-    found, quoted = {*columns, *parts}, partial(json.dumps, ensure_ascii=False)
-    lines = [f"{ours} = {quoted(theirs)}" for ours, theirs in columns.items()]
-    for name in ("hotel_id", "city", "check_in", "price"):
-        if name not in found and not (name == "price" and "total_price" in found):
-            lines.append(f'# {name} = "its header"  # required, and no header looks like it')
-    taken = {*columns.values(), *(name for names in parts.values() for name in names)}
+    proposal, quoted = propose(header), partial(json.dumps, ensure_ascii=False)
+    is_placed = "://" in file or Path(file).is_absolute()
+    path = file if is_placed else os.path.relpath(file, config.parent)
+    table = f"sources.{proposal.source}"
+    lines = [f"[{table}]", f"path = {quoted(path)}  # or a folder, a glob, s3://bucket/..."]
+    if proposal.currency:
+        lines.append(f'currency = "{proposal.currency}"  # as the header of the price says')
+    else:
+        lines.append('# currency = "EUR"  # of prices that state none')
+    lines.append('# attributes = ["its header"]  # further columns that describe the hotel')
+
+    lines += ["", '# ours = "theirs"', f"[{table}.columns]"]
+    lines += [f"{ours} = {quoted(theirs)}" for ours, theirs in proposal.columns.items()]
+    lines += [
+        f'# {name} = "its header"  # required, and no header looks like it'
+        for name in proposal.missing
+    ]
+    taken = {*proposal.columns.values(), *chain(*proposal.date_parts.values())}
     if others := [name for name in header if name not in taken]:
-        lines.append(f"# Not read: {', '.join(map(quoted, others))}")
-    if parts:
-        lines += ["", "[sources.bookings.date_parts]", f"check_in = {quoted(parts['check_in'])}"]
-    section = "\n".join(["[sources.bookings.columns]", *lines])
-    say(f"Proposed from the headers' names alone:\n\n{section}\n")
-    path = (
-        file if "://" in file or Path(file).is_absolute() else os.path.relpath(file, config.parent)
-    )
-    template = re.sub(
-        r"(?m)^\[sources.bookings.columns]\n(?:.+\n)*", lambda _: f"{section}\n", template
-    )
-    return template.replace('"bookings.csv"', quoted(path), 1)
+        listed = f"Not read: {', '.join(map(quoted, others))}"
+        lines += wrap(listed, 100, initial_indent="# ", subsequent_indent="#   ")
+    for name, headers in proposal.date_parts.items():
+        lines += ["", f"[{table}.date_parts]", f"{name} = {quoted(headers)}"]
+    return proposal.source, "\n".join(lines)
+
+
+def _proposed(template: str, file: str, config: Path) -> str:
+    """Put a file's settings in place of the template's bookings, and say what was made of it."""
+    source, settings = _source_settings(file, config)
+    kind = "a search log" if source == "searches" else "bookings"
+    say(f"This looks like {kind}. Proposed from the headers' names alone:\n\n{settings}\n")
+    opening, *paragraphs = template.split("\n\n")
+    others = [p for p in paragraphs if not re.search(rf"\[sources\.(bookings|{source})\b", p)]
+    return "\n\n".join([opening, settings, *others])
 
 
 @app.command()
 def init(
-    file: Annotated[str | None, typer.Argument(help="Bookings, whose columns to propose.")] = None,
+    file: Annotated[str | None, typer.Argument(help="A search log or bookings, to map.")] = None,
     config: ConfigOption = DEFAULT_FILE,
 ) -> None:
     """Write a commented settings file."""
@@ -57,7 +73,7 @@ def init(
     except OSError as error:
         problem = f"Cannot write it: {error.strerror}."
         raise SettingsError(problem, "Name a new file with --config.", config) from None
-    next_step = "Look over its columns" if file else "Point it at your bookings"
+    next_step = "Look over its columns" if file else "Point it at your data"
     say(f"Wrote {config}. {next_step}, then run `stayrank check` and `stayrank run`.")
 
 

@@ -94,10 +94,11 @@ def reject(reading: Reading, bad: pd.Series, reason: str) -> Reading:
 
 
 def lone_outcomes(rows: pd.DataFrame) -> pd.Series:
-    """Tell the rows that repeat an earlier list's id and hotel with nothing but an outcome."""
+    """Tell the rows that are an outcome and no list: all rows of their id and time are chosen."""
     is_lone = rows["clicked"].groupby([rows["search_id"], rows["searched_at"]]).transform("all")
     first = rows.groupby(["search_id", "hotel_id"])["searched_at"].transform("min")
-    return is_lone.fillna(False).astype(bool) & (rows["searched_at"] > first)
+    has_no_list = rows["clicked"].groupby(rows["search_id"]).transform("all")
+    return is_lone.fillna(False).astype(bool) & ((rows["searched_at"] > first) | has_no_list)
 
 
 def _with_hotels(outcomes: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:

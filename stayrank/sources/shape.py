@@ -21,7 +21,7 @@ SETTING = "sources.searches"
 ENOUGH = 20  # rows or searches, below which nothing is concluded
 SAMPLE_SEARCHES = 500  # of a day
 TOP_PLACES = 50
-RECENT_DAYS = 7  # judged by themselves too, so that a change in the logging is not diluted
+RECENT_DAYS = 7, 1  # judged by themselves too, so that a change in the logging is not diluted
 NEARLY_ALL = 0.9
 SURE = 4  # standard errors
 _FACTS = ("stars", "review_rating", "usual_price")
@@ -56,6 +56,7 @@ def _places(rows: pd.DataFrame, search: np.ndarray, clicked: np.ndarray) -> Meas
     sums = {
         "choices": len(np.unique(search[chosen])),
         "last row clicked": (chosen & (place == size - 1)).sum(),
+        "row before it clicked": (chosen & (place == size - 2)).sum(),
         "last row by chance": (1 / size[chosen]).sum(),
         "clicks in site order": by_site.sum(),
         "depth": (place[by_site] / (size[by_site] - 1)).sum(),
@@ -129,9 +130,11 @@ def _one_row(sums: Measures) -> Fault:
 
 
 def _outcomes_apart(sums: Measures) -> Fault:
+    # Real searches of one hotel come without a click too, unless the log has no such searches.
+    keeps_unclicked = sums["choices"] < NEARLY_ALL * (sums["searches"] - sums["alone"])
+    are_events = keeps_unclicked and sums["alone clicked"] >= NEARLY_ALL * sums["alone"]
     for outcome, word in (("booked", "booking"), ("clicked", "click")):
         alone = sums[f"alone {outcome}"]
-        are_events = sums["alone clicked"] >= NEARLY_ALL * sums["alone"]
         if alone >= max(ENOUGH / 2, sums[outcome] * (0.05 if are_events else 0.5)):
             return (
                 f"{alone / sums[outcome]:.0%} of the {word}s stand alone as a search of one row, "
@@ -147,6 +150,8 @@ def _ends_at_click(sums: Measures) -> Fault:
         sums[name] for name in ("choices", "last row clicked", "last row by chance")
     )
     if choices < ENOUGH or last - by_chance < max(0.15 * choices, SURE * np.sqrt(choices) / 2):
+        return None
+    if last < min(3 * sums["row before it clicked"], NEARLY_ALL * choices):  # a slope, not a cut
         return None
     return (
         f"Lists seem to end at the click: in {last / choices:.0%} of the searches with a click, "
@@ -247,10 +252,10 @@ def _require_outcomes_kept(sums: Measures, rejects: pd.DataFrame) -> None:
 
 
 def _require_shape(days: Mapping[str, Measures], skipped: list[str]) -> None:
-    recent = sorted(day for day in days if days[day])[-RECENT_DAYS:]
-    spans = {"": days.values(), f"the days from {recent[0]} on": [days[day] for day in recent]}
-    for where, measures in spans.items():
-        sums = added(measures)
+    names = sorted(day for day in days if days[day])
+    for span in (names, *(names[-count:] for count in RECENT_DAYS)):
+        sums = added(days[day] for day in span)
+        where = "" if span is names else f"the days from {span[0]} on"
         for name, check in _CHECKS.items():
             if name not in skipped and (fault := check(sums)):
                 problem, remedy = fault

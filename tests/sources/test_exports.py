@@ -165,14 +165,14 @@ def test_undated_attributes_hold_from_the_run_that_first_saw_them(tmp_path):
 
 def test_a_mapping_is_proposed_from_headers():
     header = ["Property Code", "Guest City", "Destination", "Arrival Year", "Arrival Month"]
-    columns, parts = propose([*header, "Arrival Day", "Total Amount", "No. of nights", "Email"])
-    assert columns == {
+    proposal = propose([*header, "Arrival Day", "Total Amount", "No. of nights", "Email"])
+    assert proposal.columns == {
         "hotel_id": "Property Code",
         "city": "Destination",
         "nights": "No. of nights",
         "total_price": "Total Amount",
     }
-    assert parts == {"check_in": ["Arrival Year", "Arrival Month", "Arrival Day"]}
+    assert proposal.date_parts == {"check_in": ["Arrival Year", "Arrival Month", "Arrival Day"]}
 
 
 def test_init_proposes_settings_that_check_reads_without_writing(tmp_path):

@@ -1,0 +1,135 @@
+"""Outcomes that come apart from their lists, nested lists, and later exports."""
+
+import json
+import stat
+
+import pandas as pd
+import pytest
+from source_projects import Site
+
+from stayrank.config.sources import SearchesSource
+from stayrank.errors import InputError
+from stayrank.sources.searches import SEARCHES_SOURCE
+
+HEADER = "event,search_id,searched_at,city,hotel_id,position,price"
+LIST = ["impression,s,2025-03-01 10:00,Ulm,a,1,90", "impression,s,2025-03-01 10:00,Ulm,b,2,80"]
+
+
+def read(tmp_path, *lines, **settings):
+    (path := tmp_path / "log.txt").write_text("\n".join(lines))
+    return SEARCHES_SOURCE.read(SearchesSource(path=str(path), **settings))
+
+
+def outcomes(rows):
+    """A letter a row: booked, clicked or neither."""
+    return "".join("B" if b else "c" if c else "." for c, b in rows[["clicked", "booked"]].values)
+
+
+def event(kind, day, hotel="b", search="s"):
+    return f"{kind},{search},2025-03-{day:02} 12:00,,{hotel},,"
+
+
+@pytest.mark.parametrize(
+    ("events", "expected"),
+    [
+        ([event("click", 1), event("click", 1)], ".c"),
+        ([event("purchase", 20)], ".B"),
+        ([event("refund", 5), event("purchase", 3)], ".c"),
+        ([event("purchase", 3), event("purchase", 3, "a"), event("refund", 5, "")], "cc"),
+        ([event("purchase", 3), event("refund", 4), event("purchase", 5)], ".B"),
+        ([event("purchase", 3, search=""), "page_seen,,2025-03-01 09:00,,,,"], ".."),
+    ],
+)
+def test_events_join_their_list(tmp_path, events, expected):
+    reading = read(tmp_path, HEADER, *events, *LIST)
+    assert outcomes(reading.rows) == expected
+    assert reading.rejects.empty
+
+
+def test_an_id_that_is_used_again_goes_to_the_last_list_before(tmp_path):
+    again = [line.replace("03-01", day) for day in ("03-04", "03-09") for line in LIST]
+    assert outcomes(read(tmp_path, HEADER, *LIST, *again, event("booking", 6)).rows) == "...B.."
+
+
+def test_an_outcome_goes_to_its_own_offer(tmp_path):
+    offers = [f"{LIST[0]},plain", f"{LIST[1].replace(',b,', ',a,')},with breakfast"]
+    booking = f"{event('booking', 2, 'a')},with breakfast"
+    assert outcomes(read(tmp_path, f"{HEADER},offer_id", *offers, booking).rows) == ".B"
+
+
+def test_an_unknown_event_about_a_hotel_stops_until_it_is_named(tmp_path):
+    lines = HEADER, *LIST, event("tile_opened", 1)
+    with pytest.raises(InputError, match=r"not known.*'tile_opened'"):
+        read(tmp_path, *lines)
+    assert outcomes(read(tmp_path, *lines, events={"Tile opened": "click"}).rows) == ".c"
+
+
+def test_a_column_named_event_beside_outcomes_is_no_event(tmp_path):
+    lines = [f"{line.replace('impression', 'Carnival')},{n}" for n, line in enumerate(LIST)]
+    assert outcomes(read(tmp_path, f"{HEADER},clicked", *lines).rows) == ".c"
+
+
+def test_bookings_that_join_no_list_stop_the_run(tmp_path):
+    lost = [event("purchase", 2, search=f"order{n}") for n in range(6)]
+    with pytest.raises(InputError, match=r"6 of 6 bookings.*no list before it"):
+        read(tmp_path, HEADER, *LIST, *lost, max_rejected_share=1)
+
+
+def test_each_night_brings_what_a_full_read_would(tmp_path):
+    settings = '[sources.searches]\npath = "lists*.csv"\nbookings.path = "orders.csv"'
+    lists = "search_id,searched_at,city,hotel_id,position,price,clicked\n" + "".join(
+        f"{day},2025-03-0{day} 10:00,Ulm,{hotel},{place},90,0\n"
+        for day in (1, 2)
+        for place, hotel in enumerate("ab", 1)
+    )
+    head = "search_id,hotel_id,booked_at,status\n"
+    booked = f"{head}1,b,2025-03-05 08:00,confirmed\n"
+    corrected = lists.replace(",a,1,90,0", ",a,1,95,1")
+    site = Site(tmp_path, settings, lists1=lists)
+    for files, expected in (
+        ({"orders": head}, "...."),
+        ({"orders": booked}, ".B.."),
+        ({"orders": booked.replace("confirmed", "cancelled") + "2,a,,ok\n"}, ".cB."),
+        ({"orders": head, "lists2": corrected}, "c.c."),
+        ({"lists3": lists}, "...."),
+    ):
+        site.save(**files)
+        assert outcomes(site.read().table("searches")) == expected
+        assert outcomes(SEARCHES_SOURCE.read(site.settings.sources.searches).rows) == expected
+
+
+def test_nested_offers_are_unfolded_and_a_bad_one_names_its_line(tmp_path):
+    hotels = [
+        {"id": "a", "offers": [{"id": 1, "price": 90.125}, {"id": 2, "price": 99}]},
+        {"id": "b", "offers": [{"id": 3, "price": "ask"}]},
+    ]
+    search = {"searched_at": "2025-03-01T10:00Z", "query": {"city": "Ulm"}, "clicked": False}
+    lines = [json.dumps(search | {"search_id": n, "hotels": hotels[:n]}) for n in (1, 2)]
+    columns = {"city": "query.city", "hotel_id": "hotels.id", "offer_id": "hotels.offers.id"}
+    reading = read(tmp_path, *lines, columns=columns | {"price": "hotels.offers.price"})
+    assert reading.rows[["position", "price"]].values.tolist() == [[1, 90.125], [2, 99]] * 2
+    assert reading.rejects[["row", "reason"]].values.tolist() == [[2, "price is not a number"]]
+
+
+@pytest.mark.parametrize("form", ["{};{}", '"[{}, {}]"', "\"['{}', '{}']\"", '"{{{},{}}}"'])
+def test_lists_in_cells_may_be_written_in_several_ways(tmp_path, form):
+    good = f"1,2025-03-01,Ulm,{form.format('a', 'b')},{form.format(90, 80.5)},b"
+    uneven = f"9,2025-03-01,Ulm,{form.format('a', 'b')},90,"
+    header = "search_id,searched_at,city,hotel_id,price,clicked_hotel"
+    reading = read(tmp_path, header, good, good.replace("1,", "2,", 1), uneven)
+    rows = reading.rows[["hotel_id", "position", "price", "clicked"]]
+    assert rows.values.tolist() == [["a", 1, 90, False], ["b", 2, 80.5, True]] * 2
+    assert reading.rejects["reason"].tolist() == ["its lists are of different lengths"]
+
+
+def test_a_visitor_is_stored_only_as_a_hash_that_lasts(tmp_path):
+    log = "search_id,searched_at,city,hotel_id,position,price,clicked,visitor_id\n"
+    log += "1,2025-03-01,Ulm,a,1,90,1,ann@x.test\n2,2025-03-01,Ulm,a,1,90,1,anonymous\n"
+    site = Site(tmp_path / "one", searches=log).read()
+    first, nobody = site.table("searches")["visitor_id"]
+    site.save(searches=f"{log}3,2025-03-02,Ulm,a,1,90,1,ann@x.test\n")
+    assert site.read().table("searches")["visitor_id"].dropna().tolist() == [first, first]
+    assert pd.isna(nobody)
+    assert "ann@" not in site.everything()
+    assert stat.S_IMODE((site.folder / "data_lake/.keys/visitors").stat().st_mode) == 0o600
+    assert Site(tmp_path / "two", searches=log).read().table("searches")["visitor_id"][0] != first

@@ -1,0 +1,137 @@
+"""Search logs as they really come, each with its right value. All of the data is invented."""
+
+import tomllib
+
+import pandas as pd
+import pytest
+from source_projects import CASES, Site
+
+import stayrank
+from stayrank.cli import setup
+from stayrank.errors import InputError
+from stayrank.sources.searches import read_new_searches
+
+pytestmark = pytest.mark.filterwarnings("ignore:searches")
+
+
+@pytest.fixture
+def case(tmp_path):
+    return lambda name: Site(tmp_path, case=name)
+
+
+def counted(site):
+    rows = site.read().table("searches")
+    return len(rows), rows["clicked"].sum(), rows["booked"].sum()
+
+
+def fitted(site):
+    return stayrank.fit(searches=site.read().table("searches"), as_of="2025-03-31")
+
+
+def agreement(site):
+    """Spearman's correlation with the order from which the log was simulated."""
+    ranking = fitted(site).rank("Avonby")
+    ranking = ranking.merge(pd.read_csv(site.folder / "truth.csv"), on="hotel_id")
+    return ranking["rank"].corr(ranking["true_rank"], method="spearman")
+
+
+def test_an_orders_number_is_a_booking(case):
+    assert counted(case("booked-holds-order-number"))[2] == 98
+
+
+def test_bookings_on_later_days_stop_the_run_until_they_are_joined(case):
+    site = case("booking-days-later")
+    with pytest.raises(InputError, match="ids come back on later days with only a booking"):
+        site.read()
+    site.add_settings("outcomes_apart = true")
+    assert counted(site)[2] == 157
+    assert site.table("searches").groupby("search_id")["searched_at"].nunique().max() == 1
+    assert agreement(site) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("clicks-only", "hotels that were not clicked are missing"),
+        ("list-ends-at-click", "in 100% of the searches with a click, it is on the last row"),
+        ("top-rows-and-the-click", "100% of the rows below place 4 are clicked"),
+        ("price-for-the-stay", "in step with the number of nights"),
+    ],
+)
+def test_a_misleading_log_stops_before_anything_is_written(case, name, cause):
+    site = case(name)
+    with pytest.raises(InputError, match=cause):
+        site.read()
+    assert not (site.folder / "data_lake" / "searches").exists()
+
+
+def test_the_top_rows_alone_can_be_used(case):
+    site = case("top-rows-and-the-click").add_settings("max_position = 4")
+    assert agreement(site) > 0.7
+    assert site.table("searches")["position"].max() == 4
+
+
+def test_a_stays_total_becomes_a_nightly_price(case):
+    site = case("price-for-the-stay").add_settings('columns.total_price = "price"')
+    assert site.read().table("searches")["price"].median() == pytest.approx(90, abs=5)
+    assert agreement(site) > 0.8
+
+
+def test_lists_in_one_cell_are_unfolded(case):
+    assert counted(case("list-in-one-cell")) == (240, 27, 0)
+
+
+def test_nested_events_are_unfolded_and_joined(case):
+    assert counted(case("nested-events")) == (240, 27, 8)
+
+
+def test_not_set_is_no_hotel_and_no_city(case):
+    site = case("not-set")
+    with pytest.raises(InputError, match="283 bad rows"):
+        site.read()
+    rows = site.add_settings("max_rejected_share = 0.3").read().table("searches")
+    assert len(rows) == 1_200 - 283
+    assert "(not set)" not in {*rows["city"], *rows["hotel_id"]}
+
+
+@pytest.mark.parametrize("name", ["positions-restart-each-page", "sponsored-slots"])
+def test_pages_and_paid_slots_are_counted_through(case, name):
+    rows = case(name).read().table("searches")
+    written = pd.read_csv(CASES / name / "searches.csv")
+    assert rows["position"].tolist() == [*range(1, 9)] * 30
+    assert rows["hotel_id"].tolist() == written["hotel_id"].tolist()
+
+
+def test_lists_that_travellers_sorted_are_marked(case):
+    rows = case("sorted-by-price").read().table("searches")
+    assert rows["sorted_by"].nunique() == 1
+    assert rows["sorted_by"].notna().mean() == pytest.approx(0.3, abs=0.05)
+
+
+def init(site, file):
+    (config := site.folder / "stayrank.toml").unlink(missing_ok=True)
+    setup.init(str(site.folder / file), config)
+    return tomllib.loads(config.read_text())["sources"]
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "rows", "bookings"),
+    [
+        ("init-takes-log-for-bookings", "searches.csv", 960, 50),
+        ("nested-events", "events.jsonl", 240, 8),
+        ("list-in-one-cell", "searches.csv", 240, 0),
+    ],
+)
+def test_init_tells_a_log_from_bookings_and_maps_it(case, name, file, rows, bookings):
+    site = case(name)
+    assert [*init(site, file)] == ["searches"]
+    assert counted(site)[::2] == (rows, bookings)
+
+
+def test_new_searches_are_read_by_the_rules_of_the_log():
+    reading = read_new_searches(CASES / "rules-of-the-log-not-applied" / "new.csv", None)
+    assert (reading.rows["search_id"] + reading.rows["hotel_id"]).tolist() == [
+        *("bH01", "bH03", "cH04", "cH05")
+    ]
+    for words in ("several currencies", "under a tenth", "a hotel again"):
+        assert words in " ".join(reading.notes)
