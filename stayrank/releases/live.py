@@ -182,13 +182,14 @@ class Release:
     ) -> Version:
         """Choose as `version` does, but only a version that has a weekly ranking.
 
-        A check-in may also fall in a past week that is still live.
+        The check-in, or today, may also fall in a past week that is still live.
         """
         name = self.known_city(city)
         if not self.weeks(name):
             raise self._refusal(name)
-        if check_in and week_of(check_in) in self.record.live(name):
-            week = week_of(check_in)
+        day = check_in or today
+        if day and not week and week_of(day) in self.record.live(name):
+            week = week_of(day)
         found = self.version(name, week, check_in=check_in, today=today)
         if found.is_thin:
             raise NotReleased(

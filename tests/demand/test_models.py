@@ -25,7 +25,7 @@ from stayrank.simulate.world import DEMO, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import diagnose_model, fit_model
 from stayrank.tasks.markets import write_markets
-from stayrank.tasks.rankings import rank_markets, weigh_history
+from stayrank.tasks.rankings import rank_from_bookings, release_drafts, weigh_history
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.weeks import week_of
 
@@ -173,7 +173,9 @@ def test_the_stages_store_every_table_and_whatif_reads_them(tmp_path, hotels, we
     assert lake.read(tables.MARKET_CONVERGENCE)["is_converged"].all()
     assert lake.read(tables.MARKET_CONVERGENCE)["pyblp_gap"].max() < 1e-8
     weigh_history.fn(settings, as_of)
-    assert rank_markets.fn(settings, "Port Alder", [week_of(as_of)], as_of, model_id, True).rows_out
+    markets = {"Port Alder": [week_of(as_of)]}
+    draft = rank_from_bookings.fn(settings, markets, as_of, model_id, True, "1/1").result
+    assert release_drafts.fn(settings, [draft], as_of, True).status == "done"
     if hotels == 3:
         assert lake.read(tables.ELASTICITIES).empty
         assert lake.read(tables.MODELS)["price_basis"].item() == "assumed"

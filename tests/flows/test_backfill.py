@@ -26,7 +26,7 @@ def test_one_failing_week_stops_no_other_and_a_second_backfill_resumes(tmp_path)
 
     done = stayrank("backfill", *span, "--only", "missing", cwd=tmp_path, check=False)
     assert "3 of 3" in done.stderr
-    assert "rank Bellhaven" not in done.stderr
+    assert done.stderr.count("Cities: 1 released") == 2
     assert list(project.states().values()) == ["failed", "published", "published"] * 2
     assert "failed" in stayrank("status", cwd=tmp_path).stdout
 

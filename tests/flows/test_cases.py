@@ -17,7 +17,7 @@ from stayrank.flows.backfill import backfill
 from stayrank.flows.nightly import nightly
 from stayrank.lake import Lake
 from stayrank.releases import overrides
-from stayrank.releases.published import hold_notice, published_ranking
+from stayrank.releases.live import open_release
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.tasks.staleness import market_status
 
@@ -52,7 +52,7 @@ def test_accept_publishes_only_the_last_runs_holds(tmp_path):
     with pytest.raises(StayrankError, match="is held"):
         case.run("2024-04-07", "broken.csv")
     case.run("2024-04-08")
-    assert hold_notice(case.lake, "Paris") is None
+    assert open_release(case.lake).hold_notice("Paris") is None
     assert "held" not in {m.state for m in market_status(load_settings(case.config)).markets()}
     with pytest.raises(StayrankError, match="is held"):
         case.run("2024-04-22", "real-change.csv")
@@ -76,7 +76,7 @@ def test_a_mistyped_year_does_not_move_the_as_of_date(tmp_path):
     assert case.published() == dict.fromkeys(["W12", "W13", "W14"], "03-24")
     case.bookings.write_text(case.bookings.read_text().replace("2025", "2024"))
     case.run(file=None)
-    assert published_ranking(case.lake, "Paris")["week"][0] == "2024-W12"
+    assert open_release(case.lake).ranked("Paris").week == "2024-W12"
 
 
 def test_wild_prices_are_held_and_a_rollback_undoes_the_whole_run(tmp_path):

@@ -69,7 +69,7 @@ def test_up_runs_the_scheduled_deployment_and_stops_cleanly(tmp_path, offline, d
         assert (run["state_name"], run["name"]) == ("Completed", f"nightly {today}")
         under_way = {"state": {"type": {"any_": ["RUNNING"]}}}
         assert len(ask(api, "flow_runs", flow_runs=under_way)) <= 1
-        with project.lake.store.lock("city Port Alder"):  # keeps the next run from ending
+        with project.lake.store.lock("release"):  # keeps the next run from ending
             wait_until(lambda: ask(api, "flow_runs", flow_runs=under_way), "the next run")
             up.send_signal(signal.SIGINT)
             assert up.wait(120) == 0
@@ -95,7 +95,7 @@ def test_a_server_alone_marks_a_silent_run_as_crashed_and_alerts_once(tmp_path, 
         deploy.prepare(str(project.config))
         environment = os.environ | {"PREFECT_API_URL": api}
         with (
-            project.lake.store.lock("city Port Alder"),  # keeps the run from ending
+            project.lake.store.lock("release"),  # keeps the run from ending
             process(*PYTHON, "stayrank", "run", cwd=tmp_path, env=environment) as run,
         ):
             wait_until(lambda: ask(api, "task_runs"), "the first task")

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pandas as pd
 import pytest
-from projects import Project
+from projects import Project, published
 from support import stayrank
 
 import stayrank as library
@@ -36,8 +36,8 @@ def test_searches_alone_are_ranked_scored_and_backfilled(tmp_path):
     settings = load_settings(config)
     lake, (week, *_) = Lake(settings.lake), nightly(str(config))
 
-    ranking = lake.read(RANKINGS, big, week)
-    assert {footer.key[0] for footer in lake.footers(RANKINGS)} == {big}
+    ranking = published(lake, big, week)
+    assert set(lake.read(RANKINGS)["city"]) == {big}
     assert set(ranking["evidence"]) == {"searches"}
     assert ranking.filter(regex="^value_(price|loc|serv|rev|rest)").sum(
         axis=1
@@ -54,7 +54,7 @@ def test_searches_alone_are_ranked_scored_and_backfilled(tmp_path):
     unordered = pd.concat([offers, new.drop(columns=["position", "clicked", "booked"])])
     unordered.to_csv(tmp_path / "new.csv", index=False)
     scores = json.loads(stayrank("score", "new.csv", "--format", "json", cwd=tmp_path).stdout)
-    assert [*scores[0]] == ["search_id", "hotel_id", "rank", "utility", "value"]
+    assert [*scores[0]] == ["search_id", "hotel_id", "rank", "utility", "value", "fair_price"]
     known, others = pd.DataFrame(scores[: len(ranking)]), scores[len(ranking) :]
     assert known["hotel_id"].tolist() == ranking["hotel_id"].tolist()
     assert known["value"].tolist() == pytest.approx(ranking["value"].tolist())
@@ -64,7 +64,7 @@ def test_searches_alone_are_ranked_scored_and_backfilled(tmp_path):
     backfill(earlier, earlier, config=str(config))
     then = searches[searches["searched_at"] < pd.Timestamp(monday_of(earlier))]
     alone = library.fit(searches=then, settings=settings).rank(big)
-    assert lake.read(RANKINGS, big, earlier)["utility"].tolist() == pytest.approx(
+    assert published(lake, big, earlier)["utility"].tolist() == pytest.approx(
         alone["utility"].tolist()
     )
     assert {market.state for market in market_status(settings).markets()} == {"published"}
@@ -74,7 +74,7 @@ def test_searches_alone_are_ranked_scored_and_backfilled(tmp_path):
     )
     with pytest.raises(StayrankError, match="is held"):
         nightly(str(config))
-    assert lake.read(RANKINGS, big, week).equals(ranking)
+    assert published(lake, big, week).equals(ranking)
 
 
 def test_other_sources_add_to_the_searches_and_rank_the_cities_that_have_none(tmp_path):

@@ -60,7 +60,7 @@ def test_files_are_listed_stamped_and_deleted(store):
 
 def test_a_mistyped_bucket_is_not_an_empty_lake(bucket):
     lake = Lake(f"{bucket}-typo/x")
-    for key in ((), ("Paris", "2024-W01")):
+    for key in ((), ("2024-W01",)):
         with pytest.raises(LakeError, match=r"bucket's name.*does not exist"):
             lake.read(RANKINGS, *key)
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
@@ -9,13 +10,12 @@ from projects import Project
 from support import stayrank
 
 from stayrank.config.operations import CheckSettings
-from stayrank.errors import StayrankError
-from stayrank.releases import overrides
+from stayrank.errors import LakeError, StayrankError
+from stayrank.releases import drafts, overrides, retention
 from stayrank.releases.checks import Precedent, check_ranking
 from stayrank.releases.evidence import Evidence
-from stayrank.releases.published import hold_notice, published_ranking
+from stayrank.releases.live import open_release
 from stayrank.releases.retention import prune
-from stayrank.releases.versions import versions
 from stayrank.report.stored import store_report
 from stayrank.tasks.staleness import market_status
 from stayrank.weeks import monday_of, week_of
@@ -27,6 +27,10 @@ BOTH = ("Bellhaven", "Port Alder")
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+def versions(lake):
+    return [*open_release(lake).record.newest_first("Port Alder")]
 
 
 def live_as_of(project, week=None):
@@ -70,12 +74,15 @@ def test_a_held_ranking_waits_for_an_operator(project):
     assert project.rank(tomorrow, project.weeks_back(-1)).status == "held"
     assert project.rank(tomorrow).status == "held"
     pd.testing.assert_frame_equal(project.live(), before)
+    for table, within in {"ranking_history": "rank", "checks": "check"}.items():
+        stored = pd.read_parquet(project.folder / "data_lake" / table)
+        assert not stored.duplicated(["city", "week", "version", within]).any()
     rows = json.loads(stayrank("status", "--format", "json", cwd=project.folder).stdout)
     assert [row["state"] for row in rows] == ["held", "held"]
-    assert "Input size check" in hold_notice(project.lake, "Port Alder")
+    assert "Input size check" in open_release(project.lake).hold_notice("Port Alder")
 
     stayrank("accept", "port alder", cwd=project.folder)
-    assert hold_notice(project.lake, "Port Alder") is None
+    assert open_release(project.lake).hold_notice("Port Alder") is None
     assert (project.folder / "data_lake/report.html").exists()
     assert live_as_of(project) == tomorrow
     assert project.rank(tomorrow).status == "unchanged"
@@ -102,26 +109,25 @@ def test_a_withdrawal_holds_until_it_is_undone(project):
     project.rank(project.as_of)
     assert project.live().empty
     with pytest.raises(StayrankError, match="is withdrawn"):
-        published_ranking(project.lake, "port alder")
+        open_release(project.lake).ranked("port alder")
     stayrank("withdraw", "port alder", "--undo", cwd=project.folder)
     pd.testing.assert_frame_equal(project.live(), before)
 
 
 def test_queries_take_today_as_given_and_movers_name_their_yardstick(project):
     project.rank(project.as_of - DAY)
-    titles = project.rank(project.as_of).tables
-    against = f"against the {project.weeks_back(1)} ranking as of {project.as_of - DAY}"
-    assert f"Movers, {project.week}, {against}" in titles
+    project.rank(project.as_of)
+    release = open_release(project.lake)
+    assert release.previous(release.ranked("Port Alder")).week == project.weeks_back(1)
     for today in (project.as_of - DAY, project.as_of):
-        assert published_ranking(project.lake, "Port Alder", today=today)["week"][0] == week_of(
-            today
-        )
+        assert release.ranked("port  ALDER", project.weeks_back(1)).as_of == project.as_of - DAY
+        assert release.ranked("Port Alder", today=today).week == week_of(today)
 
 
 def test_a_backfill_keeps_a_newer_live_ranking(project):
     project.rank(project.as_of + 2 * DAY)
     outcome = project.rank(project.as_of, is_live=False)
-    assert "keeps its newer ranking" in outcome.notes[0]
+    assert "keeps its newer ranking" in outcome.notes[1]
     assert live_as_of(project) == project.as_of + 2 * DAY
     assert len(versions(project.lake)) == 2
 
@@ -177,12 +183,60 @@ def test_pruning_keeps_what_is_published(project):
     assert live_as_of(project, old_week) == monday_of(old_week) + DAY
 
 
-def test_a_night_opens_no_version_that_it_does_not_need(project):
-    for n in range(3):
-        project.rank(project.as_of + n * DAY)
-    for table in ("checks", "ranking_history"):
-        (oldest,) = (project.folder / "data_lake" / table).glob(f"*.{project.as_of}-*")
-        oldest.write_text("Opening this would fail the stage.")
-    assert project.rank(project.as_of + 3 * DAY).status == "done"
+def test_by_default_the_last_nights_stay_whole_and_a_night_opens_only_the_last(
+    project, monkeypatch
+):
+    monkeypatch.setattr(retention, "KEPT_NIGHTS", 3)
+    lake, days = project.folder / "data_lake", [project.as_of + n * DAY for n in range(-1, 5)]
+    for day in days:
+        project.rank(day)
+        prune(project.lake, day)
+    kept = [str(day) for day in (days[0], *days[-3:])]  # the first is last week's live ranking
+    for table in ("city_models", "ranking_history", "checks", "forecast_weights", "nights"):
+        assert sorted(file.name[:10] for file in (lake / table).iterdir()) == kept
+    overrides.roll_back(project.lake, "Port Alder", to=kept[1])
+    open_release(project.lake).load()
+
+    overrides.roll_back(project.lake, "Port Alder", to=kept[-1])
+    for table in ("city_models", "ranking_history", "checks"):
+        (older,) = (lake / table).glob(f"{kept[1]}-*")
+        older.write_text("Opening this would fail the stage.")
+    assert project.rank(days[-1] + DAY).status == "done"
     assert Path(store_report(project.lake, project.settings)).exists()
-    assert project.states() == {("Port Alder", project.week): "published"}
+
+
+def test_one_citys_fault_stops_no_other_and_a_night_adds_a_file_to_each_table(project, monkeypatch):
+    project.rank(project.as_of, cities=BOTH)
+    score = drafts.ranking_table
+    monkeypatch.setattr(drafts, "ranking_table", lambda m: score(m) if m.city != BOTH[0] else 1 / 0)
+    outcome = project.rank(project.as_of + DAY, cities=BOTH)
+    assert outcome.status == "failed"
+    assert "Ranking Bellhaven raised ZeroDivisionError" in outcome.notes[0]
+    assert live_as_of(project) == project.as_of + DAY
+    release = open_release(project.lake)
+    assert release.stale_cities() == {"Bellhaven": project.as_of}
+    assert "failed for Bellhaven" in release.hold_notice("Bellhaven")
+    tables = ("releases", "rankings", "failures", "city_models", "ranking_history", "checks")
+    assert [len(project.lake.store.names(table)) for table in tables] == [1, 1, 1, 2, 2, 2]
+
+    monkeypatch.undo()
+    project.rank(project.as_of + DAY, cities=BOTH)
+    release = open_release(project.lake)
+    assert (release.stale_cities(), len(release.failures)) == ({}, 0)
+
+
+@pytest.mark.parametrize("lost", ["rankings", "city_models", "releases"])
+def test_lost_files_are_never_served_as_fewer_cities_and_the_next_run_mends_them(project, lost):
+    project.rank(project.as_of, cities=BOTH)
+    before = pd.read_parquet(project.folder / "data_lake/rankings")
+    shutil.rmtree(project.folder / "data_lake" / lost)
+    release = open_release(project.lake)
+    if lost == "city_models":
+        with pytest.raises(LakeError, match="has lost"):
+            release.load()
+    else:
+        assert release.cities == [*BOTH] if lost == "rankings" else not release.exists
+    project.rank(project.as_of, cities=BOTH)
+    open_release(project.lake).load()
+    for table in ("rankings", "ranking_history"):
+        assert pd.read_parquet(project.folder / "data_lake" / table)[[*before]].equals(before)

@@ -23,6 +23,7 @@ from stayrank.simulate.searches import Traffic, simulate_searches
 from stayrank.tasks import searches as stages
 from stayrank.tasks.evaluation import judge_searches
 from stayrank.tasks.markets import write_markets
+from stayrank.tasks.rankings import release_drafts
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.weeks import week_of
 
@@ -55,7 +56,9 @@ def project(log, tmp_path_factory):
         stage.fn(settings)
     model_id = stages.fit_choice_model.fn(settings, AS_OF).key
     inputs, weeks = search_inputs(project.lake, settings, AS_OF), [week_of(AS_OF)]
-    stages.rank_from_searches.fn(settings, "Port Alder", weeks, AS_OF, model_id, inputs, True)
+    markets = {"Port Alder": weeks}
+    drafted = stages.rank_from_searches.fn(settings, markets, AS_OF, model_id, True, "1/1", inputs)
+    release_drafts.fn(settings, [drafted.result], AS_OF, True)
     assert judge_searches.fn(settings, AS_OF - timedelta(days=1)).status == "done"
     return project
 
