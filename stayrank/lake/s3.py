@@ -1,5 +1,6 @@
 """A lake's files on S3. Each read and write is one request, and locks are conditional writes."""
 
+import logging
 import os
 import threading
 import time
@@ -19,6 +20,14 @@ LEASE_SECONDS = 60.0
 FREE = b"free"
 ABSENT = ("NoSuchKey", "404")
 RACE_LOST = ("PreconditionFailed", "ConditionalRequestConflict")
+THROTTLED = ("SlowDown", "TooManyRequests", "429")  # some stores allow a key one write a second
+_ERRORS: dict[str, type[OSError]] = {
+    **dict.fromkeys(ABSENT, FileNotFoundError),
+    **dict.fromkeys(RACE_LOST, FileExistsError),
+    **dict.fromkeys(THROTTLED, BlockingIOError),
+}
+
+log = logging.getLogger("stayrank")
 
 _held: ContextVar[tuple["Lease", ...]] = ContextVar("leases", default=())
 
@@ -29,8 +38,7 @@ def _as_os_errors() -> Iterator[None]:
         yield
     except ClientError as error:
         code = error.response["Error"].get("Code")
-        kinds = dict.fromkeys(ABSENT, FileNotFoundError) | dict.fromkeys(RACE_LOST, FileExistsError)
-        raise kinds.get(code, OSError)(error.response["Error"].get("Message") or code) from error
+        raise _ERRORS.get(code, OSError)(error.response["Error"].get("Message") or code) from error
     except (BotoCoreError, ValueError) as error:
         raise OSError(str(error)) from error
 
@@ -77,6 +85,10 @@ class Bucket:
 
     def open(self, name: str) -> pa.NativeFile:
         return pa.BufferReader(self.fetch(name)[0])
+
+    @_as_os_errors()
+    def tail(self, name: str, size: int) -> bytes:
+        return self._client.get_object(**self._at(name), Range=f"bytes=-{size}")["Body"].read()
 
     @_as_os_errors()
     def put(self, name: str, data: bytes | pa.Buffer) -> None:
@@ -144,7 +156,7 @@ class Lease:
         try:
             content = b"%s %f" % (self._holder, began)
             self._etag = self._bucket.replace(self._name, content, self._etag)
-        except (FileExistsError, FileNotFoundError):
+        except (FileExistsError, FileNotFoundError, BlockingIOError):
             return False
         self._renewed_at = began
         return True
@@ -170,9 +182,15 @@ class Lease:
     def release(self) -> None:
         self._released.set()
         self._renewer.join()
-        with suppress(OSError):  # it then runs out
-            if self._look().startswith(self._holder):
-                self._bucket.replace(self._name, FREE, self._etag)
+        deadline = time.monotonic() + LEASE_SECONDS / 2
+        while time.monotonic() < deadline:
+            try:
+                if self._look().startswith(self._holder):
+                    self._bucket.replace(self._name, FREE, self._etag)
+                return
+            except OSError:
+                time.sleep(LEASE_SECONDS / 100)
+        log.warning("A lock in the lake could not be freed. The next run may wait a minute for it.")
 
 
 def _require_leases() -> None:

@@ -25,6 +25,11 @@ class Folder:
     def open(self, name: str) -> pa.NativeFile:
         return pa.OSFile(f"{self._root}/{name}")
 
+    def tail(self, name: str, size: int) -> bytes:
+        with self.open(name) as file:
+            file.seek(max(file.size() - size, 0))
+            return file.read()
+
     def put(self, name: str, data: bytes) -> None:
         target, drafts = self._root / name, self._root / ".drafts"
         for folder in (target.parent, drafts):
@@ -38,11 +43,12 @@ class Folder:
         entries = os.scandir(path) if (path := self._root / folder).is_dir() else ()
         return [entry.name for entry in entries if entry.name.startswith(start) and entry.is_file()]
 
-    def stamps(self, folder: str) -> dict[str, object]:
+    def stamps(self, folder: str, start: str) -> dict[str, object]:
         stamps: dict[str, object] = {}
-        for entry in os.scandir(self._root / folder):
+        for name in self.names(folder, start):
             with suppress(FileNotFoundError):
-                stamps[entry.name] = (entry.inode(), entry.stat().st_mtime_ns, entry.stat().st_size)
+                found = Path(self._root, folder, name).stat()
+                stamps[name] = found.st_ino, found.st_ctime_ns, found.st_size
         return stamps
 
     def lock(self, name: str) -> AbstractContextManager[Any]:
@@ -100,18 +106,21 @@ class Store:
         with self.open(name) as file:
             return None if file is None else file.read()
 
+    def tail(self, name: str, size: int) -> bytes | None:
+        """Read a file's last bytes, or all of a shorter one. None if there is none."""
+        with self._explained(name), suppress(FileNotFoundError):
+            return self._files.tail(name, size)
+        return None
+
     def names(self, folder: str, start: str = "") -> list[str]:
         """The files directly in a folder, or those of them whose names start so."""
         with self._explained(folder):
             return sorted(self._files.names(folder, start))
 
-    def stamps(self, folder: str) -> dict[str, object]:
-        """For each file in a folder, a value that changes when the file does.
-
-        A local folder or a bucket that is missing is an error, not an empty answer.
-        """
+    def stamps(self, folder: str, start: str = "") -> dict[str, object]:
+        """Give each of those `names` a value that changes when its file does."""
         with self._explained(folder):
-            return self._files.stamps(folder)
+            return dict(sorted(self._files.stamps(folder, start).items()))
 
     def delete(self, name: str) -> None:
         with self._explained(name), suppress(FileNotFoundError):

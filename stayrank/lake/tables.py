@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
@@ -26,6 +26,7 @@ from stayrank.schemas.facts import Facts
 F = TypeVar("F", bound=Facts)
 FORMAT_VERSION = 3
 ROW_GROUP, FEW_ROWS = 65_536, 1_000
+FIRST_TAIL = 8_192  # bytes, which hold the metadata of most files
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,15 @@ def _stem(key: Sequence[object]) -> str:
             value = f"{slug}~{hashlib.sha256(value.encode()).hexdigest()[:10]}"
         parts.append(f"{value}.")
     return "".join(parts)
+
+
+def _is_part(name: str) -> bool:
+    return name.endswith(".parquet") and name[0] not in "._"
+
+
+@lru_cache(maxsize=16_384)
+def _footer_with_stamp(lake: "Lake", name: str, stamp: object) -> Footer | None:
+    return lake._footer(name)
 
 
 def _with_columns(rows: pa.Table, table: Table, names: Sequence[str] | None = None) -> pa.Table:
@@ -143,7 +153,7 @@ class Lake:
         return [
             f"{table.name}/{name}"
             for name in self.store.names(self._folder(table), _stem(key))
-            if name.endswith(".parquet") and name[0] not in "._"
+            if _is_part(name)
         ]
 
     @contextmanager
@@ -152,19 +162,28 @@ class Lake:
             if file is None:
                 yield None
                 return
-            try:
+            with self._as_ours(name):
                 parquet = pq.ParquetFile(file, pre_buffer=not self.store.is_local)
-                stated = json.loads(parquet.metadata.metadata[b"stayrank"])
-            except (pa.ArrowInvalid, KeyError, TypeError):
-                raise LakeError(
-                    f"{name} is damaged, or stayrank did not write it.",
-                    "Move the file out of the lake and run again.",
-                    self.store.location,
-                ) from None
-            if (version := stated["format_version"]) > FORMAT_VERSION:
-                problem = f"{name} has format version {version}, not {FORMAT_VERSION} or earlier."
-                raise LakeError(problem, "Upgrade stayrank.", self.store.location)
-            yield parquet, Footer(**stated)
+                footer = self._footer_in(parquet.metadata, name)
+            yield parquet, footer
+
+    @contextmanager
+    def _as_ours(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowInvalid, KeyError, TypeError):
+            raise LakeError(
+                f"{name} is damaged, or stayrank did not write it.",
+                "Move the file out of the lake and run again.",
+                self.store.location,
+            ) from None
+
+    def _footer_in(self, metadata: pq.FileMetaData, name: str) -> Footer:
+        stated = json.loads(metadata.metadata[b"stayrank"])
+        if (version := stated["format_version"]) > FORMAT_VERSION:
+            problem = f"{name} has format version {version}, not {FORMAT_VERSION} or earlier."
+            raise LakeError(problem, "Upgrade stayrank.", self.store.location)
+        return Footer(**stated)
 
     def write(
         self,
@@ -304,7 +323,11 @@ class Lake:
         return _with_columns(rows, table, columns)
 
     def footers(self, table: Table, *key: object) -> list[Footer]:
-        return [footer for name in self._names(table, key) if (footer := self._footer(name))]
+        """Read the footers under a key. Only files that are new to this process are opened."""
+        stamps = self.store.stamps(self._folder(table), _stem(key))
+        files = {f"{table.name}/{name}": stamp for name, stamp in stamps.items() if _is_part(name)}
+        found = (_footer_with_stamp(self, name, stamp) for name, stamp in files.items())
+        return [footer for footer in found if footer]
 
     def footer(self, table: Table, *key: object) -> Footer | None:
         """Read one partition's footer, or sum up those of a whole table that is stored by date."""
@@ -317,8 +340,15 @@ class Lake:
         return replace(newest, key=[], digest=digest, rows=sum(footer.rows for footer in footers))
 
     def _footer(self, name: str) -> Footer | None:
-        with self._open(name) as found:
-            return found[1] if found else None
+        """Read only the end of a file, whose last eight bytes give the size of its metadata."""
+        size = FIRST_TAIL
+        while (tail := self.store.tail(name, size)) is not None:
+            needed = 8 + int.from_bytes(tail[-8:-4], "little")
+            if needed <= size or len(tail) < size:
+                with self._as_ours(name):
+                    return self._footer_in(pq.read_metadata(pa.BufferReader(tail)), name)
+            size = needed
+        return None
 
     def listing(self, table: Table, *key: object) -> "Listing":
         return Listing(table, self._names(table, key), cache(self._footer))

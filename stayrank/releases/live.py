@@ -288,7 +288,5 @@ def open_release(lake: Lake) -> Release:
 
 
 def release_stamp(lake: Lake) -> object:
-    """Give a value that changes whenever the release does, at the cost of a listing or two."""
-    if not lake.store.names(RELEASES.name):
-        return None
+    """Give a value that changes whenever the release does, at the cost of one listing."""
     return lake.store.stamps(RELEASES.name)

@@ -1,13 +1,17 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pandas as pd
 import pytest
+from botocore.exceptions import ClientError
 from servers import s3 as s3_server
 
 from stayrank.errors import LakeError
 from stayrank.lake import Lake, s3
 from stayrank.lake.store import Store
+from stayrank.schemas.facts import ForecastFacts
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.releases import WITHDRAWALS
 
 pytestmark = pytest.mark.xdist_group("s3")
 
@@ -91,3 +95,45 @@ def test_a_lock_outlasts_its_lease_only_while_its_holder_lives(store, monkeypatc
         with pytest.raises(LakeError, match="renew its lock"):
             store.put("late", b"")
     assert store.get("late") is None
+
+
+def test_a_footer_is_read_by_range_and_only_once_while_its_file_stays(store):
+    lake, sizes = Lake(store.location), []
+    rows = pd.DataFrame(
+        {"city": [f"{n**7:x}" for n in range(300_000)], "withdrawn_at": pd.Timestamp.now("UTC")}
+    )
+    lake.write(WITHDRAWALS, rows, facts=ForecastFacts(cities=[*rows["city"][:2_000]]))
+
+    def count(parsed, **_):
+        sizes.append(parsed["ContentLength"])
+
+    events = store._files._client.meta.events
+    events.register("after-call.s3.GetObject", count)
+    try:
+        assert [lake.footers(WITHDRAWALS)[0].rows for _ in range(3)] == [len(rows)] * 3
+    finally:
+        events.unregister("after-call.s3.GetObject", count)
+    assert len(sizes) == 2
+    assert sum(sizes) < len(store.get("withdrawals/all.parquet")) / 20
+    lake.write(WITHDRAWALS, rows.head(1))
+    assert lake.footers(WITHDRAWALS)[0].rows == 1
+
+
+def test_locks_are_taken_and_freed_where_the_store_limits_writes_to_a_key(store, monkeypatch):
+    monkeypatch.setattr(s3, "LEASE_SECONDS", 5)
+    last_write = [0.0]
+
+    def throttle(**_):
+        if time.monotonic() - last_write[0] < 0.15:
+            raise ClientError({"Error": {"Code": "TooManyRequests"}}, "PutObject")
+        last_write[0] = time.monotonic()
+
+    events = store._files._client.meta.events
+    events.register("before-call.s3.PutObject", throttle)
+    try:
+        for _ in range(4):
+            with store.lock("busy"):
+                (name,) = store.names(".locks")
+            assert store.get(f".locks/{name}") == s3.FREE
+    finally:
+        events.unregister("before-call.s3.PutObject", throttle)
