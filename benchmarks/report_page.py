@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -23,13 +24,15 @@ from playwright.sync_api import sync_playwright
 
 from stayrank.config import Settings, load_settings
 from stayrank.lake import Lake
+from stayrank.model import CityModel, Hotels
+from stayrank.releases.drafts import Drafter, Origin
 from stayrank.releases.evidence import Evidence
-from stayrank.releases.publish import Candidate, Publisher
-from stayrank.releases.published import current_rankings
+from stayrank.releases.live import open_release
+from stayrank.releases.publish import publish
 from stayrank.report.contents import FILE, plan_report
 from stayrank.report.stored import store_report
 from stayrank.schemas.rankings import RANKINGS
-from stayrank.schemas.releases import CHECKS, RANKING_HISTORY
+from stayrank.schemas.releases import RELEASES
 from stayrank.weeks import week_of
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -40,26 +43,32 @@ ACTIONS = {
 
 
 def fill(lake: Lake, settings: Settings, cities: int, size: int, weeks: int) -> None:
-    model = current_rankings(lake)[0]
-    for table in (RANKINGS, RANKING_HISTORY, CHECKS):
-        lake.delete(table)
-    random = np.random.default_rng(0)
-    rows = model.sample(size, replace=True, random_state=0).sort_values("rank", ignore_index=True)
-    rows = rows.assign(
-        rank=rows.index + 1,
-        hotel_id=[f"h{k}" for k in random.permutation(size)],
-        **{n: rows[n] + random.normal(0, 0.005, size) for n in ("latitude", "longitude")},
+    """Replace the release with cities whose hotels are drawn from its first one."""
+    release, random = open_release(lake), np.random.default_rng(0)
+    model = release.model(release.all_ranked()[0])
+    lake.delete(RELEASES)
+    rows, arrays = random.choice(model.for_sale, size), {}
+    for name, values in vars(model.hotels).items():
+        is_named = isinstance(values, dict)
+        arrays[name] = {n: v[rows] for n, v in values.items()} if is_named else values[rows]
+    arrays["hotel_id"] = np.array([f"h{k}" for k in range(size)], object)
+    for name in ("latitude", "longitude"):
+        arrays[name] += random.normal(0, 0.005, size)
+    for back in reversed(range(weeks)):
+        as_of = model.as_of - timedelta(weeks=back)
+        dated = replace(model, hotels=Hotels(**arrays), week=week_of(as_of), as_of=as_of)
+        release_copies(lake, settings, dated, cities)
+
+
+def release_copies(lake: Lake, settings: Settings, model: CityModel, cities: int) -> None:
+    origin = Origin(model.as_of, model.model_id, "", False)
+    drafter = Drafter(open_release(lake), origin, settings.checks)
+    evidence = Evidence(pd.Series(pd.Timestamp(model.as_of)).repeat(10 * len(model.hotels)))
+    markets = {f"City {k + 1}": [model.week] for k in range(cities)}
+    draft = drafter.draft(
+        markets, lambda city, _: drafter.add({"0": replace(model, city=city)}, evidence)
     )
-    for back in range(weeks):
-        as_of = model["as_of"][0] - timedelta(weeks=back)
-        for city in (f"City {k + 1}" for k in range(cities)):
-            week = week_of(as_of)
-            ranking = rows.assign(city=city, week=week, as_of=as_of)
-            publisher = Publisher(lake, city, [week], as_of.date(), "")
-            evidence = Evidence(pd.Series(as_of).repeat(10 * size))
-            publisher.publish(
-                {week: Candidate(ranking, "")}, evidence, settings.checks, is_live=False
-            )
+    publish(lake, [draft], model.as_of, is_nightly=False)
 
 
 def browse(path: Path) -> str:
@@ -94,8 +103,8 @@ def measure(settings: Settings, config: Path, with_peer: bool) -> None:
     print(f"  its page: {browse(Path(settings.lake, FILE))}")
     if with_peer:
         start, plain = time.process_time(), config.with_name("plain.html")
-        weeks = plan_report(lake, settings).weeks
-        rows = pd.concat(lake.read(RANKINGS, city, w) for city in weeks for w in weeks[city])
+        weeks = {version.week for version in plan_report(lake, settings).shown}
+        rows = pd.concat(lake.read(RANKINGS, week) for week in weeks)
         rows[["city", "week", "rank", "name", "stars", "price", "value"]].to_html(plain)
         print(f"  to_html: {time.process_time() - start:.1f} CPU s; {browse(plain)}")
 

@@ -1,11 +1,19 @@
 """Helpers for tests of the report."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from stayrank.schemas.facts import RankingFacts
-from stayrank.schemas.rankings import RANKINGS
+from stayrank.config.operations import CheckSettings
+from stayrank.lake import fingerprint
+from stayrank.releases.drafts import Drafter, Origin
+from stayrank.releases.evidence import Evidence
+from stayrank.releases.inputs import history_fingerprint
+from stayrank.releases.live import open_release
+from stayrank.releases.models import save_model
+from stayrank.releases.publish import publish
 from stayrank.tasks.report import write_report
 
 HOSTILE = [
@@ -19,10 +27,48 @@ HOSTILE = [
 ROWS = "#hotels tr[data-rank]"
 
 
-def publish(project, city, ranking):
-    facts = RankingFacts(as_of=project.as_of, version="any")
-    ranking = ranking.assign(city=city, rank=np.arange(len(ranking)) + 1)
-    project.lake.write(RANKINGS, ranking, city, project.week, facts=facts)
+def live_model(project):
+    release = open_release(project.lake)
+    return release.model(release.ranked("Port Alder", project.week))
+
+
+def release_model(project, model, **changes):
+    """Make an altered copy of a city's model live."""
+    model = replace(model, **changes)
+    sources = history_fingerprint(project.lake, project.settings)
+    origin = Origin(model.as_of, model.model_id, sources, True)
+    drafter = Drafter(open_release(project.lake), origin, CheckSettings(min_recent_ratio=0))
+    evidence = Evidence(pd.Series(pd.Timestamp(model.as_of)).repeat(10_000), needed=1)
+    made = fingerprint(model.city, model.week)
+    draft = drafter.draft(
+        {model.city: [model.week]}, lambda *_: drafter.add({made: model}, evidence)
+    )
+    assert draft.results[0].state == "released", draft.results[0].note
+    publish(project.lake, [draft], model.as_of, is_nightly=False)
+
+
+def with_price_basis(project, tastes, basis):
+    """Store a copy of a fit whose effect of price rests on something else."""
+    price = tastes.price.model_copy(update={"basis": basis, "is_identified": basis != "assumed"})
+    tastes = tastes.model_copy(update={"price": price, "model_id": basis})
+    save_model(project.lake, tastes, project.as_of, basis)
+    return tastes
+
+
+def hotels_at(model, ranking, **columns):
+    """The model's hotels in the order of some rows of its ranking, with other values."""
+    rows, arrays = model.ids.rows(ranking["hotel_id"].tolist()), {}
+    for name, values in vars(model.hotels).items():
+        is_named = isinstance(values, dict)
+        arrays[name] = {n: v[rows] for n, v in values.items()} if is_named else values[rows]
+    for name, values in columns.items():
+        arrays[name] = (
+            values if isinstance(values, dict) else np.full(len(rows), values, arrays[name].dtype)
+        )
+    # Copies of one hotel keep their order.
+    return replace(
+        model.hotels, **arrays | {"appeal": arrays["appeal"] - 1e-7 * np.arange(len(rows))}
+    )
 
 
 def report_address(project, outcomes=()):

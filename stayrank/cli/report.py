@@ -15,6 +15,7 @@ from stayrank.lake import Lake
 from stayrank.quoting import for_terminal
 from stayrank.saving import save_file
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.releases import RELEASES
 from stayrank.schemas.runs import RUNS
 
 MARK = b'<meta name="generator" content="stayrank">'
@@ -50,7 +51,7 @@ def report(
 
     settings = load_settings(config)
     lake = Lake(settings.lake)
-    if not any(lake.store.names(table.name) for table in (RANKINGS, RUNS)):
+    if not any(lake.store.names(table.name) for table in (RELEASES, RANKINGS, RUNS)):
         raise StayrankError(f"There is nothing to report in {settings.lake}. Run `stayrank run`.")
     migrate(lake)
     if output:

@@ -7,7 +7,14 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 from projects import Project
-from report_pages import HOSTILE, publish, report_address
+from report_pages import (
+    HOSTILE,
+    hotels_at,
+    live_model,
+    release_model,
+    report_address,
+    with_price_basis,
+)
 from support import needs
 
 from stayrank.schemas.patterns import PATTERN_RULES
@@ -52,32 +59,36 @@ def cities(tmp_path_factory):
     ranking, random = project.live(), np.random.default_rng(0)
     assert ranking["value"].notna().all()
 
-    publish(project, HOSTILE[0], ranking.head(len(HOSTILE)).assign(name=HOSTILE, hotel_id=HOSTILE))
-    money = [name for name in ranking if name.startswith("value")]
-    unknown = dict.fromkeys([*money, "name", "stars", "latitude", "longitude"])
-    bare = ranking.assign(**unknown, characteristics="{}", evidence="sales", price_basis="assumed")
-    publish(project, "Bare", bare)
-    publish(project, "Set", ranking.assign(price_basis="set"))
-    publish(project, "Named", ranking.head(len(NAMES)).assign(name=NAMES))
-    dense = ranking.sample(2000, replace=True, random_state=0).sort_values("rank")
+    model = live_model(project)
+
+    def publish(city, rows, basis=None, evidence=model.evidence, **columns):
+        tastes = with_price_basis(project, model.tastes, basis) if basis else model.tastes
+        hotels = hotels_at(model, rows, **columns)
+        release_model(project, model, city=city, hotels=hotels, tastes=tastes, evidence=evidence)
+
+    def sample(count):
+        return ranking.sample(count, replace=True, random_state=0).sort_values("rank")
+
+    publish(HOSTILE[0], ranking.head(len(HOSTILE)), name=HOSTILE, hotel_id=HOSTILE)
+    unknown = {"name": None, "latitude": np.nan, "longitude": np.nan, "characteristics": {}}
+    publish("Bare", ranking, "assumed", "sales", appeal=ranking["utility"], price=100, **unknown)
+    publish("Set", ranking, "set")
+    publish("Named", ranking.head(len(NAMES)), name=NAMES)
     spread = np.where(np.arange(2000) < 1500, 0.001, 0.015)
-    dense = dense.assign(
-        hotel_id=[f"d{k}" for k in range(2000)],
-        latitude=random.normal(1.3, spread),
-        longitude=random.normal(103.8, spread),
-    )
-    dense.iloc[:3, dense.columns.get_indexer(["latitude", "longitude"])] = [1.3, 103.8]
-    dense.iloc[20:22, dense.columns.get_indexer(["latitude", "longitude"])] = [1.25, 103.85]
-    publish(project, "Dense", dense)
-    publish(project, "Alone", ranking.head(1))
-    many = ranking.sample(1500, replace=True, random_state=0).sort_values("rank")
-    many = many.assign(
+    latitude, longitude = random.normal(1.3, spread), random.normal(103.8, spread)
+    latitude[:3], longitude[:3] = 1.3, 103.8
+    latitude[20:22], longitude[20:22] = 1.25, 103.85
+    ids = [f"d{k}" for k in range(2000)]
+    publish("Dense", sample(2000), hotel_id=ids, latitude=latitude, longitude=longitude)
+    publish("Alone", ranking.head(1))
+    publish(
+        "Large",
+        sample(1500),
         hotel_id=[f"h{k}" for k in range(1500)],
         name=[f"Hôtel {k + 1}" for k in range(1500)],
         latitude=[0, *random.normal(-17, 0.02, 1499)],
         longitude=[0, *(random.normal(180, 0.02, 1499) + 180) % 360 - 180],
     )
-    publish(project, "Large", many)
     write_rules(project.lake, HOSTILE[1])
     project.address = report_address(project)
     return project

@@ -4,8 +4,8 @@ import pytest
 from report_pages import HOSTILE, ROWS, numbers, texts
 
 from stayrank.ranking.explain import explain_hotel
+from stayrank.releases.live import open_release
 from stayrank.releases.models import load_model
-from stayrank.releases.published import previous_ranking
 from stayrank.schemas.demand import WILLINGNESS_TO_PAY
 from stayrank.schemas.rankings import PARTS
 
@@ -22,7 +22,9 @@ def test_the_page_shows_the_lakes_ranking_and_its_breakdown(visit, project):
     assert "Simulated data" in page.inner_text(".simulated")
     assert texts(page, f"{ROWS} bdi") == list(ranking["name"])
     assert numbers(page, "td.value") == pytest.approx(list(ranking["value"]), abs=0.5)
-    was = previous_ranking(project.lake, ranking).set_index("hotel_id")["rank"]
+    release = open_release(project.lake)
+    live = release.ranked("Port Alder", project.week)
+    was = release.ranking(release.previous(live)).set_index("hotel_id")["rank"]
     climbs = (ranking["hotel_id"].map(was) - ranking["rank"]).dropna().astype(int)
     arrows = [f"{'▲' if n > 0 else '▼'} {abs(n)}" for n in climbs if n]
     assert arrows
@@ -33,7 +35,7 @@ def test_the_page_shows_the_lakes_ranking_and_its_breakdown(visit, project):
     split = [*(row[f"value_{part}"] for part in PARTS), row["value"]]
     shown = [t.replace("no data", "0").replace("−", "-") for t in texts(page, "#parts td.n")]
     assert list(map(float, shown)) == pytest.approx(split, abs=0.5)
-    explained = explain_hotel(ranking, row["hotel_id"], model).features["amount"]
+    explained = explain_hotel(release.model(live), row["hotel_id"]).features["amount"]
     assert numbers(page, "#features td.n")[0] == pytest.approx(explained[0], abs=0.5)
 
     worth = project.lake.read(WILLINGNESS_TO_PAY, model.model_id).query("purpose == ''")

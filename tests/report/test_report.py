@@ -7,18 +7,17 @@ from datetime import timedelta
 import pandas as pd
 import pytest
 from projects import Project
+from report_pages import live_model, release_model
 from typer.testing import CliRunner
 
 import stayrank.cli.report  # noqa: F401
 from stayrank.cli.common import app
 from stayrank.errors import InputError, StayrankError
 from stayrank.outcome import Outcome
-from stayrank.releases.overrides import accept
-from stayrank.releases.publish import record_failure
+from stayrank.releases.drafts import CityResult, Draft
+from stayrank.releases.overrides import accept, withdraw
+from stayrank.releases.publish import publish
 from stayrank.report import contents
-from stayrank.schemas.demand import MODELS
-from stayrank.schemas.facts import RankingFacts
-from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.runs import RUNS
 from stayrank.tasks.report import write_report
 
@@ -61,23 +60,16 @@ def test_it_is_written_again_only_when_what_it_shows_changes(project):
 
     project.lake.store.delete("report.html")
     assert status() == "done"
-    project.lake.write(
-        RANKINGS,
-        project.live().assign(name="Renamed"),
-        "Port Alder",
-        project.week,
-        facts=project.lake.footers(RANKINGS)[0].read(RankingFacts),
-    )
+    release_model(project, live_model(project), city="Another")
     assert status() == "done"
     assert status(Outcome("rank", "failed", notes=["No."])) == "done"
 
 
 def test_only_the_weeks_around_the_latest_run_are_embedded(project, monkeypatch):
-    ranking = project.live()
-    for back in range(-2, 9):
+    ranking, model = project.live(), live_model(project)
+    for back in (*range(8, 0, -1), -1, -2):
         as_of = project.as_of - timedelta(weeks=max(back, 0))
-        week, facts = project.weeks_back(back), RankingFacts(as_of=as_of, version="any")
-        project.lake.write(RANKINGS, ranking.assign(week=week), "Port Alder", week, facts=facts)
+        release_model(project, model, week=project.weeks_back(back), as_of=as_of)
 
     def shown():
         (city,) = block(page_of(project), "index")["cities"]
@@ -99,7 +91,8 @@ def test_problems_are_shown_without_folders_addresses_or_cells(project):
         "It refused.", "Check it.", project.folder, "https://me:hunter2@tiles.test/1"
     )
     failed = Outcome("fetch tiles", "failed", notes=[str(error)], summary=error.summary)
-    record_failure(project.lake, "Elsewhere", project.week, project.as_of, failed)
+    result = CityResult("Elsewhere", [project.week], "failed", str(error), error.summary)
+    publish(project.lake, [Draft([result])], project.as_of, is_nightly=False)
     page = page_of(project, [failed])
 
     assert f"3 × price is not a number (first at row {len(bookings) + 2} of bookings.csv)" in page
@@ -114,12 +107,11 @@ def test_problems_are_shown_without_folders_addresses_or_cells(project):
 
 
 def test_missing_parts_are_explained(project):
-    project.lake.delete(MODELS)
     page = page_of(project)
     assert len(block(page, "market-0")["hotels"]["id"]) == len(project.live())
-    for line in ("data-no-model>No fitted model", "There is no survey", "There is no context log"):
+    for line in ("There is no survey", "There is no context log"):
         assert line in page
-    project.lake.delete(RANKINGS)
+    withdraw(project.lake, "Port Alder")
     assert "No ranking is published yet" in page_of(project)
 
 
@@ -161,5 +153,5 @@ def test_the_command_prints_the_path_and_spares_other_files(project, tmp_path):
         assert words in str(error)
     assert saved.read_text() == "mine"
     assert report("--output", str(saved), "--force").exit_code == 0
-    project.lake.delete(RANKINGS)
+    shutil.rmtree(project.settings.lake)
     assert "Run `stayrank run`" in str(report().exception)
