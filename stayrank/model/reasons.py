@@ -1,142 +1,255 @@
-"""A few true statements in an offer's favour, worded for a site to print."""
+"""Up to three facts in an offer's favour, which the request or enough evidence bears out."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from stayrank.model.city import CityModel
-from stayrank.model.offers import Offers
-from stayrank.model.rivals import median_of_others
-from stayrank.model.terms import PRESENT, Term
-from stayrank.schemas.reviews import ASPECT_OF_COLUMN
+from stayrank.model.city import CityModel, purpose_effect
+from stayrank.model.money import decimals_of
+from stayrank.model.offers import Offers, Values
+from stayrank.model.phrases import PRAISE, Phrase, known_phrase, labelled_phrase
+from stayrank.model.travellers import purpose_name
+from stayrank.schemas.reviews import VERDICTS, verdict
 
 MOST = 3
 LEAST_UTILITY = 0.02  # a smaller merit is not worth a traveller's attention
-LEAST_PERCENT = 3
-
-_PLACES = {
-    "beach": "Near a beach",
-    "downtown": "In or near downtown",
-    "lake_or_river": "Near a lake or river",
-    "public_transport": "Near public transport",
-    "highway": "Near a highway",
-}
-_MORE = {
-    "stars": "More stars than average",
-    "amenities": "More amenities than average",
-    "log_restaurants_and_shops": "More restaurants and shops nearby than average",
-}
-_LESS = {"crime_rate": "Less crime nearby than average"}
-_UNPRINTED = ("disclosure", "usual_price")
-_PRICE_PHRASES = (
-    *(f"{percent}% cheaper than the typical offer" for percent in range(101)),
-    *(f"{percent}% below its usual price" for percent in range(101)),
-    "Ranked by its price and features",
-    "At about its usual price",
-)
-_BELOW_USUAL, _NEUTRAL = 101, 202  # where those phrases start
+PRAISE_UTILITY = 0.1  # what guests praise is said before a feature that adds less than this
+LEAST_PERCENT = 5
+LEAST_OFFERS = 3  # for one of them to be typical
+LEAST_PRICE_DAYS = 5  # for a price to be usual
+LEAST_HOTELS = 5  # for an average
+LEAST_CHOSEN = 10
+SURE = 2.0  # standard errors
+PRESENT = 0.9  # a feature may be a flag, a count, or a classifier's probability
+_MARGIN = 1.01  # so that no rounding of an average makes "above" untrue
+Detail = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Reasons:
-    """Offers' reasons, as places in a table of phrases.
+    """For each offer, its reasons in English and each one's code and figures.
 
-    Attributes:
-        codes: Shape (reasons, offers). An offer with fewer reasons than another ends in −1.
+    Offers share the details that are equal, so copy one before you change it.
     """
 
-    codes: np.ndarray
-    phrases: tuple[str, ...]
-
-    def as_lists(self) -> list[list[str]]:
-        """Give each offer's phrases."""
-        return [[self.phrases[n] for n in some if n >= 0] for some in self.codes.T.tolist()]
+    words: list[list[str]]
+    details: list[list[Detail]]
 
 
-def _wording(term: Term, column: np.ndarray) -> tuple[str, int, float] | None:
-    """Give a term's phrase, whether more (1) or less (−1) earns it, and from what level."""
-    label = re.sub("^(is|has)_|_(bool|flag)$", "", term.column).replace("_", " ").capitalize()
-    if not term.is_valued or term.group in ("review_text", "appeal") or term.column in _UNPRINTED:
-        return None
-    if term.form == "level":
-        return f"{label}: {term.level}", 1, PRESENT
-    if not term.is_numeric:
-        return None
-    if term.column in ASPECT_OF_COLUMN:
-        return None
-    if term.is_rating:
-        return "Rated above average by guests", 1, column.mean()
-    if term.column in _PLACES or ((column == 0) | (column == 1)).all():
-        return _PLACES.get(term.column, label), 1, PRESENT
-    if term.column in _LESS:
-        return _LESS[term.column], -1, column.mean()
-    return _MORE.get(term.column, f"{label} above average"), 1, column.mean()
+class _Feature(NamedTuple):
+    """A column, or one of its levels, that has a phrase. `terms` are its places in the model."""
+
+    column: str
+    terms: list[int]
+    phrase: Phrase
+    detail: Detail
+    is_level: bool = False
+
+
+def _labelled(model: CityModel, column: str, label: str) -> Iterator[_Feature]:
+    """Make the features of a column that the user has named."""
+    terms, places = model.tastes.terms, model.terms_by_column[column]
+    for place in places:
+        if terms[place].form == "level":
+            level = terms[place].level
+            detail = {"code": "feature_level", "label": label, "level": level}
+            phrase = Phrase("feature_level", f"{label}: {level}")
+            yield _Feature(column, [place], phrase, detail, is_level=True)
+    if not (places := [place for place in places if terms[place].is_numeric]):
+        return
+    first, stored = terms[places[0]], model.hotels.known(column)
+    stored = stored[~np.isnan(stored)]
+    if (first.low, first.high) == (0, 1) and len(places) == 1 and not first.shift:
+        is_flag = first.kind != "hotel" or np.isin(stored, (0, 1)).all()
+    else:
+        is_flag = bool(len(stored)) and np.isin(stored, (0, 1)).all()
+    weights = np.add(places, 1)  # price comes first
+    error = np.sqrt(np.array(model.tastes.covariance)[np.ix_(weights, weights)].sum())
+    is_minded = np.take(model.tastes.weights, places).sum() < -SURE * error
+    phrase = labelled_phrase(label, 0 if is_flag else -1 if is_minded else 1)
+    yield _Feature(column, places, phrase, {"code": phrase.code, "label": label})
+
+
+def _features(model: CityModel, labels: Mapping[str, str]) -> list[_Feature]:
+    """List what the model values and has words for. Of two with the same words, the first stays."""
+    found: list[_Feature] = []
+    for column, places in model.terms_by_column.items():
+        numeric = [place for place in places if model.tastes.terms[place].is_numeric]
+        known = known_phrase(column)
+        if labels.get(column):
+            is_of_offer = bool(known and known.is_of_offer)
+            for feature in _labelled(model, column, labels[column]):
+                found.append(feature._replace(phrase=feature.phrase._replace(is_of_offer=is_of_offer)))
+        elif known and numeric:
+            found.append(_Feature(column, numeric, known, {"code": known.code}))
+    return [*{feature.phrase.words: feature for feature in reversed(found)}.values()]
+
+
+def _often_chosen(model: CityModel) -> np.ndarray:
+    """Give each hotel's appeal where both the model and a plain count put it above the others."""
+    hotels, appeal = model.hotels, model.appeal[:-1] - model.appeal[-1]
+    if model.tastes.is_of_searches:
+        chosen = hotels.clicks
+        expected = hotels.shown * np.nansum(chosen) / max(np.nansum(hotels.shown), 1)
+    else:
+        chosen = hotels.bookings
+        expected = np.nansum(chosen) / max(len(hotels), 1)
+    is_sure = (chosen >= LEAST_CHOSEN) & (chosen > expected) & (appeal > SURE * hotels.error_below)
+    return np.where(is_sure, appeal, 0.0)
 
 
 class _Phrasebook:
-    """The terms that have a phrase in one city. An average is over the city's hotels."""
+    """All that can be said of one city's offers. Arrays by hotel end with the unknown hotel."""
 
-    def __init__(self, model: CityModel) -> None:
-        x, known = model.described
-        rules: dict[str, tuple[int, int, float, float, bool]] = {}
-        for place, term in enumerate(model.tastes.terms):
-            column = x[known[:, place], place]
-            if len(column) and (wording := _wording(term, column)):
-                phrase, sign, level = wording
-                rules.setdefault(phrase, (place, sign, level, column.mean(), term.kind == "hotel"))
-        self.phrases = tuple(rules)
-        table = np.array([*rules.values()], float).reshape(-1, 5).T
-        self.places, self.is_of_hotel = table[0].astype(int), table[4].astype(bool)
-        self.signs, self.levels, self.means = table[1:4]
+    def __init__(self, model: CityModel, labels: Mapping[str, str]) -> None:
+        hotels, terms = model.hotels, model.tastes.terms
+        self.labels, self.features = labels, _features(model, labels)
+        self.directions = np.array([feature.phrase.direction for feature in self.features], float)
+        self.mean_terms = model.described[0].mean(axis=0)
+        self.membership = np.zeros((len(terms), len(self.features)))
+        self.stored = np.full((len(hotels) + 1, len(self.features)), np.nan)
+        for k, feature in enumerate(self.features):
+            self.membership[feature.terms, k] = 1
+            term = terms[feature.terms[0]]
+            if term.kind == "hotel" and not feature.phrase.is_of_offer:
+                given = hotels.known(feature.column)
+                self.stored[:-1, k] = given == term.level if feature.is_level else given
+        self.averages, self.counts = _averages(self.stored[model.current])
 
-    def merits(self, offers: Offers, weights: np.ndarray) -> np.ndarray:
-        """Give the utility that each phrase adds to each offer of which it is true."""
-        x = offers.x[:, self.places]
-        is_stated = offers.known[:, self.places] & self.is_of_hotel | offers.sent[:, self.places]
-        is_true = is_stated & ((x - self.levels) * self.signs > 0)
-        liking = np.maximum(weights[self.places] * self.signs, 0) * self.signs
-        return (x - self.means) * liking * is_true
+        is_usual = hotels.price_days >= LEAST_PRICE_DAYS
+        self.usual_prices = np.append(np.where(is_usual, hotels.median_price, np.nan), np.nan)
+        self.often_chosen = np.append(_often_chosen(model), 0.0)
+        judged = zip(*(hotels.known(name) for name in VERDICTS), strict=True)
+        verdicts = [dict(zip(VERDICTS, hotel, strict=True)) for hotel in judged]
+        praised = {
+            aspect: np.array([*(verdict(hotel, aspect) > 0 for hotel in verdicts), False])
+            for aspect in PRAISE
+        }
+        self.praised = {aspect: flags for aspect, flags in praised.items() if flags.any()}
 
 
 _phrasebooks: WeakKeyDictionary[CityModel, _Phrasebook] = WeakKeyDictionary()
 
 
-def _percent_below(ratios: np.ndarray) -> np.ndarray:
-    return np.fmax(100.000001 - 100 * ratios, 0).astype(int)
+def _averages(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each column's mean, or NaN, and how many of its values are known."""
+    is_known = ~np.isnan(values)
+    counts = is_known.sum(axis=0)
+    return values.sum(axis=0, where=is_known) / np.where(counts, counts, np.nan), counts
 
 
-def choose_reasons(
-    model: CityModel, offers: Offers, weights: np.ndarray, appeals: Mapping[str, np.ndarray]
+def _feature_values(book: _Phrasebook, offers: Offers, facts: Mapping[str, Values]) -> np.ndarray:
+    """Give each offer's value of each feature: as sent, or else the hotel's own, or else NaN."""
+    values = book.stored[offers.rows]
+    for k, feature in enumerate(book.features):
+        if feature.column in facts:
+            term = feature.terms[0]
+            sent = offers.x[:, term] if feature.is_level else np.array(facts[feature.column], float)
+            np.copyto(values[:, k], sent, where=offers.sent[:, term])
+    return values
+
+
+def _true_features(book: _Phrasebook, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Tell where each phrase holds, and give the average that a value had to pass.
+
+    A value must pass both the average of this list and that of the city's hotels.
+    """
+    of_list, counts = _averages(values)
+    signs = book.directions
+    averages = np.fmax(of_list * signs, book.averages * signs) * signs
+    averages[np.maximum(counts, book.counts) < LEAST_HOTELS] = np.nan
+    passes = (values - averages) * signs > np.abs(averages) * (_MARGIN - 1)
+    return np.where(signs == 0, values >= PRESENT, passes), averages
+
+
+def _of_hotels(
+    model: CityModel, book: _Phrasebook, purpose: str | None
+) -> Iterator[tuple[str, Detail, np.ndarray]]:
+    """Give the reasons that rest on a hotel's record, with the merit of each for each hotel."""
+    yield "Chosen more often than similar hotels", {"code": "often_chosen"}, book.often_chosen
+    name = purpose_name(purpose or "")
+    if (affinity := model.hotels.effects.get(purpose_effect(name))) is not None:
+        is_sure = affinity > SURE * model.hotels.effect_errors[purpose_effect(name)]
+        detail = {"code": "popular_for_purpose", "purpose": name}
+        yield f"Popular for {name} trips", detail, np.append(affinity * is_sure, 0.0)
+    for aspect, is_praised in book.praised.items():
+        detail = {"code": "guests_praise", "aspect": aspect}
+        yield PRAISE[aspect], detail, is_praised * PRAISE_UTILITY
+
+
+def _price_reasons(model: CityModel, book: _Phrasebook, offers: Offers) -> Reasons:
+    """Say how far each price lies below the hotel's usual one or the list's, whichever is more.
+
+    A stated usual price counts only up to the median of the prices that the hotel was seen at.
+    """
+    decimals, seen = decimals_of(model.currency), book.usual_prices[offers.rows]
+    usual = np.where(offers.stated_usual < seen, offers.stated_usual, seen)
+    typical = np.sort(offers.prices)[[(len(offers) - 1) // 2, len(offers) // 2]].mean()
+    typical = typical if len(offers) >= LEAST_OFFERS else np.nan
+    below, cheaper = (
+        np.fmax(100.000001 - 100 * offers.prices / price, 0).clip(max=99).astype(int).tolist()
+        for price in (usual, typical)
+    )
+    usual_prices, typical_price = usual.round(decimals).tolist(), round(float(typical), decimals)
+    reasons = Reasons([], [])
+    for of_usual, of_typical, usual_price in zip(below, cheaper, usual_prices, strict=True):
+        if of_usual >= max(of_typical, LEAST_PERCENT):
+            reasons.words.append([f"{of_usual}% below its usual price"])
+            figures = {"code": "below_usual_price", "percent": of_usual, "usual_price": usual_price}
+            reasons.details.append([figures])
+        elif of_typical >= LEAST_PERCENT:
+            reasons.words.append([f"{of_typical}% cheaper than the typical offer"])
+            figures = {"code": "cheaper_than_typical", "percent": of_typical, "typical_price": typical_price}
+            reasons.details.append([figures])
+        else:
+            reasons.words.append([])
+            reasons.details.append([])
+    return reasons
+
+
+def give_reasons(
+    model: CityModel,
+    offers: Offers,
+    weights: np.ndarray,
+    facts: Mapping[str, Values],
+    purpose: str | None,
+    labels: Mapping[str, str],
 ) -> Reasons:
-    """Give each offer a good price first, and then what adds most to its utility.
-
-    An offer with nothing in its favour gets one neutral statement about its price.
+    """Give each offer a good price first, and then the facts that add most to its utility.
 
     Args:
-        weights: The traveller's, of the terms.
-        appeals: Further phrases, each with the utility that it adds to each offer.
+        weights: The traveller's, from their `Scores`.
+        facts: Those that `match_offers` was given.
+        labels: The user's words for columns.
     """
-    if (book := _phrasebooks.get(model)) is None:
-        book = _phrasebooks[model] = _Phrasebook(model)
-    nothing = np.full(len(offers), LEAST_UTILITY)
-    merits = np.column_stack([nothing, book.merits(offers, weights), *appeals.values()])
-    every, chosen = np.arange(len(offers)), np.empty((MOST, len(offers)), int)
-    for best in chosen:
-        merits.argmax(axis=1, out=best)
-        merits[every, best] = 0
-        merits[:, 0] = LEAST_UTILITY
-    codes = np.where(chosen > 0, chosen + (len(_PRICE_PHRASES) - 1), -1)
+    book = _phrasebooks.get(model)
+    if book is None or book.labels != labels:
+        book = _phrasebooks[model] = _Phrasebook(model, labels)
+    values = _feature_values(book, offers, facts)
+    is_true, averages = _true_features(book, values)
+    of_features = (offers.x - book.mean_terms) @ (book.membership * weights[1:, None]) * is_true
+    records = [*_of_hotels(model, book, purpose)]
+    merits = np.column_stack([of_features, *(merit[offers.rows] for *_, merit in records)])
+    said = [(feature.phrase.words, feature.detail) for feature in book.features]
+    said += [(words, detail) for words, detail, _ in records]
+    compared = {
+        k: (values[:, k].round(3).tolist(), round(float(averages[k]), 3))
+        for k in np.flatnonzero(book.directions).tolist()
+    }
 
-    stated = offers.stated_usual
-    of_usual = offers.prices / np.where(np.isnan(stated), model.usual_prices[offers.rows], stated)
-    cheaper = _percent_below(offers.prices / median_of_others(offers.prices))
-    below = _percent_below(of_usual)
-    of_price = np.where(below >= cheaper, _BELOW_USUAL + below, cheaper)
-    is_good_price = np.maximum(cheaper, below) >= LEAST_PERCENT
-    codes = np.where(is_good_price, np.vstack([of_price, codes[:-1]]), codes)
-    neutral = _NEUTRAL + (of_usual <= 1 + LEAST_PERCENT / 100)
-    codes[0] = np.where(codes[0] < 0, neutral, codes[0])
-    return Reasons(codes, (*_PRICE_PHRASES, *book.phrases, *appeals))
+    reasons = _price_reasons(model, book, offers)
+    best = np.argsort(-merits, axis=1, kind="stable")[:, :MOST]
+    room = MOST - np.array([*map(len, reasons.words)])
+    is_said = np.take_along_axis(merits, best, axis=1) > LEAST_UTILITY
+    is_said &= np.arange(best.shape[1]) < room[:, None]
+    for offer, k in zip(is_said.nonzero()[0].tolist(), best[is_said].tolist(), strict=True):
+        words, detail = said[k]
+        if k in compared:
+            own, average = compared[k]
+            detail = {**detail, "value": own[offer], "average": average}
+        reasons.words[offer].append(words)
+        reasons.details[offer].append(detail)
+    return reasons

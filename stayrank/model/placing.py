@@ -1,0 +1,55 @@
+"""Reading what a site says of its offers, for its rules."""
+
+from collections.abc import Hashable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from stayrank.config.ranking import Rules
+from stayrank.identity import UNKNOWN, id_key, name_key
+from stayrank.model.city import CityModel
+from stayrank.model.offers import Offers, Values
+from stayrank.model.rules import Placing
+
+TERMS_OF_SALE = ("commission", "pinned_at", "is_sponsored")
+
+
+def _groups(model: CityModel, offers: Offers, name: str, sent: Values | None) -> list[Hashable]:
+    """Give each offer's chain, area or the like: as sent, or else its hotel's, or else None."""
+    given = np.append(model.hotels.known(name).astype(object), None)[offers.rows]
+    if sent is not None:
+        sent = np.array(sent, object)
+        given = np.where(pd.isna(sent), given, sent)
+    codes, distinct = pd.factorize(given)
+    return np.array([*map(name_key, distinct), None], object)[codes].tolist()
+
+
+def read_placing(
+    model: CityModel,
+    offers: Offers,
+    facts: Mapping[str, Values],
+    terms: Mapping[str, Values],
+    rules: Rules,
+) -> Placing:
+    """Gather what the rules need to know of each offer.
+
+    Args:
+        facts: Those that `match_offers` was given.
+        terms: Any of the `TERMS_OF_SALE`, with None or NaN where an offer has none.
+    """
+    hotels: list[Hashable] = offers.rows.tolist()
+    for offer in np.flatnonzero(offers.rows == UNKNOWN).tolist():
+        hotels[offer] = id_key(offers.hotel_ids[offer])
+    groups = {
+        name: _groups(model, offers, name, facts.get(name))
+        for name in rules.max_in_top_ten
+        if name != "hotel"
+    }
+    commission, places, is_sponsored = (np.array(terms.get(n, ()), float) for n in TERMS_OF_SALE)
+    return Placing(
+        hotels,
+        commission if len(commission) else None,
+        {offer: int(places[offer]) for offer in np.flatnonzero(~np.isnan(places)).tolist()},
+        frozenset(np.flatnonzero(is_sponsored > 0).tolist()),
+        {name: own for name, own in groups.items() if own.count(None) < len(own)},
+    )
