@@ -1,5 +1,6 @@
 """The HTTP service: `serve`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,9 +16,17 @@ def serve(
     explore: Annotated[
         float, typer.Option(min=0, max=1, help="The share of requests that get a random order.")
     ] = 0.0,
+    log: Annotated[
+        Path | None, typer.Option(help="A folder for what was answered, as a search log.")
+    ] = None,
+    prefix: Annotated[str, typer.Option(help="The path under which a proxy shows it.")] = "",
+    drain: Annotated[
+        float, typer.Option(min=0, help="Seconds to go on answering after SIGTERM, as unready.")
+    ] = 5.0,
     config: ConfigOption = DEFAULT_FILE,
 ) -> None:
     """Rank live offers over HTTP, following what is published."""
     from stayrank.service import server
 
-    server.serve(load_settings(config), host, port, explore)
+    settings = load_settings(config)
+    server.serve(settings, host, port, explore, log_folder=log, prefix=prefix, drain_seconds=drain)

@@ -82,7 +82,9 @@ def _features(model: CityModel, labels: Mapping[str, str]) -> list[_Feature]:
         if labels.get(column):
             is_of_offer = bool(known and known.is_of_offer)
             for feature in _labelled(model, column, labels[column]):
-                found.append(feature._replace(phrase=feature.phrase._replace(is_of_offer=is_of_offer)))
+                found.append(
+                    feature._replace(phrase=feature.phrase._replace(is_of_offer=is_of_offer))
+                )
         elif known and numeric:
             found.append(_Feature(column, numeric, known, {"code": known.code}))
     return [*{feature.phrase.words: feature for feature in reversed(found)}.values()]
@@ -202,7 +204,11 @@ def _price_reasons(model: CityModel, book: _Phrasebook, offers: Offers) -> Reaso
             reasons.details.append([figures])
         elif of_typical >= LEAST_PERCENT:
             reasons.words.append([f"{of_typical}% cheaper than the typical offer"])
-            figures = {"code": "cheaper_than_typical", "percent": of_typical, "typical_price": typical_price}
+            figures = {
+                "code": "cheaper_than_typical",
+                "percent": of_typical,
+                "typical_price": typical_price,
+            }
             reasons.details.append([figures])
         else:
             reasons.words.append([])

@@ -1,212 +1,194 @@
 """The HTTP routes."""
 
+import asyncio
 import hmac
 import logging
 import time
 import traceback
-from collections.abc import Callable
-from datetime import date
-from importlib import import_module
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
+import orjson
 from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic import ValidationError
 from pydantic_core import to_json
-from starlette.requests import ClientDisconnect
 
-from stayrank.errors import InputError
-from stayrank.service.answers import answer, choose_week
-from stayrank.service.catalogue import Catalogue
+from stayrank.service.answers import Ranker
+from stayrank.service.catalogue import Catalogue, Served
 from stayrank.service.contract import (
-    MAX_BODY_BYTES,
+    Batch,
     Health,
     PublishedWeek,
     Ranking,
+    Rankings,
     Refusal,
     Search,
 )
 from stayrank.service.monitoring import Metrics, health
+from stayrank.service.openapi import describe_bodies
+from stayrank.service.refusals import Refused, check_body, read_body
 
-MAX_FAULTS = 20
 log = logging.getLogger(__name__)
-_REFUSALS = {
-    401: "The token is missing or wrong.",
-    404: "The city is unknown, held or withdrawn.",
-    413: "The body is too large.",
-    422: "A field is bad.",
-    503: "No model is loaded yet.",
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Refusal, "description": why}
+    for status, why in {
+        401: "The token is missing or wrong.",
+        404: "The city is withdrawn, or no model can answer for it.",
+        408: "The body took too long to arrive.",
+        413: "The body is too large.",
+        422: "A field is bad, or the rules cannot all hold.",
+        503: "No model is loaded yet.",
+    }.items()
 }
+_CLOSE = {"Connection": "close"}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: _CLOSE}
 
 
-class Refused(Exception):
-    """A request that gets no answer, with each field at fault and its remedy."""
-
-    def __init__(self, status: int, faults: dict[str, str]) -> None:
-        self.status, self.faults = status, faults
-
-    def response(self) -> Response:
-        errors = [{"field": field, "message": text} for field, text in self.faults.items()]
-        headers = {"WWW-Authenticate": "Bearer"} if self.status == 401 else None
-        return Response(to_json({"errors": errors}), self.status, headers, "application/json")
+def json_response(body: object, status: int = 200) -> Response:
+    """Encode an answer or a refusal. NaN becomes null."""
+    return Response(orjson.dumps(body), status, _HEADERS.get(status), "application/json")
 
 
-def _field(place: tuple[int | str, ...]) -> str:
-    """A place in the body, like `offers[3].price`, without the name of a union's member."""
-    depth = {"offers": 4 if "characteristics" in place else 3, "traveller": 2}
-    steps = place[: depth.get(str(place[0]), 1)] if place else ("body",)
-    return "".join(f"[{s}]" if isinstance(s, int) else f".{s[:40]}" for s in steps)[1:]
+def _require_token(request: Request, token: str) -> None:
+    if not token:
+        return
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    is_right = hmac.compare_digest(given.strip().encode("latin-1"), token.encode())
+    if not (is_right and scheme.lower() == "bearer"):
+        raise Refused(401, {"Authorization": "Send the header `Authorization: Bearer TOKEN`."})
 
 
-async def read_search(request: Request) -> Search:
-    """Read and check a body, giving up as soon as it is known to be too large."""
-    body, size = bytearray(), int(request.headers.get("content-length", 0))
-    if size <= MAX_BODY_BYTES:
-        async for chunk in request.stream():
-            body += chunk
-            if (size := len(body)) > MAX_BODY_BYTES:
-                break
-    if size > MAX_BODY_BYTES:
-        raise Refused(413, {"body": f"Send at most {MAX_BODY_BYTES:,} bytes."})
-    try:
-        return Search.model_validate_json(body)
-    except ValidationError as error:
-        problems = error.errors(include_url=False, include_input=False)[:MAX_FAULTS]
-        faults: dict[str, str] = {}
-        for problem in problems:
-            faults.setdefault(_field(problem["loc"]), problem["msg"])
-        raise Refused(422, faults) from None
+def _log_failure(error: Exception) -> None:
+    """Log only where it happened, since its message could quote the request."""
+    stack = "".join(traceback.format_tb(error.__traceback__))
+    log.error("A request failed with %s:\n%s", type(error).__name__, stack)
 
 
-def _example(catalogue: Catalogue) -> dict[str, Any]:
-    """A request that this service would answer."""
-    for one in catalogue.publications()[:1]:
-        offers = [{"hotel_id": id, "price": 100.0} for id in [*one.scorer.rows][:3]]
-        return {"example": {"city": one.city, "check_in": str(one.as_of), "offers": offers}}
-    return {}
-
-
-def _document_body(app: FastAPI, catalogue: Catalogue, has_token: bool) -> None:
-    """Add what FastAPI cannot see: `/v1/rank` reads its own body, to bound it and to parse once."""
-    document = app.openapi()
-    search = Search.model_json_schema(ref_template="#/components/schemas/{model}")
-    document["components"]["schemas"] |= search.pop("$defs") | {"Search": search}
-    content = {"schema": {"$ref": "#/components/schemas/Search"}}
-    body = {"required": True, "content": {"application/json": content}}
-    document["paths"]["/v1/rank"]["post"]["requestBody"] = body
-    if has_token:
-        document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        document["security"], document["paths"]["/healthz"]["get"]["security"] = [{"token": []}], []
-
-    def current() -> dict[str, Any]:
-        content.update({} if has_token else _example(catalogue))  # the page needs no token
-        return document
-
-    app.openapi = current  # type: ignore[method-assign]
+def _published_weeks(served: Served) -> list[PublishedWeek]:
+    versions = served.release.current()
+    one_of_each_fit = {version.model_id: version for version in versions}
+    models = {fit: served.release.model(version) for fit, version in one_of_each_fit.items()}
+    return [
+        PublishedWeek(
+            city=version.city,
+            week=version.week,
+            as_of=version.as_of,
+            model_id=version.model_id,
+            purposes=models[version.model_id].tastes.purposes,
+            characteristics=sorted({"usual_price", *models[version.model_id].terms_by_column}),
+        )
+        for version in versions
+    ]
 
 
 def create_app(
     catalogue: Catalogue,
-    today: Callable[[], date] = date.today,
+    ranker: Ranker,
+    *,
     token: str = "",
-    exploration: float = 0.0,
-    simulated: bool = False,
+    prefix: str = "",
+    clock: Callable[[], datetime] = partial(datetime.now, UTC),
 ) -> FastAPI:
     """Make the service for a catalogue, which someone else keeps fresh.
 
+    The server sets the app's `state.is_draining` once it is told to stop.
+
     Args:
         token: If given, only `/healthz` and the OpenAPI page answer without it.
-        exploration: The share of requests that get a random order.
+        prefix: The path under which a proxy shows it. Each route answers with or without it.
     """
     app = FastAPIOffline(
         title="stayrank",
         summary="Orders the hotels on offer by the value they give a traveller for the money.",
         version=version("stayrank"),
+        root_path=prefix,
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    metrics = Metrics()
-    import_module("stayrank.ranking.reason_choice")  # or the first request would compile it
+    app.state.is_draining, metrics = False, Metrics()
 
     @app.exception_handler(Refused)
     async def refuse(_: Request, refusal: Refused) -> Response:
-        return refusal.response()
+        return json_response(refusal.body, refusal.status)
 
-    def require_token(request: Request) -> None:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        is_right = hmac.compare_digest(given.strip().encode("latin-1"), token.encode())
-        if token and not (is_right and scheme.lower() == "bearer"):
-            raise Refused(401, {"Authorization": "Send the header `Authorization: Bearer TOKEN`."})
+    def answer_search(served: Served, body: bytes | bytearray) -> dict[str, Any]:
+        answer = ranker.answer(served, check_body(Search, body), clock())
+        metrics.count(answer)
+        return answer
 
-    async def ranked(request: Request) -> Response:
-        require_token(request)
-        search, day = await read_search(request), today()
-        if not (weeks := catalogue.weeks_of(str(search.city))):
-            if not catalogue.is_ready:
-                raise Refused(503, {"city": "No model is loaded yet; see /healthz."})
-            raise Refused(404, {"city": "No ranking of it is loaded. /v1/cities lists the cities."})
-        try:
-            result = answer(search, choose_week(weeks, search.check_in, day), day, exploration)
-        except InputError as error:
-            raise Refused(422, {error.where: error.summary}) from None
-        metrics.count(result)
-        return Response(result.as_json(simulated), media_type="application/json")
+    async def answer_one(served: Served, body: bytearray) -> dict[str, Any]:
+        return answer_search(served, body)
 
-    refusals: dict[int | str, dict[str, Any]] = {
-        status: {"model": Refusal, "description": why} for status, why in _REFUSALS.items()
-    }
+    async def answer_batch(served: Served, body: bytearray) -> dict[str, Any]:
+        answers = []
+        for search in check_body(Batch, body).searches:
+            try:
+                answers.append(answer_search(served, to_json(search)))
+            except Refused as refusal:
+                answers.append({"status": refusal.status} | refusal.body)
+            await asyncio.sleep(0)  # lets other requests through
+        return {"answers": answers}
 
-    @app.post("/v1/rank", response_model=Ranking, responses=refusals)
-    async def rank(request: Request) -> Response:
-        """Order exactly the hotels offered, for the traveller described."""
+    async def respond(
+        request: Request, answer: Callable[[Served, bytearray], Awaitable[object]]
+    ) -> Response:
         start = time.perf_counter()
         try:
-            response = await ranked(request)
+            _require_token(request, token)
+            body = await read_body(request)
+            if not (served := catalogue.served):
+                raise Refused(503, {"city": "No model is loaded yet; see /healthz."})
+            response = json_response(await answer(served, body))
         except Refused as refusal:
-            response = refusal.response()
-        except ClientDisconnect:
-            response = Refused(400, {"body": "It ended early."}).response()
-        except (
-            Exception
-        ) as error:  # its message could quote the request, so only its place is logged
-            stack = "".join(traceback.format_tb(error.__traceback__))
-            log.error("A request failed with %s:\n%s", type(error).__name__, stack)
-            response = Refused(500, {"body": "The service failed; see its log."}).response()
+            response = json_response(refusal.body, refusal.status)
+        except Exception as error:
+            _log_failure(error)
+            failure = Refused(500, {"body": "The service failed; see its log."})
+            response = json_response(failure.body, failure.status)
+        if app.state.is_draining:
+            response.headers.update(_CLOSE)
         metrics.requests.labels(response.status_code).inc()
         metrics.seconds.observe(time.perf_counter() - start)
         return response
 
-    @app.get("/v1/cities")
-    async def cities(request: Request) -> list[PublishedWeek]:
-        """List the city-weeks in memory, and what each one's model can use."""
-        require_token(request)
-        return [
-            PublishedWeek(
-                city=one.city,
-                week=one.week,
-                as_of=one.as_of,
-                model_id=one.model.model_id,
-                purposes=one.model.purposes,
-                characteristics=sorted(one.characteristics),
-            )
-            for one in catalogue.publications()
-        ]
+    def health_now() -> Health:
+        return health(catalogue, ranker.day_of(clock()), app.state.is_draining)
 
-    @app.get("/healthz", responses={503: {"model": Health, "description": _REFUSALS[503]}})
+    @app.post("/v1/rank", response_model=Ranking, responses=_REFUSALS)
+    async def rank(request: Request) -> Response:
+        """Order exactly the offers sent, for the traveller described."""
+        return await respond(request, answer_one)
+
+    @app.post("/v1/rank/batch", response_model=Rankings, responses=_REFUSALS)
+    async def rank_batch(request: Request) -> Response:
+        """Answer several searches from one release."""
+        return await respond(request, answer_batch)
+
+    @app.get("/v1/cities")
+    def cities(request: Request) -> list[PublishedWeek]:
+        """List the city-weeks in memory, and what each one's model can use."""
+        _require_token(request, token)
+        return _published_weeks(catalogue.served) if catalogue.served else []
+
+    @app.head("/healthz", include_in_schema=False)
+    @app.get("/healthz", responses={503: {"model": Health, "description": "Loading or draining."}})
     async def healthz(response: Response) -> Health:
-        """Answer 200 once a model is loaded, also while the lake cannot be read."""
-        now = health(catalogue, today())
-        response.status_code = 503 if now.status == "loading" else 200
+        """Answer 200 from the first model until told to stop, also while the lake is lost."""
+        now = health_now()
+        response.status_code = 200 if now.status in ("ok", "stale") else 503
         return now
 
     @app.get("/metrics", response_class=Response)
     async def prometheus(request: Request) -> Response:
         """Give the metrics in Prometheus's text format."""
-        require_token(request)
-        metrics.show(health(catalogue, today()))
+        _require_token(request, token)
+        metrics.show(health_now())
+        metrics.unlogged.set(ranker.log.lost if ranker.log else 0)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    _document_body(app, catalogue, bool(token))
+    describe_bodies(app, catalogue, bool(token))
     return app

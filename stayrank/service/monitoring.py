@@ -2,27 +2,34 @@
 
 import time
 from datetime import date
+from math import nan
 from typing import Any
 
-import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from stayrank.service.catalogue import Catalogue
 from stayrank.service.contract import Health
-from stayrank.service.encoding import Answer
 
 SILENT_SECONDS = 10  # a lake that hangs raises no error
-PROBLEM = "The lake cannot be read in full; see the log."  # no path, as health needs no token
+PROBLEM = "The lake cannot be read; see the log."  # no path, as health needs no token
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1)
 
 
-def health(catalogue: Catalogue, today: date) -> Health:
+def health(catalogue: Catalogue, today: date, is_draining: bool) -> Health:
     """Say what is loaded, how old it is, and whether the lake is being followed."""
-    loaded, silent = catalogue.publications(), time.time() - catalogue.confirmed_at
-    as_of = max((one.as_of for one in loaded), default=None)
-    is_stale = catalogue.problem or silent > SILENT_SECONDS
+    served, silent = catalogue.served, time.time() - catalogue.confirmed_at
+    status: Any = "ok"
+    if is_draining:
+        status = "draining"
+    elif not served:
+        status = "loading"
+    elif catalogue.problem or silent > SILENT_SECONDS:
+        status = "stale"
+    as_of = served.newest.as_of if served and served.newest else None
     return Health(
-        status="loading" if not catalogue.is_ready else "stale" if is_stale else "ok",
-        cities=len({one.city for one in loaded}),
+        status=status,
+        cities=len(served.release.cities) if served else 0,
+        stale_cities=served.stale_cities if served else {},
         as_of=as_of,
         age_days=(today - as_of).days if as_of else None,
         seconds_since_lake_read=round(silent, 1),
@@ -37,32 +44,31 @@ class Metrics:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         own: dict[str, Any] = {"namespace": "stayrank", "registry": self.registry}
-        buckets = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1)
         self.requests = Counter("requests", "Requests to rank, by HTTP status.", ["status"], **own)
-        self.seconds = Histogram("request_seconds", "Time to answer one.", buckets=buckets, **own)
+        self.seconds = Histogram("request_seconds", "Time to answer one.", buckets=_SECONDS, **own)
+        self.unlogged = Gauge("unlogged_answers", "Answers that the log has lost.", **own)
         self._offers = Counter("offers", "Offers ranked.", **own)
         self._unknown = Counter("unknown_offers", "Those of hotels that no model knows.", **own)
         self._random = Counter("random_orders", "Answers in random order.", **own)
-        self._gauges = {
-            field: Gauge(name, about, **own)
-            for field, name, about in (
-                ("cities", "cities", "Cities in memory."),
-                ("age_days", "model_age_days", "Days since the newest model's as-of date."),
-                (
-                    "seconds_since_lake_read",
-                    "lake_read_age_seconds",
-                    "Since a read with no problem.",
-                ),
-            )
-        }
+        self._new_cities = Counter("new_city_answers", "Answers for cities with no model.", **own)
+        self._arms = Counter("variant_answers", "Answers in each arm.", ["variant"], **own)
+        self._cities = Gauge("cities", "Cities in memory.", **own)
+        self._stale = Gauge("stale_cities", "Those that the last night did not renew.", **own)
+        self._age = Gauge("model_age_days", "Days since the newest model's as-of date.", **own)
+        self._silent = Gauge("lake_read_age_seconds", "Since a read with no problem.", **own)
 
-    def count(self, answer: Answer) -> None:
-        """Add one answer."""
-        self._offers.inc(len(answer.ids))
-        self._unknown.inc(len(answer.ids) - int(np.count_nonzero(answer.scores.is_known)))
-        self._random.inc(answer.fields["random_order"])
+    def count(self, answer: dict[str, Any]) -> None:
+        """Add one `contract.Ranking`."""
+        self._offers.inc(len(answer["hotels"]))
+        self._unknown.inc(sum(not offer["is_known"] for offer in answer["hotels"]))
+        self._random.inc(answer["random_order"])
+        self._new_cities.inc(answer["is_new_city"])
+        if answer["variant"] is not None:
+            self._arms.labels(answer["variant"]).inc()
 
     def show(self, now: Health) -> None:
         """Bring the gauges up to date."""
-        for field, gauge in self._gauges.items():
-            gauge.set(float("nan") if (value := getattr(now, field)) is None else value)
+        self._cities.set(now.cities)
+        self._stale.set(len(now.stale_cities))
+        self._age.set(nan if now.age_days is None else now.age_days)
+        self._silent.set(now.seconds_since_lake_read)
