@@ -65,7 +65,7 @@ class Fitted:
 
     def market(self, city: str | int, week: str | None = None) -> Market:
         """Prepare a city for `as_of`'s week or another, for many travellers and live offers."""
-        return Market(self._city_model(city, week_named(week or str(self.as_of))))
+        return Market(self._city_model(city, week_named(week or str(self.as_of))), self._settings)
 
     def rank(self, city: str | int, week: str | None = None, **options: Any) -> pd.DataFrame:
         """List a city's hotels, best first. The options are those of `Market.rank`."""

@@ -6,12 +6,15 @@ import pandas as pd
 
 from stayrank.config import load_settings
 from stayrank.lake import Lake
+from stayrank.releases.choices import search_inputs
+from stayrank.releases.versions import NEW_CITY
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.sources.trade import READERS
+from stayrank.tasks import searches
 from stayrank.tasks.demand import fit_model
 from stayrank.tasks.markets import write_markets
-from stayrank.tasks.rankings import rank_from_bookings, release_drafts, weigh_history
+from stayrank.tasks.rankings import collect_rates, rank_from_bookings, release_drafts, weigh_history
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.staleness import market_status
 from stayrank.weeks import week_of
@@ -21,6 +24,20 @@ def published(lake, city, week):
     """A city's rows of `rankings`."""
     rows = lake.read(RANKINGS, week)
     return rows[rows["city"] == city].reset_index(drop=True)
+
+
+def night_of_searches(settings, as_of):
+    """A night's stages on a search log, without Prefect. Gives the release's outcome."""
+    SOURCE_STAGES["searches"].fn(settings)
+    searches.list_shown_hotels.fn(settings)
+    write_markets.fn(settings)
+    collect_rates.fn(settings, as_of)
+    model_id = searches.fit_choice_model.fn(settings, as_of).key
+    ranked, thin = searches.searched_cities(settings, model_id, as_of)
+    markets = {city: [week_of(as_of)] for city in sorted({*ranked, *thin, NEW_CITY})}
+    inputs = search_inputs(Lake(settings.lake), settings, as_of)
+    draft = searches.rank_from_searches.fn(settings, markets, as_of, model_id, True, "1/1", inputs)
+    return release_drafts.fn(settings, [draft.result], as_of, True)
 
 
 class Project:

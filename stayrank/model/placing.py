@@ -28,14 +28,12 @@ def read_placing(
     model: CityModel,
     offers: Offers,
     facts: Mapping[str, Values],
-    terms: Mapping[str, Values],
     rules: Rules,
 ) -> Placing:
     """Gather what the rules need to know of each offer.
 
     Args:
-        facts: Those that `match_offers` was given.
-        terms: Any of the `TERMS_OF_SALE`, with None or NaN where an offer has none.
+        facts: Characteristics and any `TERMS_OF_SALE`, with None or NaN where an offer has none.
     """
     hotels: list[Hashable] = offers.rows.tolist()
     for offer in np.flatnonzero(offers.rows == UNKNOWN).tolist():
@@ -45,7 +43,7 @@ def read_placing(
         for name in rules.max_in_top_ten
         if name != "hotel"
     }
-    commission, places, is_sponsored = (np.array(terms.get(n, ()), float) for n in TERMS_OF_SALE)
+    commission, places, is_sponsored = (np.array(facts.get(n, ()), float) for n in TERMS_OF_SALE)
     return Placing(
         hotels,
         commission if len(commission) else None,

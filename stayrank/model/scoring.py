@@ -10,7 +10,6 @@ from stayrank.model.intervals import Intervals, find_intervals
 from stayrank.model.offers import Offers, stored_offers
 from stayrank.model.parts import Parts, split
 from stayrank.model.premiums import Guess, with_premiums
-from stayrank.model.reasons import Reasons, choose_reasons
 from stayrank.model.rivals import median_of_others
 from stayrank.model.travellers import ANYONE, Traveller, purpose_name
 
@@ -36,18 +35,13 @@ class Scores:
     weights: np.ndarray
     parts: Parts | None = None
     intervals: Intervals | None = None
-    reasons: Reasons | None = None
 
 
-def _effects(model: CityModel, traveller: Traveller) -> dict[str, list[str]]:
-    """Name the hotels' effects that hold for a traveller, under the reason that they give."""
-    found = {}
-    purpose = purpose_name(traveller.purpose or "")
-    if purpose_effect(purpose) in model.hotels.effects:
-        found[f"Popular for {purpose} trips"] = [purpose_effect(purpose)]
-    if calendar := model.calendar_effects(traveller.trip.check_in):
-        found["Popular on dates like these"] = calendar
-    return found
+def _effects(model: CityModel, traveller: Traveller) -> list[str]:
+    """Name the hotels' effects that hold for a traveller: their purpose's and their dates'."""
+    names = model.calendar_effects(traveller.trip.check_in)
+    affinity = purpose_effect(purpose_name(traveller.purpose or ""))
+    return [affinity, *names] if affinity in model.hotels.effects else names
 
 
 def _of_rows(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -90,7 +84,6 @@ def score(
     *,
     parts: bool = False,
     intervals: bool = False,
-    reasons: bool = False,
 ) -> Scores:
     """Score one list of offers for a traveller. A higher price never improves a rank or a value.
 
@@ -98,16 +91,16 @@ def score(
 
     Args:
         offers: At least one, from `match_offers` or `stored_offers`.
-        parts: Whether to work them out; so too `intervals` and `reasons`.
+        parts: Whether to work them out; so too `intervals`.
 
     Raises:
         ModelError: The model knows nothing of the traveller's purpose or income.
     """
     if len(offers) > 1 or not len(others := model.for_sale[model.for_sale != offers.rows[0]]):
-        return _score_list(model, offers, traveller, parts, intervals, reasons)
+        return _score_list(model, offers, traveller, parts, intervals)
     beside = offers.followed_by(stored_offers(model, others))
-    among = _score_list(model, beside, traveller, parts, intervals, reasons=False)
-    alone = _score_list(model, offers, traveller, parts, intervals, reasons)
+    among = _score_list(model, beside, traveller, parts, intervals)
+    alone = _score_list(model, offers, traveller, parts, intervals)
     return _valued_as_first_of(alone, among)
 
 
@@ -130,17 +123,14 @@ def _score_list(
     traveller: Traveller,
     parts: bool,
     intervals: bool,
-    reasons: bool,
 ) -> Scores:
     hotels, rows, theirs = model.hotels, offers.rows, model.tastes.of(traveller)
     weights = theirs.values * model.is_valued
     offers, guess = with_premiums(model, offers, weights)
     effects = _effects(model, traveller)
-    appeals = {"Chosen more often than similar hotels": model.appeal[rows] - model.appeal[-1]}
-    for reason, names in effects.items():
-        appeals[reason] = _of_rows(np.sum([hotels.effects[name] for name in names], axis=0), rows)
+    appeal = model.appeal[rows] + sum(_of_rows(hotels.effects[name], rows) for name in effects)
     priced = model.scale.priced(offers.prices)
-    utility = sum(appeals.values(), offers.x @ weights[1:] + model.appeal[-1]) + weights[0] * priced
+    utility = appeal + offers.x @ weights[1:] + weights[0] * priced
 
     rank, advantage = _ranks(model, offers, utility), utility - median_of_others(utility)
     fair_price = _fair_prices(model, priced, advantage, weights[0], guess)
@@ -148,7 +138,7 @@ def _score_list(
     found_intervals = None
     if intervals:
         errors = model.errors[:, rows]
-        for name in (name for names in effects.values() for name in names):
+        for name in effects:
             errors = np.hypot(errors, _of_rows(hotels.effect_errors[name], rows))
         ranks, ends, wider = find_intervals(model, offers, theirs, utility, advantage, errors)
         ranks = np.array([np.minimum(ranks[0], rank), np.maximum(ranks[1], rank)])
@@ -166,5 +156,4 @@ def _score_list(
         weights,
         split(model, offers, weights, advantage, fair_price) if parts else None,
         found_intervals,
-        choose_reasons(model, offers, weights[1:], appeals) if reasons else None,
     )

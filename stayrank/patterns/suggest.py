@@ -3,20 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from stayrank.errors import InputError, nearest
 from stayrank.identity import name_key
-from stayrank.lake import Lake
 from stayrank.patterns.next_place import PRIOR_MOVES, NextPlaceModel, Visitors
+from stayrank.schemas import Table
 from stayrank.schemas import patterns as schema
 
 CONTEXT = ["place", "hour", "device", "previous_place"]
 HABITS = ["service used before", "service not used before"]
 MOST_PLACES = 10
 MEASURES = ["rows", "support", "confidence", "base_rate", "lift"]
+
+
+class Tables(Protocol):
+    """Whatever holds the mined tables, such as a `Lake`."""
+
+    def read(self, table: Table, /) -> pd.DataFrame: ...
 
 
 def match_offers(offers: pd.DataFrame, contexts: pd.DataFrame) -> pd.DataFrame:
@@ -73,7 +80,7 @@ class Suggester:
     weights: pd.DataFrame
 
     @classmethod
-    def load(cls, lake: Lake) -> "Suggester":
+    def load(cls, lake: Tables) -> "Suggester":
         """Read the tables once, to answer many visitors."""
         if not len(contexts := lake.read(schema.PATTERN_CONTEXTS)):
             remedy = "Set [sources.context_log], and run."
@@ -164,7 +171,7 @@ def _listed(names: Sequence[str]) -> Sequence[str]:
 
 
 def suggest_services(
-    lake: Lake,
+    lake: Tables,
     place: str,
     hour: int | None = None,
     device: str | None = None,
@@ -185,7 +192,7 @@ def suggest_services(
 
 
 def suggest_places(
-    lake: Lake,
+    lake: Tables,
     place: str,
     previous_place: str | None = None,
     history: Sequence[str] = (),

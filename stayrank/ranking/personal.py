@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from stayrank.config import Settings
+from stayrank.config.ranking import Rules
 from stayrank.errors import ModelError, SettingsError
 from stayrank.identity import UNKNOWN
 from stayrank.model import CityModel, Tastes, Traveller, Trip, ranking_table, score, stored_offers
@@ -18,13 +20,18 @@ from stayrank.ranking.filters import Filters
 from stayrank.ranking.live import LiveOffers, rank_offers
 
 Prices: TypeAlias = Mapping[Any, float] | pd.Series
+_NO_RULES = Rules()
 
 
 class Market:
     """One city in one week, loaded once to answer many travellers."""
 
-    def __init__(self, model: CityModel) -> None:
+    def __init__(self, model: CityModel, settings: Settings | None = None) -> None:
+        """`settings` give live offers their rules, and their reasons the attributes' labels."""
         self.model = model
+        self._rules, self._labels = (
+            (settings.ranking, settings.labels) if settings else (_NO_RULES, {})
+        )
 
     @cached_property
     def ranking(self) -> pd.DataFrame:
@@ -117,6 +124,7 @@ class Market:
 
         Args:
             offers: Prices by hotel id, or a frame of `hotel_id`, `price` and any characteristics.
+                It may also have `offer_id`, `commission`, `pinned_at` and `is_sponsored`.
             history: The visitor's earlier offers, each with `hotel_id`, `price` and `clicked`.
         """
         try:
@@ -125,7 +133,7 @@ class Market:
             remedy = "Give each earlier offer as a dictionary of hotel_id, price and clicked."
             raise SettingsError("", remedy, "history") from None
         traveller = Traveller(purpose, income, trip or Trip(), device, country, seen)
-        return rank_offers(self.model, offers, traveller)
+        return rank_offers(self.model, offers, traveller, self._rules, self._labels)
 
 
 def purpose_of_motive(motive: str, mapping: dict[str, str], tastes: Tastes) -> str:

@@ -172,7 +172,7 @@ class Ranker:
         scores = score(model, offers, traveller)
         labels = self.settings.labels
         reasons = give_reasons(model, offers, scores.weights, facts, traveller.purpose, labels)
-        placing = read_placing(model, offers, facts, sent, rules)
+        placing = read_placing(model, offers, facts | sent, rules)
         page = self._page(offers, scores, placing, rules, arm, request_id)
 
         drawn = {"variant": arm, "random_order": "random_order" in page.shaped_by}

@@ -7,7 +7,6 @@ import time
 import traceback
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
-from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -53,6 +52,10 @@ def json_response(body: object, status: int = 200) -> Response:
     return Response(orjson.dumps(body), status, _HEADERS.get(status), "application/json")
 
 
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
 def _require_token(request: Request, token: str) -> None:
     if not token:
         return
@@ -91,7 +94,7 @@ def create_app(
     *,
     token: str = "",
     prefix: str = "",
-    clock: Callable[[], datetime] = partial(datetime.now, UTC),
+    clock: Callable[[], datetime] = _now,
 ) -> FastAPI:
     """Make the service for a catalogue, which someone else keeps fresh.
 

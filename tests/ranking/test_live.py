@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from stayrank.config import Settings
 from stayrank.demand.model import DemandModel
 from stayrank.errors import InputError
 from stayrank.model import CityModel, Hotels
@@ -117,20 +118,16 @@ def test_nothing_sent_or_zero_stars_leaves_what_is_stored():
 
 def test_reasons_are_true_and_suit_the_traveller():
     market, prices = market_of(model_of()), PRICES | {"003": 80, "001": 60, "new": 900}
+    market = Market(market.model, Settings(labels={"type": "Kind"}))
     assert by_id(market.rank_offers(prices), "reasons") == {
-        "001": ["61% cheaper than the typical offer"],
-        "002": ["More stars than average", "Near a beach", "Type: Resort"],
-        "003": ["48% cheaper than the typical offer"],
-        "004": ["21% cheaper than the typical offer"],  # its stand-in for `beach` is 0.9
-        "new": ["Ranked by its price and features"],
+        "001": ["45% cheaper than the typical offer"],
+        "002": ["Near a beach", "Kind: Resort"],  # three hotels' stars make no average
+        "003": ["27% cheaper than the typical offer"],
+        "004": [],  # its stand-in for `beach` is 0.9
+        "new": [],
     }
     reasons = by_id(market.rank_offers({"002": 150, "001": 150}, "business"), "reasons")
-    assert reasons["002"] == [
-        "25% below its usual price",
-        "More stars than average",
-        "Type: Resort",
-    ]
-    assert market.rank_offers({"001": 60})["reasons"][0] == ["At about its usual price"]
+    assert reasons["002"] == ["Kind: Resort"]
 
 
 def test_exact_ties_go_by_the_stored_ids_however_they_are_sent():

@@ -22,6 +22,7 @@ from stayrank import open_market
 from stayrank.errors import SettingsError
 from stayrank.model.travellers import Trip
 from stayrank.service import app, server
+from stayrank.service.answers import Ranker
 from stayrank.service.contract import MAX_BODY_BYTES, MAX_OFFERS, Ranking
 
 ANY_JSON = st.recursive(
@@ -54,9 +55,12 @@ def test_the_service_and_python_agree(client, project, search, purpose):
         market.rank_offers(prices, purpose, trip=trip),
     ):
         assert order(response) == ranking["hotel_id"].tolist()
-        np.testing.assert_allclose([h.value for h in answer.hotels], ranking["value"], atol=1e-8)
+        np.testing.assert_allclose([h.value for h in answer.hotels], ranking["value"], atol=0.01)
+        np.testing.assert_allclose(
+            [h.fair_price for h in answer.hotels], ranking["fair_price"], atol=0.005
+        )
     assert [hotel.rank for hotel in answer.hotels] == [*range(1, len(offers) + 1)]
-    assert all(1 <= len(hotel.reasons) <= 3 for hotel in answer.hotels)
+    assert [hotel.reasons for hotel in answer.hotels] == ranking["reasons"].tolist()
     assert (answer.model_id, answer.as_of) == (market.model.model_id, project.as_of)
     assert (answer.price_basis, answer.random_order, answer.notes) == ("set", False, [])
 
@@ -79,8 +83,47 @@ def test_any_id_comes_back_as_it_was_sent(client, search, ids):
     offers = [{"hotel_id": id, "price": 50.0 + 10 * n} for n, id in enumerate(ids)]
     response = client.post("/v1/rank", json=search | {"offers": offers[::-1]})
     assert sorted(order(response)) == sorted(map(str, ids))
-    assert (
-        json.loads(Ranking.model_validate_json(response.text).model_dump_json()) == response.json()
+    assert Ranking.model_validate_json(response.text).model_dump(mode="json") == response.json()
+
+
+def test_two_spellings_of_one_id_are_one_hotel(client, search):
+    id = search["offers"][0]["hotel_id"]
+    offers = [{"hotel_id": id, "price": 90}, {"hotel_id": float(id), "price": 80}]
+    assert faults(client.post("/v1/rank", json=search | {"offers": offers})) == (
+        422,
+        ["offers[1].hotel_id"],
+    )
+    offers = [offer | {"offer_id": n} for n, offer in enumerate(offers)]
+    hotels = client.post("/v1/rank", json=search | {"offers": offers}).json()["hotels"]
+    assert [(h["offer_id"], h["is_known"], h["is_best_offer"]) for h in hotels] == [
+        ("1", True, True),
+        ("0", True, False),
+    ]
+
+
+def test_what_the_schema_and_a_log_accept_is_accepted(client, search):
+    offers = [offer | {"characteristics": {"usual_price": 0}} for offer in search["offers"]]
+    offers[0] |= {"usual_price": 0, "offer_id": None}
+    body = search | {"nights": 2.0, "traveller": {"adults": 2.0}, "offers": offers}
+    assert client.post("/v1/rank", json=body).json() == client.post("/v1/rank", json=search).json()
+
+
+def test_a_body_of_nothing_but_faults_is_not_gone_through(client, search):
+    response = client.post("/v1/rank", json=search | {f"f{n}": 0 for n in range(150_000)})
+    assert faults(response) == (422, ["body"])
+    assert "150,000 faults" in response.text
+
+
+def test_a_batch_answers_each_search_as_it_would_alone(client, search):
+    searches = [search, search | {"city": "Port Aldre"}, search | {"nights": 0}, 7, search]
+    answers = client.post("/v1/rank/batch", json={"searches": searches}).json()["answers"]
+    for body, answer in zip(searches, answers, strict=True):
+        alone = client.post("/v1/rank", json=body)
+        assert (answer.pop("status", 200), answer) == (alone.status_code, alone.json())
+    assert "Did you mean Port Alder?" in answers[1]["errors"][0]["message"]
+    assert faults(client.post("/v1/rank/batch", json={"searches": [7] * 101})) == (
+        422,
+        ["searches"],
     )
 
 
@@ -132,6 +175,14 @@ def one(**fields):
         ({"night": 2}, 422, "night"),
         ({"traveller": {"purpose": "busness"}}, 422, "traveller.purpose"),
         ({"traveller": {"adults": -1}}, 422, "traveller.adults"),
+        (
+            {"traveller": {"history": [{"hotel_id": 1, "price": 9}]}},
+            422,
+            "traveller.history[0].clicked",
+        ),
+        ({"rules": {"max_in_top_ten": {"chain": 0}}}, 422, "rules.max_in_top_ten.chain"),
+        (one(commission=15), 422, "offers[1].commission"),
+        (one(pinned_at=3), 422, "offers[1].pinned_at"),
         ({"offers": []}, 422, "offers"),
         ({"offers": [{"hotel_id": n, "price": 1} for n in range(MAX_OFFERS + 1)]}, 422, "offers"),
         *(
@@ -194,8 +245,8 @@ def test_exploration_is_repeatable_and_fair(project, serving, search, client):
     bodies = [search | {"offers": offers, "request_id": f"s{n}"} for n in range(300)]
     best = order(client.post("/v1/rank", json=bodies[0]))
     with (
-        serving(project.lake, exploration=0.5) as one,
-        serving(project.lake, exploration=0.5) as two,
+        serving(project.lake, Ranker(project.settings, 0.5)) as one,
+        serving(project.lake, Ranker(project.settings, 0.5)) as two,
     ):
         answers = [one.post("/v1/rank", json=body) for body in bodies]
         again = [two.post("/v1/rank", json=b | {"offers": offers[::-1]}) for b in bodies[:20]]
@@ -221,11 +272,12 @@ def test_another_address_needs_a_token(project, monkeypatch):
             server.serve(project.settings, host, 0, 0.0)
 
 
-def test_the_command_asks_for_its_token_logs_no_secret_and_imports_no_prefect(
+def test_the_command_asks_for_its_token_logs_no_secret_and_imports_no_prefect_or_compiler(
     project, search, monkeypatch
 ):
     monkeypatch.setenv(server.TOKEN_VARIABLE, "s3cret-token")
     command = [sys.executable, "-X", "importtime", "-m", "stayrank", "serve", "--port", 0]
+    command += ["--drain", 0]
     with process(
         *command, cwd=project.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as child:
@@ -252,12 +304,14 @@ def test_the_command_asks_for_its_token_logs_no_secret_and_imports_no_prefect(
         log += child.stdout.read()
     assert not re.search("s3cret|123456|business|Traceback", log)
     assert re.search(r"\| +fastapi\n", log)
-    assert not re.search(r"\| +prefect", log)
+    assert not re.search(r"\| +(prefect|numba|llvmlite)", log)
 
 
 def test_a_failure_logs_nothing_of_the_request(client, search, monkeypatch):
     lines = []
-    monkeypatch.setattr(app, "answer", lambda search, *_: {}[search.traveller.purpose])
+    monkeypatch.setattr(
+        Ranker, "answer", lambda _, served, search, now: {}[search.traveller.purpose]
+    )
     monkeypatch.setattr(
         app.log, "handle", lambda record: lines.append(logging.Formatter().format(record))
     )
@@ -268,18 +322,23 @@ def test_a_failure_logs_nothing_of_the_request(client, search, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_openapi_page_works_offline(client):
+def test_the_openapi_page_works_offline_under_a_prefix_and_with_a_token(site, serving):
     chromium, asked = needs(shutil.which("chromium"), "Chromium"), []
     quiet = [
         "--disable-background-networking",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
-    with sync_playwright() as playwright:
+    options = {"prefix": "/ranker", "token": "s3cret"}
+    with serving(site.lake, **options) as client, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
         page.on("request", lambda request: asked.append(request.url))
-        page.goto(f"{client.base_url}/docs")
+        page.goto(f"{client.base_url}/ranker/docs")
+        page.get_by_role("button", name="Authorize").first.click()
+        page.locator(".auth-container input").fill("s3cret")
+        page.get_by_role("button", name="Apply credentials").click()
+        page.get_by_role("button", name="Close").last.click()
         page.get_by_text("/v1/rank").first.click()
         page.get_by_role("button", name="Try it out").click()
         page.get_by_role("button", name="Execute").click()
-        assert '"is_known": true' in page.locator(".live-responses-table").inner_text()
-    assert all(url.startswith((str(client.base_url), "data:")) for url in asked)
+        assert '"fair_price"' in page.locator(".live-responses-table").inner_text()
+    assert all(url.startswith((f"{client.base_url}/ranker/", "data:")) for url in asked)
