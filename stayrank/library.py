@@ -92,7 +92,7 @@ class Fitted:
 
 def _settings_for(names: list[str], given: Settings | dict[str, Any]) -> Settings:
     """The settings, with a source for each frame in place of its file or query."""
-    given = given.model_dump() if isinstance(given, Settings) else given
+    given = given.model_dump(exclude_unset=True) if isinstance(given, Settings) else given
     if unknown := [name for name in names if name not in READERS]:
         raise SettingsError(
             f"The tables are {', '.join(READERS)}.", "Check the arguments' names.", cell=unknown[0]

@@ -29,8 +29,8 @@ def score(
     if output:
         check_target(output, force)
     reading = read_new_searches(file.absolute(), settings.sources.searches)
-    for reason, rows in reading.rejects.groupby("reason")["row"]:
-        say(f"Left out {len(rows):,} rows, such as row {rows.min()}: {reason}.")
+    for note in reading.notes:
+        say(note)
     scores, notes = score_searches(settings, reading.rows)
     if output:
         export(scores, output, force)

@@ -16,6 +16,7 @@ WITH_BOOKING, WITH_CLICK = ", in a row with a booking", ", in a row with a click
 OUTCOME_COLUMNS = ("clicked", "booked", "clicked_hotel", "booked_hotel")
 OUTCOMES = ("click", "booking", "cancellation")
 CLOCK_SKEW = pd.Timedelta(days=1)  # an outcome may bear only its date, or another zone's time
+_JOINED = ["search_id", "hotel_id", "offer_id", "searched_at", "position", "event", "booked"]
 _THING = "(?:hotel|property|product|item|listing|result|offer|search(?:result)?)?s?"
 # Of header keys. They cover the names of GA4, Segment's ecommerce events and UBI.
 _WORDS = {
@@ -103,6 +104,8 @@ def lone_outcomes(rows: pd.DataFrame) -> pd.Series:
 
 def _with_hotels(outcomes: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
     """Give a cancellation that names no hotel those that its search booked."""
+    if not outcomes["hotel_id"].hasnans:
+        return outcomes
     booked = pd.concat([rows[rows["booked"]] for rows in (shown, outcomes)])
     booked = booked[["search_id", "hotel_id"]].dropna().drop_duplicates()
     is_bare = outcomes["hotel_id"].isna()
@@ -133,6 +136,8 @@ def _matches(outcomes: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
 
 def _cancelled(pairs: pd.DataFrame, shown: pd.DataFrame) -> pd.Index:
     """Find the rows whose booking was cancelled, and not made again afterwards."""
+    if not (pairs["event"] == "cancellation").any():
+        return shown.index[:0]
     stay = ["search_id", "day", "hotel_id"]
     times = pairs[pairs["event"] == "booking"].groupby(stay)["searched_at_said"].agg(["min", "max"])
     ended = pairs[pairs["event"] == "cancellation"].join(times, on=stay)
@@ -147,16 +152,20 @@ def _cancelled(pairs: pd.DataFrame, shown: pd.DataFrame) -> pd.Index:
 
 def join_outcomes(lists: Reading, apart: Reading) -> Reading:
     """Mark in the lists the outcomes that came apart from them, and account for the rest."""
-    shown = lists.rows
-    outcomes = _with_hotels(apart.rows.assign(outcome=apart.rows.index), shown)
+    # One source may have lost the leading zeros of its hotels' ids.
+    shown, outcomes = (
+        rows[_JOINED].assign(hotel_id=by_word(rows["hotel_id"], id_key, "str"))
+        for rows in (lists.rows, apart.rows)
+    )
+    outcomes = _with_hotels(outcomes.assign(outcome=outcomes.index), shown)
     pairs = _matches(outcomes, shown)
     bookings = pairs["shown"][pairs["event"] == "booking"]
+    shown["booked"] |= shown.index.isin(bookings)
+    is_cancelled = pd.Series(shown.index.isin(_cancelled(pairs, shown)), shown.index)
     lists = lists.assign(
-        clicked=shown["clicked"] | shown.index.isin(pairs["shown"]),
-        booked=shown["booked"] | shown.index.isin(bookings),
+        clicked=lists.rows["clicked"] | shown.index.isin(pairs["shown"]),
+        booked=shown["booked"] & ~is_cancelled,
     )
-    is_cancelled = pd.Series(shown.index.isin(_cancelled(pairs, lists.rows)), shown.index)
-    lists = lists.assign(booked=lists.rows["booked"] & ~is_cancelled)
     lists = lists.count(is_cancelled, "bookings were cancelled, and count as clicks only")
 
     is_joined = pd.Series(apart.rows.index.isin(pairs["outcome"]), apart.rows.index)

@@ -1,5 +1,7 @@
 """The rules that need a whole search: its versions, its positions, its repeats and its prices."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -11,7 +13,7 @@ ABSURD = 10  # times the search's median price, above or below
 BORNE_OUT = 3  # times the hotel's usual price, within which no price is absurd
 
 
-def _numbers(*columns: pd.Series | np.ndarray) -> np.ndarray:
+def _numbers(*columns: Any) -> np.ndarray:
     """Number the distinct combinations of some columns, in the order in which they come."""
     numbers = pd.factorize(columns[0], use_na_sentinel=False)[0]
     for column in columns[1:]:
@@ -23,8 +25,8 @@ def _numbers(*columns: pd.Series | np.ndarray) -> np.ndarray:
 
 def search_numbers(rows: pd.DataFrame) -> np.ndarray:
     """Number each row's search. An id stands for one search only within one city and day."""
-    days = pd.DatetimeIndex(rows["searched_at"]).tz_localize(None).to_numpy("M8[D]")
-    return _numbers(rows["search_id"], rows["city"], days.view(np.int64))
+    days = rows["searched_at"].to_numpy("M8[us]").astype("M8[D]")
+    return _numbers(rows["search_id"].array, rows["city"].array, days.view(np.int64))
 
 
 def _each(values: pd.Series, groups: pd.Series | np.ndarray, how: str) -> pd.Series:
@@ -66,7 +68,10 @@ def _after_earlier_pages(position: pd.Series, search: pd.Series, page: pd.Series
     before = of_search["max"].shift().fillna(1)
     restarts = _each((pages["page"] > 1) & (pages["min"] <= before), pages["search"], "any")
     lacking = pages["page"] - 1 - of_search.cumcount()
-    moved = of_search["max"].cumsum() - pages["max"] + lacking * of_search["max"].transform("max")
+    above = (pages["min"] - 1).where(of_search.cumcount() > 0, 0)
+    lengths = pages["max"] - above
+    earlier = lengths.groupby(pages["search"]).cumsum() - lengths
+    moved = earlier + lacking * _each(lengths, pages["search"], "max") - above
     moved = moved.where(restarts, 0).set_axis(pd.MultiIndex.from_frame(pages[["search", "page"]]))
     return moved.reindex(pd.MultiIndex.from_arrays([search, page])).set_axis(position.index)
 
@@ -96,9 +101,10 @@ def with_whole_positions(reading: Reading, search: pd.Series) -> Reading:
 def without_repeats(reading: Reading, search: pd.Series) -> Reading:
     """Keep an offer shown twice at its higher place, with either row's click and booking."""
     rows = reading.rows
-    offer = pd.Series(_numbers(search, rows["hotel_id"], rows["offer_id"]), rows.index)
-    if not len(rows) or offer.max() + 1 == len(rows):
+    numbers = _numbers(search.to_numpy(), rows["hotel_id"].array, rows["offer_id"].array)
+    if not len(rows) or numbers.max() + 1 == len(rows):
         return reading
+    offer = pd.Series(numbers, rows.index)
     either = {name: _each(rows[name], offer, "any") for name in ("clicked", "booked")}
     is_repeat = offer[rows["position"].sort_values(kind="stable").index].duplicated()
     said = "rows show a hotel again in one search; its higher place was kept, with any click"
@@ -108,9 +114,10 @@ def without_repeats(reading: Reading, search: pd.Series) -> Reading:
 def without_bad_positions(reading: Reading, search: pd.Series) -> Reading:
     """Reject a search in which two hotels share a place, and rows too far down."""
     position = reading.rows["position"]
-    is_shared = (search * (int(position.max()) + 1) + position).duplicated()
-    reason = "its search has two hotels in one position (pages need `page`, and paid slots "
-    reading = reject(reading, search.isin(search[is_shared]), reason + "`is_sponsored`)")
+    places = pd.Index(search.to_numpy() * (int(position.max()) + 1) + position.to_numpy(int))
+    if not places.is_unique:
+        reason = "its search has two hotels in one position, and no page or is_sponsored parts them"
+        reading = reject(reading, search.isin(search[places.duplicated()]), reason)
     return reject(reading, position > MAX_POSITION, f"position is above {MAX_POSITION}")
 
 

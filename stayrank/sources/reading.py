@@ -79,8 +79,6 @@ class Reading:
         """Give the reading without the chosen rows, and a reading of only those."""
         is_chosen = self._mask(chosen)
         apart = Reading(self.rows[is_chosen], self.origins[is_chosen], self.rejects[:0])
-        if not is_chosen.any():
-            return self, apart
         return replace(self, rows=self.rows[~is_chosen], origins=self.origins[~is_chosen]), apart
 
     def with_account_of(self, other: "Reading") -> "Reading":

@@ -29,6 +29,7 @@ from stayrank.sources.visitors import hash_visitors, visitor_key
 __all__ = ["SEARCHES_SOURCE", "read_new_searches", "search_numbers"]
 
 _SITE_ORDERS = ("default", "recommended", "relevance", "featured", "best match", "top picks", "0")
+_NOTHING = {*map(header_key, PLACEHOLDERS)}
 # What a file of searches that are yet to be ordered may lack, even if the settings name it.
 _NOT_YET_KNOWN = (
     *OUTCOME_COLUMNS,
@@ -126,16 +127,20 @@ def _with_nightly_prices(reading: Reading) -> Reading:
     return reading.assign(price=price).count(is_derived, "nightly prices come from a stay's total")
 
 
+def _without_words(labels: pd.Series, keys: set[str]) -> pd.Series:
+    return by_word(labels, lambda word: None if header_key(word) in keys else word, "str")
+
+
 def _with_plain_facts(reading: Reading, source: SearchesSource, key: bytes) -> Reading:
     """Empty the cells that say nothing, and hash visitors' ids."""
     rows = reading.rows
-    by_site = {*map(header_key, [*_SITE_ORDERS, *PLACEHOLDERS, *source.site_orders])}
+    by_site = _NOTHING | {*map(header_key, [*_SITE_ORDERS, *source.site_orders])}
     return reading.assign(
         visitor_id=hash_visitors(rows["visitor_id"], key),
-        sorted_by=by_word(
-            rows["sorted_by"], lambda w: None if header_key(w) in by_site else w, "str"
-        ),
-        **{n: blank_missing(rows[n]) for n in ("purpose", "variant", "device")},
+        sorted_by=_without_words(rows["sorted_by"], by_site),
+        country=_without_words(rows["country"], _NOTHING - {"na"}),  # NA is Namibia
+        device=_without_words(rows["device"], _NOTHING),
+        **{n: blank_missing(rows[n]) for n in ("purpose", "variant")},
         **{n: rows[n].where(rows[n] > 0) for n in ("stars", "review_rating", "usual_price")},
     )
 
@@ -179,10 +184,11 @@ def _settle(reading: Reading, source: SearchesSource, has_positions: bool) -> Re
     if source.outcomes_apart:
         is_shown = reading.rows["event"].isna()
         reading = _as_events(reading, events.lone_outcomes(reading.rows[is_shown]))
-    reading = replace(reading, rows=reading.rows.drop(columns="_joined_by"))
-    reading, apart = reading.split(reading.rows["event"].notna())
-    reading = replace(reading, rows=SEARCHES.cast(reading.rows) if has_positions else reading.rows)
-    reading = reading.assign(**{n: reading.rows[n].astype(bool) for n in ("clicked", "booked")})
+    reading, apart = replace(reading, rows=reading.rows.drop(columns="_joined_by")), None
+    if reading.rows["event"].count():
+        reading, apart = reading.split(reading.rows["event"].notna())
+    if has_positions and reading.rows["position"].dtype != "int64":  # outcomes have none
+        reading = reading.assign(position=reading.rows["position"].astype("int64"))
     numbers = pd.Series(search_numbers(reading.rows), reading.rows.index)
 
     def search() -> pd.Series:
@@ -192,7 +198,7 @@ def _settle(reading: Reading, source: SearchesSource, has_positions: bool) -> Re
         reading = lists.without_corrected(reading, search())
         reading = lists.with_whole_positions(reading, search())
     reading = lists.without_repeats(reading, search())
-    if len(apart.rows):
+    if apart:
         reading = events.join_outcomes(reading, apart)
     if has_positions and len(reading.rows):
         reading = lists.without_bad_positions(reading, search())

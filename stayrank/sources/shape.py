@@ -25,6 +25,17 @@ RECENT_DAYS = 7, 1  # judged by themselves too, so that a change in the logging 
 NEARLY_ALL = 0.9
 SURE = 4  # standard errors
 _FACTS = ("stars", "review_rating", "usual_price")
+_MEASURED = (
+    *_FACTS,
+    "city",
+    "hotel_id",
+    "position",
+    "price",
+    "clicked",
+    "booked",
+    "nights",
+    "sorted_by",
+)
 Fault = tuple[str, str] | None  # the problem and its remedy
 
 
@@ -34,7 +45,8 @@ def _sample(rows: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     step = search.max() // SAMPLE_SEARCHES + 1
     kept = np.flatnonzero(search % step == 0)
     kept = kept[np.lexsort((rows["position"].to_numpy()[kept], search[kept]))]
-    return rows.take(kept), search[kept] // step
+    unread = [name for name in SEARCHES.names if name not in _MEASURED]
+    return rows.drop(columns=unread).take(kept), search[kept] // step
 
 
 def _of_many_hotels(hotels: pd.Series, clicked: np.ndarray) -> np.ndarray:

@@ -57,6 +57,28 @@ def test_an_outcome_goes_to_its_own_offer(tmp_path):
     assert outcomes(read(tmp_path, f"{HEADER},offer_id", *offers, booking).rows) == ".B"
 
 
+def test_an_outcome_finds_a_hotel_whose_id_lost_its_zeros(tmp_path):
+    lines = [LIST[0], LIST[1].replace(",b,", ",007,"), event("click", 2, "7")]
+    assert outcomes(read(tmp_path, HEADER, *lines).rows) == ".c"
+
+
+@pytest.mark.parametrize(
+    ("places", "expected"),
+    [
+        ("1,1,0 1,2,0 2,3,0 2,4,0", [1, 2, 3, 4]),
+        ("0,0,0 0,1,0 1,0,0 1,1,0", [1, 2, 3, 4]),
+        ("1,1,0 1,2,0 3,1,0 3,2,0", [1, 2, 5, 6]),
+        ("1,1,1 1,1,0 2,1,1 2,1,0", [1, 2, 3, 4]),
+        ("1,1,1 1,1,0 1,2,0 2,3,0", [1, 2, 3, 4]),
+        ("1,1,0 1,2,1 1,3,0 1,4,1", [1, 2, 3, 4]),
+    ],
+)
+def test_pages_and_paid_slots_make_one_list(tmp_path, places, expected):
+    header = "search_id,searched_at,city,hotel_id,price,clicked,page,position,is_sponsored"
+    lines = [f"s,2025-03-01,Ulm,h{n},90,0,{place}" for n, place in enumerate(places.split())]
+    assert read(tmp_path, header, *lines).rows["position"].tolist() == expected
+
+
 def test_an_unknown_event_about_a_hotel_stops_until_it_is_named(tmp_path):
     lines = HEADER, *LIST, event("tile_opened", 1)
     with pytest.raises(InputError, match=r"not known.*'tile_opened'"):

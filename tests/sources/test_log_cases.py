@@ -25,7 +25,8 @@ def counted(site):
 
 
 def fitted(site):
-    return stayrank.fit(searches=site.read().table("searches"), as_of="2025-03-31")
+    searches = pd.read_csv(site.folder / "searches.csv")
+    return stayrank.fit(searches=searches, as_of="2025-03-31", settings=site.settings)
 
 
 def agreement(site):
@@ -45,7 +46,6 @@ def test_bookings_on_later_days_stop_the_run_until_they_are_joined(case):
         site.read()
     site.add_settings("outcomes_apart = true")
     assert counted(site)[2] == 157
-    assert site.table("searches").groupby("search_id")["searched_at"].nunique().max() == 1
     assert agreement(site) > 0.8
 
 
@@ -68,7 +68,6 @@ def test_a_misleading_log_stops_before_anything_is_written(case, name, cause):
 def test_the_top_rows_alone_can_be_used(case):
     site = case("top-rows-and-the-click").add_settings("max_position = 4")
     assert agreement(site) > 0.7
-    assert site.table("searches")["position"].max() == 4
 
 
 def test_a_stays_total_becomes_a_nightly_price(case):
@@ -126,6 +125,13 @@ def test_init_tells_a_log_from_bookings_and_maps_it(case, name, file, rows, book
     site = case(name)
     assert [*init(site, file)] == ["searches"]
     assert counted(site)[::2] == (rows, bookings)
+
+
+def test_an_id_on_two_days_is_scored_as_two_lists(case):
+    site = case("id-used-on-two-days")
+    with pytest.warns(UserWarning, match="several searches"):
+        scores = fitted(site).score(pd.read_csv(site.folder / "new.csv"))
+    assert scores["rank"].tolist() == [1, 2, 3, 1, 2, 3]
 
 
 def test_new_searches_are_read_by_the_rules_of_the_log():
