@@ -34,7 +34,7 @@ _NOTHING = {*map(header_key, PLACEHOLDERS)}
 _NOT_YET_KNOWN = (
     *OUTCOME_COLUMNS,
     *("event", "position", "page", "is_sponsored", "sorted_by", "random_order", "variant"),
-    *("visitor_id", "commission"),
+    *("searched_at", "visitor_id", "device", "country", "commission"),
 )
 
 
@@ -262,7 +262,10 @@ def read_new_searches(given: Path | pd.DataFrame, source: SearchesSource | None)
     frame, path = (given, "the frame") if isinstance(given, pd.DataFrame) else (None, str(given))
     origin = {"path": path, "query": None, "url_env": None}
     origin |= dict.fromkeys(SEARCHES_SOURCE.parts)
-    source = (source or SearchesSource(path=path)).model_copy(update=origin)
+    source = source or SearchesSource(path=path)
+    # A line such as `stars = "stars"`, which `init` writes, does not make the column required.
+    renamed = {ours: theirs for ours, theirs in source.columns.items() if ours != theirs}
+    source = source.model_copy(update=origin | {"columns": renamed})
     reading = _NEW_SEARCHES.read(source, frame)
     if not len(reading.rows):
         require_few_rejects(reading.rejects, 0, source, SETTING)
