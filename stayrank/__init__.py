@@ -4,10 +4,14 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
+from stayrank.home import provide_home
+
 if TYPE_CHECKING:
     from stayrank.config import load_settings
     from stayrank.library import fit
     from stayrank.ranking.query import explain, open_market, rank_hotels
+
+provide_home()
 
 # Loaded on first use, so that importing the package stays quick.
 __getattr__, __dir__, __all__ = lazy_loader.attach(

@@ -7,11 +7,11 @@ from importlib.resources import files
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from stayrank.config import Settings
-from stayrank.lake import Lake, code_digest
+from stayrank.lake import Lake
 from stayrank.model import CityModel, Claims, stored_offers
 from stayrank.model.tables import ranking_columns
 from stayrank.report import wording
@@ -58,7 +58,6 @@ def _environment() -> Environment:
         autoescape=True,
         undefined=StrictUndefined,
         lstrip_blocks=True,
-        bytecode_cache=FileSystemBytecodeCache(pattern=f"stayrank-{code_digest(__name__)[:16]}-%s"),
     )
     for name in _FILTERS:
         environment.filters[name] = getattr(wording, name)
