@@ -100,6 +100,7 @@ def main() -> None:
     parser.add_argument("--multilingual", action="store_true")
     parser.add_argument("--model", default=MULTILINGUAL_MODEL)
     parser.add_argument("--development", action="store_true")
+    parser.add_argument("--sentences", type=int, default=1000, help="of M-ABSA, a language")
     given = parser.parse_args()
     score = partial(opinions, multilingual=given.multilingual, model=given.model)
     opener, absa, lara = (
@@ -110,7 +111,8 @@ def main() -> None:
         opener, absa = (rows[rows["language"] == "en"] for rows in (opener, absa))
     subjectivity(half(opener, opener["text"], given.development), score)
     hotel_aspects(half(lara, lara["hotel_id"], given.development))
-    sentence_aspects(half(absa, absa.groupby("language").cumcount(), given.development), score)
+    absa = half(absa, absa.groupby("language").cumcount(), given.development)
+    sentence_aspects(absa.groupby("language").head(given.sentences), score)
 
 
 if __name__ == "__main__":

@@ -129,6 +129,7 @@ def plan_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()
         code_digest("stayrank.report.page"),
         [settings.simulated, settings.markets, settings.demand, settings.searches, withdrawn],
         [settings.sources.surveys is None, settings.sources.context_log is None],
+        settings.reviews.quote_in_report,
         [len(published), limit, [version.key for version in shown]],
         [refused, [version and version.key for version in previous.values()]],
         [f.digest for model in models for table in _OF_MODEL for f in lake.footers(table, model)],

@@ -10,10 +10,11 @@ import pandas as pd
 
 from stayrank.model import CityModel, Offers, score, stored_offers
 from stayrank.model.parts import PART_OF_GROUP
-from stayrank.ranking.features import amounts_by_column
+from stayrank.ranking.features import HOW_REVIEWS_READ, amounts_by_column
 from stayrank.releases.versions import Version
 from stayrank.report import wording
 from stayrank.schemas.rankings import PARTS
+from stayrank.schemas.reviews import ASPECT_OF_COLUMN
 
 FEATURES_A_HOTEL = 5
 Columns = Mapping[str, np.ndarray]  # of one ranking, best first
@@ -40,13 +41,25 @@ def _features(model: CityModel, offers: Offers, places: int) -> dict[str, Any]:
     parts = score(model, offers, parts=True).parts
     assert parts
     amounts = amounts_by_column(model, offers, parts)
-    columns, terms = sorted(amounts), model.tastes.terms
-    groups = {terms[model.terms_by_column[column][0]].group for column in columns}
+    groups = {name: model.tastes.terms[model.terms_by_column[name][0]].group for name in amounts}
+    pools = {
+        HOW_REVIEWS_READ: [name for name in amounts if groups[name] == "review_text"],
+        "What guests say": [name for name in amounts if name in ASPECT_OF_COLUMN],
+    }
+    for line, pooled in pools.items():
+        if pooled:
+            amounts[line] = np.sum([amounts.pop(name) for name in pooled], axis=0)
+    columns = sorted(amounts)
     sums = np.reshape([amounts[column] for column in columns], (-1, len(offers))).T.round(places)
-    levels = [model.hotels.known(column)[offers.rows].tolist() for column in columns]
+    levels = [
+        [""] * len(offers) if column in pools else model.hotels.known(column)[offers.rows].tolist()
+        for column in columns
+    ]
     largest = np.argsort(-abs(sums), axis=1, kind="stable")[:, :FEATURES_A_HOTEL].tolist()
     return {
-        "unknownParts": sorted({*PART_OF_GROUP.values()} - {*map(PART_OF_GROUP.get, groups)}),
+        "unknownParts": sorted(
+            {*PART_OF_GROUP.values()} - {PART_OF_GROUP[g] for g in groups.values()}
+        ),
         "featureNames": [wording.feature_name(column) for column in columns],
         "isFlag": [
             column in wording.NEARBY or all(v in (0, 1) or pd.isna(v) for v in set(values))

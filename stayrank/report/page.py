@@ -15,6 +15,7 @@ from stayrank.lake import Lake
 from stayrank.model import CityModel, Claims, stored_offers
 from stayrank.model.tables import ranking_columns
 from stayrank.report import wording
+from stayrank.report.aspects import GuestOpinions
 from stayrank.report.claims import page_words
 from stayrank.report.contents import Contents
 from stayrank.report.evidence import buried_by_city, working_section
@@ -23,7 +24,16 @@ from stayrank.report.models import model_section
 from stayrank.report.quality import MAX_LISTED, quality_section, warning_for
 from stayrank.report.rules import context_section, motive_section
 
-SCRIPTS = ("elements.js", "address.js", "hotel.js", "table.js", "plot.js", "charts.js", "main.js")
+SCRIPTS = (
+    "elements.js",
+    "address.js",
+    "hotel.js",
+    "aspects.js",
+    "table.js",
+    "plot.js",
+    "charts.js",
+    "main.js",
+)
 _FILTERS = ("figure", "signed", "percent", "change", "counted", "clipped", "day", "sentence_case")
 
 
@@ -74,7 +84,7 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
     blocks: list[Markup] = []
     cities: dict[str, dict[str, Any]] = {}
     models: dict[str, dict[str, CityModel]] = {}
-    release = contents.release
+    release, opinions = contents.release, GuestOpinions(lake, settings)
     for version in contents.shown:
         model, city, week = release.model(version), version.city, version.week
         ranking = ranking_columns(model, stored_offers(model))
@@ -89,6 +99,7 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
         if week == contents.current[city] or "current" not in entry:
             top = {"rows": top_ten(data), "claims": data["claims"], "warning": data["warning"]}
             entry |= {"current": week, "top": top}
+            entry["opinions"] = opinions.of_city(city, ranking["hotel_id"].tolist(), model.as_of)
         blocks.append(_as_json(data))
         models.setdefault(model.model_id, {})[city] = model
 

@@ -22,8 +22,8 @@ PARTS = {
     "rest": "Other appeal",
 }
 GROUPS = PARTS | {
-    "reviews": "Review ratings",
-    "review_text": "How reviews are written",
+    "reviews": "Ratings and what guests say",
+    "review_text": "How reviews read",
     "sales": "Counts that reflect sales",
 }
 ORDERS = {

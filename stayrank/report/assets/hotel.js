@@ -57,7 +57,8 @@ function featureRow(market, [feature, level, amount]) {
   const chance = () =>
     level >= 0.9 ? "yes" : level <= 0.1 ? "no" : `${figure(100 * level)}% likely`;
   const text = level === null ? "unknown" : market.isFlag[feature] ? chance() : String(level);
-  const name = html("td", {}, market.featureNames[feature], " ", html("small", {}, `(${text})`));
+  const detail = level !== "" && html("small", {}, `(${text})`);
+  const name = html("td", {}, market.featureNames[feature], " ", detail);
   return html("tr", {}, name, amountCell(market, amount));
 }
 

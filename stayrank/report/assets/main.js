@@ -44,6 +44,7 @@ function lede({ hotels, isMoney, places, pricePlaces, claims }) {
 function showHotel(hotel, isOpen, isChosen) {
   Object.assign(state, { hotel, isOpen, isChosen });
   drawBreakdown(panel, state.market, hotel, index.parts);
+  drawAspects(panel, state.city, hotel);
   pointAt(state.market, hotel);
 }
 
