@@ -153,12 +153,11 @@ def release_drafts(
     return _describe_results([result for draft in drafts for result in draft.results])
 
 
-@stage("describe rankings", reads=[RANKINGS], every_run=True)
+@stage("describe rankings", reads=[Part(RANKINGS, "{week}")], repeats_notes=True)
 def describe_rankings(lake: Lake, week: str) -> Outcome:
     """Say what a week's published orders rest on, and how closely they follow sales."""
     columns = ["city", "rank", "bookings", "evidence", "price_basis", "position_basis"]
-    rows = lake.read(RANKINGS, week, columns=columns)
-    return Outcome(notes=describe_order([own for _, own in rows.groupby("city")]))
+    return Outcome(notes=describe_order(lake.read(RANKINGS, week, columns=columns)))
 
 
 @stage(

@@ -119,21 +119,22 @@ class Claims:
         return "the price at which it would sell as much as its typical rival, less its price"
 
 
-def sales_correlation(ranking: pd.DataFrame) -> float:
-    """Spearman's correlation of one market's order with its bookings. NaN if either is flat."""
-    if ranking["bookings"].nunique() < 2:
-        return float("nan")
-    return float(-ranking["rank"].corr(ranking["bookings"].rank()))
+def describe_order(rankings: pd.DataFrame) -> list[str]:
+    """Say of each kind of evidence what it claims, how closely it follows sales, what would help.
 
-
-def describe_order(rankings: list[pd.DataFrame]) -> list[str]:
-    """For each kind of evidence: what it claims, how closely it follows sales, what would help."""
-    correlations: dict[Claims, list[float]] = {}
-    for ranking in rankings:
-        correlations.setdefault(Claims.of(ranking), []).append(sales_correlation(ranking))
-    lines = []
-    for claims, found in correlations.items():
-        known, cities = pd.Series(found).dropna(), f"{len(found):,} cities"
+    Args:
+        rankings: One week's rows, of any cities.
+    """
+    city = rankings["city"]
+    ranks = pd.DataFrame({"order": -rankings["rank"], "sales": rankings["bookings"]})
+    ranks = ranks.groupby(city).rank()
+    ranks -= ranks.groupby(city).transform("mean")
+    squares = (ranks**2).groupby(city).sum().prod(axis=1)
+    spearman = ranks.prod(axis=1).groupby(city).sum() / squares.where(squares > 0) ** 0.5
+    lines, bases = [], ["evidence", "price_basis", "position_basis"]
+    for _, own in rankings.drop_duplicates("city").groupby(bases, dropna=False, sort=False):
+        claims, found = Claims.of(own), spearman[own["city"]]
+        known, cities = found.dropna(), f"{len(found):,} cities"
         line = f"{claims.order} ({'1 city' if len(found) == 1 else cities})."
         if len(known):
             spread = f", from {known.min():.2f} to {known.max():.2f}" if len(known) > 1 else ""

@@ -1,7 +1,7 @@
 """Scores as rows of the `rankings` table."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from stayrank.model.travellers import ANYONE, Traveller
 from stayrank.schemas.city_models import FORMER, UNAVAILABLE
 from stayrank.schemas.rankings import RANKINGS
 
+Columns = dict[str, np.ndarray]
 _OF_MODEL = ("city", "week", "as_of", "model_id", "currency")
 _SCORED = ("rank", "utility", "advantage", "fair_price", "value")
 _AS_STORED = (
@@ -22,17 +23,18 @@ _AS_STORED = (
 )
 
 
-def _as_json(columns: Mapping[str, np.ndarray], rows: np.ndarray) -> list[str]:
+def _as_json(columns: Mapping[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
     """Write each of those rows' known values as a JSON object."""
     found: list[dict[str, Any]] = [{} for _ in rows]
     for name, column in columns.items():
         for known, value in zip(found, column[rows].tolist(), strict=True):
             if value is not None and value == value:
                 known[name] = value
-    return [*map(json.JSONEncoder(ensure_ascii=False).encode, found)]
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    return np.array([encode(known) if known else "{}" for known in found], object)
 
 
-def _descriptions(hotels: Hotels, rows: np.ndarray) -> dict[str, list[str]]:
+def _descriptions(hotels: Hotels, rows: np.ndarray) -> Columns:
     """Give the columns that describe hotels to people and other programs. No reader parses them."""
     affinities, calendar, prefix = {}, {}, purpose_effect("")
     for name, utility in hotels.effects.items():
@@ -48,9 +50,7 @@ def _descriptions(hotels: Hotels, rows: np.ndarray) -> dict[str, list[str]]:
     }
 
 
-def ranking_columns(
-    model: CityModel, offers: Offers, traveller: Traveller = ANYONE
-) -> dict[str, np.ndarray]:
+def ranking_columns(model: CityModel, offers: Offers, traveller: Traveller = ANYONE) -> Columns:
     """Score offers of the model's own hotels. Give what differs among rows, best first."""
     found = score(model, offers, traveller, parts=True, intervals=True)
     assert found.parts and found.intervals
@@ -72,6 +72,49 @@ def ranking_columns(
     return {name: values[order] for name, values in columns.items()}
 
 
+def row_columns(model: CityModel, offers: Offers, traveller: Traveller = ANYONE) -> Columns:
+    """Give `ranking_columns` with the descriptions that a stored row has too."""
+    if not len(offers):
+        return {name: np.empty(0) for name in RANKINGS.names}
+    columns = ranking_columns(model, offers, traveller)
+    return columns | _descriptions(model.hotels, columns["row"])
+
+
+def unranked_columns(model: CityModel) -> list[Columns]:
+    """Find where the hotels that are unavailable, and the former ones, would stand if on offer."""
+    hotels, found = model.hotels, []
+    for status, among in ((UNAVAILABLE, model.current), (FORMER, np.arange(len(hotels)))):
+        if (is_left_out := hotels.status == status).any():
+            columns = row_columns(model, stored_offers(model, among))
+            if status == FORMER:
+                columns["price_source"] = np.full(len(among), FORMER, object)
+            is_wanted = is_left_out[columns["row"]]
+            found.append({name: values[is_wanted] for name, values in columns.items()})
+    return found
+
+
+def as_table(parts: Sequence[tuple[CityModel, Columns]]) -> pd.DataFrame:
+    """Join any number of models' `row_columns` into rows of `rankings`."""
+    if not (parts := [(model, columns) for model, columns in parts if len(columns["rank"])]):
+        return RANKINGS.empty()
+    part_of_row = np.arange(len(parts)).repeat([len(columns["rank"]) for _, columns in parts])
+    constants = [
+        {name: getattr(model, name) for name in _OF_MODEL} | vars(model.claims)
+        for model, _ in parts
+    ]
+    typed: dict[str, Any] = {}
+    for column in RANKINGS.columns:
+        name, dtype = column.name, column.dtype
+        if name in constants[0]:
+            typed[name] = pd.array([own[name] for own in constants], dtype).take(part_of_row)
+            continue
+        values = np.concatenate([columns[name] for _, columns in parts])
+        typed[name] = (
+            values.astype(dtype) if dtype in ("float64", "int64") else pd.array(values, dtype)
+        )
+    return pd.DataFrame(typed, copy=False)
+
+
 def ranking_table(
     model: CityModel, offers: Offers | None = None, traveller: Traveller = ANYONE
 ) -> pd.DataFrame:
@@ -80,29 +123,9 @@ def ranking_table(
     By default it is the weekly table: the hotels for sale, at their week's prices, for anyone.
     """
     offers = stored_offers(model) if offers is None else offers
-    if not len(offers):
-        return RANKINGS.empty()
-    columns: dict[str, Any] = ranking_columns(model, offers, traveller)
-    columns |= _descriptions(model.hotels, columns["row"])
-    constants = {name: getattr(model, name) for name in _OF_MODEL} | vars(model.claims)
-    typed: dict[str, Any] = {}
-    for column in RANKINGS.columns:
-        name, dtype = column.name, column.dtype
-        if name in constants:
-            typed[name] = pd.array([constants[name]], dtype).take(np.zeros(len(offers), int))
-        elif dtype in ("float64", "int64"):
-            typed[name] = columns[name].astype(dtype)
-        else:
-            typed[name] = pd.array(columns[name], dtype)
-    return pd.DataFrame(typed, copy=False)
+    return as_table([(model, row_columns(model, offers, traveller))])
 
 
 def unranked_table(model: CityModel) -> pd.DataFrame:
     """Give the rows of `unranked_hotels`: where each hotel would stand if it were on offer."""
-    hotels, tables = model.hotels, []
-    for status, among in ((UNAVAILABLE, model.current), (FORMER, np.arange(len(hotels)))):
-        if len(left_out := hotels.hotel_id[hotels.status == status]):
-            rows = ranking_table(model, stored_offers(model, among))
-            rows = rows[rows["hotel_id"].isin(left_out)]
-            tables.append(rows.assign(price_source=FORMER) if status == FORMER else rows)
-    return pd.concat(tables, ignore_index=True) if tables else RANKINGS.empty()
+    return as_table([(model, columns) for columns in unranked_columns(model)])

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
-import pandas as pd
 
 from stayrank.config.operations import CheckSettings
+from stayrank.model.tables import Columns
 from stayrank.releases.evidence import Evidence
 from stayrank.releases.live import Release
 from stayrank.releases.versions import Version
@@ -48,19 +48,20 @@ class Precedent:
     version: Version
     prices: Mapping[str, float]
     is_remote: bool = False
+    is_same_week: bool = True
 
 
-def events_needed(ranking: pd.DataFrame, settings: CheckSettings) -> int:
+def events_needed(ranking: Columns, settings: CheckSettings) -> int:
     """The fewest events from which a city's hotels can be told apart."""
-    hotels = int(np.count_nonzero(ranking["bookings"].to_numpy()))
+    hotels = int(np.count_nonzero(ranking["bookings"]))
     return int(np.ceil(settings.min_bookings_per_hotel * max(hotels, FEW)))
 
 
-def _schema(ranking: pd.DataFrame) -> Check:
+def _schema(ranking: Columns) -> Check:
     """The rest of the contract is enforced when the ranking is written."""
-    numbers = [ranking[name].to_numpy(float) for name in ("utility", "price")]
-    sound = len(ranking) and ranking["hotel_id"].is_unique and np.isfinite(numbers).all()
-    found = f"{len(ranking)} hotels" if sound else "it is empty, or has a repeated or infinite row"
+    ids, numbers = ranking["hotel_id"], [ranking["utility"], ranking["price"]]
+    sound = 0 < len({*ids}) == len(ids) and np.isfinite(numbers).all()
+    found = f"{len(ids)} hotels" if sound else "it is empty, or has a repeated or infinite row"
     return verdict("schema", sound, found)
 
 
@@ -106,8 +107,8 @@ def _last_days(evidence: Evidence, last: Version, settings: CheckSettings) -> Ch
     return verdict("last days", not is_lost, found, f"{settings.min_recent_ratio:.0%}")
 
 
-def _prices(ranking: pd.DataFrame, precedent: Precedent, settings: CheckSettings) -> Check:
-    before, now, limit = precedent.prices, ranking["price"].to_numpy(), settings.max_price_change
+def _prices(ranking: Columns, precedent: Precedent, settings: CheckSettings) -> Check:
+    before, now, limit = precedent.prices, ranking["price"], settings.max_price_change
     ratios = now / np.array([*map(before.get, ranking["hotel_id"].tolist())], float)
     if not len(ratios := ratios[~np.isnan(ratios)]):
         ratios = np.array([np.median(now) / np.median([*before.values()])])
@@ -121,7 +122,7 @@ def _prices(ranking: pd.DataFrame, precedent: Precedent, settings: CheckSettings
 
 
 def _comparisons(
-    ranking: pd.DataFrame,
+    ranking: Columns,
     evidence: Evidence,
     as_of: date,
     precedent: Precedent,
@@ -138,14 +139,14 @@ def _comparisons(
     kept, least = len({*before} & {*now}) / len(before), settings.min_hotel_coverage
     found = f"it keeps {kept:.0%} of the hotels ranked as of {last.as_of}"
     yield verdict("hotel coverage", kept >= least, found, f"{least:.0%}")
-    if last.week == ranking["week"].iloc[0] and days <= CHURN_DAYS:
+    if precedent.is_same_week and days <= CHURN_DAYS:
         gone = len({*before[:TOP]} - {*now[: 2 * TOP]}) / len(before[:TOP])
         found = f"{gone:.0%} of the top ten of {last.as_of} left the top twenty"
         yield verdict("churn", gone <= settings.max_churn, found, f"{settings.max_churn:.0%}")
 
 
 def check_ranking(
-    ranking: pd.DataFrame,
+    ranking: Columns,
     evidence: Evidence,
     as_of: date,
     precedent: Precedent | None,
@@ -172,13 +173,13 @@ def _precedent(release: Release, version: Version, sold_out: Collection[str]) ->
         days = (as_of - last.as_of).days
         is_remote = days < 0 or (days > NEAR_DAYS and not version.is_nightly) or last.is_thin
         if prices := {hotel: price for hotel, price in offers if hotel not in sold_out}:
-            return Precedent(last, prices, is_remote)
+            return Precedent(last, prices, is_remote, last.week == version.week)
     return None
 
 
 def check_city(
     release: Release,
-    weeks: Collection[tuple[Version, pd.DataFrame, Collection[str]]],
+    weeks: Collection[tuple[Version, Columns, Collection[str]]],
     evidence: Evidence,
     settings: CheckSettings,
 ) -> dict[str, list[Check]]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from itertools import takewhile
 from typing import Literal, NamedTuple
@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from stayrank.config.operations import CheckSettings
 from stayrank.errors import ModelError, StayrankError
-from stayrank.model import CityModel, ranking_table, unranked_table
+from stayrank.model import CityModel, Hotels, stored_offers
 from stayrank.model.storage import to_rows
+from stayrank.model.tables import Columns, as_table, row_columns, unranked_columns
 from stayrank.releases import checks
 from stayrank.releases.checks import Check
 from stayrank.releases.evidence import Evidence
@@ -89,21 +90,31 @@ class Draft:
         return bool(self.versions)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Scored:
     version: Version
     model: CityModel
-    ranking: pd.DataFrame
-    unranked: pd.DataFrame
-    checks: list[Check]
+    ranking: Columns
+    unranked: list[Columns]
+    checks: list[Check] = field(default_factory=list)
+
+    @property
+    def sold_out(self) -> list[str]:
+        return self.model.hotels.hotel_id[self.model.hotels.status == UNAVAILABLE].tolist()
 
 
-def _labels(ranking: pd.DataFrame, rows: Iterable[int]) -> list[str]:
-    names, ids = ranking["name"].array, ranking["hotel_id"].array
+def _are_alike(ours: Hotels, theirs: Hotels) -> bool:
+    """Tell whether two weeks of a city agree in all that may differ by week."""
+    by_week = ("status", "price", "price_source", "appeal", "error_below", "error_above")
+    return all(np.array_equal(getattr(ours, name), getattr(theirs, name)) for name in by_week)
+
+
+def _labels(ranking: Columns, rows: Iterable[int]) -> list[str]:
+    names, ids = ranking["name"], ranking["hotel_id"]
     return [ids[row] if pd.isna(names[row]) else names[row] for row in rows]
 
 
-def _require_numbers(model: CityModel, ranking: pd.DataFrame) -> None:
+def _require_numbers(model: CityModel, ranking: Columns) -> None:
     """Fail a city by itself, where its rows would break the contract of its whole batch."""
     hotels = model.hotels
     figures = [
@@ -113,19 +124,19 @@ def _require_numbers(model: CityModel, ranking: pd.DataFrame) -> None:
         hotels.error_below,
         hotels.error_above,
     ]
-    if not np.isfinite([*figures]).all() or ranking["advantage_low"].hasnans:
+    if not (np.isfinite(figures).all() and np.isfinite(ranking["advantage_low"]).all()):
         raise ModelError(
             f"The model of {model.city} has a figure that is no number.",
             "Check the city's prices, or `stayrank withdraw` it.",
         )
 
 
-def _rows_of(table: Table, frames: list[pd.DataFrame], versions: list[Version]) -> pa.Table:
+def _rows_of(table: Table, parts: list[tuple[_Scored, Columns]]) -> pa.Table:
     """Join the rows of many versions, and hold them to the table's contract all at once."""
-    names = np.repeat([version.name for version in versions], [*map(len, frames)])
-    filled = [frame for frame in frames if len(frame)]
-    rows = pd.concat(filled, ignore_index=True).assign(version=names) if filled else table.empty()
-    return table.to_arrow(rows, batch="")
+    rows = as_table([(one.model, columns) for one, columns in parts])
+    sizes = [len(columns["rank"]) for _, columns in parts]
+    names = np.repeat(np.array([one.version.name for one, _ in parts], object), sizes)
+    return table.to_arrow(rows.assign(version=names), batch="")
 
 
 def _failure(city: str, weeks: list[str], error: Exception) -> CityResult:
@@ -196,51 +207,57 @@ class Drafter:
         failed = [check.detail for check in found if not check.passed]
         return version._replace(verdict=HELD, detail=" ".join(failed)) if failed else version
 
+    def _score(self, models: Mapping[str, CityModel], evidence: Evidence) -> list[_Scored]:
+        """Score each week. Without rates, weeks are often alike, and then share their scores."""
+        last_days = checks.describe_last_days(evidence, self.origin.as_of)
+        scored: list[_Scored] = []
+        for fingerprint, model in models.items():
+            if scored and _are_alike(scored[-1].model.hotels, model.hotels):
+                ranking, unranked = scored[-1].ranking, scored[-1].unranked
+            else:
+                ranking, unranked = (
+                    row_columns(model, stored_offers(model)),
+                    unranked_columns(model),
+                )
+                _require_numbers(model, ranking)
+            version = self._version(model.city, model.week, fingerprint)._replace(
+                hotels=len(ranking["rank"]),
+                event=evidence.event,
+                events=len(evidence),
+                last_days=last_days,
+            )
+            scored.append(_Scored(version, model, ranking, unranked))
+        return scored
+
     def add(self, models: Mapping[str, CityModel], evidence: Evidence) -> None:
         """Score and check one city's models, each of a week and given by its fingerprint."""
-        rankings = [ranking_table(model) for model in models.values()]
-        city, weeks = next(iter(models.values())).city, [model.week for model in models.values()]
-        needed = evidence.needed or max(checks.events_needed(r, self.settings) for r in rankings)
-        is_thin, last_days = (
-            len(evidence) < needed,
-            checks.describe_last_days(evidence, self.origin.as_of),
+        scored = self._score(models, evidence)
+        city, weeks = scored[0].version.city, [one.version.week for one in scored]
+        needed = evidence.needed or max(
+            checks.events_needed(one.ranking, self.settings) for one in scored
         )
-        of_city = {"is_thin": is_thin, "event": evidence.event, "events": len(evidence)}
-        proposed = []
-        for (made, model), ranking in zip(models.items(), rankings, strict=True):
-            version = self._version(city, model.week, made)
-            version = version._replace(hotels=len(ranking), last_days=last_days, **of_city)
-            sold_out = model.hotels.hotel_id[model.hotels.status == UNAVAILABLE].tolist()
-            proposed.append((version, ranking, sold_out))
-            _require_numbers(model, ranking)
+        is_thin = len(evidence) < needed
+        proposed = [(o.version._replace(is_thin=is_thin), o.ranking, o.sold_out) for o in scored]
         checked = checks.check_city(self.release, proposed, evidence, self.settings)
 
-        failed = {c.check for found in checked.values() for c in found if not c.passed}
         if is_thin and evidence.event != SEARCH:
+            failed = {c.check for found in checked.values() for c in found if not c.passed}
             if checks.INPUT_SIZE not in failed:
                 note = f"{city} has {len(evidence):,} {evidence.events} and needs {needed:,}."
                 self._results[city] = CityResult(city, weeks, "left out", note)
                 return
-            # It has only just lost its bookings, so an operator who accepts that gets a ranking.
-            proposed = [(version._replace(is_thin=False), *rest) for version, *rest in proposed]
-        scored = [
-            _Scored(
-                self._judged(v, checked[v.week]),
-                model,
-                ranking,
-                unranked_table(model),
-                checked[v.week],
-            )
-            for (v, ranking, _), model in zip(proposed, models.values(), strict=True)
-        ]
+            is_thin = False  # it has only just lost its bookings, which an operator may accept
+        for one in scored:
+            one.checks = checked[one.version.week]
+            one.version = self._judged(one.version._replace(is_thin=is_thin), one.checks)
         self._results[city] = self._result(scored)
         self._scored += scored
 
-    def _mover(self, version: Version, ranking: pd.DataFrame) -> str:
+    def _mover(self, version: Version, ranking: Columns) -> str:
         if not (before := self.release.previous(version)):
             return ""
         was = self.release.former_ranks(before, ranking["hotel_id"].tolist())
-        now = ranking["rank"].to_numpy()
+        now = ranking["rank"]
         moved = np.nan_to_num(abs(was - now)) * (np.minimum(was, now) <= NEAR_THE_TOP)
         if not moved[row := moved.argmax()]:
             return ""
@@ -274,7 +291,7 @@ class Drafter:
             state,
             note,
             hotels=first.hotels,
-            top=", ".join(_labels(ranking, range(min(TOP, len(ranking))))),
+            top=", ".join(_labels(ranking, range(min(TOP, first.hotels)))),
             mover=self._mover(first, ranking) if first.is_ranked else "",
         )
 
@@ -304,9 +321,10 @@ class Drafter:
             for one in scored
             for check in one.checks
         ]
+        unranked = [(one, columns) for one in scored for columns in one.unranked]
         return {
             CITY_MODELS: CITY_MODELS.to_arrow(hotels, batch=""),
-            RANKING_HISTORY: _rows_of(RANKING_HISTORY, [one.ranking for one in scored], versions),
-            UNRANKED_HOTELS: _rows_of(UNRANKED_HOTELS, [one.unranked for one in scored], versions),
+            RANKING_HISTORY: _rows_of(RANKING_HISTORY, [(one, one.ranking) for one in scored]),
+            UNRANKED_HOTELS: _rows_of(UNRANKED_HOTELS, unranked),
             CHECKS: CHECKS.to_arrow(pd.DataFrame(found, columns=CHECKS.names[:-1]), batch=""),
         }

@@ -194,7 +194,7 @@ def test_the_words_follow_the_evidence_and_the_basis_of_price(market, model):
     assert "Most in demand" in summary
     assert "at the set elasticity" in summary
     assert "worth" not in summary
-    (line,) = describe_order([bare.ranking])
+    (line,) = describe_order(bare.ranking)
     spearman = -bare.ranking[["rank", "bookings"]].rank().corr().iloc[0, 1]
     assert f"Spearman {spearman:.2f}" in line
     assert "[sources.searches]" in line

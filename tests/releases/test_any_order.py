@@ -1,25 +1,42 @@
-"""Nights, backfills, bad exports and operators' commands in any order, against a plain model."""
+"""Nights, backfills, bad exports and operators' commands in any order, against a plain model.
 
+After each step the table `rankings`, the service and `score` must all answer from the model that
+the manual says is live: for a published city, a thin one and a new one.
+"""
+
+import json
 import random
-from dataclasses import dataclass
-from datetime import date, timedelta
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
 from itertools import count
 
 import pandas as pd
 import pytest
-from projects import Project
 
-from stayrank.config.operations import CheckSettings
+import stayrank
+from stayrank.config import Settings
 from stayrank.errors import StayrankError
 from stayrank.lake import Lake, fingerprint
+from stayrank.model import CityModel, match_offers, score
+from stayrank.ranking.scoring import score_searches
 from stayrank.releases import overrides
+from stayrank.releases.drafts import Drafter, Origin
 from stayrank.releases.evidence import Evidence
-from stayrank.releases.publish import Candidate, Publisher
+from stayrank.releases.live import NotReleased, open_release
+from stayrank.releases.models import save_model
+from stayrank.releases.publish import publish
+from stayrank.releases.versions import NEW_CITY, SEARCH
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.service.answers import Ranker
+from stayrank.service.catalogue import Catalogue
+from stayrank.service.contract import Search
+from stayrank.service.refusals import Refused
+from stayrank.simulate.searches import Traffic, simulate_searches
 from stayrank.weeks import monday_of, week_of
 
-CITY, DAY = "Port Alder", timedelta(days=1)
+CITY, THIN, UNSEEN, DAY = "Port Alder", "Thinby", "Atlantis", timedelta(days=1)
 PRICE_LEVELS = {"good": 1, "cut short": 1, "in cents": 100}  # by export
+ENOUGH = 50  # searches
 
 
 @dataclass(eq=False)
@@ -29,14 +46,27 @@ class Ranking:
     export: str
     is_night: bool
     made: int
-    verdict: str
+    own_verdict: str
+    city: "City"
+
+    @property
+    def verdict(self):
+        """A thin or new city's follows that of the city that leads it, until an operator acts."""
+        if self.own_verdict == "good":
+            for leader in self.city.leaders:
+                if same := leader.of_run(self.week, self.as_of, self.export):
+                    return same[0].verdict
+        return self.own_verdict.replace("accepted", "good")
 
 
-class Model:
-    """What the manual says should happen, with no lake."""
+class City:
+    """What the manual says should happen to one city, with no lake."""
 
-    def __init__(self):
-        self.rankings, self.clock, self.is_withdrawn = [], count(), False
+    def __init__(self, clock, *leaders):
+        self.rankings, self.clock, self.leaders, self.is_withdrawn = [], clock, leaders, False
+
+    def of_run(self, *run):
+        return [r for r in self.rankings if (r.week, r.as_of, r.export) == run]
 
     def newest(self, week=None, until=date.max, verdicts=("good",)):
         found = [r for r in self.rankings if week in (None, r.week) and r.as_of <= until]
@@ -51,37 +81,42 @@ class Model:
     def live(self):
         return [] if self.is_withdrawn else [r for w in self.weeks if (r := self.newest(w))]
 
-    def run(self, as_of, weeks, export, is_night):
-        """Gives whether the run is held."""
+    def serving(self, check_in):
+        """The live ranking nearest to a stay, from the week of the newest run on."""
+        current = [r for r in self.live if r.week >= week_of(self.newest().as_of)]
+        return min(current, key=lambda r: abs(monday_of(r.week) + 3 * DAY - check_in), default=None)
 
-        def is_due(week):
-            standing = self.newest(week, as_of, ("good", "held"))
-            same = [
-                r for r in self.rankings if (r.week, r.as_of, r.export) == (week, as_of, export)
-            ]
-            return not any(
-                r.verdict == "overruled" or r is standing is self.newest(week, as_of) for r in same
+    def due(self, as_of, weeks, export):
+        def is_done(ranking):
+            standing = self.newest(ranking.week, as_of, ("good", "held"))
+            return ranking.verdict == "overruled" or (
+                ranking is standing and ranking.verdict == "good"
             )
 
-        def is_published(week):
-            return (last := self.newest(week)) and (last.as_of, last.export) == (as_of, export)
+        return [week for week in weeks if not any(map(is_done, self.of_run(week, as_of, export)))]
+
+    def judge(self, as_of, weeks, export):
+        """Give the verdict of each week that is due."""
 
         def is_bad(week):
             last = self.newest(week, as_of) or self.newest(None, as_of) or self.newest()
             is_mispriced = last and PRICE_LEVELS[last.export] != PRICE_LEVELS[export]
-            return export == "cut short" or is_mispriced
+            return [is_mispriced or export == "cut short", is_mispriced, False][len(self.leaders)]
 
-        due = [week for week in weeks if is_due(week)]
-        is_held = any(map(is_bad, due))
-        verdicts = {w: "held" if is_held and not is_published(w) else "good" for w in due}
-        self.rankings = [
-            r for r in self.rankings if r.week not in due or (r.as_of, r.export) != (as_of, export)
-        ]
+        due = self.due(as_of, weeks, export)
+        verdicts = dict.fromkeys(due, "held" if any(map(is_bad, due)) else "good")
+        for week in due:
+            if (last := self.newest(week)) and (last.as_of, last.export) == (as_of, export):
+                verdicts[week] = last.own_verdict
+        return verdicts
+
+    def store(self, as_of, verdicts, export, is_night):
+        made = next(self.clock)
         for week, verdict in verdicts.items():
-            self.rankings.append(Ranking(week, as_of, export, is_night, next(self.clock), verdict))
-        return "held" in verdicts.values()
+            self.rankings = [r for r in self.rankings if r not in self.of_run(week, as_of, export)]
+            self.rankings.append(Ranking(week, as_of, export, is_night, made, verdict, self))
 
-    def accept(self):
+    def open_holds(self):
         latest = [self.newest(w, verdicts=("good", "held", "overruled")) for w in self.weeks]
         others = [*latest, *filter(None, [self.newest()])]
 
@@ -92,9 +127,7 @@ class Model:
             return not is_night_since and (held.is_night or not is_export_since)
 
         holds = [r for r in latest if r.verdict == "held" and is_of_last_run(r)]
-        for ranking in [] if self.is_withdrawn else holds:
-            ranking.verdict = "good"
-        return bool(holds) and not self.is_withdrawn
+        return [] if self.is_withdrawn else holds
 
     def roll_back(self, week):
         if self.is_withdrawn or not (last := self.newest(week)):
@@ -104,77 +137,168 @@ class Model:
         if not any(r.verdict == "good" and r not in run for r in self.rankings):
             return False
         for ranking in run:
-            ranking.verdict = "overruled"
+            ranking.own_verdict = "overruled"
         return True
 
 
 class Machine:
     def __init__(self, folder, template, seed):
         self.lake, self.template, self.random = Lake(folder), template, random.Random(seed)
-        self.model, self.today, self.export = Model(), date(2025, 3, 4), "good"
+        self.settings, self.catalogue = Settings(lake=str(folder)), Catalogue(self.lake)
+        clock = count()
+        ranked = City(clock)
+        thin = City(clock, ranked)
+        self.cities = {CITY: ranked, THIN: thin, NEW_CITY: City(clock, ranked, thin)}
+        self.today, self.export, self.fits = date(2025, 3, 4), "good", {}
 
-    def _run(self, as_of, weeks, is_night):
-        export, level = self.export, PRICE_LEVELS[self.export]
+    def _model(self, city, week, as_of, export):
+        """Each run has a price weight of its own, which shows in every utility."""
+        if (as_of, export) not in self.fits:
+            tastes = self.template.tastes
+            slope = tastes.price_coefficient - len(self.fits) / 100
+            own = {"model_id": fingerprint(as_of, export)[:12], "price_coefficient": slope}
+            self.fits[as_of, export] = tastes.model_copy(update=own)
+            save_model(self.lake, self.fits[as_of, export], as_of, "")
+        tastes, hotels = self.fits[as_of, export], self.template.hotels
+        if city == NEW_CITY:
+            return CityModel.of_new_city(tastes, city, as_of)
+        hotels = replace(hotels, price=hotels.price * PRICE_LEVELS[export])
+        return replace(
+            self.template, tastes=tastes, city=city, week=week, as_of=as_of, hotels=hotels
+        )
+
+    def _run(self, names, as_of, weeks, is_night):
+        export, names = self.export, [name for name in names if not self.cities[name].is_withdrawn]
+        origin = Origin(as_of, self._model(CITY, "", as_of, export).model_id, export, is_night)
+        drafter = Drafter(open_release(self.lake), origin, self.settings.checks)
         dates = pd.date_range(end=as_of - DAY * (10 if export == "cut short" else 1), periods=100)
-        publisher, candidates = Publisher(self.lake, CITY, weeks, as_of, export), {}
-        for week in weeks:
-            if not publisher.is_done(week, fingerprint=(made := fingerprint(as_of, week, export))):
-                rows = self.template.assign(week=week, as_of=pd.Timestamp(as_of), model_id=export)
-                candidates[week] = Candidate(rows.assign(price=rows["price"] * level), made)
-        evidence = Evidence(pd.Series(dates.repeat(2)))
-        outcome = publisher.publish(candidates, evidence, CheckSettings(), is_live=is_night)
-        assert (outcome.status == "held") == self.model.run(as_of, weeks, export, is_night)
+
+        def add_city(city, weeks):
+            made = {w: fingerprint(city, w, export) for w in weeks if not drafter.is_done(city, w)}
+            if city == NEW_CITY:
+                drafter.add_new_cities(made)
+            else:
+                models = {made[week]: self._model(city, week, as_of, export) for week in made}
+                searched = pd.Series(dates if city == CITY else dates[:5])
+                drafter.add(models, Evidence(searched, SEARCH, ENOUGH))
+
+        draft = drafter.draft(dict.fromkeys(names, weeks), add_city)
+        publish(self.lake, [draft], as_of, is_nightly=is_night)
+        verdicts = {name: self.cities[name].judge(as_of, weeks, export) for name in names}
+        for name in names:
+            self.cities[name].store(as_of, verdicts[name], export, is_night)
+        for result in draft.results:
+            assert result.state != "failed", result.note
+            assert (result.state == "held") == ("held" in verdicts[result.city].values())
 
     def _command(self, is_expected_to_work, command, *arguments):
         if is_expected_to_work:
-            command(self.lake, CITY, *arguments)
+            command(self.lake, *arguments)
         else:
             with pytest.raises(StayrankError):
-                command(self.lake, CITY, *arguments)
+                command(self.lake, *arguments)
+
+    def _some_city(self):
+        return self.random.choice([CITY, CITY, THIN])
 
     def night(self):
         self.today += DAY * self.random.choice([0, 1, 2, 6])
         self.today += DAY * (self.today.weekday() == 0)  # Mondays are left to backfills
-        self._run(self.today, [week_of(self.today + DAY * n) for n in (0, 7)], True)
+        self._run(self.cities, self.today, [week_of(self.today + DAY * n) for n in (0, 7)], True)
 
     def backfill(self):
         week = week_of(self.today - DAY * self.random.choice([0, 7, 14, 28]))
-        self._run(monday_of(week), [week], False)
+        self._run([CITY], monday_of(week), [week], False)
 
     def change_export(self):
         self.export = self.random.choice(["good", *PRICE_LEVELS])
 
     def accept(self):
-        self._command(self.model.accept(), overrides.accept)
+        if name := self.random.choice([None, CITY, THIN]):
+            holds = self.cities[name].open_holds()
+        else:
+            holds = [*self.cities[CITY].open_holds(), *self.cities[THIN].open_holds()]
+            holds = [ranking for ranking in holds if ranking.own_verdict == "held"]
+        for ranking in holds:
+            ranking.own_verdict = "accepted"
+        self._command(holds, overrides.accept, name)
 
     def roll_back(self):
-        week = self.random.choice([None, None, *self.model.weeks[-3:]])
-        self._command(self.model.roll_back(week), overrides.roll_back, week)
+        city = self.cities[name := self._some_city()]
+        week = self.random.choice([None, None, *city.weeks[-3:]])
+        self._command(city.roll_back(week), overrides.roll_back, name, week)
 
     def withdraw_or_undo(self):
-        self.model.is_withdrawn = not self.model.is_withdrawn
-        (overrides.withdraw if self.model.is_withdrawn else overrides.reinstate)(self.lake, CITY)
+        gone = [name for name, city in self.cities.items() if city.is_withdrawn]
+        name = gone[0] if gone else self._some_city()
+        self.cities[name].is_withdrawn = not gone
+        (overrides.reinstate if gone else overrides.withdraw)(self.lake, name)
+
+    def _expected(self, name, check_in):
+        city = self.cities.get(name)
+        if city and city.is_withdrawn:
+            return None
+        for answering in (name, NEW_CITY):
+            if answering in self.cities and (r := self.cities[answering].serving(check_in)):
+                return self._model(answering, r.week, r.as_of, r.export)
+        return None
+
+    def _ask(self, name):
+        check_in = self.today + DAY * self.random.choice([1, 8])
+        offers = pd.DataFrame(
+            {"hotel_id": self.template.hotels.hotel_id[:3], "price": [90, 140, 200]}
+        )
+        body = {
+            "city": name.upper(),
+            "check_in": str(check_in),
+            "offers": offers.to_dict("records"),
+        }
+        search = Search.model_validate_json(json.dumps(body))
+        rows = offers.assign(search_id="1", city=name.lower(), check_in=pd.Timestamp(check_in))
+        rows["searched_at"] = pd.Timestamp(self.today, tz=UTC)
+        served, ranker = self.catalogue.served, Ranker(self.settings)
+        now = datetime.combine(self.today, datetime.min.time(), UTC)
+        if (model := self._expected(name, check_in)) is None:
+            with pytest.raises(NotReleased):
+                score_searches(self.settings, rows)
+            if served:
+                with pytest.raises(Refused):
+                    ranker.answer(served, search, now)
+            return
+        answer = ranker.answer(served, search, now)
+        assert (answer["model_id"], answer["is_new_city"]) == (model.model_id, model.is_new)
+        expected = score(model, match_offers(model, offers["hotel_id"], offers["price"])).utility
+        scored = score_searches(self.settings, rows)[0].set_index("hotel_id")["utility"]
+        assert scored[offers["hotel_id"]].tolist() == pytest.approx(expected)
 
     def step(self):
-        weights = {self.night: 5, self.backfill: 2, self.change_export: 3, self.accept: 2}
-        weights |= {self.roll_back: 2, self.withdraw_or_undo: 3 if self.model.is_withdrawn else 1}
+        weights = {self.night: 5, self.backfill: 2, self.change_export: 3, self.accept: 3}
+        is_one_gone = any(city.is_withdrawn for city in self.cities.values())
+        weights |= {self.roll_back: 3, self.withdraw_or_undo: 3 if is_one_gone else 1}
         self.random.choices([*weights], [*weights.values()])[0]()
-        rows = self.lake.read(RANKINGS, columns=["week", "as_of", "model_id"]).drop_duplicates()
-        published = [(r.week, r.as_of.date(), r.model_id) for r in rows.itertuples()]
-        assert published == [(r.week, r.as_of, r.export) for r in self.model.live]
+
+        rows = self.lake.read(RANKINGS, columns=["city", "week", "model_id"]).drop_duplicates()
+        live = [
+            (CITY, r.week, self.fits[r.as_of, r.export].model_id) for r in self.cities[CITY].live
+        ]
+        assert [*rows.itertuples(index=False, name=None)] == live
+        self.catalogue.refresh()
+        assert not self.catalogue.problem
+        for name in (CITY, THIN, UNSEEN):
+            self._ask(name)
 
 
 @pytest.fixture(scope="module")
-def template(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("project"), cities=1)
-    project.rank(project.as_of)
-    return project.live()
+def template():
+    searches = simulate_searches(Traffic(searches=600, cities=1, hotels=12, shown=8)).searches
+    model = stayrank.fit(searches=searches).market(CITY).model
+    return replace(model, tastes=model.tastes.model_copy(update={"trips": []}))
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 20))]
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 20))]
 )
-def test_the_newest_good_ranking_that_no_operator_has_overruled_is_published(
+def test_every_door_answers_from_the_newest_good_model_that_no_operator_has_overruled(
     tmp_path, template, seed
 ):
     machine = Machine(tmp_path, template, seed)

@@ -46,7 +46,8 @@ def test_each_check_catches_its_own_fault(project):
 
     def failed(ranking=good, dates=booked_on, days=1):
         as_of = project.as_of + days * DAY
-        checks = check_ranking(ranking, Evidence(dates), as_of, precedent, CheckSettings())
+        columns = {name: column.to_numpy() for name, column in ranking.items()}
+        checks = check_ranking(columns, Evidence(dates), as_of, precedent, CheckSettings())
         for check in checks:
             assert check.detail.lower().startswith(check.check)
             assert "(limit " in check.detail or check.check == "schema"
@@ -207,8 +208,10 @@ def test_by_default_the_last_nights_stay_whole_and_a_night_opens_only_the_last(
 
 def test_one_citys_fault_stops_no_other_and_a_night_adds_a_file_to_each_table(project, monkeypatch):
     project.rank(project.as_of, cities=BOTH)
-    score = drafts.ranking_table
-    monkeypatch.setattr(drafts, "ranking_table", lambda m: score(m) if m.city != BOTH[0] else 1 / 0)
+    offers = drafts.stored_offers
+    monkeypatch.setattr(
+        drafts, "stored_offers", lambda m: offers(m) if m.city != BOTH[0] else 1 / 0
+    )
     outcome = project.rank(project.as_of + DAY, cities=BOTH)
     assert outcome.status == "failed"
     assert "Ranking Bellhaven raised ZeroDivisionError" in outcome.notes[0]
