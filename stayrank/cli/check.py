@@ -43,6 +43,11 @@ def _prices(rows: pd.DataFrame) -> Findings:
         yield "nightly price", f"and {len(sizes) - MAX_LISTED:,} more"
 
 
+def _outcomes(rows: pd.DataFrame) -> Findings:
+    clicks, bookings = (rows[name].sum() for name in ("clicked", "booked"))
+    yield "outcomes", f"{clicks:,} clicks, of which {bookings:,} are bookings"
+
+
 def _table(settings: Settings, name: str) -> Findings:
     """Run a source's own stage, and describe the table that it wrote."""
     from stayrank.lake import Lake
@@ -56,6 +61,8 @@ def _table(settings: Settings, name: str) -> Findings:
         yield from _rejects(lake.read(REJECTS, name))
         raise
     yield "rows", f"{outcome.rows_out:,} read, {outcome.rejected:,} rejected"
+    if name == "searches":
+        yield from _outcomes(lake.read(table, columns=["clicked", "booked"]))
     if outcome.key:
         yield "columns used", outcome.key
     for column in table.columns:
