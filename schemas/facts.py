@@ -24,6 +24,10 @@ class ForecastFacts(Facts, frozen=True):
     cities: list[str]  # those with bookings before the as-of date
 
 
+class ShownFacts(Facts, frozen=True):
+    days: dict[str, str] = {}  # a digest of each day of searches that the table was made from
+
+
 class GeotagFacts(Facts, frozen=True):
     coverage: dict[str, Any]  # the fields of `geo.tags.Geotags` beside its rows
     tags: int

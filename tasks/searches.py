@@ -17,6 +17,7 @@ from stayrank.releases.evidence import Evidence
 from stayrank.releases.live import RELEASE_TABLES, open_release
 from stayrank.releases.models import MODEL_TABLES
 from stayrank.releases.versions import NEW_CITY, SEARCH
+from stayrank.schemas.facts import ShownFacts
 from stayrank.schemas.rankings import STAY_RATES
 from stayrank.schemas.searches import (
     SEARCH_DAYS,
@@ -39,11 +40,24 @@ MAX_LISTED = 5
 
 @stage("list shown hotels", reads=[SEARCHES], writes=[SHOWN_HOTELS], needs_any=[SEARCHES])
 def list_shown_hotels(lake: Lake) -> Outcome:
-    """List the hotels that searches show, so that the other sources' rows find their cities."""
+    """List the hotels that searches show, so that the other sources' rows find their cities.
+
+    Only the days from the first changed one on are read.
+    """
+    days, last = lake.footers(SEARCHES), lake.footer(SHOWN_HOTELS)
+    now = {day.key[0]: day.digest[:12] for day in days}
+    before = last.read(ShownFacts).days if last else {}
+    changed = [day for day in now | before if now.get(day) != before.get(day)]
+    kept, since = SHOWN_HOTELS.empty(), min(now)
+    if before and changed:
+        kept, since = lake.read(SHOWN_HOTELS), min(changed)
+        kept = kept[kept["first_shown"] < since]
     columns = ["city", "hotel_id", "currency", "searched_at"]
-    parts = map(joining.shown_hotels, stored.read_days(lake, lake.footers(SEARCHES), columns))
-    hotels = joining.shown_hotels(pd.concat(parts), "first_shown")
-    lake.write(SHOWN_HOTELS, hotels, unless_same=True)
+    parts = stored.read_days(lake, [day for day in days if day.key[0] >= since], columns)
+    hotels = joining.shown_hotels(
+        pd.concat([kept, *map(joining.shown_hotels, parts)]), "first_shown"
+    )
+    lake.write(SHOWN_HOTELS, hotels, facts=ShownFacts(days=now))
     return Outcome(rows_out=len(hotels))
 
 

@@ -2,22 +2,24 @@
 
 import ctypes
 import inspect
+import logging
 import platform
 import re
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from threading import Semaphore
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-from prefect import Task
+from prefect import Task, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
 from stayrank.outcome import Outcome
+from stayrank.progress import reported
 from stayrank.quoting import for_markdown
 from stayrank.tasks.stage import Stage
 
@@ -68,6 +70,12 @@ def _show(outcome: Outcome) -> None:
     create_markdown_artifact("\n\n".join(parts), key=artifact_key(outcome.stage))
 
 
+def _say(task_log: logging.Logger | logging.LoggerAdapter[Any], line: str) -> None:
+    """Write a line to the terminal, and to the task's log in the UI."""
+    logging.getLogger("stayrank").info(line)
+    task_log.info(line)
+
+
 def _return_memory() -> None:
     """Allocators keep what a thread has freed, so stages' peaks would otherwise add up."""
     pa.default_memory_pool().release_unused()
@@ -83,7 +91,9 @@ def as_task(stage: Stage) -> Task[..., Outcome]:
         limit = stage.at_once or operations.threads
         with nullcontext() if operations.dask_scheduler else _turns(limit):
             start = datetime.now(UTC)
-            outcome = stage.fn(settings, *args, **given)
+            title = stage.title.format(**stage.parameters.bind(*args, **given).arguments)
+            with reported(title, partial(_say, get_run_logger())):
+                outcome = stage.fn(settings, *args, **given)
             if (seconds := (datetime.now(UTC) - start).total_seconds()) > LARGE_SECONDS:
                 _return_memory()
         outcome = replace(outcome, started_at=start, seconds=seconds)

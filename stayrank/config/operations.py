@@ -77,8 +77,8 @@ class OperationSettings(Section):
     retention_days: int | None = Field(
         None,
         ge=1,
-        description="Prune superseded rankings, their models and run records older than this. "
-        "By default nothing is pruned.",
+        description="Remove versions that are no longer live, their models and run records when "
+        "they are older than this. By default the versions of the last 14 nights stay.",
     )
 
     @field_validator("database_url")

@@ -10,7 +10,7 @@ from stayrank.lake.fingerprints import digest_files
 
 _IMPORT = re.compile(r"^ *from (stayrank[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 # These decide no result. Settings enter a fingerprint by their values.
-_PLUMBING = re.compile(r"stayrank(\.(config|errors|lake|outcome|tasks\.stage)\b|$)")
+_PLUMBING = re.compile(r"stayrank(\.(config|errors|lake|outcome|progress|tasks\.stage)\b|$)")
 
 
 @cache

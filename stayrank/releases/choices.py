@@ -8,6 +8,7 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.lake import Footer, Lake, code_digest, fingerprint
 from stayrank.markets.history import history_tables
+from stayrank.progress import counted
 from stayrank.releases.models import id_of, load_model, save_model
 from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS, SEARCHES
 from stayrank.searches.choices import Choices
@@ -27,7 +28,7 @@ def read_days(
 ) -> Iterator[pd.DataFrame]:
     """Read days of searches, in parts of about `PART_ROWS` rows."""
     part: list[pd.DataFrame] = []
-    for day in days:
+    for day in counted(days, "days"):
         part.append(lake.read(SEARCHES, *day.key, columns=columns))
         if day is days[-1] or sum(map(len, part)) >= PART_ROWS:
             yield pd.concat(part, ignore_index=True)

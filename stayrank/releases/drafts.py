@@ -16,6 +16,7 @@ from stayrank.errors import ModelError, StayrankError
 from stayrank.model import CityModel, Hotels, stored_offers
 from stayrank.model.storage import to_rows
 from stayrank.model.tables import Columns, as_table, row_columns, unranked_columns
+from stayrank.progress import counted
 from stayrank.releases import checks
 from stayrank.releases.checks import Check
 from stayrank.releases.evidence import Evidence
@@ -297,7 +298,7 @@ class Drafter:
 
     def draft(self, markets: Markets, add_city: Callable[[str, list[str]], None]) -> Draft:
         """Make the draft. `add_city` is called for each city that is not done, and may fail."""
-        for city, weeks in markets.items():
+        for city, weeks in counted(markets.items(), "cities"):
             try:
                 if not all(self.is_done(city, week) for week in weeks):
                     add_city(city, weeks)
