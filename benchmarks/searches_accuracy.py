@@ -1,23 +1,24 @@
-"""NDCG@38 on Expedia's contest log, cross-validated by search, beside LightGBM's LambdaMART.
+"""NDCG on real search logs, beside LightGBM's LambdaMART with the same columns and history.
 
-python benchmarks/searches_accuracy.py EXPEDIA.csv.gz
+python benchmarks/searches_accuracy.py FOLDER [--logs NAME ...] [--half 0|1]
+
+Visitors, or searches where a log names none, are dealt into three folds, and each fold is scored by
+models of the other two. The model's form was chosen on half 0 of them; half 1 is reported.
 """
 
-import sys
-from itertools import product
+import argparse
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from stayrank.config import Settings
+from benchmarks.lambdamart import LambdaMart
+from benchmarks.searches_loop import stayrank_scores
 from stayrank.config.sources import SearchesSource
-from stayrank.searches.city_models import SearchedCities
-from stayrank.searches.fit import fit_choices
 from stayrank.sources.searches import SEARCHES_SOURCE
 
-FOLDS, REPEATS = 5, 3
-ATTRIBUTES = ["prop_brand_bool", "prop_location_score1", "prop_location_score2", "promotion_flag"]
-COLUMNS = {
+FOLDS = 3
+EXPEDIA_COLUMNS = {
     "search_id": "srch_id",
     "searched_at": "date_time",
     "city": "srch_destination_id",
@@ -34,21 +35,45 @@ COLUMNS = {
     "children": "srch_children_count",
     "rooms": "srch_room_count",
 }
-TREES = {
-    "100 trees of 31 leaves": {},
-    "300 of 15": {"n_estimators": 300, "learning_rate": 0.03, "num_leaves": 15},
-    "400 of 7": {"n_estimators": 400, "learning_rate": 0.03, "num_leaves": 7},
+ATTRIBUTES = {
+    "expedia": [
+        "prop_brand_bool",
+        "prop_location_score1",
+        "prop_location_score2",
+        "promotion_flag",
+    ],
+    "expedia-two-cities": ["brand", "location_score", "is_promoted"],
+    "trivago": [],
+    "trivago-rio": [
+        "rating_band",
+        "amenities",
+        "is_hotel",
+        "is_hostel",
+        "is_apartment",
+        "beach",
+        "pool",
+    ],
 }
-HOTEL = ["price", "usual_price", "stars", "review_rating", *ATTRIBUTES]
-TRIP = ["nights", "lead_days", "adults", "children", "rooms"]
+
+
+def read_log(folder: Path, name: str) -> pd.DataFrame:
+    """Read one of the logs, in an order that says nothing of positions."""
+    source = SearchesSource(
+        path=str(folder / f"{name}.csv.gz"),
+        columns=EXPEDIA_COLUMNS if name == "expedia" else {},
+        attributes=ATTRIBUTES[name],
+    )
+    rows = SEARCHES_SOURCE.read(source).rows
+    return rows.sort_values(["searched_at", "search_id", "hotel_id"], ignore_index=True)
 
 
 def ndcg(rows: pd.DataFrame, scores: pd.Series) -> pd.Series:
-    """Each search's NDCG@38, with gain 31 for a booking and 1 for a click. Ties fall at random."""
-    gain, search = (
-        rows["clicked"].astype(float) + 30 * rows["booked"].astype(float),
-        rows["search_id"],
-    )
+    """Give each search's NDCG@38, with gain 31 for a booking and 1 for a click.
+
+    Ties fall at random.
+    """
+    gain = rows["clicked"].astype(float) + 30 * rows["booked"].astype(float)
+    search = rows["search_id"]
 
     def dcg(by: pd.Series) -> pd.Series:
         rank = by.sample(frac=1, random_state=0).groupby(search).rank("first", ascending=False)
@@ -57,56 +82,49 @@ def ndcg(rows: pd.DataFrame, scores: pd.Series) -> pd.Series:
     return dcg(scores) / dcg(gain)
 
 
-def with_derived(rows: pd.DataFrame) -> pd.DataFrame:
-    """The same columns, the discount, and each of those against its search's mean."""
-    hotel = rows[HOTEL].astype(float)
-    hotel[["price", "usual_price"]] = np.log(hotel[["price", "usual_price"]])
-    hotel["discount"] = hotel["price"] - hotel["usual_price"]
-    within = hotel - hotel.groupby(rows["search_id"]).transform("mean")
-    return pd.concat([hotel, within.add_suffix("_within"), rows[TRIP].astype(float)], axis=1)
+def held_out_scores(
+    rows: pd.DataFrame, fold: np.ndarray, *, has_peers: bool = True
+) -> pd.DataFrame:
+    """Score every row by each method, from a model that saw none of its fold."""
+    scores = rows[[]].assign(**{"cheapest first": -rows["price"]})
+    for held in (fold == number for number in range(FOLDS)):
+        unseen, ours = rows[held].drop(columns=["position", "booked"]), stayrank_scores(rows[~held])
+        scores.loc[held, "stayrank"] = ours(unseen)
+        scores.loc[held, "stayrank, no history"] = ours(unseen.drop(columns="visitor_id"))
+        if has_peers:
+            biased = LambdaMart(rows[~held], has_position_bias=False)
+            scores.loc[held, "LambdaMART"] = LambdaMart(rows[~held]).score(unseen)
+            scores.loc[held, "LambdaMART, no position bias"] = biased.score(unseen)
+    return scores
 
 
-def cross_validate(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Each search's NDCG under each method, for one division into folds."""
-    from lightgbm import LGBMRanker
-
-    number = rows["search_id"].astype(int)
-    fold = np.random.default_rng(seed).integers(FOLDS, size=number.max() + 1)[number]
-    columns = {
-        "same columns": rows[[*HOTEL, *TRIP]].astype(float),
-        "derived too": with_derived(rows),
-    }
-    grade, scores = np.where(rows["booked"], 5, rows["clicked"].astype(int)), rows[[]].copy()
-    for held in (fold == n for n in range(FOLDS)):
-        unseen = rows[held].drop(columns=["position", "clicked", "booked"])
-        as_of = rows["searched_at"].max().date()
-        cities = SearchedCities(fit_choices(rows[~held], Settings()), as_of)
-        scores.loc[held, "stayrank"] = cities.score(unseen)["utility"].to_numpy()
-        sizes = rows[~held].groupby("search_id", sort=False).size()
-        for (given, x), (size, options) in product(columns.items(), TREES.items()):
-            trees = LGBMRanker(min_child_samples=50, verbose=-1, n_jobs=1, **options)
-            trees.fit(x[~held], grade[~held], group=sizes)
-            scores.loc[held, f"LambdaMART, {given}, {size}"] = trees.predict(x[held])
-    scores = scores.assign(**{"cheapest first": -rows["price"], "as shown": -rows["position"]})
-    return pd.DataFrame({name: ndcg(rows, scores[name]) for name in scores}).dropna()
-
-
-def main(path: str) -> None:
-    source = SearchesSource(path=path, columns=COLUMNS, attributes=ATTRIBUTES)
-    rows = SEARCHES_SOURCE.read(source).rows
-    rows = rows.sort_values(["search_id", "hotel_id"], ignore_index=True)
-    found = sum(cross_validate(rows, seed) for seed in range(REPEATS)) / REPEATS
-    is_random = rows.groupby("search_id")["random_order"].first().astype(bool)[found.index]
+def compare(rows: pd.DataFrame, half: int, *, has_peers: bool = True) -> pd.DataFrame:
+    """Give each method's NDCG on one half, with stayrank's lead and its error by visitor."""
+    who = pd.Series(pd.factorize(rows["visitor_id"].fillna(rows["search_id"]))[0])
+    lots = np.random.default_rng(0).integers(2 * FOLDS, size=who.max() + 1)[who]
+    scores = held_out_scores(rows, lots % FOLDS, has_peers=has_peers)
+    is_scored = lots // FOLDS == half
+    found = scores[is_scored].apply(lambda column: ndcg(rows[is_scored], column)).dropna()
+    is_later = rows["searched_at"] > rows["searched_at"].groupby(who).transform("min")
+    searches = pd.DataFrame({"who": who, "is_later": is_later}).groupby(rows["search_id"]).first()
     lead = found.rsub(found["stayrank"], axis="index")
+    by_visitor = (lead - lead.mean()).groupby(searches["who"]).sum()
     summary = {
-        "all": found.mean(),
+        "NDCG": found.mean(),
         "our lead": lead.mean(),
-        "its error": lead.sem(),
-        "random order": found[is_random].mean(),
-        "odd ids": found[found.index.astype(int) % 2 == 1].mean(),
+        "its error": np.sqrt(np.square(by_visitor).sum()) / len(found),
+        "later searches": found[searches["is_later"][found.index]].mean(),
     }
-    print(pd.DataFrame(summary).round(4).to_string())
+    return pd.DataFrame(summary)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--logs", nargs="*", choices=[*ATTRIBUTES], default=[*ATTRIBUTES])
+    parser.add_argument("--half", type=int, default=1)
+    parser.add_argument("--no-peers", action="store_true")
+    given = parser.parse_args()
+    for name in given.logs:
+        table = compare(read_log(given.folder, name), given.half, has_peers=not given.no_peers)
+        print(name, table.round(4).to_string(), sep="\n", end="\n\n", flush=True)

@@ -76,6 +76,8 @@ SEARCH_HOTELS = Table(
         Column("appeal", "number", "What its clicks show beyond its terms, shrunk.", "utility"),
         Column("quality_error", "number", "Standard error at its recent price.", "utility"),
         Column("recent_price", "number", "Shown lately, on a date of ordinary demand.", MONEY),
+        Column("median_price", "number", "Of all the prices shown.", MONEY, nullable=True),
+        Column("price_days", "integer", "The days on which they were shown.", nullable=True),
         Column("last_shown", "date", "The day of the last search that showed it.", nullable=True),
         Column("shown", "integer", "Its showings in the searches that the model learned from."),
         Column("mean_position", "number", "In those not in random order.", nullable=True),

@@ -1,7 +1,7 @@
 """A hotel's price premium: how far its usual log price lies above what its terms predict.
 
 In a model of searches it is the last term. It is a sign of quality that no column shows, so
-holding it fixed leaves price its own effect.
+holding it fixed leaves price its own effect. A known hotel's is stored, and no request moves it.
 """
 
 from dataclasses import dataclass, replace
@@ -9,17 +9,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stayrank.model.city import CityModel
+from stayrank.model.history import MAX_GAP, Recollection
 from stayrank.model.offers import Offers
 from stayrank.model.tastes import Tastes
 
 PREMIUM = "price_premium"
 MAX_PREMIUM = 1.5
 _LEAST_NET = 0.1  # of the price weight, what counts even where price is all that shows quality
+_FAR = 1_000.0  # in log price, beyond every bend
 
 
-def held(premiums: np.ndarray) -> np.ndarray:
-    """Hold premiums within `MAX_PREMIUM` of zero."""
-    return np.minimum(np.maximum(premiums, -MAX_PREMIUM), MAX_PREMIUM)
+def held(values: np.ndarray, limit: float = MAX_PREMIUM) -> np.ndarray:
+    """Hold values within a limit of zero."""
+    return np.minimum(np.maximum(values, -limit), limit)
 
 
 def dearness(tastes: Tastes, described: np.ndarray, prices: np.ndarray) -> np.ndarray:
@@ -29,46 +31,89 @@ def dearness(tastes: Tastes, described: np.ndarray, prices: np.ndarray) -> np.nd
 
 @dataclass(frozen=True)
 class Guess:
-    """Premiums that were guessed from the prices on offer, and so move with them.
+    """What is inferred of unknown hotels from their prices on offer, and so moves with them.
+
+    The hotel's usual price is taken to be the stated one, as far as `reach` from the one on offer.
+    Methods take log prices of shape (..., offers).
 
     Attributes:
-        premiums: Before they are `held`.
-        weights: The utility of a unit of each. Zero for an offer whose premium is no guess.
+        expected: The log price at which each offer has no premium.
+        stated: Its stated usual log price, or NaN.
+        premium_weights: The utility of a unit of premium. Zero for an offer that needs no guess.
+        liked: The log price that the visitor has clicked.
+        gap_weights: The utility of a unit of log price below `liked`, and above, for each offer.
     """
 
-    premiums: np.ndarray
-    weights: np.ndarray
+    expected: np.ndarray
+    stated: np.ndarray
+    reach: float
+    premium_weights: np.ndarray
+    liked: float
+    gap_weights: np.ndarray
 
-    def gain(self, advantage: np.ndarray, slope: float) -> np.ndarray:
-        """Give the utility that the guess adds as a price rises until the advantage is gone.
+    def premiums(self, log_prices: np.ndarray) -> np.ndarray:
+        claim = np.nan_to_num(held(self.stated - log_prices, self.reach))
+        return held(log_prices + claim - self.expected)
 
-        Utility moves with the premium s as slope·s + weight·held(s), which always falls.
+    def gap_utility(self, log_prices: np.ndarray) -> np.ndarray:
+        gap = held(log_prices - self.liked, MAX_GAP)
+        return np.where(gap < 0, *self.gap_weights) * np.abs(gap)
+
+    def fair_log_prices(
+        self, log_prices: np.ndarray, advantage: np.ndarray, slope: float
+    ) -> np.ndarray:
+        """Find the log prices at which these advantages would be gone.
+
+        Utility falls with log price along straight lines, so it is interpolated between its bends.
         """
-        target = slope * self.premiums + self.weights * held(self.premiums) - advantage
-        return self.weights * (held(target / (slope + self.weights)) - held(self.premiums))
+
+        def utility(at: np.ndarray) -> np.ndarray:
+            return slope * at + self.premium_weights * self.premiums(at) + self.gap_utility(at)
+
+        claims, stated = (-self.reach, 0, self.reach), np.nan_to_num(self.stated)
+        bends = [self.expected + end + by for end in (-MAX_PREMIUM, MAX_PREMIUM) for by in claims]
+        bends += [stated - self.reach, stated + self.reach, log_prices]
+        bends += [0 * stated + self.liked + by for by in (-_FAR, -MAX_GAP, 0, MAX_GAP, _FAR)]
+        points = np.sort(bends, axis=0)
+        heights, target = utility(points), utility(log_prices) - advantage
+        with np.errstate(divide="ignore", invalid="ignore"):
+            crossed = (target[..., None, :] - heights[:-1]) / np.diff(heights, axis=0)
+        return points[0] + (np.nan_to_num(crossed).clip(0, 1) * np.diff(points, axis=0)).sum(-2)
 
 
 def with_premiums(
-    model: CityModel, offers: Offers, weights: np.ndarray
+    model: CityModel, offers: Offers, weights: np.ndarray, recalled: Recollection | None = None
 ) -> tuple[Offers, Guess | None]:
-    """Find offers' premiums: from the usual prices sent, else as stored, else guessed.
+    """Guess the premiums of the offers whose hotels have none stored.
 
-    A guess takes the price on offer for the usual one, but only so far that a higher price still
-    counts against the hotel. A new city takes its level of prices from the offers.
+    A guess counts only so far that a higher price still counts against the hotel. A new city takes
+    its level of prices from the offers.
     """
-    tastes, is_sent = model.tastes, ~np.isnan(offers.stated_usual)
+    tastes = model.tastes
     if not tastes.terms or tastes.terms[-1].column != PREMIUM:
         return offers, None
-    is_guessed = ~(is_sent | offers.known[:, -1])
-    if not np.count_nonzero(is_sent | is_guessed):
+    is_guessed = ~offers.known[:, -1]
+    is_open = recalled.is_open if recalled else np.zeros(len(offers), bool)
+    if not np.count_nonzero(is_guessed | is_open):
         return offers, None
-    usual = np.where(is_sent, offers.stated_usual, offers.prices * tastes.markup)
-    found, level = dearness(tastes, offers.x[:, :-1], usual), model.price_level
+    log_prices, explained = np.log(offers.prices), offers.x[:, :-1] @ tastes.price_weights
+    level = model.price_level
     if np.isnan(level):
-        level = found[is_sent].mean() if is_sent.any() else found.mean()
-    found -= level
-    trust = min(1.0, (1 - _LEAST_NET) * -weights[0] / max(weights[-1], 1e-9))
+        level = (log_prices - explained).mean()
+
+    room = (1 - _LEAST_NET) * -weights[0]
+    trust = min(1.0, room / max(weights[-1], 1e-9))
+    premium_weights = trust * weights[-1] * is_guessed
+    above = is_open * (recalled.gap_weight if recalled else 0.0)
+    below = np.maximum(above, np.maximum(premium_weights, 0) - room)
+    guess = Guess(
+        expected=explained + level,
+        stated=np.log(offers.stated_usual / tastes.markup),
+        reach=tastes.stated_reach if weights[-1] > 0 else 0.0,
+        premium_weights=premium_weights,
+        liked=recalled.liked if recalled else 0.0,
+        gap_weights=np.array([below, above]),
+    )
     x = offers.x.copy()
-    np.copyto(x[:, -1], held(found), where=is_sent)
-    np.copyto(x[:, -1], trust * held(found), where=is_guessed)
-    return replace(offers, x=x), Guess(found, trust * weights[-1] * is_guessed)
+    np.copyto(x[:, -1], trust * guess.premiums(log_prices), where=is_guessed)
+    return replace(offers, x=x), guess

@@ -58,12 +58,14 @@ class PriceEvidence(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     Attributes:
         is_identified: Whether money may be given: true unless the basis is `assumed`.
         basis: `estimated` from the data, `set` by the user, or `assumed` by stayrank.
+        caveat: What every output with money must say of it, if anything.
         interval: The 95% Anderson–Rubin interval for a logit's price coefficient.
     """
 
     is_identified: bool
     verdict: str
     basis: Literal["estimated", "set", "assumed"] = "estimated"
+    caveat: str = ""
     instruments: list[str] = []
     first_stage_f: float | None = None
     interval: tuple[float, float] | None = None

@@ -6,6 +6,7 @@ import numpy as np
 
 from stayrank.identity import UNKNOWN, id_text
 from stayrank.model.city import CityModel, purpose_effect
+from stayrank.model.history import recall
 from stayrank.model.intervals import Intervals, find_intervals
 from stayrank.model.offers import Offers, stored_offers
 from stayrank.model.parts import Parts, split
@@ -73,7 +74,7 @@ def _fair_prices(
     if not (model.tastes.price.is_identified and slope < 0):
         return np.full(advantage.shape, np.nan)
     if guess is not None:
-        advantage = advantage + guess.gain(advantage, slope)
+        return model.scale.price_at(guess.fair_log_prices(priced, advantage, slope))
     return model.scale.price_at(priced - advantage / slope)
 
 
@@ -124,13 +125,16 @@ def _score_list(
     parts: bool,
     intervals: bool,
 ) -> Scores:
-    hotels, rows, theirs = model.hotels, offers.rows, model.tastes.of(traveller)
+    hotels, rows, recalled = model.hotels, offers.rows, recall(model, offers, traveller.history)
+    theirs = model.tastes.of(traveller, recalled.traits if recalled else None)
     weights = theirs.values * model.is_valued
-    offers, guess = with_premiums(model, offers, weights)
+    offers, guess = with_premiums(model, offers, weights, recalled)
     effects = _effects(model, traveller)
     appeal = model.appeal[rows] + sum(_of_rows(hotels.effects[name], rows) for name in effects)
     priced = model.scale.priced(offers.prices)
     utility = appeal + offers.x @ weights[1:] + weights[0] * priced
+    if recalled:
+        utility += recalled.utility + (guess.gap_utility(priced) if guess else 0)
 
     rank, advantage = _ranks(model, offers, utility), utility - median_of_others(utility)
     fair_price = _fair_prices(model, priced, advantage, weights[0], guess)

@@ -1,6 +1,8 @@
 """What travellers weigh, as one fit found it for all cities."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
 
 import numpy as np
@@ -10,7 +12,7 @@ from pydantic import BaseModel
 from stayrank.errors import ModelError, nearest
 from stayrank.model.prices import SCALED_BAND, PriceEvidence, PriceForm
 from stayrank.model.terms import Term
-from stayrank.model.travellers import Traveller, purpose_name, trip_traits
+from stayrank.model.travellers import LABELS, Traveller, purpose_name, trip_traits
 
 REACH = NormalDist().inv_cdf(0.95)  # half the width of a 90% interval, in standard errors
 LEAST_SENSITIVITY = 0.5  # no searcher minds price less than this share of what the mean one does
@@ -76,6 +78,36 @@ class Attention(BaseModel, frozen=True):
         return np.sqrt((columns @ np.array(self.covariance) * columns).sum(axis=1))
 
 
+class Leaving(BaseModel, frozen=True):
+    """How a list moves the chance that its search is `booked`, or in a log of clicks `clicked`.
+
+    The log odds rise by `slope` times the list's pull, which is log Σ exp(utility + attention).
+
+    Attributes:
+        error: The standard error of the slope.
+        rate: The share of searches with that outcome under the lists logged. `rates` is by city.
+    """
+
+    outcome: str
+    slope: float
+    error: float
+    rate: float
+    rates: dict[str, float]
+
+    def chance(self, city: str, gain: np.ndarray | float, slope: float | None = None) -> np.ndarray:
+        """Give the outcome's chance under a list whose pull exceeds the logged one's by `gain`."""
+        rate = self.rates.get(city, self.rate)
+        odds = rate / (1 - rate) * np.exp((self.slope if slope is None else slope) * gain)
+        return np.asarray(odds / (1 + odds))
+
+
+class HistoryWeights(BaseModel, frozen=True):
+    """The weights of `history.HISTORY_COLUMNS`."""
+
+    weights: list[float]
+    covariance: list[list[float]]
+
+
 @dataclass(frozen=True)
 class Weights:
     """What one traveller weighs. Each array has price first, and then the terms.
@@ -110,7 +142,10 @@ class Tastes(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         attention: The effect of position. Only searches show it.
         appeal_spread: Standard deviation of the appeal of a hotel that nobody has seen.
         price_weights: What each term adds to the usual log price; see `premiums`.
-        markup: A usual price over a price on offer, typically.
+        markup: A stated usual price over a price on offer, typically.
+        stated_reach: The most by which a stated usual price counts, in log price beyond the markup.
+        trips: How tastes vary with a search's stay, party, device and country, and with its
+            visitor's earlier clicks.
     """
 
     kind: str
@@ -134,6 +169,9 @@ class Tastes(BaseModel, frozen=True, ser_json_inf_nan="constants"):
     appeal_spread: float = 0.0
     price_weights: list[float] = []
     markup: float = 1.0
+    stated_reach: float = 0.0
+    leaving: Leaving | None = None
+    history: HistoryWeights | None = None
 
     @property
     def is_of_searches(self) -> bool:
@@ -171,8 +209,23 @@ class Tastes(BaseModel, frozen=True, ser_json_inf_nan="constants"):
         by_elasticity = np.log(income / effect.median) + spread * effect.spread
         return relative, abs(by_elasticity) * (effect.error or 0)
 
-    def of(self, traveller: Traveller) -> Weights:
-        """Average the tastes of all travellers like this one.
+    @cached_property
+    def _labels(self) -> dict[str, list[str]]:
+        """For each of `LABELS`, the traits that say whether it has one value."""
+        names = [taste.trait for taste in self.trips]
+        return {label: [n for n in names if n.startswith(f"{label} ")] for label in LABELS}
+
+    def _traits(self, traveller: Traveller) -> dict[str, float]:
+        """Give the traits that a traveller states. A label that the fit never met states none."""
+        traits = trip_traits(traveller.trip)
+        for label, names in self._labels.items():
+            given = getattr(traveller, label)
+            if given is not None and (own := f"{label} {purpose_name(given)}") in names:
+                traits |= {name: float(name == own) for name in names}
+        return traits
+
+    def of(self, traveller: Traveller, leans: Mapping[str, float] | None = None) -> Weights:
+        """Average the tastes of all travellers like this one, whose clicks show those `leans`.
 
         Raises:
             ModelError: The model knows nothing of that purpose or income.
@@ -184,8 +237,8 @@ class Tastes(BaseModel, frozen=True, ser_json_inf_nan="constants"):
             values += segment.differences
             variances += np.square(segment.errors)
         if self.trips:
-            traits = trip_traits(traveller.trip)
-            above = np.array([traits[taste.trait] - taste.mean for taste in self.trips], float)
+            traits = {**self._traits(traveller), **(leans or {})}
+            above = np.array([traits.get(t.trait, np.nan) - t.mean for t in self.trips], float)
             above[np.isnan(above)] = 0
             values += above @ [taste.differences for taste in self.trips]
             variances += above**2 @ np.square([taste.errors for taste in self.trips])

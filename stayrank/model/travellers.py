@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 TRIP_COLUMNS = ("check_in", "nights", "lead_days", "adults", "children", "rooms")
+LABELS = ("device", "country", "sorted_by")  # beside purpose, those on which tastes may depend
 _SATURDAY = 5
 
 
@@ -43,6 +44,7 @@ class Traveller:
     device: str | None = None
     country: str | None = None
     history: Sequence[SeenOffer] = ()
+    sorted_by: str | None = None
 
     @property
     def description(self) -> str:

@@ -1,85 +1,91 @@
 """How much attention each position draws, apart from the hotels that a site puts there."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from stayrank.model.tastes import REACH, Attention
-from stayrank.searches.design import Design
-from stayrank.searches.shrinkage import Priors, fit_shrunken
+from stayrank.searches.design import Column, by_hotel
+from stayrank.searches.log import SearchLog
 
 KNOTS = [1.0, 3.0, 10.0]
+CURVE = [f"position from {knot:g}" for knot in KNOTS]
+USUAL_PLACE = "usual place"
+SITE_KNOWS = [f"given by the site, {name}" for name in CURVE]
 MAX_ERROR = 0.15  # of the slope in log position, for the log to count as showing it
+MIN_SHUFFLED_CLICKS = 80  # about as many as give the slope that error by themselves
 ASSUMED_SLOPE = -0.42  # of clicks on log position, in Expedia's random-order searches
-_PROBE = np.array([10])
+_TENTH = np.array([10])
 _LEFT_OUT = "Values leave that out."
 
 
-def position_columns(attention: Attention, positions: np.ndarray) -> dict[str, np.ndarray]:
-    """Give the columns of log attention, for a `Design`."""
-    table = attention.columns(np.arange(positions.max() + 1)).astype(np.float32)
-    return {
-        f"position from {knot:g}": table[positions, n] for n, knot in enumerate(attention.knots)
-    }
+def position_controls(log: SearchLog) -> dict[str, Column]:
+    """Give the columns of where each row stood.
 
+    The `CURVE` holds for the places that the site or chance gave. Lists that travellers sorted, and
+    paid slots, have columns of their own, so they inform tastes and not attention.
 
-def _estimate(design: Design, controls: dict[str, np.ndarray], basis: str) -> Attention | None:
-    """Fit attention beside price, the terms and any `controls`. None if it is too unsure."""
-    if np.count_nonzero(design.chosen) < 20:
-        return None
-    shape = Attention(basis=basis, verdict="", knots=KNOTS, weights=[], covariance=[])
-    own = (
-        position_columns(shape, design.log.rows["position"].to_numpy()) | controls | {**design.own}
-    )
-    design, count = replace(design, own=own, pairs=()), len(KNOTS)
-    groups = ["", *["bends"] * (count - 1), *[""] * (len(own) - count)]
-    groups += ["terms"] * design.described.shape[1]
-    priors = Priors(groups, design.scales(), np.zeros(len(groups)))
-    found = fit_shrunken(design.blocks, design.log.hotels["city_code"].to_numpy(), priors)
-    weights, covariance = found.weights[:count], found.covariance[:count, :count]
-    shape = shape.model_copy(
-        update={"weights": weights.tolist(), "covariance": covariance.tolist()}
-    )
-    return shape if shape.error(_PROBE)[0] / np.log(_PROBE[0]) <= MAX_ERROR else None
+    A site puts the hotels that it thinks good on top. So each hotel's `USUAL_PLACE` is held fixed,
+    and only its moves about that count (Mundlak's device). Where such moves and shuffled lists
+    disagree, `SITE_KNOWS` takes up the difference.
+    """
+    position, is_paid = log.rows["position"].to_numpy(), log.rows["is_sponsored"].to_numpy()
+    is_sorted = log.per_row(log.searches["sorted_by"].notna())
+    is_plain = ~(is_sorted | is_paid)
+    is_ranked = is_plain & ~log.per_row(log.searches["random_order"])
+    curves = np.log(np.maximum(np.arange(position.max() + 1) / np.c_[KNOTS], 1), dtype=np.float32)
+
+    def curve(values: np.ndarray, where: np.ndarray) -> Column:
+        return lambda rows: values[position[rows]] * where[rows]
+
+    controls = {name: curve(values, is_plain) for name, values in zip(CURVE, curves, strict=True)}
+    if is_sorted.any():
+        controls |= {
+            f"sorted, {n}": curve(v, is_sorted) for n, v in zip(CURVE, curves, strict=True)
+        }
+    if is_paid.any():
+        controls |= {"paid slot": is_paid.take, "paid slot's place": curve(curves[0], is_paid)}
+    if log.rows["is_later_page"].any():
+        controls["later page"] = log.rows["is_later_page"].to_numpy().take
+    if is_ranked.any():
+        places, times = log.per_hotel(curves[0][position] * is_ranked), log.per_hotel(is_ranked)
+        usual = np.where(times > 0, places / times.clip(1), places.sum() / times.sum())
+        controls[USUAL_PLACE] = by_hotel(log, usual)
+        controls |= {n: curve(v, is_ranked) for n, v in zip(SITE_KNOWS, curves, strict=True)}
+    return controls
 
 
 def _tenth(attention: Attention) -> str:
-    middle, reach = attention(_PROBE)[0], REACH * attention.error(_PROBE)[0]
+    middle, reach = attention(_TENTH)[0], REACH * attention.error(_TENTH)[0]
     share, low, high = np.exp([middle, middle - reach, middle + reach])
     return f"the tenth place draws {share:.0%} of the first's attention ({low:.0%} to {high:.0%})"
 
 
-def estimate_attention(design: Design) -> Attention:
-    """Take attention from searches in random order, else from hotels' own moves, else assume it.
-
-    A site puts the hotels that it thinks good on top. So in ranked searches each hotel's mean log
-    position is held fixed, and only its moves about that count (Mundlak's device).
-    """
-    log = design.log
-    is_random = log.searches["random_order"].to_numpy()
-    shuffled = replace(design, chosen=design.chosen * log.per_row(is_random))
-    if found := _estimate(shuffled, {}, "random order"):
-        count = np.count_nonzero(log.per_search(shuffled.chosen))
-        verdict = f"Position is identified by {count:,} searches in random order: {_tenth(found)}."
-        return found.model_copy(update={"verdict": f"{verdict} {_LEFT_OUT}"})
-
-    hotel, is_ranked = log.hotel, ~log.per_row(is_random)
-    place = np.log(log.rows["position"].to_numpy(np.float32)) * is_ranked
-    usual = np.bincount(hotel, place) / np.bincount(hotel, is_ranked).clip(1)
-    if found := _estimate(
-        design, {"usual": usual.astype(np.float32)[hotel] * is_ranked}, "own moves"
-    ):
-        verdict = (
-            f"Position is identified by each hotel's own moves up and down the list: "
-            f"{_tenth(found)}. {_LEFT_OUT} If the site moves hotels when they are wanted, this "
-            "overstates it; showing 5% of searches in random order would settle that."
-        )
-        return found.model_copy(update={"verdict": verdict})
-
-    verdict = (
-        "Nothing identifies position: too few searches are shuffled, and hotels hardly move. "
-        f"The tenth place is assumed to draw {10**ASSUMED_SLOPE:.0%} of the first's attention. "
-        "Show 5% of searches in random order, and log `random_order`."
+def judge_attention(log: SearchLog, weights: np.ndarray, covariance: np.ndarray) -> Attention:
+    """Say what the estimate of the `CURVE` rests on, or assume one if it is too unsure."""
+    found = Attention(
+        basis="", verdict="", knots=KNOTS, weights=weights.tolist(), covariance=covariance.tolist()
     )
-    assumed = {"knots": [1.0], "weights": [ASSUMED_SLOPE], "covariance": [[MAX_ERROR**2]]}
-    return Attention.model_validate({"basis": "assumed", "verdict": verdict, **assumed})
+    shuffled = log.clicks * (log.searches["random_order"] & log.searches["sorted_by"].isna())
+    if found.error(_TENTH)[0] / np.log(_TENTH[0]) > MAX_ERROR:
+        verdict = (
+            "Nothing identifies position: too few searches are shuffled, and hotels hardly move. "
+            f"The tenth place is assumed to draw {10**ASSUMED_SLOPE:.0%} of the first's attention. "
+            "Show 5% of searches in random order, and log `random_order`."
+        )
+        assumed = {
+            "weights": [ASSUMED_SLOPE, 0.0, 0.0],
+            "covariance": np.diag([MAX_ERROR**2, 0, 0]).tolist(),
+        }
+        return found.model_copy(update={"basis": "assumed", "verdict": verdict, **assumed})
+    if shuffled.sum() >= MIN_SHUFFLED_CLICKS:
+        count = np.count_nonzero(shuffled)
+        verdict = (
+            f"Position is identified by {count:,} searches in random order: {_tenth(found)}. "
+            f"{_LEFT_OUT}"
+        )
+        return found.model_copy(update={"basis": "random order", "verdict": verdict})
+    verdict = (
+        f"Position is identified by each hotel's own moves up and down the list: "
+        f"{_tenth(found)}. {_LEFT_OUT} If the site moves hotels when they are wanted, this "
+        "overstates it; showing 5% of searches in random order would settle that."
+    )
+    return found.model_copy(update={"basis": "own moves", "verdict": verdict})

@@ -6,57 +6,70 @@ import pandas as pd
 from stayrank.model.prices import PriceEvidence
 from stayrank.model.tastes import REACH
 from stayrank.model.terms import matrix
+from stayrank.searches.demand_signs import DemandSigns
+from stayrank.searches.estimates import Clicks
 from stayrank.searches.log import SearchLog
 from stayrank.searches.model import ChoiceModel
 
-MIN_F = 10
+MIN_TESTED = 0.5  # of the doubt about whether prices follow demand, for it to count as tested
+UNTESTED = (
+    "The log cannot show whether hotels raise their prices when they are wanted. If they do, "
+    "sums of money are overstated, so their intervals are widened."
+)
 
 
-def _loss(slope: float) -> str:
-    return f"{1 - 1.1**slope:.0%}"
-
-
-def estimated_price(slope: float, error: float, first_stage: float | None) -> PriceEvidence:
-    """Say what identifies an estimated price weight. `first_stage` is the cost shifter's F."""
-    effect = (
-        f"10% on one hotel's price costs it about {_loss(slope)} of its clicks and bookings "
-        f"(weight {slope:.2f}; {slope - REACH * error:.2f} to {slope + REACH * error:.2f})."
-    )
-    is_shifted = first_stage is not None and first_stage >= MIN_F
-    if is_shifted:
-        verdict = f"Price is identified by the cost shifter (F = {first_stage:,.0f}): {effect}"
-    else:
-        weak = (
-            "The costs hardly move prices"
-            if first_stage is not None
-            else "A cost shifter would settle that"
-        )
-        verdict = (
-            f"Price is identified by each hotel's own moves about its usual price: {effect} If "
-            f"hotels raise prices just when they are most wanted, price matters more. {weak}."
-        )
-    return PriceEvidence(
-        is_identified=True,
-        verdict=verdict,
-        basis="estimated",
-        instruments=["costs"] * is_shifted,
-        first_stage_f=first_stage,
-        interval=(slope - 1.96 * error, slope + 1.96 * error),
-    )
-
-
-def given_price(slope: float, *, is_set: bool) -> PriceEvidence:
-    """Say that the price weight was set by the user, or assumed for want of evidence."""
+def price_evidence(
+    slope: float, error: float, clicks: Clicks, signs: DemandSigns, *, is_set: bool
+) -> PriceEvidence:
+    """Say what the price weight rests on."""
     if is_set:
         verdict = (
             f"Price is not estimated: demand.elasticity sets it to {slope:g}, and money follows."
         )
         return PriceEvidence(is_identified=True, verdict=verdict, basis="set")
-    verdict = (
-        "Nothing identifies price: hotels' prices move too little, or too few searches show it. "
-        f"An elasticity of {slope:g} is assumed, so price counts but no money is given."
+    if not clicks.is_price_estimated:
+        verdict = (
+            "Nothing identifies price: hotels' prices move too little, or too few searches show "
+            f"it. An elasticity of {slope:g} is assumed, so price counts but no money is given."
+        )
+        return PriceEvidence(is_identified=False, verdict=verdict, basis="assumed")
+
+    effect = (
+        f"10% on one hotel's price costs it about {1 - 1.1**slope:.0%} of its custom "
+        f"(weight {slope:.2f}; {slope - REACH * error:.2f} to {slope + REACH * error:.2f})."
     )
-    return PriceEvidence(is_identified=False, verdict=verdict, basis="assumed")
+    caveat = ""
+    if signs.is_shifted:
+        verdict = (
+            f"Price is identified by the cost shifter (F = {signs.first_stage:,.0f}): {effect}"
+        )
+    elif clicks.tested_share < MIN_TESTED:
+        caveat = UNTESTED
+        verdict = (
+            f"Price is estimated from each hotel's own moves about its usual price: {effect} "
+            f"{caveat} A cost shifter, or the same stay seen at several prices, would settle that."
+        )
+    else:
+        verdict = (
+            "Price is identified by each hotel's own moves, with the same stay or day seen at "
+            f"several prices: {effect}"
+        )
+        if clicks.bias > 2 * clicks.bias_error:
+            verdict += (
+                f" Prices follow demand, which would hide {clicks.bias:.0%} of their effect on "
+                "clicks. That is corrected."
+            )
+    if signs.first_stage is not None and not signs.is_shifted:
+        verdict += " The costs hardly move prices."
+    return PriceEvidence(
+        is_identified=True,
+        verdict=verdict,
+        caveat=caveat,
+        basis="estimated",
+        instruments=["costs"] if signs.is_shifted else [],
+        first_stage_f=signs.first_stage,
+        interval=(slope - 1.96 * error, slope + 1.96 * error),
+    )
 
 
 def star_worth(model: ChoiceModel, hotels: pd.DataFrame) -> tuple[float, float, float] | None:
@@ -76,9 +89,15 @@ def star_worth(model: ChoiceModel, hotels: pd.DataFrame) -> tuple[float, float, 
 
 
 def notes(
-    model: ChoiceModel, log: SearchLog, automated: int, star: tuple[float, ...] | None, price: float
+    model: ChoiceModel,
+    log: SearchLog,
+    automated: int,
+    star: tuple[float, ...] | None,
+    *,
+    has_bookings: bool,
 ) -> list[str]:
-    """Word the findings beside price's. `price` is the median one shown."""
+    """Word the findings beside price's. `has_bookings` if the step from a click was fitted."""
+    price = np.exp(np.median(log.rows["log_price"]))
     said = [model.attention.verdict]
     if star:
         worth, low, high = star
@@ -97,6 +116,19 @@ def notes(
             f"{automated:,} searches look automated and were left out: they click one hotel far "
             "more often than other searches do, or than its bookings bear out."
         )
-    if not log.unclicked:
-        said.append("Every search has a click, so the log cannot tell how many travellers leave.")
+    if not has_bookings and log.rows["booked"].equals(log.rows["clicked"]):
+        said.append("Every click is a booking, so the order rests on bookings alone.")
+    elif not has_bookings:
+        said.append(
+            "The log has too few bookings to show which clicks lead to one, so the order follows "
+            "clicks. Log `booked` to rank by what travellers book."
+        )
+    if model.leaving is None:
+        said.append(
+            "Hardly a search is without a click, so the log cannot tell how many travellers leave."
+        )
+    if model.history is None:
+        said.append("Too few searches follow a click of the same `visitor_id` to weigh history.")
+    if unused := [name for name, kind in log.kinds.items() if kind == "search"]:
+        said.append(f"Left out as the same for all of a search's offers: {', '.join(unused)}.")
     return said

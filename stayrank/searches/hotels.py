@@ -7,7 +7,6 @@ import pandas as pd
 
 from stayrank.model.terms import known_values
 from stayrank.searches.log import SearchLog
-from stayrank.searches.shrinkage import Posterior
 
 
 def latest_characteristics(log: SearchLog) -> pd.DataFrame:
@@ -36,39 +35,30 @@ def as_json(characteristics: pd.DataFrame) -> list[str]:
     ]
 
 
-def hotel_rows(
-    log: SearchLog, latest: pd.DataFrame, found: Posterior, x: np.ndarray
-) -> pd.DataFrame:
-    """Make the rows of `search_hotels`, but for prices. `x` is each hotel's row of the design.
-
-    Its utility x·β + ξ errs by (x − response)·Δβ and by its appeal's own error, about its city's.
-    """
-    hotel, size, city = log.hotel, len(log.hotels), log.hotels["city_code"]
-    gradient = pd.DataFrame(x - found.response)
-    gradient = (gradient - gradient.groupby(city).transform("mean")).fillna(0).to_numpy()
-    variance = found.variance + (gradient @ found.covariance * gradient).sum(axis=1)
-
+def hotel_rows(log: SearchLog, characteristics: pd.DataFrame) -> pd.DataFrame:
+    """Make the rows of `search_hotels`, but for what the fit estimates."""
+    hotel, size, span = log.hotel, len(log.hotels), np.int64(log.ages.max() + 1)
     last = np.zeros(size, np.int32)
     days = log.searches["searched_at"].to_numpy("datetime64[D]").astype(np.int32)
     np.maximum.at(last, hotel, log.per_row(days))
-    is_ranked = ~log.per_row(log.searches["random_order"])
+    is_ranked = log.per_row(~log.searches["random_order"] & log.searches["sorted_by"].isna())
     ranked = np.bincount(hotel[is_ranked], minlength=size)
     places = np.bincount(hotel[is_ranked], log.rows["position"][is_ranked], size)
     return log.hotels[["city", "hotel_id"]].assign(
-        appeal=found.appeal,
-        quality_error=np.sqrt(variance.clip(1e-12)),
         last_shown=last.astype("datetime64[D]").astype("datetime64[us]"),
+        median_price=np.exp(log.rows["log_price"].groupby(hotel).median().astype(float)),
+        price_days=np.bincount(pd.unique(hotel * span + log.per_row(log.ages)) // span, None, size),
         shown=np.bincount(hotel, minlength=size),
         mean_position=places / np.where(ranked, ranked, np.nan),
         clicks=np.bincount(hotel[log.rows["clicked"]], minlength=size),
         bookings=np.bincount(hotel[log.rows["booked"]], minlength=size),
-        characteristics=as_json(latest),
+        characteristics=as_json(characteristics),
     )
 
 
 def searches_by_day(log: SearchLog) -> pd.DataFrame:
     """Make the rows of `search_days`."""
-    searches = log.searches[log.per_search(log.rows["clicked"]) > 0]
+    searches = log.searches[log.clicks > 0]
     names = log.hotels.groupby("city_code")["city"].first()
     keys = [searches["city"].map(names), searches["searched_at"].dt.normalize().rename("date")]
     return searches.groupby(keys).size().reset_index(name="searches")

@@ -11,9 +11,10 @@ from stayrank.markets.currencies import in_city_currencies
 from stayrank.markets.spellings import respell
 from stayrank.model.premiums import MAX_PREMIUM, PREMIUM, dearness
 from stayrank.model.terms import matrix
+from stayrank.searches.borrowing import with_bookings
 from stayrank.searches.choices import Choices
 from stayrank.searches.hotels import as_json
-from stayrank.searches.log import COST
+from stayrank.searches.kinds import COST
 from stayrank.sources.cells import unify_labels
 from stayrank.weeks import week_labels, week_of
 
@@ -74,7 +75,7 @@ def with_listed_hotels(choices: Choices, known: History) -> Choices:
         usual = paid.fillna(new["list_price"]).to_numpy(float)
         facts = new[[*characteristic_groups(new)]]
         level = new["city"].map(model.price_levels).to_numpy(float)
-        premium = dearness(model, matrix(model.terms[:-1], facts), usual * model.markup) - level
+        premium = dearness(model, matrix(model.terms[:-1], facts), usual) - level
         rows = new[HOTEL].assign(
             appeal=0.0,
             quality_error=model.appeal_spread,
@@ -89,4 +90,22 @@ def with_listed_hotels(choices: Choices, known: History) -> Choices:
         hotels = pd.concat([hotels, rows.dropna(subset="recent_price")], ignore_index=True)
     hotels = hotels.merge(listed[[*HOTEL, *FACTS]], on=HOTEL, how="left", validate="1:1")
     currency = hotels["city"].map(known.currencies).astype("str")
-    return replace(choices, hotels=hotels.assign(currency=currency))
+    return _drawing_on_bookings(replace(choices, hotels=hotels.assign(currency=currency)), known)
+
+
+def _drawing_on_bookings(choices: Choices, known: History) -> Choices:
+    """Move appeals toward what the bookings source shows, beyond the bookings in the log itself."""
+    model, hotels = choices.model, choices.hotels
+    counts = hotels[HOTEL].join(known.bookings.groupby(HOTEL).size().rename("count"), on=HOTEL)
+    beyond = (counts["count"].fillna(0) - hotels["bookings"]).clip(lower=0).to_numpy(float)
+    if not beyond.any():
+        return choices
+    utility = matrix(model.terms, choices.characteristics) @ model.weights
+    utility += model.price_coefficient * np.log(hotels["recent_price"].to_numpy())
+    appeal, share = with_bookings(hotels, utility, beyond, model.appeal_spread)
+    note = (
+        f"Bookings predict the searches with a weight of {share:.2f}, where 1 is in full. Hotels "
+        "that few searches have shown borrow their appeal from them that far."
+    )
+    model = model.model_copy(update={"notes": [*model.notes, note]})
+    return replace(choices, model=model, hotels=hotels.assign(appeal=appeal))

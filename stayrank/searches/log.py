@@ -1,22 +1,25 @@
 """A search log in the compact form that the fit reads, gathered a part at a time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from stayrank.errors import ModelError
 from stayrank.markets import HOTEL
-from stayrank.model.travellers import TRIP_COLUMNS, purpose_name
+from stayrank.model.terms import known_values
+from stayrank.model.travellers import LABELS, TRIP_COLUMNS, purpose_name
 from stayrank.schemas.searches import SEARCHES
+from stayrank.searches.kinds import COST, Kind, attribute_kinds
 from stayrank.sources.searches import search_numbers
 from stayrank.weeks import mondays
 
-RECENT_DAYS = 14  # searches without a click are kept this long, for their hotels and prices
-COST = "cost"
-_OF_SEARCH = ["searched_at", "random_order", "purpose", "currency", *TRIP_COLUMNS]
+SAMPLE_ROWS = 200_000  # the first parts that hold this many show what kind each attribute is
+_LABELS = ("purpose", *LABELS)
 
 
 class NoClicks(ModelError):
@@ -28,30 +31,49 @@ class SearchLog:
     """Searches by city, and their rows in the same order.
 
     Attributes:
-        searches: A row each: `city` as a number, its `size` in rows, and what it states.
-        rows: `profile`, `position`, `log_price`, `log_usual`, `clicked`, `booked`, perhaps `cost`.
+        searches: A row each: `city` and `visitor` as numbers, its `size` in rows, and what it
+            states. A search without a visitor's id has a visitor of its own.
+        rows: `profile`, `position`, `log_price`, `log_usual`, `clicked`, `booked`, `is_sponsored`,
+            `is_later_page`, and perhaps `cost`.
+        offers: The same rows' attributes that are not their hotels'. Labels are categories.
         profiles: Each distinct description of a hotel in a week: its `hotel`, as a number, the
             week's `monday`, and its characteristics.
         hotels: `city` and `hotel_id`, in order, and the city's number as `city_code`.
-        unclicked: How many searches had no click, whether or not they were kept.
     """
 
     searches: pd.DataFrame
     rows: pd.DataFrame
+    offers: pd.DataFrame
     profiles: pd.DataFrame
     hotels: pd.DataFrame
+    kinds: dict[str, Kind]
     as_of: date
-    unclicked: int
 
-    @property
+    @cached_property
     def starts(self) -> np.ndarray:
         """Each search's first row, and then the number of rows."""
         return np.r_[0, np.cumsum(self.searches["size"].to_numpy(np.int64))]
 
-    @property
+    @cached_property
     def hotel(self) -> np.ndarray:
         """Each row's hotel."""
         return self.profiles["hotel"].to_numpy()[self.rows["profile"].to_numpy()]
+
+    @cached_property
+    def search(self) -> np.ndarray:
+        """Each row's search."""
+        return self.per_row(np.arange(len(self.searches), dtype=np.int32))
+
+    @cached_property
+    def ages(self) -> np.ndarray:
+        """Each search's days before the last day that has one."""
+        days = self.searches["searched_at"].to_numpy("datetime64[D]").astype(np.int32)
+        return days.max() - days
+
+    @cached_property
+    def clicks(self) -> np.ndarray:
+        """Each search's clicks, where it has more than one offer to choose from."""
+        return self.per_search(self.rows["clicked"]) * (self.searches["size"].to_numpy() > 1)
 
     @property
     def characteristics(self) -> pd.DataFrame:
@@ -65,47 +87,80 @@ class SearchLog:
         """Add up the rows' values by search."""
         return np.add.reduceat(np.asarray(values), self.starts[:-1], dtype=float)
 
+    def per_hotel(self, values: np.ndarray | pd.Series | None = None) -> np.ndarray:
+        """Add up the rows' values by hotel, or count its rows."""
+        return np.bincount(self.hotel, values, len(self.hotels))
+
     def only(self, chosen: np.ndarray) -> "SearchLog":
         """Keep the searches where `chosen` is true."""
-        searches, rows = self.searches[chosen], self.rows[self.per_row(chosen)]
+        is_kept = self.per_row(chosen)
         return replace(
-            self, searches=searches.reset_index(drop=True), rows=rows.reset_index(drop=True)
+            self,
+            searches=self.searches[chosen].reset_index(drop=True),
+            rows=self.rows[is_kept].reset_index(drop=True),
+            offers=self.offers[is_kept].reset_index(drop=True),
         )
 
 
-def attributes_of(searches: pd.DataFrame) -> list[str]:
-    """List the columns of a frame of searches that describe the hotel."""
-    further = [name for name in searches if name not in (*SEARCHES.names, COST)]
-    return [name for name in ("stars", "review_rating", *further) if name in searches]
+def _flag(values: pd.Series) -> np.ndarray:
+    return values.to_numpy(float, na_value=0) > 0
 
 
-def _compact(part: pd.DataFrame, recent: pd.Timestamp) -> tuple[pd.DataFrame, ...]:
-    """Split one part into searches, rows and profiles. The last frame has those left out."""
-    part = part.reindex(columns=list(dict.fromkeys([*part, *SEARCHES.names])))
-    booked = part["booked"].fillna(False).to_numpy(bool)
-    clicked = part["clicked"].fillna(False).to_numpy(bool) | booked
-    search = search_numbers(part)
-    has_click = np.bincount(search, clicked) > 0
-    kept = np.flatnonzero(has_click[search] | (part["searched_at"] >= recent).to_numpy())
-    kept = kept[np.lexsort((part["position"].to_numpy()[kept], search[kept]))]
-    part, search = part.take(kept), search[kept]
-
-    firsts = np.flatnonzero(np.diff(search, prepend=-1))
-    searches = part[["city", *_OF_SEARCH]].take(firsts).assign(size=np.diff([*firsts, len(part)]))
-    described = part[[*HOTEL, *attributes_of(part)]].assign(
-        monday=mondays(part["searched_at"].dt.normalize())
+def _searches(part: pd.DataFrame, firsts: np.ndarray) -> pd.DataFrame:
+    """Make a row for each search of a part, from its first row."""
+    searches = part[["city", "searched_at", "currency", *TRIP_COLUMNS, *_LABELS]].take(firsts)
+    stated = part[["visitor_id", "random_order"]].take(firsts)
+    hashes = pd.util.hash_array(stated["visitor_id"].astype("str").to_numpy(object))
+    return searches.assign(
+        size=np.diff([*firsts, len(part)]),
+        visitor=hashes * stated["visitor_id"].notna().to_numpy(),
+        random_order=_flag(stated["random_order"]),
     )
+
+
+def _compact(part: pd.DataFrame, kinds: dict[str, Kind]) -> list[pd.DataFrame]:
+    """Split one part into searches, rows, offers and profiles."""
+    part = part.reindex(columns=list(dict.fromkeys([*part, *SEARCHES.names, *kinds])))
+    search = search_numbers(part)
+    order = np.lexsort((part["position"].to_numpy(), search))
+    part = part.take(order).assign(
+        searched_at=lambda rows: rows["searched_at"].dt.tz_localize(None)
+    )
+    searches = _searches(part, np.flatnonzero(np.diff(search[order], prepend=-1)))
+
+    described = part[[*HOTEL, *(name for name, kind in kinds.items() if kind == "hotel")]]
+    described = described.assign(monday=mondays(part["searched_at"].dt.normalize()))
     profile = described.groupby([*described], dropna=False, sort=False).ngroup().to_numpy(np.int32)
+    booked = _flag(part["booked"])
     rows = {
         "profile": profile,
         "position": part["position"].to_numpy(np.int16),
         "log_price": np.log(part["price"].to_numpy(float)).astype(np.float32),
         "log_usual": np.log(part["usual_price"].to_numpy(float)).astype(np.float32),
-        "clicked": clicked[kept],
-        "booked": booked[kept],
-    } | ({COST: part[COST].to_numpy(np.float32)} if COST in part else {})
+        "clicked": _flag(part["clicked"]) | booked,
+        "booked": booked,
+        "is_sponsored": _flag(part["is_sponsored"]),
+        "is_later_page": part["page"].to_numpy(float, na_value=np.nan) > 1,
+    }
+    if COST in part:
+        rows[COST] = part[COST].to_numpy(np.float32)
+    offers = pd.DataFrame(index=part.index)
+    for name in (name for name, kind in kinds.items() if kind.startswith("offer")):
+        values = known_values(part, name)
+        offers[name] = values.astype(np.float32) if values.dtype != "str" else values
     profiles = described.take(np.unique(profile, return_index=True)[1])
-    return searches, pd.DataFrame(rows), profiles, pd.DataFrame(index=np.flatnonzero(~has_click))
+    return [searches, pd.DataFrame(rows), offers, profiles]
+
+
+def _with_kinds(parts: Iterable[pd.DataFrame]) -> tuple[dict[str, Kind], Iterator[pd.DataFrame]]:
+    """Find the attributes' kinds from the first parts, and give all the parts back."""
+    rest, first = (part for part in parts if len(part)), []
+    for part in rest:
+        first.append(part)
+        if sum(map(len, first)) >= SAMPLE_ROWS:
+            break
+    kinds = attribute_kinds(pd.concat(first, ignore_index=True)) if first else {}
+    return kinds, chain(first, rest)
 
 
 def gather(
@@ -118,21 +173,19 @@ def gather(
     Args:
         describe: Adds other sources' characteristics to rows of `city`, `hotel_id` and `monday`.
     """
-    recent, found, known = pd.Timestamp(as_of) - pd.Timedelta(days=RECENT_DAYS), [], 0
+    kinds, parts = _with_kinds(parts)
+    found, known = [], 0
     for part in parts:
-        if len(part):
-            if part["searched_at"].dt.tz:
-                part = part.assign(searched_at=part["searched_at"].dt.tz_localize(None))
-            found.append(_compact(part, recent))
-            found[-1][1]["profile"] += known
-            known += len(found[-1][2])
+        found.append(_compact(part, kinds))
+        found[-1][1]["profile"] += known
+        known += len(found[-1][3])
     if not any(rows["clicked"].any() for _, rows, *_ in found):
         raise NoClicks(
             f"No search before {as_of} has a click or a booking.",
             "Check sources.searches and its `clicked` column, or choose a later date.",
         )
-    searches, rows, profiles, unclicked = (
-        pd.concat(f, ignore_index=True) for f in zip(*found, strict=True)
+    searches, rows, offers, profiles = (
+        pd.concat(frames, ignore_index=True) for frames in zip(*found, strict=True)
     )
     found.clear()
 
@@ -140,19 +193,22 @@ def gather(
     hotels = by_hotel.size().index.to_frame(index=False)
     hotels["city_code"], cities = pd.factorize(hotels["city"])
     number = by_hotel.ngroup().to_numpy(np.int32)
-    profiles = (describe(profiles) if describe else profiles).drop(columns=HOTEL)
+    profiles = describe(profiles) if describe else profiles
+    profiles = profiles.drop(columns=[*HOTEL, *offers], errors="ignore")
     if COST in profiles:
         rows[COST] = profiles.pop(COST).to_numpy(np.float32)[rows["profile"]]
 
-    searches = searches.assign(
-        city=cities.get_indexer(searches["city"]),
-        random_order=searches["random_order"].fillna(False).astype(bool),
-        purpose=searches["purpose"].astype("category").map(purpose_name, na_action="ignore"),
-    )
-    order = np.argsort(
-        np.repeat(searches["city"].to_numpy(np.int32), searches["size"]), kind="stable"
-    )
-    for name in rows:
-        rows[name] = rows[name].to_numpy()[order]
+    visitor = pd.factorize(searches["visitor"])[0]
+    searches["visitor"] = np.where(searches["visitor"], visitor, len(searches) + searches.index)
+    searches["city"] = cities.get_indexer(searches["city"])
+    for name in _LABELS:
+        labels = searches[name].astype("str").astype("category")
+        searches[name] = labels.map(purpose_name, na_action="ignore").astype("category")
+    city = np.repeat(searches["city"].to_numpy(np.int32), searches["size"])
+    order = np.argsort(city, kind="stable")
+    for frame in (rows, offers):
+        for name in frame:
+            values = frame[name].astype("category") if frame[name].dtype == "str" else frame[name]
+            frame[name] = values.array.take(order)
     searches = searches.sort_values("city", kind="stable", ignore_index=True)
-    return SearchLog(searches, rows, profiles.assign(hotel=number), hotels, as_of, len(unclicked))
+    return SearchLog(searches, rows, offers, profiles.assign(hotel=number), hotels, kinds, as_of)

@@ -54,13 +54,14 @@ def accumulate(
     """Add these searches' derivatives to `sums`, and return their log likelihood.
 
     Args:
-        x: Shape (rows, k), with each search's rows together.
+        x: Shape (rows, k), with each search's rows together. Single precision is twice as quick.
         starts: Each search's first row, and then the number of rows.
         hotel: Each row's place in `appeal`, or −1. It is not read if `appeal` is empty.
     """
     k, has_appeal = x.shape[1], len(appeal) > 0
     longest = np.diff(starts).max()
-    centred, chance, mean = np.empty((BUFFER_ROWS + longest, k)), np.empty(longest), np.empty(k)
+    centred = np.empty((BUFFER_ROWS + longest, k), x.dtype)
+    chance, mean = np.empty(longest), np.empty(k)
     gradient, information, cross = sums.gradient, sums.information, sums.cross
     own_gradient, own_information = sums.own_gradient, sums.own_information
     likelihood, waiting = 0.0, 0

@@ -1,19 +1,22 @@
-"""Hotels' usual and recent prices, and what a cost shifter shows of price."""
+"""Hotels' usual and recent prices, and the premium that a usual price holds."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from stayrank.searches.log import COST, SearchLog
+from stayrank.searches.log import SearchLog
 
 RECENT_HALF_LIFE = 3.5  # days
 MAX_MOVE = np.log(3)  # one quote counts as at most this far from the hotel's others
+CLAIM_SHOWINGS = 20  # after this many, a hotel's prices shown weigh as much as the one it states
+CLAIM_QUANTILE = 0.9  # of hotels' gaps between stated and shown prices; no larger one counts
 
 
-def _means(
+def group_means(
     group: np.ndarray, values: np.ndarray, size: int, weights: np.ndarray | None = None
 ) -> np.ndarray:
+    """Average values by group. NaN for an empty one."""
     total = np.bincount(group, weights, size)
     sums = np.bincount(group, values if weights is None else values * weights, size)
     return sums / np.where(total > 0, total, np.nan)
@@ -28,11 +31,11 @@ def two_way(log: SearchLog, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     city = log.searches["city"].to_numpy()
     level = np.zeros(len(log.hotels))
     for _ in range(6):
-        of_search = log.per_search(values - level[hotel].astype(np.float32)) / size
-        of_search -= _means(city, of_search, city.max() + 1, size)[city]
+        of_search = log.per_search(values - level.astype(np.float32)[hotel]) / size
+        of_search -= group_means(city, of_search, city.max() + 1, size)[city]
         rest = values - log.per_row(of_search.astype(np.float32))
-        level = _means(hotel, rest, len(level))
-    return level, rest - level[hotel].astype(np.float32)
+        level = group_means(hotel, rest, len(level))
+    return level, rest - level.astype(np.float32)[hotel]
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,18 @@ class Prices:
     """Log prices.
 
     Attributes:
-        of_row: Each row's usual price: as stated there, else its hotel's.
-        usual: Each hotel's: the one that it stated last, else the mean of those that it showed.
-        recent: Each hotel's price lately, on a date of ordinary demand.
+        usual: Each hotel's: the mean shown, moved toward the one that it states.
+        recent: Each hotel's lately, on a date of ordinary demand.
+        moves: Each row's about its hotel's usual one, and about its search's level.
+        markup: A stated usual price above the one shown, typically.
+        reach: The most by which a stated usual price moves a hotel's, beyond the markup.
     """
 
-    of_row: np.ndarray
     usual: np.ndarray
     recent: np.ndarray
+    moves: np.ndarray
+    markup: float
+    reach: float
 
 
 def hotel_prices(log: SearchLog) -> Prices:
@@ -59,32 +66,23 @@ def hotel_prices(log: SearchLog) -> Prices:
     newest = np.full(len(shown), np.inf, np.float32)
     np.minimum.at(newest, hotel, age)
     weights = np.exp2((newest[hotel] - age) / RECENT_HALF_LIFE) + np.float32(1e-9)
-    recent = shown + _means(hotel, moves.clip(-MAX_MOVE, MAX_MOVE), len(shown), weights)
+    recent = shown + group_means(hotel, moves.clip(-MAX_MOVE, MAX_MOVE), len(shown), weights)
 
-    has = ~np.isnan(stated)
-    usual = _means(hotel[has], stated[has], len(shown), weights[has])
-    # Prices on offer may run below the stated usual ones throughout a city.
-    gap = pd.Series(usual - shown).groupby(log.hotels["city_code"]).transform("median").fillna(0)
-    usual = np.where(np.isnan(usual), shown + gap, usual)
-    return Prices(np.where(has, stated, usual[hotel].astype(np.float32)), usual, recent)
+    is_stated = ~np.isnan(stated)
+    if not is_stated.any():
+        return Prices(shown, recent, moves, markup=0.0, reach=0.0)
+    claims = group_means(hotel[is_stated], stated[is_stated], len(shown)) - shown
+    markup = float(np.nanmedian(claims))
+    reach = float(np.nanquantile(np.abs(claims - markup), CLAIM_QUANTILE))
+    claims = np.nan_to_num(claims - markup).clip(-reach, reach)
+    claims *= CLAIM_SHOWINGS / (CLAIM_SHOWINGS + log.per_hotel())
+    return Prices(shown + claims, recent, moves - claims.astype(np.float32)[hotel], markup, reach)
 
 
-def unexplained_price(log: SearchLog) -> tuple[np.ndarray, float] | None:
-    """Give each row's move in log price that its cost does not explain, and the first-stage F.
-
-    With that remainder in the model, price weighs by the moves that cost explains (a control
-    function). Errors are clustered by hotel. Without costs that move, the answer is None.
-    """
-    if COST not in log.rows or not log.rows[COST].count():
-        return None
-    hotel, cost = log.hotel, log.rows[COST].to_numpy()
-    has = ~np.isnan(cost)
-    own = np.nan_to_num(_means(hotel[has], cost[has], len(log.hotels))).astype(np.float32)
-    shift = two_way(log, np.where(has, cost - own[hotel], np.float32(0)))[1]
-    moves = two_way(log, log.rows["log_price"].to_numpy())[1]
-    if (squares := float(np.square(shift).sum(dtype=float))) <= 1e-9 * np.square(cost[has]).sum():
-        return None
-    slope = float((shift * moves).sum(dtype=float)) / squares
-    rest = moves - np.float32(slope) * shift
-    variance = np.square(np.bincount(hotel, shift * rest)).sum() / squares**2
-    return rest, float(slope**2 / max(variance, 1e-300))
+def price_weights(log: SearchLog, x: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Regress hotels' usual log prices on their terms `x`, within cities."""
+    frame = pd.DataFrame(np.column_stack([usual, x]))
+    within = (frame - frame.groupby(log.hotels["city_code"]).transform("mean")).fillna(0).to_numpy()
+    gram = within[:, 1:].T @ within[:, 1:]
+    ridge = np.diag(np.diag(gram) / len(within) + 1e-9)
+    return np.linalg.solve(gram + ridge, within[:, 1:].T @ within[:, 0].clip(-3, 3))

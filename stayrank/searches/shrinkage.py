@@ -4,23 +4,28 @@ Appeals have the prior ξ ~ N(0, τ²), and the weights of group g have N(0, σ_
 finds the posterior mode. Hotels compete only within a city, so ξ is eliminated a few cities at a
 time. Each variance is set by the marginal likelihood (Fellner and Schall's update),
 
-    σ² = Σ w² / Σ (1 − Var(w | data) / σ²)
+    σ² = (Σ w² + n·s²) / (Σ (1 − Var(w | data) / σ²) + n)
 
-so that a curve or a taste which does not predict choices shrinks to nothing.
+where s is what holds without evidence, and counts as n weights. So a curve or a taste which does
+not predict choices shrinks to nearly nothing.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import linalg
 
 from stayrank.errors import ModelError
 from stayrank.searches.logit import Sums, accumulate
 
-MAX_PASSES = 40
+MAX_PASSES = 60
+TOLERANCE, ROUGH_TOLERANCE = 0.004, 0.03  # of a step, in utility
+MAX_STEP = 0.8
+VARIANCE_ROUNDS = 5  # in each pass
 FREE_VARIANCE = 100.0  # of a weight in no group
+USUAL_EFFECT, USUAL_EFFECT_WORTH = 0.05, 2  # of a column's spread, and for how many weights
 USUAL_SPREAD, USUAL_SPREAD_WORTH = 0.4, 4  # τ without evidence, and how many hotels that counts for
-_LEAST_VARIANCE = 1e-6
 
 Chunk = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # x, chosen, starts and hotel
 
@@ -40,15 +45,28 @@ class Priors:
     Attributes:
         groups: Each weight's group, or "" for one that does not shrink.
         scales: Each column's spread, so that a group's weights are comparable.
-        start: Where to start, and where a weight that is `held` stays.
-        held: Places of the weights that this fit takes as given, with `held_covariance`.
+        doubts: For some groups, the standard deviation that a weight has until the log shows more.
+        held: Places of the weights that this fit takes as given, at `held_values`.
     """
 
     groups: Sequence[str]
     scales: np.ndarray
-    start: np.ndarray
+    doubts: Mapping[str, float] = field(default_factory=dict)
     held: Sequence[int] = ()
+    held_values: Sequence[float] = ()
     held_covariance: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
+
+    def holding(
+        self, places: Sequence[int], values: Sequence[float], covariance: np.ndarray | None = None
+    ) -> "Priors":
+        """Take more weights as given, exactly unless they have a covariance."""
+        covariance = np.zeros((len(places), len(places))) if covariance is None else covariance
+        return replace(
+            self,
+            held=[*self.held, *places],
+            held_values=[*self.held_values, *values],
+            held_covariance=linalg.block_diag(self.held_covariance, covariance),
+        )
 
 
 @dataclass(frozen=True)
@@ -59,6 +77,7 @@ class Posterior:
         covariance: Of the weights, with the error of those held carried through to the others.
         spread: τ.
         variance: Of each appeal given the weights, about the mean of its city's.
+        variances: Each weight's under its prior.
         response: −∂ξ/∂β, shape (hotels, k): how an appeal makes up for an error in a weight.
     """
 
@@ -67,7 +86,19 @@ class Posterior:
     appeal: np.ndarray
     spread: float
     variance: np.ndarray
+    variances: np.ndarray
     response: np.ndarray
+
+    def marginal(self, places: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Give some weights and their covariance."""
+        return self.weights[[*places]], self.covariance[np.ix_(places, places)]
+
+    def effect_of(self, places: Sequence[int], on: int) -> tuple[float, float]:
+        """Give how far one weight would move if others were held at zero, and its error."""
+        weights, covariance = self.marginal(places)
+        shared = self.covariance[[*places], on]
+        slopes = np.linalg.solve(covariance, shared)
+        return float(-slopes @ weights), float(slopes @ shared) ** 0.5
 
 
 @dataclass(frozen=True)
@@ -115,16 +146,19 @@ def _best_weights(
 
     The prior `variances` are updated in place.
     """
-    information, scales = reduced.information[np.ix_(free, free)], priors.scales[free] ** 2
+    information = reduced.information[np.ix_(free, free)]
     target = reduced.gradient[free] + information @ beta[free]
     names, group = np.unique(np.array(priors.groups)[free], return_inverse=True)
-    for _ in range(30):
-        precision = scales / variances[free]
-        covariance = np.linalg.inv(information + np.diag(precision))
+    is_doubted = np.isin(names, [*priors.doubts])
+    usual = np.array([priors.doubts.get(name, USUAL_EFFECT) for name in names]) ** 2
+    worth = np.where(is_doubted, 1, USUAL_EFFECT_WORTH)
+    scales = np.where(is_doubted[group], 1, priors.scales[free] ** 2)
+    for _ in range(VARIANCE_ROUNDS):
+        covariance = np.linalg.inv(information + np.diag(1 / variances[free]))
         weights = covariance @ target
-        used = np.bincount(group, 1 - np.diag(covariance) * precision).clip(1e-9)
-        found = (np.bincount(group, weights**2 * scales) / used).clip(_LEAST_VARIANCE, 1)
-        variances[free] = np.where(names == "", FREE_VARIANCE, found)[group]
+        used = np.bincount(group, 1 - np.diag(covariance) / variances[free])
+        found = (np.bincount(group, weights**2 * scales) + worth * usual) / (used + worth)
+        variances[free] = np.where(names == "", FREE_VARIANCE, found)[group] / scales
     return weights, covariance
 
 
@@ -144,45 +178,50 @@ def fit_shrunken(
     blocks: Sequence[Block],
     city: np.ndarray,
     priors: Priors,
-    appeal: np.ndarray | None = None,
-    spread: float | None = None,
+    start: Posterior | None = None,
+    *,
+    is_rough: bool = False,
 ) -> Posterior:
     """Find the posterior mode of the weights and appeals.
 
     Args:
         city: Each hotel's city, as a number.
-        appeal: Where to start.
-        spread: τ, if it is not to be estimated.
+        is_rough: Whether to stop early, since a further fit will start from this one.
     """
-    beta, xi = priors.start.astype(float), np.zeros(len(city)) if appeal is None else appeal
+    beta, xi, tau = np.zeros(len(priors.groups)), np.zeros(len(city)), USUAL_SPREAD
+    variances = 0.1 / priors.scales**2
+    if start:
+        beta, xi, tau = start.weights.copy(), start.appeal, start.spread
+        variances = start.variances.copy()
+    beta[[*priors.held]] = priors.held_values
     free = np.setdiff1d(np.arange(len(beta)), priors.held)
-    variances = np.where(np.array(priors.groups) == "", FREE_VARIANCE, 0.01)
-    tau, seen = spread or USUAL_SPREAD, sum(len(block.hotels) for block in blocks)
+    seen, tolerance = sum(len(b.hotels) for b in blocks), ROUGH_TOLERANCE if is_rough else TOLERANCE
 
     def penalty(beta: np.ndarray, xi: np.ndarray) -> float:
-        return (((beta * priors.scales) ** 2 / variances)[free].sum() + xi @ xi / tau**2) / 2
+        return ((beta**2 / variances)[free].sum() + xi @ xi / tau**2) / 2
 
-    last, moves = None, []
+    last = None
     for _ in range(MAX_PASSES):
         reduced = _reduce(blocks, city, beta, xi, tau)
         if last and reduced.likelihood - penalty(beta, xi) < last[0] - penalty(*last[1:]) - 1:
             beta, xi = (beta + last[1]) / 2, (xi + last[2]) / 2
             continue
-        last, step, covariance = (reduced.likelihood, beta, xi), 0 * beta, np.empty((0, 0))
-        if len(free):
-            weights, covariance = _best_weights(reduced, beta, free, priors, variances)
-            step[free] = weights - beta[free]
+        last, step = (reduced.likelihood, beta, xi), np.zeros(len(beta))
+        weights, covariance = _best_weights(reduced, beta, free, priors, variances)
+        step[free] = weights - beta[free]
         own_step = reduced.own_step - reduced.response @ step
-        beta, xi, before = beta + step, xi + own_step, tau
-        if spread is None:
-            shared = reduced.response[:, free]
-            unsure = reduced.total_variance + np.vdot(shared.T @ shared, covariance)
-            squares = xi @ xi + USUAL_SPREAD_WORTH * USUAL_SPREAD**2
-            tau = float(np.sqrt(squares / (seen - unsure / tau**2 + USUAL_SPREAD_WORTH)))
-        moves = [np.abs(step * priors.scales).max(initial=0), np.abs(own_step).max(initial=0) / 5]
-        if max(moves) < 2e-3 and abs(tau - before) < 5e-3:
+        largest = max(np.abs(step * priors.scales).max(), np.abs(own_step).max() / 5)
+        damping = MAX_STEP / max(largest, MAX_STEP)
+        beta, xi, before = beta + damping * step, xi + damping * own_step, tau
+        shared = reduced.response[:, free]
+        unsure = reduced.total_variance + np.vdot(shared.T @ shared, covariance)
+        squares = xi @ xi + USUAL_SPREAD_WORTH * USUAL_SPREAD**2
+        tau = float(np.sqrt(squares / (seen - unsure / tau**2 + USUAL_SPREAD_WORTH)))
+        moves = [np.abs(step * priors.scales).max(), np.abs(own_step).max() / 5, abs(tau - before)]
+        if max(moves) < tolerance:
             whole = _with_held(covariance, reduced.information, free, priors)
-            return Posterior(beta, whole, xi, before, reduced.variance.clip(0), reduced.response)
+            variance = reduced.variance.clip(0)
+            return Posterior(beta, whole, xi, before, variance, variances, reduced.response)
     raise ModelError(
         f"The choice model did not settle in {MAX_PASSES} passes over the searches.",
         "Add searches, or name fewer columns in sources.searches.attributes.",

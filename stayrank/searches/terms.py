@@ -5,14 +5,18 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 import pandas as pd
 
+from stayrank.config import Settings
 from stayrank.demand.estimation.groups import group_by_name
-from stayrank.demand.estimation.selection import NESTS_ONLY
+from stayrank.demand.estimation.selection import NESTS_ONLY, require_columns
 from stayrank.markets import characteristic_groups
 from stayrank.model.terms import Term, known_values
+from stayrank.schemas.reviews import ASPECT_OF_COLUMN
+from stayrank.searches.log import SearchLog
 
 MAX_COLUMNS, MAX_CURVED, MAX_LEVELS = 40, 8, 12
 MIN_SHARE = 0.01  # of rows, for a level or an absence to get a term
 MAX_SKEW = 1.0  # beyond it, a score that starts at zero enters by its logarithm
+SAMPLE_ROWS = 200_000
 _LEFT_OUT = ("size", "sales")  # groups that tell of exposure, not of what a guest gets
 
 
@@ -44,7 +48,7 @@ def _numeric_terms(
             yield line.model_copy(update={"low": float(knot), "bend": True})
 
 
-def choose_terms(hotels: pd.DataFrame, shown: np.ndarray, stated: Mapping[str, str]) -> list[Term]:
+def _choose_terms(hotels: pd.DataFrame, shown: np.ndarray, stated: Mapping[str, str]) -> list[Term]:
     """Make the terms of each column that varies.
 
     Args:
@@ -53,7 +57,8 @@ def choose_terms(hotels: pd.DataFrame, shown: np.ndarray, stated: Mapping[str, s
     """
     declared = characteristic_groups(hotels)
     terms: list[Term] = []
-    for name in hotels.columns[:MAX_COLUMNS]:
+    is_aspect = hotels.columns.isin(ASPECT_OF_COLUMN)
+    for name in [*hotels.columns[~is_aspect][:MAX_COLUMNS], *hotels.columns[is_aspect]]:
         group = stated.get(name) or group_by_name(name, declared.get(name, "service"))
         if group in _LEFT_OUT or name in NESTS_ONLY or name.endswith("_id"):
             continue
@@ -63,6 +68,7 @@ def choose_terms(hotels: pd.DataFrame, shown: np.ndarray, stated: Mapping[str, s
             continue
         if pd.api.types.is_numeric_dtype(given):
             may_bend = len({term.column for term in terms if term.bend}) < MAX_CURVED
+            may_bend &= name not in ASPECT_OF_COLUMN
             terms += _numeric_terms(
                 name, group, given[known].to_numpy(float), shown[known], may_bend
             )
@@ -75,3 +81,22 @@ def choose_terms(hotels: pd.DataFrame, shown: np.ndarray, stated: Mapping[str, s
         if 1 - share >= MIN_SHARE and terms and terms[-1].column == name:
             terms.append(Term(column=name, group=group, form="unknown", is_seen=True))
     return terms
+
+
+def log_terms(log: SearchLog, settings: Settings) -> tuple[list[Term], list[Term]]:
+    """Make the terms of the hotels' facts, and those of the offers'.
+
+    With `demand.characteristics`, only the columns that it names have any.
+    """
+    hotels, offers = log.characteristics, log.offers[:: 1 + len(log.offers) // SAMPLE_ROWS]
+    offers = offers.astype({n: "str" if offers[n].dtype == "category" else float for n in offers})
+    if (named := settings.demand.characteristics) is not None:
+        if not settings.sources.bookings:  # else a name may be one that only the bookings have
+            require_columns("characteristics", named, [*hotels, *log.kinds])
+        hotels, offers = hotels.filter(named), offers.filter(named)
+    shown, groups = np.bincount(log.rows["profile"], minlength=len(hotels)), settings.demand.groups
+    of_offers = [
+        term.model_copy(update={"kind": "offer" if log.kinds[term.column] == "offer" else "search"})
+        for term in _choose_terms(offers, np.ones(len(offers)), groups)
+    ]
+    return _choose_terms(hotels, shown, groups), of_offers

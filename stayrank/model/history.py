@@ -1,0 +1,108 @@
+"""What a visitor's earlier searches say: the hotels that they liked, and how their tastes lean."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from stayrank.identity import UNKNOWN, id_key
+from stayrank.model.city import CityModel
+from stayrank.model.offers import Offers
+from stayrank.model.travellers import SeenOffer
+
+HISTORY_COLUMNS = ("clicked before", "log clicks before", "log times passed over", "price gap")
+MAX_HISTORY = 1_000  # only this many of the latest offers count
+MAX_GAP = 1.5  # between a hotel's log price and that of those clicked
+
+
+def lean_trait(name: str) -> str:
+    """Name the trait that says how far a visitor's clicks lean toward more of a term, or price."""
+    return f"lean to {name}"
+
+
+def leans(of_clicked: np.ndarray, of_shown: np.ndarray) -> np.ndarray:
+    """Give how far the offers clicked lie above those shown, shrunk where clicks are few.
+
+    This is, up to a factor that the fit finds, the posterior mean of the visitor's own tastes.
+
+    Args:
+        of_clicked: Along the last axis, a count of offers and then the sums of their facts.
+    """
+    clicks, shown = of_clicked[..., :1], np.maximum(of_shown[..., :1], 1)
+    return (of_clicked[..., 1:] - clicks * of_shown[..., 1:] / shown) / (clicks + 1)
+
+
+def history_columns(
+    clicks: np.ndarray, showings: np.ndarray, gap: np.ndarray, all_clicks: np.ndarray | float
+) -> np.ndarray:
+    """Give the `HISTORY_COLUMNS` of some offers, shape (4, offers).
+
+    Args:
+        clicks: The visitor's on each offer's hotel; so too `showings`.
+        gap: The hotel's log price less the mean of those that the visitor clicked.
+    """
+    passed = np.log1p(showings - clicks)
+    away = np.minimum(np.abs(gap), MAX_GAP) * all_clicks / (all_clicks + 1)
+    return np.array([clicks > 0, np.log(np.maximum(clicks, 1)), passed, away])
+
+
+@dataclass(frozen=True)
+class Recollection:
+    """What a history means for one list of offers.
+
+    Attributes:
+        traits: The visitor's leans, by `lean_trait`.
+        utility: What the `HISTORY_COLUMNS` add to each offer, but for the price gap if `is_open`.
+        is_open: Whether only the price on offer shows what an offer's hotel costs.
+        liked: The mean log price of the offers clicked.
+        gap_weight: The utility of a unit of log price between `liked` and an open offer's.
+    """
+
+    traits: dict[str, float]
+    utility: np.ndarray
+    is_open: np.ndarray
+    liked: float
+    gap_weight: float
+
+
+def _hotel_keys(rows: np.ndarray, ids: Sequence[str | int] | np.ndarray) -> list[object]:
+    return [
+        id_key(id) if row == UNKNOWN else row for row, id in zip(rows.tolist(), ids, strict=True)
+    ]
+
+
+def recall(model: CityModel, offers: Offers, history: Sequence[SeenOffer]) -> Recollection | None:
+    """Read a history for a list. None if there is none, or the model weighs none.
+
+    A hotel's price is the one that the visitor saw, or else the stored one. So the price on offer
+    keeps its own effect, and a higher one never gains.
+    """
+    tastes, history = model.tastes, history[-MAX_HISTORY:]
+    if not (history and tastes.history):
+        return None
+    ids = [seen.hotel_id for seen in history]
+    rows, log_prices = model.ids.rows(ids), np.log([seen.price for seen in history])
+    clicked = np.array([seen.clicked for seen in history], float)
+    numbers: dict[object, int] = {}
+    seen = [numbers.setdefault(key, len(numbers)) for key in _hotel_keys(rows, ids)]
+    offered = [numbers.get(key, -1) for key in _hotel_keys(offers.rows, offers.hotel_ids)]
+    clicks, showings, price_sums = (
+        np.bincount(seen, values, len(numbers) + 1)[offered]
+        for values in (clicked, None, log_prices)
+    )
+
+    all_clicks = clicked.sum()
+    liked = clicked @ log_prices / max(all_clicks, 1)
+    stored = np.log(model.usual_prices[offers.rows])
+    level = np.where(showings > 0, price_sums / np.maximum(showings, 1), stored)
+    columns = history_columns(clicks, showings, np.nan_to_num(level - liked), all_clicks)
+
+    ones, is_known = np.ones(len(rows)), rows != UNKNOWN
+    of_prices = np.column_stack([ones, log_prices])
+    of_terms = np.column_stack([ones, model.described[0][rows]]) * is_known[:, None]
+    found = np.concatenate([leans(clicked @ x, ones @ x) for x in (of_prices, of_terms)])
+    names = ["price", *(term.name for term in tastes.terms)]
+    traits = dict(zip(map(lean_trait, names), found.tolist(), strict=True))
+    gap_weight = min(tastes.history.weights[-1], 0) * all_clicks / (all_clicks + 1)
+    utility = np.array(tastes.history.weights) @ columns
+    return Recollection(traits, utility, np.isnan(level), liked, gap_weight)

@@ -1,0 +1,172 @@
+"""Each hotel's appeal as it is now: it wanders a little every day, and now and then it jumps.
+
+A hotel's choices in a period are negative binomial about `expected`·exp(g), where g is its appeal's
+departure from the estimate for the whole log. g lies on a grid, so the forward-backward algorithm
+gives its posterior exactly. How fast it wanders, how often it jumps and how much single days differ
+are those that make the log most likely.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy import special
+
+GRID_STEP = 0.1
+GRID = GRID_STEP * np.arange(-25, 26)
+JUMP = 1.0  # standard deviation of a jump, such as a renovation
+ODD_SHARE = 0.05  # of hotels, those that start a jump away from where most do
+MIN_CHOICES = 4  # observed and expected together; fewer cannot show a change
+SAMPLE_HOTELS, HOTELS_AT_ONCE = 300, 2_000
+_EDGES = np.unique(np.r_[0, np.round(1.4 ** np.arange(30))]).astype(int)
+
+
+@dataclass(frozen=True)
+class Periods:
+    """Spans of days that grow with their age, the oldest first.
+
+    Attributes:
+        of_search: Each search's period.
+        days: Each period's length.
+    """
+
+    of_search: np.ndarray
+    days: np.ndarray
+
+    @classmethod
+    def of(cls, ages: np.ndarray) -> "Periods":
+        """Divide searches by their ages in days."""
+        edges = np.r_[_EDGES[ages.max() >= _EDGES], ages.max() + 1]
+        newest_first = np.searchsorted(edges, ages, "right") - 1
+        return cls(len(edges) - 2 - newest_first, np.diff(edges)[::-1])
+
+
+@dataclass(frozen=True)
+class Rates:
+    """How appeal moves, each for one day.
+
+    Attributes:
+        wander: The variance of its steps.
+        jumps: The chance of a jump.
+        noise: The variance of what passes within the day.
+    """
+
+    wander: float
+    jumps: float
+    noise: float
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Hotels' choices, shape (hotels, periods), and their appeal over the whole log.
+
+    Attributes:
+        expected: At that appeal.
+        spread: Standard deviation of appeal among hotels.
+    """
+
+    observed: np.ndarray
+    expected: np.ndarray
+    appeal: np.ndarray
+    spread: float
+    days: np.ndarray
+
+    def take(self, hotels: np.ndarray) -> "Counts":
+        parts = {name: getattr(self, name)[hotels] for name in ("observed", "expected", "appeal")}
+        return replace(self, **parts)
+
+
+def _normal(values: np.ndarray, spread: float) -> np.ndarray:
+    return np.exp(-0.5 * (values / spread) ** 2) / spread
+
+
+@cache
+def _generator(wander: float, jumps: float) -> tuple[np.ndarray, np.ndarray]:
+    """Give the eigenvalues and eigenvectors of the rates of moving between points of the grid."""
+    distance = np.abs(GRID[:, None] - GRID)
+    rates = jumps * GRID_STEP * _normal(distance, JUMP) / np.sqrt(2 * np.pi)
+    rates += np.isclose(distance, GRID_STEP) * wander / (2 * GRID_STEP**2)
+    return np.linalg.eigh(rates - np.diag(rates.sum(axis=1)))
+
+
+def _transition(rates: Rates, days: float) -> np.ndarray:
+    values, vectors = _generator(rates.wander, rates.jumps)
+    return (vectors * np.exp(values * days) @ vectors.T).clip(1e-30)
+
+
+def _likelihoods(counts: Counts, noise: float) -> tuple[np.ndarray, float]:
+    """Give likelihoods (periods, hotels, grid) that peak at 1, and the log of all that divided."""
+    observed, expected = counts.observed.T[..., None], counts.expected.T[..., None]
+    size = counts.days[:, None, None] / noise
+    logs = observed * GRID - (observed + size) * np.log1p(expected / size * np.exp(GRID))
+    peaks = logs.max(axis=2, keepdims=True)
+    constants = special.gammaln(observed + size) - special.gammaln(size) - observed * np.log(size)
+    return np.exp(logs - peaks), float((peaks + constants).sum())
+
+
+def _filter(counts: Counts, likelihoods: np.ndarray, rates: Rates) -> tuple[np.ndarray, float]:
+    """Give beliefs after each period, and the log likelihood. A new hotel starts from the prior."""
+    appeal, spread = counts.appeal[:, None] + GRID, max(counts.spread, GRID_STEP / 2)
+    prior = (1 - ODD_SHARE) * _normal(appeal, spread)
+    prior += ODD_SHARE * _normal(appeal, np.hypot(spread, JUMP))
+    prior /= prior.sum(axis=1, keepdims=True)
+    was_seen = np.cumsum(counts.expected, axis=1) > 0
+    beliefs, belief, total = np.empty_like(likelihoods), prior, 0.0
+    for period, likelihood in enumerate(likelihoods):
+        if period:
+            moved = belief @ _transition(rates, counts.days[period - 1 : period + 1].mean())
+            belief = np.where(was_seen[:, [period - 1]], moved, prior)
+        evidence = (belief * likelihood).sum(axis=1, keepdims=True)
+        beliefs[period] = belief = belief * likelihood / evidence
+        total += np.log(evidence).sum()
+    return beliefs, total
+
+
+def learn_rates(counts: Counts, usual_jumps: float) -> Rates:
+    """Choose the rates that best explain the busiest hotels, one rate at a time.
+
+    Args:
+        usual_jumps: The chance of a jump that holds until the log shows another.
+    """
+    busiest = counts.take(np.argsort(-counts.expected.sum(axis=1), kind="stable")[:SAMPLE_HOTELS])
+    likelihoods = cache(lambda noise: _likelihoods(busiest, noise))
+
+    @cache
+    def support(rates: Rates) -> float:
+        scaled, constant = likelihoods(rates.noise)
+        doubt = np.log(rates.jumps / usual_jumps) ** 2 / 4 + 100 * rates.wander + 10 * rates.noise
+        return _filter(busiest, scaled, rates)[1] + constant - doubt
+
+    options = {
+        "noise": 0.001 * 3.0 ** np.arange(6),
+        "wander": 0.00002 * 3.0 ** np.arange(7),
+        "jumps": usual_jumps * 3.0 ** np.arange(-3, 3),
+    }
+    best = Rates(wander=options["wander"][0], jumps=usual_jumps, noise=options["noise"][0])
+    for name in [*options] * 2:
+        best = max((replace(best, **{name: value}) for value in options[name]), key=support)
+    return best
+
+
+def track(counts: Counts, rates: Rates) -> tuple[np.ndarray, np.ndarray]:
+    """Give each hotel's departure in each period, and the variance of its appeal on the next day.
+
+    A hotel with too few choices has no departure, and its variance is NaN.
+    """
+    paths, variance = np.zeros(counts.observed.shape), np.full(len(counts.appeal), np.nan)
+    followed = np.flatnonzero((counts.observed + counts.expected).sum(axis=1) >= MIN_CHOICES)
+    for first in range(0, len(followed), HOTELS_AT_ONCE):
+        hotels = followed[first : first + HOTELS_AT_ONCE]
+        some = counts.take(hotels)
+        likelihoods = _likelihoods(some, rates.noise)[0]
+        beliefs = _filter(some, likelihoods, rates)[0]
+        ahead = beliefs[-1] @ _transition(rates, 1)
+        variance[hotels] = ahead @ GRID**2 - (ahead @ GRID) ** 2 + GRID_STEP**2 / 12
+        later = np.ones_like(ahead)
+        for period in reversed(range(len(beliefs))):
+            belief = beliefs[period] * later
+            paths[hotels, period] = belief @ GRID / belief.sum(axis=1)
+            gap = counts.days[max(period - 1, 0) : period + 1].mean()
+            later = later * likelihoods[period] @ _transition(rates, gap)
+            later /= later.max(axis=1, keepdims=True)
+    return paths, variance

@@ -1,0 +1,255 @@
+"""Estimating the two steps, each as its share of the log chance that an offer is booked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stayrank.model.tastes import Attention
+from stayrank.searches import attention as places
+from stayrank.searches.demand_signs import DemandSigns
+from stayrank.searches.design import Column, Design, by_search
+from stayrank.searches.drift import Counts, Periods, Rates, learn_rates, track
+from stayrank.searches.index import Layout
+from stayrank.searches.log import SearchLog
+from stayrank.searches.shrinkage import Posterior, Priors, fit_shrunken
+from stayrank.searches.steps import LEAVING, Step
+
+DRIFT, CLICK_APPEAL = "drift", "appeal in the list"
+PRICE_DOUBT = 0.25  # of the price weight, by how much demand may hide it until the log shows
+USUAL_PRICE_WEIGHT = 2.0
+SITE_DOUBT = 0.05  # by how much ranked lists may overstate the slope of attention, likewise
+HISTORY_DOUBT, PREMIUM_DOUBT = 0.7, 1.0
+TRACKING_ROUNDS = 2
+USUAL_BOOKINGS = 20  # a city's rate of booking in a period is taken as usual with this weight
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One step's share of the published utility.
+
+    Attributes:
+        weights: Of the index's columns, with their `covariance`.
+        appeal: Each hotel's now, with its `variance` given the weights.
+        response: How an appeal makes up for an error in a weight, shape (hotels, weights).
+        spread: Standard deviation of the appeal of a hotel that nobody has seen.
+    """
+
+    weights: np.ndarray
+    covariance: np.ndarray
+    appeal: np.ndarray
+    variance: np.ndarray
+    response: np.ndarray
+    spread: float
+
+    @classmethod
+    def of(cls, found: Posterior, design: Design, scale: float = 1.0) -> "Estimate":
+        """Take a posterior's published weights and real hotels, times a scale."""
+        k, hotels = len(design.index), len(design.log.hotels)
+        return cls(
+            scale * found.weights[:k],
+            scale**2 * found.covariance[:k, :k],
+            scale * found.appeal[:hotels],
+            scale**2 * found.variance[:hotels],
+            found.response[:hotels, :k],
+            scale * found.spread,
+        )
+
+    def drifted(self, paths: np.ndarray, variance: np.ndarray) -> "Estimate":
+        """Move each appeal to the end of its path."""
+        variance = np.where(np.isnan(variance), self.variance, variance)
+        return replace(self, appeal=self.appeal + paths[:, -1], variance=variance)
+
+
+@dataclass(frozen=True)
+class Clicks:
+    """What the first step found.
+
+    Attributes:
+        appeals: Each hotel's in each period, shape (hotels, periods).
+        bias: The share of price's weight that the demand which it follows would hide.
+        tested_share: How much of the doubt about that the log removes, from 0 to 1.
+    """
+
+    estimate: Estimate
+    attention: Attention
+    appeals: np.ndarray
+    rates: Rates
+    is_price_estimated: bool
+    bias: float
+    bias_error: float
+    tested_share: float
+
+
+def _priors(design: Design, layout: Layout, doubts: Mapping[str, float]) -> Priors:
+    """Price and the controls are free, but for the bends of attention and those in `doubts`."""
+    groups = [name if name != "price" or name in doubts else "" for name in layout.groups()]
+    for name in design.controls:
+        is_bend = name.endswith(tuple(places.CURVE[1:]))
+        groups.append(name if name in doubts else "bends of attention" if is_bend else "")
+    return Priors(groups, design.scales(), {"history": HISTORY_DOUBT, **doubts})
+
+
+def _by_period(log: SearchLog, periods: Periods, values: np.ndarray) -> Column:
+    return lambda rows: values[log.hotel[rows], periods.of_search[log.search[rows]]]
+
+
+def _cell_sums(step: Step, periods: Periods, values: np.ndarray) -> np.ndarray:
+    """Add up entries' values by hotel and period."""
+    count = len(periods.days)
+    cell = step.hotel * np.int64(count) + step.per_entry(periods.of_search[step.searches])
+    return np.bincount(cell, values, len(step.city) * count).reshape(-1, count)
+
+
+def _steady_utilities(design: Design, found: Posterior, left_out: list[str]) -> np.ndarray:
+    """Give each entry's utility at its hotel's appeal over the whole log, without some controls."""
+    weights = found.weights.copy()
+    weights[design.places(left_out)] = 0
+    return design.utilities(weights) + found.appeal.astype(np.float32)[design.step.hotel]
+
+
+class _ClickTracker:
+    """Follows appeal in the list. A hotel's rivals drift too, so it takes a few rounds."""
+
+    def __init__(self, step: Step, periods: Periods, usual_jumps: float) -> None:
+        self.step, self.periods, self.usual_jumps = step, periods, usual_jumps
+        self.observed = _cell_sums(step, periods, step.chosen)
+        self.paths = np.zeros(self.observed.shape, np.float32)
+
+    def follow(self, utilities: np.ndarray, found: Posterior) -> tuple[np.ndarray, Rates]:
+        """Update `paths` in place, and give the variances and the rates."""
+        step, periods, rates = self.step, self.periods, None
+        period = step.per_entry(periods.of_search[step.searches].astype(np.int8))
+        for _ in range(TRACKING_ROUNDS):
+            expected = step.expected(utilities + self.paths[step.hotel, period])
+            expected = _cell_sums(step, periods, expected) / np.exp(self.paths)
+            counts = Counts(self.observed, expected, found.appeal, found.spread, periods.days)
+            rates = rates or learn_rates(counts, self.usual_jumps)
+            self.paths[:], variance = track(counts, rates)
+        assert rates
+        return variance, rates
+
+    def changes(self) -> np.ndarray:
+        """Give the paths about each hotel's own mean, which its steady appeal holds."""
+        weights = self.observed + 1e-9
+        return self.paths - np.average(self.paths, axis=1, weights=weights)[:, None]
+
+
+def estimate_clicks(
+    log: SearchLog,
+    step: Step,
+    layout: Layout,
+    signs: DemandSigns,
+    elasticity: float | None,
+    assumed_elasticity: float,
+    usual_jumps: float,
+) -> Clicks:
+    """Fit the choice among a list's offers: first attention, and then the rest with it held.
+
+    A hotel that declines is moved down, and one that improves raises its price. So the weights
+    are fitted with each hotel's drift taken out, and the drift is then followed again.
+    """
+    periods = Periods.of(log.ages)
+    tracker = _ClickTracker(step, periods, usual_jumps)
+    changes = np.zeros_like(tracker.paths)
+    controls = places.position_controls(log) | signs.columns
+    design = Design(log, step, layout.index, controls | {DRIFT: _by_period(log, periods, changes)})
+    curve, of_signs = design.places(places.CURVE), design.places([*signs.columns])
+    of_site = design.places([places.USUAL_PLACE, *places.SITE_KNOWS])
+    passing = [DRIFT, *signs.columns]  # left to the tracker, so that appeal holds what lasts
+
+    doubts = dict.fromkeys(signs.columns, PRICE_DOUBT * USUAL_PRICE_WEIGHT)
+    doubts["premium"] = PREMIUM_DOUBT
+    priors = _priors(design, layout, doubts | dict.fromkeys(places.SITE_KNOWS, SITE_DOUBT))
+    priors = priors.holding(design.places([DRIFT]), [1.0])
+    found = fit_shrunken(design.blocks, step.city, priors, is_rough=True)
+    tracker.follow(_steady_utilities(design, found, passing), found)
+    changes[:] = tracker.changes()
+    found = fit_shrunken(design.blocks, step.city, priors, found, is_rough=True)
+
+    attention = places.judge_attention(log, *found.marginal(curve))
+    doubt = PRICE_DOUBT * max(-found.weights[layout.price], 0.1)
+    priors = replace(priors, doubts={**priors.doubts, **dict.fromkeys(signs.columns, doubt)})
+    priors = priors.holding(curve, attention.weights, np.array(attention.covariance))
+    priors = priors.holding(of_site, [0.0] * len(of_site))
+    found = fit_shrunken(design.blocks, step.city, priors, found)
+    slope, variance = found.marginal([layout.price])
+    is_estimated = elasticity is None and slope[0] + 3 * variance[0, 0] ** 0.5 < 0
+    bias, bias_error = np.divide(found.effect_of(of_signs, on=layout.price), abs(slope[0]) + 1e-9)
+    tested = 1 - np.trace(found.marginal(of_signs)[1]) / found.variances[of_signs].sum()
+    if not is_estimated:
+        priors = priors.holding([layout.price], [elasticity or assumed_elasticity])
+        found = fit_shrunken(design.blocks, step.city, priors, found)
+
+    variance, rates = tracker.follow(_steady_utilities(design, found, passing), found)
+    estimate = Estimate.of(found, design).drifted(tracker.paths, variance)
+    appeals = found.appeal[:, None] + tracker.paths
+    return Clicks(estimate, attention, appeals, rates, is_estimated, bias, bias_error, tested)
+
+
+def _booking_controls(log: SearchLog, layout: Layout, dearness: np.ndarray) -> dict[str, Column]:
+    """Give what makes a search likelier to end in a booking, whichever offer it is."""
+    of_search = {
+        "any offer": np.ones(len(log.searches)),
+        "shuffled": log.searches["random_order"].to_numpy(),
+        "returning": layout.is_returning,
+        "dear date": dearness,
+        **{
+            f"among {trait.name}": trait.values for trait in layout.traits if trait.family != "lean"
+        },
+    }
+    return {name: by_search(log, values) for name, values in of_search.items() if values.any()}
+
+
+def estimate_bookings(
+    log: SearchLog,
+    step: Step,
+    layout: Layout,
+    signs: DemandSigns,
+    clicks: Clicks,
+    dearness: np.ndarray,
+    usual_jumps: float,
+) -> tuple[Estimate, float]:
+    """Fit the choice among the offers clicked and leaving.
+
+    A unit of its utility adds 1 − p to the log of an offer's chance p, so it is scaled by the mean
+    of that over bookings.
+
+    Args:
+        dearness: How far each search's prices lie above their hotels' usual ones.
+
+    Returns:
+        The estimate, and what a unit of appeal in the list adds at this step.
+    """
+    periods = Periods.of(log.ages)
+    controls = _booking_controls(log, layout, dearness) | signs.columns
+    controls[CLICK_APPEAL] = _by_period(log, periods, clicks.appeals)
+    design = Design(log, step, layout.index, controls)
+    slope = -clicks.estimate.weights[layout.price]
+    doubts = dict.fromkeys(signs.columns, PRICE_DOUBT * slope / 2) | {"price": slope / 4}
+    doubts["premium"] = PREMIUM_DOUBT / 3
+    doubts |= {name: 0.5 for name in controls if name.startswith(("among", "dear", "appeal"))}
+    priors = _priors(design, layout, doubts)
+    if not clicks.is_price_estimated:
+        priors = priors.holding([layout.price], [0.0])
+    found = fit_shrunken(design.blocks, step.city, priors)
+
+    expected = step.expected(_steady_utilities(design, found, [*signs.columns]))
+    chances = expected / step.per_entry(np.add.reduceat(step.chosen, step.starts[:-1]))
+    is_offer = step.rows != LEAVING
+    scale = float(np.average(1 - chances[is_offer], weights=expected[is_offer]))
+    estimate = Estimate.of(found, design, scale)
+
+    # A booking is a yes or a no, so it varies less than a count does, by the same factor.
+    observed, expected = (
+        _cell_sums(step, periods, values)[: len(log.hotels)] / scale
+        for values in (step.chosen, expected)
+    )
+    city = log.hotels["city_code"].to_numpy()
+    firsts = np.flatnonzero(np.diff(city, prepend=-1))
+    made, due = (np.add.reduceat(each, firsts) + USUAL_BOOKINGS for each in (observed, expected))
+    expected *= (made / due)[city]
+    counts = Counts(observed, expected, estimate.appeal, estimate.spread, periods.days)
+    paths, variance = track(counts, learn_rates(counts, usual_jumps))
+    carried = scale * found.weights[design.places([CLICK_APPEAL])[0]]
+    return estimate.drifted(paths, variance), carried

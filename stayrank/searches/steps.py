@@ -1,0 +1,81 @@
+"""The two choices that a traveller makes: which offers to click, and then which to book, if any."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from stayrank.searches.log import SearchLog
+
+LEAVING = -1  # stands among the rows for booking nothing
+MAX_CLICKS, MAX_VISITOR_CLICKS = 4, 8  # a search, and all of one visitor's, count as at most these
+MIN_OUTCOMES = 10  # clicks with a booking, and without, for the second step to be fitted
+
+
+@dataclass(frozen=True)
+class Step:
+    """Some searches as sets to choose from.
+
+    Attributes:
+        searches: Their numbers in the log.
+        starts: Each one's first entry, and then the number of entries.
+        rows: Each entry's row of the log, or `LEAVING`.
+        chosen: How often each entry counts as chosen.
+        hotel: Each entry's hotel. Leaving a city counts as a further hotel, after the log's own.
+        city: Each such hotel's city.
+    """
+
+    searches: np.ndarray
+    starts: np.ndarray
+    rows: np.ndarray
+    chosen: np.ndarray
+    hotel: np.ndarray
+    city: np.ndarray
+
+    def per_entry(self, values: np.ndarray) -> np.ndarray:
+        """Repeat each search's value for its entries."""
+        return np.repeat(values, np.diff(self.starts))
+
+    def expected(self, utility: np.ndarray) -> np.ndarray:
+        """Share each search's choices among its entries, in proportion to exp(utility)."""
+        firsts = self.starts[:-1]
+        pull = np.exp(utility - self.per_entry(np.maximum.reduceat(utility, firsts)))
+        choices = np.add.reduceat(self.chosen, firsts) / np.add.reduceat(pull, firsts)
+        return pull * self.per_entry(choices)
+
+
+def _weights(log: SearchLog) -> np.ndarray:
+    """Weigh each search so that no search, and no visitor, has over their share of the say."""
+    weights = MAX_CLICKS / log.clicks.clip(MAX_CLICKS)
+    visitor = log.searches["visitor"].to_numpy()
+    theirs = np.bincount(visitor, weights * log.clicks).clip(MAX_VISITOR_CLICKS)
+    return (weights * MAX_VISITOR_CLICKS / theirs[visitor]).astype(np.float32)
+
+
+def click_step(log: SearchLog, is_used: np.ndarray) -> Step:
+    """Make the choice among each list's offers, for the searches where `is_used`."""
+    searches = np.flatnonzero(is_used)
+    rows = np.flatnonzero(log.per_row(is_used)).astype(np.int32)
+    chosen = log.rows["clicked"].to_numpy()[rows] * _weights(log)[log.search[rows]]
+    starts = np.r_[0, np.cumsum(log.searches["size"].to_numpy()[searches])]
+    return Step(searches, starts, rows, chosen, log.hotel[rows], log.hotels["city_code"].to_numpy())
+
+
+def booking_step(log: SearchLog) -> Step | None:
+    """Make the choice among the offers clicked and leaving. None if the log does not show it."""
+    searches = np.flatnonzero(log.clicks)
+    rows = np.flatnonzero(log.rows["clicked"].to_numpy() & log.per_row(log.clicks > 0))
+    booked = log.rows["booked"].to_numpy()[rows]
+    if min(booked.sum(), (~booked).sum()) < MIN_OUTCOMES:
+        return None
+    ends = np.cumsum(log.clicks[searches].astype(int))
+    has_left = log.per_search(log.rows["booked"])[searches] == 0
+    weights, city = _weights(log), log.hotels["city_code"].to_numpy()
+    leaving = len(city) + log.searches["city"].to_numpy()[searches]
+    return Step(
+        searches,
+        starts=np.r_[0, ends + np.arange(1, len(ends) + 1)],
+        rows=np.insert(rows, ends, LEAVING),
+        chosen=np.insert(booked * weights[log.search[rows]], ends, has_left * weights[searches]),
+        hotel=np.insert(log.hotel[rows], ends, leaving),
+        city=np.r_[city, np.arange(city.max() + 1)],
+    )
