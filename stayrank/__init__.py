@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from stayrank.config import load_settings
     from stayrank.library import fit
     from stayrank.ranking.query import explain, open_market, rank_hotels
+    from stayrank.ranking.whatif import whatif
 
 provide_home()
 
@@ -20,5 +21,6 @@ __getattr__, __dir__, __all__ = lazy_loader.attach(
         "config": ["load_settings"],
         "library": ["fit"],
         "ranking.query": ["explain", "open_market", "rank_hotels"],
+        "ranking.whatif": ["whatif"],
     },
 )

@@ -53,3 +53,24 @@ def history_of(world, attributes=()):
         RATES.conform(offers),
         COSTS.conform(offers[COSTS.names]),
     )
+
+
+def fitted_market(model, panel, city="Port Alder"):
+    """The city's last week, as a demand model was fitted on it."""
+    from stayrank.config.demand import DemandSettings
+    from stayrank.demand.analysis.substitution import FittedMarket
+    from stayrank.demand.estimation.sample import prepare
+
+    own = panel.markets[panel.markets["city"] == city]
+    rows = panel.markets.index.get_indexer(own.index[own["week"] == own["week"].max()])
+    return FittedMarket.of(model, prepare(panel, model, DemandSettings()), rows)
+
+
+def price_cut(model, panel, hotel):
+    """A hotel's elasticity, and the percent by which a tenth off its price moves its share."""
+    market = fitted_market(model, panel)
+    is_it = (market.hotels["hotel_id"] == hotel).to_numpy()
+    cut = market.shares_if(market.hotels.assign(price=market.hotels["price"] * (1 - is_it / 10)))
+    (row,) = is_it.nonzero()[0]
+    share = market.shares[row]
+    return market.responses[row, row] / share, 100 * (cut[row] / share - 1)

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -61,7 +61,7 @@ def _cell(value: object) -> str:
     return for_terminal(" ".join(str(value).split()))
 
 
-def _print_table(frame: pd.DataFrame, title: str) -> None:
+def _print_table(frame: pd.DataFrame, title: str, figures: Collection[str]) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -69,7 +69,7 @@ def _print_table(frame: pd.DataFrame, title: str) -> None:
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, dtype in frame.dtypes.items():
-        numeric = pd.api.types.is_numeric_dtype(dtype)
+        numeric = pd.api.types.is_numeric_dtype(dtype) or name in figures
         table.add_column(Text(_cell(name)), justify="right" if numeric else "left", overflow="fold")
     for row in frame.astype(object).itertuples(index=False):
         table.add_row(*(Text(_cell(value)) for value in row))
@@ -79,8 +79,12 @@ def _print_table(frame: pd.DataFrame, title: str) -> None:
     console.print(table)
 
 
-def show(frame: pd.DataFrame, form: Format, title: str = "") -> None:
-    """Print a result. As JSON it is a list of rows; only a table shows the title."""
+def show(frame: pd.DataFrame, form: Format, title: str = "", figures: Collection[str] = ()) -> None:
+    """Print a result. As JSON it is a list of rows; only a table shows the title.
+
+    Args:
+        figures: Columns of text that a table aligns as it does numbers.
+    """
     frame = frame.copy()
     for name in frame.select_dtypes("datetime"):
         frame[name] = frame[name].dt.strftime("%Y-%m-%d")
@@ -90,7 +94,7 @@ def show(frame: pd.DataFrame, form: Format, title: str = "") -> None:
         text = for_spreadsheet(frame).to_csv(index=False, lineterminator="\n")
         sys.stdout.write(for_terminal(text))
     else:
-        _print_table(frame, title)
+        _print_table(frame, title, figures)
 
 
 @contextmanager

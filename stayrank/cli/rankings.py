@@ -87,8 +87,9 @@ def _print_ranking(answer: query.Answer, top: int, simulated: bool) -> None:
     else:
         low, high = (shown[f"advantage_{end}"].map("{:,.2f}".format) for end in ("low", "high"))
         table = table.assign(advantage=shown["advantage"], interval=low + " to " + high)
+    figures = [name for name in table.columns if name not in columns]
     table["ranks"] = shown["rank_low"].astype(str) + "–" + shown["rank_high"].astype(str)
-    show(table, Format.table, _title(answer, len(shown), simulated))
+    show(table, Format.table, _title(answer, len(shown), simulated), figures)
     say(f"{unit}: {claims.meaning(unit)}.")
     say(f"interval and ranks: where its {unit} and rank lie, with 90% confidence.")
 
@@ -206,10 +207,15 @@ def explain(
     else:
         for sentence in found.summary:
             print(for_terminal(" ".join(sentence.split())), end="\n\n")
-        show(found.account, form, "How that adds up")
+        show(found.account, form, "How that adds up", found.account.columns[1:].tolist())
         if len(found.features):
             print()
-            show(for_reading(found.features), form, "Feature by feature")
+            show(
+                for_reading(found.features),
+                form,
+                "Feature by feature",
+                ["this hotel", "its rivals"],
+            )
 
 
 @app.command("export")

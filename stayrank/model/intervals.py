@@ -146,3 +146,17 @@ def find_intervals(
         return advantage + REACH * error * [[-1], [1]]
 
     return rank_interval(utility, whole), ends(gradient), ends(gradient + by_rate)
+
+
+def with_doubt_of_form(
+    model: CityModel, values: np.ndarray, advantages: np.ndarray, theirs: Weights
+) -> np.ndarray:
+    """Widen the ends of value to hold what they would be if a `scaled` price stayed linear.
+
+    The data show that price is linear around a city's typical price. The logarithm beyond that
+    band is only a choice, and travellers who hardly mind price have fair prices far outside it.
+    """
+    if model.tastes.price_form != "scaled" or not theirs.price_coefficient:
+        return values
+    linear = advantages * model.typical_price / -theirs.price_coefficient
+    return np.array([np.minimum(values[0], linear[0]), np.maximum(values[1], linear[1])])

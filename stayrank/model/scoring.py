@@ -7,7 +7,7 @@ import numpy as np
 from stayrank.identity import UNKNOWN, id_text
 from stayrank.model.city import CityModel, purpose_effect
 from stayrank.model.history import recall
-from stayrank.model.intervals import Intervals, find_intervals
+from stayrank.model.intervals import Intervals, find_intervals, with_doubt_of_form
 from stayrank.model.offers import Offers, stored_offers
 from stayrank.model.parts import Parts, split
 from stayrank.model.premiums import Guess, with_premiums
@@ -147,7 +147,7 @@ def _score_list(
         ranks, ends, wider = find_intervals(model, offers, theirs, utility, advantage, errors)
         ranks = np.array([np.minimum(ranks[0], rank), np.maximum(ranks[1], rank)])
         values = _fair_prices(model, priced, wider, weights[0], guess) - offers.prices
-        value = fair_price - offers.prices
+        value, values = fair_price - offers.prices, with_doubt_of_form(model, values, wider, theirs)
         values = np.array([np.minimum(values[0], value), np.maximum(values[1], value)])
         found_intervals = Intervals(ranks, ends, values, errors)
     return Scores(

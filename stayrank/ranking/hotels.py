@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 
 from stayrank.errors import StayrankError, nearest
 from stayrank.identity import city_names, id_text, name_key
-from stayrank.model import CityModel
+from stayrank.model import CityModel, unranked_table
+from stayrank.schemas.city_models import FORMER, UNAVAILABLE
 
 MAX_LISTED = 5
 Place = tuple[CityModel, int]  # a model, and a row among its hotels
@@ -53,3 +54,20 @@ def find_hotel(hotel: str | int, models: Sequence[CityModel]) -> Place:
         f"The nearest: {nearest(str(hotel), names)}.",
         "Give a hotel's id or its whole name.",
     )
+
+
+def id_for_sale(place: Place) -> str:
+    """Give a hotel's id, or say why it is not ranked in its model's week."""
+    model, row = place
+    hotel_id, status = model.hotels.hotel_id[row], model.hotels.status[row]
+    if status == FORMER:
+        problem = f"Hotel {hotel_id} has closed or left the site, so it is not ranked."
+        raise StayrankError(problem, "Ask about another hotel.")
+    if status == UNAVAILABLE:
+        rank = unranked_table(model).set_index("hotel_id").at[hotel_id, "rank"]
+        raise StayrankError(
+            f"Hotel {hotel_id} is sold out or not yet open in {model.week}, so it is not "
+            f"ranked. On offer, it would be number {rank!s}.",
+            "Ask about another week.",
+        )
+    return hotel_id

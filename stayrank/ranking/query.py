@@ -10,14 +10,13 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.errors import SettingsError, StayrankError
 from stayrank.lake import Lake
-from stayrank.model import CityModel, Claims, Traveller, Trip, unranked_table
+from stayrank.model import CityModel, Claims, Traveller, Trip
 from stayrank.ranking.explain import Explanation, explain_hotel
 from stayrank.ranking.filters import Filters
-from stayrank.ranking.hotels import Place, find_hotel
+from stayrank.ranking.hotels import find_hotel, id_for_sale
 from stayrank.ranking.personal import Market, purpose_of_motive
 from stayrank.ranking.stays import stay_offers, trip_of
 from stayrank.releases.live import open_release
-from stayrank.schemas.city_models import FORMER, UNAVAILABLE
 from stayrank.schemas.rankings import STAY_RATES
 from stayrank.weeks import week_of
 
@@ -76,7 +75,8 @@ def open_market(settings: Settings, city: str | int, week: str | None = None) ->
     Under a model of searches it may be a thin city, or a new one, as in the service.
     """
     release = open_release(Lake(settings.lake))
-    return Market(release.model(release.version(city, week, today=settings.schedule.today())))
+    version = release.version(city, week, today=settings.schedule.today())
+    return Market(release.model(version), settings)
 
 
 def _day(check_in: date | str) -> date:
@@ -146,23 +146,6 @@ def rank_hotels(
     traveller, hold = Traveller(purpose, income).description, release.hold_notice(model.city)
     asked = trip, traveller, purpose, motive, rule
     return Answer(hotels, whole, model, unavailable, hold, *asked, services)
-
-
-def id_for_sale(place: Place) -> str:
-    """Give a hotel's id, or say why it is not ranked in its model's week."""
-    model, row = place
-    hotel_id, status = model.hotels.hotel_id[row], model.hotels.status[row]
-    if status == FORMER:
-        problem = f"Hotel {hotel_id} has closed or left the site, so it is not ranked."
-        raise StayrankError(problem, "Ask about another hotel.")
-    if status == UNAVAILABLE:
-        rank = unranked_table(model).set_index("hotel_id").at[hotel_id, "rank"]
-        raise StayrankError(
-            f"Hotel {hotel_id} is sold out or not yet open in {model.week}, so it is not "
-            f"ranked. On offer, it would be number {rank!s}.",
-            "Ask about another week.",
-        )
-    return hotel_id
 
 
 def explain(

@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from support import fitted_market
 
 from benchmarks.demand_recovery import LOG_WORLD, world_panel
-from stayrank.config import Settings
 from stayrank.config.demand import DemandSettings
-from stayrank.demand.analysis.whatif import market_of, select_hotels, what_if
 from stayrank.demand.estimation.groups import group_characteristics
 from stayrank.demand.fit import fit_demand
 from stayrank.errors import SettingsError
@@ -55,10 +54,11 @@ def test_being_unrated_is_not_credited_to_the_rating(panel):
     assert "rating unknown" not in set(model.willingness_to_pay()["term"])
 
     model = model.model_copy(update={"segments": []})
-    market = market_of(model, zeros, "Port Alder", None, Settings())
-    unrated = select_hotels(market.hotels, [], ["rating=0"])
+    market = fitted_market(model, zeros)
     typical = next(term.typical for term in model.terms if term.name == "rating")
-    assert what_if(market, unrated, [f"rating={typical}"])["change"].abs().max() < 1e-6
+    rated = market.hotels.assign(rating=market.hotels["rating"].replace(0, typical))
+    assert (market.hotels["rating"] == 0).any()
+    np.testing.assert_allclose(market.shares_if(rated), market.shares)
 
 
 def test_no_traveller_prefers_a_worse_rating(panel):

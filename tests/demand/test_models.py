@@ -5,18 +5,18 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 import pytest
+from support import fitted_market
 from typer.testing import CliRunner
 
 from benchmarks.demand_recovery import LOG_WORLD, TRUTH, hybrid_panel, world_panel
 from benchmarks.hybrid_world import TRAITS, HybridScenario
-from stayrank.cli.demand import app
-from stayrank.config import Settings, load_settings
+from stayrank.cli.whatif import app
+from stayrank.config import load_settings
 from stayrank.config.demand import DemandSettings, Income
-from stayrank.demand.analysis.whatif import market_of, select_hotels, what_if
 from stayrank.demand.estimation.selection import select_terms
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import Panel
-from stayrank.errors import ModelError, SettingsError
+from stayrank.errors import ModelError
 from stayrank.lake import Lake
 from stayrank.model.travellers import Traveller
 from stayrank.releases.models import earlier_model
@@ -133,26 +133,15 @@ def test_few_hotels_keep_the_important_terms_and_twins_are_dropped(panel):
     assert notes[0] == "Left out as constant or collinear: twin."
 
 
-def test_what_if_agrees_with_the_elasticities_and_names_bad_input(model, panel):
-    market = market_of(model, panel, "Port Alder", None, Settings())
-    chosen = select_hotels(market.hotels, ["00001"], [])
-    assert what_if(market, chosen, ["price=+0"])["change"].abs().max() < 1e-8
-    moved = what_if(market, chosen, ["price=+0.001%"]).set_index("hotel_id")["percent_change"]
+def test_shares_move_as_the_elasticities_say(model, panel):
+    market = fitted_market(model, panel)
+    hotels = market.hotels
+    dearer = hotels.assign(price=hotels["price"] * (1 + 1e-5 * (hotels["hotel_id"] == "00001")))
+    moved = pd.Series(100 * (market.shares_if(dearer) / market.shares - 1), hotels["hotel_id"])
     listed = market.elasticities().query("hotel_id == '00001'").set_index("affected_hotel_id")
     np.testing.assert_allclose(moved[listed.index] * 1000, listed["elasticity"], 1e-3)
     diverted = market.between_classes().groupby("hotel_class")["diversion"].sum()
     np.testing.assert_allclose(diverted, 1)
-
-    inland = select_hotels(market.hotels, [], ["Beach = no", "stars>=4"])
-    result = what_if(market, inland, ["rating=+0.5"])
-    assert ((result["change"] > 0) == result["is_changed"]).all()
-    for change, message in {
-        "price=-200%": "above zero",
-        "price=10%": "sign",
-        "ratng=1": "rating",
-    }.items():
-        with pytest.raises(SettingsError, match=message):
-            what_if(market, chosen, [change])
 
 
 @pytest.mark.parametrize(("hotels", "weeks"), [(40, 8), (3, 2)])

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from support import fitted_market, price_cut
 
 from benchmarks.demand_recovery import LOG_WORLD, TRUTH, hybrid_panel, world_panel
 from benchmarks.hybrid_world import HybridScenario
-from stayrank.config import Settings
 from stayrank.config.demand import DemandSettings
 from stayrank.demand.analysis.diagnostics import convergence, judge_agreement
-from stayrank.demand.analysis.whatif import market_of, select_hotels, what_if
 from stayrank.demand.estimation import family
 from stayrank.demand.estimation.sample import prepare
 from stayrank.demand.fit import fit_demand
@@ -34,11 +33,6 @@ def model(panel):
     return fit_demand(panel, LOGIT)
 
 
-def cut(model, panel, hotel):
-    market = market_of(model, panel, CITY, None, Settings())
-    return what_if(market, select_hotels(market.hotels, [hotel], []), ["price=-10%"]).iloc[0]
-
-
 @pytest.mark.parametrize(
     "settings",
     [
@@ -55,8 +49,8 @@ def test_restating_one_citys_prices_and_costs_changes_no_estimate(panel, setting
     one, other = (fit_demand(p, DemandSettings(**settings)) for p in (panel, restated))
     pd.testing.assert_frame_equal(one.coefficients(), other.coefficients(), rtol=1e-4)
     assert one.price.first_stage_f == pytest.approx(other.price.first_stage_f)
-    assert cut(one, panel, "00001")["change"] == pytest.approx(
-        cut(other, restated, "00001")["change"], rel=1e-4
+    assert price_cut(one, panel, "00001") == pytest.approx(
+        price_cut(other, restated, "00001"), rel=1e-4
     )
 
 
@@ -67,10 +61,10 @@ def test_a_cut_moves_room_nights_by_the_elasticity_at_every_price_level(panel, e
     panel = replace(panel, markets=markets, costs=panel.costs[[]])
     model = fit_demand(panel, LOGIT.model_copy(update={"elasticity": elasticity}))
     for hotel in ("00001", "00002", "00003"):
-        row = cut(model, panel, hotel)
-        assert row["percent_change"] == pytest.approx(100 * (0.9 ** (elasticity or -2) - 1), 0.1)
-        assert row["elasticity"] == pytest.approx(elasticity or -2, rel=0.1)
-        assert row["price_basis"] == basis
+        found, percent = price_cut(model, panel, hotel)
+        assert percent == pytest.approx(100 * (0.9 ** (elasticity or -2) - 1), 0.1)
+        assert found == pytest.approx(elasticity or -2, rel=0.1)
+    assert model.price.basis == basis
 
 
 @pytest.mark.parametrize("persistence", [0, 0.9])
@@ -94,19 +88,13 @@ def test_money_is_the_same_part_of_any_price(model):
 def test_a_stored_linear_model_still_answers(model, panel):
     stored = json.loads(model.model_dump_json(exclude={"price_form", "typical_prices"}))
     stored["price_coefficient"] = -0.02
-    del stored["price"]["basis"]
     old = DemandModel.model_validate(stored)
-    row = cut(old, panel, "00001")
-    assert row["percent_change"] == pytest.approx(100 * np.expm1(0.002 * row["price"]), rel=0.05)
-    assert row["elasticity"] == pytest.approx(-0.02 * row["price"], rel=0.05)
+    elasticity, percent = price_cut(old, panel, "00001")
+    price = fitted_market(old, panel).hotels.set_index("hotel_id")["price"]["00001"]
+    assert percent == pytest.approx(100 * np.expm1(0.002 * price), rel=0.05)
+    assert elasticity == pytest.approx(-0.02 * price, rel=0.05)
     assert old.willingness_to_pay()["value"].notna().all()
     assert fit_demand(panel, LOGIT, old) == model
-
-    stored["price"]["verdict"] = "Price is not estimated: demand.elasticity sets it to -2."
-    assert DemandModel.model_validate(stored).price.basis == "set"
-    stored["price"] = {"is_identified": False, "verdict": "Price is not identified."}
-    with pytest.raises(ModelError, match="cannot tell what a price does"):
-        cut(DemandModel.model_validate(stored), panel, "00001")
 
 
 def test_closed_nights_are_no_lack_of_demand(panel, model):

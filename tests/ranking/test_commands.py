@@ -10,7 +10,8 @@ import pytest
 from projects import published
 from typer.testing import CliRunner
 
-import stayrank.cli.evaluation  # noqa: F401 (adds the commands)
+import stayrank.cli.evaluation
+import stayrank.cli.whatif  # noqa: F401 (adds the commands)
 from stayrank.cli.common import app
 from stayrank.config import load_settings
 from stayrank.errors import ModelError, StayrankError
@@ -175,6 +176,10 @@ def test_filters_keep_the_order_and_each_hotels_rank(rows):
         ("rank Bellhaven --output top.xls", ".csv, .json, .parquet"),
         ("explain 00031x", "00031"),
         ("explain 00031 --versus 00001", "No hotel '00001' is ranked in Bellhaven"),
+        ("whatif Bellhaven --hotel 31 --price -200%", "above zero"),
+        ("whatif Bellhaven --hotel 31 --price 10%", "sign"),
+        ("whatif Bellhaven --hotel 31 --set ratng=1", "rating"),
+        ("whatif Bellhaven --where stars>1", "Say what changes"),
         ("evaluate --to 2031-W01", "Choose weeks up to 2025-W09"),
         ("evaluate --city Belhaven", "nearest: Bellhaven"),
         ("study export never.csv --baseline cheep", "nearest: cheapest"),
@@ -340,3 +345,33 @@ def test_explain_speaks_to_a_hotel_manager_and_its_lines_add_up(run, config):
 
 def test_a_city_is_found_however_it_is_typed(rows):
     pd.testing.assert_frame_equal(rows("rank", " port  ALDER"), rows("rank", CITY))
+
+
+def test_whatif_moves_the_chosen_hotels_against_their_rivals(rows):
+    found = rows(
+        "whatif", CITY, "--where", "Beach = no", "--where", "stars>=4", "--set", "stars=+1"
+    )
+    assert ((found["change"] > 0) == found["is_changed"]).all()
+    changed = found[found["is_changed"]]
+    assert (changed["new_value"] > changed["value"]).all()
+    assert (changed["percent_change_low"] < changed["percent_change"]).all()
+    assert (changed["revenue_change"] < changed["revenue_change_high"]).all()
+    assert rows("whatif", CITY, "--hotel", 1, "--price", "+0")["change"].abs().max() < 1e-8
+
+    stays = WORLD.bookings[WORLD.bookings["city"] == CITY]
+    before = pd.Timestamp(AS_OF) - stays["check_in"]
+    lately = before.between(pd.Timedelta(days=1), pd.Timedelta(weeks=4)).sum() / 4
+    assert found["bookings"].sum() == pytest.approx(lately, rel=0.3)
+
+
+@pytest.mark.parametrize("place", [2, 14])
+def test_whatif_finds_the_highest_price_that_is_in_the_top_ten(run, rows, place):
+    hotel = rows("rank", CITY)["hotel_id"][place]
+    found = rows("whatif", CITY, "--hotel", hotel).iloc[0]
+    price = found["price_for_rank"]
+    assert found["new_rank"] == min(place + 1, 10)
+    assert found["price_for_rank_low"] < price < found["price_for_rank_high"]
+    for extra, rank in ((0, 10), (0.02, 11)):
+        tried = rows("whatif", CITY, "--hotel", hotel, "--price", f"{price + extra:.2f}")
+        assert tried["new_rank"][0] == rank
+    assert f"in the top 10 at {price:,.2f} or less" in run("whatif", CITY, "--hotel", hotel).stdout

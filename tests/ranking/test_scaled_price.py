@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import history_of
+from support import history_of, price_cut
 
 from stayrank.config import Settings
 from stayrank.config.demand import DemandSettings
-from stayrank.demand.analysis.whatif import market_of, select_hotels, what_if
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
 from stayrank.forecast.cities import best_weighting, split_cities
@@ -94,10 +93,9 @@ def test_a_cut_follows_an_elasticity_that_is_bounded_at_every_level(model, panel
     is_moved = panel.markets["hotel_id"] == "00001"
     prices = panel.markets["price"].mask(is_moved, level * model.typical_prices[CITY])
     panel = replace(panel, markets=panel.markets.assign(price=prices))
-    market = market_of(model, panel, CITY, None, SETTINGS)
-    row = what_if(market, select_hotels(market.hotels, ["00001"], []), ["price=-10%"]).iloc[0]
-    assert row["elasticity"] == pytest.approx(factor * model.price_coefficient, rel=0.1)
-    assert row["percent_change"] == pytest.approx(100 * (0.9 ** row["elasticity"] - 1), rel=0.1)
+    elasticity, percent = price_cut(model, panel, "00001")
+    assert elasticity == pytest.approx(factor * model.price_coefficient, rel=0.1)
+    assert percent == pytest.approx(100 * (0.9**elasticity - 1), rel=0.1)
 
 
 def test_a_leader_at_ten_times_its_price_leaves_the_top_25(known, model):

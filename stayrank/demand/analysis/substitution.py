@@ -18,25 +18,26 @@ NO_HOTEL, NO_CLASS = "no listed hotel", "unknown"
 
 @dataclass(frozen=True)
 class FittedMarket:
-    """One city-week, with the hotels' `price` and their `shares` as the model was fitted on."""
+    """One city-week, with the hotels' `price` and their `quality` δ, which leaves price out."""
 
     model: DemandModel
     hotels: pd.DataFrame
-    shares: np.ndarray
-    size: float
+    quality: np.ndarray
 
     @classmethod
     def of(cls, model: DemandModel, sample: Sample, rows: np.ndarray) -> "FittedMarket":
-        hotels = sample.panel.hotels.iloc[rows].assign(price=sample.prices[rows])
-        size = sample.panel.markets["market_size"].iloc[rows[0]]
-        return cls(model, hotels.reset_index(drop=True), sample.shares[rows], size)
+        """Take some rows of a sample, with the shares that the model was fitted on."""
+        prices = sample.prices[rows]
+        hotels = sample.panel.hotels.iloc[rows].assign(price=prices).reset_index(drop=True)
+        system = family.arrange(model, hotels, prices)
+        return cls(model, hotels, family.invert(model, system, sample.shares[rows]).delta)
 
     def _system(self, hotels: pd.DataFrame) -> System:
         return family.arrange(self.model, hotels, hotels["price"].to_numpy(), nests=self.hotels)
 
     @cached_property
-    def quality(self) -> np.ndarray:
-        return family.invert(self.model, self._system(self.hotels), self.shares).delta
+    def shares(self) -> np.ndarray:
+        return self.shares_if(self.hotels)
 
     @cached_property
     def responses(self) -> np.ndarray:
@@ -44,11 +45,11 @@ class FittedMarket:
         found = self._system(self.hotels).responses(family.preferences(self.model), self.quality, 0)
         return found * self.model.relative_prices(self.hotels["price"].to_numpy(), self.hotels)[1]
 
-    def shares_if(self, changed: pd.DataFrame) -> np.ndarray:
-        """Predict the shares of these hotels at δ + Δx·β: what is unobserved stays."""
+    def shares_if(self, changed: pd.DataFrame, extra: np.ndarray | float = 0) -> np.ndarray:
+        """Predict the shares of these hotels at δ + Δx·β + extra: what is unobserved stays."""
         terms = self.model.terms
         weights = np.where([term.form == "unknown" for term in terms], 0, self.model.weights)
-        gain = (matrix(terms, changed) - matrix(terms, self.hotels)) @ weights
+        gain = (matrix(terms, changed) - matrix(terms, self.hotels)) @ weights + extra
         return self._system(changed).predict(family.preferences(self.model), self.quality + gain)[0]
 
     def elasticities(self) -> pd.DataFrame:

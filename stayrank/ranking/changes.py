@@ -1,39 +1,28 @@
-"""Who gains and loses bookings when some hotels change their prices or characteristics."""
+"""Which hotels a what-if changes and how, read from what was typed."""
 
 import re
 from collections.abc import Sequence
 from operator import eq, ge, gt, le, lt, ne
 
-import numpy as np
 import pandas as pd
 
-from stayrank.config import Settings
-from stayrank.demand.analysis.substitution import FittedMarket
-from stayrank.demand.estimation.sample import prepare
-from stayrank.demand.model import DemandModel
-from stayrank.demand.panel import Panel
 from stayrank.errors import ModelError, SettingsError, nearest
+from stayrank.model import CityModel
 from stayrank.model.terms import known_values
-from stayrank.weeks import week_named
+from stayrank.ranking.hotels import find_hotel, id_for_sale
 
 _TESTS = {"=": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 _WORDS = {"yes": "1", "true": "1", "no": "0", "false": "0"}
 
 
-def market_of(
-    model: DemandModel, panel: Panel, city: str, week: str | None, settings: Settings
-) -> FittedMarket:
-    """Pick one of the weeks that the model was fitted on; by default the city's latest."""
-    markets = panel.markets
-    weeks = sorted(markets.loc[markets["city"] == city, "week"].unique())
-    if not weeks:
-        raise ModelError("The city has no whole week of them yet.", "Add bookings.", city)
-    week = week_named(week) if week else weeks[-1]
-    if week not in weeks:
-        remedy = f"Choose a week from {weeks[0]} to {weeks[-1]}."
-        raise SettingsError(f"The city had no sales in {week}.", remedy, city)
-    rows = np.flatnonzero((markets["city"] == city) & (markets["week"] == week))
-    return FittedMarket.of(model, prepare(panel, model, settings.demand), rows)
+def hotels_for_sale(model: CityModel) -> pd.DataFrame:
+    """List the hotels that are for sale, with their prices and characteristics."""
+    hotels = model.hotels
+    columns = {term.column: hotels.known(term.column) for term in model.tastes.terms}
+    columns |= hotels.characteristics | {"stars": hotels.known("stars")}
+    columns |= {"hotel_id": hotels.hotel_id, "name": hotels.name, "price": hotels.price}
+    rows = pd.DataFrame({name: values[model.for_sale] for name, values in columns.items()})
+    return rows.assign(city=model.city, week=model.week)
 
 
 def _clause(text: str, columns: Sequence[str], option: str) -> tuple[str, str, str]:
@@ -43,8 +32,8 @@ def _clause(text: str, columns: Sequence[str], option: str) -> tuple[str, str, s
     for column in columns:
         if column.casefold() == name.casefold():
             return column, sign, value
-    usable = f"It can use: {nearest(name, columns, 8)}"
-    raise SettingsError(f"{option} cannot use that column.", "", name, usable)
+    remedy = f"Use one of: {nearest(name, columns, 8)}."
+    raise SettingsError(f"{option} cannot use that column.", remedy, name)
 
 
 def _number(text: str, column: str) -> float:
@@ -54,21 +43,13 @@ def _number(text: str, column: str) -> float:
     return float(text)
 
 
-def select_hotels(hotels: pd.DataFrame, named: Sequence[str], where: Sequence[str]) -> pd.Series:
-    """Mark the hotels named by id or name, or else all, that meet every condition."""
+def select_hotels(model: CityModel, named: Sequence[str | int], where: Sequence[str]) -> pd.Series:
+    """Mark the `hotels_for_sale` that are named, or else all, if they meet `where`."""
     if not (named or where):
         raise SettingsError("", "Say which hotels change, with --hotel ID or --where stars=4.")
-    chosen = pd.Series(not named, hotels.index)
-    for name in named:
-        found = hotels["hotel_id"] == name.strip()
-        found = found if found.any() else hotels["name"].str.casefold() == name.strip().casefold()
-        if not found.any():
-            close = nearest(name, [*hotels["hotel_id"], *hotels["name"].dropna()])
-            raise SettingsError("This market has no such hotel.", "", name, f"The nearest: {close}")
-        if found.sum() > 1:
-            ids = ", ".join(hotels.loc[found, "hotel_id"])
-            raise SettingsError("Several hotels have that name.", "Give an id.", name, ids)
-        chosen |= found
+    hotels = hotels_for_sale(model)
+    ids = [id_for_sale(find_hotel(name, [model])) for name in named]
+    chosen = hotels["hotel_id"].isin(ids or hotels["hotel_id"])
     columns = list(hotels.select_dtypes(["number", "str"]))
     for text in where:
         column, sign, value = _clause(text, columns, "--where")
@@ -92,15 +73,18 @@ def _changed(old: pd.Series, value: str, column: str) -> pd.Series:
     return old * (1 + number / 100) if value.endswith("%") else old + number
 
 
-def _apply(market: FittedMarket, chosen: pd.Series, changes: Sequence[str]) -> pd.DataFrame:
-    model, hotels = market.model, market.hotels.copy()
-    valued = [term for term in model.terms if term.is_valued or term.group == "size"]
+def apply_changes(
+    model: CityModel, hotels: pd.DataFrame, chosen: pd.Series, changes: Sequence[str]
+) -> pd.DataFrame:
+    """Give the `hotels_for_sale` as they would be after changes such as `stars=+1`."""
+    tastes, hotels = model.tastes, hotels.copy()
+    valued = [t for t in tastes.terms if t.column in model.terms_by_column or t.group == "size"]
     for text in changes:
         columns = list(dict.fromkeys(["price", *(term.column for term in valued)]))
         column, sign, value = _clause(text, columns, "--set")
         if sign != "=":
             raise SettingsError("", "Write --set like stars=4 or stars=+1.", cell=text)
-        if column == "price" and model.price_form == "linear" and not model.price.is_identified:
+        if column == "price" and tastes.price_form == "linear" and not tastes.price.is_identified:
             raise ModelError("This model cannot tell what a price does.", "Run `stayrank run`.")
         old = known_values(hotels, column)[chosen]
         if old.dtype == "str":
@@ -119,26 +103,3 @@ def _apply(market: FittedMarket, chosen: pd.Series, changes: Sequence[str]) -> p
             raise SettingsError(f"It would be {new.min():g}.", "Keep it above zero.", cell=text)
         hotels[column] = hotels[column].astype(float).mask(chosen, new)
     return hotels
-
-
-def what_if(market: FittedMarket, chosen: pd.Series, changes: Sequence[str]) -> pd.DataFrame:
-    """Predict each hotel's room-nights before and after, the changed ones first.
-
-    Rivals keep their prices, and every hotel its nest.
-    """
-    if not changes:
-        raise SettingsError("", "Say what changes, with --price -10% or --set stars=4.")
-    before, after = market.hotels, _apply(market, chosen, changes)
-    old, new = market.shares * market.size, market.shares_if(after) * market.size
-    result = before[["city", "week", "hotel_id", "name", "stars", "price"]].assign(
-        is_changed=chosen,
-        new_price=after["price"],
-        room_nights=old,
-        new_room_nights=new,
-        change=new - old,
-        percent_change=100 * (new / old - 1),
-        revenue_change=new * after["price"] - old * before["price"],
-        elasticity=np.diag(market.responses) / market.shares,
-        price_basis=market.model.price.basis,
-    )
-    return result.iloc[np.lexsort((-np.abs(new - old), ~chosen))].reset_index(drop=True)
