@@ -12,7 +12,6 @@ from stayrank.config import DEFAULT_FILE, load_settings
 from stayrank.errors import SettingsError
 from stayrank.export import check_target, export, nested
 from stayrank.lake import Lake
-from stayrank.model.claims import Claims
 from stayrank.quoting import for_terminal
 from stayrank.ranking import query
 from stayrank.ranking.features import for_reading
@@ -235,5 +234,5 @@ def export_rankings(
     rows = pd.concat(rankings, ignore_index=True)
     export(rows, file, force)
     say(f"Wrote {len(rows):,} rows to {file}.")
-    for claims in dict.fromkeys(map(Claims.of, rankings)):
+    for claims in dict.fromkeys(release.model(version).claims for version in versions):
         say(claims.statement)

@@ -89,6 +89,8 @@ def _notes(found: "WhatIf") -> list[str]:
         notes.append(_BASES[basis].format(repriced.mean()))
     elif basis != "estimated":
         notes.append(f"These figures rest on a price elasticity that is {basis}.")
+    if caveat := found.model.claims.price_caveat:
+        notes.append(caveat)
     return notes
 
 

@@ -137,8 +137,9 @@ class CityModel:
     @cached_property
     def claims(self) -> Claims:
         """What its orders may be called."""
-        attention = self.tastes.attention
-        return Claims(self.evidence, self.tastes.price.basis, attention and attention.basis)
+        attention, price = self.tastes.attention, self.tastes.price
+        position_basis = attention.basis if attention else None
+        return Claims(self.evidence, price.basis, position_basis, price.caveat)
 
     @cached_property
     def scale(self) -> PriceScale:

@@ -41,11 +41,13 @@ class Claims:
         evidence: `searches`, `occupancy` or `sales`.
         price_basis: `estimated`, `set` or `assumed`.
         position_basis: What shows the effect of position in searches, or `assumed`.
+        price_caveat: What the fit found that casts doubt on every amount of money.
     """
 
     evidence: str
     price_basis: str
     position_basis: str | None = None
+    price_caveat: str = ""
 
     @classmethod
     def of(cls, ranking: pd.DataFrame) -> "Claims":
@@ -74,7 +76,7 @@ class Claims:
     @property
     def price(self) -> str:
         """Where the effect of price came from, as a sentence."""
-        return _PRICES[self.price_basis]
+        return f"{_PRICES[self.price_basis]} {self.price_caveat}".strip()
 
     @property
     def money_note(self) -> str:
@@ -87,7 +89,7 @@ class Claims:
         caveats = [_EVIDENCE[self.evidence]]
         if self.position_basis == "assumed":
             caveats.append(_ASSUMED_POSITION)
-        if self.price_basis != "estimated":
+        if self.price_basis != "estimated" or self.price_caveat:
             caveats.append(self.price)
         return caveats
 

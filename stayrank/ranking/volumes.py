@@ -128,7 +128,7 @@ class FromSearches:
         ]
         if not len(booked):
             self.assumptions.append("The log has no bookings, so the changes are in clicks.")
-        if getattr(model.tastes, "leaving", None) is None:
+        if model.tastes.leaving is None:
             self.assumptions.append("The log does not show who leaves, so the city's total stays.")
 
     def _pulls(
@@ -149,7 +149,7 @@ class FromSearches:
     ) -> np.ndarray:
         pulls, totals = self._pulls(hotels["price"].to_numpy() / self._prices, gain, error)
         kept = np.ones(len(totals))
-        if leaving := getattr(self._model.tastes, "leaving", None):
+        if leaving := self._model.tastes.leaving:
             city, slope = self._model.city, leaving.slope + leaving_errors * leaving.error
             kept = leaving.chance(city, np.log(totals / self._pull), slope) / leaving.chance(
                 city, 0
