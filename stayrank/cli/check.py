@@ -14,6 +14,13 @@ from stayrank.quoting import for_terminal
 
 Findings = Iterator[tuple[str, str]]  # topics, and what was found
 MAX_LISTED = 12
+ROWS_FOR_KINDS = 200_000
+_FACT_OF = {
+    "hotel": "the hotel, and is stored with it",
+    "offer": "the offer; where a request omits it, the hotel's mean counts",
+    "offer and search": "the offer and the search; where a request omits it, it counts for nothing",
+    "search": "the search, so it does not tell hotels apart",
+}
 
 
 def _rejects(rejects: pd.DataFrame) -> Findings:
@@ -43,9 +50,26 @@ def _prices(rows: pd.DataFrame) -> Findings:
         yield "nightly price", f"and {len(sizes) - MAX_LISTED:,} more"
 
 
-def _outcomes(rows: pd.DataFrame) -> Findings:
+def _log(settings: Settings) -> Findings:
+    """Count a search log's outcomes, and tell from its last days whose fact each attribute is."""
+    from stayrank.lake import Lake
+    from stayrank.schemas.searches import SEARCHES
+    from stayrank.searches.kinds import attribute_kinds
+
+    lake = Lake(settings.lake)
+    rows = lake.read(SEARCHES, columns=["clicked", "booked"])
     clicks, bookings = (rows[name].sum() for name in ("clicked", "booked"))
     yield "outcomes", f"{clicks:,} clicks, of which {bookings:,} are bookings"
+    if not (settings.sources.searches and settings.sources.searches.attributes):
+        return
+    days: list[pd.DataFrame] = []
+    for footer in reversed(lake.footers(SEARCHES)):
+        days.append(lake.read(SEARCHES, *footer.key))
+        if sum(map(len, days)) >= ROWS_FOR_KINDS:
+            break
+    for name, kind in attribute_kinds(pd.concat(days, ignore_index=True)).items():
+        if name not in SEARCHES.names:
+            yield "attribute", f"{name} is a fact of {_FACT_OF[kind]}."
 
 
 def _table(settings: Settings, name: str) -> Findings:
@@ -62,7 +86,7 @@ def _table(settings: Settings, name: str) -> Findings:
         raise
     yield "rows", f"{outcome.rows_out:,} read, {outcome.rejected:,} rejected"
     if name == "searches":
-        yield from _outcomes(lake.read(table, columns=["clicked", "booked"]))
+        yield from _log(settings)
     if outcome.key:
         yield "columns used", outcome.key
     for column in table.columns:
