@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from stayrank.identity import name_key
 from stayrank.schemas import Column
 from stayrank.sources import dates, numbers
+from stayrank.sources.grid import blank
 
 MISSING = frozenset(
     ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "(not set)", "-", "–", "—", "?", "\\n"]
@@ -41,7 +43,8 @@ _PLAIN = {
     "flag": ("0|1|true|false", pa.bool_()),
     "date": (r"(?:19[5-9]|2[01]\d)\d-\d\d-\d\d", pa.timestamp("us")),
 }
-_NO_FAULTS = pd.DataFrame(columns=["reason", "cell"], dtype="str")
+_WITH_GAPS = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
+NO_FAULTS = pd.DataFrame(columns=["reason", "cell"], dtype="str")
 _WANTED = {
     "id": "an id: a spreadsheet has rounded it",
     "number": "a number",
@@ -62,7 +65,11 @@ def unify_labels(labels: pd.Series, known: Sequence[str] = ()) -> pd.Series:
 
 def blank_missing(text: pd.Series) -> pd.Series:
     """Null in place of the words that people and programs write for no value."""
-    return text.mask(text.str.lower().isin(MISSING)) if text.count() else text
+    if not text.count():
+        return text
+    distinct = pd.Series(text.unique())
+    missing = distinct[distinct.str.lower().isin(MISSING)]
+    return text.mask(text.isin(missing)) if len(missing) else text
 
 
 def by_word(
@@ -70,9 +77,9 @@ def by_word(
 ) -> pd.Series:
     """Map a column of few distinct words, each once."""
     if not words.count():
-        return pd.Series(index=words.index, dtype=dtype, name=words.name)
+        return blank(words.index, dtype).rename(words.name)
     codes, distinct = words.factorize()
-    meant = pd.Series(distinct, dtype=object).map(meaning).astype(dtype).array
+    meant = pd.Series(distinct.tolist(), dtype=object).map(meaning).astype(dtype).array
     return pd.Series(meant.take(codes, allow_fill=True), words.index, name=words.name)
 
 
@@ -101,11 +108,15 @@ def kind_of(tally: Mapping[str, int], decimal: str | None) -> str:
 
 def as_kind(text: pd.Series, kind: str) -> pd.Series:
     """Give an undeclared column the type that `kind_of` decided on. Flags become 0 and 1."""
+    if kind == ".":
+        with suppress(pa.ArrowInvalid):  # as a program writes numbers
+            floats = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+            return pd.Series(np.where(np.isfinite(floats), floats, np.nan), text.index)
+    if kind == "flag":
+        return by_word(text, lambda word: FLAGS.get(word.lower()), "float64")
     codes, distinct = text.factorize(use_na_sentinel=False)
     values = blank_missing(pd.Series(distinct, dtype="str"))
-    if kind == "flag":
-        values = values.str.lower().map(FLAGS).astype("float64")
-    elif kind != "label":
+    if kind != "label":
         values = numbers.parse_numbers(values, kind)
     return values.take(codes).set_axis(text.index)
 
@@ -143,12 +154,38 @@ def _cast_if_plain(text: pd.Series, column: Column) -> pd.Series | None:
     return pd.Series(pd.array(values.to_numpy(zero_copy_only=False), column.dtype), text.index)
 
 
+def keep_if_fitting(given: pd.Series, column: Column, time_zone: str) -> pd.Series | None:
+    """Take a column that has kept its type, if every value is already one that `column` allows."""
+    cells = pa.array(given)
+    if not _fits(cells, column.kind, time_zone):
+        return None
+    try:
+        values = cells.cast(column.arrow_type)
+        column.check(values)
+    except ValueError:  # such as a fraction for a whole number, or a value out of range
+        return None
+    typed = values.to_pandas(date_as_object=False, types_mapper=_WITH_GAPS.get)
+    return typed.set_axis(given.index).astype(column.dtype)
+
+
+def _fits(cells: pa.Array, kind: str, time_zone: str) -> bool:
+    if not pa.types.is_temporal(cells.type):
+        if kind == "flag" or cells.type == pa.bool_():
+            return kind == "flag" and cells.type == pa.bool_()
+        return kind in ("number", "integer") and bool(pc.all(pc.is_finite(cells)).as_py())
+    has_zone = bool(getattr(cells.type, "tz", None))
+    is_usual = all(1950 <= pc.year(end).as_py() <= 2200 for end in pc.min_max(cells).values())
+    if kind == "time":
+        return is_usual and (has_zone or time_zone == "UTC")
+    return is_usual and kind == "date" and not has_zone
+
+
 def parse_column(
     text: pd.Series, column: Column, decimal: str | None, order: str | None, time_zone: str
 ) -> tuple[pd.Series, pd.DataFrame]:
     """Type a column. Also gives the `reason` and `cell` of each row whose value is bad."""
     if (plain := _cast_if_plain(text, column)) is not None:
-        return plain, _NO_FAULTS
+        return plain, NO_FAULTS
     codes, distinct = text.factorize(use_na_sentinel=False)
     # Each distinct cell is parsed once, under the number of its first row.
     cells = pd.Series(distinct, text.index[~pd.Index(codes).duplicated()])
@@ -191,7 +228,7 @@ def parse_column(
         faults[f"{column.name} is above {column.maximum:g}"] = values > column.maximum
     fault = np.select(list(faults.values()), range(len(faults)), -1)
     if (fault < 0).all():
-        return values.take(codes).set_axis(text.index), _NO_FAULTS
+        return values.take(codes).set_axis(text.index), NO_FAULTS
     rows = np.flatnonzero((fault >= 0)[codes])
     reasons = np.array(list(faults))[fault[codes[rows]]]
     bad = pd.DataFrame({"reason": reasons, "cell": quotable(text.iloc[rows])}, dtype="str")

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
@@ -27,7 +27,7 @@ SPAN_ROWS = 10_000  # about as many rows of a query are fetched again when one o
 class Changes:
     """Updates a manifest's pieces from the source, and records what that touched.
 
-    Besides its own columns, a stored row has `_period`, `_key` (its hashed identity), `_at` (its
+    Besides its own columns, a stored row has `_key` (its hashed identity), `_at` (its
     place in the piece), `_row`, and `_sheet` (of a workbook).
 
     Attributes:
@@ -51,8 +51,8 @@ class Changes:
         self.notes: list[str] = []
         self.rows_read = 0
 
-    def _touch(self, rows: pa.Table) -> None:
-        self.periods.update(rows["_period"].unique().to_pylist())
+    def _touch(self, periods: Iterable[str], rows: pa.Table) -> None:
+        self.periods.update(periods)
         self.keys.append(rows["_key"].unique().to_numpy())
 
     def _tally(self, rows: pd.DataFrame) -> dict[str, dict[str, int]]:
@@ -69,22 +69,28 @@ class Changes:
         rows, origins, tally = reading.rows, reading.origins, self._tally(reading.rows)
         worded = [n for n in self.attributes if cells.kind_of(tally.get(n, {}), None) == "label"]
         for name in rows.columns.intersection([*self.label_columns, *worded]):
-            self.labels[name].update(rows[name].value_counts().to_dict())
+            counted = pa.array(rows[name]).drop_null().value_counts().to_pylist()
+            self.labels[name].update({label["values"]: label["counts"] for label in counted})
         periods = self._dated.table.periods(rows)
         rows = rows.assign(
-            _period=periods.astype("str"),
             _key=identity_keys(rows, self._dated.identity),
             _at=np.arange(len(rows)),
             _row=origins["row"],
             _sheet=cells.by_word(origins["file"], lambda name: name.removeprefix(file), "str"),
         )
         stored = pa.Table.from_pandas(rows, preserve_index=False, nthreads=1)
-        self._touch(stored := stored.take(np.argsort(periods.cat.codes.to_numpy(), kind="stable")))
-        counted = stored["_period"].value_counts()
+        empty = [n for n in stored.column_names if stored[n].null_count == len(stored) > 0]
+        stored = stored.drop_columns(empty)
+        codes = periods.cat.codes
+        if not codes.is_monotonic_increasing:
+            stored = stored.take(np.argsort(codes.to_numpy(), kind="stable"))
+        lengths = periods.value_counts(sort=False).loc[lambda counts: counts > 0]
+        self._touch(lengths.index, stored)
         piece = Piece(
-            self._store.put(stored, counted.field("counts").to_pylist()),
+            self._store.put(stored, lengths.tolist()),
             file,
-            counted.field("values").to_pylist(),
+            lengths.index.tolist(),
+            {name: str(rows[name].dtype) for name in empty},
             list(mark),
             tally,
             list(reading.layout.used),
@@ -97,7 +103,7 @@ class Changes:
 
     def _forget(self, pieces: Collection[Piece]) -> None:
         for piece in pieces:
-            self._touch(self._store.get(piece.name))
+            self._touch(piece.periods, self._store.get(piece.name))
 
     def read(self, readers: Mapping[str, Reader]) -> None:
         """Read what changed in each part of the source."""

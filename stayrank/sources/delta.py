@@ -36,7 +36,7 @@ class DeltaTable:
                 "The Delta table cannot be read.", remedy, self._location, words
             ) from None
 
-    def batches(self, columns: list[str], rows: int) -> Iterator[pa.Table]:
+    def batches(self, rows: int, columns: list[str]) -> Iterator[pa.Table]:
         """Give these columns in blocks of about so many rows. An empty table gives one block."""
         with self._explained():
             reader = pa.RecordBatchReader.from_stream(self._table.scan(columns))

@@ -29,7 +29,8 @@ class Sheet:
         name: The file, and the sheet of a workbook.
         header: The columns' names as written. They may repeat or be empty.
         cells: Columns numbered by position, indexed by row number. Blank rows are gone, and a
-            typed format leaves out the columns that nobody asked for.
+            typed format leaves out the columns that nobody asked for. Where it does, its numbers,
+            flags and times keep their types; see `written`.
         decimal: The decimal mark that the format implies, if it implies one.
         malformed: The reason for each row that could not be split into these columns.
         is_typed: A program wrote its numbers, so that `1.150` is never over a thousand.
@@ -89,16 +90,45 @@ def find_header(rows: list[list[str]], keys: Collection[str]) -> tuple[int, tupl
 
 
 def tidy(columns: dict[int, Any], rows: Sequence[int] | np.ndarray) -> pd.DataFrame:
-    """Make a sheet's cells from columns of text and their row numbers."""
+    """Make a sheet's cells from columns and their row numbers."""
     cells, is_filled = {}, np.zeros(len(rows), bool)
     for position, column in columns.items():
         given = pa.array(column, pa.large_string()) if isinstance(column, list | tuple) else column
-        text = pc.utf8_trim_whitespace(given)
-        has_text = pc.not_equal(text, "").fill_null(False)
-        is_filled |= np.asarray(has_text)
-        cells[position] = pd.array(pc.if_else(has_text, text, None), "str")
+        if given.type == pa.large_string():
+            given = pc.utf8_trim_whitespace(given)
+            if pc.any(is_empty := pc.equal(pc.binary_length(given), 0)).as_py():
+                given = pc.if_else(is_empty, None, given)
+            cells[position] = pd.array(given, "str")
+        else:
+            cells[position] = pd.arrays.ArrowExtensionArray(given)
+        is_filled |= np.asarray(given.is_valid())
     frame = pd.DataFrame(cells, np.asarray(rows, np.int64), copy=False)
     return frame if is_filled.all() else frame[is_filled]
+
+
+@lru_cache(16)
+def _nulls(length: int, dtype: str) -> pd.Series:
+    return pd.Series(index=range(length), dtype=dtype)
+
+
+def blank(index: pd.Index, dtype: str) -> pd.Series:
+    """Give a column of nulls. Those of one length share their memory, as a log lacks many."""
+    return _nulls(len(index), dtype).set_axis(index)
+
+
+def has_plain_type(column: pa.Array | pa.ChunkedArray) -> bool:
+    """Tell a column of numbers, flags or times that need not pass through text to be read."""
+    kind = column.type
+    is_time = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+    return is_time or pa.types.is_integer(kind) or kind in (pa.float64(), pa.bool_())
+
+
+def written(cells: pd.Series) -> pd.Series:
+    """Give a sheet's column as text, whether or not it has kept its type."""
+    if cells.dtype == "str":
+        return cells
+    coded = pa.table({"cells": cells})["cells"].combine_chunks().dictionary_encode()
+    return pd.Series(pd.array(typed_text(coded.dictionary).take(coded.indices), "str"), cells.index)
 
 
 def typed_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

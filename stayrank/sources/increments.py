@@ -14,11 +14,13 @@ from stayrank.schemas.sources import REJECTS
 from stayrank.sources import cells
 from stayrank.sources.changes import Changes
 from stayrank.sources.dated import Dated, Summary, median_year
+from stayrank.sources.grid import blank
 from stayrank.sources.pieces import Period, PieceStore, common_keys
 from stayrank.sources.reading import Reading, count_notes, distinct, require_few_rejects
 
 MAX_STREAMED_BYTES = 64 * 1024**3
 MAX_CACHED_ROWS = 300_000
+_BOOKKEEPING = ("_is_own", "_key", "_at", "_row", "_sheet", "_piece")
 _REJECT_TYPES = {"file": "str", "row": "int64", "reason": "str", "cell": "str", "owner": "str"}
 
 
@@ -119,6 +121,7 @@ class _Updater:
             rows = self._load(other)
             parts.append(rows.filter(np.isin(rows["_key"], self._keys(name))))
         rows = pa.concat_tables(parts, promote_options="permissive")
+        rows = rows.append_column("_is_own", pa.array(np.arange(len(rows)) < len(parts[0])))
         if len(parts) > 1 or rows["_sheet"].unique().to_pylist() != [""]:
             rows = rows.sort_by([(key, "ascending") for key in ("_piece", "_at")])
         del parts
@@ -128,9 +131,16 @@ class _Updater:
         files = pd.Categorical(
             [self.pieces[p // len(titles)].file + titles[p % len(titles)] for p in pairs]
         )
-        origins = {"file": files[codes], "row": frame["_row"], "is_own": frame["_period"] == name}
-        own = frame.drop(columns=["_period", "_key", "_at", "_row", "_sheet", "_piece"])
-        return Reading(own, pd.DataFrame(origins), pd.DataFrame({"is_own": pd.Series(dtype=bool)}))
+        origins = {"file": files[codes], "row": frame["_row"], "is_own": frame["_is_own"]}
+        own = {n: column for n, column in frame.items() if n not in _BOOKKEEPING}
+        for number in np.unique(frame["_piece"]):
+            for column, dtype in self.pieces[number].empty.items():
+                has_values = column in frame
+                own[column] = (
+                    frame[column].astype(dtype) if has_values else blank(frame.index, dtype)
+                )
+        no_rejects = pd.DataFrame({"is_own": pd.Series(dtype=bool)})
+        return Reading(pd.DataFrame(own, copy=False), pd.DataFrame(origins), no_rejects)
 
     def learn_spellings(self) -> None:
         """A label keeps the spelling that the lake has, so that a city stays one city."""
@@ -159,10 +169,14 @@ class _Updater:
                 self.manifest.spellings.setdefault(column, {}),
                 typed.get(column, rows[column]),
             )
-            spelled = {v: known.setdefault(cells.label_key(v), v) for v in labels.dropna().unique()}
-            typed[column] = cells.by_word(labels, spelled, "str")
+            distinct_labels = pa.array(labels).unique().drop_null().to_pylist()
+            spelled = {v: known.setdefault(cells.label_key(v), v) for v in distinct_labels}
+            if any(given != ours for given, ours in spelled.items()):
+                typed[column] = cells.by_word(labels, spelled, "str")
         reading = self.dated.settle(reading.assign(**typed), self.source)
         rows = self.dated.stored(reading.rows)
+        further = [n for n in self.kinds if n in rows]  # in one order, whichever were empty
+        rows = rows[[*rows.columns.drop(further), *further]] if further else rows
         is_own = reading.origins["is_own"]
         rejects = reading.rejects[reading.rejects["is_own"].astype(bool)].assign(owner=name)
         return replace(reading, rows=rows if is_own.all() else rows[is_own], rejects=rejects)

@@ -27,6 +27,7 @@ class Piece:
 
     Attributes:
         periods: Those of its batches, in order.
+        empty: The types of its columns that have no value, which are not stored.
         mark: The fields of its `sheets.Mark`.
         tally: Counts from which facts about the whole source are worked out.
         used: The columns that it had.
@@ -35,6 +36,7 @@ class Piece:
     name: str
     file: str
     periods: list[str]
+    empty: dict[str, str]
     mark: list[Any]
     tally: dict[str, dict[str, int]]
     used: list[str]
@@ -136,7 +138,7 @@ class PieceStore:
         sink, start, name = pa.BufferOutputStream(), 0, f"{uuid.uuid4().hex}.arrow"
         is_hashes = rows.column_names == ["_key"]  # which do not compress
         options = pa.ipc.IpcWriteOptions(
-            compression=None if is_hashes else "zstd", use_threads=False
+            compression=None if is_hashes else "lz4", use_threads=False
         )
         with pa.ipc.new_file(sink, rows.schema, options=options) as file:
             for length in [len(rows)] if lengths is None else lengths:

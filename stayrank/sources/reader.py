@@ -17,7 +17,7 @@ from stayrank.schemas.common import MONEY
 from stayrank.sources import cells, dates, numbers
 from stayrank.sources.database import NAME, open_query
 from stayrank.sources.files import TABLES, EmptyFile, File, NotATable, parts_of, suffix_of
-from stayrank.sources.grid import Sheet, frame_sheet, header_key
+from stayrank.sources.grid import Sheet, blank, frame_sheet, header_key, written
 from stayrank.sources.listing import Listing, list_files, list_source
 from stayrank.sources.numbers import Ambiguous
 from stayrank.sources.reading import MAX_LISTED, Reading, concatenate, distinct, require_few_rejects
@@ -178,11 +178,11 @@ class Reader:
 
     def _orders(self, text: pd.DataFrame) -> set[str]:
         timed = [c.name for c in self.selection.columns if c.kind in _TIMED]
-        return dates.date_orders(text[name] for name in timed)
+        return dates.date_orders(written(text[name]) for name in timed)
 
     def _marks(self, text: pd.DataFrame) -> set[str]:
         numeric = [c.name for c in self.selection.columns if c.kind in _NUMERIC]
-        return numbers.decimal_marks(text[name] for name in numeric)
+        return numbers.decimal_marks(written(text[name]) for name in numeric)
 
     def _elsewhere(self, evidence: Evidence, files: Iterable[File | None]) -> set[str]:
         """Gather what the first telling block of each file shows. Few sources ever need it."""
@@ -204,7 +204,7 @@ class Reader:
         self, column: Column, sheet: Sheet, text: pd.DataFrame, file: File | None
     ) -> Iterator[set[str]]:
         """Give the evidence on how a column is written, the nearest first."""
-        evidence, given = self._orders, text[column.name]
+        evidence, given = self._orders, written(text[column.name])
         if column.kind in _NUMERIC:
             evidence = self._marks
             yield numbers.decimal_marks([given])
@@ -240,6 +240,10 @@ class Reader:
         self, column: Column, sheet: Sheet, text: pd.DataFrame, file: File | None
     ) -> tuple[pd.Series, pd.DataFrame]:
         decimal, order, given = self.source.decimal, self.source.date_order, text[column.name]
+        if given.dtype != "str":
+            if (values := cells.keep_if_fitting(given, column, self._time_zone)) is not None:
+                return values, cells.NO_FAULTS
+            given = written(given)
         if column.kind == "date":
             given = self._local_days(column, sheet, given)
         try:
@@ -263,8 +267,9 @@ class Reader:
         faults = [pd.DataFrame({"reason": sheet.malformed, "cell": {}}, dtype="str")]
         for column in columns:
             name = column.name
-            if text.empty or (column.nullable and not text[name].count()):
-                values[name] = pd.Series(index=text.index, dtype=column.dtype)
+            is_absent = name not in layout.used or not text[name].count()
+            if text.empty or (column.nullable and is_absent):
+                values[name] = blank(text.index, column.dtype)
                 continue
             values[name], bad = self._column(column, sheet, text, file)
             if len(bad) and column.lenient:
@@ -272,15 +277,18 @@ class Reader:
             elif len(bad):
                 faults.append(bad)
         for column in columns:
-            if column.kind == "number" and column.name in layout.used:
+            if (
+                column.kind == "number"
+                and column.name in layout.used
+                and text[column.name].dtype == "str"
+            ):
                 faults += self._note_currency(column, text[column.name], values, sheet)
         bad, rows = pd.concat(faults), pd.DataFrame(values, copy=False)
         if len(bad):
             bad = bad[~bad.index.duplicated()].sort_index()
             rows = rows[~rows.index.isin(bad.index)]
-            first = (
-                sheet.cells.loc[sheet.cells.index.isin(bad.index)].bfill(axis="columns").iloc[:, 0]
-            )
+            of_bad = sheet.cells.loc[sheet.cells.index.isin(bad.index)].astype("str")
+            first = of_bad.bfill(axis="columns").iloc[:, 0]
             bad = bad.drop(
                 first.index[first.astype("str").str.match(r"(?i)(grand |sub-?)?total|sum\b")]
             )
@@ -297,13 +305,13 @@ class Reader:
         self, column: Column, text: pd.Series, values: dict[str, pd.Series], sheet: Sheet
     ) -> list[pd.DataFrame]:
         """Move the currencies written beside amounts to `currency`, or refuse a mix without one."""
-        written = numbers.currencies(text)
+        marked = numbers.currencies(text)
         if "currency" not in values or not column.unit.startswith("currency"):
-            if len(found := set(written.values())) > 1:
+            if len(found := set(marked.values())) > 1:
                 remedy = f"Convert {column.name} to one currency."
                 raise InputError(f"It has {', '.join(sorted(found))}.", remedy, sheet.name)
-        elif written:
-            marks, stated = text.map(written).astype("str"), values["currency"].str.upper()
+        elif marked:
+            marks, stated = text.map(marked).astype("str"), values["currency"].str.upper()
             values["currency"], pairs = stated.fillna(marks), (marks + " " + stated).dropna()
             mixed = [p for p in pairs.unique() if len(numbers.distinct_currencies(p.split())) > 1]
             reason = f"{column.name} is written in another currency than its row states"

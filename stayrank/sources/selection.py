@@ -10,7 +10,7 @@ from stayrank.config import Source
 from stayrank.config.sources import attribute_name
 from stayrank.errors import InputError, SettingsError, nearest
 from stayrank.schemas import Column
-from stayrank.sources.grid import Sheet, header_key
+from stayrank.sources.grid import Sheet, blank, header_key, written
 
 _TOTAL = r"(?i)(?:grand |sub-? ?)?totals?:?|sum"
 _DATA = re.compile(r"@|^[-+$€£]?\d[\d\s.,:/-]*$")
@@ -139,7 +139,7 @@ class Selection:
         """Give the sheet's text under our names, without repeated headers and rows of totals."""
         found, cells = self.positions(sheet), sheet.cells
         taken = {at for places in found.values() for at in places}
-        if len(taken) > 1:
+        if len(taken) > 1 and (cells.dtypes == "str").all():
             repeats = cells.index
             for at in taken:
                 repeats = (
@@ -147,12 +147,14 @@ class Selection:
                 )
             cells = cells.drop(repeats) if len(repeats) else cells
         text = {}
+        typed = {c.name for c in self.columns if c.kind not in ("id", "label", "text")}
+        typed -= self.rewrite.keys()
         for name, places in found.items():
             if len(places) == 3:
-                year, month, day = (cells[at].str.removesuffix(".0") for at in places)
+                year, month, day = (written(cells[at]).str.removesuffix(".0") for at in places)
                 text[name] = year.mask(year.str.len() == 2, "20" + year) + "-" + month + "-" + day
             elif len(places) == 1:
-                text[name] = cells[places[0]]
+                text[name] = cells[places[0]] if name in typed else written(cells[places[0]])
         for name, pattern in (("hotel_id", _TOTAL), ("city", f"{_TOTAL}|.* total")):
             if name in text:
                 distinct = pd.Series(text[name].unique())
@@ -160,12 +162,12 @@ class Selection:
                     is_kept = ~text[name].isin(totals)
                     cells, text = cells[is_kept], {n: given[is_kept] for n, given in text.items()}
         text |= {name: change(text[name]) for name, change in self.rewrite.items() if name in text}
-        blank = pd.Series(index=cells.index, dtype="str")
+        absent = blank(cells.index, "str")
         used = {
             n: " + ".join(sheet.header[at] for at in places)
             for n, places in found.items()
             if places
         }
         others = (h[:60] for at, h in enumerate(sheet.header) if at not in taken and "@" not in h)
-        frame = pd.DataFrame({name: text.get(name, blank) for name in found}, copy=False)
+        frame = pd.DataFrame({name: text.get(name, absent) for name in found}, copy=False)
         return frame, Layout(used, tuple(filter(None, others)))

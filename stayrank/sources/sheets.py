@@ -4,8 +4,9 @@ import hashlib
 import io
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -19,11 +20,19 @@ from stayrank.sources import files
 from stayrank.sources.delimited import MAX_ROW_CHARACTERS, Delimited
 from stayrank.sources.delta import DeltaTable
 from stayrank.sources.files import EmptyFile, File, NotATable
-from stayrank.sources.grid import Sheet, as_text, header_key, refuse_width, tidy, typed_text
+from stayrank.sources.grid import (
+    Sheet,
+    as_text,
+    has_plain_type,
+    header_key,
+    refuse_width,
+    tidy,
+    typed_text,
+)
 from stayrank.sources.workbooks import workbook_sheets
 
 BLOCK_CHARACTERS = 8 * 1024**2
-BLOCK_ROWS = 100_000
+BLOCK_ROWS = 250_000
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNREAD_FORMATS = {b"Obj\x01": "Avro", b"ORC\n": "ORC", b"ARROW1": "Arrow"}  # by their first bytes
 
@@ -126,19 +135,21 @@ def _text_blocks(
             yield Mark(_digest(block), length, row), [sheet]
 
 
-def _wanted(name: str, header: list[str], keys: Collection[str] | None) -> dict[int, str]:
-    refuse_width(name, len(header))
-    return {
-        at: label for at, label in enumerate(header) if keys is None or header_key(label) in keys
-    }
-
-
 def _typed_blocks(
-    name: str, header: list[str], wanted: dict[int, str], batches: Iterable[pa.Table]
+    name: str,
+    header: list[str],
+    keys: Collection[str] | None,
+    batches_of: Callable[[list[str]], Iterable[pa.Table]],
 ) -> Iterator[Block]:
+    """Read the columns that have these keys, or else all of them as text."""
+    refuse_width(name, len(header))
+    wanted = {at: n for at, n in enumerate(header) if keys is None or header_key(n) in keys}
     row = 0
-    for batch in batches:
-        columns = {at: typed_text(batch[label]) for at, label in wanted.items()}
+    for batch in batches_of(list(wanted.values())):
+        columns = {
+            at: batch[n] if keys and has_plain_type(batch[n]) else typed_text(batch[n])
+            for at, n in wanted.items()
+        }
         cells = tidy(columns, np.arange(row + 1, row + len(batch) + 1))
         row += len(batch)
         yield Mark(), [Sheet(name, header, cells, is_typed=True)]
@@ -151,20 +162,15 @@ def _parquet_blocks(
         parquet = pq.ParquetFile(stream, pre_buffer=False)
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         files.refuse_oversize(name, sum(group.total_byte_size for group in groups), limit)
-        header = parquet.schema_arrow.names
-        wanted = _wanted(name, header, keys)
-        batches = parquet.iter_batches(BLOCK_ROWS, columns=[*wanted.values()], use_threads=False)
-        yield from _typed_blocks(
-            name, header, wanted, batches if parquet.metadata.num_rows else [parquet.read()]
-        )
+
+        def batches_of(columns: list[str]) -> Iterable[pa.Table]:
+            if not parquet.metadata.num_rows:
+                return [parquet.read()]
+            return parquet.iter_batches(BLOCK_ROWS, columns=columns, use_threads=False)
+
+        yield from _typed_blocks(name, parquet.schema_arrow.names, keys, batches_of)
     except (pa.ArrowException, KeyError):
         raise InputError("It is damaged, or not Parquet.", "Export it again.", name) from None
-
-
-def _delta_blocks(name: str, keys: Collection[str] | None) -> Iterator[Block]:
-    table = DeltaTable(name)
-    wanted = _wanted(name, table.header, keys)
-    return _typed_blocks(name, table.header, wanted, table.batches([*wanted.values()], BLOCK_ROWS))
 
 
 def _with_partition(sheet: Sheet, file: File) -> Sheet:
@@ -199,7 +205,10 @@ def read_blocks(
     wanted = keys if only_keys else None
     blocks: Iterable[Block]
     if file.is_delta:
-        yield from _delta_blocks(file.name, wanted)
+        table = DeltaTable(file.name)
+        yield from _typed_blocks(
+            file.name, table.header, wanted, partial(table.batches, BLOCK_ROWS)
+        )
         return
     with file.open() as raw:
         stream = files.sampled(raw)
