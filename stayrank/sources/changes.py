@@ -43,7 +43,9 @@ class Changes:
         self._dated, self._source, self._store, self._manifest = dated, source, store, manifest
         declared = {c.name: c for c in (*dated.columns, *dated.table.columns)}
         self.label_columns = [name for name, column in declared.items() if column.kind == "label"]
-        self.attributes = sorted({*map(attribute_name, source.attributes)} - {*declared})
+        self.attributes = [
+            n for n in dict.fromkeys(map(attribute_name, source.attributes)) if n not in declared
+        ]
         self.periods: set[str] = set()
         self.keys = [np.zeros(0, np.uint64)]
         self.rejects: list[pd.DataFrame] = []

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import unquote
 
 import pyarrow as pa
 
@@ -36,15 +37,31 @@ class DeltaTable:
                 "The Delta table cannot be read.", remedy, self._location, words
             ) from None
 
-    def batches(self, rows: int, columns: list[str]) -> Iterator[pa.Table]:
-        """Give these columns in blocks of about so many rows. An empty table gives one block."""
-        with self._explained():
+    def _in_order_of_writing(self, columns: list[str]) -> Iterator[pa.Table]:
+        """Give the rows file by file, so that of two versions of a booking the later wins."""
+        from deltalake.exceptions import DeltaProtocolError
+
+        try:
+            dataset = self._table.to_pyarrow_dataset()
+        except DeltaProtocolError:  # only its scan, which has no order, knows deletion vectors
             reader = pa.RecordBatchReader.from_stream(self._table.scan(columns))
-            waiting, count = [], 0
-            for batch in reader:
-                if count >= rows:
-                    yield pa.Table.from_batches(waiting)
-                    waiting, count = [], 0
-                waiting.append(batch)
-                count += len(batch)
-            yield pa.Table.from_batches(waiting, reader.schema)
+            yield reader.schema.empty_table()
+            yield from (pa.table(batch) for batch in reader)
+            return
+        added = pa.table(self._table.get_add_actions()).select(["path", "modification_time"])
+        times = {unquote(a["path"]): a["modification_time"] for a in added.to_pylist()}
+        yield dataset.schema.empty_table().select(columns)
+        for file in sorted(dataset.get_fragments(), key=lambda f: (times[f.path], f.path)):
+            yield file.to_table(dataset.schema, columns=columns, use_threads=False)
+
+    def batches(self, rows: int, columns: list[str]) -> Iterator[pa.Table]:
+        """Give these columns in blocks of so many rows. An empty table gives one block."""
+        with self._explained():
+            parts = self._in_order_of_writing(columns)
+            waiting = next(parts)
+            for part in parts:
+                waiting = pa.concat_tables([waiting, part])
+                while len(waiting) > rows:
+                    yield waiting.slice(0, rows)
+                    waiting = waiting.slice(rows)
+            yield waiting

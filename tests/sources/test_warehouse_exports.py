@@ -18,8 +18,10 @@ import pyarrow.parquet as pq
 import pytest
 from source_projects import Site
 
+from stayrank.config.sources import BookingsSource
 from stayrank.errors import InputError
-from stayrank.sources.trade import count_amenities
+from stayrank.sources import sheets
+from stayrank.sources.trade import count_amenities, read_bookings
 
 CSV = b"hotel_id,city,check_in,price\n7,Ulm,2024-03-05,90\n"
 ROW = {"hotel_id": 7, "city": "Ulm", "check_in": "2024-03-05", "price": 90}
@@ -215,6 +217,43 @@ def test_a_delta_table_is_never_read_as_plain_files(case, monkeypatch):
     monkeypatch.setitem(sys.modules, "deltalake", None)
     with pytest.raises(InputError, match=r"`delta` extra.*is a Delta table"):
         Site(folder, '[sources.bookings]\npath = "bookings"').read()
+
+
+def test_the_last_version_appended_to_a_delta_table_wins(folder):
+    site = folder({})
+    for price in range(81, 87):
+        rows = pa.Table.from_pylist([ROW | {"booking_id": "B1", "price": price}])
+        deltalake.write_deltalake(site.folder / "exports", rows, mode="append")
+    assert site.read().table()["price"].item() == 86
+
+
+def test_a_delta_table_with_deletion_vectors(folder):
+    site, rows = folder({}), pa.Table.from_pylist([ROW, ROW | {"hotel_id": 8}])
+    vectors = {"delta.enableDeletionVectors": "true"}
+    deltalake.write_deltalake(site.folder / "exports", rows, configuration=vectors)
+    deltalake.DeltaTable(site.folder / "exports").delete("hotel_id = 7")
+    assert site.read().table()["hotel_id"].item() == "8"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"price": [1.125], "rooms": [2.0], "check_in": [date(2024, 3, 5)]},
+        {"price": [90.0], "rooms": [2.5]},
+        {"price": [float("nan")], "check_in": [20240305]},
+        {"price": [float("inf")]},
+        {"check_in": [pd.Timestamp("2024-03-05 23:30")], "stars": [True]},
+        {"check_in": [pd.Timestamp("2024-03-05 00:30", tz="Asia/Tokyo")]},
+        {"cancelled_on": [date(9999, 12, 31)], "booked_on": [date(1900, 1, 1)]},
+    ],
+)
+def test_a_typed_column_reads_as_its_text_does(tmp_path, monkeypatch, cells):
+    (tmp_path / "a").write_bytes(parquet(**cells))
+    source = BookingsSource(path=str(tmp_path / "a"))
+    typed = read_bookings(source)
+    monkeypatch.setattr(sheets, "has_plain_type", lambda column: False)
+    for part in ("rows", "rejects"):
+        pd.testing.assert_frame_equal(getattr(typed, part), getattr(read_bookings(source), part))
 
 
 def test_a_partitioned_delta_table_inside_a_folder(folder):
