@@ -12,7 +12,7 @@ from stayrank.schemas.sources import BOOKINGS
 from stayrank.sources import statuses
 from stayrank.sources.cells import PLACEHOLDERS, blank_missing, by_word
 from stayrank.sources.dated import Dated, Measures, Summary
-from stayrank.sources.numbers import may_mean, resolve_currencies
+from stayrank.sources.numbers import resolve_currencies
 from stayrank.sources.reading import Reading
 from stayrank.sources.stay_prices import measure_stays, require_nightly_prices
 
@@ -39,12 +39,6 @@ def with_currency(reading: Reading, source: PricedSource) -> Reading:
     codes = {written: resolve_currencies([written, *default])[written] for written in stated}
     currency = by_word(given, codes, "str")
     currency = currency.fillna(source.currency) if source.currency else currency
-    for symbol in {*codes.values()}:
-        if others := {*may_mean(symbol)} & {*codes.values()}:
-            cities = reading.rows["city"].fillna("")
-            if cities[currency == symbol].isin(cities[currency.isin(others)]).any():
-                problem = f"A city has prices in {symbol} beside others in {min(others)}."
-                raise InputError(problem, f"Set the source's `currency` to what {symbol} means.")
     is_odd = [code for code in codes.values() if len(code) > 3 or any(map(str.isdigit, code))]
     reading = reading.assign(currency=currency)
     return reading.reject(currency.isin(is_odd), "currency is not a code such as EUR")

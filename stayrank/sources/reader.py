@@ -301,6 +301,15 @@ class Reader:
             layout=layout,
         )
 
+    def _refuse_bare_dollars(self, marks: pd.Series, cities: pd.Series, sheet: Sheet) -> None:
+        """Stop on `$200` beside `CA$250` in one city, since the first would pass for CAD."""
+        for of_city in marks.dropna().groupby(cities.fillna("")).unique():
+            if "$" in {*of_city} and (others := {*numbers.may_mean("$")} & {*of_city}):
+                problem = f"A city has prices in $ beside others in {min(others)}."
+                raise InputError(
+                    problem, f"Set {self.setting}.currency to what $ means.", sheet.name
+                )
+
     def _note_currency(
         self, column: Column, text: pd.Series, values: dict[str, pd.Series], sheet: Sheet
     ) -> list[pd.DataFrame]:
@@ -313,6 +322,8 @@ class Reader:
         elif marked:
             marks, stated = text.map(marked).astype("str"), values["currency"].str.upper()
             values["currency"], pairs = stated.fillna(marks), (marks + " " + stated).dropna()
+            if "city" in values and not getattr(self.source, "currency", None):
+                self._refuse_bare_dollars(marks[stated.isna()], values["city"], sheet)
             mixed = [p for p in pairs.unique() if len(numbers.distinct_currencies(p.split())) > 1]
             reason = f"{column.name} is written in another currency than its row states"
             return [pd.DataFrame({"reason": reason}, pairs.index[pairs.isin(mixed)])]
