@@ -1,7 +1,7 @@
-"""The service's speed beside a handler with a fixed answer, and its memory with many cities.
+"""The service's speed beside a handler that scores with LightGBM, and its start with many cities.
 
-python benchmarks/service_load.py speed [--offers 200] [--seconds 10] [--rounds 3]    (needs wrk)
-python benchmarks/service_load.py memory [--cities 1000] [--hotels 100]
+python benchmarks/service_load.py speed [--offers 200] [--seconds 5] [--rounds 3]    (needs wrk)
+python benchmarks/service_load.py cities [--cities 2000] [--hotels 100]
 """
 
 import argparse
@@ -9,108 +9,144 @@ import json
 import multiprocessing
 import re
 import subprocess
+import sys
 import tempfile
 import time
-import warnings
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
 import numpy as np
 import pandas as pd
 import psutil
-from fastapi import Request, Response
-from pydantic_core import to_json
+import pyarrow as pa
 
 import stayrank
 from stayrank.lake import Lake
-from stayrank.releases.models import save_model
-from stayrank.schemas.rankings import RANKINGS
-from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS
-from stayrank.service.app import create_app, read_search
+from stayrank.model import Traveller, Trip, match_offers, score
+from stayrank.model.placing import read_placing
+from stayrank.model.reasons import give_reasons
+from stayrank.model.rules import apply_rules
+from stayrank.releases.archive import BATCH_TABLES
+from stayrank.releases.drafts import Draft
+from stayrank.releases.live import open_release
+from stayrank.releases.publish import publish
+from stayrank.service.answers import Ranker
+from stayrank.service.app import create_app
 from stayrank.service.catalogue import Catalogue
 from stayrank.service.server import LOOPBACK, following, listen, run
-from stayrank.simulate.searches import ATTRIBUTES, Traffic, simulate_searches
-from stayrank.simulate.world import Scenario, simulate
-from stayrank.weeks import week_of
+from stayrank.simulate.loop import ATTRIBUTES, HOTEL_ATTRIBUTES, Loop, old_ranker
+from stayrank.simulate.site import Site
 
+DAYS, TREES = 7, 300
+AS_OF = Site().start + timedelta(days=DAYS)
+CHECK_IN = AS_OF + timedelta(days=5)
+OF_HOTEL = ["stars", "review_rating", "usual_price", *HOTEL_ATTRIBUTES]
+OF_OFFER = [name for name in ATTRIBUTES if name not in HOTEL_ATTRIBUTES]
+OF_SEARCH = ["nights", "lead_days", "adults", "children", "rooms"]
+SETTINGS = f"""
+[sources.searches]
+path = "searches.parquet"
+attributes = {[*ATTRIBUTES]}
+"""
+RULES = """
+[ranking]
+commission_weight = 1
+sponsored_places = [1, 6]
+max_in_top_ten = {chain = 2}
+
+[variants.a]
+share = 0.5
+[variants.b]
+share = 0.5
+commission_weight = 0.5
+"""
 WRK = """
 wrk.method, wrk.headers["Content-Type"] = "POST", "application/json"
 wrk.body = io.open("body.json"):read("*a")
 function done(total, latency)
   local failed = total.errors.status + total.errors.timeout + total.errors.read
-  local median, tail = latency:percentile(50), latency:percentile(99)
-  print("RESULT", total.requests, total.duration, median, tail, failed)
+  print("RESULT", total.requests, total.duration, latency:percentile(99), failed)
 end
 """
 
 
-def rank_simulated_city(hotels, evidence="bookings"):
-    """Three weeks of one city whose hotels have 15 further attributes, and their model."""
-    if evidence == "bookings":
-        world = simulate(Scenario(cities=1, hotels=hotels, weeks=6, business_share=0.4))
-        offers, demand = world.truth.rename(columns={"monday": "date"}), {"model": "logit"}
-        tables = {"bookings": world.bookings, "rates": offers, "costs": offers}
-        attributes = ["beach", "downtown", "rating", "category"]
-    else:
-        world = simulate_searches(Traffic(cities=1, hotels=hotels))
-        tables, attributes, demand = {"searches": world.searches}, [*ATTRIBUTES], {}
-    further = pd.DataFrame(np.random.default_rng(0).random((hotels, 15))).add_prefix("attribute_")
-    tables["hotels"] = world.hotels.join(further.round(3))
-    warnings.filterwarnings("ignore", "hotels: Columns not read")
-    fitted = stayrank.fit(
-        **{name: rows.assign(city="City") for name, rows in tables.items()},
-        settings={"demand": demand, "sources": {"hotels": {"attributes": [*further, *attributes]}}},
-    )
-    weeks = [week_of(fitted.as_of + timedelta(weeks=n)) for n in range(3)]
-    return fitted, {week: fitted.rank("City", week) for week in weeks}
+def release_site(folder, log):
+    """Run a night on a search log, and give the settings."""
+    log.to_parquet(folder / "searches.parquet")
+    (folder / "stayrank.toml").write_text(SETTINGS)
+    (folder / "rules.toml").write_text(SETTINGS + RULES)
+    night = [sys.executable, "-m", "stayrank", "run", "--as-of", str(AS_OF)]
+    subprocess.run(night, cwd=folder, check=True, capture_output=True)
+    return stayrank.load_settings(folder / "stayrank.toml")
 
 
-def publish(lake, fitted, rankings, cities, model_id):
-    save_model(lake, fitted.model.model_copy(update={"model_id": model_id}), fitted.as_of, model_id)
-    if (
-        fitted.model.kind == "choice"
-    ):  # the service also loads these, for cities too thin to publish
-        choices = fitted._rankers["City"].args[1]
-        lake.write(SEARCH_HOTELS, choices.hotels, model_id)
-        lake.write(SEARCH_DAYS, choices.days, model_id)
-    for city in cities:
-        for week, rows in rankings.items():
-            ids = city[5:] + rows["hotel_id"]
-            lake.write(
-                RANKINGS, rows.assign(city=city, hotel_id=ids, model_id=model_id), city, week
-            )
+class LambdaMart(Ranker):
+    """The peer: the same routes, checks and encoder, with LightGBM's scores and nothing else."""
+
+    def __init__(self, settings, folder):
+        import lightgbm
+
+        super().__init__(settings)
+        self.booster = lightgbm.Booster(model_file=folder / "trees.txt")
+        hotels = pd.read_parquet(folder / "hotels.parquet")
+        self.rows, self.facts = {id: n for n, id in enumerate(hotels.index)}, hotels.to_numpy()
+
+    @staticmethod
+    def train(folder, log):
+        import lightgbm
+
+        log = log.sort_values(["search_id", "position"])
+        hotels = log.groupby("hotel_id").agg({**dict.fromkeys(OF_HOTEL, "last"), "clicked": "mean"})
+        hotels.astype(float).to_parquet(folder / "hotels.parquet")
+        rest = log[["price", *OF_OFFER, *OF_SEARCH]].to_numpy(float)
+        x = np.column_stack([hotels.loc[log["hotel_id"]].to_numpy(float), rest])
+        gains, sizes = log["clicked"] * 1 + log["booked"] * 1, log.groupby("search_id").size()
+        options = {"objective": "lambdarank", "verbose": -1, "num_threads": 1}
+        trees = lightgbm.train(options, lightgbm.Dataset(x, gains, group=sizes), TREES)
+        trees.save_model(folder / "trees.txt")
+
+    def answer(self, served, search, now):
+        offers, who = search.offers, search.traveller
+        sent = [offer.get("characteristics", {}) for offer in offers]
+        trip = [search.nights, search.lead_days, who.adults, who.children, who.rooms]
+        x = np.column_stack(
+            [
+                self.facts[[self.rows[offer["hotel_id"]] for offer in offers]],
+                [offer["price"] for offer in offers],
+                np.array([[one.get(name) for one in sent] for name in OF_OFFER], float).T,
+                np.tile(np.array(trip, float), (len(offers), 1)),
+            ]
+        )
+        scores = self.booster.predict(x, num_threads=1)
+        order, scores = np.argsort(-scores).tolist(), scores.tolist()
+        hotels = [
+            {"hotel_id": offers[n]["hotel_id"], "rank": rank, "score": scores[n], "is_known": True}
+            for rank, n in enumerate(order, 1)
+        ]
+        return {"random_order": False, "is_new_city": False, "variant": None, "hotels": hotels}
 
 
-def run_server(location, listener):
-    catalogue, fixed = Catalogue(Lake(location)), {}
-    app = create_app(catalogue)
-
-    @app.post("/fixed")
-    async def answer_without_ranking(request: Request) -> Response:
-        await read_search(request)
-        return Response(to_json(fixed), media_type="application/json")
-
-    @app.put("/fixed")
-    async def fix(request: Request) -> None:
-        fixed.update(await request.json())
-
-    app.router.routes.insert(0, app.router.routes.pop(-2))  # so that routing never slows it
+def run_server(config, is_peer, listener):
+    settings = stayrank.load_settings(config)
+    catalogue = Catalogue(Lake(settings.lake))
     with following(catalogue):
-        run(app, listener)
+        ranker = LambdaMart(settings, config.parent) if is_peer else Ranker(settings)
+        run(create_app(catalogue, ranker), listener)
 
 
 @contextmanager
-def serving(location):
-    """One worker in its own process: a client, and the process."""
+def serving(config, is_peer=False):
+    """One worker in its own process, once it is ready: a client, and the process."""
     with listen(LOOPBACK, 0) as listener:
         spawn = multiprocessing.get_context("spawn")
-        worker = spawn.Process(target=run_server, args=[location, listener])
+        worker = spawn.Process(target=run_server, args=[config, is_peer, listener])
         worker.start()
         url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
         try:
             with httpx.Client(base_url=url, trust_env=False, timeout=120) as client:
+                seconds_until(lambda: client.get("/healthz").is_success)
                 yield client, psutil.Process(worker.pid)
         finally:
             worker.terminate()
@@ -120,7 +156,7 @@ def serving(location):
 def seconds_until(condition):
     start = time.monotonic()
     while not condition():
-        if time.monotonic() - start > 900:
+        if time.monotonic() - start > 300:
             raise TimeoutError
         time.sleep(0.1)
     return time.monotonic() - start
@@ -130,109 +166,126 @@ def cpu_seconds(process):
     return sum(process.cpu_times()[:2])
 
 
-def wrk(folder, url, worker, connections, seconds):
-    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "-s", "post.lua", url]
+def wrk(folder, client, worker, seconds):
+    command = ["wrk", "-t1", "-c4", f"-d{seconds}s", "-s", "post.lua", f"{client.base_url}/v1/rank"]
     before = cpu_seconds(worker)
     printed = subprocess.check_output(command, cwd=folder, text=True)
-    count, micros, median, tail, failed = map(float, re.search("RESULT(.*)", printed)[1].split())
+    count, micros, tail, failed = map(float, re.search("RESULT(.*)", printed)[1].split())
     return {
         "a second": count / micros * 1e6,
-        "median ms": median / 1e3,
+        "a CPU second": count / (cpu_seconds(worker) - before),
         "p99 ms": tail / 1e3,
-        "CPU ms each": (cpu_seconds(worker) - before) / count * 1e3,
         "failed": failed,
     }
 
 
+def request_bodies(offers, city):
+    """A search with bare prices, and one with all that the reasons and the rules can use."""
+    search = {"city": city, "check_in": str(CHECK_IN), "nights": 2, "lead_days": 5}
+    search["traveller"] = {"id": "v1", "adults": 2, "children": 0, "rooms": 1}
+    bare = offers[["hotel_id", "price"]].to_dict("records")
+    full = offers[["hotel_id", "price", "commission"]].to_dict("records")
+    for n, (offer, facts) in enumerate(zip(full, offers[OF_OFFER].to_dict("records"), strict=True)):
+        offer["characteristics"] = facts | {"chain": f"Chain {n % 12}"}
+    full[0]["pinned_at"], full[1]["is_sponsored"], full[2]["is_sponsored"] = 3, True, True
+    return search | {"offers": bare}, search | {"offers": full}
+
+
+def library_beside_service(settings, offers, city):
+    """Time `rank_offers` on a frame, and the calls with which the service scores the same."""
+    market, trip = stayrank.open_market(settings, city), Trip(CHECK_IN, 2, 5, 2, 0, 1)
+    frame, model = offers[["hotel_id", "price", *OF_OFFER]], market.model
+    columns = frame.to_dict("list")
+
+    def as_the_service():
+        matched = match_offers(model, columns["hotel_id"], columns["price"], columns)
+        scores = score(model, matched, Traveller(trip=trip))
+        give_reasons(model, matched, scores.weights, columns, None, settings.labels)
+        placing = read_placing(model, matched, columns, settings.ranking)
+        apply_rules(scores.rank, scores.advantage, matched.prices, placing, settings.ranking)
+
+    def micros(job):
+        start = time.process_time()
+        for _ in range(100):
+            job()
+        return (time.process_time() - start) * 1e4
+
+    jobs = as_the_service, lambda: market.rank_offers(frame, trip=trip)
+    own, library = np.median([[*map(micros, jobs)] for _ in range(5)], axis=0)
+    print(f"Scoring: {own:,.0f} µs. rank_offers: {library:,.0f} µs, or {library / own:.2f} times.")
+
+
 def speed(folder, options):
-    for evidence in ("bookings", "searches"):
-        (folder / evidence).mkdir()
-        speed_of(folder / evidence, options)
-
-
-def speed_of(folder, options):
-    fitted, rankings = rank_simulated_city(options.offers + 50, folder.name)
-    publish(Lake(folder), fitted, rankings, ["City"], "first")
-    hotels = next(iter(rankings.values())).sample(options.offers, random_state=0)
-    offers = hotels[["hotel_id", "price", "stars"]].to_dict("records")
-    rating = "rating" if folder.name == "bookings" else "review_rating"
-    bodies = {
-        "prices": [{"hotel_id": o["hotel_id"], "price": round(o["price"], 2)} for o in offers],
-    }
-    bodies["prices and characteristics"] = [
-        plain | {"characteristics": {"stars": o["stars"], rating: 4.2, "amenities": 9}}
-        for plain, o in zip(bodies["prices"], offers, strict=True)
-    ]
-    search = {"city": "City", "check_in": str(fitted.as_of + timedelta(days=5)), "nights": 2}
-    search["traveller"] = {"purpose": "business", "adults": 1}
+    loop = Loop(Site(hotels=options.offers + 50, travellers=300, shuffled_share=0.5))
+    log = loop.run(range(DAYS), old_ranker).searches
+    settings, city = release_site(folder, log), log["city"][0]
+    LambdaMart.train(folder, log)
+    offers = log.drop_duplicates("hotel_id").sample(options.offers, random_state=0)
+    library_beside_service(settings, offers, city)
     (folder / "post.lua").write_text(WRK)
-    rows = []
-    with serving(folder) as (client, worker):
-        seconds_until(lambda: client.get("/healthz").is_success)
-        for sent, body in bodies.items():
-            (folder / "body.json").write_text(text := json.dumps(search | {"offers": body}))
-            answer = client.post("/v1/rank", content=text).raise_for_status()
-            client.put("/fixed", content=answer.content)
-            assert client.post("/fixed", content=text).content == answer.content
-            for connections in (1, 4) * options.rounds:
-                for path in ("/fixed", "/v1/rank"):
-                    found = wrk(
-                        folder, f"{client.base_url}{path}", worker, connections, options.seconds
-                    )
-                    rows.append({"sent": sent, "connections": connections, "path": path} | found)
-    keys = ["sent", "connections"]
-    runs = pd.DataFrame(rows).groupby([*keys, "path"])
-    table = runs.median().assign(failed=runs["failed"].sum())
-    table["of fixed"] = table["a second"] / table["a second"].groupby(keys).transform("first")
-    print(f"A model of simulated {folder.name}, with {len(fitted.model.terms)} terms.")
-    print(f"{options.offers} offers a request; medians of rounds.")
-    print(table.round(2).to_string())
+    rows, bodies = [], request_bodies(offers, city)
+    cases = {"prices": ("stayrank.toml", bodies[0]), "facts and rules": ("rules.toml", bodies[1])}
+    with serving(folder / "stayrank.toml", is_peer=True) as peer:
+        for case, (config, body) in cases.items():
+            (folder / "body.json").write_text(json.dumps(body))
+            with serving(folder / config) as ours:
+                for _ in range(options.rounds):
+                    for handler, server in (("LightGBM", peer), ("stayrank", ours)):
+                        found = wrk(folder, *server, options.seconds)
+                        rows.append({"sent": case, "handler": handler} | found)
+    runs = pd.DataFrame(rows).groupby(["sent", "handler"], sort=False)
+    print(f"{options.offers} simulated offers a request; medians of {options.rounds} rounds.")
+    print(runs.median().assign(failed=runs["failed"].sum()).round(1).to_string())
 
 
-def memory(folder, options):
-    fitted, rankings = rank_simulated_city(options.hotels)
-    lake, cities = Lake(folder), [f"City {n}" for n in range(options.cities)]
-    print(f"{options.hotels} hotels a city, 3 weeks, {len(fitted.model.terms)} terms, simulated")
+def release_copies(lake, originals, cities, as_of):
+    """Release one city's weeks under many names and a later date, without fitting them again."""
+    archive, name = open_release(lake).archive, f"{as_of}-copy"
+    changed = {"name": name, "as_of": as_of, "computed_at": datetime.now(UTC)}
+    versions = [version._replace(city=city, **changed) for city in cities for version in originals]
+    tables = {}
+    for table in BATCH_TABLES:
+        one = pa.concat_tables(archive.rows(table, version) for version in originals)
+        rows = pa.concat_tables([one] * len(cities))
+        names = {"city": np.repeat(cities, len(one)), "version": np.full(len(rows), name)}
+        for column, values in names.items():
+            place = rows.column_names.index(column)
+            rows = rows.set_column(
+                place, rows.field(place), pa.array(values, rows.field(place).type)
+            )
+        tables[table] = rows
+    publish(lake, [Draft([], versions, tables)], as_of, is_nightly=True)
 
-    def follows(city, model_id):
-        body = {
-            "city": city,
-            "check_in": str(fitted.as_of),
-            "offers": [{"hotel_id": 1, "price": 9}],
-        }
-        return client.post("/v1/rank", json=body).json().get("model_id") == model_id
 
-    def report(title):
-        print(f"{title}: {worker.memory_info().rss / 2**20:,.0f} MiB resident", flush=True)
+def cities(folder, options):
+    log = Loop(Site(hotels=options.hotels, travellers=150)).run(range(DAYS), old_ranker).searches
+    lake, config = Lake(release_site(folder, log).lake), folder / "stayrank.toml"
+    originals = open_release(lake).current()
+    names = sorted(f"City {n}" for n in range(options.cities - 1))
+    print(f"{options.hotels} simulated hotels a city, {len(originals)} weeks.")
 
-    publish(lake, fitted, rankings, cities[:1], "first")
-    with serving(folder) as (client, worker):
-        seconds_until(lambda: client.get("/healthz").is_success)
-        report("1 city")
-    publish(lake, fitted, rankings, cities[1:], "first")
-    with serving(folder) as (client, worker):
-        wait = seconds_until(lambda: client.get("/healthz").is_success)
-        report(
-            f"{len(cities):,} cities, ready in {wait:.1f} s ({cpu_seconds(worker):.1f} s of CPU)"
-        )
-        time.sleep(3)
-        before = cpu_seconds(worker)
-        time.sleep(10)
-        print(f"Watching an idle lake: {(cpu_seconds(worker) - before) / 10:.1%} of a core")
-        for title, changed in (("one city", cities[:1]), ("every city", cities)):
-            start, model_id = time.monotonic(), title.split()[0]
-            publish(lake, fitted, rankings, changed, model_id)
-            took = time.monotonic() - start
-            wait = seconds_until(lambda: all(follows(c, model_id) for c in changed[:-30:-1]))  # noqa: B023
-            report(f"A new model for {title}, written in {took:.1f} s, followed {wait:.1f} s later")
+    def report(title, worker):
+        memory = worker.memory_info().rss / 2**20
+        print(f"{title}: ready after {cpu_seconds(worker):.2f} CPU s, with {memory:,.0f} MiB")
+
+    with serving(config) as (_, worker):
+        report("1 city", worker)
+    release_copies(lake, originals, names, AS_OF + timedelta(days=1))
+    with serving(config) as (client, worker):
+        report(f"{client.get('/healthz').json()['cities']:,} cities", worker)
+        before, night = cpu_seconds(worker), AS_OF + timedelta(days=2)
+        release_copies(lake, originals, names, night)
+        wait = seconds_until(lambda: client.get("/healthz").json()["as_of"] == str(night))
+        spent = cpu_seconds(worker) - before
+        print(f"A night was followed {wait:.1f} s after its release, for {spent:.2f} CPU s.")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["speed", "memory"])
-    defaults = {"offers": 200, "seconds": 10, "rounds": 3, "cities": 1000, "hotels": 100}
+    parser.add_argument("measure", choices=["speed", "cities"])
+    defaults = {"offers": 200, "seconds": 5, "rounds": 3, "cities": 2000, "hotels": 100}
     for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        {"speed": speed, "memory": memory}[options.measure](Path(scratch), options)
+        {"speed": speed, "cities": cities}[options.measure](Path(scratch), options)

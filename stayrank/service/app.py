@@ -15,6 +15,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic_core import to_json
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from stayrank.service.answers import Ranker
 from stayrank.service.catalogue import Catalogue, Served
@@ -71,6 +72,20 @@ def _log_failure(error: Exception) -> None:
     log.error("A request failed with %s:\n%s", type(error).__name__, stack)
 
 
+def _under_prefix(app: ASGIApp, prefix: str) -> ASGIApp:
+    """Serve under a path prefix, whether or not the proxy takes it off."""
+
+    async def prefixed(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            path = (
+                scope["path"] if scope["path"].startswith(f"{prefix}/") else prefix + scope["path"]
+            )
+            scope = {**scope, "path": path, "root_path": prefix}
+        await app(scope, receive, send)
+
+    return prefixed
+
+
 def _published_weeks(served: Served) -> list[PublishedWeek]:
     versions = served.release.current()
     one_of_each_fit = {version.model_id: version for version in versions}
@@ -108,11 +123,12 @@ def create_app(
         title="stayrank",
         summary="Orders the hotels on offer by the value they give a traveller for the money.",
         version=version("stayrank"),
-        root_path=prefix,
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.is_draining, metrics = False, Metrics()
+    if prefix:
+        app.add_middleware(_under_prefix, prefix)
 
     @app.exception_handler(Refused)
     async def refuse(_: Request, refusal: Refused) -> Response:
@@ -193,5 +209,5 @@ def create_app(
         metrics.unlogged.set(ranker.log.lost if ranker.log else 0)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    describe_bodies(app, catalogue, bool(token))
+    describe_bodies(app, catalogue, bool(token), prefix)
     return app

@@ -23,7 +23,7 @@ def _example(catalogue: Catalogue, may_name: bool) -> dict[str, Any] | None:
     return {"city": city, "check_in": str(version.as_of), "offers": offers}
 
 
-def describe_bodies(app: FastAPI, catalogue: Catalogue, has_token: bool) -> None:
+def describe_bodies(app: FastAPI, catalogue: Catalogue, has_token: bool, prefix: str) -> None:
     """Add the requests' schemas, an example of each, and the token."""
     document = app.openapi()
     kinds = {"/v1/rank": Search, "/v1/rank/batch": Batch}
@@ -40,7 +40,7 @@ def describe_bodies(app: FastAPI, catalogue: Catalogue, has_token: bool) -> None
         document["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         document["security"] = [{"token": []}]
         document["paths"]["/healthz"]["get"]["security"] = []
-    document["servers"] = [{"url": app.root_path or "/"}]
+    document["servers"] = [{"url": prefix or "/"}]
 
     def current() -> dict[str, Any]:
         if example := _example(catalogue, may_name=not has_token):  # the page needs no token
