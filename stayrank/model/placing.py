@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Mapping
 
 import numpy as np
-import pandas as pd
 
 from stayrank.config.ranking import Rules
 from stayrank.identity import UNKNOWN, id_key, name_key
@@ -14,14 +13,20 @@ from stayrank.model.rules import Placing
 TERMS_OF_SALE = ("commission", "pinned_at", "is_sponsored")
 
 
+def _is_stated(value: object) -> bool:
+    return value is not None and value == value  # NaN is not equal to itself
+
+
 def _groups(model: CityModel, offers: Offers, name: str, sent: Values | None) -> list[Hashable]:
     """Give each offer's chain, area or the like: as sent, or else its hotel's, or else None."""
-    given = np.append(model.hotels.known(name).astype(object), None)[offers.rows]
+    stored = [*model.hotels.known(name).tolist(), None]
+    groups = [stored[row] for row in offers.rows.tolist()]
     if sent is not None:
-        sent = np.array(sent, object)
-        given = np.where(pd.isna(sent), given, sent)
-    codes, distinct = pd.factorize(given)
-    return np.array([*map(name_key, distinct), None], object)[codes].tolist()
+        groups = [
+            own if _is_stated(own) else group for own, group in zip(sent, groups, strict=True)
+        ]
+    keys = {group: name_key(group) for group in {*groups} if _is_stated(group)}
+    return [*map(keys.get, groups)]
 
 
 def read_placing(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from statistics import median
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -25,6 +26,7 @@ LEAST_CHOSEN = 10
 SURE = 2.0  # standard errors
 PRESENT = 0.9  # a feature may be a flag, a count, or a classifier's probability
 _MARGIN = 1.01  # so that no rounding of an average makes "above" untrue
+_ROUNDING = 1e-9  # or 80 would be 19% below 100
 Detail = dict[str, Any]
 
 
@@ -182,6 +184,11 @@ def _of_hotels(
         yield PRAISE[aspect], detail, is_praised * PRAISE_UTILITY
 
 
+def _percent_below(prices: np.ndarray, marks: np.ndarray | float) -> list[int]:
+    """Give whole percents, rounded down, and 0 where there is no mark."""
+    return np.fmax(100 + _ROUNDING - 100 * prices / marks, 0).astype(int).tolist()
+
+
 def _price_reasons(model: CityModel, book: _Phrasebook, offers: Offers) -> Reasons:
     """Say how far each price lies below the hotel's usual one or the list's, whichever is more.
 
@@ -189,30 +196,29 @@ def _price_reasons(model: CityModel, book: _Phrasebook, offers: Offers) -> Reaso
     """
     decimals, seen = decimals_of(model.currency), book.usual_prices[offers.rows]
     usual = np.where(offers.stated_usual < seen, offers.stated_usual, seen)
-    typical = np.sort(offers.prices)[[(len(offers) - 1) // 2, len(offers) // 2]].mean()
-    typical = typical if len(offers) >= LEAST_OFFERS else np.nan
-    below, cheaper = (
-        np.fmax(100.000001 - 100 * offers.prices / price, 0).clip(max=99).astype(int).tolist()
-        for price in (usual, typical)
-    )
-    usual_prices, typical_price = usual.round(decimals).tolist(), round(float(typical), decimals)
-    reasons = Reasons([], [])
-    for of_usual, of_typical, usual_price in zip(below, cheaper, usual_prices, strict=True):
-        if of_usual >= max(of_typical, LEAST_PERCENT):
-            reasons.words.append([f"{of_usual}% below its usual price"])
-            figures = {"code": "below_usual_price", "percent": of_usual, "usual_price": usual_price}
-            reasons.details.append([figures])
-        elif of_typical >= LEAST_PERCENT:
-            reasons.words.append([f"{of_typical}% cheaper than the typical offer"])
-            figures = {
+    typical = median(offers.prices.tolist()) if len(offers) >= LEAST_OFFERS else np.nan
+    usual_prices, typical_price = usual.round(decimals).tolist(), round(typical, decimals)
+    percents = _percent_below(offers.prices, usual), _percent_below(offers.prices, typical)
+    reasons = Reasons([[] for _ in usual_prices], [[] for _ in usual_prices])
+    for offer, (below, cheaper) in enumerate(zip(*percents, strict=True)):
+        if below >= LEAST_PERCENT and below >= cheaper:
+            words = f"{below}% below its usual price"
+            detail = {
+                "code": "below_usual_price",
+                "percent": below,
+                "usual_price": usual_prices[offer],
+            }
+        elif cheaper >= LEAST_PERCENT:
+            words = f"{cheaper}% cheaper than the typical offer"
+            detail = {
                 "code": "cheaper_than_typical",
-                "percent": of_typical,
+                "percent": cheaper,
                 "typical_price": typical_price,
             }
-            reasons.details.append([figures])
         else:
-            reasons.words.append([])
-            reasons.details.append([])
+            continue
+        reasons.words[offer].append(words)
+        reasons.details[offer].append(detail)
     return reasons
 
 
@@ -241,21 +247,20 @@ def give_reasons(
     merits = np.column_stack([of_features, *(merit[offers.rows] for *_, merit in records)])
     said = [(feature.phrase.words, feature.detail) for feature in book.features]
     said += [(words, detail) for words, detail, _ in records]
-    compared = {
-        k: (values[:, k].round(3).tolist(), round(float(averages[k]), 3))
-        for k in np.flatnonzero(book.directions).tolist()
-    }
+    marks = averages.round(3).tolist()
+    is_compared = [*map(bool, book.directions.tolist()), *[False] * len(records)]
 
     reasons = _price_reasons(model, book, offers)
     best = np.argsort(-merits, axis=1, kind="stable")[:, :MOST]
-    room = MOST - np.array([*map(len, reasons.words)])
-    is_said = np.take_along_axis(merits, best, axis=1) > LEAST_UTILITY
-    is_said &= np.arange(best.shape[1]) < room[:, None]
-    for offer, k in zip(is_said.nonzero()[0].tolist(), best[is_said].tolist(), strict=True):
-        words, detail = said[k]
-        if k in compared:
-            own, average = compared[k]
-            detail = {**detail, "value": own[offer], "average": average}
-        reasons.words[offer].append(words)
-        reasons.details[offer].append(detail)
+    best = np.where(merits[np.arange(len(offers))[:, None], best] > LEAST_UTILITY, best, -1)
+    each = reasons.words, reasons.details, best.tolist(), values.round(3).tolist()
+    for words, details, chosen, own in zip(*each, strict=True):
+        for k in chosen:
+            if k < 0 or len(words) == MOST:
+                break
+            phrase, detail = said[k]
+            words.append(phrase)
+            details.append(
+                {**detail, "value": own[k], "average": marks[k]} if is_compared[k] else detail
+            )
     return reasons

@@ -1,9 +1,9 @@
 """Choices by chance that every copy of the service makes alike: a visitor's arm, and a shuffle."""
 
 import hashlib
+from bisect import bisect
 from collections.abc import Mapping
-
-import numpy as np
+from itertools import accumulate
 
 from stayrank.config.ranking import Variant
 from stayrank.identity import id_key
@@ -22,9 +22,9 @@ def choose_arm(variants: Mapping[str, Variant], visitor: object) -> str:
     and the first or last arm by name keeps all its visitors as its share grows.
     """
     names = sorted(variants)
-    ends = np.cumsum([variants[name].share for name in names])
+    ends = [*accumulate(variants[name].share for name in names)]
     point = draw(*names, id_key(visitor)) * ends[-1]
-    return names[np.searchsorted(ends, point, side="right")]
+    return names[bisect(ends, point)]
 
 
 def shuffle(request_id: str, hotel_ids: list[str], offer_ids: list[str | None]) -> list[int]:
@@ -33,4 +33,4 @@ def shuffle(request_id: str, hotel_ids: list[str], offer_ids: list[str | None]) 
         draw(request_id, hotel_id, offer_id or "")
         for hotel_id, offer_id in zip(hotel_ids, offer_ids, strict=True)
     ]
-    return np.argsort(keys).tolist()
+    return sorted(range(len(keys)), key=keys.__getitem__)
