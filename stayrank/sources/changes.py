@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from stayrank.config import Source
 from stayrank.lake import fingerprint
+from stayrank.progress import counted
 from stayrank.sources import cells
 from stayrank.sources.database import NAME, Hour, open_query
 from stayrank.sources.dated import Dated
@@ -71,8 +72,8 @@ class Changes:
         rows, origins, tally = reading.rows, reading.origins, self._tally(reading.rows)
         worded = [n for n in self.attributes if cells.kind_of(tally.get(n, {}), None) == "label"]
         for name in rows.columns.intersection([*self.label_columns, *worded]):
-            counted = pa.array(rows[name]).drop_null().value_counts().to_pylist()
-            self.labels[name].update({label["values"]: label["counts"] for label in counted})
+            found = pa.array(rows[name]).drop_null().value_counts().to_pylist()
+            self.labels[name].update({label["values"]: label["counts"] for label in found})
         periods = self._dated.table.periods(rows)
         rows = rows.assign(
             _key=identity_keys(rows, self._dated.identity),
@@ -124,7 +125,7 @@ class Changes:
         """Open only files that are new or changed, and parse a text file from where it differs."""
         before = dict(manifest.pieces)
         stamps, manifest.stamps, manifest.pieces = manifest.stamps, {}, {}
-        for file in reader.files:
+        for file in counted(reader.files, "files"):
             pieces = earlier = before.pop(file.name, [])
             if stamps.get(file.name) != file.stamp:
                 pieces, same = [], 0
