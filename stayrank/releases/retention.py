@@ -1,15 +1,17 @@
-"""Removing old versions. What is live always stays, with all that its run stored."""
+"""Removing old versions. What is live always stays."""
 
 from collections.abc import Collection
 from datetime import UTC, date, datetime, timedelta
 
 import pandas as pd
+import pyarrow as pa
 
 from stayrank.lake import FORMAT_VERSION, Footer, Lake
-from stayrank.releases.archive import BATCH_TABLES
+from stayrank.releases.archive import BATCH_TABLES, VersionedRows, write_batch
 from stayrank.releases.changing import changing, swap
+from stayrank.releases.live import Release
 from stayrank.releases.migration import MIGRATED
-from stayrank.releases.versions import PASSED, Record
+from stayrank.releases.versions import PASSED, Record, Version
 from stayrank.schemas import Table, all_tables
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, STAY_RATES
 from stayrank.schemas.runs import NIGHTS, RECEIPTS, RUNS
@@ -22,11 +24,12 @@ _OF_NIGHTS = [FORECAST_WEIGHTS, STAY_RATES, NIGHTS, SEARCH_NIGHTS]
 PRUNED = [*BATCH_TABLES, *_OF_MODELS, *_OF_NIGHTS, RUNS, RECEIPTS]
 
 
-def _needed_batches(record: Record) -> set[str]:
-    """List the batches with a version that is live, would be but for a withdrawal, or is held."""
-    passed = record.rows[record.rows["verdict"] == PASSED]
-    serving = passed.drop_duplicates(["city", "week"])["batch"].unique()
-    return {*serving, *(version.batch for version in record.open_holds())}
+def _is_serving(rows: pd.DataFrame) -> pd.Series:
+    """Tell which versions are live, or would be but for a withdrawal."""
+    has_passed = rows["verdict"] == PASSED
+    return has_passed & ~rows.assign(has_passed=has_passed).duplicated(
+        ["city", "week", "has_passed"]
+    )
 
 
 def _before_kept_nights(rows: pd.DataFrame) -> pd.Series:
@@ -54,6 +57,30 @@ def _age(footer: Footer) -> timedelta:
     return datetime.now(UTC) - datetime.fromisoformat(footer.written_at)
 
 
+def _shrink_batch(release: Release, batch: str, kept: list[Version]) -> None:
+    """Rewrite a batch with only these versions, lest one live city keep a whole night stored."""
+    if not release.archive.has(kept[0]):
+        return
+    for table in BATCH_TABLES:
+        stored = VersionedRows(release.archive.read_batch(table, batch, table.names))
+        rows = pa.concat_tables(stored.of(version.key) for version in sorted(kept))
+        write_batch(release.archive.lake, batch, {table: rows})
+
+
+def _remove_versions(release: Release, is_removed: pd.Series) -> Record:
+    """Take versions out of the record, and only then their rows out of the lake."""
+    lake, rows = release.archive.lake, release.record.rows
+    record = Record(rows[~is_removed].reset_index(drop=True), release.record.facts)
+    swap(lake, release, record)
+    for batch in rows["batch"][is_removed].unique():
+        if kept := record.where(record.rows["batch"] == batch):
+            _shrink_batch(release, batch, kept)
+        else:
+            for table in BATCH_TABLES:
+                lake.delete(table, batch)
+    return record
+
+
 def prune(lake: Lake, as_of: date, days: int | None = None) -> int:
     """Remove old versions with the models and rates that only they used, and count the versions.
 
@@ -67,25 +94,22 @@ def prune(lake: Lake, as_of: date, days: int | None = None) -> int:
             is_old = rows["as_of"] < pd.Timestamp(as_of - timedelta(days=days))
         else:
             is_old = _before_kept_nights(rows)
-        batches = {*rows["batch"][is_old].unique()}
-        if batches:
-            batches -= _needed_batches(release.record)
-        if not (batches or days):
+        is_removed = is_old & ~_is_serving(rows)
+        if not (is_removed.any() or days):
             return 0
-        record = release.record.changed(without_batches=batches) if batches else release.record
-        swap(lake, release, record)
+        record = _remove_versions(release, is_removed) if is_removed.any() else release.record
 
-        needed, freed = _keys(record.rows), _keys(rows[rows["batch"].isin([*batches])])
+        needed, freed = _keys(record.rows), _keys(rows[is_removed])
         # A file that no version ever named may be a running fit's, or one that the next fit reuses.
         grace = IN_USE if days else timedelta(days=KEPT_NIGHTS)
-        for table in [*BATCH_TABLES, *_OF_MODELS, *_OF_NIGHTS]:
+        for table in [*_OF_MODELS, *_OF_NIGHTS, *(BATCH_TABLES if days else ())]:
             for footer in _unneeded(lake, table, needed):
-                is_ours = footer.format_version == FORMAT_VERSION and table not in BATCH_TABLES
                 is_spent = footer.key[0] in freed or _age(footer) > grace
-                if footer.key[0] in batches or (is_spent and (days or is_ours)):
+                if is_spent and (days or footer.format_version == FORMAT_VERSION):
                     lake.delete(table, *footer.key)
-    for table in (RUNS, RECEIPTS) if days else ():
-        for footer in lake.footers(table):
-            if _age(footer) > timedelta(days=days or 0):
-                lake.delete(table, *footer.key)
-    return len(rows) - len(record.rows)
+    if days:
+        for table in (RUNS, RECEIPTS):
+            for footer in lake.footers(table):
+                if _age(footer) > timedelta(days=days):
+                    lake.delete(table, *footer.key)
+    return int(is_removed.sum())

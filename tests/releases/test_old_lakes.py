@@ -118,7 +118,10 @@ def test_holds_withdrawals_and_thin_cities_carry_over(tmp_path):
 
 
 @pytest.mark.xdist_group("prefect")
-def test_it_takes_a_night_with_nothing_lost(path, prefect_server, monkeypatch):
+@pytest.mark.parametrize("number", [pytest.param(1, marks=pytest.mark.slow), 2])
+def test_it_takes_a_night_with_nothing_lost(number, tmp_path, prefect_server, monkeypatch):
+    path = unpack(number, tmp_path)
+
     def ask(*arguments):
         return json.loads(stayrank(*arguments, "--format", "json", cwd=path.parent).stdout)
 
@@ -141,7 +144,7 @@ def test_it_takes_a_night_with_nothing_lost(path, prefect_server, monkeypatch):
     for table in all_tables():
         if [*(path / table.name).glob("*.parquet")]:
             count = duckdb.sql(f"select count(*) from (from '{path / table.name}/*.parquet')")
-            assert count.fetchone()[0] == len(Lake(path).read_arrow(table)), table.name
+            assert count.fetchall() == [(len(Lake(path).read_arrow(table)),)], table.name
     assert len(pd.read_parquet(path / "rankings")) == len(published)
     assert ask("rank", "Port Alder", "--week", week)[0]["as_of"] == str(night)
     overrides.roll_back(Lake(path), "Port Alder")

@@ -190,17 +190,19 @@ def test_by_default_the_last_nights_stay_whole_and_a_night_opens_only_the_last(
     monkeypatch.setattr(retention, "KEPT_NIGHTS", 3)
     lake, days = project.folder / "data_lake", [project.as_of + n * DAY for n in range(-1, 5)]
     for day in days:
-        project.rank(day)
+        project.rank(day, cities=BOTH if day == days[1] else BOTH[1:])
         prune(project.lake, day)
-    kept = [str(day) for day in (days[0], *days[-3:])]  # the first is last week's live ranking
+    history = pd.read_parquet(lake / "ranking_history")
+    assert {*history["city"][history["as_of"] == days[1]]} == {"Bellhaven"}  # which is still live
+    kept = [str(day) for day in (*days[:2], *days[-3:])]  # the first is last week's live ranking
     for table in ("city_models", "ranking_history", "checks", "forecast_weights", "nights"):
         assert sorted(file.name[:10] for file in (lake / table).iterdir()) == kept
-    overrides.roll_back(project.lake, "Port Alder", to=kept[1])
+    overrides.roll_back(project.lake, "Port Alder", to=kept[2])
     open_release(project.lake).load()
 
     overrides.roll_back(project.lake, "Port Alder", to=kept[-1])
     for table in ("city_models", "ranking_history", "checks"):
-        (older,) = (lake / table).glob(f"{kept[1]}-*")
+        (older,) = (lake / table).glob(f"{kept[2]}-*")
         older.write_text("Opening this would fail the stage.")
     assert project.rank(days[-1] + DAY).status == "done"
     assert Path(store_report(project.lake, project.settings)).exists()
