@@ -7,6 +7,7 @@ from stayrank.identity import UNKNOWN, is_among
 from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.markets.register import HotelRegister, hotel_label
 from stayrank.outcome import Outcome
+from stayrank.progress import counted
 from stayrank.schemas.facts import ScoreFacts
 from stayrank.schemas.location import HOTEL_MENTIONS
 from stayrank.schemas.reviews import (
@@ -47,7 +48,7 @@ def score_reviews(lake: Lake, settings: Settings) -> Outcome:
     scorer = ScoreFacts(scorer=fingerprint(code_digest("stayrank.text.scoring"), method))
     stale = {tuple(footer.key): footer for footer in lake.footers(REVIEW_SCORES)}
     quarters, scored, unread = lake.footers(REVIEWS), 0, 0
-    for quarter in quarters:
+    for quarter in counted(quarters, "quarters"):
         key, made = quarter.key, fingerprint(scorer, quarter.digest)
         if (last := stale.pop(tuple(key), None)) and last.fingerprint == made:
             continue
