@@ -3,6 +3,7 @@
 import json
 import tarfile
 from datetime import timedelta
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -12,8 +13,10 @@ import pyarrow.parquet as pq
 import pytest
 from support import real, stayrank
 
+from stayrank.config import load_settings
 from stayrank.lake import Lake
 from stayrank.lake.store import Store
+from stayrank.ranking.scoring import score_searches
 from stayrank.releases import overrides, retention
 from stayrank.releases.live import NotReleased, open_release
 from stayrank.releases.migration import migrate
@@ -58,6 +61,20 @@ def test_readers_answer_before_any_run_and_write_nothing(path):
     before, published = files_of(path), pd.read_parquet(path / "rankings")
     assert_answers_as(published, path)
     assert files_of(path) == before
+
+
+def test_searches_are_ordered_as_release_0_2_ordered_them(path):
+    file = Path(__file__).parent / "cases" / f"{path.parent.name}-scores.csv"
+    old = pd.read_csv(file, dtype={"hotel_id": str}, parse_dates=["searched_at", "check_in"])
+    settings = load_settings(path.parent / "stayrank.toml")
+    for _ in ("before the migration", "after it"):
+        new = score_searches(settings, old.drop(columns=["rank", "utility"]))[0]
+        new = old[["search_id", "hotel_id"]].merge(new)
+        assert new["rank"].tolist() == old["rank"].tolist()
+        # What is guessed of an unknown hotel from its price is no part of the stored model.
+        gaps = (new["utility"] - old["utility"])[old["hotel_id"] != "unknown"]
+        assert gaps.groupby(old["search_id"]).std().max() < 1e-5
+        migrate(Lake(path))
 
 
 @pytest.mark.parametrize("dies_at", [3, 6, 9])
