@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,9 @@ from stayrank.sources.reading import Reading, count_notes, distinct, require_few
 
 MAX_STREAMED_BYTES = 64 * 1024**3
 MAX_CACHED_ROWS = 300_000
+MAX_NEIGHBOURS = (
+    400  # periods whose shared rows are kept: a booking may follow its search by a year
+)
 _BOOKKEEPING = ("_is_own", "_key", "_at", "_row", "_sheet", "_piece")
 _REJECT_TYPES = {"file": "str", "row": "int64", "reason": "str", "cell": "str", "owner": "str"}
 
@@ -47,6 +51,7 @@ class _Updater:
         self.changes.read(dated.readers(source, homes, MAX_STREAMED_BYTES))
 
         self._loaded: dict[str, pa.Table] = {}
+        self._shared = lru_cache(MAX_NEIGHBOURS)(self._shared_rows)
         self.pieces = self.manifest.all_pieces()
         self.batches: dict[str, list[tuple[int, int]]] = defaultdict(list)  # piece and batch
         tally: dict[str, Counter[str]] = defaultdict(Counter)
@@ -114,12 +119,21 @@ class _Updater:
                 {*period.neighbours, *(names[n] for n in others)} - {names[number]}
             )
 
+    def _neighbours(self, name: str) -> list[str]:
+        return [other for other in self.manifest.periods[name].neighbours if other in self.batches]
+
+    def _shared_rows(self, name: str) -> pa.Table:
+        """Load the few rows of a period whose identities are in another one too."""
+        keys, rows = self._keys(name), self._load(name)
+        shared = [common_keys(keys, self._keys(other)) for other in self._neighbours(name)]
+        return rows.filter(np.isin(rows["_key"], np.concatenate([keys[:0], *shared])))
+
     def _reading(self, name: str) -> Reading:
         """Gather a period's rows and those of the same identities, in the source's order."""
         parts = [self._load(name)]
-        for other in self.batches.keys() & self.manifest.periods[name].neighbours:
-            rows = self._load(other)
-            parts.append(rows.filter(np.isin(rows["_key"], self._keys(name))))
+        if neighbours := self._neighbours(name):
+            others = pa.concat_tables(map(self._shared, neighbours), promote_options="permissive")
+            parts.append(others.filter(np.isin(others["_key"], self._keys(name))))
         rows = pa.concat_tables(parts, promote_options="permissive")
         rows = rows.append_column("_is_own", pa.array(np.arange(len(rows)) < len(parts[0])))
         if len(parts) > 1 or rows["_sheet"].unique().to_pylist() != [""]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from stayrank.config.sources import SearchesSource
+from stayrank.config.sources import SearchesSource, attribute_name
 from stayrank.errors import InputError
 from stayrank.lake import fingerprint
 from stayrank.lake.store import Store
@@ -30,7 +30,7 @@ __all__ = ["SEARCHES_SOURCE", "read_new_searches", "search_numbers"]
 
 _SITE_ORDERS = ("default", "recommended", "relevance", "featured", "best match", "top picks", "0")
 _NOTHING = {*map(header_key, PLACEHOLDERS)}
-# What a file of searches that are yet to be ordered may lack, even if the settings name it.
+# What no one expects of searches that are yet to be ordered, even if the settings name it.
 _NOT_YET_KNOWN = (
     *OUTCOME_COLUMNS,
     *("event", "position", "page", "is_sponsored", "sorted_by", "random_order", "variant"),
@@ -225,7 +225,10 @@ class _SearchLog(Dated):
         self, source: Any, homes: Mapping[str, str], limit: int | None = None
     ) -> dict[str, Reader]:
         selection = self.reader(source, homes).selection
-        selection = replace(selection, may_lack=_NOT_YET_KNOWN if self.is_new else ())
+        if self.is_new:
+            optional = [column.name for column in self.columns if column.nullable]
+            attributes = map(attribute_name, source.attributes)
+            selection = replace(selection, may_lack=[*optional, *attributes])
         outcomes = {name: OutcomeReader(source, name, limit) for name in source.outcome_sources}
         return {"": ListReader(selection, source.time_zone, limit), **outcomes}
 
@@ -262,15 +265,19 @@ def read_new_searches(given: Path | pd.DataFrame, source: SearchesSource | None)
     frame, path = (given, "the frame") if isinstance(given, pd.DataFrame) else (None, str(given))
     origin = {"path": path, "query": None, "url_env": None}
     origin |= dict.fromkeys(SEARCHES_SOURCE.parts)
-    source = source or SearchesSource(path=path)
-    # A line such as `stars = "stars"`, which `init` writes, does not make the column required.
-    renamed = {ours: theirs for ours, theirs in source.columns.items() if ours != theirs}
-    source = source.model_copy(update=origin | {"columns": renamed})
+    source = (source or SearchesSource(path=path)).model_copy(update=origin)
     reading = _NEW_SEARCHES.read(source, frame)
     if not len(reading.rows):
         require_few_rejects(reading.rejects, 0, source, SETTING)
-    left_out = [
+    notes = [
         f"Left out {len(rows):,} rows, such as row {rows.min()}: {reason}."
         for reason, rows in reading.rejects.groupby("reason")["row"]
     ]
-    return replace(reading, notes=[*left_out, *reading.notes])
+    named = {ours: theirs for ours, theirs in source.columns.items() if theirs}
+    named |= {attribute_name(header): header for header in source.attributes}
+    read = {*reading.layout.used.values()}
+    absent = [name for name in named if name not in reading.layout.used and named[name] not in read]
+    if missed := [repr(named[name]) for name in absent if name not in _NOT_YET_KNOWN]:
+        notes.append(f"These searches lack {', '.join(missed)}, and are scored without.")
+    unread = [name for name in absent if name not in SEARCHES.names and name in reading.rows]
+    return replace(reading, rows=reading.rows.drop(columns=unread), notes=[*notes, *reading.notes])

@@ -130,9 +130,8 @@ class Selection:
         for header in source.attributes or (sheet.header if self.keep_others else ()):
             name = attribute_name(header)
             if name and name not in found and header_key(header) not in used:
-                found[name] = locate(
-                    [header], f"Add it, or take it out of {self.setting}.attributes."
-                )
+                remedy = f"Add it, or take it out of {self.setting}.attributes."
+                found[name] = locate([header], "" if name in self.may_lack else remedy)
         return found
 
     def select(self, sheet: Sheet) -> tuple[pd.DataFrame, Layout]:

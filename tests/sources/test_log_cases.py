@@ -9,7 +9,7 @@ from source_projects import CASES, Site
 import stayrank
 from stayrank.cli import setup
 from stayrank.errors import InputError
-from stayrank.sources.searches import read_new_searches
+from stayrank.sources.searches import SEARCHES_SOURCE, read_new_searches
 
 pytestmark = pytest.mark.filterwarnings("ignore:searches")
 
@@ -19,8 +19,15 @@ def case(tmp_path):
     return lambda name: Site(tmp_path, case=name)
 
 
+def rows_of(site):
+    source = site.settings.sources.searches
+    reading = SEARCHES_SOURCE.read(source)
+    reading.require_enough(source, "sources.searches")
+    return reading.rows
+
+
 def counted(site):
-    rows = site.read().table("searches")
+    rows = rows_of(site)
     return len(rows), rows["clicked"].sum(), rows["booked"].sum()
 
 
@@ -43,10 +50,9 @@ def test_an_orders_number_is_a_booking(case):
 def test_bookings_on_later_days_stop_the_run_until_they_are_joined(case):
     site = case("booking-days-later")
     with pytest.raises(InputError, match="ids come back on later days with only a booking"):
-        site.read()
+        rows_of(site)
     site.add_settings("outcomes_apart = true")
     assert counted(site)[2] == 157
-    assert agreement(site) > 0.8
 
 
 @pytest.mark.parametrize(
@@ -58,22 +64,34 @@ def test_bookings_on_later_days_stop_the_run_until_they_are_joined(case):
         ("price-for-the-stay", "in step with the number of nights"),
     ],
 )
-def test_a_misleading_log_stops_before_anything_is_written(case, name, cause):
-    site = case(name)
+def test_a_misleading_log_stops_with_its_cause(case, name, cause):
     with pytest.raises(InputError, match=cause):
+        rows_of(case(name))
+
+
+def test_a_misleading_log_stops_before_anything_is_written(case):
+    site = case("clicks-only")
+    with pytest.raises(InputError, match="are missing"):
         site.read()
     assert not (site.folder / "data_lake" / "searches").exists()
 
 
-def test_the_top_rows_alone_can_be_used(case):
-    site = case("top-rows-and-the-click").add_settings("max_position = 4")
-    assert agreement(site) > 0.7
-
-
 def test_a_stays_total_becomes_a_nightly_price(case):
     site = case("price-for-the-stay").add_settings('columns.total_price = "price"')
-    assert site.read().table("searches")["price"].median() == pytest.approx(90, abs=5)
-    assert agreement(site) > 0.8
+    assert rows_of(site)["price"].median() == pytest.approx(90, abs=5)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "setting", "least"),
+    [
+        ("booking-days-later", "outcomes_apart = true", 0.8),
+        ("top-rows-and-the-click", "max_position = 4", 0.7),
+        ("price-for-the-stay", 'columns.total_price = "price"', 0.8),
+    ],
+)
+def test_the_setting_that_a_stop_names_gives_the_true_order(case, name, setting, least):
+    assert agreement(case(name).add_settings(setting)) > least
 
 
 def test_lists_in_one_cell_are_unfolded(case):
@@ -87,22 +105,22 @@ def test_nested_events_are_unfolded_and_joined(case):
 def test_not_set_is_no_hotel_and_no_city(case):
     site = case("not-set")
     with pytest.raises(InputError, match="283 bad rows"):
-        site.read()
-    rows = site.add_settings("max_rejected_share = 0.3").read().table("searches")
+        rows_of(site)
+    rows = rows_of(site.add_settings("max_rejected_share = 0.3"))
     assert len(rows) == 1_200 - 283
     assert "(not set)" not in {*rows["city"], *rows["hotel_id"]}
 
 
 @pytest.mark.parametrize("name", ["positions-restart-each-page", "sponsored-slots"])
 def test_pages_and_paid_slots_are_counted_through(case, name):
-    rows = case(name).read().table("searches")
+    rows = rows_of(case(name))
     written = pd.read_csv(CASES / name / "searches.csv")
     assert rows["position"].tolist() == [*range(1, 9)] * 30
     assert rows["hotel_id"].tolist() == written["hotel_id"].tolist()
 
 
 def test_lists_that_travellers_sorted_are_marked(case):
-    rows = case("sorted-by-price").read().table("searches")
+    rows = rows_of(case("sorted-by-price"))
     assert rows["sorted_by"].nunique() == 1
     assert rows["sorted_by"].notna().mean() == pytest.approx(0.3, abs=0.05)
 

@@ -15,7 +15,6 @@ from support import ROOT
 import stayrank
 from stayrank.simulate import site as simulated
 from stayrank.simulate.loop import Loop, old_ranker
-from stayrank.sources.searches import SEARCHES_SOURCE
 
 LISTED = ["search_id", "searched_at", "city", "hotel_id", "position", "price"]
 COMPARED = [*LISTED, "clicked", "booked"]
@@ -188,16 +187,15 @@ def in_order(rows):
     return rows.astype({"clicked": bool, "booked": bool, "searched_at": "datetime64[us, UTC]"})
 
 
-@pytest.mark.parametrize("form", [event_tables, ga4, segment, ubi, lists_in_cells])
+@pytest.mark.parametrize("form", [flat, event_tables, ga4, delta, segment, ubi, lists_in_cells])
 def test_every_form_gives_the_same_log(form, log, tmp_path):
     site = read(form, log, tmp_path / "site")
     expected = in_order(log)
     pd.testing.assert_frame_equal(in_order(site.table("searches")), expected, check_dtype=False)
-    whole = SEARCHES_SOURCE.read(site.settings.sources.searches)
-    pd.testing.assert_frame_equal(in_order(whole.rows), expected, check_dtype=False)
-    assert whole.rejects.empty
+    assert site.table("rejects").empty
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:searches")
 def test_a_table_events_ga4_and_delta_give_one_ranking(log, tmp_path):
     rankings = []

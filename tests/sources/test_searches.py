@@ -66,3 +66,6 @@ def test_new_searches_need_no_position_or_outcome(tmp_path):
     (path := tmp_path / "new.csv").write_text("srch;city;hotel_id;price\n1;Paris;a;90,50\n")
     source = SearchesSource(path="log.csv", columns={"search_id": "srch", "clicked": "click_bool"})
     assert read_new_searches(path, source).rows["price"].tolist() == [90.5]
+    reading = read_new_searches(path, source.model_copy(update={"attributes": ["Sea view"]}))
+    assert reading.notes == ["These searches lack 'Sea view', and are scored without."]
+    assert "sea_view" not in reading.rows
