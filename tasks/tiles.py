@@ -5,7 +5,7 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.config.location import LocationSettings
 from stayrank.errors import InputError
-from stayrank.geo.location import known_values
+from stayrank.geo.location import known_values, training_labels
 from stayrank.imagery.descriptions import Descriptions, describe_views
 from stayrank.imagery.providers import open_provider
 from stayrank.lake import Lake, code_digest, fingerprint
@@ -95,7 +95,7 @@ def classify_tiles(lake: Lake, settings: Settings) -> Outcome:
     earlier, old_scores = lake.footer(TILE_CLASSIFIERS), lake.read(TILE_CLASSIFIERS)
     predictions, scores, seen = hotels[["hotel"]].copy(), [], {}
     for feature in SEEN_FROM_ABOVE:
-        known = known_values(hotels["hotel"], feature, labels, tagged)
+        known = training_labels(known_values(hotels["hotel"], feature, labels, tagged))
         examples = LabelledViews.choose(hotels.join(known.reset_index(drop=True)), views)
         seen[feature] = fingerprint(vars(examples), code_digest("stayrank.imagery.training"))
         if earlier and earlier.read(ClassifierFacts).examples.get(feature) == seen[feature]:

@@ -5,6 +5,8 @@ import pandas as pd
 
 from stayrank.schemas.location import COUNTED, NEARBY
 
+ENOUGH_NOES = 30
+
 
 def known_values(
     hotels: pd.Series, feature: str, labels: pd.DataFrame, tagged: pd.DataFrame
@@ -20,6 +22,20 @@ def known_values(
     )
 
 
+def _is_weak_no(known: pd.DataFrame) -> pd.Series:
+    """Mark where GeoNames alone says no. It lacks many places, and has one point for a river."""
+    return (known["source"] == "geonames") & (known["value"] == 0)
+
+
+def training_labels(known: pd.DataFrame) -> pd.DataFrame:
+    """Blank the weak noes among `known_values`, where enough firm ones remain."""
+    is_weak = _is_weak_no(known)
+    firm_noes = ((known["value"] == 0) & ~is_weak).sum()
+    if firm_noes < ENOUGH_NOES:
+        return known
+    return known.assign(value=known["value"].mask(is_weak))
+
+
 def join_location(
     hotels: pd.Series,
     labels: pd.DataFrame,
@@ -33,8 +49,8 @@ def join_location(
     predicted = predictions.set_index("hotel").reindex(hotels, columns=list(NEARBY))
     for feature in NEARBY:
         known = known_values(hotels, feature, labels, tagged)
-        is_filled = known["value"].isna() & predicted[feature].notna()
-        table[feature] = known["value"].fillna(predicted[feature])
+        is_filled = (known["value"].isna() | _is_weak_no(known)) & predicted[feature].notna()
+        table[feature] = known["value"].mask(is_filled, predicted[feature])
         table[f"{feature}_source"] = known["source"].mask(is_filled, "classifier")
     table[list(COUNTED)] = tagged.set_index("hotel").reindex(hotels)[list(COUNTED)]
     total = table[list(COUNTED)].astype("float64").sum(axis="columns", min_count=1)
