@@ -1,9 +1,9 @@
-"""Time and memory of `stayrank patterns` on simulated logs, beside mlxtend's Apriori alone.
+"""Time and memory of `stayrank patterns` on simulated logs, beside mlxtend's Apriori.
 
     python benchmarks/patterns_scale.py [--events 1000000 10000000] [--places 500]
 
-stayrank is timed as a whole command with default settings, from the CSV file to the hit rates.
-mlxtend is timed only inside `apriori`, on the smallest log's device, place, hour and service.
+Both count the itemsets of the smallest log's device, place, hour and service. stayrank is then
+timed as a whole command with default settings, from the CSV file to the hit rates.
 """
 
 import argparse
@@ -15,7 +15,6 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from resource import RUSAGE_SELF, getrusage
 
 SUPPORT = 0.001
 
@@ -30,18 +29,33 @@ def write_log(path: Path, events: int, places: int) -> None:
     csv.write_csv(pa.Table.from_pandas(log), path, csv.WriteOptions(quoting_style="none"))
 
 
-def run_mlxtend(path: Path) -> tuple[float, float, int, str]:
+def compare_counting(path: Path) -> str:
+    import numpy as np
     import pandas as pd
     from mlxtend.frequent_patterns import apriori
 
+    from stayrank.patterns.itemsets import Baskets, count_itemsets, rows_needed
+
     log = pd.read_csv(path, usecols=["device", "place", "time", "service"])
-    log["time"] = log["time"].str[11:13]
+    log = log.assign(time=log["time"].str[11:13]).astype("category")
     one_hot = pd.get_dummies(log, sparse=True)
-    del log
-    wall, cpu = time.perf_counter(), time.process_time()
-    itemsets = apriori(one_hot, SUPPORT, low_memory=True)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    return wall, cpu, getrusage(RUSAGE_SELF).ru_maxrss, f"{len(itemsets):,} itemsets"
+    start = time.process_time()
+    theirs = apriori(one_hot, SUPPORT, use_colnames=True, low_memory=True)
+    their_seconds, start = time.process_time() - start, time.process_time()
+    baskets = Baskets(log, [*log], np.ones(len(log), bool))
+    ours = count_itemsets(baskets, rows_needed(SUPPORT, len(log)), None)
+    our_seconds = time.process_time() - start
+
+    their_counts = {row.itemsets: round(row.support * len(log)) for row in theirs.itertuples()}
+    our_counts = {
+        frozenset(f"{item[0]}_{baskets.label(item)}" for item in items): rows
+        for items, (rows, _) in ours.items()
+        if items
+    }
+    return (
+        f"Counting {len(our_counts):,} itemsets: stayrank {our_seconds:.2f} s CPU, mlxtend "
+        f"{their_seconds:.2f} s CPU. The same itemsets and counts: {our_counts == their_counts}."
+    )
 
 
 def run_stayrank(path: Path) -> tuple[float, float, int, str]:
@@ -75,7 +89,7 @@ def main() -> None:
             with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
                 pool.submit(write_log, path, events, given.places).result()
                 if events == min(given.events):
-                    report("mlxtend", events, *pool.submit(run_mlxtend, path).result())
+                    print(pool.submit(compare_counting, path).result(), flush=True)
             report("stayrank", events, *run_stayrank(path))
 
 
