@@ -22,9 +22,8 @@ def _groups(model: CityModel, offers: Offers, name: str, sent: Values | None) ->
     stored = [*model.hotels.known(name).tolist(), None]
     groups = [stored[row] for row in offers.rows.tolist()]
     if sent is not None:
-        groups = [
-            own if _is_stated(own) else group for own, group in zip(sent, groups, strict=True)
-        ]
+        stated = {*filter(_is_stated, {*sent})}
+        groups = [own if own in stated else group for own, group in zip(sent, groups, strict=True)]
     keys = {group: name_key(group) for group in {*groups} if _is_stated(group)}
     return [*map(keys.get, groups)]
 

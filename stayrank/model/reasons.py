@@ -24,7 +24,7 @@ LEAST_PRICE_DAYS = 5  # for a price to be usual
 LEAST_HOTELS = 5  # for an average
 LEAST_CHOSEN = 10
 SURE = 2.0  # standard errors
-PRESENT = 0.9  # a feature may be a flag, a count, or a classifier's probability
+PRESENT = 0.9  # a feature may be a flag or a classifier's probability
 _MARGIN = 1.01  # so that no rounding of an average makes "above" untrue
 _ROUNDING = 1e-9  # or 80 would be 19% below 100
 Detail = dict[str, Any]
@@ -51,6 +51,21 @@ class _Feature(NamedTuple):
     is_level: bool = False
 
 
+def _is_flag(model: CityModel, column: str, places: list[int], *, may_be_chance: bool) -> bool:
+    """Tell whether a numeric column says yes or no, and is not a distance or a fee."""
+    term, stored = model.tastes.terms[places[0]], model.hotels.known(column)
+    stored = stored[~np.isnan(stored)]
+    lowest, highest = term.low, term.high
+    if np.isinf(highest) and len(stored):  # a fit to bookings records no range
+        lowest, highest = stored.min(), stored.max()
+    if lowest < 0 or highest > 1:
+        return False
+    if may_be_chance:
+        return True
+    is_whole = term.kind != "hotel" or np.isin(stored, (0, 1)).all()
+    return bool(is_whole and highest == 1 and len(places) == 1)
+
+
 def _labelled(model: CityModel, column: str, label: str) -> Iterator[_Feature]:
     """Make the features of a column that the user has named."""
     terms, places = model.tastes.terms, model.terms_by_column[column]
@@ -62,16 +77,12 @@ def _labelled(model: CityModel, column: str, label: str) -> Iterator[_Feature]:
             yield _Feature(column, [place], phrase, detail, is_level=True)
     if not (places := [place for place in places if terms[place].is_numeric]):
         return
-    first, stored = terms[places[0]], model.hotels.known(column)
-    stored = stored[~np.isnan(stored)]
-    if (first.low, first.high) == (0, 1) and len(places) == 1 and not first.shift:
-        is_flag = first.kind != "hotel" or np.isin(stored, (0, 1)).all()
-    else:
-        is_flag = bool(len(stored)) and np.isin(stored, (0, 1)).all()
     weights = np.add(places, 1)  # price comes first
     error = np.sqrt(np.array(model.tastes.covariance)[np.ix_(weights, weights)].sum())
     is_minded = np.take(model.tastes.weights, places).sum() < -SURE * error
-    phrase = labelled_phrase(label, 0 if is_flag else -1 if is_minded else 1)
+    direction = -1 if is_minded else 1
+    is_flag = _is_flag(model, column, places, may_be_chance=False)
+    phrase = labelled_phrase(label, 0 if is_flag else direction)
     yield _Feature(column, places, phrase, {"code": phrase.code, "label": label})
 
 
@@ -87,7 +98,11 @@ def _features(model: CityModel, labels: Mapping[str, str]) -> list[_Feature]:
                 found.append(
                     feature._replace(phrase=feature.phrase._replace(is_of_offer=is_of_offer))
                 )
-        elif known and numeric:
+        elif (
+            known
+            and numeric
+            and (known.direction or _is_flag(model, column, numeric, may_be_chance=True))
+        ):
             found.append(_Feature(column, numeric, known, {"code": known.code}))
     return [*{feature.phrase.words: feature for feature in reversed(found)}.values()]
 

@@ -37,15 +37,20 @@ class Entry(NamedTuple):
     offers: list[Offer]
 
 
+def _as_text(sent: object) -> str | None:
+    if isinstance(sent, bool):
+        return str(int(sent))
+    return None if sent is None else id_text(sent)
+
+
 def _characteristic(offers: list[Offer], name: str) -> pd.Series:
-    """Gather what was sent under one name: as numbers or flags, or else all of it as text."""
+    """Gather what was sent under one name, as text, so that every file has the same types."""
     sent = [offer.get("characteristics", {}).get(name) for offer in offers]
     if name == "usual_price":
         sent = [
             offer.get("usual_price") or other for offer, other in zip(offers, sent, strict=True)
         ]
-    values = pd.Series(sent, dtype=object).convert_dtypes()
-    return values.astype("str") if values.dtype == object else values
+    return pd.Series([*map(_as_text, sent)], dtype="str")
 
 
 def log_rows(entries: list[Entry], settings: Settings) -> pd.DataFrame:
@@ -56,8 +61,7 @@ def log_rows(entries: list[Entry], settings: Settings) -> pd.DataFrame:
     rows = searches.take(np.repeat(np.arange(len(entries)), sizes)).reset_index(drop=True)
     rows["position"] = np.concatenate([np.arange(1, size + 1) for size in sizes])
     for name in ("hotel_id", "offer_id"):
-        given = (offer.get(name) for offer in offers)
-        rows[name] = [None if one is None else id_text(one) for one in given]
+        rows[name] = [_as_text(offer.get(name)) for offer in offers]
     for name in ("price", "commission", "is_sponsored"):
         rows[name] = [offer.get(name) for offer in offers]
 
@@ -66,7 +70,7 @@ def log_rows(entries: list[Entry], settings: Settings) -> pd.DataFrame:
     names = [name for name in SEARCHES.names if name in rows or headers.get(name)]
     rows = SEARCHES.cast(rows.reindex(columns=SEARCHES.names))[names]
     for name in _CHARACTERISTICS:
-        rows[name] = _characteristic(offers, name)
+        rows[name] = pd.to_numeric(_characteristic(offers, name), errors="coerce").astype(float)
     unread = [name for name, header in headers.items() if not header]
     rows = rows.drop(columns=[*_OUTCOMES, *unread], errors="ignore").rename(columns=headers)
     for header in attributes:
@@ -112,8 +116,9 @@ class AnswerLog:
         try:
             data = log_rows(self._waiting, self.settings).to_parquet(index=False)
             save_file(self.folder / name, data, make_folders=True)
-        except SettingsError as error:
-            log.error("The log of answers cannot be written. %s (%s)", error.problem, self.folder)
+        except Exception as error:  # another's message could quote a request
+            cause = error.problem if isinstance(error, SettingsError) else type(error).__name__
+            log.error("The log of answers cannot be written to %s: %s", self.folder, cause)
             if rows < MAX_WAITING_ROWS:
                 return
             self.lost += len(self._waiting)

@@ -60,9 +60,12 @@ class Metrics:
     def count(self, answer: dict[str, Any]) -> None:
         """Add one `contract.Ranking`."""
         self._offers.inc(len(answer["hotels"]))
-        self._unknown.inc(sum(not offer["is_known"] for offer in answer["hotels"]))
-        self._random.inc(answer["random_order"])
-        self._new_cities.inc(answer["is_new_city"])
+        if unknown := [offer["is_known"] for offer in answer["hotels"]].count(False):
+            self._unknown.inc(unknown)
+        if answer["random_order"]:
+            self._random.inc()
+        if answer["is_new_city"]:
+            self._new_cities.inc()
         if answer["variant"] is not None:
             self._arms.labels(answer["variant"]).inc()
 

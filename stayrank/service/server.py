@@ -126,6 +126,7 @@ def following(catalogue: Catalogue) -> Iterator[None]:
 def run(app: FastAPI, listener: socket.socket, drain_seconds: float = 0.0) -> None:
     """Serve in this process's main thread, until a signal stops it."""
     gc.freeze()  # a collection that visits the libraries' objects holds a request for 50 ms
+    gc.set_threshold(20_000)  # an answer is thousands of objects, and none of them is in a cycle
     DrainingServer(app, drain_seconds).run([listener])
 
 

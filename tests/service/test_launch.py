@@ -142,8 +142,9 @@ def test_the_log_has_the_headers_of_the_sites_own_export():
         ["16", 1, "sea"],
         ["b", 2, "2"],
     ]
-    assert (rows["prop_starrating"][0], rows["Promotion Flag"][1]) == (4, True)
-    assert rows.to_parquet()
+    assert (rows["prop_starrating"][0], rows["Promotion Flag"][1]) == (4, "1")
+    bare = log_rows([Entry(search, [{"hotel_id": 1, "price": 9.5}])], settings)
+    assert bare.dtypes.equals(rows.dtypes)  # or the folder could not be read as one table
 
 
 def test_the_log_stays_out_of_the_lake_and_outlasts_a_folder_that_fails(site, tmp_path):

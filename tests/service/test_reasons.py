@@ -183,6 +183,17 @@ def test_a_stated_usual_price_counts_only_up_to_the_prices_seen_and_is_rounded_a
         assert details["new"] == []
 
 
+def test_a_column_named_like_a_feature_is_not_taken_for_it_where_it_holds_a_fee(model):
+    terms = [
+        term.model_copy(update={"high": 25.0}) if term.column == "breakfast" else term
+        for term in model.tastes.terms
+    ]
+    with_fees = replace(model, tastes=model.tastes.model_copy(update={"terms": terms}))
+    offers = {"hotel_id": ["a", "b"], "price": 100, "breakfast": [1, 0]}
+    assert details_of(model, offers)["a"] == [{"code": "breakfast"}]
+    assert details_of(with_fees, offers)["a"] == []
+
+
 def test_guests_praise_is_named_only_where_enough_reviews_bear_it_out(model):
     praised = np.array(["food noise", *[None] * (len(model.hotels) - 1)], object)
     hotels = replace(
