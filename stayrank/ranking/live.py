@@ -18,6 +18,7 @@ from stayrank.model.rules import apply_rules
 from stayrank.model.terms import as_array
 
 LiveOffers: TypeAlias = pd.DataFrame | pd.Series | Mapping[Any, float]
+_TEXT = pd.StringDtype(na_value=np.nan)
 _FIGURES = ("utility", "advantage", "fair_price", "value", "is_known")
 
 
@@ -32,7 +33,7 @@ def _columns(model: CityModel, offers: LiveOffers, rules: Rules) -> dict[str, An
     used = {*used, *TERMS_OF_SALE, *rules.max_in_top_ten} & given
     columns: dict[str, Any] = {name: as_array(offers[name]) for name in used}
     if "hotel_id" in given:
-        columns["hotel_id"] = offers["hotel_id"].tolist()
+        columns["hotel_id"] = offers["hotel_id"].to_numpy(object)
     return columns
 
 
@@ -81,9 +82,9 @@ def rank_offers(
 
     order, count = np.array(page.order), len(offers)
     ids = [id if isinstance(id, str) else id_text(id) for id in offers.hotel_ids[order].tolist()]
-    columns = {"rank": np.arange(1, count + 1), "hotel_id": pd.array(ids, "str")}
+    columns = {"rank": np.arange(1, count + 1), "hotel_id": pd.array(ids, _TEXT)}
     if np.count_nonzero(offers.offer_ids):
-        columns["offer_id"] = pd.array(offers.offer_ids[order], "str")
+        columns["offer_id"] = pd.array(offers.offer_ids[order], _TEXT)
         columns["is_best_offer"] = np.isin(order, [*page.best_offers])
     columns["price"] = offers.prices[order]
     columns |= {name: getattr(found, name)[order] for name in _FIGURES}
