@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from stayrank.config import Source
 from stayrank.lake import Lake, fingerprint
+from stayrank.progress import counted
 from stayrank.schemas.sources import REJECTS
 from stayrank.sources import cells
 from stayrank.sources.changes import Changes
@@ -226,7 +227,7 @@ def update_table(
     manifest, stale, found, notes = updater.manifest, updater.stale_periods(), [], []
     updater.learn_spellings()
     with lake.deferred(dated.table, *dated.under) as write:
-        for name in stale:
+        for name in counted(stale, "periods"):
             reading, period = updater.settle(name), manifest.periods[name]
             period.rows, period.counts = len(reading.rows), dict(reading.counts)
             period.digest = write(reading.rows, name) if period.rows else ""
