@@ -1,8 +1,10 @@
 """Opening a file on a disk or S3, as bytes or as text."""
 
 import bz2
+import codecs
 import gzip
 import io
+import json
 import lzma
 import os
 import re
@@ -14,19 +16,16 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
 
-import chardet
 import pyarrow as pa
 
 from stayrank.errors import InputError
 
 MAX_BYTES = 2 * 1024**3  # of a file that is held in memory whole
-SAMPLE_BYTES = 8 * 1024**2  # from which its format and encoding are told
+SAMPLE_BYTES = 8 * 1024**2  # from which its format is told
 S3 = "s3://"
 # A file is read by its content. One that ends like this must also carry the table.
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".parquet", ".pq", *_WORKBOOKS)
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_UTF8_ACCENT = re.compile(rb"\xc3[\xa0-\xbc]|\xe2[\x80\x82][\x80-\xbf]")  # or quote, dash or euro
 _UNPACKERS: dict[bytes, Callable[[Any], Any]] = {  # by a file's first bytes
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
@@ -120,17 +119,18 @@ def sampled(stream: Any) -> io.BufferedReader:
     return io.BufferedReader(stream, SAMPLE_BYTES)
 
 
-def open_text(stream: io.BufferedReader, stated: str | None, where: object) -> IO[str]:
-    """Read a `sampled` stream as text. Damaged bytes become U+FFFD."""
-    sample = stream.peek()
-    found = chardet.detect(
-        sample, max_bytes=SAMPLE_BYTES, include_encodings=_ENCODINGS, no_match_encoding="utf-8"
-    )["encoding"]
-    encoding = stated or ("utf-8" if found in (None, "ascii") else found)
-    if encoding == "Windows-1252" and _UTF8_ACCENT.search(sample):
-        remedy = 'Set encoding = "utf-8" for the source, or export it again.'
-        raise InputError("The file is UTF-8 with some bytes that are not.", remedy, where)
-    return io.TextIOWrapper(stream, encoding, "replace")
+def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("cp1252", _as_cp1252)
+
+
+def open_text(stream: io.BufferedReader, stated: str | None) -> IO[str]:
+    """Read bytes as text. A byte that is not Unicode is read as cp1252, as Excel writes it."""
+    encoding = stated or json.detect_encoding(stream.peek()[:4])
+    return io.TextIOWrapper(stream, encoding, "replace" if stated else "cp1252")
 
 
 def require_text(text: str, where: object) -> str:
@@ -143,4 +143,4 @@ def require_text(text: str, where: object) -> str:
 
 def decode(data: bytes, path: Path, stated: str | None = None) -> str:
     """Turn a whole file's bytes into text."""
-    return require_text(open_text(sampled(io.BytesIO(data)), stated, path).read(), path)
+    return require_text(open_text(sampled(io.BytesIO(data)), stated).read(), path)

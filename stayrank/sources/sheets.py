@@ -221,7 +221,7 @@ def read_blocks(
         elif start.startswith(b"PAR1"):
             blocks = _parquet_blocks(file.name, raw, wanted, limit)
         else:
-            text = files.open_text(stream, encoding, file.name)
+            text = files.open_text(stream, encoding)
             blocks = _text_blocks(file, text, keys, earlier, limit, is_doubtful)
         for number, (mark, sheets) in enumerate(blocks):
             sheets = sheets and [_with_partition(sheet, file) for sheet in sheets]

@@ -178,17 +178,18 @@ def test_files_are_known_by_their_content_and_the_others_are_named(folder):
         ("b.zst", pa.compress(CSV * 50, "zstd", asbytes=True)[:-5], "damaged"),
         ("b.avro", b"Obj\x01\x04", "Avro"),
         ("metadata/v1.metadata.json", b"{}", "Iceberg"),
-        (
-            "b.csv",
-            (CSV + "7,Köln,2024-03-05,90\n".encode() * 9 + b"\xe9,x\n"),
-            'encoding = "utf-8"',
-        ),
     ],
-    ids=["parquet", "zstd", "avro", "iceberg", "mixed-encodings"],
+    ids=["parquet", "zstd", "avro", "iceberg"],
 )
 def test_a_table_that_cannot_be_read_is_never_passed_over(folder, name, data, message):
     with pytest.raises(InputError, match=message):
         folder({"a.csv": CSV, name: data}).read()
+
+
+def test_a_file_of_two_encodings_loses_no_accent(folder):
+    rows = "7,Köln,2024-03-05,90\n".encode() + "8,Zürich,2024-03-05,90\n".encode("cp1252")
+    (site := folder({"a.csv": CSV + rows})).read()
+    assert {*site.table()["city"]} == {"Ulm", "Köln", "Zürich"}
 
 
 def test_a_key_that_the_settings_name_may_be_absent_from_one_json_file(folder):
