@@ -1,6 +1,6 @@
 """True surplus, personal rankings and interval coverage, on simulated worlds.
 
-python benchmarks/ranking_quality.py [--seeds 3] [--world demo|logit|log|nested|sparse|log-sparse]
+python benchmarks/ranking_quality.py [--seeds 3] [--world NAME]
 """
 
 import argparse
@@ -32,6 +32,8 @@ WORLDS = {
     "nested": Scenario(rho=0.5),
     "sparse": Scenario(travellers=4),
     "log-sparse": Scenario(price_form="log", price_coefficient=-2.4, travellers=4),
+    "thin": Scenario(travellers=1),
+    "log-thin": Scenario(price_form="log", price_coefficient=-2.4, travellers=1),
 }
 TRAVELLERS = [("business", None), ("leisure", None), (None, 25_000), ("business", 150_000)]
 

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from support import real
 
+import stayrank
 from stayrank.config import Settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
@@ -149,3 +150,18 @@ def test_of_two_listings_alike_in_all_else_the_better_rated_is_never_lower(singa
         "utility"
     ]
     assert np.diff([utility[ids + suffix] for suffix in ratings], axis=0).min() > -1e-9
+
+
+@pytest.mark.slow
+def test_barossas_leaders_can_rise_and_its_former_listings_are_gone():
+    names = {"bookings": "stays-proxy", "hotels": "hotels", "rates": "rates"}
+    tables = {ours: pd.read_csv(real(f"barossa/{file}.csv.gz")) for ours, file in names.items()}
+    with pytest.warns(UserWarning):
+        ranking = stayrank.fit(**tables, settings={"demand": {"model": "logit"}}).rank(
+            "Barossa Valley"
+        )
+    last_seen = tables["hotels"].set_index("hotel_id")["last_seen"]
+    assert last_seen[ranking["hotel_id"].astype(int)].min() >= "2024-06"
+    assert (last_seen >= "2024-07").sum() <= len(ranking)
+    assert (ranking["rank_low"] < ranking["rank"])[2:10].all()
+    assert ranking["rank_low"][ranking["bookings"] == 0].min() > 20

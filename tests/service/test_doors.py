@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import ExitStack
+from dataclasses import replace
 from datetime import UTC, datetime, time, timedelta
 from functools import partial
 from types import SimpleNamespace
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 from projects import published
 
 import stayrank
-from stayrank.model import Traveller, Trip, match_offers, score
+from stayrank.model import Claims, Traveller, Trip, match_offers, ranking_table, score
 from stayrank.ranking.scoring import score_searches
 from stayrank.report.contents import plan_report
 from stayrank.report.page import render_report
@@ -169,3 +170,45 @@ def test_the_table_the_commands_and_the_report_agree_with_live_offers(cities, ki
     )
     assert hotels["id"] == table["hotel_id"].tolist()
     np.testing.assert_allclose(hotels["value"], table["value"], atol=0.501)
+
+
+def test_score_tells_searches_hotels_and_cities_apart_and_says_so(site):
+    hotel, other = stayrank.open_market(site.settings, site.thick).model.ids.known[:2]
+    rows = pd.DataFrame(
+        [
+            (1, "2025-01-20", site.thick, hotel, 90),
+            (1, "2025-01-20", site.thick, other, 95),
+            (1, "2025-01-21", site.thick.upper(), other, 80),
+            (2, "2025-01-21", f"{site.thick}x", "a", 70),
+        ],
+        columns=["search_id", "searched_at", "city", "hotel_id", "price"],
+    )
+    rows = read_new_searches(rows, None).rows
+    again = rows[:1].assign(hotel_id=hotel.lstrip("0"))
+    scores, notes = score_searches(site.settings, pd.concat([rows, again]))
+    assert scores["rank"].tolist() == [1, 2, 1, 1]
+    for words in ("Left out 1 offers", f"did you mean {site.thick}?", "several searches"):
+        assert words in " ".join(notes)
+
+
+def test_an_assumed_effect_of_position_is_not_called_exposure_taken_out(site):
+    model = stayrank.open_market(site.settings, site.thick).model
+    attention = model.tastes.attention.model_copy(update={"basis": "assumed"})
+    assumed = replace(model, tastes=model.tastes.model_copy(update={"attention": attention}))
+    assert model.claims.order == "Best value, with exposure taken out"
+    for claims in (assumed.claims, Claims.of(ranking_table(assumed))):
+        assert claims.order == "Best value, with an assumed effect of position"
+        assert "taken out" not in claims.statement
+
+
+def test_whatif_on_searches_draws_bookings_from_rivals_and_from_those_who_leave(site):
+    hotel = stayrank.rank_hotels(site.settings, site.thick).hotels["hotel_id"][2]
+    rows = stayrank.whatif(site.settings, site.thick, hotels=[hotel], changes=["price=-10%"]).rows
+    gains = rows["new_bookings"] - rows["bookings"]
+    assert gains[0] > gains.sum() > 0
+    assert (
+        rows["percent_change_low"][0] < rows["percent_change"][0] < rows["percent_change_high"][0]
+    )
+    log = site.log[site.log["city"] == site.thick]
+    last_week = log["searched_at"] >= pd.Timestamp(site.as_of - timedelta(days=7))
+    assert rows["bookings"].sum() == pytest.approx(log["booked"][last_week].sum())
