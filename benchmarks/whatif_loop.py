@@ -22,7 +22,7 @@ from stayrank.simulate.loop import Loop, old_ranker
 from stayrank.simulate.site import Site
 
 BEFORE, WEEK = 7, 7
-RANKS = (2, 6, 12)  # of the hotels that cut their prices
+RANKS = (2, 4, 8)  # of the hotels that cut their prices
 
 
 def fitted(log: pd.DataFrame) -> SearchedCities:
@@ -80,9 +80,9 @@ def summary(found: pd.DataFrame) -> str:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--first", type=int, default=300)
-    parser.add_argument("--days", type=int, default=42)
+    parser.add_argument("--days", type=int, default=28)
     given = parser.parse_args()
     for serves_stayrank in (False, True):
         seeds = range(given.first, given.first + given.seeds)

@@ -12,6 +12,7 @@ from stayrank.ranking.changes import hotels_for_sale
 
 RECENT_WEEKS = 4
 MAX_SEARCHES = 3_000
+MODEL_WORTH = 10  # bookings, against a hotel's own in those searches
 LEAST_AGREEMENT = 0.7  # of a site's order with ours, as a correlation, for it to be taken as ours
 
 
@@ -90,8 +91,8 @@ class FromSearches:
         """`rows` are all the city's searches of that many days, numbered in order of time."""
         self._model, self._prices = model, model.hotels.price[model.for_sale]
         booked = rows[rows["booked"].fillna(False)]
-        chosen = booked if len(booked) else rows[rows["clicked"].fillna(False)]
-        self._weekly = 7 * len(chosen) / days
+        outcome = "booked" if len(booked) else "clicked"
+        self._weekly = 7 * rows[outcome].sum() / days
         self.room_nights_each = (
             (booked["nights"].fillna(1) * booked["rooms"].fillna(1)).astype(float).mean()
         )
@@ -119,7 +120,12 @@ class FromSearches:
         self._pull = self._pulls(np.ones(len(self._prices)), np.zeros(len(self._prices)), 0.0)[1]
 
         none = np.zeros(len(self._prices))
+        self._correction = np.ones(len(none))
         share = self.expected(hotels_for_sale(model), none, none) / max(self._weekly, 1e-9)
+        is_chosen = rows[outcome].to_numpy(float, na_value=0)
+        taken = np.bincount(self._hotel, is_chosen, len(none) + 1)[:-1]
+        correction = (taken + MODEL_WORTH) / (share * is_chosen.sum() + MODEL_WORTH)
+        self._correction = correction * share.sum() / max(share @ correction, 1e-9)
         self.elasticities = model.tastes.price_coefficient * (1 - share)
         self.assumptions = [
             "The site's order is close to stayrank's, so hotels are taken to move in its lists."
@@ -155,4 +161,5 @@ class FromSearches:
                 city, 0
             )
         chances = pulls * (kept / totals)[self._search] / len(totals)
-        return self._weekly * np.bincount(self._hotel, chances, len(gain) + 1)[:-1]
+        shares = np.bincount(self._hotel, chances, len(gain) + 1)[:-1]
+        return self._weekly * self._correction * shares

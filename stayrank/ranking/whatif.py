@@ -26,6 +26,7 @@ from stayrank.weeks import week_of
 
 TOP = 10
 REPLAY_DAYS = 7
+DOUBT_OF_FORM = 0.2  # of the utility gained, since nobody chooses quite as the model does
 _NORMAL = np.array([NormalDist().inv_cdf((n + 0.5) / 30) for n in range(30)])
 
 
@@ -78,7 +79,7 @@ def _gain_errors(model: CityModel, before: Offers, after: Offers) -> np.ndarray:
     gradient = np.column_stack([dearer, after.x - before.x]) * model.is_valued
     variance = (gradient @ np.array(model.tastes.covariance) * gradient).sum(axis=1)
     gain = gradient @ [model.tastes.price_coefficient, *model.tastes.weights]
-    return np.copysign(np.sqrt(variance.clip(0)), gain)
+    return np.copysign(np.sqrt(variance.clip(0) + (DOUBT_OF_FORM * gain) ** 2), gain)
 
 
 def _ends(
