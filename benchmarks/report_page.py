@@ -25,8 +25,8 @@ from playwright.sync_api import sync_playwright
 from stayrank.config import Settings, load_settings
 from stayrank.lake import Lake
 from stayrank.model import CityModel, Hotels
+from stayrank.releases.checks import Evidence
 from stayrank.releases.drafts import Drafter, Origin
-from stayrank.releases.evidence import Evidence
 from stayrank.releases.live import open_release
 from stayrank.releases.publish import publish
 from stayrank.report.contents import FILE, plan_report
@@ -63,7 +63,7 @@ def fill(lake: Lake, settings: Settings, cities: int, size: int, weeks: int) -> 
 def release_copies(lake: Lake, settings: Settings, model: CityModel, cities: int) -> None:
     origin = Origin(model.as_of, model.model_id, "", False)
     drafter = Drafter(open_release(lake), origin, settings.checks)
-    evidence = Evidence(pd.Series(pd.Timestamp(model.as_of)).repeat(10 * len(model.hotels)))
+    evidence = Evidence(10 * len(model.hotels))
     markets = {f"City {k + 1}": [model.week] for k in range(cities)}
     draft = drafter.draft(
         markets, lambda city, _: drafter.add({"0": replace(model, city=city)}, evidence)

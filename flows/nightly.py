@@ -44,6 +44,7 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
             log.info(why)
             get_run_logger().info(why)
             run.rename(f"nightly {as_of}")
+        night = Night(run, as_of, is_nightly=True)
         run.submit(date_hotel_changes, seen_on=as_of)
         if not run.succeeded([prepare_history(run)]):
             return []
@@ -56,7 +57,6 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
             log.info(f"Withdrawn, and left out: {', '.join(sorted(withdrawn))}.")
         cities = [city for city in cities if city not in withdrawn]
         weeks = [week_of(as_of + timedelta(weeks=n)) for n in range(settings.ranking.weeks)]
-        night = Night(run, as_of, is_nightly=True)
         night.rank(dict.fromkeys(cities, weeks), others=weeks)
         run.submit(describe_rankings, week=weeks[0])
         if model_id := night.bookings_model:

@@ -12,9 +12,11 @@ from stayrank.flows.running import Run, Step, log
 from stayrank.lake import Lake
 from stayrank.releases.choices import search_inputs
 from stayrank.releases.drafts import CityResult, Draft, Markets
+from stayrank.releases.findings import Alarm
 from stayrank.releases.live import open_release
 from stayrank.releases.versions import NEW_CITY
 from stayrank.tasks import searches
+from stayrank.tasks.checks import check_evidence, raise_findings, try_choice_model
 from stayrank.tasks.demand import fit_model
 from stayrank.tasks.markets import write_markets
 from stayrank.tasks.patterns import mine_patterns
@@ -35,9 +37,9 @@ _WORST_FIRST = ("failed", "held", "left out", "released", "thin", "unchanged")
 
 
 def submit_sources(run: Run) -> list[Step]:
-    """Read the users' tables, and give the steps without which nothing is ranked."""
+    """Read and check the users' tables, and give the steps without which nothing is ranked."""
     run.settings.sources.require_evidence()
-    return [*run.submit_all(SOURCE_STAGES.values()).values()]
+    return [*run.submit_all([*SOURCE_STAGES.values(), check_evidence]).values()]
 
 
 def prepare_history(run: Run) -> Step:
@@ -46,13 +48,15 @@ def prepare_history(run: Run) -> Step:
     That is the work of every stage that takes no parameters, but for the sources and the two that
     have flows of their own. Where a feature fails, the ranking uses its last good table.
     """
-    elsewhere = {*SOURCE_STAGES.values(), learn_motives, mine_patterns}
+    elsewhere = {*SOURCE_STAGES.values(), check_evidence, learn_motives, mine_patterns}
     stages = [s for s in all_stages() if not s.parameters.parameters and s not in elsewhere]
     return run.submit_all(stages)[write_markets]
 
 
 class Night:
     """The ranking of one as-of date: cities are drafted in batches, and then released together.
+
+    Making it raises the findings in the evidence, so that they open the run's failure.
 
     Attributes:
         results: What became of each city so far.
@@ -65,6 +69,8 @@ class Night:
         self.bookings_model = ""
         self._drafts: list[Draft] = []
         self._unattempted: list[CityResult] = []
+        raised = run.wait(run.submit(raise_findings, as_of=as_of, is_nightly=is_nightly))
+        self._alarm: Alarm = raised.result or Alarm()
 
     def _fail(self, markets: Markets, steps: Sequence[Step]) -> None:
         """Note the cities that get no model because one of these steps failed."""
@@ -78,6 +84,8 @@ class Night:
 
     def _draft(self, stage: Stage, markets: Markets, fitted: list[Step], **given: Any) -> None:
         """Draft cities with the model of the first of the `fitted` steps."""
+        withheld = {result.city for result in self._unattempted if result.is_withheld}
+        markets = {city: weeks for city, weeks in markets.items() if city not in withheld}
         run, cities = self.run, [*markets]
         if not (run.succeeded(fitted) and (model_id := run.wait(fitted[0]).key)):
             self._fail(markets, fitted)
@@ -116,6 +124,14 @@ class Night:
             markets: The weeks to rank of each city.
             others: The weeks to rank of any further city that has searches.
         """
+        release = open_release(Lake(self.run.settings.lake))
+        self._unattempted += (held := self._alarm.withhold(release, markets, others))
+        self.results |= {result.city: result for result in held}
+        if not self._alarm.stops_all(release, markets, held):
+            self._draft_all(markets, others)
+        self._release()
+
+    def _draft_all(self, markets: Markets, others: Sequence[str]) -> None:
         run, as_of, settings = self.run, self.as_of, self.run.settings
         lake, rates = Lake(settings.lake), run.submit(collect_rates, as_of=as_of)
         of_bookings = [fit_model, weigh_history] if settings.sources.bookings else []
@@ -142,8 +158,14 @@ class Night:
             cities = sorted(searched - open_release(lake).withdrawn)
             own = {city: weeks for city in cities if (weeks := markets.get(city, [*others]))}
             sources = search_inputs(lake, settings, as_of)
-            self._draft(searches.rank_from_searches, own, [fit, rates], sources=sources)
-        self._release()
+            trial = None
+            if model_id := run.wait(fit).key:
+                trial = run.wait(
+                    run.submit(try_choice_model, as_of=as_of, model_id=model_id)
+                ).result
+            self._draft(
+                searches.rank_from_searches, own, [fit, rates], sources=sources, trial=trial
+            )
 
 
 def require_enough_data(run: Run, nights: Sequence[Night]) -> None:

@@ -13,6 +13,7 @@ class Facts(BaseModel, frozen=True):
 class ReleaseFacts(Facts, frozen=True):
     night: date | None = None  # the as-of date of the last nightly run
     withdrawn: dict[str, datetime] = {}  # when each city was
+    accepted: dict[str, datetime] = {}  # when a change in each city's evidence last was
 
 
 class ModelFacts(Facts, frozen=True):
@@ -26,6 +27,17 @@ class ForecastFacts(Facts, frozen=True):
 
 class ShownFacts(Facts, frozen=True):
     days: dict[str, str] = {}  # a digest of each day of searches that the table was made from
+
+
+class ProfileFacts(Facts, frozen=True):
+    recipe: str  # a fingerprint of how the source was read and profiled
+    files: dict[str, str]  # the digest of each of the source's files that the month comes from
+    events: dict[date, int]  # in all cities
+
+
+class AlarmFacts(Facts, frozen=True):
+    as_of: date  # of the last run
+    is_nightly: bool
 
 
 class GeotagFacts(Facts, frozen=True):

@@ -24,7 +24,6 @@ RELEASES = Table(
         Column("is_nightly", "flag", "A nightly run made it, and not a backfill."),
         Column("event", "id", "What it learned from: `search` or `booking`."),
         Column("events", "integer", "How many of them the city had.", minimum=0),
-        Column("last_days", "text", "Its last days with events, as `days before as_of:count`."),
         Column("hotels", "integer", "How many are for sale in the week.", minimum=0),
         MODEL_ID,
         Column("sources", "id", "A fingerprint of the inputs, settings and code of its run."),
@@ -71,7 +70,14 @@ CHECKS = Table(
 FAILURES = Table(
     "failures",
     "Cities and weeks whose last attempt gave no model. A later success removes the row.",
-    (CITY, WEEK, AS_OF, Column("reason", "text", "What went wrong, and what to do."), SUMMARY),
+    (
+        CITY,
+        WEEK,
+        AS_OF,
+        Column("reason", "text", "What went wrong, and what to do."),
+        SUMMARY,
+        Column("is_held", "flag", "No model was tried, because of a finding.", nullable=True),
+    ),
     key=("city", "week"),
 )
 

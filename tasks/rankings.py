@@ -15,13 +15,12 @@ from stayrank.markets.stays import stay_rates
 from stayrank.model.claims import describe_order
 from stayrank.outcome import Outcome, Status
 from stayrank.releases.archive import BATCH_TABLES
+from stayrank.releases.checks import Evidence
 from stayrank.releases.drafts import CityResult, Draft, Drafter, Markets, Origin
-from stayrank.releases.evidence import Evidence
 from stayrank.releases.inputs import history_fingerprint, market_fingerprints
 from stayrank.releases.live import RELEASE_TABLES, open_release
 from stayrank.releases.publish import publish
 from stayrank.releases.retention import PRUNED, prune
-from stayrank.releases.versions import BOOKING
 from stayrank.schemas.facts import ForecastFacts
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS, STAY_RATES
 from stayrank.schemas.releases import FAILURES, RELEASES, WITHDRAWALS
@@ -81,7 +80,7 @@ def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
 @stage(
     "rank from bookings {batch} as of {as_of}",
     reads=[*KNOWN_TABLES, FORECAST_WEIGHTS, *RELEASE_TABLES],
-    settings=["markets", "demand", "checks"],
+    settings=["markets", "demand", "checks", "sources.searches"],
     every_run=True,  # each version carries its own fingerprint
     at_once=1,  # more would only fight for the GIL
 )
@@ -109,9 +108,8 @@ def rank_from_bookings(
         made = market_fingerprints(known, weeks, model_id, weighting)
         if due := [week for week in weeks if not drafter.is_done(city, week, made[week])]:
             models = city_models(known, release.fitted(model_id), weighting, due)
-            drafter.add(
-                {made[week]: models[week] for week in due}, Evidence(known.booked_on, BOOKING)
-            )
+            evidence = Evidence(len(known.record.age), is_fallback=bool(settings.sources.searches))
+            drafter.add({made[week]: models[week] for week in due}, evidence)
 
     draft = drafter.draft(markets, add_city)
     return Outcome(rows_in=len(markets), rows_out=len(draft.versions), result=draft)
@@ -147,7 +145,7 @@ def release_drafts(
     """Store a run's drafts, and make the versions that passed live in one write.
 
     Args:
-        unattempted: The failures of cities that have no draft, because an earlier stage failed.
+        unattempted: The cities that have no draft, because of a finding or an earlier failure.
     """
     publish(lake, [*drafts, Draft(unattempted)], as_of, is_nightly=is_nightly)
     return _describe_results([result for draft in drafts for result in draft.results])

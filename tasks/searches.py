@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache, partial
 
-import numpy as np
 import pandas as pd
 
 from stayrank.config import Settings
@@ -12,11 +11,12 @@ from stayrank.errors import InputError
 from stayrank.lake import Lake, fingerprint
 from stayrank.outcome import Outcome
 from stayrank.releases import choices as stored
+from stayrank.releases.checks import Check, Evidence
 from stayrank.releases.drafts import Drafter, Markets, Origin
-from stayrank.releases.evidence import Evidence
 from stayrank.releases.live import RELEASE_TABLES, open_release
 from stayrank.releases.models import MODEL_TABLES
 from stayrank.releases.versions import NEW_CITY, SEARCH
+from stayrank.schemas.checks import SET_ASIDE
 from stayrank.schemas.facts import ShownFacts
 from stayrank.schemas.rankings import STAY_RATES
 from stayrank.schemas.searches import (
@@ -38,14 +38,17 @@ from stayrank.weeks import week_of
 MAX_LISTED = 5
 
 
-@stage("list shown hotels", reads=[SEARCHES], writes=[SHOWN_HOTELS], needs_any=[SEARCHES])
+@stage(
+    "list shown hotels", reads=[SEARCHES, SET_ASIDE], writes=[SHOWN_HOTELS], needs_any=[SEARCHES]
+)
 def list_shown_hotels(lake: Lake) -> Outcome:
     """List the hotels that searches show, so that the other sources' rows find their cities.
 
     Only the days from the first changed one on are read.
     """
     days, last = lake.footers(SEARCHES), lake.footer(SHOWN_HOTELS)
-    now = {day.key[0]: day.digest[:12] for day in days}
+    digests = stored.trusted_digests(lake, days)
+    now = {day.key[0]: digest[:12] for day, digest in zip(days, digests, strict=True)}
     before = last.read(ShownFacts).days if last else {}
     changed = [day for day in now | before if now.get(day) != before.get(day)]
     kept, since = SHOWN_HOTELS.empty(), min(now)
@@ -131,15 +134,9 @@ def searched_cities(settings: Settings, model_id: str, as_of: date) -> tuple[set
 
 
 @lru_cache(maxsize=1)
-def _fit_by_city(
-    lake: Lake, model_id: str, as_of: date, sources: str
-) -> tuple[SearchedCities, dict[str, np.ndarray]]:
-    """Prepare a fit once for all batches: its cities, and the date of each of their searches."""
-    choices = stored.load_choices(lake, model_id)
-    dates, counts = (choices.days[name].to_numpy() for name in ("date", "searches"))
-    rows_of = choices.days.groupby("city").indices
-    searched_on = {city: dates[rows].repeat(counts[rows]) for city, rows in rows_of.items()}
-    return SearchedCities(choices, as_of, lake.read(STAY_RATES, as_of)), searched_on
+def _fit_by_city(lake: Lake, model_id: str, as_of: date, sources: str) -> SearchedCities:
+    """Prepare a fit once for all batches."""
+    return SearchedCities(stored.load_choices(lake, model_id), as_of, lake.read(STAY_RATES, as_of))
 
 
 @stage(
@@ -158,15 +155,18 @@ def rank_from_searches(
     is_nightly: bool,
     batch: str,
     sources: str,
+    trial: Check | None = None,
 ) -> Outcome:
     """Make, score and check the models that are due. The outcome's result is their draft.
 
     Args:
         markets: `NEW_CITY` among them asks for the model of new cities.
         sources: The `search_inputs`.
+        trial: How the model did against the live one.
     """
     release = open_release(lake)
-    drafter = Drafter(release, Origin(as_of, model_id, sources, is_nightly), settings.checks)
+    origin = Origin(as_of, model_id, sources, is_nightly)
+    drafter = Drafter(release, origin, settings.checks, [trial] if trial else [])
 
     def add_city(city: str, weeks: list[str]) -> None:
         due = [week for week in weeks if not drafter.is_done(city, week)]
@@ -174,15 +174,14 @@ def rank_from_searches(
         if city == NEW_CITY:
             drafter.add_new_cities(made)
             return
-        cities, searched_on = _fit_by_city(lake, model_id, as_of, sources)
-        live = release.record.newest_passing(city)
-        if city not in searched_on and live and live.is_ranked and live.event == SEARCH:
+        cities = _fit_by_city(lake, model_id, as_of, sources)
+        live, count = release.record.newest_passing(city), cities.searches.get(city, 0)
+        if not count and live and live.is_ranked and live.event == SEARCH:
             raise InputError(
                 f"It has no search with a click for {city} before {as_of}.",
                 "Check the searches file, or `stayrank withdraw` the city if it is gone for good.",
             )
-        dates = pd.Series(searched_on.get(city, np.array([], "M8[us]")))
-        evidence = Evidence(dates, SEARCH, settings.searches.min_searches)
+        evidence = Evidence(count, SEARCH, settings.searches.min_searches)
         drafter.add({made[week]: cities.model(city, week) for week in due}, evidence)
 
     draft = drafter.draft(markets, add_city)

@@ -7,11 +7,13 @@ from datetime import date
 
 import pandas as pd
 
+from stayrank.checks.screening import Screen
 from stayrank.config import Settings, Source
 from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.markets.versions import note_changes
 from stayrank.outcome import Outcome
 from stayrank.schemas import Table
+from stayrank.schemas.checks import HOTEL_CITIES, SET_ASIDE
 from stayrank.schemas.sources import (
     COSTS,
     EXCHANGE_RATES,
@@ -145,14 +147,14 @@ SOURCE_STAGES = {
 
 @stage(
     "date hotel changes",
-    reads=[HOTELS],
+    reads=[HOTELS, SET_ASIDE, HOTEL_CITIES],
     writes=[HOTEL_CHANGES],
-    context=["seen_on"],
+    context=["seen_on", HOTEL_CITIES.name],
     needs_any=[HOTELS],
 )
 def date_hotel_changes(lake: Lake, seen_on: date) -> Outcome:
     """Record what has changed in the hotels source, so that a backfill uses its own day's."""
-    hotels = lake.read(HOTELS)
+    hotels = Screen.of(lake.read(SET_ASIDE), lake.read(HOTEL_CITIES))(HOTELS, lake.read(HOTELS))
     changes, changed = note_changes(lake.read(HOTEL_CHANGES), hotels, seen_on)
     lake.write(HOTEL_CHANGES, changes, unless_same=True)
     notes = [f"{changed:,} hotels have new values, which hold from {seen_on}."] if changed else []

@@ -12,6 +12,7 @@ from stayrank.schemas.rankings import RANKINGS
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks import searches
+from stayrank.tasks.checks import check_evidence
 from stayrank.tasks.demand import fit_model
 from stayrank.tasks.markets import write_markets
 from stayrank.tasks.rankings import collect_rates, rank_from_bookings, release_drafts, weigh_history
@@ -29,6 +30,7 @@ def published(lake, city, week):
 def night_of_searches(settings, as_of):
     """A night's stages on a search log, without Prefect. Gives the release's outcome."""
     SOURCE_STAGES["searches"].fn(settings)
+    check_evidence.fn(settings)
     searches.list_shown_hotels.fn(settings)
     write_markets.fn(settings)
     collect_rates.fn(settings, as_of)
@@ -64,6 +66,7 @@ class Project:
         """The ranking's stages, without Prefect. Gives the release's outcome."""
         for name in READERS:
             SOURCE_STAGES[name].fn(self.settings)
+        check_evidence.fn(self.settings)
         write_markets.fn(self.settings)
         model_id = fit_model.fn(self.settings, as_of).key
         weigh_history.fn(self.settings, as_of)

@@ -4,12 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from stayrank.config.operations import CheckSettings
 from stayrank.lake import fingerprint
+from stayrank.releases.checks import Evidence
 from stayrank.releases.drafts import Drafter, Origin
-from stayrank.releases.evidence import Evidence
 from stayrank.releases.inputs import history_fingerprint
 from stayrank.releases.live import open_release
 from stayrank.releases.models import save_model
@@ -38,7 +37,7 @@ def release_model(project, model, **changes):
     sources = history_fingerprint(project.lake, project.settings)
     origin = Origin(model.as_of, model.model_id, sources, True)
     drafter = Drafter(open_release(project.lake), origin, CheckSettings(min_recent_ratio=0))
-    evidence = Evidence(pd.Series(pd.Timestamp(model.as_of)).repeat(10_000), needed=1)
+    evidence = Evidence(10_000, needed=1)
     made = fingerprint(model.city, model.week)
     draft = drafter.draft(
         {model.city: [model.week]}, lambda *_: drafter.add({made: model}, evidence)

@@ -1,21 +1,25 @@
 """Seeing and overruling what is published: `status`, `accept`, `rollback` and `withdraw`."""
 
+from datetime import datetime
+from pathlib import Path
 from typing import Annotated
 
 import pandas as pd
 import typer
 
-from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, show
+from stayrank.checks.findings import Finding, by_fault, describe
+from stayrank.cli.common import ConfigOption, Format, FormatOption, app, prefect_session, say, show
 from stayrank.config import DEFAULT_FILE, Settings, load_settings
 from stayrank.errors import InputError, SettingsError
 from stayrank.lake import Lake
-from stayrank.releases import overrides
+from stayrank.releases import findings, overrides
 from stayrank.releases.live import Release, open_release
 from stayrank.releases.versions import NEW_CITY, PASSED, Version
+from stayrank.schemas.checks import PROFILE_SUMMARY
 from stayrank.weeks import week_named
 
 GRID_WEEKS = 13
-MAX_EXAMPLES = 5
+MAX_EXAMPLES, MAX_PROFILES = 5, 20
 SYMBOLS = {"published": "ok", "missing": "·"}
 
 City = Annotated[str, typer.Argument(help="The city's name or id.")]
@@ -43,13 +47,35 @@ def _say_thin_cities(release: Release) -> None:
         say(f"New cities are served by the model as of {new.as_of}.")
 
 
+def _show_evidence(lake: Lake) -> None:
+    """Show the profiles of the largest cities and of those with findings, and what is set aside."""
+    from stayrank.report.profiles import shown_profiles
+
+    if len(summary := lake.read(PROFILE_SUMMARY)):
+        title = "A day of each source, lately (--profiles lists all)"
+        show(shown_profiles(summary, MAX_PROFILES), Format.table, title)
+    if len(quiet := summary["city"][summary["is_quiet"]].unique()):
+        say(f"Gone quiet: {len(quiet):,}, such as {', '.join(quiet[:MAX_EXAMPLES])}.")
+    for fault in findings.listed(lake)[:MAX_PROFILES]:
+        say(f"{'Open' if fault[0].is_open else 'Set aside'}: {describe(fault[0], len(fault) - 1)}")
+
+
 @app.command()
-def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.table) -> None:
-    """Show each city-week as published, stale, held, failed or missing."""
+def status(
+    profiles: Annotated[
+        bool, typer.Option("--profiles", help="Show each source's profile for every city instead.")
+    ] = False,
+    config: ConfigOption = DEFAULT_FILE,
+    form: FormatOption = Format.table,
+) -> None:
+    """Show each city-week as published, stale, held, failed or missing, and what is set aside."""
     from stayrank.releases.status import MarketState
     from stayrank.tasks.staleness import market_status, stale_stages
 
     judge = market_status(load_settings(config))
+    if profiles:
+        show(judge.lake.read(PROFILE_SUMMARY), form)
+        return
     try:
         markets = judge.markets()
     except InputError as error:
@@ -60,6 +86,7 @@ def status(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.tabl
     if form != Format.table:
         show(table, form)
         return
+    _show_evidence(judge.lake)
     if withdrawn := judge.release.withdrawn:
         say(f"Withdrawn: {', '.join(sorted(withdrawn))}.")
     _say_thin_cities(judge.release)
@@ -103,20 +130,49 @@ def history(
     _show_versions(found, form, "Stored rankings; each week's last passed one is published")
 
 
+def _learn_from(accepted: list[Finding], config: Path, settings: Settings) -> None:
+    """Say what is now normal, and run the last night again with those days."""
+    for fault in by_fault(accepted):
+        say(f"Accepted as real: {describe(fault[0], len(fault) - 1)}")
+    last = findings.last_alarm(Lake(settings.lake))
+    if not (last and last.is_nightly):
+        say("The next run or backfill learns from those days.")
+        return
+    with prefect_session(settings):
+        from stayrank.flows.nightly import nightly
+
+        nightly(str(config.absolute()), last.as_of)
+
+
 @app.command()
 def accept(
     city: Annotated[str | None, typer.Argument(help="By default, every city.")] = None,
     week: WeekOption = None,
+    day: Annotated[
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], help="Only what set this day aside, however long ago."),
+    ] = None,
     config: ConfigOption = DEFAULT_FILE,
     form: FormatOption = Format.table,
 ) -> None:
-    """Publish the rankings of the last run that a check held back."""
+    """Take as real what the last run's checks found, and publish the rankings that they held."""
     if week and not city:
         raise SettingsError("Name the city too: stayrank accept CITY --week WEEK.")
     lake = Lake((settings := load_settings(config)).lake)
-    known = open_release(lake).known_city(city) if city else None
-    _show_versions(overrides.accept(lake, known, week and week_named(week)), form, "Now published")
-    _rewrite_report(lake, settings)
+    before = open_release(lake)
+    has_holds = before.record.open_holds(before.names.find(city) or city if city else None)
+    accepted = findings.accept_findings(lake, city, day.date() if day else None)
+    if day and not accepted:
+        raise SettingsError("Nothing is set aside on that day.", "`stayrank status` lists what is.")
+    if not accepted or (has_holds and not day):
+        overrides.accept(lake, city and before.known_city(city), week and week_named(week))
+        _rewrite_report(lake, settings)
+    if accepted:
+        _learn_from(accepted, config, settings)
+    was_live = {version.key for version in before.record.where(before.record.rows["is_live"])}
+    now = open_release(lake).record
+    new = [version for version in now.where(now.rows["is_live"]) if version.key not in was_live]
+    _show_versions([version for version in new if not version.is_new], form, "Now published")
 
 
 @app.command()

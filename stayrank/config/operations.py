@@ -18,40 +18,44 @@ class CheckSettings(Section):
     max_input_age_days: int = Field(
         7,
         ge=1,
-        description="Hold a city's ranking when its newest booking is older than this, and older "
-        "than its usual gaps between bookings allow.",
+        description="Fail when the newest search or booking is older than this, and older than the "
+        "source's usual gaps allow. A single city that is silent for so long is listed as quiet.",
     )
     min_input_ratio: float = Field(
-        0.7, ge=0, le=1, description="Hold it when bookings fall below this part of the last run's."
-    )
-    max_lost_share: float = Field(
-        0.02,
+        0.7,
         ge=0,
         le=1,
-        description="Hold it when the same as-of date has lost over this part of its bookings.",
+        description="Hold a city whose searches or bookings are under this part of the last run's.",
+    )
+    max_lost_share: float = Field(
+        0.05,
+        ge=0,
+        le=1,
+        description="Fail when over this part of a city's searches or bookings leave the source.",
     )
     min_recent_ratio: float = Field(
         0.5,
         ge=0,
         le=1,
-        description="Hold it when less than this part of the last run's newest bookings is left.",
+        description="Fail when a day that was read before has under this part of its rows left.",
     )
     max_price_change: float = Field(
-        3.0,
+        1.8,
         gt=1,
-        description="Hold it when prices typically rose or fell by more than this factor.",
+        description="Fail when a city's median price moves by more than this factor. It may move "
+        "by the factor's square in rates, or where demand moves the same way.",
     )
     min_bookings_per_hotel: float = Field(
         2.0, ge=0, description="Leave out a city with fewer, on average over its booked hotels."
     )
     min_hotel_coverage: float = Field(
-        0.8, ge=0, le=1, description="Hold it when it keeps less of the last ranking's hotels."
+        0.8, ge=0, le=1, description="Hold a city that keeps less than this of its hotels."
     )
     max_churn: float = Field(
         0.7,
         ge=0,
         le=1,
-        description="Hold it when more than this part of the last top ten left the top twenty.",
+        description="Hold a city when over this part of its last top ten left the top twenty.",
     )
 
 

@@ -41,11 +41,6 @@ class City:
     sold_out: dict[str, np.ndarray]
     has_availability: bool
 
-    @property
-    def booked_on(self) -> pd.Series:
-        """When each booking in the `record` was made."""
-        return pd.Series(np.datetime64(self.as_of) - self.record.age)
-
 
 def _rooms_on_offer(quotes: pd.DataFrame, known: History, hotels: pd.MultiIndex) -> pd.Series:
     """Each hotel's mean rooms on offer a night, from `SUPPLY_WEEKS` before the as-of date on."""

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from stayrank.checks.screening import Screen
 from stayrank.errors import InputError
 from stayrank.markets.availability import latest_quotes, weekly_rates
 from stayrank.markets.currencies import in_one_currency
@@ -21,6 +22,7 @@ from stayrank.markets.sales import weekly_sales
 from stayrank.markets.spellings import check_spellings, require_same_ids, respell, shown_respellings
 from stayrank.markets.versions import valid_on, with_changes
 from stayrank.schemas import Table
+from stayrank.schemas.checks import HOTEL_CITIES, SET_ASIDE
 from stayrank.schemas.searches import SHOWN_HOTELS
 from stayrank.schemas.sources import (
     BOOKINGS,
@@ -156,7 +158,7 @@ class History:
 def source_tables() -> list[Table]:
     """List the tables that `join_sources` reads."""
     users = [BOOKINGS, HOTELS, HOTEL_CHANGES, RATES, COSTS, MARKET_SIZES, EXCHANGE_RATES]
-    return [*users, SHOWN_HOTELS]
+    return [*users, SHOWN_HOTELS, SET_ASIDE, HOTEL_CITIES]
 
 
 def history_tables() -> list[Table]:
@@ -201,11 +203,16 @@ def join_history(read: Callable[[Table], pd.DataFrame]) -> History:
     return history.with_features(read_features(read, history.spellings))
 
 
-def join_sources(read: Callable[[Table], pd.DataFrame]) -> History:
-    """Join the `source_tables`, each as `read` gives it.
+def join_sources(read_whole: Callable[[Table], pd.DataFrame]) -> History:
+    """Join the `source_tables`, each as `read_whole` gives it, but for what is set aside.
 
     Every row gets its hotel's one city, and every price that city's one currency.
     """
+    screen = Screen.of(read_whole(SET_ASIDE), read_whole(HOTEL_CITIES))
+
+    def read(table: Table) -> pd.DataFrame:
+        return screen(table, read_whole(table))
+
     bookings = read(BOOKINGS).drop(columns=["booking_id", "is_cancelled", "status"])
     bookings = bookings.drop(columns=[name for name in FROM_BOOKINGS if not bookings[name].count()])
     homes, shown = bookings[HOTEL].drop_duplicates(), read(SHOWN_HOTELS)

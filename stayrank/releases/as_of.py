@@ -2,26 +2,19 @@
 
 from datetime import date, timedelta
 
-import pandas as pd
-
+from stayrank.checks.rhythm import Rhythm
+from stayrank.checks.sources import EVIDENCE
 from stayrank.config import Settings
 from stayrank.lake import Lake
-from stayrank.releases.evidence import Evidence
 from stayrank.releases.live import open_release
-from stayrank.schemas.searches import SEARCHES
-from stayrank.schemas.sources import BOOKINGS
+from stayrank.releases.profiles import daily_events
 
 HISTORICAL = timedelta(days=30)
 
 
-def event_dates(lake: Lake, settings: Settings) -> Evidence:
-    """Read the dates of all the events from which rankings are made."""
-    booked = lake.read(BOOKINGS, columns=["booked_on"])["booked_on"]
-    if not settings.sources.searches:
-        return Evidence(booked, "booking")
-    shown = lake.read(SEARCHES, columns=["searched_at", "position"])
-    searched = shown["searched_at"][shown["position"] == 1].dt.tz_localize(None)
-    return Evidence(pd.concat([booked, searched]), "booking or search" if len(booked) else "search")
+def _event(settings: Settings) -> str:
+    named = {"booking": settings.sources.bookings, "search": settings.sources.searches}
+    return " or ".join(event for event, source in named.items() if source)
 
 
 def choose_as_of(settings: Settings, scheduled: date | None = None) -> tuple[date, str]:
@@ -34,9 +27,9 @@ def choose_as_of(settings: Settings, scheduled: date | None = None) -> tuple[dat
     now = today, f"As of {today}, the scheduled date." if scheduled else f"As of today, {today}."
     if scheduled and not settings.simulated:
         return now
-    if not (evidence := event_dates(lake, settings)):
+    if not (daily := daily_events(lake, *EVIDENCE)):
         return now
-    newest, strays = evidence.newest(settings.checks.max_input_age_days)
+    newest, strays = Rhythm(daily).newest(settings.checks.max_input_age_days)
     if today - newest <= HISTORICAL:
         return now
     last = open_release(lake).newest()
@@ -45,11 +38,13 @@ def choose_as_of(settings: Settings, scheduled: date | None = None) -> tuple[dat
     if last and last.as_of > newest + timedelta(days=1):
         return last.as_of, (
             f"As of {last.as_of}, the date of the published rankings, though the newest "
-            f"{evidence.event} is of {newest}. To go back on purpose, pass --as-of."
+            f"{_event(settings)} is of {newest}. To go back on purpose, pass --as-of."
         )
     as_of = newest + timedelta(days=1)
-    why = f"As of {as_of}, the day after the newest {evidence.event}, since the data is historical."
+    why = (
+        f"As of {as_of}, the day after the newest {_event(settings)}, since the data is historical."
+    )
     if strays:
-        why += f" Check the dates of {strays:,} more, up to {[*evidence.daily][-1]}: they stand"
+        why += f" Check the dates of {strays:,} more, up to {max(daily)}: they stand"
         why += " far apart from the rest, and are left out."
     return as_of, why

@@ -1,26 +1,28 @@
-"""What a city's new model must pass before it replaces the live one. See `check_city`."""
+"""What a city's new model must pass before it replaces the live one. See `Checker`."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 
 import numpy as np
 
 from stayrank.config.operations import CheckSettings
+from stayrank.model import Tastes
 from stayrank.model.tables import Columns
-from stayrank.releases.evidence import Evidence
 from stayrank.releases.live import Release
-from stayrank.releases.versions import Version
+from stayrank.releases.migration import MIGRATED
+from stayrank.releases.versions import BOOKING, SEARCH, Version
 from stayrank.schemas.releases import RANKING_HISTORY
 
 TOP = 10
 CHURN_DAYS = 7  # a ranking older than this may well have changed beyond recognition
-NEAR_DAYS = 14  # over which cancellations and the moving window take few recent events away
-LAST_DAYS = 7  # with events, whose counts a version keeps
-FEW = 5  # a loss of fewer events shows nothing, and a city counts as having this many hotels
+NEAR_DAYS = 14  # a backfill's ranking is compared with none that is older
+FEW = 5  # a city counts as having this many hotels at least
+LEAST_LOSS = 10  # events
+SURE = 4  # standard errors
+WEIGHT_JUMP = 1.5  # times, for the price weight and for attention
+LOW_PLACE = np.array([10])  # at which attention is compared
 INPUT_SIZE, OTHER_WEEKS = "input size", "other weeks"
-OF_THIN = ("schema", "price level", INPUT_SIZE)  # the checks that a thin city gets
-WILD_SHARE = 0.2  # of hotels, whose prices may move by the square of the limit
 
 
 @dataclass(frozen=True)
@@ -30,29 +32,35 @@ class Check:
     detail: str
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """What a city's model was learned from.
+
+    Attributes:
+        count: Of its bookings, or of its searches with a click.
+        event: Which of the two.
+        needed: The fewest that make a ranking, if not so many for each hotel.
+        is_fallback: They are bookings, though the settings name a search log.
+    """
+
+    count: int
+    event: str = BOOKING
+    needed: int | None = None
+    is_fallback: bool = False
+
+    @property
+    def events(self) -> str:
+        return "searches" if self.event == SEARCH else "bookings"
+
+
 def verdict(name: str, passed: object, found: str, limit: object = "") -> Check:
     """Make a check whose detail gives its name, what was measured and the limit."""
     limit = limit and f" (limit {limit})"
     return Check(name, bool(passed), f"{name.capitalize()} check: {found}{limit}.")
 
 
-@dataclass(frozen=True)
-class Precedent:
-    """The last good ranking that a new one is compared with.
-
-    Attributes:
-        prices: By hotel id, best first.
-        is_remote: It is too far off in time for anything but prices to be compared.
-    """
-
-    version: Version
-    prices: Mapping[str, float]
-    is_remote: bool = False
-    is_same_week: bool = True
-
-
 def events_needed(ranking: Columns, settings: CheckSettings) -> int:
-    """The fewest events from which a city's hotels can be told apart."""
+    """Give the fewest events from which a city's hotels can be told apart."""
     hotels = int(np.count_nonzero(ranking["bookings"]))
     return int(np.ceil(settings.min_bookings_per_hotel * max(hotels, FEW)))
 
@@ -65,140 +73,128 @@ def _schema(ranking: Columns) -> Check:
     return verdict("schema", sound, found)
 
 
-def _freshness(evidence: Evidence, as_of: date, settings: CheckSettings) -> Check:
-    allowed = evidence.usual_silence(settings.max_input_age_days)
-    newest, strays = evidence.newest(allowed)
-    age = (as_of - newest).days
-    found = f"the newest {evidence.event} is {age} days old"
-    if strays:
-        found += f", but for {strays:,} with stray dates"
-    return verdict("fresh input", age <= allowed, found, allowed)
+def _price_weight(live: Tastes, new: Tastes) -> Check:
+    before, after = live.price_coefficient, new.price_coefficient
+    error = np.sqrt(live.covariance[0][0] + new.covariance[0][0])
+    is_near = before * WEIGHT_JUMP <= after <= before / WEIGHT_JUMP
+    passed = is_near or abs(after - before) <= SURE * error
+    found = f"it went from {before:.3g} to {after:.3g}"
+    if new.price.basis == "assumed":  # it was lost, which only a weak estimate can be by chance
+        passed = not new.is_of_searches or -before < 2 * SURE * error
+        found = f"it was estimated at {before:.3g}, and now cannot be"
+    return verdict("price weight", passed, found, f"{WEIGHT_JUMP:g} times, up or down")
 
 
-def _size(evidence: Evidence, as_of: date, last: Version, settings: CheckSettings) -> Check:
-    """Between dates the window moves, but the same date should only gain events."""
-    least = settings.min_input_ratio * last.events
-    if as_of == last.as_of:
-        least = max(least, min((1 - settings.max_lost_share) * last.events, last.events - FEW))
-    least = int(np.ceil(least)) if settings.min_input_ratio else 0
-    found = f"{len(evidence):,} {evidence.events}, against {last.events:,} as of {last.as_of}"
-    return verdict(INPUT_SIZE, len(evidence) >= least, found, f"{least:,}")
+def compare_tastes(live: Tastes, new: Tastes) -> list[Check]:
+    """Check that the price weight and attention have not jumped, where they can be compared."""
+    checks = []
+    is_alike = (live.kind, live.price_form) == (new.kind, new.price_form)
+    if is_alike and live.price.basis == "estimated" and new.price.basis != "set":
+        checks.append(_price_weight(live, new))
+    if live.attention and new.attention and live.attention.basis != "assumed":
+        (before,), (after,) = live.attention(LOW_PLACE), new.attention(LOW_PLACE)
+        (error,) = np.hypot(live.attention.error(LOW_PLACE), new.attention.error(LOW_PLACE))
+        found = f"tenth place went from {np.exp(before):.0%} of first's to {np.exp(after):.0%}"
+        passed = abs(after - before) <= max(np.log(WEIGHT_JUMP), SURE * error)
+        checks.append(verdict("attention", passed, found, f"{WEIGHT_JUMP:g} times, up or down"))
+    return checks
 
 
-def describe_last_days(evidence: Evidence, as_of: date) -> str:
-    """Write a version's `last_days`."""
-    days = [*evidence.daily.items()][-LAST_DAYS:]
-    return " ".join(f"{(as_of - day).days}:{count}" for day, count in days)
-
-
-def _read_last_days(version: Version) -> list[tuple[date, int]]:
-    pairs = (pair.split(":") for pair in version.last_days.split())
-    return [(version.as_of - timedelta(days=int(age)), int(count)) for age, count in pairs]
-
-
-def _last_days(evidence: Evidence, last: Version, settings: CheckSettings) -> Check:
-    """A file that is cut short loses its last days, which are a small part of the whole."""
-    spans, then, now = [], 0, 0
-    for day, count in reversed(_read_last_days(last)):
-        then, now = then + count, now + evidence.daily.get(day, 0)
-        spans.append((then - now >= FEW and now < settings.min_recent_ratio * then, then, now, day))
-    is_lost, then, now, day = max(spans)
-    found = f"{now:,} of the {then:,} {evidence.events} known from {day} on are still there"
-    return verdict("last days", not is_lost, found, f"{settings.min_recent_ratio:.0%}")
-
-
-def _prices(ranking: Columns, precedent: Precedent, settings: CheckSettings) -> Check:
-    before, now, limit = precedent.prices, ranking["price"], settings.max_price_change
-    ratios = now / np.array([*map(before.get, ranking["hotel_id"].tolist())], float)
-    if not len(ratios := ratios[~np.isnan(ratios)]):
-        ratios = np.array([np.median(now) / np.median([*before.values()])])
-    wild = np.mean((ratios < limit**-2) | (ratios > limit**2))
-    typical, when = np.median(ratios), precedent.version.as_of
-    if (is_level := 1 / limit <= typical <= limit) and wild > WILD_SHARE:
-        found = f"{wild:.0%} of prices moved by over {limit**2:g} times since {when}"
-        return verdict("price level", False, found, f"{WILD_SHARE:.0%}")
-    found = f"prices are typically {typical:.3g} times those of {when}"
-    return verdict("price level", is_level, found, f"{limit:g} times, up or down")
-
-
-def _comparisons(
-    ranking: Columns,
+def compare_rankings(
+    last: Version,
+    before: Mapping[str, int],
+    version: Version,
+    now: Sequence[str],
     evidence: Evidence,
-    as_of: date,
-    precedent: Precedent,
     settings: CheckSettings,
 ) -> Iterator[Check]:
-    last, before, now = precedent.version, [*precedent.prices], ranking["hotel_id"].tolist()
-    yield _prices(ranking, precedent, settings)
-    if precedent.is_remote or last.event != evidence.event:  # new evidence is meant to change it
+    """Check a version against the last good one. Each is given with its hotels, best first.
+
+    Args:
+        before: With their bookings, by which they count. One that long had none may well be gone.
+    """
+    if last.event != evidence.event:  # searches are meant to take over from bookings
+        found = f"it rests on {evidence.events}, and that of {last.as_of} did not"
+        yield verdict("kind of evidence", not evidence.is_fallback, found)
         return
-    days = (as_of - last.as_of).days
-    yield _size(evidence, as_of, last, settings)
-    if last.last_days and days <= NEAR_DAYS:
-        yield _last_days(evidence, last, settings)
-    kept, least = len({*before} & {*now}) / len(before), settings.min_hotel_coverage
-    found = f"it keeps {kept:.0%} of the hotels ranked as of {last.as_of}"
-    yield verdict("hotel coverage", kept >= least, found, f"{least:.0%}")
-    if precedent.is_same_week and days <= CHURN_DAYS:
-        gone = len({*before[:TOP]} - {*now[: 2 * TOP]}) / len(before[:TOP])
+    least = int(np.ceil(min(settings.min_input_ratio * last.events, last.events - LEAST_LOSS)))
+    found = f"{evidence.count:,} {evidence.events}, against {last.events:,} as of {last.as_of}"
+    yield verdict(INPUT_SIZE, evidence.count >= least, found, f"{max(least, 0):,}")
+    if version.is_thin or not before:
+        return
+    weights, coverage = np.array([*before.values()]) + 0.01, settings.min_hotel_coverage
+    ranked = {*now}
+    kept = np.average([hotel in ranked for hotel in before], weights=weights)
+    found = f"it keeps {kept:.0%} of the hotels ranked as of {last.as_of}, by their bookings"
+    yield verdict("hotel coverage", kept >= coverage, found, f"{coverage:.0%}")
+    if last.week == version.week and (version.as_of - last.as_of).days <= CHURN_DAYS:
+        top = {*[*before][:TOP]}
+        gone = len(top - {*now[: 2 * TOP]}) / len(top)
         found = f"{gone:.0%} of the top ten of {last.as_of} left the top twenty"
         yield verdict("churn", gone <= settings.max_churn, found, f"{settings.max_churn:.0%}")
 
 
-def check_ranking(
-    ranking: Columns,
-    evidence: Evidence,
-    as_of: date,
-    precedent: Precedent | None,
-    settings: CheckSettings,
-) -> list[Check]:
-    """Check a market's ranking by itself, and against the last good one if there is one."""
-    checks = [_schema(ranking)]
-    if len(evidence):  # a thin city may have none
-        checks.append(_freshness(evidence, as_of, settings))
-    if precedent:
-        checks += _comparisons(ranking, evidence, as_of, precedent, settings)
-    return checks
+def is_yardstick(release: Release, version: Version) -> bool:
+    """Tell whether a version is newer than the last upgrade and its city's accepted changes."""
+    accepted = release.record.facts.accepted.get(version.city, version.computed_at)
+    return accepted <= version.computed_at and not version.batch.endswith(MIGRATED)
 
 
-def _precedent(release: Release, version: Version, sold_out: Collection[str]) -> Precedent | None:
-    """Find the last good ranking of the week, else of the city, else any later one."""
+def _precedent(release: Release, version: Version) -> Version | None:
+    """Find the last good version of the week, else of the city, else any later one."""
     as_of = version.as_of
     for week, until in [(version.week, as_of), (None, as_of), (None, date.max)]:
         last = release.record.newest_passing(version.city, week, until)
-        if not (last and last.hotels and release.archive.has(last)):
-            continue
-        rows = release.archive.rows(RANKING_HISTORY, last, ["hotel_id", "price"])
-        offers = zip(rows["hotel_id"].to_pylist(), rows["price"].to_pylist(), strict=True)
-        days = (as_of - last.as_of).days
-        is_remote = days < 0 or (days > NEAR_DAYS and not version.is_nightly) or last.is_thin
-        if prices := {hotel: price for hotel, price in offers if hotel not in sold_out}:
-            return Precedent(last, prices, is_remote, last.week == version.week)
+        if last and last.hotels and release.archive.has(last):
+            return last if is_yardstick(release, last) else None
     return None
 
 
-def check_city(
-    release: Release,
-    weeks: Collection[tuple[Version, Columns, Collection[str]]],
-    evidence: Evidence,
-    settings: CheckSettings,
-) -> dict[str, list[Check]]:
-    """Check a city's new versions, and give each week's checks.
-
-    The weeks share their input, so a fault that shows in one holds them all. A thin city is only
-    checked for what little evidence can show: its prices, and the loss of what it had while ranked.
+class Checker:
+    """Checks the versions that come from one fit.
 
     Args:
-        weeks: Each version with its ranking, and the hotels that it leaves out as sold out.
+        shared: What the fit as a whole has been checked for.
     """
-    checked: dict[str, list[Check]] = {}
-    for version, ranking, sold_out in weeks:
-        checks = []
-        if version.hotels:
-            precedent = _precedent(release, version, {*sold_out})
-            checks = check_ranking(ranking, evidence, version.as_of, precedent, settings)
-        checked[version.week] = [c for c in checks if not version.is_thin or c.check in OF_THIN]
-    held = [week for week, checks in checked.items() if not all(c.passed for c in checks)]
-    for week in checked.keys() - held if held else ():
-        checked[week].append(verdict(OTHER_WEEKS, False, f"{held[0]} is held"))
-    return checked
+
+    def __init__(self, release: Release, settings: CheckSettings, shared: Sequence[Check]) -> None:
+        self.release, self.settings, self.shared = release, settings, shared
+        self._against: dict[str, list[Check]] = {}  # by the id of a live model
+
+    def _check_week(
+        self, version: Version, ranking: Columns, sold_out: Collection[str], evidence: Evidence
+    ) -> list[Check]:
+        release, checks = self.release, [_schema(ranking)]
+        if not (last := _precedent(release, version)):
+            return checks
+        if last.model_id not in self._against:
+            fits = release.fitted(last.model_id), release.fitted(version.model_id)
+            self._against[last.model_id] = compare_tastes(*fits)
+        checks += [*self.shared, *self._against[last.model_id]]
+        days = (version.as_of - last.as_of).days
+        if days < 0 or (days > NEAR_DAYS and not version.is_nightly) or last.is_thin:
+            return checks
+        rows = release.archive.rows(RANKING_HISTORY, last, ["hotel_id", "bookings"])
+        sold = zip(rows["hotel_id"].to_pylist(), rows["bookings"].to_pylist(), strict=True)
+        before = {hotel: count or 0 for hotel, count in sold if hotel not in sold_out}
+        now = ranking["hotel_id"].tolist()
+        return [*checks, *compare_rankings(last, before, version, now, evidence, self.settings)]
+
+    def check_city(
+        self, weeks: Collection[tuple[Version, Columns, Collection[str]]], evidence: Evidence
+    ) -> dict[str, list[Check]]:
+        """Give each week's checks. The weeks share their input, so a fault in one holds them all.
+
+        Args:
+            weeks: Each version with its ranking, and the hotels that it leaves out as sold out.
+        """
+        checked = {
+            version.week: self._check_week(version, ranking, {*sold_out}, evidence)
+            if version.hotels
+            else []
+            for version, ranking, sold_out in weeks
+        }
+        held = [week for week, checks in checked.items() if not all(c.passed for c in checks)]
+        for week in checked.keys() - held if held else ():
+            checked[week].append(verdict(OTHER_WEEKS, False, f"{held[0]} is held"))
+        return checked

@@ -5,11 +5,13 @@ from datetime import date, timedelta
 
 import pandas as pd
 
+from stayrank.checks.screening import Screen
 from stayrank.config import Settings
 from stayrank.lake import Footer, Lake, code_digest, fingerprint
 from stayrank.markets.history import history_tables
 from stayrank.progress import counted
 from stayrank.releases.models import id_of, load_model, save_model
+from stayrank.schemas.checks import SET_ASIDE
 from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS, SEARCHES
 from stayrank.searches.choices import Choices
 from stayrank.searches.model import ChoiceModel
@@ -23,21 +25,37 @@ def days_before(lake: Lake, as_of: date, weeks: int) -> list[Footer]:
     return [day for day in lake.footers(SEARCHES) if str(start) <= day.key[0] < str(as_of)]
 
 
+def trusted_digests(lake: Lake, days: Sequence[Footer]) -> list[str]:
+    """Give a digest of each day of searches that also changes with what is set aside of it."""
+    spans = [span for span in Screen.of(lake.read(SET_ASIDE)).spans if span.source == SEARCHES.name]
+    digests = []
+    for day in days:
+        when = date.fromisoformat(day.key[0])
+        own = [(s.city, s.factor) for s in spans if s.first_day <= when <= s.last_day]
+        digests.append(fingerprint(day.digest, own) if own else day.digest)
+    return digests
+
+
 def read_days(
     lake: Lake, days: Sequence[Footer], columns: Sequence[str] | None = None
 ) -> Iterator[pd.DataFrame]:
-    """Read days of searches, in parts of about `PART_ROWS` rows."""
+    """Read days of searches, in parts of about `PART_ROWS` rows, but for what is set aside.
+
+    Args:
+        columns: They must include `city` and `searched_at`.
+    """
+    screen = Screen.of(lake.read(SET_ASIDE))
     part: list[pd.DataFrame] = []
     for day in counted(days, "days"):
         part.append(lake.read(SEARCHES, *day.key, columns=columns))
         if day is days[-1] or sum(map(len, part)) >= PART_ROWS:
-            yield pd.concat(part, ignore_index=True)
+            yield screen(SEARCHES, pd.concat(part, ignore_index=True))
             part = []
 
 
 def search_inputs(lake: Lake, settings: Settings, as_of: date) -> str:
     """Fingerprint what a date's rankings from searches rest on: `<searches>-<other sources>`."""
-    days = [day.digest for day in days_before(lake, as_of, settings.markets.history_weeks)]
+    days = trusted_digests(lake, days_before(lake, as_of, settings.markets.history_weeks))
     code = code_digest(
         "stayrank.searches.fit", "stayrank.searches.city_models", "stayrank.model.tables"
     )

@@ -1,7 +1,7 @@
 """Scoring and checking some cities' new models. Nothing is written: `publish` does that."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from itertools import takewhile
@@ -18,8 +18,7 @@ from stayrank.model.storage import to_rows
 from stayrank.model.tables import Columns, as_table, row_columns, unranked_columns
 from stayrank.progress import counted
 from stayrank.releases import checks
-from stayrank.releases.checks import Check
-from stayrank.releases.evidence import Evidence
+from stayrank.releases.checks import Check, Checker, Evidence
 from stayrank.releases.live import Release
 from stayrank.releases.versions import (
     HELD,
@@ -71,6 +70,11 @@ class CityResult(NamedTuple):
     hotels: int | None = None
     top: str = ""
     mover: str = ""
+
+    @property
+    def is_withheld(self) -> bool:
+        """Whether it is held for a finding in its evidence, and so has no new model at all."""
+        return self.state == "held" and self.hotels is None
 
 
 class Draft:
@@ -151,7 +155,14 @@ def _failure(city: str, weeks: list[str], error: Exception) -> CityResult:
 class Drafter:
     """Makes a draft, a city at a time, against the release as it was when the work began."""
 
-    def __init__(self, release: Release, origin: Origin, settings: CheckSettings) -> None:
+    def __init__(
+        self,
+        release: Release,
+        origin: Origin,
+        settings: CheckSettings,
+        shared_checks: Sequence[Check] = (),
+    ) -> None:
+        self._checker = Checker(release, settings, shared_checks)
         self.release, self.origin, self.settings = release, origin, settings
         self._results: dict[str, CityResult] = {}
         self._scored: list[_Scored] = []
@@ -190,7 +201,6 @@ class Drafter:
             is_thin=True,
             event=SEARCH,
             events=0,
-            last_days="",
             hotels=0,
             batch="",
             computed_at=datetime.now(UTC),
@@ -210,7 +220,6 @@ class Drafter:
 
     def _score(self, models: Mapping[str, CityModel], evidence: Evidence) -> list[_Scored]:
         """Score each week. Without rates, weeks are often alike, and then share their scores."""
-        last_days = checks.describe_last_days(evidence, self.origin.as_of)
         scored: list[_Scored] = []
         for fingerprint, model in models.items():
             if scored and _are_alike(scored[-1].model.hotels, model.hotels):
@@ -224,8 +233,7 @@ class Drafter:
             version = self._version(model.city, model.week, fingerprint)._replace(
                 hotels=len(ranking["rank"]),
                 event=evidence.event,
-                events=len(evidence),
-                last_days=last_days,
+                events=evidence.count,
             )
             scored.append(_Scored(version, model, ranking, unranked))
         return scored
@@ -237,14 +245,14 @@ class Drafter:
         needed = evidence.needed or max(
             checks.events_needed(one.ranking, self.settings) for one in scored
         )
-        is_thin = len(evidence) < needed
+        is_thin = evidence.count < needed
         proposed = [(o.version._replace(is_thin=is_thin), o.ranking, o.sold_out) for o in scored]
-        checked = checks.check_city(self.release, proposed, evidence, self.settings)
+        checked = self._checker.check_city(proposed, evidence)
 
         if is_thin and evidence.event != SEARCH:
             failed = {c.check for found in checked.values() for c in found if not c.passed}
             if checks.INPUT_SIZE not in failed:
-                note = f"{city} has {len(evidence):,} {evidence.events} and needs {needed:,}."
+                note = f"{city} has {evidence.count:,} {evidence.events} and needs {needed:,}."
                 self._results[city] = CityResult(city, weeks, "left out", note)
                 return
             is_thin = False  # it has only just lost its bookings, which an operator may accept

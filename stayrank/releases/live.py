@@ -58,7 +58,8 @@ class Release:
     @cached_property
     def failures(self) -> pd.DataFrame:
         """The rows of that table."""
-        return self.archive.failures()
+        rows = self.archive.failures().reindex(columns=FAILURES.names)
+        return FAILURES.cast(rows).fillna({"is_held": False})
 
     @cached_property
     def names(self) -> Spellings:
@@ -112,17 +113,18 @@ class Release:
     def hold_notice(self, city: str) -> str | None:
         """Say so if a city's last run was held or failed, so that an older model is serving."""
         holds, live = self.record.open_holds(city), self.record.newest_passing(city)
-        failed = self.failures["as_of"][self.failures["city"] == city]
+        failed = self.failures[self.failures["city"] == city]
         newest = max((version.as_of for version in [*holds, live] if version), default=date.min)
-        if len(failed) and (day := failed.max().date()) >= newest:
+        if len(failed) and (day := failed["as_of"].max().date()) >= newest:
+            if len(why := failed["summary"][failed["is_held"]]):
+                return f"{city} is held as of {day}. {why.iloc[-1]} {SEE_STATUS}"
             return f"The run as of {day} failed for {city}, and published nothing. {SEE_STATUS}"
         if not (holds := holds[-MAX_LISTED:]):
             return None
         weeks = ", ".join(version.week for version in holds)
-        why = max((version.detail for version in holds), key=len)
-        return (
-            f"A ranking of {city} as of {holds[-1].as_of} is held for {weeks}. {why} {SEE_STATUS}"
-        )
+        detail = max((version.detail for version in holds), key=len)
+        held = f"A ranking of {city} as of {holds[-1].as_of} is held for {weeks}."
+        return f"{held} {detail} {SEE_STATUS}"
 
     def _refusal(self, city: str) -> NotReleased:
         if city in self.withdrawn:
@@ -240,7 +242,7 @@ class Release:
 
     def former_ranks(self, version: Version, hotel_ids: Iterable[str]) -> np.ndarray:
         """Give each hotel's rank in a version; NaN where it had none."""
-        rows = self.archive.rows(RANKING_HISTORY, version, ["hotel_id", "price"])
+        rows = self.archive.rows(RANKING_HISTORY, version, ["hotel_id", "bookings"])
         ranks = {hotel: rank for rank, hotel in enumerate(rows["hotel_id"].to_pylist(), start=1)}
         return np.array([ranks.get(hotel) for hotel in hotel_ids], float)
 

@@ -84,7 +84,6 @@ def _version(lake: Lake, footer: Footer) -> Version:
     if facts["verdict"] != PASSED:
         checks = lake.read(OLD_CHECKS, *footer.key, columns=["passed", "detail"])
         detail = " ".join(checks["detail"][~checks["passed"]])
-    days = [((as_of - date.fromisoformat(day)).days, n) for day, n in facts.get("last_days", ())]
     city, week, name = footer.key
     return Version(
         city=city,
@@ -97,7 +96,6 @@ def _version(lake: Lake, footer: Footer) -> Version:
         is_nightly=is_nightly,
         event=facts.get("event", BOOKING),
         events=facts["bookings"],
-        last_days=" ".join(f"{age}:{count}" for age, count in days),
         hotels=facts["hotels"],
         model_id=facts["model_id"],
         sources=facts["sources"],
@@ -133,7 +131,6 @@ def _thin_versions(lake: Lake, ranked: Record) -> list[Version]:
         is_nightly=True,
         event=SEARCH,
         events=0,
-        last_days="",
         hotels=0,
         model_id=model_id,
         sources=sources,

@@ -50,11 +50,16 @@ def _store(release: Release, drafts: Sequence[Draft], as_of: date) -> list[Versi
 
 def _failures_after(before: pd.DataFrame, results: list[CityResult], as_of: date) -> pd.DataFrame:
     tried = {(result.city, week) for result in results for week in result.weeks}
-    kept = [row for row in before.itertuples(index=False) if (row.city, row.week) not in tried]
+    cities = {city for city, _ in tried}
+    kept = [
+        row
+        for row in before.itertuples(index=False)
+        if (row.city, row.week) not in tried and not (row.is_held and row.city in cities)
+    ]
     added = [
-        (result.city, week, pd.Timestamp(as_of), result.note, result.summary)
+        (result.city, week, pd.Timestamp(as_of), result.note, result.summary, result.is_withheld)
         for result in results
-        if result.state == "failed"
+        if result.state == "failed" or result.is_withheld
         for week in result.weeks
     ]
     return pd.DataFrame([*map(tuple, kept), *added], columns=FAILURES.names)

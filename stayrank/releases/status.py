@@ -143,7 +143,8 @@ class MarketJudge:
         states = []
         for market in grid:
             if failure := failures.get(market):
-                state = MarketState(*market, "failed", failure.as_of.date(), detail=failure.reason)
+                word = "held" if failure.is_held else "failed"
+                state = MarketState(*market, word, failure.as_of.date(), detail=failure.reason)
             elif last := held.get(market):
                 detail = last.detail
                 if last.key not in waiting:

@@ -35,7 +35,6 @@ class Version(NamedTuple):
     is_nightly: bool
     event: str
     events: int
-    last_days: str
     hotels: int
     model_id: str
     sources: str

@@ -11,6 +11,7 @@ from stayrank.outcome import Outcome
 from stayrank.releases.live import Release, open_release
 from stayrank.releases.versions import FOLLOWS, ROLLED_BACK, Version
 from stayrank.schemas import demand, evaluation, patterns, surveys
+from stayrank.schemas.checks import ALARMS, FINDINGS, PROFILE_SUMMARY
 from stayrank.schemas.releases import FAILURES
 from stayrank.schemas.runs import RUNS
 from stayrank.schemas.searches import SEARCH_NIGHTS
@@ -40,6 +41,9 @@ _WHOLE = (
     SEARCH_NIGHTS,
     REJECTS,
     FAILURES,
+    FINDINGS,
+    ALARMS,
+    PROFILE_SUMMARY,
 )
 
 

@@ -21,6 +21,7 @@ from stayrank.report.contents import Contents
 from stayrank.report.evidence import buried_by_city, working_section
 from stayrank.report.markets import market_data, top_ten
 from stayrank.report.models import model_section
+from stayrank.report.profiles import profile_section
 from stayrank.report.quality import MAX_LISTED, quality_section, warning_for
 from stayrank.report.rules import context_section, motive_section
 
@@ -123,6 +124,7 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
         motives=motive_section(lake),
         context=context_section(lake),
         quality=quality,
+        profiles=profile_section(lake),
         style=style,
         script=script,
         policy=f"default-src 'none'; style-src '{style_hash}'; script-src '{script_hash}'; "

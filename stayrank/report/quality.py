@@ -74,7 +74,8 @@ def _setbacks(contents: Contents) -> list[Setback]:
         (v.city, v.week): (v.as_of, v.verdict, v.detail) for v in contents.refused
     }
     for row in contents.release.failures.fillna({"summary": ""}).itertuples():
-        attempts[row.city, row.week] = row.as_of.date(), "failed", row.summary
+        state = "held" if row.is_held else "failed"
+        attempts[row.city, row.week] = row.as_of.date(), state, row.summary
     nights: dict[tuple[str, date, str], Setback] = {}
     for (city, week), (as_of, state, why) in sorted(attempts.items()):
         if (city, as_of, state) not in nights:

@@ -47,12 +47,12 @@ def test_a_city_that_vanishes_fails_the_run_and_tells_the_webhook(tmp_path):
         nightly(str(project.config), project.as_of)
         before = project.live()
         project.save_bookings(project.world.bookings.query("city == 'Bellhaven'"))
-        with pytest.raises(StayrankError, match="none for Port Alder"):
+        with pytest.raises(StayrankError, match=r"rows in Port Alder went from .* to 0 "):
             nightly(str(project.config), project.as_of)
         server.shutdown()
     assert project.live().equals(before)
     assert [(call["state"], call["message"][:23]) for call in received] == [
-        ("Failed", "Check the bookings file")
+        ("Failed", "Fix the input and run a")
     ]
     stayrank("withdraw", "Port Alder", cwd=tmp_path)
     nightly(str(project.config), project.as_of)

@@ -16,7 +16,6 @@ from stayrank.errors import StayrankError
 from stayrank.flows.backfill import backfill
 from stayrank.flows.nightly import nightly
 from stayrank.lake import Lake
-from stayrank.releases import overrides
 from stayrank.releases.live import open_release
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.tasks.staleness import market_status
@@ -49,23 +48,23 @@ def newest_run():
 def test_accept_publishes_only_the_last_runs_holds(tmp_path):
     case = Case("accept-publishes-old-holds", tmp_path)
     case.run("2024-04-06")
-    with pytest.raises(StayrankError, match="is held"):
+    with pytest.raises(StayrankError, match=r"In bookings, .* in Paris"):
         case.run("2024-04-07", "broken.csv")
     case.run("2024-04-08")
     assert open_release(case.lake).hold_notice("Paris") is None
     assert "held" not in {m.state for m in market_status(load_settings(case.config)).markets()}
-    with pytest.raises(StayrankError, match="is held"):
+    with pytest.raises(StayrankError, match=r"In bookings, .* in Paris"):
         case.run("2024-04-22", "real-change.csv")
-    overrides.accept(case.lake, "Paris")
+    stayrank("accept", "Paris", cwd=tmp_path)
     accepted = dict.fromkeys(["W17", "W18", "W19"], "04-22")
     assert case.published() == {"W14": "04-06", "W15": "04-08", "W16": "04-08"} | accepted
 
 
 def test_one_early_booking_does_not_excuse_a_stale_file(tmp_path):
     case = Case("old-booking-disables-freshness", tmp_path)
-    with pytest.raises(StayrankError, match=r"254 days old \(limit 7\)|Nothing was booked"):
+    with pytest.raises(StayrankError, match="is 254, against a limit of 7"):
         case.run("2024-12-02")
-    with pytest.raises(StayrankError, match=r"23 days old \(limit 7\)"):
+    with pytest.raises(StayrankError, match="is 23, against a limit of 7"):
         case.run("2024-04-15")
     assert case.published() == {}
 
@@ -83,14 +82,14 @@ def test_wild_prices_are_held_and_a_rollback_undoes_the_whole_run(tmp_path):
     case = Case("rollback-leaves-last-week", tmp_path)
     case.run("2024-03-31")
     good = case.lake.read(RANKINGS)
-    with pytest.raises(StayrankError, match="Price level check"):
+    with pytest.raises(StayrankError, match=r"In bookings, .* price .*in Paris"):
         case.run("2024-04-01", "bad.csv")
     assert case.lake.read(RANKINGS).equals(good)
     run = newest_run()
     assert run.name == "nightly 2024-04-01 (failed)"
     assert run.state.message.startswith("Fix the input and run again")
 
-    overrides.accept(case.lake)
+    stayrank("accept", cwd=tmp_path)
     assert "2024-W16" in stayrank("rollback", "Paris", cwd=tmp_path).stderr
     case.run("2024-04-01", "bad.csv")
     assert case.lake.read(RANKINGS).equals(good)
@@ -121,7 +120,7 @@ def test_a_file_cut_short_is_held_without_an_as_of_date(tmp_path, days_lost):
     good, bookings = project.lake.read(RANKINGS), project.world.bookings
     end = pd.Timestamp(project.as_of) - pd.Timedelta(days=days_lost)
     project.save_bookings(bookings[bookings["booked_on"] < end])
-    with pytest.raises(StayrankError, match=r"is held.*Input size check"):
+    with pytest.raises(StayrankError, match="In bookings, the count of rows in Port Alder went"):
         nightly(str(project.config))
     assert project.lake.read(RANKINGS).equals(good)
 

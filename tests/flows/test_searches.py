@@ -72,7 +72,7 @@ def test_searches_alone_are_ranked_scored_and_backfilled(tmp_path):
     searches[searches["search_id"].astype(int) % 3 == 0].to_csv(
         tmp_path / "searches.csv", index=False
     )
-    with pytest.raises(StayrankError, match="is held"):
+    with pytest.raises(StayrankError, match="In searches, the count of rows"):
         nightly(str(config))
     assert published(lake, big, week).equals(ranking)
 

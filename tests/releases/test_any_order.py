@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import count
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -20,22 +21,27 @@ from stayrank.lake import Lake, fingerprint
 from stayrank.model import CityModel, match_offers, score
 from stayrank.ranking.scoring import score_searches
 from stayrank.releases import overrides
-from stayrank.releases.drafts import Drafter, Origin
-from stayrank.releases.evidence import Evidence
+from stayrank.releases.checks import Evidence
+from stayrank.releases.drafts import Draft, Drafter, Origin
+from stayrank.releases.findings import Alarm, accept_findings
 from stayrank.releases.live import NotReleased, open_release
 from stayrank.releases.models import save_model
 from stayrank.releases.publish import publish
 from stayrank.releases.versions import NEW_CITY, SEARCH
 from stayrank.schemas.rankings import RANKINGS
+from stayrank.schemas.searches import SEARCHES
 from stayrank.service.answers import Ranker
 from stayrank.service.catalogue import Catalogue
 from stayrank.service.contract import Search
 from stayrank.service.refusals import Refused
 from stayrank.simulate.searches import Traffic, simulate_searches
+from stayrank.tasks.checks import check_evidence, raise_findings
 from stayrank.weeks import monday_of, week_of
 
 CITY, THIN, UNSEEN, DAY = "Port Alder", "Thinby", "Atlantis", timedelta(days=1)
-PRICE_LEVELS = {"good": 1, "cut short": 1, "in cents": 100}  # by export
+# By export. Its profile shows one fault, and only the model's price weight shows the other.
+PRICE_LEVELS = {"good": 1, "in cents": 100, "spoiled": 1}
+PRICE_WEIGHTS = {"good": 1, "in cents": 1, "spoiled": 0.3}
 ENOUGH = 50  # searches
 
 
@@ -64,6 +70,7 @@ class City:
 
     def __init__(self, clock, *leaders):
         self.rankings, self.clock, self.leaders, self.is_withdrawn = [], clock, leaders, False
+        self.accepted_at = -1
 
     def of_run(self, *run):
         return [r for r in self.rankings if (r.week, r.as_of, r.export) == run]
@@ -100,8 +107,9 @@ class City:
 
         def is_bad(week):
             last = self.newest(week, as_of) or self.newest(None, as_of) or self.newest()
-            is_mispriced = last and PRICE_LEVELS[last.export] != PRICE_LEVELS[export]
-            return [is_mispriced or export == "cut short", is_mispriced, False][len(self.leaders)]
+            if not last or last.made < self.accepted_at or len(self.leaders) == 2:
+                return False
+            return PRICE_WEIGHTS[last.export] != PRICE_WEIGHTS[export]
 
         due = self.due(as_of, weeks, export)
         verdicts = dict.fromkeys(due, "held" if any(map(is_bad, due)) else "good")
@@ -142,9 +150,11 @@ class City:
 
 
 class Machine:
-    def __init__(self, folder, template, seed):
+    def __init__(self, folder, template, log, seed):
         self.lake, self.template, self.random = Lake(folder), template, random.Random(seed)
-        self.settings, self.catalogue = Settings(lake=str(folder)), Catalogue(self.lake)
+        self.settings = Settings(lake=str(folder), checks={"max_input_age_days": 10_000})
+        self.catalogue, self.log = Catalogue(self.lake), log
+        self.stored_level = self.normal_level = self.level_to_accept = None
         clock = count()
         ranked = City(clock)
         thin = City(clock, ranked)
@@ -155,7 +165,7 @@ class Machine:
         """Each run has a price weight of its own, which shows in every utility."""
         if (as_of, export) not in self.fits:
             tastes = self.template.tastes
-            slope = tastes.price_coefficient - len(self.fits) / 100
+            slope = (tastes.price_coefficient - len(self.fits) / 100) * PRICE_WEIGHTS[export]
             own = {"model_id": fingerprint(as_of, export)[:12], "price_coefficient": slope}
             self.fits[as_of, export] = tastes.model_copy(update=own)
             save_model(self.lake, self.fits[as_of, export], as_of, "")
@@ -167,11 +177,27 @@ class Machine:
             self.template, tastes=tastes, city=city, week=week, as_of=as_of, hotels=hotels
         )
 
+    def _check_evidence(self, as_of, is_night):
+        level = PRICE_LEVELS[self.export]
+        if level != self.stored_level:
+            self.lake.write(SEARCHES, self.log.assign(price=self.log["price"] * level))
+        self.stored_level, self.normal_level = level, self.normal_level or level
+        check_evidence.fn(self.settings)
+        alarm = raise_findings.fn(self.settings, as_of, is_night).result or Alarm()
+        assert bool(alarm) == (level != self.normal_level and not self.cities[CITY].is_withdrawn)
+        self.level_to_accept = level if alarm else None
+        return alarm
+
     def _run(self, names, as_of, weeks, is_night):
         export, names = self.export, [name for name in names if not self.cities[name].is_withdrawn]
+        if alarm := self._check_evidence(as_of, is_night):
+            release, markets = open_release(self.lake), {CITY: weeks}
+            held = alarm.withhold(release, markets, weeks if is_night else ())
+            assert alarm.stops_all(release, markets, held)
+            publish(self.lake, [Draft(held)], as_of, is_nightly=is_night)
+            return
         origin = Origin(as_of, self._model(CITY, "", as_of, export).model_id, export, is_night)
         drafter = Drafter(open_release(self.lake), origin, self.settings.checks)
-        dates = pd.date_range(end=as_of - DAY * (10 if export == "cut short" else 1), periods=100)
 
         def add_city(city, weeks):
             made = {w: fingerprint(city, w, export) for w in weeks if not drafter.is_done(city, w)}
@@ -179,8 +205,7 @@ class Machine:
                 drafter.add_new_cities(made)
             else:
                 models = {made[week]: self._model(city, week, as_of, export) for week in made}
-                searched = pd.Series(dates if city == CITY else dates[:5])
-                drafter.add(models, Evidence(searched, SEARCH, ENOUGH))
+                drafter.add(models, Evidence(100 if city == CITY else 5, SEARCH, ENOUGH))
 
         draft = drafter.draft(dict.fromkeys(names, weeks), add_city)
         publish(self.lake, [draft], as_of, is_nightly=is_night)
@@ -222,6 +247,12 @@ class Machine:
         for ranking in holds:
             ranking.own_verdict = "accepted"
         self._command(holds, overrides.accept, name)
+
+    def accept_change(self):
+        if self.level_to_accept:
+            assert accept_findings(self.lake, self.random.choice([None, CITY.lower()]))
+            self.normal_level, self.level_to_accept = self.level_to_accept, None
+            self.cities[CITY].accepted_at = next(self.cities[CITY].clock)
 
     def roll_back(self):
         city = self.cities[name := self._some_city()]
@@ -274,6 +305,7 @@ class Machine:
     def step(self):
         weights = {self.night: 5, self.backfill: 2, self.change_export: 3, self.accept: 3}
         is_one_gone = any(city.is_withdrawn for city in self.cities.values())
+        weights |= {self.accept_change: 4 if self.level_to_accept else 0}
         weights |= {self.roll_back: 3, self.withdraw_or_undo: 3 if is_one_gone else 1}
         self.random.choices([*weights], [*weights.values()])[0]()
 
@@ -289,18 +321,28 @@ class Machine:
 
 
 @pytest.fixture(scope="module")
-def template():
-    searches = simulate_searches(Traffic(searches=600, cities=1, hotels=12, shown=8)).searches
-    model = stayrank.fit(searches=searches).market(CITY).model
-    return replace(model, tastes=model.tastes.model_copy(update={"trips": []}))
+def log():
+    traffic = Traffic(searches=600, cities=1, hotels=12, shown=8, days=3, start=date(2024, 1, 1))
+    return simulate_searches(traffic).searches
+
+
+@pytest.fixture(scope="module")
+def template(log):
+    model = stayrank.fit(searches=log).market(CITY).model
+    sure = {
+        "covariance": (np.array(model.tastes.covariance) / 100).tolist(),
+        "price": model.tastes.price.model_copy(update={"basis": "estimated"}),
+    }
+    return replace(model, tastes=model.tastes.model_copy(update={"trips": [], **sure}))
 
 
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 20))]
 )
 def test_every_door_answers_from_the_newest_good_model_that_no_operator_has_overruled(
-    tmp_path, template, seed
+    tmp_path, template, log, seed
 ):
-    machine = Machine(tmp_path, template, seed)
+    log = log.assign(searched_at=log["searched_at"].dt.tz_localize("UTC"))
+    machine = Machine(tmp_path, template, log, seed)
     for _ in range(50):
         machine.step()

@@ -1,19 +1,19 @@
+from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 
-import pandas as pd
 import pytest
 from projects import Project
 
+from stayrank.checks.rhythm import Rhythm
 from stayrank.config.operations import ScheduleSettings
 from stayrank.releases.as_of import choose_as_of
-from stayrank.releases.evidence import Evidence
 
 END = date(2024, 3, 31)
 
 
 def evidence(*others, every=1, each_day=20):
     days = [END - timedelta(days=n) for n in range(0, 40 * every, every)] * each_day
-    return Evidence(pd.Series(pd.to_datetime([*days, *(END + timedelta(n) for n in others)])))
+    return Rhythm(Counter(sorted([*days, *(END + timedelta(n) for n in others)])))
 
 
 @pytest.mark.parametrize("strays", [[], [365], [20], [9, 365, 7000], [365] * 60])

@@ -12,8 +12,7 @@ from support import stayrank
 from stayrank.config.operations import CheckSettings
 from stayrank.errors import LakeError, StayrankError
 from stayrank.releases import drafts, overrides, retention
-from stayrank.releases.checks import Precedent, check_ranking
-from stayrank.releases.evidence import Evidence
+from stayrank.releases.checks import Evidence, compare_rankings
 from stayrank.releases.live import open_release
 from stayrank.releases.retention import prune
 from stayrank.report.stored import store_report
@@ -37,40 +36,31 @@ def live_as_of(project, week=None):
     return project.live(week)["as_of"].iloc[0].date()
 
 
-def test_each_check_catches_its_own_fault(project):
+def test_each_comparison_with_the_last_ranking_catches_its_own_fault(project):
     project.rank(project.as_of)
-    good, bookings = project.live(), project.world.bookings
-    booked_on = bookings.query("city == 'Port Alder'")["booked_on"].sort_values()
-    booked_on = booked_on[booked_on < pd.Timestamp(project.as_of)]
-    precedent = Precedent(versions(project.lake)[0], good.set_index("hotel_id")["price"].to_dict())
+    (last,), good = versions(project.lake), project.live().set_index("hotel_id")["bookings"]
+    hotels = good.index.tolist()
 
-    def failed(ranking=good, dates=booked_on, days=1):
-        as_of = project.as_of + days * DAY
-        columns = {name: column.to_numpy() for name, column in ranking.items()}
-        checks = check_ranking(columns, Evidence(dates), as_of, precedent, CheckSettings())
-        for check in checks:
-            assert check.detail.lower().startswith(check.check)
-            assert "(limit " in check.detail or check.check == "schema"
+    def failed(now=hotels, count=last.events, last=last, before=good, **more):
+        evidence = Evidence(count, **more)
+        checks = compare_rankings(last, before.to_dict(), last, now, evidence, CheckSettings())
         return [check.check for check in checks if not check.passed]
 
-    assert failed() == failed(days=0) == failed(dates=booked_on[2:], days=0) == []
-    assert failed(good.assign(utility=float("nan"))) == ["schema"]
-    assert failed(days=9) == ["fresh input"]
-    assert failed(dates=booked_on[len(booked_on) // 2 :]) == ["input size"]
-    assert failed(dates=booked_on[len(booked_on) // 20 :], days=0) == ["input size"]
-    assert failed(dates=booked_on[len(booked_on) // 20 :]) == []
-    assert failed(dates=booked_on[booked_on < booked_on.max() - DAY]) == ["last days"]
-    assert failed(good.head(15)) == ["hotel coverage"]
-    assert failed(good[::-1]) == ["churn"]
-    for factor in (100, 0.01, 4, [100, 1, 1] * 10):
-        assert failed(good.assign(price=good["price"] * factor)) == ["price level"]
-    assert failed(good.assign(price=good["price"] * 2)) == []
+    assert failed() == failed(count=last.events * 3 // 4) == []
+    assert failed(count=last.events // 2) == ["input size"]
+    assert failed(count=12, last=last._replace(events=20)) == []
+    assert failed(hotels[:10]) == ["hotel coverage"]
+    assert failed(hotels[:10], before=good.where(good.index.isin(hotels[:10]), 0)) == []
+    assert failed(hotels[::-1]) == ["churn"]
+    assert failed(last=last._replace(event="search"), is_fallback=True) == ["kind of evidence"]
+    assert failed(last=last._replace(event="search")) == failed(event="search") == []
 
 
 def test_a_held_ranking_waits_for_an_operator(project):
     project.rank(project.as_of)
     before, tomorrow = project.live(), project.as_of + DAY
-    project.save_bookings(project.world.bookings[::2])
+    bookings = project.world.bookings
+    project.save_bookings(bookings[bookings["booked_on"] > bookings["booked_on"].median()])
     assert project.rank(tomorrow).status == "held"
     assert project.rank(tomorrow, project.weeks_back(-1)).status == "held"
     assert project.rank(tomorrow).status == "held"

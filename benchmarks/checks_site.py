@@ -1,0 +1,144 @@
+"""A simulated site's exports, with the swings that a check must not take for faults.
+
+Searches are drawn from those of the closed loop's travellers. Cities differ greatly in size, and
+each has its own week, season and festivals. Small ones fall silent for weeks, hotels come and go,
+and the whole site has holidays.
+"""
+
+from datetime import date, timedelta
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from stayrank.checks.profiles import profile
+from stayrank.checks.sources import with_homes
+from stayrank.schemas.searches import SEARCHES
+from stayrank.schemas.sources import BOOKINGS, HOTELS, RATES
+from stayrank.simulate.loop import Loop
+from stayrank.simulate.site import Site
+
+START = date(2025, 1, 6)
+TABLES = {table.name: table for table in (SEARCHES, BOOKINGS, HOTELS, RATES)}
+ATTRIBUTES = ["beach", "breakfast"]
+Tables = dict[str, pd.DataFrame]
+DAY = np.timedelta64(1, "D")
+_OF_LOG = [
+    *("search_id", "city", "hotel_id", "position", "price", "clicked", "booked", "lead_days"),
+    *("nights", "stars", "review_rating", "usual_price", "random_order", *ATTRIBUTES),
+]
+
+
+def day(number: int) -> date:
+    return START + timedelta(days=number)
+
+
+@cache
+def _pool(seed: int, cities: int, travellers: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    loop = Loop(Site(seed, cities, hotels=30, travellers=travellers, shown=10))
+    log = loop.serve(0, loop.true_ranker).searches[_OF_LOG]
+    return log.sort_values(["search_id", "position"], ignore_index=True), loop.hotels
+
+
+def _swings(sizes: np.ndarray, days: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Give each city's expected searches and its factor on prices, shape (cities, days)."""
+    time, cities = np.arange(days), len(sizes)
+    weekly, yearly, phase = rng.uniform([-0.4, 0, 0], [0.4, 0.8, 2 * np.pi], (cities, 3)).T[
+        ..., None
+    ]
+    season = yearly * np.sin(2 * np.pi * time / 365 + phase)
+    week = weekly * np.where(time % 7 >= 5, -1, 0.4)
+    of_site = rng.normal(0, 0.1, days) - 0.7 * (rng.random(days) < 0.015)
+    traffic = sizes[:, None] * np.exp(season + week + of_site + rng.normal(0, 0.15, season.shape))
+    prices = np.exp(0.3 * season + rng.normal(0, 0.03, season.shape))
+    for city, first in zip(*np.nonzero(rng.random(season.shape) < 2 / 365), strict=True):
+        festival, size = slice(first, first + rng.integers(2, 7)), rng.random()
+        traffic[city, festival] *= 2 + 2 * size
+        prices[city, festival] *= 1.3 + 0.7 * size
+    for city, first in zip(*np.nonzero(rng.random(season.shape) < 2 / 365), strict=True):
+        if sizes[city] < 3:
+            traffic[city, first : first + rng.integers(7, 40)] = 0
+    return traffic, prices
+
+
+def exports(
+    seed: int, cities: int, days: int, largest: float, draw: int = 0
+) -> dict[str, pd.DataFrame]:
+    """Make the tables. Another `draw` gives other travellers to the same site on the same days."""
+    pool, hotels = _pool(seed, cities, int(15 * largest))
+    site, rng = np.random.default_rng([seed, 1]), np.random.default_rng([seed, 2, draw])
+    traffic, level = _swings(largest / np.arange(1, cities + 1) ** 1.5, days, site)
+    wander = np.exp(site.normal(0, 0.03, (len(hotels), days // 7 + 1)).cumsum(axis=1) / 2)
+    replaced_on = site.exponential(365 / 0.15, len(hotels))
+    home, names = hotels["city"].factorize()
+    all_ids = pd.concat([hotels["hotel_id"], "9" + hotels["hotel_id"]]).array
+
+    def ids_and_factors(hotel: np.ndarray, when: np.ndarray) -> tuple:
+        ids = all_ids.take(hotel + len(hotels) * (when > replaced_on[hotel]))
+        return ids, level[home[hotel], when] * wander[hotel, when // 7]
+
+    starts = np.flatnonzero(pool["position"] == 1)
+    lengths, of_city = np.diff([*starts, len(pool)]), names.get_indexer(pool["city"][starts])
+    counts = rng.poisson(traffic)
+    drawn = [rng.choice(np.flatnonzero(of_city == c), counts[c].sum()) for c in range(cities)]
+    chosen, on = np.concatenate(drawn), np.tile(np.arange(days), cities).repeat(counts.ravel())
+    search = np.arange(len(chosen)).repeat(lengths[chosen])
+    place = np.arange(len(search)) - search.searchsorted(search)
+    rows = pool.take(starts[chosen][search] + place).reset_index(drop=True)
+    ids, factor = ids_and_factors(
+        pd.Index(hotels["hotel_id"]).get_indexer(rows["hotel_id"]), on[search]
+    )
+    midnight = np.datetime64(START, "us") + on * DAY
+    searches = rows.assign(
+        search_id=pd.array(np.arange(len(chosen)).astype(str), "str").take(search),
+        searched_at=(midnight + rng.integers(86_400, size=len(on)).astype("m8[s]"))[search],
+        hotel_id=ids,
+        price=(rows["price"] * factor).round(2),
+    ).sort_values(["searched_at", "search_id", "position"], ignore_index=True)
+
+    sold = searches[searches["booked"]].reset_index(drop=True)
+    booked_on = sold["searched_at"].dt.normalize()
+    check_in = booked_on + sold["lead_days"].to_numpy() // 4 * DAY
+    bookings = sold[["city", "hotel_id", "price", "stars"]].assign(
+        booked_on=booked_on,
+        check_in=check_in,
+        check_out=check_in + sold["nights"].to_numpy() * DAY,
+        rooms=1,
+    )
+
+    hotel, when, ahead = np.indices((len(hotels), days, 3)).reshape(3, -1)
+    ids, factor = ids_and_factors(hotel, when)
+    quoted_on = np.datetime64(START, "us") + when * DAY
+    price = (
+        hotels["usual_price"].to_numpy()[hotel] * factor * np.exp(rng.normal(0, 0.05, len(when)))
+    )
+    rates = pd.DataFrame(
+        {
+            "hotel_id": ids,
+            "date": quoted_on + (1 + 7 * ahead) * DAY,
+            "quoted_on": quoted_on,
+            "price": np.where(rng.random(len(when)) < 0.05, np.nan, price.round(2)),
+        }
+    ).sort_values(["quoted_on", "date"], kind="stable", ignore_index=True)
+
+    facts = ["city", "hotel_id", "name", "stars", "rooms", "amenities", "latitude", "longitude"]
+    listed = hotels[[*facts, "beach"]].assign(price=hotels["usual_price"])
+    successors = listed[replaced_on < days].assign(hotel_id=lambda own: "9" + own["hotel_id"])
+    listed = pd.concat([listed, successors], ignore_index=True)
+    return {"searches": searches, "bookings": bookings, "hotels": listed, "rates": rates}
+
+
+def typed(name: str, rows: pd.DataFrame) -> pd.DataFrame:
+    """Give rows all the columns of their table, as the lake has them."""
+    if "searched_at" in rows and not rows["searched_at"].dt.tz:
+        rows = rows.assign(searched_at=rows["searched_at"].dt.tz_localize("UTC"))
+    return TABLES[name].cast(rows.reindex(columns=[*dict.fromkeys([*TABLES[name].names, *rows])]))
+
+
+def profiles_of(tables: Tables) -> tuple[Tables, pd.Series]:
+    """Profile each table, and give each hotel's city too."""
+    homes, found = pd.Series(dtype="str"), {}
+    for name, rows in tables.items():
+        homes = with_homes(homes, rows := typed(name, rows))
+        found[name] = profile(TABLES[name], rows, homes)
+    return found, homes

@@ -1,0 +1,124 @@
+"""Judging all the sources' profiles, and deciding which days no fit may read. See `judge`."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date, timedelta
+
+import numpy as np
+import pandas as pd
+
+from stayrank.checks.agreement import judge_clicks, judge_price_levels, judge_price_responses
+from stayrank.checks.days import judge_days
+from stayrank.checks.findings import PAST, READING, Finding
+from stayrank.checks.measures import NEW, PRICE
+from stayrank.checks.profiles import CELL, no_profile
+from stayrank.checks.readings import Readings, is_covered
+from stayrank.checks.revisions import judge_revisions
+from stayrank.checks.screening import Span
+from stayrank.checks.sources import CHECKED, EVIDENCE, UNDATED, WITHOUT_DAYS
+from stayrank.config.operations import CheckSettings
+
+DAYS_AHEAD = timedelta(days=28)  # rates for later nights thin out, each hotel's at its own date
+ALL_NEW = 0.8  # of ids, from which an accepted change is one of spelling, and no new market
+FOREVER = date(2200, 1, 1)
+
+
+def _judge_source(
+    source: str,
+    readings: Readings,
+    until: date,
+    accepted: Sequence[Finding],
+    settings: CheckSettings,
+) -> list[Finding]:
+    current, former, is_past = readings.current, readings.former, readings.has_rolled_off
+    findings = [*readings.earlier]
+    if source not in WITHOUT_DAYS:
+        days = pd.concat([former[is_past], current]).drop_duplicates(CELL, ignore_index=True)
+        if source not in EVIDENCE:
+            days = days[days["day"] <= pd.Timestamp(until)]
+        findings += judge_days(source, days, settings, accepted, readings.since, readings.earlier)
+
+    # A change that reaches a city's last trusted day is in its newer days too.
+    former = former[~is_past & ~is_covered(former, findings)]
+    revised = judge_revisions(source, former, current, settings)
+    for finding in revised:
+        is_later = (current["city"] == finding.city) & (current["day"] > str(finding.last_day))
+        if (
+            is_later.any()
+            and finding.measure != "lost"
+            and not readings.was_trusted[is_later].any()
+        ):
+            finding = finding._replace(last_day=current["day"][is_later].max().date())
+        findings.append(finding)
+    return findings
+
+
+def judge(
+    sources: Mapping[str, Readings],
+    settings: CheckSettings,
+    accepted: Sequence[Finding] = (),
+    withdrawn: Collection[str] = (),
+) -> list[Finding]:
+    """Find what is wrong in the sources' profiles. Within a source, likelier causes come first.
+
+    Args:
+        withdrawn: Cities that no other city is compared with.
+    """
+    ends = [own.current["day"].max() for name, own in sources.items() if name in EVIDENCE]
+    until = max((end.date() + DAYS_AHEAD for end in ends if pd.notna(end)), default=FOREVER)
+    findings, trusted = [], {}
+    for source, readings in sources.items():
+        changes = [change for change in accepted if change.source == source]
+        own = _judge_source(source, readings, until, changes, settings)
+        findings += own
+        gone = [Span(source, city, UNDATED, FOREVER) for city in withdrawn]
+        trusted[source] = readings.current[~is_covered(readings.current, [*own, *gone])]
+
+    disagreeing = judge_price_levels(trusted)
+    disagreeing += judge_price_responses(trusted.get("searches", no_profile()))
+    if "searches" in sources and not any(one.source == "searches" for one in findings):
+        disagreeing += judge_clicks(sources["searches"].current)
+    settled = {(c.source, c.city, c.figure) for c in accepted if c.against not in (PAST, READING)}
+    # Where one source has just changed, the others' trusted days show nothing more.
+    changed = {(one.city, one.figure) for one in findings if one.is_open}
+    return findings + [
+        finding
+        for finding in disagreeing
+        if (finding.source, finding.city, finding.figure) not in settled
+        and (finding.city, finding.figure) not in changed
+    ]
+
+
+def _has_lasted(change: Finding, profile: pd.DataFrame) -> bool:
+    """Tell whether a city's newest prices are still nearer to a change's end than to its start."""
+    own = profile[profile["city"] == change.city].sort_values("day").tail(7)
+    now = own[PRICE].median() if PRICE in own else np.nan
+    return not abs(np.log(now / change.after)) > abs(np.log(now / change.before))
+
+
+def spans_to_set_aside(
+    sources: Mapping[str, Readings],
+    findings: Sequence[Finding],
+    settings: CheckSettings,
+    accepted: Sequence[Finding] = (),
+    withdrawn: Collection[str] = (),
+) -> list[Span]:
+    """List the days of the findings and of withdrawn cities, and what accepted changes outdate.
+
+    After a new currency, earlier prices are restated in it. After new ids for all of a city's
+    hotels, its earlier days are left out, since they would add each hotel a second time.
+    """
+    spans = [
+        Span(one.source, one.city, one.first_day, one.last_day) for one in findings if one.city
+    ]
+    spans += [Span(table.name, city, UNDATED, FOREVER) for table in CHECKED for city in withdrawn]
+    for change in accepted:
+        if change.against != PAST or change.source not in sources:
+            continue
+        before = Span(change.source, change.city, UNDATED, change.first_day - timedelta(days=1))
+        if change.figure == NEW and change.after >= ALL_NEW:
+            spans.append(before)
+        if change.figure == PRICE and _has_lasted(change, sources[change.source].current):
+            factor = change.after / change.before
+            if max(factor, 1 / factor) > settings.max_price_change**2:
+                spans.append(before._replace(factor=factor))
+    return [*dict.fromkeys(spans)]

@@ -1,0 +1,81 @@
+"""A source's profile as it is now, beside what was last trusted of the days that have changed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from stayrank.checks.findings import Finding
+from stayrank.checks.profiles import CELL, no_profile
+from stayrank.checks.screening import Span, factors
+from stayrank.checks.sources import day_numbers
+
+
+def is_covered(profile: pd.DataFrame, findings: Sequence[Finding | Span]) -> np.ndarray:
+    """Tell which cells of a source's profile lie within any of its findings."""
+    return np.isnan(factors(findings, profile["city"], day_numbers(profile["day"])))
+
+
+def _is_among(cells: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+    return pd.MultiIndex.from_frame(cells[CELL]).isin(pd.MultiIndex.from_frame(others[CELL]))
+
+
+def _joined(*parts: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([no_profile(), *(part for part in parts if len(part))], ignore_index=True)
+
+
+@dataclass(frozen=True)
+class Readings:
+    """What is known of one source.
+
+    Attributes:
+        former: The last trusted profile of the cells that have changed or gone since.
+        was_trusted: Which `current` cells an earlier run has trusted.
+        since: The days before it are judged already, and have the `earlier` findings.
+    """
+
+    current: pd.DataFrame
+    former: pd.DataFrame
+    was_trusted: np.ndarray
+    since: date = date.min
+    earlier: Sequence[Finding] = ()
+
+    @classmethod
+    def first(cls, profile: pd.DataFrame) -> "Readings":
+        """Begin with a source that no run has seen."""
+        return cls(profile, no_profile(), np.zeros(len(profile), bool))
+
+    @property
+    def has_rolled_off(self) -> np.ndarray:
+        """Which `former` cells are older than the whole source, as in a moving window.
+
+        Such a window may begin at any hour, so the source's first day then counts among them.
+        """
+        days, first = self.former["day"], self.current["day"].min()
+        return ((days <= first) & (days < first).any()).to_numpy()
+
+    def updated(
+        self, found: Sequence[Finding], is_replaced: np.ndarray, fresh: pd.DataFrame
+    ) -> "Readings":
+        """Put fresh cells in place of some `current` ones.
+
+        Args:
+            found: The findings of the last run.
+        """
+        is_trusted = ~is_covered(self.current, found)
+        was = self.current[is_replaced & is_trusted]
+        is_same = _joined(was, fresh).duplicated(keep=False).to_numpy()[: len(was)]
+        changed = was[~is_same & ~_is_among(was, self.former)]
+        return replace(
+            self,
+            current=_joined(self.current[~is_replaced], fresh),
+            former=_joined(self.former, changed),
+            was_trusted=np.r_[is_trusted[~is_replaced], _is_among(fresh, was)],
+        )
+
+    def settled(self, found: Sequence[Finding]) -> "Readings":
+        """Forget the former cells whose change has passed."""
+        is_needed = self.has_rolled_off | is_covered(self.former, found)
+        return replace(self, former=self.former[is_needed])

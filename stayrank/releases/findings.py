@@ -1,0 +1,177 @@
+"""Findings in the lake: which fail a run, which hold a city, and accepting them as real."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+
+import pandas as pd
+
+from stayrank.checks.findings import EVERY_CITY, PAST, Finding, by_fault, describe, worst_first
+from stayrank.checks.judging import DAYS_AHEAD
+from stayrank.checks.readings import is_covered
+from stayrank.checks.rhythm import judge_age
+from stayrank.checks.sources import EVIDENCE
+from stayrank.config.operations import CheckSettings
+from stayrank.identity import name_key
+from stayrank.lake import Lake
+from stayrank.releases.changing import changing, swap
+from stayrank.releases.drafts import ACCEPT, CityResult, Markets
+from stayrank.releases.live import Release
+from stayrank.releases.profiles import daily_events, read_month, write_month
+from stayrank.schemas import Table
+from stayrank.schemas.checks import ACCEPTED_CHANGES, ALARMS, FINDINGS, PROFILES
+from stayrank.schemas.facts import AlarmFacts, ProfileFacts
+from stayrank.schemas.releases import WITHDRAWALS
+
+LOCK = "findings"  # held by whoever writes profiles, findings or alarms
+
+
+def read_findings(lake: Lake, table: Table = FINDINGS) -> list[Finding]:
+    """Read a table that has the columns of `findings`, with likelier causes first."""
+    if not (rows := lake.read_arrow(table).to_pylist()):
+        return []
+    return [Finding(*(row[name] for name in Finding._fields)) for row in rows]
+
+
+def as_rows(findings: Iterable[Finding]) -> pd.DataFrame:
+    """Make the rows of such a table."""
+    return pd.DataFrame([*findings], columns=Finding._fields)
+
+
+def _read_alarms(lake: Lake) -> dict[Finding, date]:
+    days = lake.read_arrow(ALARMS)["raised_on"].to_pylist()
+    return dict(zip(read_findings(lake, ALARMS), days, strict=True))
+
+
+def explain(fault: Sequence[Finding]) -> str:
+    """Say what to do about one group of `by_fault`, what it is, and what became of its rows."""
+    first = fault[0]
+    has_rows = first.measure != "age" and (first.column != "rows" or first.after > 0)
+    said = f"{ACCEPT}: {describe(first, len(fault) - 1)}"
+    return f"{said} Those rows are set aside." if has_rows else said
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """The findings that fail a run, `worst_first`."""
+
+    findings: Sequence[Finding] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.findings)
+
+    def withhold(
+        self, release: Release, markets: Markets, others: Sequence[str] = ()
+    ) -> list[CityResult]:
+        """Hold the cities that have an open finding, so that their live models stay.
+
+        One that has never been released is ranked from its trusted days, if its past has any.
+
+        Args:
+            markets: The weeks to rank of each city.
+            others: Those of any further city, if the run is to rank such.
+        """
+        reasons: dict[str, Finding] = {}
+        for finding in self.findings:
+            if finding.is_open:
+                reasons.setdefault(name_key(finding.city), finding)
+        named = {release.names.find(one.city) or one.city for one in reasons.values() if one.city}
+        results = []
+        for city in sorted({*markets, *release.cities, *named} if others else markets):
+            found = reasons.get(name_key(city)) or reasons.get(EVERY_CITY)
+            if found and (found.against != PAST or release.record.newest_passing(city)):
+                why, weeks = describe(found), markets.get(city, [*others])
+                results.append(CityResult(city, weeks, "held", f"{ACCEPT}: {why}", why))
+        return results
+
+    def stops_all(self, release: Release, markets: Markets, held: Sequence[CityResult]) -> bool:
+        """Tell whether no ranked city is left, so that a fit would rest on the thin ones alone."""
+        if not self or any(finding.city == EVERY_CITY for finding in self.findings):
+            return bool(self)
+        ranked = {*markets, *(version.city for version in release.current() if version.is_ranked)}
+        return bool(ranked) and ranked <= {result.city for result in held}
+
+
+def raise_alarm(lake: Lake, as_of: date, settings: CheckSettings, *, is_nightly: bool) -> Alarm:
+    """Choose the findings that fail a run: those that are open, and those not yet told of."""
+    accepted = {(c.source, c.measure, c.first_day) for c in read_findings(lake, ACCEPTED_CHANGES)}
+    gone = {*map(name_key, lake.read_arrow(WITHDRAWALS)["city"].to_pylist())}
+    told = _read_alarms(lake)
+    told_of: dict[tuple[str, str], list[Finding]] = {}
+    for finding in told:
+        told_of.setdefault((finding.source, finding.city), []).append(finding)
+
+    def is_due(finding: Finding) -> bool:
+        horizon = as_of + DAYS_AHEAD if finding.source == "rates" else as_of
+        if finding.is_minor or finding.first_day >= horizon or name_key(finding.city) in gone:
+            return False
+        earlier = told_of.get((finding.source, finding.city), ())
+        return finding.is_open or not any(map(finding.overlaps, earlier))
+
+    found = read_findings(lake)
+    due = [*filter(is_due, found)]
+    for source in EVIDENCE:
+        late = judge_age(source, daily_events(lake, source), as_of, settings.max_input_age_days)
+        due += [one for one in late if (one.source, one.measure, one.first_day) not in accepted]
+
+    # A finding that has ended is remembered while it stands, so that it fails no second run.
+    alarms = dict.fromkeys(due, as_of)
+    for finding in [one for one in found if one not in alarms]:
+        earlier = [*filter(finding.overlaps, told_of.get((finding.source, finding.city), ()))]
+        if earlier:
+            alarms[finding] = max(told[one] for one in earlier)
+    if alarms or told:
+        rows = pd.DataFrame([(*one, day) for one, day in alarms.items()], columns=ALARMS.names)
+        lake.write(ALARMS, rows, facts=AlarmFacts(as_of=as_of, is_nightly=is_nightly))
+    return Alarm(worst_first(due))
+
+
+def last_alarm(lake: Lake) -> AlarmFacts | None:
+    """Tell of the last run, if findings have ever failed one."""
+    footer = lake.footer(ALARMS)
+    return footer.read(AlarmFacts) if footer else None
+
+
+def raised_last(lake: Lake) -> list[Finding]:
+    """Give the findings that failed the last run."""
+    run = last_alarm(lake)
+    return [one for one, day in _read_alarms(lake).items() if run and day == run.as_of]
+
+
+def listed(lake: Lake) -> list[list[Finding]]:
+    """Give all that stands in the lake, `by_fault`, for an operator to see."""
+    return by_fault([*dict.fromkeys([*read_findings(lake), *raised_last(lake)])])
+
+
+def _forget_former(lake: Lake, accepted: Sequence[Finding]) -> None:
+    """Let the accepted days stand as they are now, whatever they were before."""
+    for footer in lake.footers(PROFILES):
+        source, month = footer.key
+        own = [c for c in accepted if c.source == source and month <= c.last_day.isoformat()]
+        if not own:
+            continue
+        cells = read_month(lake, source, month)
+        if (is_gone := cells["is_former"] & is_covered(cells, own)).any():
+            write_month(lake, source, month, cells[~is_gone], footer.read(ProfileFacts))
+
+
+def accept_findings(lake: Lake, city: str | None = None, day: date | None = None) -> list[Finding]:
+    """Accept what failed the last run, in a city or in all, or else all that covers a day."""
+    with lake.store.lock(LOCK):
+        chosen = raised_last(lake)
+        if day:
+            chosen = [one for one in read_findings(lake) if one.first_day <= day <= one.last_day]
+        if city:
+            chosen = [one for one in chosen if name_key(one.city) == name_key(city)]
+        before = read_findings(lake, ACCEPTED_CHANGES)
+        chosen = [one for one in chosen if one not in before]
+        if not chosen:
+            return []
+        lake.write(ACCEPTED_CHANGES, as_rows([*before, *chosen]))
+        _forget_former(lake, chosen)
+    with changing(lake) as release:
+        cities = [release.names.find(one.city) or one.city for one in chosen]
+        accepted = release.record.facts.accepted | dict.fromkeys(cities, datetime.now(UTC))
+        facts = release.record.facts.model_copy(update={"accepted": accepted})
+        swap(lake, release, release.record.changed(facts=facts))
+    return chosen

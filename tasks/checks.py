@@ -1,0 +1,146 @@
+"""Checking the evidence before any fit, and the new model before any release."""
+
+from collections.abc import Mapping
+from datetime import date
+
+import pandas as pd
+
+from stayrank.checks.findings import Finding, by_fault, describe
+from stayrank.checks.judging import judge, spans_to_set_aside
+from stayrank.checks.profiles import PROFILE_VERSION
+from stayrank.checks.readings import Readings
+from stayrank.checks.screening import Span, homes_in
+from stayrank.checks.sources import CHECKED, EVIDENCE, UNDATED
+from stayrank.checks.summary import summarise
+from stayrank.config import Settings
+from stayrank.identity import name_key
+from stayrank.lake import Lake, code_digest, fingerprint
+from stayrank.outcome import Outcome
+from stayrank.releases import findings as stored
+from stayrank.releases.live import RELEASE_TABLES, open_release
+from stayrank.releases.profiles import StoredProfile, daily_events
+from stayrank.releases.trial import try_against_live
+from stayrank.schemas import Table
+from stayrank.schemas.checks import (
+    ACCEPTED_CHANGES,
+    ALARMS,
+    FINDINGS,
+    HOTEL_CITIES,
+    PROFILE_SUMMARY,
+    PROFILES,
+    SET_ASIDE,
+)
+from stayrank.schemas.releases import WITHDRAWALS
+from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS, SEARCHES
+from stayrank.tasks.stage import stage
+
+MAX_LISTED = 5
+_HOW_READ = {"columns", "attributes", "currency", "date_order", "decimal", "time_zone"}
+
+
+def _recipe(table: Table, settings: Settings) -> str:
+    """Fingerprint how a source is read. Where it is read from is no part of that."""
+    source = getattr(settings.sources, table.name)
+    return fingerprint(PROFILE_VERSION, source and source.model_dump(include=_HOW_READ))
+
+
+def _withdrawn(lake: Lake, homes: pd.Series) -> list[str]:
+    """List the withdrawn cities, unless that is all of them and no other is left to spoil."""
+    cities = lake.read_arrow(WITHDRAWALS)["city"].to_pylist()
+    return cities if {*map(name_key, homes.unique())} - {*map(name_key, cities)} else []
+
+
+def _summary(sources: Mapping[str, Readings], found: list[Finding], days: int) -> pd.DataFrame:
+    parts = [summarise(name, own.current, found, days) for name, own in sources.items()]
+    return pd.concat([PROFILE_SUMMARY.empty(), *parts], ignore_index=True)
+
+
+def _notes(summary: pd.DataFrame, found: list[Finding], spans: list[Span]) -> list[str]:
+    notes = []
+    if len(quiet := summary["city"][summary["is_quiet"]].unique()):
+        examples = ", ".join(quiet[:MAX_LISTED])
+        notes.append(f"Cities that have gone quiet: {len(quiet):,}, such as {examples}.")
+    if minor := [finding for finding in found if finding.is_minor]:
+        notes.append(f"Odd days with few rows, set aside: {len(minor):,}. {describe(minor[-1])}")
+    for span in [span for span in spans if span.factor][:MAX_LISTED]:
+        notes.append(
+            f"Prices in {span.source} for {span.city} up to {span.last_day} are taken times "
+            f"{span.factor:.3g}, the size of the change that was accepted."
+        )
+    return notes
+
+
+@stage(
+    "check evidence",
+    reads=[*CHECKED, ACCEPTED_CHANGES, WITHDRAWALS],
+    writes=[SET_ASIDE, FINDINGS, PROFILE_SUMMARY, PROFILES, HOTEL_CITIES],
+    settings=["checks", *(f"sources.{table.name}" for table in CHECKED)],
+    repeats_notes=True,
+    lock=stored.LOCK,
+)
+def check_evidence(lake: Lake, settings: Settings) -> Outcome:
+    """Profile what has changed in the sources, judge it, and set aside the days that fail."""
+    accepted, checks = stored.read_findings(lake, ACCEPTED_CHANGES), settings.checks
+    last = [
+        one._replace(is_open=True) if one in accepted else one for one in stored.read_findings(lake)
+    ]
+    rules = fingerprint(code_digest("stayrank.checks.judging"), checks)
+    newest = max(daily_events(lake, *EVIDENCE), default=UNDATED)
+    if not lake.is_fresh(rules, [FINDINGS]):
+        newest = UNDATED  # so every day is judged again
+
+    homes, sources = homes_in(lake.read(HOTEL_CITIES)), {}
+    profiles = {t.name: StoredProfile(lake, t, _recipe(t, settings)) for t in CHECKED}
+    for name, profile in profiles.items():
+        if not profile.is_empty:
+            own = [finding for finding in last if finding.source == name]
+            sources[name], homes = profile.update(homes, own, newest)
+    withdrawn = _withdrawn(lake, homes)
+    found = judge(sources, checks, accepted, withdrawn)
+    spans = spans_to_set_aside(sources, found, checks, accepted, withdrawn)
+    summary = _summary(sources, found, checks.max_input_age_days)
+
+    lake.write(HOTEL_CITIES, homes.reset_index(), unless_same=True)
+    lake.write(SET_ASIDE, pd.DataFrame(spans, columns=Span._fields), unless_same=True)
+    lake.write(FINDINGS, stored.as_rows(found), fingerprint=rules)
+    lake.write(PROFILE_SUMMARY, summary, unless_same=True)
+    for name, readings in sources.items():  # last, so that a killed run sees the same changes
+        profiles[name].save(readings.settled([one for one in found if one.source == name]))
+    tables = {"Set aside": stored.as_rows(found), "Each city's last week": summary}
+    return Outcome(
+        rows_out=len(found),
+        notes=_notes(summary, found, spans),
+        tables={title: rows for title, rows in tables.items() if len(rows)},
+    )
+
+
+@stage(
+    "raise findings as of {as_of}",
+    reads=[FINDINGS, PROFILES, ACCEPTED_CHANGES, WITHDRAWALS],
+    writes=[ALARMS],
+    settings=["checks"],
+    every_run=True,
+    lock=stored.LOCK,
+)
+def raise_findings(lake: Lake, settings: Settings, as_of: date, is_nightly: bool) -> Outcome:
+    """Fail the run for each fault that is new or still open. Its result is the `Alarm`."""
+    alarm = stored.raise_alarm(lake, as_of, settings.checks, is_nightly=is_nightly)
+    if not alarm:
+        return Outcome()
+    return Outcome(
+        status="held",
+        notes=[*map(stored.explain, by_fault(alarm.findings))],
+        tables={"Findings": stored.as_rows(alarm.findings)},
+        result=alarm,
+    )
+
+
+@stage(
+    "try the model as of {as_of}",
+    reads=[SEARCHES, SET_ASIDE, SEARCH_HOTELS, SEARCH_DAYS, *RELEASE_TABLES],
+    every_run=True,  # it does nothing once the model is live
+)
+def try_choice_model(lake: Lake, as_of: date, model_id: str) -> Outcome:
+    """Compare a new model of searches with the live one. The outcome's result is the check."""
+    check = try_against_live(lake, open_release(lake), model_id, as_of)
+    return Outcome(notes=[check.detail], result=check) if check else Outcome()
