@@ -7,15 +7,17 @@ are those that make the log most likely.
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy import special
 
+OPT = 1
 GRID_STEP = 0.1
 GRID = GRID_STEP * np.arange(-25, 26)
 JUMP = 1.0  # standard deviation of a jump, such as a renovation
 ODD_SHARE = 0.05  # of hotels, those that start a jump away from where most do
+UPHEAVAL_JUMPS, UPHEAVAL_DOUBT = 0.1, 2.5  # the chance of a jump then, and the log odds against one
 MIN_CHOICES = 4  # observed and expected together; fewer cannot show a change
 SAMPLE_HOTELS, HOTELS_AT_ONCE = 300, 2_000
 _EDGES = np.unique(np.r_[0, np.round(1.4 ** np.arange(30))]).astype(int)
@@ -49,11 +51,13 @@ class Rates:
         wander: The variance of its steps.
         jumps: The chance of a jump.
         noise: The variance of what passes within the day.
+        upheavals: The periods at whose start many hotels jump at once, as when a season turns.
     """
 
     wander: float
     jumps: float
     noise: float
+    upheavals: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -76,11 +80,33 @@ class Counts:
         return replace(self, **parts)
 
 
+@dataclass(frozen=True)
+class Tracked:
+    """Hotels' appeals through time.
+
+    Attributes:
+        paths: The departure from the appeal over the whole log, shape (hotels, periods).
+        ahead: The departure that gives the next day's expected choices, log E exp(g). A hotel that
+            may have improved counts for what it would bring.
+        variance: Of the appeal on the next day. NaN for a hotel with too few choices to follow.
+    """
+
+    counts: Counts
+    paths: np.ndarray
+    ahead: np.ndarray
+    variance: np.ndarray
+
+    def changes(self) -> np.ndarray:
+        """Give the paths about each hotel's own mean."""
+        weights = self.counts.observed + 1e-9
+        return self.paths - np.average(self.paths, axis=1, weights=weights)[:, None]
+
+
 def _normal(values: np.ndarray, spread: float) -> np.ndarray:
     return np.exp(-0.5 * (values / spread) ** 2) / spread
 
 
-@cache
+@lru_cache(256)
 def _generator(wander: float, jumps: float) -> tuple[np.ndarray, np.ndarray]:
     """Give the eigenvalues and eigenvectors of the rates of moving between points of the grid."""
     distance = np.abs(GRID[:, None] - GRID)
@@ -89,9 +115,12 @@ def _generator(wander: float, jumps: float) -> tuple[np.ndarray, np.ndarray]:
     return np.linalg.eigh(rates - np.diag(rates.sum(axis=1)))
 
 
-def _transition(rates: Rates, days: float) -> np.ndarray:
-    values, vectors = _generator(rates.wander, rates.jumps)
-    return (vectors * np.exp(values * days) @ vectors.T).clip(1e-30)
+def _transition(rates: Rates, days: np.ndarray, period: int) -> np.ndarray:
+    """Give the chances of moving between points of the grid on the way into a period."""
+    span = days[max(period - 1, 0) : period + 1].mean()
+    jumps = rates.jumps + (UPHEAVAL_JUMPS / span if period in rates.upheavals else 0)
+    values, vectors = _generator(rates.wander, jumps)
+    return (vectors * np.exp(values * span) @ vectors.T).clip(1e-30)
 
 
 def _likelihoods(counts: Counts, noise: float) -> tuple[np.ndarray, float]:
@@ -114,7 +143,7 @@ def _filter(counts: Counts, likelihoods: np.ndarray, rates: Rates) -> tuple[np.n
     beliefs, belief, total = np.empty_like(likelihoods), prior, 0.0
     for period, likelihood in enumerate(likelihoods):
         if period:
-            moved = belief @ _transition(rates, counts.days[period - 1 : period + 1].mean())
+            moved = belief @ _transition(rates, counts.days, period)
             belief = np.where(was_seen[:, [period - 1]], moved, prior)
         evidence = (belief * likelihood).sum(axis=1, keepdims=True)
         beliefs[period] = belief = belief * likelihood / evidence
@@ -135,6 +164,7 @@ def learn_rates(counts: Counts, usual_jumps: float) -> Rates:
     def support(rates: Rates) -> float:
         scaled, constant = likelihoods(rates.noise)
         doubt = np.log(rates.jumps / usual_jumps) ** 2 / 4 + 100 * rates.wander + 10 * rates.noise
+        doubt += UPHEAVAL_DOUBT * len(rates.upheavals)
         return _filter(busiest, scaled, rates)[1] + constant - doubt
 
     options = {
@@ -143,30 +173,32 @@ def learn_rates(counts: Counts, usual_jumps: float) -> Rates:
         "jumps": usual_jumps * 3.0 ** np.arange(-3, 3),
     }
     best = Rates(wander=options["wander"][0], jumps=usual_jumps, noise=options["noise"][0])
-    for name in [*options] * 2:
-        best = max((replace(best, **{name: value}) for value in options[name]), key=support)
+    for _ in range(2):
+        for name, values in options.items():
+            best = max((replace(best, **{name: value}) for value in values), key=support)
+        periods = range(1, len(counts.days))
+        others = (replace(best, upheavals=best.upheavals | {period}) for period in periods)
+        best = max([best, *others], key=support)
     return best
 
 
-def track(counts: Counts, rates: Rates) -> tuple[np.ndarray, np.ndarray]:
-    """Give each hotel's departure in each period, and the variance of its appeal on the next day.
-
-    A hotel with too few choices has no departure, and its variance is NaN.
-    """
+def track(counts: Counts, rates: Rates) -> Tracked:
+    """Follow each hotel's appeal through the periods."""
     paths, variance = np.zeros(counts.observed.shape), np.full(len(counts.appeal), np.nan)
+    expected = np.zeros(len(variance))
     followed = np.flatnonzero((counts.observed + counts.expected).sum(axis=1) >= MIN_CHOICES)
     for first in range(0, len(followed), HOTELS_AT_ONCE):
         hotels = followed[first : first + HOTELS_AT_ONCE]
         some = counts.take(hotels)
         likelihoods = _likelihoods(some, rates.noise)[0]
         beliefs = _filter(some, likelihoods, rates)[0]
-        ahead = beliefs[-1] @ _transition(rates, 1)
+        ahead = beliefs[-1] @ _transition(rates, counts.days, len(beliefs))
         variance[hotels] = ahead @ GRID**2 - (ahead @ GRID) ** 2 + GRID_STEP**2 / 12
+        expected[hotels] = (np.log(ahead @ np.exp(OPT * GRID)) / OPT - min(OPT,1) * counts.spread**2 / 2) if OPT else ahead @ GRID
         later = np.ones_like(ahead)
         for period in reversed(range(len(beliefs))):
             belief = beliefs[period] * later
             paths[hotels, period] = belief @ GRID / belief.sum(axis=1)
-            gap = counts.days[max(period - 1, 0) : period + 1].mean()
-            later = later * likelihoods[period] @ _transition(rates, gap)
+            later = later * likelihoods[period] @ _transition(rates, counts.days, period)
             later /= later.max(axis=1, keepdims=True)
-    return paths, variance
+    return Tracked(counts, paths, expected, variance)

@@ -9,7 +9,7 @@ from stayrank.model.tastes import Attention
 from stayrank.searches import attention as places
 from stayrank.searches.demand_signs import DemandSigns
 from stayrank.searches.design import Column, Design, by_search
-from stayrank.searches.drift import Counts, Periods, Rates, learn_rates, track
+from stayrank.searches.drift import Counts, Periods, Tracked, learn_rates, track
 from stayrank.searches.index import Layout
 from stayrank.searches.log import SearchLog
 from stayrank.searches.shrinkage import Posterior, Priors, fit_shrunken
@@ -20,7 +20,6 @@ PRICE_DOUBT = 0.25  # of the price weight, by how much demand may hide it until 
 USUAL_PRICE_WEIGHT = 2.0
 SITE_DOUBT = 0.05  # by how much ranked lists may overstate the slope of attention, likewise
 HISTORY_DOUBT, PREMIUM_DOUBT = 0.7, 1.0
-TRACKING_ROUNDS = 2
 USUAL_BOOKINGS = 20  # a city's rate of booking in a period is taken as usual with this weight
 
 
@@ -33,6 +32,8 @@ class Estimate:
         appeal: Each hotel's now, with its `variance` given the weights.
         response: How an appeal makes up for an error in a weight, shape (hotels, weights).
         spread: Standard deviation of the appeal of a hotel that nobody has seen.
+        steady: Each hotel's appeal over the whole log.
+        observed: How often each hotel was chosen, and how often that appeal makes `expected`.
     """
 
     weights: np.ndarray
@@ -41,24 +42,37 @@ class Estimate:
     variance: np.ndarray
     response: np.ndarray
     spread: float
+    steady: np.ndarray
+    observed: np.ndarray
+    expected: np.ndarray
 
     @classmethod
-    def of(cls, found: Posterior, design: Design, scale: float = 1.0) -> "Estimate":
-        """Take a posterior's published weights and real hotels, times a scale."""
-        k, hotels = len(design.index), len(design.log.hotels)
+    def of(
+        cls, design: Design, found: Posterior, tracked: Tracked, scale: float = 1.0
+    ) -> "Estimate":
+        """Take a posterior's published weights times a scale, and the ends of appeals' paths."""
+        k, counts = len(design.index), tracked.counts
+        hotels = len(counts.appeal)
+        steady_variance = scale**2 * found.variance[:hotels]
         return cls(
-            scale * found.weights[:k],
-            scale**2 * found.covariance[:k, :k],
-            scale * found.appeal[:hotels],
-            scale**2 * found.variance[:hotels],
-            found.response[:hotels, :k],
-            scale * found.spread,
+            weights=scale * found.weights[:k],
+            covariance=scale**2 * found.covariance[:k, :k],
+            appeal=counts.appeal + tracked.ahead,
+            variance=np.where(np.isnan(tracked.variance), steady_variance, tracked.variance),
+            response=found.response[:hotels, :k],
+            spread=counts.spread,
+            steady=counts.appeal,
+            observed=scale * counts.observed.sum(axis=1),
+            expected=scale * counts.expected.sum(axis=1),
         )
 
-    def drifted(self, paths: np.ndarray, variance: np.ndarray) -> "Estimate":
-        """Move each appeal to the end of its path."""
-        variance = np.where(np.isnan(variance), self.variance, variance)
-        return replace(self, appeal=self.appeal + paths[:, -1], variance=variance)
+    def with_appeals_times(self, factor: float) -> "Estimate":
+        return replace(
+            self,
+            appeal=factor * self.appeal,
+            variance=factor**2 * self.variance,
+            spread=factor * self.spread,
+        )
 
 
 @dataclass(frozen=True)
@@ -74,7 +88,6 @@ class Clicks:
     estimate: Estimate
     attention: Attention
     appeals: np.ndarray
-    rates: Rates
     is_price_estimated: bool
     bias: float
     bias_error: float
@@ -108,31 +121,22 @@ def _steady_utilities(design: Design, found: Posterior, left_out: list[str]) -> 
     return design.utilities(weights) + found.appeal.astype(np.float32)[design.step.hotel]
 
 
-class _ClickTracker:
-    """Follows appeal in the list. A hotel's rivals drift too, so it takes a few rounds."""
+def _track_clicks(
+    design: Design, found: Posterior, left_out: list[str], periods: Periods, usual_jumps: float
+) -> Tracked:
+    """Follow appeal in the list. A hotel's rivals drift too, so it takes two rounds."""
+    step, utilities = design.step, _steady_utilities(design, found, left_out)
+    observed = _cell_sums(step, periods, step.chosen)
+    period = step.per_entry(periods.of_search[step.searches].astype(np.int8))
 
-    def __init__(self, step: Step, periods: Periods, usual_jumps: float) -> None:
-        self.step, self.periods, self.usual_jumps = step, periods, usual_jumps
-        self.observed = _cell_sums(step, periods, step.chosen)
-        self.paths = np.zeros(self.observed.shape, np.float32)
+    def counts_beside(paths: np.ndarray) -> Counts:
+        expected = step.expected(utilities + paths.astype(np.float32)[step.hotel, period])
+        expected = _cell_sums(step, periods, expected) / np.exp(paths)
+        return Counts(observed, expected, found.appeal, found.spread, periods.days)
 
-    def follow(self, utilities: np.ndarray, found: Posterior) -> tuple[np.ndarray, Rates]:
-        """Update `paths` in place, and give the variances and the rates."""
-        step, periods, rates = self.step, self.periods, None
-        period = step.per_entry(periods.of_search[step.searches].astype(np.int8))
-        for _ in range(TRACKING_ROUNDS):
-            expected = step.expected(utilities + self.paths[step.hotel, period])
-            expected = _cell_sums(step, periods, expected) / np.exp(self.paths)
-            counts = Counts(self.observed, expected, found.appeal, found.spread, periods.days)
-            rates = rates or learn_rates(counts, self.usual_jumps)
-            self.paths[:], variance = track(counts, rates)
-        assert rates
-        return variance, rates
-
-    def changes(self) -> np.ndarray:
-        """Give the paths about each hotel's own mean, which its steady appeal holds."""
-        weights = self.observed + 1e-9
-        return self.paths - np.average(self.paths, axis=1, weights=weights)[:, None]
+    first = counts_beside(np.zeros(observed.shape))
+    rates = learn_rates(first, usual_jumps)
+    return track(counts_beside(track(first, rates).paths), rates)
 
 
 def estimate_clicks(
@@ -150,8 +154,7 @@ def estimate_clicks(
     are fitted with each hotel's drift taken out, and the drift is then followed again.
     """
     periods = Periods.of(log.ages)
-    tracker = _ClickTracker(step, periods, usual_jumps)
-    changes = np.zeros_like(tracker.paths)
+    changes = np.zeros((len(log.hotels), len(periods.days)), np.float32)
     controls = places.position_controls(log) | signs.columns
     design = Design(log, step, layout.index, controls | {DRIFT: _by_period(log, periods, changes)})
     curve, of_signs = design.places(places.CURVE), design.places([*signs.columns])
@@ -163,8 +166,7 @@ def estimate_clicks(
     priors = _priors(design, layout, doubts | dict.fromkeys(places.SITE_KNOWS, SITE_DOUBT))
     priors = priors.holding(design.places([DRIFT]), [1.0])
     found = fit_shrunken(design.blocks, step.city, priors, is_rough=True)
-    tracker.follow(_steady_utilities(design, found, passing), found)
-    changes[:] = tracker.changes()
+    changes[:] = _track_clicks(design, found, passing, periods, usual_jumps).changes()
     found = fit_shrunken(design.blocks, step.city, priors, found, is_rough=True)
 
     attention = places.judge_attention(log, *found.marginal(curve))
@@ -181,10 +183,10 @@ def estimate_clicks(
         priors = priors.holding([layout.price], [elasticity or assumed_elasticity])
         found = fit_shrunken(design.blocks, step.city, priors, found)
 
-    variance, rates = tracker.follow(_steady_utilities(design, found, passing), found)
-    estimate = Estimate.of(found, design).drifted(tracker.paths, variance)
-    appeals = found.appeal[:, None] + tracker.paths
-    return Clicks(estimate, attention, appeals, rates, is_estimated, bias, bias_error, tested)
+    tracked = _track_clicks(design, found, passing, periods, usual_jumps)
+    appeals = found.appeal[:, None] + tracked.paths
+    estimate = Estimate.of(design, found, tracked)
+    return Clicks(estimate, attention, appeals, is_estimated, bias, bias_error, tested)
 
 
 def _booking_controls(log: SearchLog, layout: Layout, dearness: np.ndarray) -> dict[str, Column]:
@@ -238,7 +240,6 @@ def estimate_bookings(
     chances = expected / step.per_entry(np.add.reduceat(step.chosen, step.starts[:-1]))
     is_offer = step.rows != LEAVING
     scale = float(np.average(1 - chances[is_offer], weights=expected[is_offer]))
-    estimate = Estimate.of(found, design, scale)
 
     # A booking is a yes or a no, so it varies less than a count does, by the same factor.
     observed, expected = (
@@ -249,7 +250,8 @@ def estimate_bookings(
     firsts = np.flatnonzero(np.diff(city, prepend=-1))
     made, due = (np.add.reduceat(each, firsts) + USUAL_BOOKINGS for each in (observed, expected))
     expected *= (made / due)[city]
-    counts = Counts(observed, expected, estimate.appeal, estimate.spread, periods.days)
-    paths, variance = track(counts, learn_rates(counts, usual_jumps))
+    appeal = scale * found.appeal[: len(log.hotels)]
+    counts = Counts(observed, expected, appeal, scale * found.spread, periods.days)
+    tracked = track(counts, learn_rates(counts, usual_jumps))
     carried = scale * found.weights[design.places([CLICK_APPEAL])[0]]
-    return estimate.drifted(paths, variance), carried
+    return Estimate.of(design, found, tracked, scale), max(carried, -0.9)

@@ -1,6 +1,5 @@
 """Fitting the model of searches: a click, then a booking, and one utility from the two."""
 
-from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -16,6 +15,7 @@ from stayrank.searches.borrowing import with_appeal_elsewhere
 from stayrank.searches.choices import Choices
 from stayrank.searches.demand_signs import demand_signs
 from stayrank.searches.estimates import Estimate, estimate_bookings, estimate_clicks
+from stayrank.searches.false_clicks import unfounded_appeal
 from stayrank.searches.hotels import hotel_rows, searches_by_day
 from stayrank.searches.index import Layout, lay_out
 from stayrank.searches.leaving import estimate_leaving
@@ -93,16 +93,16 @@ def fit_log(log: SearchLog, settings: Settings) -> Choices:
 
     step = click_step(log, log.clicks > 0)
     clicks = estimate_clicks(log, step, layout, signs, elasticity, ASSUMED_ELASTICITY, jumps)
-    estimates = [clicks.estimate]
+    estimates, excess = [clicks.estimate], np.zeros(len(log.hotels))
     if second := booking_step(log):
         bookings, carried = estimate_bookings(log, second, layout, signs, clicks, dearness, jumps)
-        first, gain = clicks.estimate, 1 + carried
-        scaled = {"appeal": gain * first.appeal, "variance": gain**2 * first.variance}
-        estimates = [replace(first, **scaled, spread=gain * first.spread), bookings]
+        estimates = [clicks.estimate.with_appeals_times(1 + carried), bookings]
+        excess = unfounded_appeal(clicks.estimate, 1 + carried, bookings)
     weights, covariance, appeal, variance = (
         np.sum([getattr(estimate, name) for estimate in estimates], axis=0)
         for name in ("weights", "covariance", "appeal", "variance")
     )
+    appeal, variance = appeal - excess, variance + excess**2
     spread = float(np.linalg.norm([estimate.spread for estimate in estimates]))
     appeal, variance = with_appeal_elsewhere(log.hotels["hotel_id"], appeal, variance, spread)
 
