@@ -39,6 +39,7 @@ class Guess:
     Attributes:
         expected: The log price at which each offer has no premium.
         stated: Its stated usual log price, or NaN.
+        limit: The largest premium that counts.
         premium_weights: The utility of a unit of premium. Zero for an offer that needs no guess.
         liked: The log price that the visitor has clicked.
         gap_weights: The utility of a unit of log price below `liked`, and above, for each offer.
@@ -47,13 +48,14 @@ class Guess:
     expected: np.ndarray
     stated: np.ndarray
     reach: float
+    limit: float
     premium_weights: np.ndarray
     liked: float
     gap_weights: np.ndarray
 
     def premiums(self, log_prices: np.ndarray) -> np.ndarray:
         claim = np.nan_to_num(held(self.stated - log_prices, self.reach))
-        return held(log_prices + claim - self.expected)
+        return held(log_prices + claim - self.expected, self.limit)
 
     def gap_utility(self, log_prices: np.ndarray) -> np.ndarray:
         gap = held(log_prices - self.liked, MAX_GAP)
@@ -71,7 +73,7 @@ class Guess:
             return slope * at + self.premium_weights * self.premiums(at) + self.gap_utility(at)
 
         claims, stated = (-self.reach, 0, self.reach), np.nan_to_num(self.stated)
-        bends = [self.expected + end + by for end in (-MAX_PREMIUM, MAX_PREMIUM) for by in claims]
+        bends = [self.expected + end + by for end in (-self.limit, self.limit) for by in claims]
         bends += [stated - self.reach, stated + self.reach, log_prices]
         bends += [0 * stated + self.liked + by for by in (-_FAR, -MAX_GAP, 0, MAX_GAP, _FAR)]
         points = np.sort(bends, axis=0)
@@ -87,7 +89,7 @@ def with_premiums(
     """Guess the premiums of the offers whose hotels have none stored.
 
     A guess counts only so far that a higher price still counts against the hotel. A new city takes
-    its level of prices from the offers.
+    its level of prices from the offers, and sets no limit, so that the level cancels among them.
     """
     tastes = model.tastes
     if not tastes.terms or tastes.terms[-1].column != PREMIUM:
@@ -97,9 +99,9 @@ def with_premiums(
     if not np.count_nonzero(is_guessed | is_open):
         return offers, None
     log_prices, explained = np.log(offers.prices), offers.x[:, :-1] @ tastes.price_weights
-    level = model.price_level
+    level, limit = model.price_level, MAX_PREMIUM
     if np.isnan(level):
-        level = (log_prices - explained).mean()
+        level, limit = (log_prices - explained).mean(), _FAR / 10
 
     room = (1 - _LEAST_NET) * -weights[0]
     trust = min(1.0, room / max(weights[-1], 1e-9))
@@ -110,6 +112,7 @@ def with_premiums(
         expected=explained + level,
         stated=np.log(offers.stated_usual / tastes.markup),
         reach=tastes.stated_reach if weights[-1] > 0 else 0.0,
+        limit=limit,
         premium_weights=premium_weights,
         liked=recalled.liked if recalled else 0.0,
         gap_weights=np.array([below, above]),

@@ -17,6 +17,11 @@ _TENTH = np.array([10])
 _LEFT_OUT = "Values leave that out."
 
 
+def _shuffled_clicks(log: SearchLog) -> np.ndarray:
+    searches = log.searches
+    return log.clicks * (searches["random_order"] & searches["sorted_by"].isna()).to_numpy()
+
+
 def position_controls(log: SearchLog) -> dict[str, Column]:
     """Give the columns of where each row stood.
 
@@ -49,6 +54,7 @@ def position_controls(log: SearchLog) -> dict[str, Column]:
         places, times = log.per_hotel(curves[0][position] * is_ranked), log.per_hotel(is_ranked)
         usual = np.where(times > 0, places / times.clip(1), places.sum() / times.sum())
         controls[USUAL_PLACE] = by_hotel(log, usual)
+    if is_ranked.any() and _shuffled_clicks(log).sum() >= MIN_SHUFFLED_CLICKS:
         controls |= {n: curve(v, is_ranked) for n, v in zip(SITE_KNOWS, curves, strict=True)}
     return controls
 
@@ -64,7 +70,7 @@ def judge_attention(log: SearchLog, weights: np.ndarray, covariance: np.ndarray)
     found = Attention(
         basis="", verdict="", knots=KNOTS, weights=weights.tolist(), covariance=covariance.tolist()
     )
-    shuffled = log.clicks * (log.searches["random_order"] & log.searches["sorted_by"].isna())
+    shuffled = _shuffled_clicks(log)
     if found.error(_TENTH)[0] / np.log(_TENTH[0]) > MAX_ERROR:
         verdict = (
             "Nothing identifies position: too few searches are shuffled, and hotels hardly move. "

@@ -18,6 +18,7 @@ from stayrank.searches.prices import group_means, two_way
 
 MIN_F = 10
 MIN_REPEATS = 200  # rows that repeat a hotel's stay or day, to tell what such rows have in common
+MAX_ERROR = 0.6  # of the price weight from such rows alone, for them to count as a test
 SAMPLE_ROWS = 200_000
 
 
@@ -26,10 +27,12 @@ class DemandSigns:
     """Columns that stand for demand which prices follow.
 
     Attributes:
+        is_tested: Whether prices move enough apart from them to tell the two effects apart.
         first_stage: The cost shifter's F, if there is one that moves.
     """
 
     columns: dict[str, Column]
+    is_tested: bool
     first_stage: float | None
 
     @property
@@ -86,12 +89,12 @@ def _in_common(log: SearchLog, moves: np.ndarray, dates: pd.Series) -> np.ndarra
 def demand_signs(log: SearchLog, moves: np.ndarray, offers: Sequence[Column]) -> DemandSigns:
     """Find the suspect parts of the rows' `moves` in log price. `offers` are offers' own terms.
 
-    Where no hotel is seen twice for one date the whole move is suspect. Its weight cannot then be
-    told from price's, and the doubt about it widens every interval.
+    Where hotels are too seldom seen at several prices for one date, the whole move is suspect. Its
+    weight cannot then be told from price's, and the doubt about it widens every interval.
     """
     moves = _less_offers(log, moves, offers)
     rest, first_stage = _less_cost(log, moves)
-    shifted = DemandSigns({"price beyond cost": rest.take}, first_stage)
+    shifted = DemandSigns({"price beyond cost": rest.take}, True, first_stage)
     if shifted.is_shifted:
         return shifted
     dates = {
@@ -99,7 +102,11 @@ def demand_signs(log: SearchLog, moves: np.ndarray, offers: Sequence[Column]) ->
         "price on the day": log.searches["searched_at"].dt.normalize(),
     }
     columns: dict[str, Column] = {}
+    rest = moves
     for name, values in dates.items():
-        if (common := _in_common(log, moves, values)) is not None:
-            columns[name], moves = common.take, moves - common
-    return DemandSigns(columns or {"price moves": moves.take}, first_stage)
+        if (common := _in_common(log, rest, values)) is not None:
+            columns[name], rest = common.take, rest - common
+    information = log.clicks.sum() * np.square(rest).mean(dtype=float)
+    if columns and information >= MAX_ERROR**-2:
+        return DemandSigns(columns, True, first_stage)
+    return DemandSigns({"price moves": moves.take}, False, first_stage)

@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
 import numpy as np
-from scipy import special
+from scipy import linalg, special
 
-OPT = 1
 GRID_STEP = 0.1
 GRID = GRID_STEP * np.arange(-25, 26)
 JUMP = 1.0  # standard deviation of a jump, such as a renovation
@@ -67,6 +66,7 @@ class Counts:
     Attributes:
         expected: At that appeal.
         spread: Standard deviation of appeal among hotels.
+        hints: The chance of a jump at the start of each period, as other evidence has it.
     """
 
     observed: np.ndarray
@@ -74,10 +74,12 @@ class Counts:
     appeal: np.ndarray
     spread: float
     days: np.ndarray
+    hints: np.ndarray | None = None
 
     def take(self, hotels: np.ndarray) -> "Counts":
-        parts = {name: getattr(self, name)[hotels] for name in ("observed", "expected", "appeal")}
-        return replace(self, **parts)
+        observed, expected, appeal = self.observed[hotels], self.expected[hotels], self.appeal[hotels]
+        hints = None if self.hints is None else self.hints[hotels]
+        return Counts(observed, expected, appeal, self.spread, self.days, hints)
 
 
 @dataclass(frozen=True)
@@ -86,13 +88,16 @@ class Tracked:
 
     Attributes:
         paths: The departure from the appeal over the whole log, shape (hotels, periods).
+        jumps: The chance that it jumped at the start of each period.
         ahead: The departure that gives the next day's expected choices, log E exp(g). A hotel that
-            may have improved counts for what it would bring.
+            may have improved counts for what it would bring. It is measured from that of a hotel
+            of which nothing is known.
         variance: Of the appeal on the next day. NaN for a hotel with too few choices to follow.
     """
 
     counts: Counts
     paths: np.ndarray
+    jumps: np.ndarray
     ahead: np.ndarray
     variance: np.ndarray
 
@@ -106,21 +111,35 @@ def _normal(values: np.ndarray, spread: float) -> np.ndarray:
     return np.exp(-0.5 * (values / spread) ** 2) / spread
 
 
+@cache
+def _leap() -> np.ndarray:
+    """Give the chance that a jump from each point of the grid ends at each other."""
+    chances = _normal(GRID[:, None] - GRID, JUMP)
+    return chances / chances.sum(axis=1, keepdims=True)
+
+
 @lru_cache(256)
-def _generator(wander: float, jumps: float) -> tuple[np.ndarray, np.ndarray]:
-    """Give the eigenvalues and eigenvectors of the rates of moving between points of the grid."""
-    distance = np.abs(GRID[:, None] - GRID)
-    rates = jumps * GRID_STEP * _normal(distance, JUMP) / np.sqrt(2 * np.pi)
-    rates += np.isclose(distance, GRID_STEP) * wander / (2 * GRID_STEP**2)
-    return np.linalg.eigh(rates - np.diag(rates.sum(axis=1)))
+def _walk(variance: float) -> np.ndarray:
+    """Give the same for wandering, as small steps to either neighbour."""
+    steps = np.eye(len(GRID), k=1) + np.eye(len(GRID), k=-1)
+    rates = (steps - np.diag(steps.sum(axis=1))) / (2 * GRID_STEP**2)
+    return linalg.expm(variance * rates).clip(0)
 
 
-def _transition(rates: Rates, days: np.ndarray, period: int) -> np.ndarray:
-    """Give the chances of moving between points of the grid on the way into a period."""
-    span = days[max(period - 1, 0) : period + 1].mean()
-    jumps = rates.jumps + (UPHEAVAL_JUMPS / span if period in rates.upheavals else 0)
-    values, vectors = _generator(rates.wander, jumps)
-    return (vectors * np.exp(values * span) @ vectors.T).clip(1e-30)
+def _way_into(period: int, counts: Counts, rates: Rates) -> tuple[np.ndarray, np.ndarray]:
+    """Give the `_walk` into a period, and each hotel's chance of a jump, shape (hotels, 1)."""
+    days = counts.days[max(period - 1, 0) : period + 1].mean()
+    chance = np.full((len(counts.appeal), 1), -np.expm1(-rates.jumps * days))
+    if period in rates.upheavals:
+        chance += (1 - chance) * UPHEAVAL_JUMPS
+    if counts.hints is not None and period < len(counts.days):
+        chance += (1 - chance) * counts.hints[:, [period]]
+    return _walk(rates.wander * days), chance
+
+
+def _moved(belief: np.ndarray, period: int, counts: Counts, rates: Rates) -> np.ndarray:
+    walk, chance = _way_into(period, counts, rates)
+    return (1 - chance) * (belief @ walk) + chance * (belief @ _leap())
 
 
 def _likelihoods(counts: Counts, noise: float) -> tuple[np.ndarray, float]:
@@ -143,7 +162,7 @@ def _filter(counts: Counts, likelihoods: np.ndarray, rates: Rates) -> tuple[np.n
     beliefs, belief, total = np.empty_like(likelihoods), prior, 0.0
     for period, likelihood in enumerate(likelihoods):
         if period:
-            moved = belief @ _transition(rates, counts.days, period)
+            moved = _moved(belief, period, counts, rates)
             belief = np.where(was_seen[:, [period - 1]], moved, prior)
         evidence = (belief * likelihood).sum(axis=1, keepdims=True)
         beliefs[period] = belief = belief * likelihood / evidence
@@ -182,23 +201,34 @@ def learn_rates(counts: Counts, usual_jumps: float) -> Rates:
     return best
 
 
+def _smooth(counts: Counts, rates: Rates) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give hotels' paths, their chances of having jumped, and the beliefs for the next day."""
+    likelihoods = _likelihoods(counts, rates.noise)[0]
+    beliefs = _filter(counts, likelihoods, rates)[0]
+    paths, jumps = np.zeros((2, *counts.observed.shape))
+    later = np.ones_like(beliefs[-1])  # the likelihood of the periods to come
+    for period in reversed(range(len(beliefs))):
+        belief = beliefs[period] * later
+        paths[:, period] = belief @ GRID / belief.sum(axis=1)
+        if period:
+            walk, chance = _way_into(period, counts, rates)
+            from_here = later * likelihoods[period]
+            by_jump = chance * (from_here @ _leap().T)
+            later = by_jump + (1 - chance) * (from_here @ walk)
+            jumps[:, period] = np.vecdot(beliefs[period - 1], by_jump)
+            jumps[:, period] /= np.vecdot(beliefs[period - 1], later)
+            later /= later.max(axis=1, keepdims=True)
+    return paths, jumps, _moved(beliefs[-1], len(beliefs), counts, rates)
+
+
 def track(counts: Counts, rates: Rates) -> Tracked:
     """Follow each hotel's appeal through the periods."""
-    paths, variance = np.zeros(counts.observed.shape), np.full(len(counts.appeal), np.nan)
-    expected = np.zeros(len(variance))
+    paths, jumps = np.zeros((2, *counts.observed.shape))
+    ahead, variance = np.zeros(len(paths)), np.full(len(paths), np.nan)
     followed = np.flatnonzero((counts.observed + counts.expected).sum(axis=1) >= MIN_CHOICES)
     for first in range(0, len(followed), HOTELS_AT_ONCE):
         hotels = followed[first : first + HOTELS_AT_ONCE]
-        some = counts.take(hotels)
-        likelihoods = _likelihoods(some, rates.noise)[0]
-        beliefs = _filter(some, likelihoods, rates)[0]
-        ahead = beliefs[-1] @ _transition(rates, counts.days, len(beliefs))
-        variance[hotels] = ahead @ GRID**2 - (ahead @ GRID) ** 2 + GRID_STEP**2 / 12
-        expected[hotels] = (np.log(ahead @ np.exp(OPT * GRID)) / OPT - min(OPT,1) * counts.spread**2 / 2) if OPT else ahead @ GRID
-        later = np.ones_like(ahead)
-        for period in reversed(range(len(beliefs))):
-            belief = beliefs[period] * later
-            paths[hotels, period] = belief @ GRID / belief.sum(axis=1)
-            later = later * likelihoods[period] @ _transition(rates, counts.days, period)
-            later /= later.max(axis=1, keepdims=True)
-    return Tracked(counts, paths, expected, variance)
+        paths[hotels], jumps[hotels], belief = _smooth(counts.take(hotels), rates)
+        variance[hotels] = belief @ GRID**2 - (belief @ GRID) ** 2 + GRID_STEP**2 / 12
+        ahead[hotels] = np.log(belief @ np.exp(GRID)) - counts.spread**2 / 2
+    return Tracked(counts, paths, jumps, ahead, variance)

@@ -16,10 +16,12 @@ from stayrank.searches.shrinkage import Posterior, Priors, fit_shrunken
 from stayrank.searches.steps import LEAVING, Step
 
 DRIFT, CLICK_APPEAL = "drift", "appeal in the list"
-PRICE_DOUBT = 0.25  # of the price weight, by how much demand may hide it until the log shows
-USUAL_PRICE_WEIGHT = 2.0
+UNTESTED_DOUBT = 0.3  # of the price weight, what demand may hide where the log cannot tell
+DEMAND_DOUBT = 1.0  # of the weight of a sign of demand, until the log shows it
 SITE_DOUBT = 0.05  # by how much ranked lists may overstate the slope of attention, likewise
+BENDS, BEND_DOUBT = "bends of attention", 0.4
 HISTORY_DOUBT, PREMIUM_DOUBT = 0.7, 1.0
+JUMPS_TOGETHER = 0.8  # the chance that a jump in clicks comes with one in bookings after a click
 USUAL_BOOKINGS = 20  # a city's rate of booking in a period is taken as usual with this weight
 
 
@@ -81,17 +83,17 @@ class Clicks:
 
     Attributes:
         appeals: Each hotel's in each period, shape (hotels, periods).
-        bias: The share of price's weight that the demand which it follows would hide.
-        tested_share: How much of the doubt about that the log removes, from 0 to 1.
+        jumps: The chance that each jumped at the start of each period.
+        hidden_share: Of price's weight, what the demand that prices follow would have hidden. Zero
+            unless the log shows that they follow it.
     """
 
     estimate: Estimate
     attention: Attention
     appeals: np.ndarray
+    jumps: np.ndarray
     is_price_estimated: bool
-    bias: float
-    bias_error: float
-    tested_share: float
+    hidden_share: float
 
 
 def _priors(design: Design, layout: Layout, doubts: Mapping[str, float]) -> Priors:
@@ -99,8 +101,8 @@ def _priors(design: Design, layout: Layout, doubts: Mapping[str, float]) -> Prio
     groups = [name if name != "price" or name in doubts else "" for name in layout.groups()]
     for name in design.controls:
         is_bend = name.endswith(tuple(places.CURVE[1:]))
-        groups.append(name if name in doubts else "bends of attention" if is_bend else "")
-    return Priors(groups, design.scales(), {"history": HISTORY_DOUBT, **doubts})
+        groups.append(name if name in doubts else BENDS if is_bend else "")
+    return Priors(groups, design.scales(), {"history": HISTORY_DOUBT, BENDS: BEND_DOUBT, **doubts})
 
 
 def _by_period(log: SearchLog, periods: Periods, values: np.ndarray) -> Column:
@@ -161,32 +163,34 @@ def estimate_clicks(
     of_site = design.places([places.USUAL_PLACE, *places.SITE_KNOWS])
     passing = [DRIFT, *signs.columns]  # left to the tracker, so that appeal holds what lasts
 
-    doubts = dict.fromkeys(signs.columns, PRICE_DOUBT * USUAL_PRICE_WEIGHT)
-    doubts["premium"] = PREMIUM_DOUBT
+    doubts = {"premium": PREMIUM_DOUBT} | dict.fromkeys(signs.columns, DEMAND_DOUBT)
     priors = _priors(design, layout, doubts | dict.fromkeys(places.SITE_KNOWS, SITE_DOUBT))
     priors = priors.holding(design.places([DRIFT]), [1.0])
-    found = fit_shrunken(design.blocks, step.city, priors, is_rough=True)
+    untested = [] if signs.is_tested else of_signs
+    first = priors.holding(untested, [0.0] * len(untested))
+    found = fit_shrunken(design.blocks, step.city, first, is_rough=True)
     changes[:] = _track_clicks(design, found, passing, periods, usual_jumps).changes()
-    found = fit_shrunken(design.blocks, step.city, priors, found, is_rough=True)
+    found = fit_shrunken(design.blocks, step.city, first, found, is_rough=True)
 
     attention = places.judge_attention(log, *found.marginal(curve))
-    doubt = PRICE_DOUBT * max(-found.weights[layout.price], 0.1)
-    priors = replace(priors, doubts={**priors.doubts, **dict.fromkeys(signs.columns, doubt)})
-    priors = priors.holding(curve, attention.weights, np.array(attention.covariance))
-    priors = priors.holding(of_site, [0.0] * len(of_site))
-    found = fit_shrunken(design.blocks, step.city, priors, found)
     slope, variance = found.marginal([layout.price])
     is_estimated = elasticity is None and slope[0] + 3 * variance[0, 0] ** 0.5 < 0
-    bias, bias_error = np.divide(found.effect_of(of_signs, on=layout.price), abs(slope[0]) + 1e-9)
-    tested = 1 - np.trace(found.marginal(of_signs)[1]) / found.variances[of_signs].sum()
+    doubt = np.eye(len(untested)) * (UNTESTED_DOUBT * slope[0]) ** 2 * is_estimated
+    priors = priors.holding(untested, [0.0] * len(untested), doubt)
+    priors = priors.holding(curve, attention.weights, np.array(attention.covariance))
+    priors = priors.holding(of_site, [0.0] * len(of_site))
     if not is_estimated:
         priors = priors.holding([layout.price], [elasticity or assumed_elasticity])
-        found = fit_shrunken(design.blocks, step.city, priors, found)
+    found = fit_shrunken(design.blocks, step.city, priors, found)
+    hidden = 0.0
+    if is_estimated and signs.is_tested:
+        bias, error = found.effect_of(of_signs, on=layout.price)
+        hidden = bias / -found.weights[layout.price] if bias > 2 * error else 0.0
 
     tracked = _track_clicks(design, found, passing, periods, usual_jumps)
     appeals = found.appeal[:, None] + tracked.paths
     estimate = Estimate.of(design, found, tracked)
-    return Clicks(estimate, attention, appeals, is_estimated, bias, bias_error, tested)
+    return Clicks(estimate, attention, appeals, tracked.jumps, is_estimated, hidden)
 
 
 def _booking_controls(log: SearchLog, layout: Layout, dearness: np.ndarray) -> dict[str, Column]:
@@ -224,11 +228,12 @@ def estimate_bookings(
         The estimate, and what a unit of appeal in the list adds at this step.
     """
     periods = Periods.of(log.ages)
-    controls = _booking_controls(log, layout, dearness) | signs.columns
+    controls = _booking_controls(log, layout, dearness)
+    controls |= signs.columns if signs.is_tested else {}
     controls[CLICK_APPEAL] = _by_period(log, periods, clicks.appeals)
     design = Design(log, step, layout.index, controls)
     slope = -clicks.estimate.weights[layout.price]
-    doubts = dict.fromkeys(signs.columns, PRICE_DOUBT * slope / 2) | {"price": slope / 4}
+    doubts = dict.fromkeys(signs.columns, DEMAND_DOUBT / 3) | {"price": slope / 4}
     doubts["premium"] = PREMIUM_DOUBT / 3
     doubts |= {name: 0.5 for name in controls if name.startswith(("among", "dear", "appeal"))}
     priors = _priors(design, layout, doubts)
@@ -250,8 +255,9 @@ def estimate_bookings(
     firsts = np.flatnonzero(np.diff(city, prepend=-1))
     made, due = (np.add.reduceat(each, firsts) + USUAL_BOOKINGS for each in (observed, expected))
     expected *= (made / due)[city]
+    hints = JUMPS_TOGETHER * clicks.jumps
     appeal = scale * found.appeal[: len(log.hotels)]
-    counts = Counts(observed, expected, appeal, scale * found.spread, periods.days)
+    counts = Counts(observed, expected, appeal, scale * found.spread, periods.days, hints)
     tracked = track(counts, learn_rates(counts, usual_jumps))
     carried = scale * found.weights[design.places([CLICK_APPEAL])[0]]
     return Estimate.of(design, found, tracked, scale), max(carried, -0.9)

@@ -11,7 +11,6 @@ from stayrank.searches.estimates import Clicks
 from stayrank.searches.log import SearchLog
 from stayrank.searches.model import ChoiceModel
 
-MIN_TESTED = 0.5  # of the doubt about whether prices follow demand, for it to count as tested
 UNTESTED = (
     "The log cannot show whether hotels raise their prices when they are wanted. If they do, "
     "sums of money are overstated, so their intervals are widened."
@@ -43,7 +42,7 @@ def price_evidence(
         verdict = (
             f"Price is identified by the cost shifter (F = {signs.first_stage:,.0f}): {effect}"
         )
-    elif clicks.tested_share < MIN_TESTED:
+    elif not signs.is_tested:
         caveat = UNTESTED
         verdict = (
             f"Price is estimated from each hotel's own moves about its usual price: {effect} "
@@ -54,9 +53,9 @@ def price_evidence(
             "Price is identified by each hotel's own moves, with the same stay or day seen at "
             f"several prices: {effect}"
         )
-        if clicks.bias > 2 * clicks.bias_error:
+        if clicks.hidden_share:
             verdict += (
-                f" Prices follow demand, which would hide {clicks.bias:.0%} of their effect on "
+                f" Prices follow demand, which would hide {clicks.hidden_share:.0%} of their effect on "
                 "clicks. That is corrected."
             )
     if signs.first_stage is not None and not signs.is_shifted:

@@ -122,7 +122,9 @@ def _compact(part: pd.DataFrame, kinds: dict[str, Kind]) -> list[pd.DataFrame]:
     """Split one part into searches, rows, offers and profiles."""
     part = part.reindex(columns=list(dict.fromkeys([*part, *SEARCHES.names, *kinds])))
     search = search_numbers(part)
-    order = np.lexsort((part["position"].to_numpy(), search))
+    ids = pd.factorize(part["search_id"], sort=True)[0]
+    began = part["searched_at"].groupby(search).transform("min").astype("int64")
+    order = np.lexsort((part["position"].to_numpy(), search, began, ids))
     part = part.take(order).assign(
         searched_at=lambda rows: rows["searched_at"].dt.tz_localize(None)
     )

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from stayrank.searches.log import SearchLog
 
 LEAVING = -1  # stands among the rows for booking nothing
 MAX_CLICKS, MAX_VISITOR_CLICKS = 4, 8  # a search, and all of one visitor's, count as at most these
+MAX_HOTEL_CLICKS = 3  # and so do one visitor's on one hotel
 MIN_OUTCOMES = 10  # clicks with a booking, and without, for the second step to be fitted
 
 
@@ -48,7 +50,12 @@ def _weights(log: SearchLog) -> np.ndarray:
     weights = MAX_CLICKS / log.clicks.clip(MAX_CLICKS)
     visitor = log.searches["visitor"].to_numpy()
     theirs = np.bincount(visitor, weights * log.clicks).clip(MAX_VISITOR_CLICKS)
-    return (weights * MAX_VISITOR_CLICKS / theirs[visitor]).astype(np.float32)
+    weights *= MAX_VISITOR_CLICKS / theirs[visitor]
+    rows = np.flatnonzero(log.rows["clicked"])
+    search = log.search[rows]
+    pair = pd.factorize(visitor[search] * np.int64(len(log.hotels)) + log.hotel[rows])[0]
+    np.minimum.at(weights, search, MAX_HOTEL_CLICKS / np.bincount(pair)[pair])
+    return weights.astype(np.float32)
 
 
 def click_step(log: SearchLog, is_used: np.ndarray) -> Step:

@@ -1,145 +1,212 @@
-from dataclasses import replace
-from functools import cache
+"""What the fit recovers, and what it says that it rests on."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from search_logs import (
+    CITY,
+    DAYS,
+    SITE,
+    changed_log,
+    cities,
+    fit,
+    logit_log,
+    plain_fit,
+    plain_log,
+    ranks,
+    whole_fit,
+    whole_log,
+)
 
-from benchmarks.searches_recovery import measure
-from stayrank.config import Settings
-from stayrank.model.travellers import Traveller, Trip
-from stayrank.searches.city_models import SearchedCities
-from stayrank.searches.fit import fit_choices
-from stayrank.simulate.searches import Traffic, simulate_searches
-
-SMALL = Traffic(searches=6_000, cities=2, hotels=30, shown=15, random_share=0.2)
-
-
-@cache
-def log_of(**changes):
-    return simulate_searches(replace(SMALL, **changes)).searches.drop(columns="cost")
-
-
-@cache
-def fitted():
-    return fit_choices(log_of(), Settings())
-
-
-def standing(choices):
-    """Every hotel's rank in its city, at one set of prices."""
-    offers = log_of().drop_duplicates("hotel_id")[["city", "hotel_id", "price"]]
-    return order_searches(choices, offers.assign(search_id=offers["city"])).set_index("hotel_id")[
-        "rank"
-    ]
+import stayrank
+from benchmarks.searches_recovery import TRUE_CANCELLATION, cancellation_worth, measure
+from stayrank.errors import SettingsError
+from stayrank.model import Traveller, Trip, score, stored_offers
+from stayrank.model.chances import list_pull, offer_chances
+from stayrank.searches.kinds import attribute_kinds
+from stayrank.simulate.loop import Loop
 
 
-def order_searches(choices, rows):
-    cities = SearchedCities(choices, choices.days["date"].max().date())
-    return rows[["hotel_id"]].join(cities.score(rows))
+def weight(model, name):
+    return model.weights[[term.name for term in model.terms].index(name)]
 
 
-def test_it_recovers_value_where_the_site_sells_position():
-    found = measure(simulate_searches(Traffic(seed=7)))
-    assert found["surplus"] >= 0.9 > found["best-sellers' surplus"]
-    assert found["price weight / truth"] == pytest.approx(1, abs=0.1)
-    assert found["tenth place / truth"] == pytest.approx(1, abs=0.2)
+def test_it_recovers_a_known_logit_from_clicks_alone_and_says_what_the_log_lacks():
+    model = fit(logit_log().drop(columns="cost")).model
+    assert model.price.interval[0] < -2.5 < model.price.interval[1]
+    assert model.star[1] < np.expm1(0.5 / 2.5) < model.star[2]
+    assert model.attention(np.array([10]))[0] == pytest.approx(-0.6 * np.log(10), abs=0.2)
+    assert model.attention.basis == "random order"
+    said = " ".join(model.notes)
+    assert "the order follows clicks" in said
+    assert "cannot tell how many travellers leave" in said
 
 
-def test_it_says_what_identifies_position():
-    assert fitted().model.attention.basis == "random order"
-    assert fit_choices(log_of(random_share=0), Settings()).model.attention.basis == "own moves"
-    fixed = log_of(shown=30, random_share=0)
-    fixed = fixed.assign(position=fixed["hotel_id"].astype(int) % 30 + 1)
-    assert "Nothing identifies position" in fit_choices(fixed, Settings()).model.attention.verdict
+def test_a_log_of_bookings_alone_is_ranked_from_them():
+    log = logit_log(400)
+    model = fit(log.assign(booked=log["clicked"])).model
+    assert "rests on bookings alone" in " ".join(model.notes)
+    assert model.price_coefficient < -1.5
+
+
+def test_it_finds_value_among_travellers_who_do_not_choose_as_it_assumes():
+    found = measure(Loop(SITE), whole_fit(), DAYS)
+    assert found["surplus"] > 0.85
+    assert found["surplus"] > found["best-sellers' surplus"]
+    assert found["value coverage"] > 0.7
+
+
+def test_the_order_follows_bookings_where_clicks_are_alike():
+    log, rng = logit_log(), np.random.default_rng(0)
+    books_well = log["hotel_id"].astype(int) % 8 < 4
+    booked = log["clicked"] & (rng.random(len(log)) < np.where(books_well, 0.5, 0.08))
+    rank = ranks(fit(log.assign(booked=booked)))
+    assert (rank.index[:8].astype(int) % 8 < 4).all()
+
+
+def test_the_log_shows_whose_fact_each_attribute_is():
+    log = whole_log().head(10_000)
+    kinds = attribute_kinds(log.assign(is_member=log["adults"] * 1.0))
+    assert {kinds[name] for name in ("stars", "beach", "amenities")} == {"hotel"}
+    assert kinds["breakfast"] == kinds["free_cancellation"] == "offer"
+    assert (kinds["distance_km"], kinds["is_member"]) == ("offer and search", "search")
+
+
+def test_an_offers_facts_are_not_stored_as_the_hotels_so_two_nights_agree():
+    log, stored = plain_log(), plain_fit().characteristics.set_index(plain_fit().hotels["hotel_id"])
+    assert "distance_km" not in stored
+    assert stored["breakfast"].tolist() == pytest.approx(
+        log.groupby("hotel_id")["breakfast"].mean().tolist()
+    )
+    night_before = fit(log[log["searched_at"] < log["searched_at"].max().normalize()])
+    assert ranks(night_before).corr(ranks(plain_fit())) >= 0.95
+
+
+def test_two_offers_of_one_hotel_are_told_apart_by_their_terms():
+    _, log = changed_log(2, offers_each=2, hotels=20)
+    choices = fit(log)
+    offers = log.head(1).loc[[0, 0]].assign(offer_id=["a", "b"], free_cancellation=[0.0, 1.0])
+    assert cities(choices).score(offers.reset_index(drop=True))["rank"].tolist() == [2, 1]
+
+
+def test_prices_that_follow_demand_are_found_and_corrected():
+    worth, low, high = cancellation_worth(whole_fit())
+    assert low < TRUE_CANCELLATION < high
+    assert worth < 0.33
+    assert "Prices follow demand" in whole_fit().model.price.verdict
+    assert not whole_fit().model.price.caveat
+
+
+def test_prices_that_cannot_be_tested_widen_the_intervals_and_say_so():
+    log = logit_log()
+    day = log["searched_at"].dt.date
+    log["price"] = log.groupby(["hotel_id", day])["price"].transform("first")
+    pull = -2.5 * np.log(log["price"] / log["usual_price"])
+    pull += np.random.default_rng(0).gumbel(size=len(log))
+    log["clicked"] = pull == pull.groupby(log["search_id"]).transform("max")
+    choices = fit(log.drop(columns="cost"))
+    model = choices.model
+    assert model.covariance[0][0] ** 0.5 > 0.2 * -model.price_coefficient
+    assert "Price is identified" not in model.price.verdict
+    assert "intervals are widened" in cities(choices).model(CITY).claims.statement
+
+
+def test_a_cost_shifter_removes_the_bias_of_prices_that_follow_demand():
+    log = logit_log(3_000, demand=0.4)
+    biased, model = fit(log.drop(columns="cost")).model, fit(log).model
+    assert "cost shifter (F" in model.price.verdict
+    assert biased.price.interval[0] > -2.5
+    assert model.price.interval[0] < -2.5 < model.price.interval[1]
 
 
 def test_prices_that_never_move_identify_nothing():
-    still = log_of().assign(price=log_of()["usual_price"])
-    model = fit_choices(still, Settings()).model
+    still = logit_log(300).drop(columns="cost").assign(price=lambda rows: rows["usual_price"])
+    model = fit(still).model
     assert (model.price.basis, model.price_coefficient, model.star) == ("assumed", -2, None)
-    model = fit_choices(still, Settings(demand={"elasticity": -1.2})).model
+    model = fit(still, demand={"elasticity": -1.2}).model
     assert (model.price.basis, model.price_coefficient) == ("set", -1.2)
     assert "the elasticity that you set" in " ".join(model.notes)
 
 
-def test_a_cost_shifter_removes_the_bias_of_prices_that_follow_demand():
-    searches = simulate_searches(replace(SMALL, searches=20_000, demand_shock=0.3)).searches
-    biased = fit_choices(searches.drop(columns="cost"), Settings()).model
-    model = fit_choices(searches, Settings()).model
-    assert "own moves" in biased.price.verdict
-    assert "cost shifter (F" in model.price.verdict
-    assert biased.price.interval[0] > SMALL.price_weight
-    assert model.price.interval[0] < SMALL.price_weight < model.price.interval[1]
+def test_only_the_sites_own_moves_identify_position():
+    log = logit_log(800).assign(random_order=False)
+    assert fit(log).model.attention.basis == "own moves"
+    search = log["search_id"].astype(int)
+    is_sorted, is_paid = search % 3 == 0, (search % 3 == 1) & (log["position"] == 1)
+    place = np.where(is_sorted, log["position"], log["hotel_id"].astype(int) + 2)
+    fixed = log.assign(
+        position=np.where(is_paid, 1, place),
+        is_sponsored=is_paid,
+        sorted_by=pd.Series("price", log.index).where(is_sorted),
+    )
+    assert "Nothing identifies position" in fit(fixed).model.attention.verdict
 
 
-def test_tastes_vary_with_purpose_and_party():
-    model = fit_choices(log_of(searches=30_000), Settings()).model
-    business, leisure = (model.of(Traveller(p)).price_coefficient for p in ("business", "leisure"))
-    assert leisure < business < 0
+def test_tastes_vary_with_purpose_party_and_device():
+    model = whole_fit().model
+
+    def tastes(**stated):
+        return model.of(Traveller(**stated))
+
+    business, leisure = (tastes(purpose=name) for name in ("business", "leisure"))
+    assert leisure.price_coefficient < business.price_coefficient < 0
     beach = [term.name for term in model.terms].index("beach")
-    family, couple = (model.of(Traveller(trip=Trip(children=n))).weights[beach] for n in (2, 0))
-    assert family > couple + 0.1
+    assert leisure.weights[beach] > business.weights[beach] + 0.4
+    assert tastes(trip=Trip(children=2)).weights[beach] > tastes().weights[beach]
+    assert tastes(device="Mobile").price_coefficient < tastes(device="desktop").price_coefficient
+    assert tastes(device="watch").price_coefficient == model.price_coefficient
 
 
 def test_a_curve_is_kept_only_where_it_predicts():
-    def bend(searches):
-        model = fit_choices(searches, Settings()).model
+    def bend(log):
+        model = fit(log).model
         pairs = zip(model.terms, model.weights, strict=True)
         return min(weight for term, weight in pairs if term.column == "noise" and term.bend)
 
-    rng = np.random.default_rng(0)
-    noise = rng.uniform(-1, 1, len(log_of()))
-    assert abs(bend(log_of().assign(noise=noise))) < 0.3
+    log = logit_log()
+    noise = np.random.default_rng(0).uniform(-1, 1, len(log))
+    assert abs(bend(log.assign(noise=noise))) < 0.3
     # Clicked rows are given values near zero, so the effect rises and then falls.
-    assert (
-        bend(log_of().assign(noise=np.where(log_of()["clicked"], noise * abs(noise), noise))) < -1
-    )
+    assert bend(log.assign(noise=np.where(log["clicked"], noise * abs(noise), noise))) < -1
+
+
+def test_the_settings_choose_the_characteristics():
+    log = logit_log(200).assign(beach=lambda rows: rows["hotel_id"].astype(int) % 3 * 1.0)
+    model = fit(log, demand={"characteristics": ["beach"]}).model
+    assert {term.column for term in model.terms} == {"beach", "price_premium"}
+    with pytest.raises(SettingsError, match="baech"):
+        fit(log, demand={"characteristics": ["baech"]})
 
 
 def test_row_order_and_a_currency_change_no_rank():
-    searches = log_of().sample(frac=1, random_state=0)
-    factor = np.where(searches["city"] == searches["city"].min(), 150, 1)
-    other = searches.assign(
-        price=searches["price"] * factor, usual_price=searches["usual_price"] * factor
-    )
-    assert standing(fit_choices(other, Settings())).equals(standing(fitted()))
+    log = plain_log().sample(frac=1, random_state=0)
+    in_yen = log.assign(price=log["price"] * 150, usual_price=log["usual_price"] * 150)
+    assert ranks(fit(in_yen)).equals(ranks(plain_fit()))
 
 
-@pytest.mark.parametrize("kind", ["one night", "one query", "never books"])
-def test_one_automated_client_does_not_decide_a_ranking(kind):
-    searches, before, rng = log_of(), standing(fitted()), np.random.default_rng(0)
-    worst = before.idxmax()
-    showing = searches.loc[searches["hotel_id"] == worst, "search_id"].to_numpy()
-    copies = pd.DataFrame({"search_id": rng.choice(showing, 3_000)}).reset_index().merge(searches)
-    is_it = copies["hotel_id"] == worst
-    copies = copies.assign(search_id="bot" + copies.pop("index").astype(str), clicked=is_it)
-    copies["booked"] = is_it & (kind != "never books")
-    if kind == "one night":
-        copies["searched_at"] = searches["searched_at"].max()
-    if kind == "one query":
-        copies = copies.assign(nights=1, adults=2, children=0, rooms=1, purpose="leisure")
-    choices = fit_choices(pd.concat([searches, copies], ignore_index=True), Settings())
-    assert "look automated" in " ".join(choices.model.notes)
-    assert standing(choices)[worst] > 15
-    assert "look automated" not in " ".join(fitted().model.notes)
+def test_a_better_list_keeps_more_travellers():
+    model = cities(plain_fit()).model(CITY)
+    best_first, places = -np.sort(-score(model, stored_offers(model)).utility), np.arange(1, 16)
+    usual = list_pull(model, best_first[15:30], places)
+    chances = [offer_chances(model, best_first[n : n + 15], places, usual) for n in (0, 15)]
+    booked = plain_log().groupby("search_id")["booked"].any().mean()
+    assert chances[1].sum() == pytest.approx(booked, abs=0.01)
+    assert 1.3 * booked < chances[0].sum() < 1
 
 
-@pytest.mark.parametrize("unknown", [{}, {"hotel_id": "new"}, {"city": "Elsewhere"}])
-@pytest.mark.parametrize("has_usual_prices", [True, False])
-def test_a_higher_price_never_improves_a_rank(unknown, has_usual_prices):
-    rows, rng = (
-        log_of().head(3_000).drop(columns=["position", "clicked", "booked"]),
-        np.random.default_rng(1),
-    )
-    rows = rows.assign(**{name: rows[name] + suffix for name, suffix in unknown.items()})
-    rows["usual_price"] = rows["usual_price"].where(
-        (rng.random(len(rows)) < 0.7) & has_usual_prices
-    )
-    one = rows.groupby("search_id").sample(1, random_state=0).index
-    before = order_searches(fitted(), rows)["rank"][one]
-    for factor in (1.01, 1.5, 10):
-        dearer = rows.assign(price=rows["price"].mask(rows.index.isin(one), rows["price"] * factor))
-        after = order_searches(fitted(), dearer)["rank"][one]
-        assert (after >= before).all()
-        before = after
-    assert before.mean() > 10
+def test_few_searches_do_not_overrule_many_bookings():
+    log, rng = logit_log(20), np.random.default_rng(0)
+    hotels = log.groupby("hotel_id")["usual_price"].first()
+    sales = pd.Series(np.exp(rng.normal(4, 1, len(hotels))).round(), hotels.index)
+    pull = np.log(log["hotel_id"].map(sales)) + rng.gumbel(size=len(log))
+    log["clicked"] = pull == pull.groupby(log["search_id"]).transform("max")
+    sold = hotels.repeat(sales.astype(int)).rename("price").reset_index()
+    check_in = pd.Timestamp(SITE.start) + pd.to_timedelta(rng.integers(-28, 6, len(sold)), "D")
+    sold = sold.assign(city=CITY, booked_on=check_in, check_in=check_in, nights=1)
+    settings = {"demand": {"model": "logit"}}
+
+    def agreement(**tables):
+        ranking = stayrank.fit(searches=log, settings=settings, **tables).rank(CITY)
+        return ranking["hotel_id"].map(sales).corr(-ranking["rank"], "spearman")
+
+    assert agreement(bookings=sold) > max(0.8, agreement() + 0.2)
