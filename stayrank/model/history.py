@@ -12,7 +12,7 @@ from stayrank.model.travellers import SeenOffer
 
 HISTORY_COLUMNS = ("clicked before", "log clicks before", "log times passed over", "price gap")
 MAX_HISTORY = 1_000  # only this many of the latest offers count
-MAX_GAP = 1.5  # between a hotel's log price and that of those clicked
+MAX_GAP = 1.5  # between a hotel's log price and the range of those clicked
 
 
 def lean_trait(name: str) -> str:
@@ -32,17 +32,25 @@ def leans(of_clicked: np.ndarray, of_shown: np.ndarray) -> np.ndarray:
     return (of_clicked[..., 1:] - clicks * of_shown[..., 1:] / shown) / (clicks + 1)
 
 
+def price_gaps(
+    log_prices: np.ndarray, low: np.ndarray | float, high: np.ndarray | float
+) -> np.ndarray:
+    """Give how far log prices lie above a range, or as a negative number below it."""
+    gaps = log_prices - np.minimum(np.maximum(log_prices, low), high)
+    return np.minimum(np.maximum(gaps, -MAX_GAP), MAX_GAP)
+
+
 def history_columns(
-    clicks: np.ndarray, showings: np.ndarray, gap: np.ndarray, all_clicks: np.ndarray | float
+    clicks: np.ndarray, showings: np.ndarray, gaps: np.ndarray, all_clicks: np.ndarray | float
 ) -> np.ndarray:
     """Give the `HISTORY_COLUMNS` of some offers, shape (4, offers).
 
     Args:
         clicks: The visitor's on each offer's hotel; so too `showings`.
-        gap: The hotel's log price less the mean of those that the visitor clicked.
+        gaps: The `price_gaps` of the hotels from the offers that the visitor clicked.
     """
-    passed = np.log1p(showings - clicks)
-    away = np.minimum(np.abs(gap), MAX_GAP) * all_clicks / (all_clicks + 1)
+    passed = np.log1p(showings) * (clicks == 0)
+    away = np.abs(gaps) * all_clicks / (all_clicks + 1)
     return np.array([clicks > 0, np.log(np.maximum(clicks, 1)), passed, away])
 
 
@@ -54,14 +62,14 @@ class Recollection:
         traits: The visitor's leans, by `lean_trait`.
         utility: What the `HISTORY_COLUMNS` add to each offer, but for the price gap if `is_open`.
         is_open: Whether only the price on offer shows what an offer's hotel costs.
-        liked: The mean log price of the offers clicked.
+        liked: The lowest and the highest log price of the offers clicked.
         gap_weight: The utility of a unit of log price between `liked` and an open offer's.
     """
 
     traits: dict[str, float]
     utility: np.ndarray
     is_open: np.ndarray
-    liked: float
+    liked: tuple[float, float]
     gap_weight: float
 
 
@@ -92,10 +100,12 @@ def recall(model: CityModel, offers: Offers, history: Sequence[SeenOffer]) -> Re
     )
 
     all_clicks = clicked.sum()
-    liked = clicked @ log_prices / max(all_clicks, 1)
+    liked = (log_prices[clicked > 0].min(), log_prices[clicked > 0].max()) if all_clicks else (0, 0)
     stored = np.log(model.usual_prices[offers.rows])
     level = np.where(showings > 0, price_sums / np.maximum(showings, 1), stored)
-    columns = history_columns(clicks, showings, np.nan_to_num(level - liked), all_clicks)
+    columns = history_columns(
+        clicks, showings, np.nan_to_num(price_gaps(level, *liked)), all_clicks
+    )
 
     ones, is_known = np.ones(len(rows)), rows != UNKNOWN
     of_prices = np.column_stack([ones, log_prices])

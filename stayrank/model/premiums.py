@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stayrank.model.city import CityModel
-from stayrank.model.history import MAX_GAP, Recollection
+from stayrank.model.history import MAX_GAP, Recollection, price_gaps
 from stayrank.model.offers import Offers
 from stayrank.model.tastes import Tastes
 
 PREMIUM = "price_premium"
 MAX_PREMIUM = 1.5
 _LEAST_NET = 0.1  # of the price weight, what counts even where price is all that shows quality
+_USUAL_GAP = 0.45  # from the prices that a visitor clicked; an unknown hotel counts as no nearer
 _FAR = 1_000.0  # in log price, beyond every bend
 
 
@@ -41,7 +42,7 @@ class Guess:
         stated: Its stated usual log price, or NaN.
         limit: The largest premium that counts.
         premium_weights: The utility of a unit of premium. Zero for an offer that needs no guess.
-        liked: The log price that the visitor has clicked.
+        liked: The range of log prices that the visitor has clicked.
         gap_weights: The utility of a unit of log price below `liked`, and above, for each offer.
     """
 
@@ -50,7 +51,7 @@ class Guess:
     reach: float
     limit: float
     premium_weights: np.ndarray
-    liked: float
+    liked: tuple[float, float]
     gap_weights: np.ndarray
 
     def premiums(self, log_prices: np.ndarray) -> np.ndarray:
@@ -58,8 +59,8 @@ class Guess:
         return held(log_prices + claim - self.expected, self.limit)
 
     def gap_utility(self, log_prices: np.ndarray) -> np.ndarray:
-        gap = held(log_prices - self.liked, MAX_GAP)
-        return np.where(gap < 0, *self.gap_weights) * np.abs(gap)
+        gaps, (below, above) = price_gaps(log_prices, *self.liked), self.gap_weights
+        return below * np.maximum(-gaps - _USUAL_GAP, 0) + above * np.maximum(gaps, _USUAL_GAP)
 
     def fair_log_prices(
         self, log_prices: np.ndarray, advantage: np.ndarray, slope: float
@@ -75,7 +76,11 @@ class Guess:
         claims, stated = (-self.reach, 0, self.reach), np.nan_to_num(self.stated)
         bends = [self.expected + end + by for end in (-self.limit, self.limit) for by in claims]
         bends += [stated - self.reach, stated + self.reach, log_prices]
-        bends += [0 * stated + self.liked + by for by in (-_FAR, -MAX_GAP, 0, MAX_GAP, _FAR)]
+        for gap in (_USUAL_GAP, MAX_GAP, _FAR):
+            bends += [
+                np.full_like(stated, self.liked[0] - gap),
+                np.full_like(stated, self.liked[1] + gap),
+            ]
         points = np.sort(bends, axis=0)
         heights, target = utility(points), utility(log_prices) - advantage
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -114,7 +119,7 @@ def with_premiums(
         reach=tastes.stated_reach if weights[-1] > 0 else 0.0,
         limit=limit,
         premium_weights=premium_weights,
-        liked=recalled.liked if recalled else 0.0,
+        liked=recalled.liked if recalled else (0.0, 0.0),
         gap_weights=np.array([below, above]),
     )
     x = offers.x.copy()

@@ -77,7 +77,11 @@ class Counts:
     hints: np.ndarray | None = None
 
     def take(self, hotels: np.ndarray) -> "Counts":
-        observed, expected, appeal = self.observed[hotels], self.expected[hotels], self.appeal[hotels]
+        observed, expected, appeal = (
+            self.observed[hotels],
+            self.expected[hotels],
+            self.appeal[hotels],
+        )
         hints = None if self.hints is None else self.hints[hotels]
         return Counts(observed, expected, appeal, self.spread, self.days, hints)
 

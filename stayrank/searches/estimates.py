@@ -18,7 +18,7 @@ from stayrank.searches.steps import LEAVING, Step
 DRIFT, CLICK_APPEAL = "drift", "appeal in the list"
 UNTESTED_DOUBT = 0.3  # of the price weight, what demand may hide where the log cannot tell
 DEMAND_DOUBT = 1.0  # of the weight of a sign of demand, until the log shows it
-SITE_DOUBT = 0.05  # by how much ranked lists may overstate the slope of attention, likewise
+SITE_DOUBT = 0.15  # by how much ranked lists may overstate the slope of attention, likewise
 BENDS, BEND_DOUBT = "bends of attention", 0.4
 HISTORY_DOUBT, PREMIUM_DOUBT = 0.7, 1.0
 JUMPS_TOGETHER = 0.8  # the chance that a jump in clicks comes with one in bookings after a click

@@ -55,8 +55,8 @@ def price_evidence(
         )
         if clicks.hidden_share:
             verdict += (
-                f" Prices follow demand, which would hide {clicks.hidden_share:.0%} of their effect on "
-                "clicks. That is corrected."
+                f" Prices follow demand, which would hide {clicks.hidden_share:.0%} of their "
+                "effect on clicks. That is corrected."
             )
     if signs.first_stage is not None and not signs.is_shifted:
         verdict += " The costs hardly move prices."

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 import pandas as pd
 
-from stayrank.model.history import history_columns, leans
+from stayrank.model.history import history_columns, leans, price_gaps
 from stayrank.searches.design import Column
 from stayrank.searches.log import SearchLog
 
@@ -33,17 +33,19 @@ def _look_back(
 
     Returns:
         For each row, its hotel's earlier clicks and showings, and its mean log price in those.
-        For each search, the count, log prices and facts of the rows clicked, and of all shown.
+        For each search, the count, log prices and facts of the rows clicked, and of all shown;
+        and the lowest and highest log price clicked.
     """
     counts, prices = np.zeros((len(hotel), 2), np.uint8), np.zeros(len(hotel), np.float32)
     sums = np.zeros((2, len(visitor), 2 + facts.shape[1]), np.float32)
     by_hotel, running = np.zeros((identity.max() + 1, 3)), np.zeros((2, 2 + facts.shape[1]))
+    liked, lowest, highest = np.zeros((2, len(visitor)), np.float32), np.inf, -np.inf
     first = counted = 0
     for place, search in enumerate(order):
         if visitor[search] != visitor[order[first]]:
             for earlier in order[first:counted]:
                 by_hotel[identity[hotel[starts[earlier] : starts[earlier + 1]]]] = 0
-            running[:] = 0
+            running[:], lowest, highest = 0, np.inf, -np.inf
             first = counted = place
         while time[order[counted]] < time[search]:
             for row in range(starts[order[counted]], starts[order[counted] + 1]):
@@ -51,17 +53,21 @@ def _look_back(
                 own[0] += clicked[row]
                 own[1] += 1
                 own[2] += log_price[row]
+                if clicked[row]:
+                    lowest, highest = min(lowest, log_price[row]), max(highest, log_price[row])
                 for total in running[1 - clicked[row] :]:
                     total[0] += 1
                     total[1] += log_price[row]
                     total[2:] += facts[hotel[row]]
             counted += 1
         sums[:, search] = running
+        if lowest <= highest:
+            liked[0, search], liked[1, search] = lowest, highest
         for row in range(starts[search], starts[search + 1]):
             clicks, showings, log_prices = by_hotel[identity[hotel[row]]]
             counts[row, 0], counts[row, 1] = min(clicks, 255), min(showings, 255)
             prices[row] = log_prices / max(showings, 1)
-    return counts, prices, sums[0], sums[1]
+    return counts, prices, sums, liked
 
 
 @dataclass(frozen=True)
@@ -89,18 +95,18 @@ def visitors_histories(log: SearchLog, facts: np.ndarray) -> Histories:
         return nothing
     clicked, log_price = log.rows["clicked"].to_numpy(np.int8), log.rows["log_price"].to_numpy()
     identity = pd.factorize(log.hotels["hotel_id"])[0]
-    counts, seen_at, of_clicked, of_shown = _look_back(
+    counts, seen_at, (of_clicked, of_shown), (lowest, highest) = _look_back(
         order, visitor, time, log.starts, log.hotel, identity, clicked, log_price, facts
     )
     clicks = of_clicked[:, 0].copy()
     if np.count_nonzero(clicks * log.clicks) < MIN_RETURNS:
         return nothing
-    liked = of_clicked[:, 1] / clicks.clip(1)
     stored = log.per_hotel(log_price) / log.per_hotel().clip(1)
 
     def columns(rows: np.ndarray) -> np.ndarray:
         search, (own_clicks, showings) = log.search[rows], counts[rows].T.astype(np.float32)
         level = np.where(showings > 0, seen_at[rows], stored[log.hotel[rows]])
-        return history_columns(own_clicks, showings, level - liked[search], clicks[search])
+        gaps = price_gaps(level, lowest[search], highest[search])
+        return history_columns(own_clicks, showings, gaps, clicks[search])
 
     return Histories(columns, leans(of_clicked, of_shown), of_shown[:, 0] > 0)

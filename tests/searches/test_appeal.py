@@ -103,7 +103,9 @@ def test_appeal_is_shared_among_a_hotels_destinations_only_if_the_ids_mean_one_h
     def city(name, searches, seed, own):
         log = logit_log(searches, seed=seed).assign(city=name, price=100.0, usual_price=100.0)
         pull = pd.Series(own[log["hotel_id"].astype(int)] + rng.gumbel(size=len(log)))
-        return log.assign(clicked=pull == pull.groupby(log["search_id"]).transform("max"), stars=3.0)
+        return log.assign(
+            clicked=pull == pull.groupby(log["search_id"]).transform("max"), stars=3.0
+        )
 
     theirs = appeal[0] if is_same_hotel else appeal[1]
     logs = [city("A", 400, 1, appeal[0]), city("B", 400, 2, theirs), city(CITY, 2, 3, appeal[0])]

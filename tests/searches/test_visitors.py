@@ -60,11 +60,12 @@ def test_clicks_on_dear_offers_reveal_a_visitor_who_minds_price_less():
     ids, prices = model.hotels.hotel_id.tolist(), model.hotels.price
     offers = match_offers(model, ids, prices)
 
-    def mean_top_price(clicked):
+    def liking_for_dear(clicked):
         history = [SeenOffer(f"elsewhere {p}", p, p in clicked) for p in (60, 70, 130, 260, 300)]
-        return prices[score(model, offers, Traveller(history=history)).rank <= 10].mean()
+        utility = score(model, offers, Traveller(history=history)).utility
+        return np.polyfit(np.log(prices), utility, 1)[0]
 
-    assert mean_top_price((260, 300)) > mean_top_price(()) > mean_top_price((60, 70))
+    assert liking_for_dear((260, 300)) > liking_for_dear(()) > liking_for_dear((60, 70))
 
 
 @pytest.mark.parametrize("city", [CITY, "Elsewhere"])
