@@ -12,7 +12,7 @@ from stayrank.releases.models import (
     MODEL_TABLES,
     earlier_model,
     id_of,
-    load_model,
+    load_demand_model,
     model_fingerprint,
     save_model,
 )
@@ -44,7 +44,7 @@ def fit_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     panel = build_panel(known.history, settings.markets, known.markets)
     made = model_fingerprint(panel, settings)
     if lake.is_fresh(made, MODEL_TABLES, model_id := id_of(made)):
-        model = load_model(lake, model_id)
+        model = load_demand_model(lake, model_id)
     else:
         from stayrank.demand.fit import fit_demand
 
@@ -81,7 +81,7 @@ def diagnose_model(lake: Lake, settings: Settings, as_of: date, model_id: str) -
 
     known = known_before(lake, settings, as_of)
     panel = build_panel(known.history, settings.markets, known.markets)
-    found = diagnose(load_model(lake, model_id), panel, known.history.bookings, settings)
+    found = diagnose(load_demand_model(lake, model_id), panel, known.history.bookings, settings)
     for table, frame in found.items():
         lake.write(table, frame, model_id)
     shown = {"Groups of characteristics left out": ABLATION, "Other markets": SENSITIVITY}

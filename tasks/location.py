@@ -134,7 +134,8 @@ def write_location(lake: Lake, settings: Settings) -> Outcome:
         register.hotels.assign(area=numbers.map(areas)), rates.assign(hotel=register.numbers(rates))
     )
     lake.write(HOTEL_CRIME, register.named(crime))
-    table = join_location(numbers, *map(register.numbered, (labels, tagged, predictions)), crime)
+    labels, tagged, predictions = map(register.numbered, (labels, tagged, predictions))
+    table = join_location(numbers, labels, tagged, predictions, crime)
     lake.write(LOCATION, register.named(table))
     names = [*NEARBY, "restaurants_and_shops", "crime_rate"]
     counts = {name: table[f"{name}_source"].fillna("unknown").value_counts() for name in names}

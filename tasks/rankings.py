@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date
+from typing import cast
 
 import pandas as pd
 
 from stayrank.config import Settings
+from stayrank.demand.model import DemandModel
 from stayrank.errors import InputError
 from stayrank.forecast.city_models import city_models
 from stayrank.forecast.rates import Weighting, learn_weighting
@@ -107,7 +109,7 @@ def rank_from_bookings(
             )
         made = market_fingerprints(known, weeks, model_id, weighting)
         if due := [week for week in weeks if not drafter.is_done(city, week, made[week])]:
-            models = city_models(known, release.fitted(model_id), weighting, due)
+            models = city_models(known, cast(DemandModel, release.fitted(model_id)), weighting, due)
             evidence = Evidence(len(known.record.age), is_fallback=bool(settings.sources.searches))
             drafter.add({made[week]: models[week] for week in due}, evidence)
 

@@ -90,7 +90,12 @@ def judge_price_responses(searches: pd.DataFrame) -> list[Finding]:
     spans = searches.groupby("city")["day"].agg(["min", "max"])
     return [
         Finding(
-            *("searches", city, "response", "price", *(day.date() for day in spans.loc[city])),
+            "searches",
+            city,
+            "response",
+            "price",
+            first_day=spans.at[city, "min"].date(),
+            last_day=spans.at[city, "max"].date(),
             before=others[row],
             after=own[row],
             against=OTHER_CITIES,

@@ -28,7 +28,7 @@ MOST_CITIES, LEAST_CITIES = 0.7, 3  # with a figure beyond its limit, for a faul
 SEARCH_HOTELS = 3  # as many hotels as one search's list counts for, since they come together
 
 
-def _mean(total: np.ndarray, count: np.ndarray) -> np.ndarray:
+def _mean(total: np.ndarray | float, count: np.ndarray) -> np.ndarray:
     return total / np.maximum(count, 1e-9)
 
 

@@ -59,14 +59,15 @@ class Hotels:
         Args:
             named: Any of `characteristics`, `effects`, `effect_errors` and `price_shifts`.
         """
-        count, arrays = len(columns["hotel_id"]), {}
+        count = len(columns["hotel_id"])
+        arrays: dict[str, Any] = {**named}
         for name, is_text in HOTEL_COLUMNS.items():
             kind, unknown = (object, None) if is_text else (float, np.nan)
             given = columns.get(name, unknown)
             if isinstance(given, pd.Series):
                 given = given.to_numpy(kind, na_value=unknown)
             arrays[name] = np.full(count, given, kind)
-        return cls(**arrays, **named)
+        return cls(**arrays)
 
     def __len__(self) -> int:
         return len(self.hotel_id)

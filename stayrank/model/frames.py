@@ -88,7 +88,9 @@ def score_frame(
     used = {name for model in by_model for name in model.terms_by_column}
     wanted = ("hotel_id", "price", "offer_id", "usual_price", *used)
     columns = {name: as_array(rows[name]) for name in wanted if name in rows}
-    found = {name: np.empty(len(rows), kind) for name, kind in _SCORES.items()}
+    found: dict[str, np.ndarray] = {
+        name: np.empty(len(rows), kind) for name, kind in _SCORES.items()
+    }
     for model, own in by_model.items():
         at = np.concatenate([places[search] for search in own])
         facts = {name: values[at] for name, values in columns.items()}

@@ -73,7 +73,7 @@ class Recollection:
     gap_weight: float
 
 
-def _hotel_keys(rows: np.ndarray, ids: Sequence[str | int] | np.ndarray) -> list[object]:
+def _hotel_keys(rows: np.ndarray, ids: Sequence[str | float] | np.ndarray) -> list[object]:
     return [
         id_key(id) if row == UNKNOWN else row for row, id in zip(rows.tolist(), ids, strict=True)
     ]

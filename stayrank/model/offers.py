@@ -126,7 +126,7 @@ def _state(model: CityModel, offers: Offers, name: str, values: Values, is_stric
 
 def _refuse_repeats(offers: Offers) -> None:
     hotels: list[Any] = offers.rows.tolist()
-    for place in np.flatnonzero(offers.rows == UNKNOWN):
+    for place in np.flatnonzero(offers.rows == UNKNOWN).tolist():
         hotels[place] = id_key(offers.hotel_ids[place])
     if len(set(hotels)) == len(hotels):
         return

@@ -61,7 +61,7 @@ def _ranks(model: CityModel, offers: Offers, utility: np.ndarray) -> np.ndarray:
             for given, row in zip(offers.hotel_ids, offers.rows, strict=True)
         ]
         prices = np.log(offers.prices / offers.prices.max()).round(9)
-        order = np.lexsort((offers.offer_ids.astype(str), ids, prices, keys))
+        order = np.lexsort((offers.offer_ids.astype(str), np.array(ids), prices, keys))
     ranks = np.empty_like(order)
     ranks[order] = np.arange(1, len(order) + 1)
     return ranks

@@ -29,7 +29,7 @@ class Trip:
 class SeenOffer:
     """An offer that a visitor was shown in an earlier search."""
 
-    hotel_id: str | int
+    hotel_id: str | float
     price: float
     clicked: bool
 

@@ -1,6 +1,7 @@
 """What each of a hotel's characteristics adds to its value, against its rivals'."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,7 @@ def feature_table(
     model: CityModel, offers: Offers, parts: Parts, place: int, labels: Mapping[str, str]
 ) -> pd.DataFrame:
     """List one offer's characteristics, largest amount first. One that is unknown adds nothing."""
-    rows = []
+    rows: list[list[Any]] = []
     for column, amounts in amounts_by_column(model, offers, parts).items():
         term = model.tastes.terms[model.terms_by_column[column][0]]
         given = pd.Series(model.hotels.known(column)[offers.rows])
@@ -68,7 +69,7 @@ def _level(column: str, level: object) -> str:
 
 def for_reading(features: pd.DataFrame) -> pd.DataFrame:
     """Turn a `feature_table` into lines for a person, with the measures of reviews pooled."""
-    lines = []
+    lines: list[list[Any]] = []
     for label, own in features.groupby("label", sort=False):
         column, its, theirs = own.iloc[0][["feature", "own", "market"]]
         levels = _level(column, its), _level(column, theirs)

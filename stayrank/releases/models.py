@@ -1,6 +1,7 @@
 """Models in the lake."""
 
 from datetime import date
+from typing import cast
 
 import pandas as pd
 
@@ -68,6 +69,11 @@ def load_model(lake: Lake, model_id: str) -> DemandModel | ChoiceModel:
     if not (rows := lake.read_arrow(MODELS, model_id, columns=["kind", "parameters"]).to_pylist()):
         raise LakeError(f"Model {model_id} is no longer in the lake.", "Run `stayrank run` again.")
     return parse_model(**rows[0])
+
+
+def load_demand_model(lake: Lake, model_id: str) -> DemandModel:
+    """Read a stored model of bookings."""
+    return cast(DemandModel, load_model(lake, model_id))
 
 
 def earlier_model(lake: Lake, as_of: date) -> DemandModel | None:

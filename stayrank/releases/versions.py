@@ -176,7 +176,7 @@ class Record:
     def live(self, city: str, since: str = "") -> dict[str, Version]:
         """Give a city's live versions by week, in order, from a week on."""
         span, weeks = self._spans.get(city, range(0)), self._fields[_COLUMNS.index("week")]
-        rows = span.start + np.flatnonzero(self._is_live[span.start : span.stop])
+        rows = (span.start + np.flatnonzero(self._is_live[span.start : span.stop])).tolist()
         return dict(sorted((weeks[row], self._at(row)) for row in rows if weeks[row] >= since))
 
     def latest(self, city: str) -> dict[str, Version]:

@@ -31,8 +31,8 @@ def _variation(
     """Read from the products' weights how tastes vary with each trait, and by purpose."""
     pairs, traits = layout.index.pairs, layout.traits
     effects = np.zeros((len(traits), layout.price + 1, len(weights)))
-    for place, (column, trait) in enumerate(pairs, len(weights) - len(pairs)):
-        effects[trait, 0 if column == layout.price else column + 1, place] = 1
+    for place, (column, number) in enumerate(pairs, len(weights) - len(pairs)):
+        effects[number, 0 if column == layout.price else column + 1, place] = 1
 
     def read(effect: np.ndarray) -> dict[str, list[float]]:
         errors = np.sqrt((effect @ covariance * effect).sum(axis=1).clip(0))

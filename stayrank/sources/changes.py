@@ -110,7 +110,9 @@ class Changes:
 
     def read(self, readers: Mapping[str, Reader]) -> None:
         """Read what changed in each part of the source."""
-        whole, stamps, pieces = self._manifest, {}, {}
+        whole = self._manifest
+        stamps: dict[str, str] = {}
+        pieces: dict[str, Piece] = {}
         for part, reader in readers.items():
             own = Manifest(stamps=_of_part(whole.stamps, part), pieces=_of_part(whole.pieces, part))
             if reader.source.query:

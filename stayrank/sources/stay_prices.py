@@ -17,7 +17,8 @@ def measure_stays(prices: np.ndarray, nights: np.ndarray, groups: np.ndarray) ->
     is_known = (prices > 0) & (nights > 0)
     if not is_known.any():
         return {}
-    x, y, sums = np.log(nights[is_known]), np.log(prices[is_known]), {}
+    x, y = np.log(nights[is_known]), np.log(prices[is_known])
+    sums: dict[str, float] = {}
     for level, group in (("within", groups[is_known]), ("across", np.zeros(len(x), int))):
         count = np.bincount(group)
         dx, dy = (v - (np.bincount(group, v) / count.clip(1))[group] for v in (x, y))

@@ -95,7 +95,7 @@ def _from_arff(path: Path, encoding: str | None) -> Export:
     return _export(Sheet(str(path), [], cells), headings)
 
 
-def _slots(print_format: str) -> int:
+def _slots(print_format: str | None) -> int:
     """Count the 8-byte slots of an SPSS variable whose format is, say, `F8.2` or `A300`.
 
     Text of over 255 bytes is kept in segments of 32 slots, each of which counts for 252 bytes.
