@@ -53,7 +53,6 @@ _WANTED = {
     "date": "a date",
     "time": "a time",
 }
-label_key = name_key
 
 
 def unify_labels(labels: pd.Series, known: Sequence[str] = ()) -> pd.Series:

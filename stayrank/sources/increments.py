@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from stayrank.config import Source
+from stayrank.identity import name_key
 from stayrank.lake import Lake, fingerprint
 from stayrank.progress import counted
 from stayrank.schemas.sources import REJECTS
@@ -165,13 +166,11 @@ class _Updater:
                 self.lake.read(table, *f.key, columns=["city"])["city"]
                 for f in self.lake.footers(table)
             )
-            spellings["city"] = {
-                cells.label_key(c): c for part in cities for c in part.dropna().unique()
-            }
+            spellings["city"] = {name_key(c): c for part in cities for c in part.dropna().unique()}
         for name, counts in self.changes.labels.items():
             known = spellings.setdefault(name, {})
             for label in sorted(counts, key=lambda label: (-counts[label], label)):
-                known.setdefault(cells.label_key(label), label)
+                known.setdefault(name_key(label), label)
 
     def settle(self, name: str) -> Reading:
         """Make one period's rows."""
@@ -185,7 +184,7 @@ class _Updater:
                 typed.get(column, rows[column]),
             )
             distinct_labels = pa.array(labels).unique().drop_null().to_pylist()
-            spelled = {v: known.setdefault(cells.label_key(v), v) for v in distinct_labels}
+            spelled = {v: known.setdefault(name_key(v), v) for v in distinct_labels}
             if any(given != ours for given, ours in spelled.items()):
                 typed[column] = cells.by_word(labels, spelled, "str")
         reading = self.dated.settle(reading.assign(**typed), self.source)
