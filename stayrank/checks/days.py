@@ -116,7 +116,7 @@ class _Judge:
             return is_common
         pooled = (today * _mean(events, today[0])).sum(axis=1)
         units = _mean((events * units).sum(axis=0), pooled[0]) + 1e-9
-        is_sure = self._is_sure(pooled, units, (weight * (events > 0)).sum(axis=0))
+        is_sure = self._is_sure(today.sum(axis=1), units, (weight * (events > 0)).sum(axis=0))
         return is_common & is_sure & (self._excess(pooled, units, np.zeros(1)) >= 1)
 
     def close(self, cities: np.ndarray, is_ending: np.ndarray, open_since: float = np.inf) -> None:

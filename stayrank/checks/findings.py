@@ -1,5 +1,6 @@
 """What the checks found, and how it is said."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date
 from typing import NamedTuple
@@ -89,8 +90,14 @@ def describe(finding: Finding, others: int = 0) -> str:
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    """Put open findings first, and then the earliest. Ties keep their order, which is by cause."""
-    return sorted(findings, key=lambda one: (one.is_minor, not one.is_open, one.first_day))
+    """Put open findings first and minor ones last. Ties keep their order, which is by cause."""
+    return sorted(findings, key=lambda one: (one.is_minor, not one.is_open))
+
+
+def _usual_start_first(fault: list[Finding]) -> list[Finding]:
+    """In a small city, chance can make a fault seem to start a day early or late."""
+    starts = Counter(finding.first_day for finding in fault)
+    return sorted(fault, key=lambda one: (-starts[one.first_day], one.first_day))
 
 
 def by_fault(findings: Sequence[Finding]) -> list[list[Finding]]:
@@ -100,4 +107,4 @@ def by_fault(findings: Sequence[Finding]) -> list[list[Finding]]:
         fault = finding.source, finding.figure, finding.against, finding.is_minor
         when = None if finding.is_open else finding.first_day
         faults.setdefault((*fault, when), {}).setdefault(finding.city, finding)
-    return [[*cities.values()] for cities in faults.values()]
+    return [_usual_start_first([*cities.values()]) for cities in faults.values()]

@@ -22,6 +22,10 @@ ALL_NEW = 0.8  # of ids, from which an accepted change is one of spelling, and n
 FOREVER = date(2200, 1, 1)
 
 
+def _before(change: Finding) -> Span:
+    return Span(change.source, change.city, UNDATED, change.first_day - timedelta(days=1))
+
+
 def _judge_source(
     source: str,
     readings: Readings,
@@ -73,7 +77,13 @@ def judge(
         gone = [Span(source, city, UNDATED, FOREVER) for city in withdrawn]
         trusted[source] = readings.current[~is_covered(readings.current, [*own, *gone])]
 
-    disagreeing = judge_price_levels(trusted)
+    repriced = [_before(c) for c in accepted if (c.figure, c.against) == (PRICE, PAST)]
+    disagreeing = judge_price_levels(
+        {
+            source: own[~is_covered(own, [span for span in repriced if span.source == source])]
+            for source, own in trusted.items()
+        }
+    )
     disagreeing += judge_price_responses(trusted.get("searches", no_profile()))
     if "searches" in sources and not any(one.source == "searches" for one in findings):
         disagreeing += judge_clicks(sources["searches"].current)
@@ -114,11 +124,10 @@ def spans_to_set_aside(
     for change in accepted:
         if change.against != PAST or change.source not in sources:
             continue
-        before = Span(change.source, change.city, UNDATED, change.first_day - timedelta(days=1))
         if change.figure == NEW and change.after >= ALL_NEW:
-            spans.append(before)
+            spans.append(_before(change))
         if change.figure == PRICE and _has_lasted(change, sources[change.source].current):
             factor = change.after / change.before
             if max(factor, 1 / factor) > settings.max_price_change**2:
-                spans.append(before._replace(factor=factor))
+                spans.append(_before(change)._replace(factor=factor))
     return [*dict.fromkeys(spans)]

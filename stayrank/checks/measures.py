@@ -61,6 +61,7 @@ MEASURES = {
     "events": Measure("the daily count of {}", "count", 4, 10, 1.5),
 }
 _PREFIXES = tuple(f"{kind}:" for kind in MEASURES)
+_FIRST_OF_KIND = (PRICE, "rate:clicked", "match:price")
 _OF_CLICKS = ("depth", "top")
 
 
@@ -94,7 +95,7 @@ class Figures:
         order = [*MEASURES]
         self.names = sorted(
             [ROWS, NEW, *stored, *matches],
-            key=lambda name: (order.index(name.partition(":")[0]), name != PRICE),
+            key=lambda name: (order.index(name.partition(":")[0]), name not in _FIRST_OF_KIND),
         )
         self.place = {name: place for place, name in enumerate(self.names)}
         measures = [_measure(source, name, settings) for name in self.names]

@@ -1,0 +1,162 @@
+"""Judging profiles as plain frames, and keeping them up to date in a lake."""
+
+import pandas as pd
+import pytest
+
+from benchmarks import checks_breaks as ways
+from benchmarks.checks_site import day, exports, profiles_of, typed
+from stayrank.checks.findings import by_fault, describe
+from stayrank.checks.judging import judge, spans_to_set_aside
+from stayrank.checks.readings import Readings
+from stayrank.checks.summary import summarise
+from stayrank.config import Settings
+from stayrank.lake import Lake
+from stayrank.releases import profiles
+from stayrank.releases.findings import accept_findings, read_findings
+from stayrank.schemas.checks import SET_ASIDE
+from stayrank.schemas.sources import BOOKINGS, EXCHANGE_RATES, MARKET_SIZES
+from stayrank.tasks.checks import check_evidence, raise_findings
+
+BIG, THIN, DAYS = "Port Alder", "City 12", 120
+CHECKS = Settings().checks
+CENTS = ways.times("price", 100)
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return exports(3, 12, DAYS, 40)
+
+
+def spoilt(rows, fault, city, since, until=999):
+    days = rows["searched_at" if "searched_at" in rows else "booked_on"]
+    is_hit = days.between(str(day(since)), str(day(until)), "left") & (rows["city"] == city)
+    return pd.concat([rows[~is_hit], fault.change(rows[is_hit])], ignore_index=True)
+
+
+def readings(**tables):
+    return {name: Readings.first(own) for name, own in profiles_of(tables)[0].items()}
+
+
+def test_swings_and_festivals_are_no_fault(tables):
+    assert judge(readings(**tables), CHECKS) == []
+
+
+def test_a_fault_that_lasts_for_months_never_becomes_the_normal(tables):
+    found = judge(readings(searches=spoilt(tables["searches"], CENTS, BIG, 30)), CHECKS)
+    (one,) = found
+    assert (one.city, one.column, one.first_day, one.last_day) == (BIG, "price", day(30), day(119))
+    assert one.is_open
+    assert one.after / one.before == pytest.approx(100, rel=0.5)
+
+
+def test_a_thin_city_in_cents_fails_but_one_odd_search_is_only_set_aside(tables):
+    rows = tables["searches"]
+    (one,) = judge(readings(searches=spoilt(rows, CENTS, THIN, 90)), CHECKS)
+    assert (one.city, one.is_open, one.is_minor) == (THIN, True, False)
+
+    counts = rows[rows["city"] == THIN].groupby(rows["searched_at"].dt.date)["search_id"].nunique()
+    lone = (counts.index[counts == 1][-1] - day(0)).days
+    (one,) = judge(readings(searches=spoilt(rows, CENTS, THIN, lone, lone + 1)), CHECKS)
+    assert (one.first_day, one.is_minor) == (day(lone), True)
+
+
+def test_a_small_city_that_goes_quiet_is_listed_and_a_large_one_fails(tables):
+    gone = ways.kept(0, None)
+    for until in (DAYS - 1, DAYS):  # it is back with a few searches, or still silent
+        sources = readings(searches=spoilt(tables["searches"], gone, "City 7", 70, until))
+        assert judge(sources, CHECKS) == []
+    summary = summarise("searches", sources["searches"].current, [], 7)
+    assert "City 7" in {*summary["city"][summary["is_quiet"]]}
+
+    (one,) = judge(readings(searches=spoilt(tables["searches"], gone, BIG, 60, 74)), CHECKS)
+    assert describe(one).endswith(f"to 0 from {day(60)} to {day(73)}.")
+
+
+def test_a_festival_is_accepted_once_and_its_end_is_no_fault(tables):
+    rows = spoilt(tables["searches"], ways.times("price", 5), BIG, 60, 66)
+    first_night = readings(searches=rows[rows["searched_at"] < str(day(61))])
+    accepted = judge(first_night, CHECKS)
+    assert [(one.first_day, one.is_open) for one in accepted] == [(day(60), True)]
+
+    later = readings(searches=rows)
+    assert judge(later, CHECKS, accepted) == []
+    assert spans_to_set_aside(later, [], CHECKS, accepted) == []
+    (one,) = judge(readings(searches=spoilt(rows, CENTS, BIG, 63)), CHECKS, accepted)
+    assert one.first_day == day(63)
+
+
+def test_a_fault_in_every_city_is_one_line_and_takes_the_thin_ones_with_it(tables):
+    rows = tables["searches"]
+    is_new = rows["searched_at"] >= str(day(DAYS - 1))
+    rows = rows.assign(price=rows["price"].mask(is_new, rows["price"] * 100))
+    found = judge(readings(searches=rows), CHECKS)
+    assert {one.city for one in found} == {*rows["city"][is_new]}
+    assert len(by_fault([one for one in found if not one.is_minor])) == 1
+
+
+class Nights:
+    def __init__(self, folder):
+        self.settings = Settings(lake=str(folder))
+        self.lake = Lake(folder)
+
+    def run(self, bookings, number):
+        rows = typed("bookings", bookings[bookings["booked_on"] < str(day(number))])
+        self.lake.write(BOOKINGS, rows, unless_same=True)
+        check_evidence.fn(self.settings)
+        return raise_findings.fn(self.settings, day(number), True).notes
+
+
+def test_nights_profile_only_what_changed_and_find_what_one_run_would(
+    tables, tmp_path, monkeypatch
+):
+    rows = spoilt(spoilt(tables["bookings"], CENTS, BIG, 20, 23), CENTS, BIG, 117)
+    nightly, at_once = Nights(tmp_path / "a"), Nights(tmp_path / "b")
+    assert f"from {day(20)} to {day(22)}" in nightly.run(rows, 100)[0]
+    assert nightly.run(rows, 117) == []
+
+    profiled, profile = [], profiles.profile
+    monkeypatch.setattr(profiles, "profile", lambda *all: profiled.append(all[1]) or profile(*all))
+    (said,) = nightly.run(rows, 120)
+    assert f"from {day(117)} on" in said
+    assert {*pd.concat(profiled)["booked_on"].dt.month} == {5}
+    at_once.run(rows, 120)
+    assert nightly.lake.read(SET_ASIDE).equals(at_once.lake.read(SET_ASIDE))
+
+    assert len(accept_findings(nightly.lake, day=day(21))) == 1
+    nightly.run(rows, 120)
+    assert [one.first_day for one in read_findings(nightly.lake)] == [day(117)]
+
+
+def test_a_moving_window_loses_nothing_but_a_cut_file_does(tables, tmp_path):
+    nights, rows = Nights(tmp_path), tables["bookings"]
+    assert nights.run(rows, 40) == []
+    rows = rows[rows["booked_on"] >= str(day(5))][3:]
+    assert nights.run(rows, 41) == []
+    assert "the count of rows" in nights.run(rows[::2], 42)[0]
+    accept_findings(nights.lake)
+    assert nights.run(rows[::2], 42) == []
+
+
+def test_the_small_tables_are_checked_too(tables, tmp_path):
+    nights, days = Nights(tmp_path), pd.date_range(day(0), day(30))
+    rates = pd.DataFrame(
+        {"date": days, "from_currency": "JPY", "to_currency": "EUR", "rate": 0.006}
+    )
+    sizes = pd.DataFrame({"city": [BIG], "size": [5_000.0]})
+    nights.lake.write(EXCHANGE_RATES, rates)
+    nights.lake.write(MARKET_SIZES, sizes)
+    assert nights.run(tables["bookings"], 31) == []
+    nights.lake.write(EXCHANGE_RATES, rates.assign(rate=[0.006] * 30 + [166]))
+    nights.lake.write(MARKET_SIZES, sizes.assign(size=50))
+    of_sizes, of_rates = nights.run(tables["bookings"], 31)
+    assert f"median size in {BIG} went from 5,000 to 50 since the last run" in of_sizes
+    assert f"JPY to EUR went from 0.006 to 166 on {day(30)}" in of_rates
+
+
+def test_a_profile_does_not_depend_on_which_days_are_profiled_together(tables):
+    rows = tables["searches"]
+    whole, last = (
+        profiles_of({"searches": some})[0]["searches"].set_index(["day", "city"]).sort_index()
+        for some in (rows, rows[rows["searched_at"] >= str(day(110))])
+    )
+    pd.testing.assert_frame_equal(whole.loc[last.index], last, check_exact=True)
