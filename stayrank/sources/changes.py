@@ -112,7 +112,7 @@ class Changes:
         """Read what changed in each part of the source."""
         whole = self._manifest
         stamps: dict[str, str] = {}
-        pieces: dict[str, Piece] = {}
+        pieces: dict[str, list[Piece]] = {}
         for part, reader in readers.items():
             own = Manifest(stamps=_of_part(whole.stamps, part), pieces=_of_part(whole.pieces, part))
             if reader.source.query:
