@@ -81,8 +81,8 @@ def summary(found: pd.DataFrame) -> str:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=4)
-    parser.add_argument("--first", type=int, default=300)
-    parser.add_argument("--days", type=int, default=28)
+    parser.add_argument("--first", type=int, default=310)
+    parser.add_argument("--days", type=int, default=56)
     given = parser.parse_args()
     for serves_stayrank in (False, True):
         seeds = range(given.first, given.first + given.seeds)

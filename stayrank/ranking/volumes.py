@@ -101,6 +101,8 @@ class FromSearches:
         order = np.lexsort((rows["position"][is_latest], searches[is_latest]))
         rows, self._search = rows[is_latest].take(order), searches[is_latest][order]
         self._search = self._search - self._search.min()
+        # A lasting change would have moved visitors' earlier clicks too, so those are left out.
+        rows = rows.drop(columns="visitor_id")
         self._utility = score_frame(rows, self._search, lambda *_: model)["utility"].to_numpy()
         self._shown_prices = rows["price"].to_numpy()
         # A hotel that is unknown or not for sale is numbered last, and never changes.
