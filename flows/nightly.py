@@ -14,7 +14,7 @@ from stayrank.lake import Lake
 from stayrank.releases.as_of import choose_as_of
 from stayrank.releases.live import open_release
 from stayrank.tasks.demand import diagnose_model
-from stayrank.tasks.evaluation import backtest_weeks, judge_searches
+from stayrank.tasks.evaluation import backtest_weeks, judge_searches, read_out_test
 from stayrank.tasks.patterns import mine_patterns
 from stayrank.tasks.rankings import cities_to_rank, describe_rankings, prune_history
 from stayrank.tasks.sources import date_hotel_changes
@@ -62,6 +62,7 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
         if model_id := night.bookings_model:
             run.submit(diagnose_model, as_of=as_of, model_id=model_id)
             run.submit(backtest_weeks, as_of=as_of, model_id=model_id)
+        run.submit(read_out_test, as_of=as_of)
         run.submit(judge_searches, as_of=as_of)
         run.submit(prune_history, as_of=as_of)
         require_enough_data(run, [night])

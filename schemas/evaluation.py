@@ -3,7 +3,9 @@
 from stayrank.schemas.common import AS_OF, CITY, HOTEL_ID, MONEY, WEEK
 from stayrank.schemas.table import Column, Table
 
-REWARDS = ("clicks", "bookings", "revenue")
+REWARDS = ("clicks", "bookings", "revenue", "commission")
+TRADED = ("bookings", "revenue", "commission", "surplus")
+UNWEIGHTED = "weight 0"
 METHOD = Column("method", "id", "`stayrank`, or the order that it is compared with.")
 
 
@@ -19,42 +21,85 @@ def _estimate(name: str, about: str) -> tuple[Column, ...]:
     )
 
 
-def _rates(against: str) -> list[Column]:
-    return [
-        column
-        for name in REWARDS
-        for column in (
-            *_estimate(name, f"The {name} per search. Null where the log cannot tell."),
-            *_estimate(f"{name}_gain", f"That over {against}, less one."),
-        )
-    ]
+def _gains(names: tuple[str, ...], against: str) -> list[Column]:
+    about = "The {} of a visitor over that under {}, less one."
+    return [c for name in names for c in _estimate(f"{name}_gain", about.format(name, against))]
 
+
+_PER_VISITOR = [
+    column
+    for name in REWARDS
+    for column in _estimate(name, f"The {name} of a visitor. Null where the log cannot tell.")
+]
 
 ORDER_SCORES = Table(
     "order_scores",
-    "How each order of hotels does on held-out searches.",
+    "How each order of hotels does on later searches than those it learned from, and the forecast "
+    "of what it would bring.",
     (
         METHOD,
-        Column("searches", "integer", "Those scored: each has a click or a booking."),
+        Column("searches", "integer", "Those compared: each has a click or a booking."),
         *_estimate("ndcg", "NDCG@38, with a gain of 31 for a booking and 1 for a click."),
         *_estimate("corrected", "The same, corrected for the position that each was shown in."),
         *_estimate("shuffled", "`ndcg` on the searches that were shown in random order."),
-        *_estimate(
-            "lead", "stayrank's `corrected` less this order's. For `as shown`, on ranked searches."
-        ),
-        *_rates("the order shown's"),
+        *_estimate("lead", "stayrank's `corrected` less this order's."),
+        *_PER_VISITOR,
+        *_gains((*REWARDS, "surplus"), "the site's own order"),
     ),
+)
+
+COMMISSION_TRADE = Table(
+    "commission_trade",
+    "The forecast for stayrank's order at several values of `ranking.commission_weight`.",
+    (
+        Column("against", "id", "`as shown`, which is the site's own order, or `weight 0`."),
+        Column("commission_weight", "number", "The value tried."),
+        *_gains(TRADED, "that order"),
+    ),
+    key=("against", "commission_weight"),
 )
 
 EXPERIMENT_ARMS = Table(
     "experiment_arms",
-    "The read-out of an A/B test, from the searches' `variant`.",
+    "The read-out of an A/B test, from the searches' `variant`. The control's own figures are for "
+    "the days of the largest other arm.",
     (
         Column("variant", "label", "The arm."),
         Column("is_control", "flag", "Whether the others are compared with it."),
         Column("searches", "integer", "In the arm."),
-        *_rates("the control's on the days when both ran"),
+        Column("visitors", "integer", "Those compared, whose first arm it was.", nullable=True),
+        Column("days", "integer", "On which it and the control had new visitors.", nullable=True),
+        *_PER_VISITOR,
+        *_gains(REWARDS, "the control"),
+        *(
+            column
+            for name in REWARDS
+            for column in (
+                Column(
+                    f"{name}_verdict", "id", "`better`, `worse`, `level` or `not yet`.", "", True
+                ),
+                Column(f"{name}_days_needed", "integer", "Null if unknown or over 365.", "", True),
+            )
+        ),
+        Column("warning", "text", "Why the comparison cannot be trusted.", nullable=True),
+        Column("note", "text", "What else a reader should know.", nullable=True),
     ),
+)
+
+CONTRIBUTIONS = Table(
+    "contributions",
+    "What review text, tiles, geotags and votes each add to the ranking, on later choices.",
+    (
+        Column("evidence", "id", "`searches` or `bookings`: what the ranking rests on."),
+        Column("without", "id", "What was left out of a second ranking."),
+        Column("verdict", "id", "`helps`, `hurts`, `no clear effect` or `not used`."),
+        Column("outcome", "id", "What the choices are: `bookings` or `clicks`."),
+        Column("choices", "integer", "How many were foretold."),
+        *_estimate("chance_gain", "A choice's chance with it over its chance without, less one."),
+        *_estimate("ndcg_gain", "NDCG with it, less NDCG without."),
+    ),
+    key=("evidence", "without"),
+    partition=("evidence", "without"),
 )
 
 POSITION_ATTENTION = Table(
@@ -87,7 +132,7 @@ EVALUATION_NOTES = Table(
     "What the evaluation of searches covered, and what it could not tell.",
     (
         Column("number", "integer", "Its place among the notes."),
-        Column("topic", "id", "`sample`, `rates` or `arms`."),
+        Column("topic", "id", "`sample`, or `rates` for the forecast."),
         Column("note", "text", "In plain words."),
     ),
     key=("number",),
@@ -95,7 +140,7 @@ EVALUATION_NOTES = Table(
 
 SEARCH_EVIDENCE = (
     ORDER_SCORES,
-    EXPERIMENT_ARMS,
+    COMMISSION_TRADE,
     POSITION_ATTENTION,
     BURIED_HOTELS,
     EVALUATION_NOTES,

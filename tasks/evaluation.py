@@ -1,52 +1,98 @@
-"""Testing the ranking, for the report. No ranking waits, and each works about once a week."""
+"""Testing the ranking, for the report. No ranking waits, and most of it is done once a week."""
 
+from collections.abc import Callable, Sequence
 from datetime import date, timedelta
+from functools import cache
+
+import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.errors import InputError, ModelError
+from stayrank.evaluation.omissions import LOCATION_TABLES, Omission, omit, sources_in_use
+from stayrank.evaluation.stored import store_contributions
 from stayrank.lake import Lake
-from stayrank.markets.history import history_tables
+from stayrank.markets.history import history_tables, source_tables
 from stayrank.outcome import Outcome
 from stayrank.releases.models import load_model
 from stayrank.schemas.demand import MODELS
-from stayrank.schemas.evaluation import BACKTEST, EVALUATION_NOTES, ORDER_SCORES, SEARCH_EVIDENCE
+from stayrank.schemas.evaluation import (
+    BACKTEST,
+    CONTRIBUTIONS,
+    EVALUATION_NOTES,
+    EXPERIMENT_ARMS,
+    ORDER_SCORES,
+    SEARCH_EVIDENCE,
+)
 from stayrank.schemas.searches import SEARCHES
 from stayrank.tasks.demand import REFITS
-from stayrank.tasks.history import shared_history
+from stayrank.tasks.history import shared_history, shared_sources
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Part
 from stayrank.weeks import week_of
 
 WEEKS = 4
-CITIES = 10  # those with most bookings
+_TOO_LITTLE = (InputError, ModelError)  # too little past is no fault of tonight's
+
+
+def _weigh_sources(
+    lake: Lake,
+    settings: Settings,
+    evidence: str,
+    made: str,
+    weigh: Callable[[Sequence[Omission]], pd.DataFrame],
+) -> list[str]:
+    """Find what each of the paper's sources adds, unless the lake has that, and word it."""
+    history = shared_history(lake)
+    names = sources_in_use(history, lake.read)
+    for gone in {footer.key[1] for footer in lake.footers(CONTRIBUTIONS, evidence)} - {*names}:
+        lake.delete(CONTRIBUTIONS, evidence, gone)
+    due = [name for name in names if not lake.is_fresh(made, [CONTRIBUTIONS], evidence, name)]
+    if not due:
+        return []
+    try:
+        found = weigh([omit(name, history, [], settings, lake.read) for name in due])
+    except _TOO_LITTLE:
+        found = CONTRIBUTIONS.empty()
+    store_contributions(lake, evidence, due, found, made)
+    return [f"{row.without}: {row.verdict}." for row in found.itertuples()]
 
 
 @stage(
     "backtest",
-    reads=[*history_tables(), Part(MODELS, "{model_id}")],
-    writes=[BACKTEST],
-    settings=["markets", "demand", "ranking.truth"],
+    reads=[*history_tables(), *LOCATION_TABLES, Part(MODELS, "{model_id}")],
+    writes=[BACKTEST, Part(CONTRIBUTIONS, "bookings")],
+    settings=["markets", "demand", "ranking.truth", "sources.searches"],
     lock=REFITS,
 )
 def backtest_weeks(lake: Lake, settings: Settings, as_of: date, model_id: str) -> Outcome:
-    """Score those of the last weeks before a date that the lake has no backtest of."""
+    """Score those of the last weeks before a date that have no backtest, and weigh the sources."""
     from stayrank.evaluation import backtest as evaluation
     from stayrank.evaluation import stored
 
     history = shared_history(lake)
-    last = week_of(as_of - timedelta(weeks=1))
+    last, cities = week_of(as_of - timedelta(weeks=1)), evaluation.busiest_cities(history)
+    ended = [week for week in evaluation.scorable_weeks(history) if week <= last]
+    if not (judged := ended[-evaluation.DEFAULT_WEEKS :]):
+        return Outcome()
+
+    def weigh(omissions: Sequence[Omission]) -> pd.DataFrame:
+        from stayrank.evaluation.contributions import on_bookings
+
+        return on_bookings(history, settings, judged, cities, omissions)
+
+    made = stored.contributions_fingerprint(history, settings, judged)
+    notes = _weigh_sources(lake, settings, "bookings", made, weigh)
     weeks = [
         week
-        for week in [week for week in evaluation.scorable_weeks(history) if week <= last][-WEEKS:]
+        for week in ended[-WEEKS:]
         if not lake.is_fresh(stored.backtest_fingerprint(history, settings, week), [BACKTEST], week)
     ]
     if not weeks:
-        return Outcome()
-    cities = history.bookings["city"].value_counts().index[:CITIES].tolist()
+        return Outcome(notes=notes)
     truth, kind = evaluation.read_truth(settings), load_model(lake, model_id).kind
     try:
-        markets, notes = evaluation.backtest(history, settings, weeks, cities, truth, kind), []
-    except (InputError, ModelError) as error:  # too little past is no fault of tonight's
+        markets = evaluation.backtest(history, settings, weeks, cities, truth, kind)
+    except _TOO_LITTLE as error:
         markets, notes = BACKTEST.empty(), [error.problem]
     stored.store_backtest(lake, settings, history, weeks, markets)
     return Outcome(rows_out=len(markets), notes=notes)
@@ -54,32 +100,74 @@ def backtest_weeks(lake: Lake, settings: Settings, as_of: date, model_id: str) -
 
 @stage(
     "evaluate searches",
-    reads=[SEARCHES, *history_tables()],
-    writes=SEARCH_EVIDENCE,
-    settings=["markets", "demand", "searches"],
+    reads=[SEARCHES, *history_tables(), *LOCATION_TABLES],
+    writes=[*SEARCH_EVIDENCE, Part(CONTRIBUTIONS, "searches")],
+    settings=[
+        "markets",
+        "demand",
+        "searches",
+        "ranking.commission_weight",
+        "variants",
+        "sources.bookings",
+        "sources.searches",
+    ],
     needs_any=["sources.searches"],
 )
 def judge_searches(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     """Compare orders on the latest searches before a date, unless no week has ended since."""
+    from stayrank.evaluation.contributions import on_searches
     from stayrank.evaluation.searches import stored
-    from stayrank.evaluation.searches.held_out import evaluate_searches
+    from stayrank.evaluation.searches.evidence import evaluate_searches
+    from stayrank.evaluation.searches.folds import hold_out
 
-    days = stored.search_days(lake, settings, before=as_of)
-    if not days or lake.is_fresh(
-        made := stored.evidence_fingerprint(settings, days), SEARCH_EVIDENCE
-    ):
+    if not (days := stored.search_days(lake, settings, before=as_of)):
         return Outcome()
-    searches, known = stored.latest_searches(lake, settings, days, shared_history(lake))
+    log = stored.stored_log(lake, days, shared_history(lake))
+    made, held_out = (
+        stored.evidence_fingerprint(lake, settings, days),
+        cache(lambda: hold_out(log, settings)),
+    )
+
+    def weigh(omissions: Sequence[Omission]) -> pd.DataFrame:
+        return on_searches(log, held_out(), settings, omissions)
+
+    notes = _weigh_sources(lake, settings, "searches", made, weigh)
+    if lake.is_fresh(made, SEARCH_EVIDENCE):
+        return Outcome(notes=notes)
     try:
-        found = evaluate_searches(searches, settings, known=known)
-    except (InputError, ModelError) as error:  # too few searches is no fault of tonight's
+        found = evaluate_searches(held_out(), settings)
+    except _TOO_LITTLE as error:
         stored.store_evidence(lake, {table: table.empty() for table in SEARCH_EVIDENCE}, made)
-        return Outcome(rows_in=len(searches), notes=[error.problem])
+        return Outcome(rows_in=sum(log.sizes), notes=[error.problem])
     stored.store_evidence(lake, found, made)
     shown = found[ORDER_SCORES][["method", "corrected", "ndcg", "bookings", "bookings_gain"]]
     return Outcome(
-        rows_in=len(searches),
+        rows_in=sum(log.sizes),
         rows_out=len(shown),
-        notes=found[EVALUATION_NOTES].query("topic != 'sample'")["note"].tolist(),
+        notes=[*found[EVALUATION_NOTES].query("topic != 'sample'")["note"], *notes],
         tables={"NDCG@38 on held-out searches": shown.dropna(axis="columns", how="all")},
     )
+
+
+@stage(
+    "read out test",
+    reads=[SEARCHES, *source_tables()],
+    writes=[EXPERIMENT_ARMS],
+    settings=["markets", "variants"],
+    needs_any=["sources.searches"],
+    repeats_notes=True,
+)
+def read_out_test(lake: Lake, settings: Settings, as_of: date) -> Outcome:
+    """Compare the arms of any A/B test in the searches before a date. It is done every night."""
+    from stayrank.evaluation.searches import stored
+    from stayrank.evaluation.searches.experiments import read_experiment
+
+    days = stored.search_days(lake, settings, before=as_of)
+    arms = read_experiment(
+        stored.tested_searches(lake, days, shared_sources(lake)), settings.variants
+    )
+    lake.write(EXPERIMENT_ARMS, arms, unless_same=True)
+    warnings = [
+        f"{arm.variant}: {arm.warning}" for arm in arms.dropna(subset="warning").itertuples()
+    ]
+    return Outcome(rows_out=len(arms), notes=warnings)

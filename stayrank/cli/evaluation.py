@@ -1,108 +1,206 @@
-"""Judging the ranking: `evaluate` and `study`."""
+"""The `evaluate` command."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import pandas as pd
 import typer
 
 from stayrank.cli.common import ConfigOption, Format, FormatOption, app, say, show
-from stayrank.cli.rankings import CitiesOption, ForceOption, OutputOption, WeekOption
-from stayrank.cli.search_evidence import as_one_table, say_notes, show_evidence, with_interval
+from stayrank.cli.rankings import CitiesOption, ForceOption, OutputOption
 from stayrank.config import DEFAULT_FILE, Settings, load_settings
-from stayrank.errors import LakeError, SettingsError
+from stayrank.errors import InputError, LakeError, ModelError, SettingsError
+from stayrank.evaluation import exhibits
 from stayrank.export import check_target, export
 from stayrank.lake import Lake
-from stayrank.schemas import Table
-from stayrank.schemas.evaluation import STUDY_PAIRS
+from stayrank.schemas.evaluation import COMMISSION_TRADE, EXPERIMENT_ARMS, ORDER_SCORES
 from stayrank.schemas.runs import RUNS
 
+if TYPE_CHECKING:
+    from stayrank.evaluation.searches.log import Log
+    from stayrank.markets import History
 
-def _readable(summary: pd.DataFrame) -> pd.DataFrame:
-    """The summary for a terminal: three decimals, and each interval beside its estimate."""
-    table = summary[["method", "markets"]].copy()
-    for name, title in (("ndcg", "NDCG@10"), ("lead", "our lead"), ("true_surplus", "surplus")):
-        table[title] = with_interval(summary, name)
-    for name, spec in (("price", "{:,.0f}"), ("stars", "{:.1f}")):
-        mean, spread = (
-            summary[name + end].map(spec.format, na_action="ignore").astype("str")
-            for end in ("", "_spread")
-        )
-        table[name] = mean + " ± " + spread
-    table["churn"] = summary["churn"].map("{:.0%}".format, na_action="ignore")
-    return table.dropna(axis="columns", how="all")
+# The rows for a program, and the exhibits for a person.
+Result = tuple[pd.DataFrame, list[exhibits.Exhibit]]
 
 
-def _keep(settings: Settings, store: Callable[[Lake], None]) -> None:
-    """Put a result where the report shows it, if a run has made a lake."""
-    from stayrank.report.stored import store_report
+@dataclass(frozen=True)
+class _Scope:
+    """The weeks and cities to evaluate."""
 
-    if (lake := Lake(settings.lake)).store.names(RUNS.name):
-        try:
-            store(lake)
-            store_report(lake, settings)
-        except LakeError as error:  # whoever evaluates may have only the right to read
-            say(f"The report was not updated. {error}")
+    settings: Settings
+    first: str | None
+    last: str | None
+    cities: Sequence[str]
+
+    def searches(self) -> "tuple[Log, Iterable[pd.DataFrame]]":
+        from stayrank.evaluation.searches.stored import log_to_evaluate
+
+        return log_to_evaluate(self.settings, self.first, self.last, self.cities)
+
+    def bookings(self) -> "tuple[History, list[str], list[str]]":
+        """Give the history, and the weeks and cities of it that were asked for."""
+        from stayrank.evaluation.backtest import history_to_evaluate, weeks_to_evaluate
+        from stayrank.ranking.hotels import find_city
+
+        history = history_to_evaluate(self.settings)
+        cities = [find_city(name, set(history.cities)) for name in self.cities]
+        return history, weeks_to_evaluate(history, self.first, self.last), cities
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.first or self.last or self.cities)
+
+    def searches_fingerprint(self) -> str:
+        """Give the one under which a night would keep what the searches show. Empty before any."""
+        from stayrank.evaluation.searches import stored
+
+        lake = Lake(self.settings.lake)
+        days = stored.search_days(lake, self.settings)
+        return stored.evidence_fingerprint(lake, self.settings, days) if days else ""
+
+    def keep(self, store: Callable[[Lake], None]) -> None:
+        """Put a result where the report shows it, if a run has made a lake."""
+        from stayrank.report.stored import store_report
+
+        if (lake := Lake(self.settings.lake)).store.names(RUNS.name):
+            try:
+                store(lake)
+                store_report(lake, self.settings)
+            except LakeError as error:  # whoever evaluates may have only the right to read
+                say(f"The report was not updated. {error}")
 
 
-def _backtest(
-    settings: Settings, first: str | None, last: str | None, names: Sequence[str]
-) -> pd.DataFrame:
-    from stayrank.evaluation import backtest as evaluation
+def _backtest(scope: _Scope, by_market: bool) -> Result:
+    from stayrank.evaluation.backtest import backtest, read_truth, summarise
     from stayrank.evaluation.stored import store_backtest
-    from stayrank.ranking.hotels import find_city
 
-    history, truth = evaluation.history_to_evaluate(settings), evaluation.read_truth(settings)
-    cities = [find_city(name, set(history.cities)) for name in names]
-    weeks = evaluation.weeks_to_evaluate(history, first, last)
-    markets = evaluation.backtest(history, settings, weeks, cities, truth)
+    settings, truth = scope.settings, read_truth(scope.settings)
+    history, weeks, cities = scope.bookings()
+    markets = backtest(history, settings, weeks, cities, truth)
     if not cities:
-        _keep(settings, lambda lake: store_backtest(lake, settings, history, weeks, markets))
-    return markets
+        scope.keep(lambda lake: store_backtest(lake, settings, history, weeks, markets))
+    if by_market:
+        return markets, []
+    summary = summarise(markets)
+    return summary, [exhibits.backtest_exhibit(summary, markets["week"])]
 
 
-def _show_backtest(summary: pd.DataFrame, title: str) -> None:
-    show(_readable(summary), Format.table, title)
-    say(
-        "NDCG@10: how well the top ten foretold the week's bookings, with a 95% interval. "
-        "our lead: stayrank's NDCG less this method's.\n"
-        "price and stars: the top ten's mean ± standard deviation. churn: how much of it one "
-        "night replaces.\n"
-        "Where room counts are known, stayrank sets size aside, so best-sellers win on NDCG."
-    )
-    if summary["true_surplus"].count():
-        say("surplus: the top ten's true utility, where 0 is a random ten and 1 the best ten.")
+def _read_out(scope: _Scope, tested: Iterable[pd.DataFrame]) -> Result:
+    from stayrank.evaluation.searches.experiments import read_experiment
+
+    arms = read_experiment(tested, scope.settings.variants)
+    if scope.is_whole and len(arms):
+        scope.keep(lambda lake: lake.write(EXPERIMENT_ARMS, arms))
+    return arms, [exhibits.arms_exhibit(arms)]
 
 
-def _judge_searches(
-    settings: Settings,
-    first: str | None,
-    last: str | None,
-    cities: Sequence[str],
-    path: Path | None,
-) -> dict[Table, pd.DataFrame]:
-    from stayrank.evaluation.searches import stored
-    from stayrank.evaluation.searches.held_out import evaluate_searches, read_baseline
+def _judge_searches(scope: _Scope, path: Path | None) -> Result:
+    from stayrank.evaluation.searches.baseline import read_baseline
+    from stayrank.evaluation.searches.evidence import evaluate_searches
+    from stayrank.evaluation.searches.folds import hold_out
+    from stayrank.evaluation.searches.stored import store_evidence
 
+    settings = scope.settings
     baseline = read_baseline(path, settings) if path else None
-    searches, known = stored.searches_to_evaluate(settings, first, last, cities)
-    found = evaluate_searches(searches, settings, baseline, known)
-    if not (first or last or cities) and (
-        days := stored.search_days(Lake(settings.lake), settings)
-    ):
-        made = stored.evidence_fingerprint(settings, days)
-        _keep(settings, lambda lake: stored.store_evidence(lake, found, made))
-    return found
+    log, tested = scope.searches()
+    arms, of_arms = _read_out(scope, tested)
+    try:
+        held = hold_out(log, settings)
+    except (InputError, ModelError) as error:
+        if arms.empty:
+            raise
+        say(f"Orders are not compared. {error.problem}")
+        return arms, of_arms
+    found = evaluate_searches(held, settings, baseline)
+    if scope.is_whole and (made := scope.searches_fingerprint()):
+        scope.keep(lambda lake: store_evidence(lake, found, made))
+    parts = [rows for rows in (found[ORDER_SCORES], arms, found[COMMISSION_TRADE]) if len(rows)]
+    shown = (exhibits.orders_exhibit, exhibits.forecast_exhibit, exhibits.trade_exhibit)
+    return pd.concat(parts, ignore_index=True), [*(make(found) for make in shown), *of_arms]
+
+
+def _weigh(scope: _Scope, names: Sequence[str], is_of_searches: bool) -> Result:
+    from stayrank.evaluation import contributions, stored
+    from stayrank.evaluation.backtest import busiest_cities
+    from stayrank.evaluation.omissions import PAPERS_SOURCES, omit
+    from stayrank.evaluation.searches.folds import hold_out
+    from stayrank.searches.kinds import attributes_of
+
+    settings, read = scope.settings, Lake(scope.settings.lake).read
+    if is_of_searches:
+        log, _ = scope.searches()
+        latest = log.read(len(log.sizes) - 1)
+        attributes = [name for name in attributes_of(latest) if latest[name].count()]
+        omissions = [omit(name, log.history, attributes, settings, read) for name in names]
+        found = contributions.on_searches(log, hold_out(log, settings), settings, omissions)
+        evidence, made = "searches", scope.searches_fingerprint()
+    else:
+        history, weeks, cities = scope.bookings()
+        omissions = [omit(name, history, [], settings, read) for name in names]
+        cities = cities or busiest_cities(history)
+        found = contributions.on_bookings(history, settings, weeks, cities, omissions)
+        evidence, made = "bookings", stored.contributions_fingerprint(history, settings, weeks)
+    if scope.is_whole and (weekly := [n for n in found["without"] if n in PAPERS_SOURCES]):
+        scope.keep(lambda lake: stored.store_contributions(lake, evidence, weekly, found, made))
+    return found, [exhibits.contributions_exhibit(found)]
+
+
+def _write_scores(scope: _Scope, path: Path, force: bool) -> None:
+    from stayrank.evaluation.searches.folds import past_utilities
+
+    check_target(path, force)
+    log, _ = scope.searches()
+    scores = past_utilities(log, scope.settings)
+    export(scores, path, force)
+    say(
+        f"Wrote {len(scores):,} rows to {path}, each scored by a model of earlier searches. The "
+        "log's first searches have no such model, and are left out."
+    )
+
+
+def _print(shown: Sequence[exhibits.Exhibit], label: str, has_tables: bool) -> None:
+    for exhibit in shown:
+        if has_tables and len(exhibit.table):
+            show(exhibit.table, Format.table, f"\n{exhibit.title}{label}")
+            say(exhibit.legend)
+        for note in exhibit.notes:
+            say(note)
+        for warning in exhibit.warnings:
+            say(f"Warning: {warning}")
+
+
+def _require_one_task(settings: Settings, on_bookings: bool, **asked: object) -> None:
+    """Refuse options that do not go together, given those that each name a task."""
+    given = [f"--{name.replace('_', '-')}" for name, value in asked.items() if value]
+    if len(given) > 1:
+        raise SettingsError(f"{' and '.join(given)} do not go together.", "Give one at a time.")
+    of_searches = {*given} & {"--baseline", "--scores", "--arms"}
+    if of_searches and (on_bookings or not settings.sources.searches):
+        problem = f"{given[0]} works on searches, not on bookings."
+        raise SettingsError(problem, "Set [sources.searches], and leave out --bookings.")
 
 
 @app.command()
 def evaluate(
-    first: Annotated[str | None, typer.Option("--from", help="The first week to score.")] = None,
-    last: Annotated[str | None, typer.Option("--to", help="The last week to score.")] = None,
+    first: Annotated[str | None, typer.Option("--from", help="The first week to use.")] = None,
+    last: Annotated[str | None, typer.Option("--to", help="The last week to use.")] = None,
     city: CitiesOption = None,
     baseline: Annotated[
         Path | None, typer.Option(help="Your own ranker's `score` by search_id and hotel_id.")
+    ] = None,
+    arms: Annotated[bool, typer.Option("--arms", help="Only read out the A/B test.")] = False,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(help="Find what a column, group or source adds. May repeat.", metavar="NAME"),
+    ] = None,
+    scores: Annotated[
+        Path | None,
+        typer.Option(
+            help="Save past searches' utilities, to train your ranker on.", metavar="FILE"
+        ),
     ] = None,
     bookings: Annotated[bool, typer.Option(help="Backtest bookings, even with searches.")] = False,
     by_market: Annotated[bool, typer.Option(help="The backtest by city, week and method.")] = False,
@@ -111,103 +209,39 @@ def evaluate(
     config: ConfigOption = DEFAULT_FILE,
     form: FormatOption = Format.table,
 ) -> None:
-    """Compare the ranking with common orders: on held-out searches, or else on past weeks."""
-    from stayrank.evaluation.backtest import summarise
-
+    """Compare the ranking with common orders, forecast a launch, and read out any A/B test."""
     settings = load_settings(config)
-    label = " (simulated data)" if settings.simulated else ""
+    scope = _Scope(settings, first, last, city or ())
+    _require_one_task(
+        settings,
+        bookings,
+        baseline=baseline,
+        arms=arms,
+        without=without,
+        scores=scores,
+        by_market=by_market,
+    )
+    if scores:
+        return _write_scores(scope, scores, force)
     if output:
         check_target(output, force)
-    if settings.sources.searches and not (bookings or by_market):
-        found = _judge_searches(settings, first, last, city or (), baseline)
-        if form == Format.table and not output:
-            return show_evidence(found, label)
-        result = as_one_table(found)
-        say_notes(found, "sample", "rates", "arms")
-    elif baseline:
-        problem = "--baseline is compared on searches, not on bookings."
-        raise SettingsError(
-            problem, "Set [sources.searches], and leave out the backtest's options."
-        )
+    is_of_searches = bool(settings.sources.searches) and not (bookings or by_market)
+    if without:
+        result, shown = _weigh(scope, without, is_of_searches)
+    elif arms:
+        result, shown = _read_out(scope, scope.searches()[1])
+        if result.empty:
+            raise InputError("These searches hold no test.", "Log each one's arm as `variant`.")
+    elif is_of_searches:
+        result, shown = _judge_searches(scope, baseline)
     else:
-        markets = _backtest(settings, first, last, city or ())
-        result = markets if by_market else summarise(markets)
-        if form == Format.table and not (output or by_market):
-            weeks = " to ".join(markets["week"].agg(["min", "max"]))
-            return _show_backtest(result, f"Backtest, {weeks}{label}")
-    if not output:
-        return show(result, form)
-    export(result, output, force)
-    return say(f"Wrote {output}.")
+        result, shown = _backtest(scope, by_market)
 
-
-study = typer.Typer(
-    help="Have people compare our top tens with baselines', blind.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-)
-app.add_typer(study, name="study")
-
-
-@study.callback()
-def _pass_settings_on(context: typer.Context, config: ConfigOption = DEFAULT_FILE) -> None:
-    context.default_map = {str(context.invoked_subcommand): {"config": config}}
-
-
-@study.command("export")
-def export_ballot(
-    file: Annotated[Path, typer.Argument(help="The ballot: .csv, .json or .parquet.")],
-    judges: Annotated[int, typer.Option(min=1, max=1000, help="People who will judge.")] = 20,
-    city: CitiesOption = None,
-    week: WeekOption = None,
-    baseline: Annotated[list[str] | None, typer.Option(help="Only this one. May repeat.")] = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="Repeats an earlier draw.")] = None,
-    force: ForceOption = False,
-    config: ConfigOption = DEFAULT_FILE,
-) -> None:
-    """Write pairs of top-ten lists in random order. The key stays in the lake."""
-    from stayrank.evaluation.study import BALLOT, draw_pairs
-    from stayrank.releases.live import open_release
-
-    settings = load_settings(config)
-    lake = Lake(settings.lake)
-    check_target(file, force)
-    release = open_release(lake)
-    versions = release.all_ranked(city or (), week, today=settings.schedule.today())
-    pairs = draw_pairs(settings, [*map(release.model, versions)], judges, baseline or (), seed)
-    lake.write(STUDY_PAIRS, pairs, pairs["study_id"].iloc[0])
-    export(pairs[BALLOT], file, force)
-    say(
-        f"Wrote {file}: {len(pairs) // judges} pairs for each of {judges} judges. Ask them which "
-        "list they would rather choose a hotel from, and to write A, B or tie under `choice`. "
-        f"Then run `stayrank study import {file}`."
-    )
-
-
-@study.command("import")
-def import_ballot(
-    file: Annotated[Path, typer.Argument(help="Filled ballots: a file, a folder or a glob.")],
-    replace: Annotated[bool, typer.Option(help="Let a vote replace an earlier one.")] = False,
-    config: ConfigOption = DEFAULT_FILE,
-) -> None:
-    """Add judges' votes."""
-    from stayrank.evaluation.study import import_votes
-
-    done = import_votes(Lake(load_settings(config).lake), file, replace)
-    say(
-        f"Votes: {done.new:,} new, {done.repeated:,} already known, {done.replaced:,} replaced. "
-        f"Pairs left blank: {done.blank:,}."
-    )
-
-
-@study.command("report")
-def report_votes(config: ConfigOption = DEFAULT_FILE, form: FormatOption = Format.table) -> None:
-    """Print preference shares and sign tests, by city and baseline."""
-    from stayrank.evaluation.study import preferences
-
-    show(preferences(Lake(load_settings(config).lake)), form, "Blind comparison")
-    if form == Format.table:
-        say(
-            "share: of the votes that were not ties, those for stayrank, with a 95% interval. "
-            "p: two-sided sign test. p_holm: corrected for the number of rows."
-        )
+    has_tables = bool(shown) and form == Format.table and not output
+    _print(shown, " (simulated data)" if settings.simulated else "", has_tables)
+    if output:
+        export(result, output, force)
+        say(f"Wrote {output}.")
+    elif not has_tables:
+        show(result, form)
+    return None

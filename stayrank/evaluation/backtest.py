@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 DEFAULT_WEEKS = 8
 WEEKS_TO_LEARN = 3
+BUSIEST = 10
 _TRUTH = (CITY, WEEK, HOTEL_ID, Column("utility", "number", "Travellers' true mean utility."))
 _NO_TRUTH = pd.DataFrame(columns=[column.name for column in _TRUTH])
 
@@ -95,7 +96,13 @@ def _score_markets(
             yield city, (ranking.set_index("hotel_id"), scores)
 
 
-def _booked_for_week(bookings: pd.DataFrame, monday: date) -> pd.DataFrame:
+def busiest_cities(history: History) -> list[str]:
+    """Name the cities with most bookings, to which the weekly evaluation keeps."""
+    return history.bookings["city"].value_counts().index[:BUSIEST].tolist()
+
+
+def booked_for_week(bookings: pd.DataFrame, monday: date) -> pd.DataFrame:
+    """Keep the bookings for a week that were made from its Monday on, and stand."""
     start = pd.Timestamp(monday)
     in_week = bookings["check_in"].between(start, start + pd.Timedelta(days=6))
     return bookings[in_week & (bookings["booked_on"] >= start) & bookings["cancelled_on"].isna()]
@@ -116,7 +123,7 @@ def _evaluate_week(
     if not is_quick:
         next_day = history.known_before(monday + timedelta(days=1), settings.markets.history_weeks)
         next_night = dict(_score_markets(next_day, model, settings, cities))
-    booked, truth = _booked_for_week(history.bookings, monday), truth[truth["week"] == week]
+    booked, truth = booked_for_week(history.bookings, monday), truth[truth["week"] == week]
     for city, (ranking, methods) in _score_markets(known, model, settings, cities):
         gains = booked.loc[booked["city"] == city, "hotel_id"].value_counts()
         utility = truth[truth["city"] == city].set_index("hotel_id")["utility"]
@@ -174,15 +181,15 @@ def backtest(
     return pd.DataFrame(rows)
 
 
-def _with_interval(markets: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Each method's mean over markets, with a 95% interval clustered by week."""
+def with_interval(markets: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Give each method's mean over markets, with a 90% interval clustered by week."""
     markets = markets.dropna(subset=name)
     method = markets.groupby("method")
     mean, weeks = method[name].mean(), method["week"].nunique()
     residual = markets[name] - method[name].transform("mean")
     squares = residual.groupby([markets["method"], markets["week"]]).sum() ** 2
     error = np.sqrt(squares.groupby("method").sum() * weeks / (weeks - 1)) / method.size()
-    reach = error * special.stdtrit(weeks - 1, 0.975)
+    reach = error * special.stdtrit(weeks - 1, 0.95)
     return pd.DataFrame({name: mean, f"{name}_low": mean - reach, f"{name}_high": mean + reach})
 
 
@@ -195,7 +202,7 @@ def summarise(markets: pd.DataFrame) -> pd.DataFrame:
     summary = pd.concat(
         [
             method["ndcg"].count().rename("markets"),
-            *(_with_interval(markets, name) for name in ("ndcg", "lead", "true_surplus")),
+            *(with_interval(markets, name) for name in ("ndcg", "lead", "true_surplus")),
             method[["price", "price_spread", "stars", "stars_spread", "churn"]].mean(),
         ],
         axis="columns",

@@ -1,4 +1,4 @@
-"""Backtests in the lake, where the report finds them. Each holds until a week's data changes."""
+"""Evidence in the lake, where the report finds it. Each holds until a week's data changes."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ import pandas as pd
 from stayrank.config import Settings
 from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.markets import History
-from stayrank.schemas.evaluation import BACKTEST
+from stayrank.schemas.evaluation import BACKTEST, CONTRIBUTIONS
 from stayrank.weeks import monday_of
 
 
@@ -26,3 +26,17 @@ def store_backtest(
     for week in weeks:
         made = backtest_fingerprint(history, settings, week)
         lake.write(BACKTEST, markets[markets["week"] == week], week, fingerprint=made)
+
+
+def contributions_fingerprint(history: History, settings: Settings, weeks: Sequence[str]) -> str:
+    """Fingerprint what sources add to those weeks' rankings from bookings."""
+    code = code_digest("stayrank.evaluation.contributions")
+    return fingerprint(code, [backtest_fingerprint(history, settings, week) for week in weeks])
+
+
+def store_contributions(
+    lake: Lake, evidence: str, names: Sequence[str], found: pd.DataFrame, made: str
+) -> None:
+    """Replace the rows of these sources. One that `found` lacks was tried, and cannot be judged."""
+    for name in names:
+        lake.write(CONTRIBUTIONS, found[found["without"] == name], evidence, name, fingerprint=made)

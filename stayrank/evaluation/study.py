@@ -185,6 +185,7 @@ def preferences(lake: Lake) -> pd.DataFrame:
     tests = []
     for wins, losses in zip(table["for_stayrank"], table["for_baseline"], strict=True):
         test = stats.binomtest(wins, wins + losses) if wins + losses else None
-        tests.append((test.statistic, *test.proportion_ci(), test.pvalue) if test else [np.nan] * 4)
+        found = test and (test.statistic, *test.proportion_ci(0.9), test.pvalue)
+        tests.append(found or [np.nan] * 4)
     table[["share", "share_low", "share_high", "p"]] = tests
     return table.assign(p_holm=_holm(table["p"]))

@@ -26,7 +26,6 @@ MAX_MARKETS = 900  # city-weeks, beyond which fewer are shown, down to one of ea
 _OF_MODEL = (
     demand.MODELS,
     demand.MODEL_COMPARISON,
-    demand.ABLATION,
     demand.SENSITIVITY,
     demand.MARKET_CONVERGENCE,
 )
@@ -34,6 +33,8 @@ _WHOLE = (
     *surveys.MOTIVE_TABLES,
     *evaluation.SEARCH_EVIDENCE,
     evaluation.BACKTEST,
+    evaluation.CONTRIBUTIONS,
+    evaluation.EXPERIMENT_ARMS,
     patterns.PATTERN_OFFERS,
     patterns.PATTERN_MOVES,
     patterns.PATTERN_RULES,

@@ -104,11 +104,10 @@ def _against(rows: pd.DataFrame, baseline: float) -> list[dict[str, Any]]:
 
 def model_section(lake: Lake, model: Tastes, facts: pd.DataFrame) -> dict[str, Any]:
     """What the template needs of one model, given the characteristics of hotels it ranked."""
-    trials, ablation, variants, markets = (
+    trials, variants, markets = (
         lake.read(table, model.model_id)
         for table in (
             demand.MODEL_COMPARISON,
-            demand.ABLATION,
             demand.SENSITIVITY,
             demand.MARKET_CONVERGENCE,
         )
@@ -117,7 +116,6 @@ def model_section(lake: Lake, model: Tastes, facts: pd.DataFrame) -> dict[str, A
     worths = _worths(model, facts, at_price)
     ends = [abs(end) for w in worths for end in (w.amount, w.low, w.high) if math.isfinite(end)]
     largest = max((abs(worth.amount) for worth in worths), default=0)
-    whole = ablation["left_out"] == "nothing"
     return {
         "model": model,
         "worths": worths,
@@ -126,7 +124,6 @@ def model_section(lake: Lake, model: Tastes, facts: pd.DataFrame) -> dict[str, A
         "span": min(max(ends, default=0), 2 * largest) or 1,
         "places": wording.places_for(largest) if model.price.is_identified else 2,
         "trials": _against(trials, trials["rmse_out"].min()),
-        "ablation": _against(ablation[~whole], ablation.loc[whole, "rmse_out"].min())[::-1],
         "variants": variants[variants["variant"] != "as fitted"].to_dict("records"),
         "markets": len(markets),
         "converged": int(markets["is_converged"].sum()),

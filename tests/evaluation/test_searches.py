@@ -1,4 +1,6 @@
-"""The measures of a search log, given a stand-in for the model: true utility, with noise."""
+"""Judging orders on a simulated site's log: folds, NDCG, the forecast and what columns add."""
+
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,28 +9,95 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import ndcg_score
 
-from stayrank.evaluation.searches.experiments import read_experiment
+from stayrank.config import Settings
+from stayrank.errors import SettingsError
+from stayrank.evaluation.choices import ChoiceSets
+from stayrank.evaluation.contributions import compare_chances, on_searches
+from stayrank.evaluation.omissions import omit
+from stayrank.evaluation.searches import folds
+from stayrank.evaluation.searches.evidence import evaluate_searches
 from stayrank.evaluation.searches.exposure import buried_hotels
-from stayrank.evaluation.searches.outcomes import outcomes
+from stayrank.evaluation.searches.forecast import forecast, obstacle
+from stayrank.evaluation.searches.log import Log
 from stayrank.evaluation.searches.relevance import relevance
-from stayrank.evaluation.searches.slates import Slates
-from stayrank.simulate.searches import Traffic, simulate_searches
+from stayrank.evaluation.searches.slates import Slates, in_shown_order
+from stayrank.evaluation.searches.unshown import draw_unshown
+from stayrank.schemas.evaluation import COMMISSION_TRADE, ORDER_SCORES
+from stayrank.simulate.loop import ATTRIBUTES, Loop, old_ranker
+from stayrank.simulate.site import Site
 
-
-def judge(measure, log, rows=None):
-    rows = log.searches if rows is None else rows
-    quality = log.hotels.set_index("hotel_id")["quality"]
-    quality += np.random.default_rng(0).normal(0, 0.2, len(quality))
-    ours = rows["hotel_id"].map(quality) + log.traffic.price_weight * np.log(rows["price"])
-    scores = {"stayrank": ours, "as shown": -rows["position"], "cheapest": -rows["price"]}
-    scores = pd.DataFrame(scores | {"random": 0}, dtype=float)
-    return measure(Slates(rows), scores, log.traffic.attention(rows["position"].to_numpy())), scores
+SITE = Site(hotels=40, shown=12, travellers=500, shuffled_share=0.2)
+SETTINGS = Settings()
 
 
 @pytest.fixture(scope="module")
-def log():
-    traffic = Traffic(searches=12_000, shown=15, random_share=0.3, challenger_share=0.5)
-    return simulate_searches(traffic)
+def loop():
+    return Loop(SITE)
+
+
+@pytest.fixture(scope="module")
+def log(loop):
+    return Log.of(loop.run(range(5), old_ranker).searches)
+
+
+@pytest.fixture(scope="module")
+def held(log):
+    return folds.hold_out(log, SETTINGS)
+
+
+@pytest.fixture(scope="module")
+def found(held):
+    return evaluate_searches(held, SETTINGS)
+
+
+def with_rows(held, **columns):
+    return replace(held, slates=Slates(held.slates.rows.assign(**columns)))
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """The searches that each fit was given."""
+    given, fit = [], folds.fit_log
+    monkeypatch.setattr(folds, "fit_log", lambda log, s: given.append(log.searches) or fit(log, s))
+    return given
+
+
+def test_folds_follow_time_and_keep_a_visitor_whole(log, fits, monkeypatch):
+    rows = log.read(0).head(15_000)
+    loyal = rows.assign(visitor_id=rows["visitor_id"].str.split("-").str[-1])  # they come each day
+    monkeypatch.setattr(folds, "JUDGED_FOLDS", 1)
+    judged = folds.hold_out(Log.of(loyal), SETTINGS).slates.heads
+    assert fits[0]["searched_at"].max() < judged["searched_at"].min()
+    heads = loyal.drop_duplicates("search_id")
+    earlier = heads[heads["searched_at"] <= fits[0]["searched_at"].max()]
+    assert earlier["visitor_id"].isin(judged["visitor_id"]).any()
+    assert len(fits[0]) == (~earlier["visitor_id"].isin(judged["visitor_id"])).sum()
+
+
+def test_a_large_log_is_fitted_once_on_all_but_its_last_rows(log, fits, monkeypatch):
+    rows = log.read(0).head(20_000).assign(visitor_id=None)
+    days = [day for _, day in rows.groupby(rows["searched_at"].dt.date)]
+    monkeypatch.setattr(folds, "MAX_JUDGED_ROWS", 4_000)
+    held = folds.hold_out(Log([*map(len, days)], days.__getitem__), SETTINGS)
+    assert len(held.utility) == pytest.approx(4_000, abs=SITE.shown)
+    assert [searches["size"].sum() for searches in fits] == [len(rows) - len(held.utility)]
+
+
+def test_past_utilities_know_nothing_of_their_own_or_later_outcomes(log, monkeypatch):
+    monkeypatch.setattr(folds, "CUTS", [0.3, 0.6])
+    rows = log.read(0).head(10_000)
+    since = rows["searched_at"].quantile(0.7)
+    late = rows["searched_at"] >= since
+    changed = rows.assign(
+        clicked=rows["clicked"].mask(late, rows["position"] == 9), booked=rows["booked"] & ~late
+    )
+    before, after = (folds.past_utilities(Log.of(one), SETTINGS) for one in (rows, changed))
+    assert [*before] == ["search_id", "hotel_id", "utility"]
+    assert len(before) == pytest.approx(7_000, abs=SITE.shown)
+    no_history = before["search_id"].str.endswith("-0")
+    is_early = ~before["search_id"].isin(rows["search_id"][late])
+    assert before[no_history | is_early].equals(after[no_history | is_early])
+    assert not before.equals(after)
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 2)), min_size=1, max_size=50))
@@ -37,87 +106,125 @@ def test_ndcg_agrees_with_scikit_learn_also_on_ties(hotels):
     search = np.repeat(["a", "b"], len(hotels) + 1)
     rows = pd.DataFrame({"search_id": search, "clicked": outcome > 0, "booked": outcome > 1})
     rows = rows.assign(city="Dunmere", searched_at=pd.Timestamp("2025-01-06"))
-    ours = relevance(Slates(rows), pd.DataFrame({"stayrank": score}), np.zeros(len(rows))).iloc[0]
+    slates, scores = Slates(rows.assign(visitor_id=None, sorted_by=None)), {"stayrank": score}
+    ours = relevance(slates, pd.DataFrame(scores), np.zeros(len(rows)), np.ones(2, bool)).iloc[0]
     expected = ndcg_score(
         (2.0 ** np.array([0, 1, 5]) - 1)[outcome].reshape(2, -1), score.reshape(2, -1), k=38
     )
     assert ours[["ndcg", "corrected"]].tolist() == pytest.approx([expected] * 2)
 
 
-def test_the_correction_takes_away_the_credit_for_being_shown_first(log):
-    scores, _ = judge(relevance, log, log.searches[log.searches["random_order"]])
-    shown, chance = scores.loc["as shown"], scores.loc["random"]
+def test_the_correction_takes_away_the_credit_for_being_shown_first(held):
+    slates = held.slates
+    scores = pd.DataFrame({"stayrank": held.utility, "shown": -slates.place, "random": 0})
+    found = relevance(slates, scores, held.attention, slates.is_shuffled)
+    shown, chance = found.loc["shown"], found.loc["random"]
     assert shown["ndcg_low"] > chance["ndcg_high"]
     assert shown["corrected_low"] < chance["corrected"] < shown["corrected_high"]
-    assert scores["corrected"].idxmax() == "stayrank"
 
 
-def test_shuffled_searches_are_not_held_against_the_sites_ranker(log):
-    ranked = log.searches[~log.searches["random_order"]]
-    leads = [judge(relevance, log, rows)[0]["lead"] for rows in (log.searches, ranked)]
-    assert leads[0]["as shown"] == pytest.approx(leads[1]["as shown"])
+def test_every_lead_is_the_difference_of_the_scores_beside_it(found):
+    orders = found[ORDER_SCORES].set_index("method")
+    gaps = orders.loc["stayrank", "corrected"] - orders["corrected"].drop("stayrank")
+    assert orders["lead"].dropna().to_dict() == pytest.approx(gaps.to_dict())
+    assert (orders["lead_low"].dropna() > 0).all()
 
 
-def test_intervals_for_unseen_orders_cover_nine_in_ten():
-    covered, errors = [], []
-    for seed in range(50):
-        log = simulate_searches(Traffic(seed=seed, searches=2_500, shown=10, random_share=0.6))
-        (found, obstacle), scores = judge(outcomes, log)
-        assert obstacle is None
-        for method in ("stayrank", "cheapest"):
-            for name, truth in log.expected(scores[method]).items():
-                row = found.loc[method]
-                covered.append(row[f"{name}_low"] < truth < row[f"{name}_high"])
-                errors.append(row[name] / truth - 1)
-    assert 0.85 <= np.mean(covered) <= 0.95
-    assert abs(np.mean(errors)) < 0.02
+def test_the_forecast_holds_what_known_orders_then_bring(loop, log, held):
+    rows, days = held.slates.rows, range(5, 15)
+    rankers = {
+        "true": lambda offers, earlier: loop.true_ranker(offers, earlier),
+        "cheapest": lambda offers, earlier: -np.log(offers["price"].to_numpy()),
+    }
+    orders = {name: ranker(rows, None) for name, ranker in rankers.items()}
+    said, old = forecast(held, orders, held.slates.is_ranked), old_ranker(log.read(0))
+    usual = loop.run(days, lambda _: old).totals()
+    assert said.usual["bookings"] == pytest.approx(usual["bookings"] / 5_000, rel=0.15)
+    for name, ranker in rankers.items():
+        gains, changes = (
+            loop.run(days, lambda _, r=ranker: r).totals() / usual - 1,
+            said.changes(name),
+        )
+        for measure in ("bookings", "revenue", "commission"):
+            assert changes[f"{measure}_gain_low"] < gains[measure] < changes[f"{measure}_gain_high"]
+        assert changes["bookings_gain_high"] - changes["bookings_gain_low"] < 0.6
+
+
+def test_weighing_commission_earns_more_of_it_and_in_the_end_costs_travellers(found):
+    trade = found[COMMISSION_TRADE].set_index(["against", "commission_weight"])
+    assert trade.loc[("weight 0", 1), "commission_gain_low"] > 0
+    assert trade.loc[("weight 0", 4), "surplus_gain_high"] < 0
+    ours = found[ORDER_SCORES].set_index("method").loc["stayrank"]
+    assert trade.loc[("as shown", 0)].to_dict() == ours[trade.columns].to_dict()
+
+
+def test_the_same_week_of_another_year_is_another_week(held):
+    times = held.slates.rows["searched_at"]
+    later = times > times.iloc[held.slates.starts].quantile(0.6)
+    gains = []
+    for weeks in (1, 52):
+        moved = with_rows(held, searched_at=times.mask(later, times + pd.Timedelta(weeks=weeks)))
+        gains.append(forecast(moved, {"ours": held.utility}, held.slates.is_ranked).changes("ours"))
+    assert gains[0] == pytest.approx(gains[1])
+
+
+@pytest.mark.parametrize(("shown", "more"), [(12, (1.0, 1.9)), (40, (0, 0.05))])
+def test_unshown_offers_are_as_many_as_the_shuffled_lists_bear_out(shown, more):
+    rows = Loop(replace(SITE, shown=shown)).run(range(2), lambda _: old_ranker([])).searches
+    slates = Slates(in_shown_order(Log.of(rows).read(0)))
+    searches, stand_ins = draw_unshown(slates, np.random.default_rng(0))
+    assert more[0] <= len(searches) / slates.is_ranked[slates.search].sum() <= more[1]
+    assert not {*zip(searches, slates.hotel[stand_ins], strict=True)} & {
+        *zip(slates.search, slates.hotel, strict=True)
+    }
 
 
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (lambda rows: rows.assign(random_order=False), "No search was shown in random order"),
-        (lambda rows: rows[rows.groupby("search_id")["clicked"].transform("any")], "no click"),
-        (lambda rows: rows.head(3_000), "It takes 200"),
-        (lambda rows: rows.assign(random_order=True), "are not in random order"),
+        (lambda held: with_rows(held, random_order=False), "No recent search"),
+        (lambda held: held.only(held.slates.total(held.slates.clicked) > 0), "no click"),
+        (lambda held: held.only(np.arange(len(held.slates.starts)) < 200), "It takes 100"),
+        (lambda held: with_rows(held, random_order=True), "are not in random order"),
     ],
 )
-def test_a_log_that_cannot_give_rates_says_why(log, change, reason):
-    (found, obstacle), _ = judge(outcomes, log, change(log.searches))
-    assert reason in obstacle
-    assert found.columns.empty
+def test_a_log_that_allows_no_forecast_says_why(held, change, reason):
+    changed = change(held)
+    assert reason in obstacle(changed, changed.slates.is_ranked)
 
 
-def test_revenue_is_not_summed_over_currencies(log):
-    rows = log.searches.assign(currency=np.where(log.searches["city"] == "Bellhaven", "JPY", "EUR"))
-    (found, _), _ = judge(outcomes, log, rows)
-    assert "bookings" in found
-    assert "revenue" not in found
+def test_money_is_not_summed_over_currencies(held):
+    mixed = with_rows(held, currency=np.where(held.slates.search % 2, "JPY", "EUR"))
+    found = evaluate_searches(mixed, SETTINGS)
+    assert found[ORDER_SCORES][["bookings", "revenue"]].count().tolist() == [7, 0]
+    assert found[COMMISSION_TRADE].empty
 
 
-def test_an_ab_test_is_read_out_and_uneven_arms_are_named(log):
-    arms, warnings = read_experiment(Slates(log.searches))
-    assert warnings == []
-    assert arms["variant"].tolist() == ["control", "challenger"]
-    ranked = log.searches.dropna(subset="variant")
-    rates = ranked.groupby("variant")["clicked"].mean() * 15
-    assert arms["clicks"].tolist() == pytest.approx(rates[arms["variant"]].tolist())
-    assert arms["clicks_gain"][1] == pytest.approx(rates["challenger"] / rates["control"] - 1)
-    assert arms["clicks_gain_low"][1] > 0
-
-    lost = (ranked["variant"] == "challenger") & ranked["search_id"].str.endswith(("0", "1"))
-    assert "arms are uneven" in read_experiment(Slates(ranked[~lost]))[1][0]
-    early = ranked["searched_at"] < "2025-02-15"
-    arms, warnings = read_experiment(Slates(ranked[early == (ranked["variant"] == "control")]))
-    assert "did not run beside" in warnings[0]
-    assert "clicks_gain" not in arms
+def test_buried_hotels_are_those_that_the_score_likes_and_the_site_shows_low(held):
+    slates = held.slates
+    buried = buried_hotels(slates, slates.place, slates.is_ranked)
+    assert len(buried) > 1
+    assert (buried["shown_place"] > 9).all()
+    assert buried_hotels(slates, -slates.place, slates.is_ranked).empty
 
 
-def test_buried_hotels_are_good_and_pay_little_commission():
-    log = simulate_searches(Traffic(searches=2_000))
-    truth = log.truth().join(log.hotels.set_index("hotel_id")["commission"])
-    utility = log.searches["hotel_id"].map(truth["utility"]).to_numpy()
-    buried = truth.loc[buried_hotels(Slates(log.searches), utility)["hotel_id"]]
-    assert len(buried) > 5
-    assert (buried["advantage"] > 0).all()
-    assert buried["commission"].mean() < truth["commission"].quantile(0.3)
+def test_a_group_that_matters_is_found(log, held):
+    omission = omit("Location", None, ATTRIBUTES, SETTINGS, None)
+    assert omission.columns == {"beach", "downtown", "distance_km"}
+    row = on_searches(log, held, SETTINGS, [omission]).iloc[0]
+    assert (row["verdict"], row["outcome"]) == ("helps", "bookings")
+    with pytest.raises(SettingsError, match="beach"):
+        omit("beech", None, ATTRIBUTES, SETTINGS, None)
+
+
+def test_an_equally_good_ranking_is_seldom_taken_for_a_better_one():
+    """Each of two rankings errs about every hotel in its own way, and searches are plenty."""
+    verdicts, search = [], np.repeat(np.arange(1_000), 8)
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        quality, hotel = rng.normal(size=60), rng.integers(60, size=len(search))
+        liked = (quality[hotel] + rng.gumbel(size=len(search))).reshape(-1, 8)
+        sets = ChoiceSets(search, (liked == liked.max(axis=1, keepdims=True)).ravel() * 1.0)
+        guesses = (quality + rng.normal(0, 0.5, (2, 60)))[:, hotel]
+        verdicts.append(compare_chances(sets, guesses, 0 * search, [hotel, search])["verdict"])
+    assert verdicts.count("helps") <= 6

@@ -11,6 +11,7 @@ from projects import published
 from typer.testing import CliRunner
 
 import stayrank.cli.evaluation
+import stayrank.cli.study
 import stayrank.cli.whatif  # noqa: F401 (adds the commands)
 from stayrank.cli.common import app
 from stayrank.config import load_settings

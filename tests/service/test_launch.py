@@ -13,15 +13,15 @@ import stayrank
 from stayrank.config import Settings, load_settings
 from stayrank.config.ranking import Variant
 from stayrank.errors import SettingsError
-from stayrank.evaluation.searches.experiments import read_experiment
-from stayrank.evaluation.searches.slates import Slates
 from stayrank.lake import Lake
 from stayrank.model.travellers import Trip
+from stayrank.schemas.evaluation import EXPERIMENT_ARMS
 from stayrank.schemas.searches import SEARCHES
 from stayrank.service.answer_log import AnswerLog, Entry, log_rows
 from stayrank.service.answers import Ranker
 from stayrank.service.draws import choose_arm
 from stayrank.simulate.loop import ATTRIBUTES, Loop
+from stayrank.tasks.evaluation import read_out_test
 
 ARMS = """
 [variants.control]
@@ -121,7 +121,18 @@ def test_two_arms_are_served_and_logged_and_a_night_on_that_log_reads_the_test_o
     assert tested[[*ATTRIBUTES, "stars", "commission", "device"]].notna().all(axis=None)
     assert not {*stored["visitor_id"]} & {*answers["visitor_id"]}
     assert tested["visitor_id"].nunique() == answers["visitor_id"].nunique()
-    arms = read_experiment(Slates(tested))[0].set_index("variant")
+    assert read_out_test.fn(settings, site.as_of + timedelta(days=1)).notes == []
+    arms = Lake(settings.lake).read(EXPERIMENT_ARMS).set_index("variant")
+    assert (
+        arms["visitors"].to_dict() == answers.groupby("variant")["visitor_id"].nunique().to_dict()
+    )
+    sold = answers.merge(outcomes).query("booked")
+    earned = (sold["price"] * sold["nights"] * sold["rooms"] * sold["commission"]).groupby(
+        sold["variant"]
+    )
+    assert (arms["commission"] * arms["visitors"]).to_dict() == pytest.approx(
+        earned.sum().to_dict()
+    )
     assert arms["is_control"].to_dict() == {"control": True, "value": False}
     assert arms["searches"].to_dict() == answers.groupby("variant")["search_id"].nunique().to_dict()
     assert arms.loc["value", "clicks"] > arms.loc["control", "clicks"]

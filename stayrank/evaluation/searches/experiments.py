@@ -1,64 +1,164 @@
-"""Reading out an A/B test from a log's `variant` column."""
+"""Reading out an A/B test from a log's `variant` column: by visitor, and within each day."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from stayrank.evaluation.searches.outcomes import gain, lacks_leavers
-from stayrank.evaluation.searches.slates import Slates, interval
+from stayrank.config.ranking import Variant
+from stayrank.evaluation.searches import sequential
+from stayrank.evaluation.searches.slates import (
+    MOST_WITH_A_CLICK,
+    commission_shares,
+    flag,
+    interval,
+    room_nights,
+    visitor_numbers,
+)
+from stayrank.evaluation.searches.splits import split_faults
+from stayrank.evaluation.searches.visitors import ArmSearches, Comparison, Visitors
+from stayrank.identity import name_key
+from stayrank.schemas.evaluation import EXPERIMENT_ARMS, REWARDS
+from stayrank.sources.searches import search_numbers
 
 CONTROLS = ("control", "baseline", "a", "0")
 MAX_ARMS = 20
-UNEVEN = 0.001  # a split less likely than this under a fair coin gets a warning
+TRAITS = ("device", "country", "city")  # settled before a visitor meets an arm
+_OF_SEARCH = ["variant", "visitor_id", "searched_at", "currency", *TRAITS]
+COLUMNS = [*_OF_SEARCH, "search_id", "clicked", "booked", "price", "nights", "rooms", "commission"]
 
 
-def _control(sizes: pd.Series) -> str:
-    """The arm that is named as a control, else the largest."""
-    named = [arm for name in CONTROLS for arm in sizes.index if arm.casefold() == name]
-    return str([*named, sizes.idxmax()][0])
+def control_among(arms: pd.Series, variants: Mapping[str, Variant]) -> str | None:
+    """Name the arm that keeps the site's order, or is named as a control, or else the largest."""
+    sizes = arms.value_counts().sort_index()
+    as_sent = [name_key(name) for name, variant in variants.items() if variant.order == "as_sent"]
+    named = [arm for name in (*as_sent, *CONTROLS) for arm in sizes.index if name_key(arm) == name]
+    return str([*named, sizes.idxmax()][0]) if len(sizes) else None
 
 
-def read_experiment(slates: Slates) -> tuple[pd.DataFrame, list[str]]:
-    """A row for each arm, the control first, and warnings. No rows with fewer than two arms.
+def _by_search(rows: pd.DataFrame) -> pd.DataFrame:
+    """Make a row for each search that was in an arm, with what it brought."""
+    rows = rows.reindex(columns=COLUMNS).dropna(subset="variant")
+    search, booked = search_numbers(rows), flag(rows, "booked")
+    revenue = booked * rows["price"].to_numpy(float) * room_nights(rows)
+    brought = {
+        "clicks": flag(rows, "clicked") | booked,
+        "bookings": booked,
+        "revenue": revenue,
+        "commission": revenue * commission_shares(rows),
+        "unstated": booked & rows["commission"].isna().to_numpy(),
+    }
+    firsts = rows[_OF_SEARCH].take(np.unique(search, return_index=True)[1])
+    return firsts.assign(**{name: np.bincount(search, own) for name, own in brought.items()})
 
-    Each arm is compared with the control on the days when both ran. Searches count as independent.
-    """
-    arm = slates.heads.reindex(columns=["variant"])["variant"]
-    sizes = arm.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    if len(sizes) < 2:
-        return pd.DataFrame(), []
-    control, day = _control(sizes), slates.heads["searched_at"].dt.normalize()
-    earned = pd.DataFrame({name: slates.total(reward) for name, reward in slates.rewards.items()})
-    others = sizes.index.drop(control)
-    rows, warnings, in_control = [], [], arm == control
-    for name in [control, *others[: MAX_ARMS - 1]]:
-        ours = earned[arm == name]
-        row = {"variant": name, "is_control": name == control, "searches": len(ours)}
-        for reward, values in ours.items():
-            row |= interval(reward, values.mean(), values.sem())
-        rows.append(row)
-        if name == control:
-            continue
-        days = day[ours.index], day[in_control]
-        together = day.between(max(d.min() for d in days), min(d.max() for d in days))
-        ours, theirs = earned[together & (arm == name)], earned[together & in_control]
-        if min(len(ours), len(theirs)) < 2:
-            warnings.append(f"{name} did not run beside {control}, so they are not compared.")
-            continue
-        for reward in earned.columns[ours.any() & theirs.any()]:
-            errors = (part[reward].sem() / part[reward].mean() for part in (ours, theirs))
-            row |= gain(reward, ours[reward].mean(), theirs[reward].mean(), np.hypot(*errors))
-        if stats.binomtest(len(ours), len(ours) + len(theirs)).pvalue < UNEVEN:
-            warnings.append(
-                f"The arms are uneven: {name} had {len(ours):,} searches while {control} had "
-                f"{len(theirs):,}. Unless that split was meant, assignment or logging is at "
-                "fault, and the difference cannot be trusted."
-            )
-    if len(sizes) > MAX_ARMS:
-        warnings.append(f"Only the {MAX_ARMS} largest of {len(sizes):,} arms are shown.")
-    if lacks_leavers(slates):
-        warnings.append(
-            "The log lacks the searches with no click, so these rates are too high and an arm "
-            "that loses travellers may look no worse."
+
+@dataclass(frozen=True)
+class _Test:
+    """The searches of all arms, oldest first. The control is the first of the `arms`."""
+
+    searches: pd.DataFrame
+    arms: list[str]
+    rewards: list[str]
+    variants: Mapping[str, Variant]
+
+    def arrays(self) -> ArmSearches:
+        rows = self.searches
+        return ArmSearches(
+            visitor=visitor_numbers(rows["visitor_id"]),
+            day=rows["searched_at"].to_numpy("M8[us]").astype("M8[D]").astype(int),
+            arm=pd.Index(self.arms).get_indexer(rows["variant"]),
+            earned=rows[self.rewards].to_numpy(float),
+            traits={name: pd.factorize(rows[name])[0] for name in TRAITS},
         )
-    return pd.DataFrame(rows), warnings
+
+    def planned_share(self, arm: str) -> float | None:
+        shares = {name_key(name): variant.share for name, variant in self.variants.items()}
+        return shares.get(name_key(arm)) or None
+
+    def levels(self, comparison: Comparison, is_arm: bool) -> dict[str, float]:
+        """Give the columns of one side's visitors, and of what each brought."""
+        row = {"visitors": comparison.visitors(is_arm), "days": comparison.days}
+        for name, mean, error in zip(self.rewards, *comparison.means(is_arm), strict=True):
+            row |= interval(name, mean, error)
+        return row
+
+    def changes(self, comparison: Comparison, is_running: bool) -> dict[str, object]:
+        """Give the columns of an arm's change from the control, and of what can be concluded."""
+        row: dict[str, object] = {}
+        for name, change, error in zip(self.rewards, *comparison.changes(), strict=True):
+            found = sequential.Reading(change, error, comparisons=len(self.arms) - 1)
+            ends = np.expm1([change, *found.interval])
+            row |= {
+                f"{name}_gain{end}": x for end, x in zip(("", "_low", "_high"), ends, strict=True)
+            }
+            row[f"{name}_verdict"] = found.verdict
+            row[f"{name}_days_needed"] = found.days_needed(comparison.pace if is_running else 0)
+        return row
+
+    def warnings(self, visitors: Visitors, number: int) -> list[str]:
+        arm = self.arms[number]
+        found = split_faults(visitors, number, self.planned_share(arm))
+        for name in (arm, self.arms[0]):
+            clicks = self.searches["clicks"][self.searches["variant"] == name]
+            if len(clicks) >= 100 and (clicks > 0).mean() > MOST_WITH_A_CLICK:
+                found.append(
+                    f"The log lacks the searches with no click in {name}, so an arm that loses "
+                    "travellers may look no worse."
+                )
+        return found
+
+
+def _notes(searches: pd.DataFrame, arms: int, has_money: bool) -> str:
+    """Say what holds for the whole test."""
+    notes = []
+    if unnamed := searches["visitor_id"].isna().sum():
+        notes.append(
+            f"{unnamed:,} searches have no `visitor_id`, and each counts as a visitor. If they got "
+            "their arms by visitor, log it, or the intervals are too narrow."
+        )
+    if not has_money:
+        notes.append("Revenue and commission are left out, since the cities' currencies differ.")
+    elif searches["commission"].any() and (unstated := int(searches["unstated"].sum())):
+        notes.append(f"{unstated:,} bookings state no commission, and count at the median share.")
+    if arms > MAX_ARMS:
+        notes.append(f"Only the {MAX_ARMS} largest of {arms:,} arms are shown.")
+    return " ".join(notes)
+
+
+def read_experiment(parts: Iterable[pd.DataFrame], variants: Mapping[str, Variant]) -> pd.DataFrame:
+    """Make the `experiment_arms` table, the control first. It has no rows without two arms.
+
+    Args:
+        parts: Frames of whole searches, of which only the `COLUMNS` are read.
+        variants: The arms that the settings state, if any.
+    """
+    searches = pd.concat([_by_search(part) for part in parts] or [pd.DataFrame(columns=COLUMNS)])
+    sizes = (
+        searches["variant"].value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    )
+    if len(sizes) < 2:
+        return EXPERIMENT_ARMS.empty()
+    control = str(control_among(searches["variant"], variants))
+    has_money = searches["currency"].nunique() <= 1
+    rewards = [name for name in REWARDS[: None if has_money else 2] if searches[name].any()]
+    arms = [control, *sizes.index.drop(control)[: MAX_ARMS - 1]]
+    test = _Test(searches.sort_values("searched_at", kind="stable"), arms, rewards, variants)
+
+    arrays, rows = test.arrays(), [{"note": _notes(searches, len(sizes), has_money)}]
+    for number in range(1, len(arms)):
+        visitors = arrays.visitors(number)
+        comparison = Comparison(visitors, number)
+        if not comparison.days:
+            rows.append({"warning": f"It ran on no day beside {control}, so it is not compared."})
+            continue
+        rows[0] = test.levels(comparison, is_arm=False) | rows[0]
+        row = test.levels(comparison, is_arm=True) | test.changes(comparison, visitors.is_running)
+        if comparison.crossed:
+            row["note"] = (
+                f"{comparison.crossed:,} visitors met both this arm and {control}. Each counts "
+                "in their first, and the change allows for that."
+            )
+        rows.append(row | {"warning": " ".join(test.warnings(visitors, number))})
+    table = pd.DataFrame(rows).replace("", None).assign(variant=arms, searches=sizes[arms].array)
+    return EXPERIMENT_ARMS.conform(table.assign(is_control=table.index == 0))

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from stayrank.evaluation.searches.slates import Slates, flag
+from stayrank.evaluation.searches.slates import Slates
 
 MAX_POSITIONS = 40
 MIN_SHOWN = 5  # ranked searches of a hotel, below which its usual place is not known
@@ -13,29 +13,29 @@ MAX_BURIED = 20  # in a city
 
 def by_position(slates: Slates, attention: np.ndarray) -> pd.DataFrame:
     """For each position: the model's attention against the first's, and the click rates seen."""
-    shuffled, clicked = flag(slates.rows, "random_order"), pd.Series(slates.clicked, dtype=float)
+    clicked = pd.Series(slates.clicked, dtype=float)
     rows = {
         "attention": np.exp(attention),
-        "ranked_rate": clicked.mask(shuffled),
-        "shuffled_rate": clicked.where(shuffled),
+        "ranked_rate": clicked.where(slates.is_ranked[slates.search]),
+        "shuffled_rate": clicked.where(slates.is_shuffled[slates.search]),
     }
     position = pd.DataFrame(rows).groupby(slates.rows["position"].to_numpy())
     table = position.mean().assign(shown=position.size()).head(MAX_POSITIONS)
     return table.rename_axis("position").reset_index()
 
 
-def buried_hotels(slates: Slates, score: np.ndarray) -> pd.DataFrame:
+def buried_hotels(slates: Slates, score: np.ndarray, is_own: np.ndarray) -> pd.DataFrame:
     """Hotels that the score puts in a list's first quarter, and the site in its second half.
 
-    Places are means over the ranked searches that showed the hotel. A city's largest gaps come
-    first.
+    Places are means over the searches that showed the hotel and `is_own`. A city's largest gaps
+    come first.
     """
     places = slates.rows[["city", "hotel_id"]].assign(
         shown_place=slates.place,
         our_place=slates.reordered(score).gets(slates.place),
         listed=np.bincount(slates.search)[slates.search],
     )
-    hotel = places[~flag(slates.rows, "random_order")].groupby(["city", "hotel_id"])
+    hotel = places[is_own[slates.search]].groupby(["city", "hotel_id"])
     hotels = hotel.mean().assign(searches=hotel.size()).reset_index()
     buried = hotels[
         (hotels["searches"] >= MIN_SHOWN)

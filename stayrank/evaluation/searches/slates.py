@@ -10,14 +10,38 @@ from stayrank.model.tastes import REACH
 from stayrank.sources.searches import search_numbers
 
 SHOWN, RANDOM = "as shown", "random"  # two of the orders compared
+MOST_WITH_A_CLICK = 0.98  # of searches, beyond which those without one were evidently dropped
+
+
+def search_times(rows: pd.DataFrame) -> pd.Series:
+    """Give the time at which each row's search began. Its later pages may have later times."""
+    return rows["searched_at"].groupby(search_numbers(rows)).transform("min")
 
 
 def in_shown_order(searches: pd.DataFrame) -> pd.DataFrame:
-    """The rows by city, search and position, whatever order they came in."""
-    day = searches["searched_at"].dt.floor("D")
-    keys = searches[["city", "search_id"]].assign(day=day, position=searches["position"])
-    order = keys.reset_index(drop=True).sort_values([*keys]).index
-    return searches.take(order).reset_index(drop=True)
+    """Sort the rows by city, time, search and position, whatever order they came in."""
+    rows = searches.reset_index(drop=True)
+    keys = rows[["city", "searched_at", "search_id", "position"]].assign(
+        searched_at=search_times(rows)
+    )
+    return rows.take(keys.sort_values([*keys]).index).reset_index(drop=True)
+
+
+def visitor_numbers(ids: pd.Series) -> np.ndarray:
+    """Number each search's visitor from zero. A search without an id has a visitor of its own."""
+    known = pd.factorize(ids)[0]
+    return pd.factorize(np.where(known < 0, -1 - np.arange(len(known)), known))[0]
+
+
+def room_nights(rows: pd.DataFrame) -> np.ndarray:
+    """Give what each row's price is paid for. Nights and rooms are one unless stated."""
+    return rows[["nights", "rooms"]].astype("float64").fillna(1).prod(axis="columns").to_numpy()
+
+
+def commission_shares(rows: pd.DataFrame) -> np.ndarray:
+    """Give each row's commission: the median where it is not stated, and zero if none is."""
+    stated = rows["commission"].astype("float64")
+    return stated.fillna(stated.median() if stated.count() else 0).to_numpy()
 
 
 def flag(rows: pd.DataFrame, name: str) -> np.ndarray:
@@ -71,20 +95,38 @@ class Slates:
         return flag(self.rows, "clicked") | self.booked
 
     @cached_property
-    def rewards(self) -> dict[str, np.ndarray]:
-        """`clicks`, `bookings` and `revenue`, as far as the log records them.
+    def visitor(self) -> np.ndarray:
+        """Each search's visitor, numbered from zero."""
+        return visitor_numbers(self.heads["visitor_id"])
 
-        Revenue is price times nights times rooms, and is left out where currencies differ.
-        """
-        stay = self.rows.reindex(columns=["nights", "rooms"]).astype("float64").fillna(1)
-        spend = (self.rows["price"] * stay["nights"] * stay["rooms"]).to_numpy()
-        currencies = self.heads.reindex(columns=["currency"])["currency"].nunique()
-        rewards = {
-            "clicks": self.clicked * flag(self.rows, "clicked").any(),
-            "bookings": self.booked,
-            "revenue": self.booked * spend * (currencies <= 1),
-        }
-        return {name: reward.astype("float64") for name, reward in rewards.items() if reward.any()}
+    @cached_property
+    def hotel(self) -> np.ndarray:
+        """Each row's hotel, numbered from zero."""
+        return self.rows.groupby(["city", "hotel_id"], sort=False).ngroup().to_numpy()
+
+    @cached_property
+    def is_sorted(self) -> np.ndarray:
+        """For each search, whether its traveller chose the order."""
+        return self.heads["sorted_by"].notna().to_numpy()
+
+    @cached_property
+    def is_shuffled(self) -> np.ndarray:
+        """For each search, whether chance chose the order."""
+        return flag(self.heads, "random_order") & ~self.is_sorted
+
+    @cached_property
+    def is_ranked(self) -> np.ndarray:
+        """For each search, whether a ranker chose the order."""
+        return ~(self.is_sorted | self.is_shuffled)
+
+    @cached_property
+    def is_returning(self) -> np.ndarray:
+        """For each search, whether its visitor has an earlier one here."""
+        return self.heads["searched_at"].groupby(self.visitor).rank("first").to_numpy() > 1
+
+    def only(self, searches: np.ndarray) -> "Slates":
+        """Keep the searches for which this is true."""
+        return Slates(self.rows[searches[self.search]].reset_index(drop=True))
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Each search's sum."""
