@@ -41,11 +41,11 @@ def history_columns(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _rates(log: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
-    """Give the rows' hotels' rates of clicks and bookings in a log, shrunk toward all hotels'."""
+    """Give the rows' hotels' clicks and bookings in a log, over those usual in their positions."""
     outcomes = log[["clicked", "booked"]].astype(float)
-    by_hotel, usual = outcomes.groupby(log["hotel_id"]), outcomes.mean()
-    rates = (by_hotel.sum() + 30 * usual).div(by_hotel.size() + 30, axis="index")
-    return rows[["hotel_id"]].join(rates, on="hotel_id")[[*rates]].fillna(usual).add_suffix("_rate")
+    usual = outcomes.groupby(log["position"]).transform("mean")
+    made, due = (each.groupby(log["hotel_id"]).sum() + 2 for each in (outcomes, usual))
+    return rows[["hotel_id"]].join(made / due, on="hotel_id")[[*outcomes]].fillna(1)
 
 
 class LambdaMart:

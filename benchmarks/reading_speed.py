@@ -15,10 +15,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
+from large_log import write_log
 
 from stayrank.cli.check import findings
 from stayrank.config import load_settings
-from stayrank.simulate.searches import ATTRIBUTES, Traffic, search_batches
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.stage import all_stages
 
@@ -27,15 +27,6 @@ PEER = """COPY (
     FROM read_parquet('{log}/*.parquet')
 ) TO '{out}' (FORMAT parquet, COMPRESSION zstd, PARTITION_BY day)"""
 STEPS = ("duckdb", "check", "stage")
-
-
-def write_log(folder: Path, millions: float) -> None:
-    traffic = Traffic(searches=int(millions * 1e6) // Traffic.shown, cities=10, hotels=100)
-    (folder / "log").mkdir()
-    for number, log in enumerate(search_batches(traffic)):
-        log.searches.drop(columns="cost").to_parquet(folder / "log" / f"{number:02}.parquet")
-    settings = f'[sources.searches]\npath = "log"\nattributes = {[*ATTRIBUTES]}'
-    (folder / "stayrank.toml").write_text(settings)
 
 
 def run_step(step: str, folder: Path) -> None:

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from lambdamart import LambdaMart
+from searches_loop import stayrank_scores
 
-from benchmarks.lambdamart import LambdaMart
-from benchmarks.searches_loop import stayrank_scores
 from stayrank.config.sources import SearchesSource
 from stayrank.sources.searches import SEARCHES_SOURCE
 

@@ -36,7 +36,7 @@ def stayrank_scores(log: pd.DataFrame) -> Callable[[pd.DataFrame], np.ndarray]:
 
 
 def lambdamart(log: pd.DataFrame) -> Ranker:
-    from benchmarks.lambdamart import LambdaMart
+    from lambdamart import LambdaMart
 
     return with_history(LambdaMart(log).score)
 

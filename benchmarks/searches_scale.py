@@ -7,30 +7,17 @@ import resource
 import subprocess
 import sys
 import time
-from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from large_log import AS_OF, write_log
 
 from stayrank.config import load_settings
 from stayrank.lake import Lake
 from stayrank.releases.models import load_model
-from stayrank.simulate.searches import ATTRIBUTES, Traffic, search_batches
 from stayrank.tasks.markets import write_markets
 from stayrank.tasks.searches import fit_choice_model, list_shown_hotels
 from stayrank.tasks.sources import SOURCE_STAGES
-
-AS_OF = Traffic.start + timedelta(days=Traffic.days)
-
-
-def write_log(folder: Path, millions: int) -> None:
-    """Write ten cities of 100 hotels, in Parquet files of a million rows."""
-    traffic = Traffic(searches=millions * 1_000_000 // Traffic.shown, cities=10, hotels=100)
-    (folder / "log").mkdir()
-    for n, log in enumerate(search_batches(traffic)):
-        log.searches.drop(columns="cost").to_parquet(folder / "log" / f"{n:02}.parquet")
-    (folder / "stayrank.toml").write_text(
-        f'[sources.searches]\npath = "log"\nattributes = {[*ATTRIBUTES]}'
-    )
 
 
 def run_step(step: str, config: str) -> None:
@@ -42,7 +29,7 @@ def run_step(step: str, config: str) -> None:
         write_markets.fn(settings)
     else:
         model = load_model(Lake(settings.lake), fit_choice_model.fn(settings, AS_OF).key)
-        found = f", price weight {model.price_coefficient:.3f} (truth {Traffic.price_weight})"
+        found = f", price weight {model.price_coefficient:.3f}"
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     print(f"  {step}: {time.process_time() - start:.0f} CPU s, {peak:.2f} GB{found}", flush=True)
 

@@ -6,7 +6,8 @@ import pytest
 import stayrank
 from stayrank.errors import InputError
 from stayrank.identity import UNKNOWN, city_names, hotel_ids
-from stayrank.simulate.searches import Traffic, simulate_searches
+from stayrank.simulate.searches import search_log
+from stayrank.simulate.site import Site
 
 
 @pytest.mark.parametrize("given", [16, "16", "00016", 16.0, "16.0", "'016", " 16 "])
@@ -33,7 +34,7 @@ def test_a_city_is_found_in_any_case_spacing_and_unicode_form():
 
 
 def test_an_id_that_lost_its_zeros_in_a_search_log_is_the_same_hotel():
-    searches = simulate_searches(Traffic(searches=400, cities=1, hotels=12, shown=6)).searches
+    searches = search_log(Site(hotels=12, travellers=120, shown=6), days=2)
     city, hotel = searches.loc[0, ["city", "hotel_id"]]
     clean = stayrank.fit(searches=searches).rank(city)
     searches.loc[0, "hotel_id"] = bare = str(int(hotel))

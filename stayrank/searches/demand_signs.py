@@ -15,10 +15,11 @@ from stayrank.searches.design import Column
 from stayrank.searches.kinds import COST
 from stayrank.searches.log import SearchLog
 from stayrank.searches.prices import group_means, two_way
+from stayrank.searches.shrinkage import Posterior
 
 MIN_F = 10
 MIN_REPEATS = 200  # rows that repeat a hotel's stay or day, to tell what such rows have in common
-MAX_ERROR = 0.6  # of the price weight from such rows alone, for them to count as a test
+MAX_ERROR = 1.2  # of the price weight from such rows alone, for them to count as a test
 SAMPLE_ROWS = 200_000
 
 
@@ -27,12 +28,12 @@ class DemandSigns:
     """Columns that stand for demand which prices follow.
 
     Attributes:
-        is_tested: Whether prices move enough apart from them to tell the two effects apart.
+        can_be_tested: Whether prices move enough apart from them to tell the two effects apart.
         first_stage: The cost shifter's F, if there is one that moves.
     """
 
     columns: dict[str, Column]
-    is_tested: bool
+    can_be_tested: bool
     first_stage: float | None
 
     @property
@@ -110,3 +111,38 @@ def demand_signs(log: SearchLog, moves: np.ndarray, offers: Sequence[Column]) ->
     if columns and information >= MAX_ERROR**-2:
         return DemandSigns(columns, True, first_stage)
     return DemandSigns({"price moves": moves.take}, False, first_stage)
+
+
+@dataclass(frozen=True)
+class PriceTest:
+    """What the clicks say of price.
+
+    Attributes:
+        is_estimated: Whether its weight, the `slope`, is clearly below zero.
+        is_tested: Whether that weight is free of the demand that prices follow.
+        hidden_share: Of the weight, what such demand would hide. Zero unless the log shows it.
+    """
+
+    slope: float
+    is_estimated: bool
+    is_tested: bool
+    hidden_share: float = 0.0
+
+
+def judge_price(found: Posterior, price: int, signs: Sequence[int]) -> PriceTest:
+    """Test a fit that has the weights of price, and of any signs of demand, at those places.
+
+    Where holding the signs fixed shows neither price's effect nor that prices follow demand, the
+    test settles nothing, and the estimate without them stands.
+    """
+    slope, variance = found.weights[price], found.covariance[price, price]
+    is_clear = bool(slope + 3 * variance**0.5 < 0)
+    if not signs:
+        return PriceTest(slope, is_clear, is_tested=False)
+    bias, error = found.effect_of(signs, on=price)
+    if bias > 2 * error:
+        return PriceTest(slope, is_clear, is_tested=True, hidden_share=bias / max(-slope, bias))
+    if is_clear:
+        return PriceTest(slope, is_estimated=True, is_tested=True)
+    is_clear = bool(slope + bias + 3 * max(variance - error**2, 0) ** 0.5 < 0)
+    return PriceTest(slope + bias, is_clear, is_tested=False)

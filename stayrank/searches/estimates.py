@@ -7,20 +7,21 @@ import numpy as np
 
 from stayrank.model.tastes import Attention
 from stayrank.searches import attention as places
-from stayrank.searches.demand_signs import DemandSigns
+from stayrank.searches.demand_signs import DemandSigns, PriceTest, judge_price
 from stayrank.searches.design import Column, Design, by_search
 from stayrank.searches.drift import Counts, Periods, Tracked, learn_rates, track
 from stayrank.searches.index import Layout
 from stayrank.searches.log import SearchLog
 from stayrank.searches.shrinkage import Posterior, Priors, fit_shrunken
-from stayrank.searches.steps import LEAVING, Step
+from stayrank.searches.steps import LEAVING, Step, click_step
 
 DRIFT, CLICK_APPEAL = "drift", "appeal in the list"
 UNTESTED_DOUBT = 0.3  # of the price weight, what demand may hide where the log cannot tell
-DEMAND_DOUBT = 1.0  # of the weight of a sign of demand, until the log shows it
+DEMAND_DOUBT = 2.0  # of the weight of a sign of demand, until the log shows it
 SITE_DOUBT = 0.15  # by how much ranked lists may overstate the slope of attention, likewise
 BENDS, BEND_DOUBT = "bends of attention", 0.4
 HISTORY_DOUBT, PREMIUM_DOUBT = 0.7, 1.0
+START_SEARCHES = 15_000
 JUMPS_TOGETHER = 0.8  # the chance that a jump in clicks comes with one in bookings after a click
 USUAL_BOOKINGS = 20  # a city's rate of booking in a period is taken as usual with this weight
 
@@ -84,16 +85,13 @@ class Clicks:
     Attributes:
         appeals: Each hotel's in each period, shape (hotels, periods).
         jumps: The chance that each jumped at the start of each period.
-        hidden_share: Of price's weight, what the demand that prices follow would have hidden. Zero
-            unless the log shows that they follow it.
     """
 
     estimate: Estimate
     attention: Attention
     appeals: np.ndarray
     jumps: np.ndarray
-    is_price_estimated: bool
-    hidden_share: float
+    price: PriceTest
 
 
 def _priors(design: Design, layout: Layout, doubts: Mapping[str, float]) -> Priors:
@@ -141,6 +139,15 @@ def _track_clicks(
     return track(counts_beside(track(first, rates).paths), rates)
 
 
+def _start(design: Design, priors: Priors) -> Posterior | None:
+    """Fit a sample of a large log's clicks, so that few passes need to read them all."""
+    log, every = design.log, len(design.step.searches) // START_SEARCHES
+    if every < 3:
+        return None
+    sample = click_step(log, (log.clicks > 0) & (np.arange(len(log.searches)) % every == 0))
+    return fit_shrunken(replace(design, step=sample).blocks, sample.city, priors, is_rough=True)
+
+
 def estimate_clicks(
     log: SearchLog,
     step: Step,
@@ -166,31 +173,28 @@ def estimate_clicks(
     doubts = {"premium": PREMIUM_DOUBT} | dict.fromkeys(signs.columns, DEMAND_DOUBT)
     priors = _priors(design, layout, doubts | dict.fromkeys(places.SITE_KNOWS, SITE_DOUBT))
     priors = priors.holding(design.places([DRIFT]), [1.0])
-    untested = [] if signs.is_tested else of_signs
-    first = priors.holding(untested, [0.0] * len(untested))
-    found = fit_shrunken(design.blocks, step.city, first, is_rough=True)
+    first = priors if signs.can_be_tested else priors.holding(of_signs, [0.0] * len(of_signs))
+    found = fit_shrunken(design.blocks, step.city, first, _start(design, first), is_rough=True)
     changes[:] = _track_clicks(design, found, passing, periods, usual_jumps).changes()
     found = fit_shrunken(design.blocks, step.city, first, found, is_rough=True)
 
     attention = places.judge_attention(log, *found.marginal(curve))
-    slope, variance = found.marginal([layout.price])
-    is_estimated = elasticity is None and slope[0] + 3 * variance[0, 0] ** 0.5 < 0
-    doubt = np.eye(len(untested)) * (UNTESTED_DOUBT * slope[0]) ** 2 * is_estimated
-    priors = priors.holding(untested, [0.0] * len(untested), doubt)
+    price = judge_price(found, layout.price, of_signs if signs.can_be_tested else [])
+    if elasticity is not None:
+        price = replace(price, is_estimated=False)
+    if not price.is_tested:
+        doubt = UNTESTED_DOUBT * price.slope if price.is_estimated else 0.0
+        priors = priors.holding(of_signs, [0.0] * len(of_signs), np.eye(len(of_signs)) * doubt**2)
     priors = priors.holding(curve, attention.weights, np.array(attention.covariance))
     priors = priors.holding(of_site, [0.0] * len(of_site))
-    if not is_estimated:
+    if not price.is_estimated:
         priors = priors.holding([layout.price], [elasticity or assumed_elasticity])
     found = fit_shrunken(design.blocks, step.city, priors, found)
-    hidden = 0.0
-    if is_estimated and signs.is_tested:
-        bias, error = found.effect_of(of_signs, on=layout.price)
-        hidden = bias / -found.weights[layout.price] if bias > 2 * error else 0.0
 
     tracked = _track_clicks(design, found, passing, periods, usual_jumps)
     appeals = found.appeal[:, None] + tracked.paths
     estimate = Estimate.of(design, found, tracked)
-    return Clicks(estimate, attention, appeals, tracked.jumps, is_estimated, hidden)
+    return Clicks(estimate, attention, appeals, tracked.jumps, price)
 
 
 def _booking_controls(log: SearchLog, layout: Layout, dearness: np.ndarray) -> dict[str, Column]:
@@ -229,15 +233,15 @@ def estimate_bookings(
     """
     periods = Periods.of(log.ages)
     controls = _booking_controls(log, layout, dearness)
-    controls |= signs.columns if signs.is_tested else {}
+    controls |= signs.columns if clicks.price.is_tested else {}
     controls[CLICK_APPEAL] = _by_period(log, periods, clicks.appeals)
     design = Design(log, step, layout.index, controls)
     slope = -clicks.estimate.weights[layout.price]
-    doubts = dict.fromkeys(signs.columns, DEMAND_DOUBT / 3) | {"price": slope / 4}
+    doubts = dict.fromkeys(signs.columns, DEMAND_DOUBT / 4) | {"price": slope / 4}
     doubts["premium"] = PREMIUM_DOUBT / 3
     doubts |= {name: 0.5 for name in controls if name.startswith(("among", "dear", "appeal"))}
     priors = _priors(design, layout, doubts)
-    if not clicks.is_price_estimated:
+    if not clicks.price.is_estimated:
         priors = priors.holding([layout.price], [0.0])
     found = fit_shrunken(design.blocks, step.city, priors)
 

@@ -6,8 +6,7 @@ import pandas as pd
 from stayrank.model.prices import PriceEvidence
 from stayrank.model.tastes import REACH
 from stayrank.model.terms import matrix
-from stayrank.searches.demand_signs import DemandSigns
-from stayrank.searches.estimates import Clicks
+from stayrank.searches.demand_signs import DemandSigns, PriceTest
 from stayrank.searches.log import SearchLog
 from stayrank.searches.model import ChoiceModel
 
@@ -18,7 +17,7 @@ UNTESTED = (
 
 
 def price_evidence(
-    slope: float, error: float, clicks: Clicks, signs: DemandSigns, *, is_set: bool
+    slope: float, error: float, test: PriceTest, signs: DemandSigns, *, is_set: bool
 ) -> PriceEvidence:
     """Say what the price weight rests on."""
     if is_set:
@@ -26,10 +25,13 @@ def price_evidence(
             f"Price is not estimated: demand.elasticity sets it to {slope:g}, and money follows."
         )
         return PriceEvidence(is_identified=True, verdict=verdict, basis="set")
-    if not clicks.is_price_estimated:
+    if not test.is_estimated:
+        why = "hotels' prices move too little, or too few searches show it"
+        if test.hidden_share:
+            why = "prices follow demand, and too few searches show them apart from it"
         verdict = (
-            "Nothing identifies price: hotels' prices move too little, or too few searches show "
-            f"it. An elasticity of {slope:g} is assumed, so price counts but no money is given."
+            f"Nothing identifies price: {why}. An elasticity of {slope:g} is assumed, so price "
+            "counts but no money is given."
         )
         return PriceEvidence(is_identified=False, verdict=verdict, basis="assumed")
 
@@ -38,11 +40,11 @@ def price_evidence(
         f"(weight {slope:.2f}; {slope - REACH * error:.2f} to {slope + REACH * error:.2f})."
     )
     caveat = ""
-    if signs.is_shifted:
+    if signs.is_shifted and test.is_tested:
         verdict = (
             f"Price is identified by the cost shifter (F = {signs.first_stage:,.0f}): {effect}"
         )
-    elif not signs.is_tested:
+    elif not test.is_tested:
         caveat = UNTESTED
         verdict = (
             f"Price is estimated from each hotel's own moves about its usual price: {effect} "
@@ -53,9 +55,9 @@ def price_evidence(
             "Price is identified by each hotel's own moves, with the same stay or day seen at "
             f"several prices: {effect}"
         )
-        if clicks.hidden_share:
+        if test.hidden_share:
             verdict += (
-                f" Prices follow demand, which would hide {clicks.hidden_share:.0%} of their "
+                f" Prices follow demand, which would hide {test.hidden_share:.0%} of their "
                 "effect on clicks. That is corrected."
             )
     if signs.first_stage is not None and not signs.is_shifted:

@@ -124,7 +124,9 @@ def fit_log(log: SearchLog, settings: Settings) -> Choices:
         weights=weights[: layout.price].tolist(),
         price_coefficient=slope,
         covariance=covariance[np.ix_(order, order)].tolist(),
-        price=findings.price_evidence(slope, error, clicks, signs, is_set=elasticity is not None),
+        price=findings.price_evidence(
+            slope, error, clicks.price, signs, is_set=elasticity is not None
+        ),
         n_markets=days["city"].nunique(),
         n_hotels=len(log.hotels),
         n_searches=days["searches"].sum(),

@@ -18,7 +18,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from stayrank.simulate.loop import HOTEL_ATTRIBUTES, Loop, old_ranker
 from stayrank.simulate.places import invent_cities, invent_hotels
+from stayrank.simulate.site import Site
+from stayrank.simulate.travellers import OFFER_WEIGHTS
 from stayrank.simulate.world import BUSINESS_GAP, BUSINESS_PRICE_GAP, PURPOSES, World
 
 ATTRIBUTES = ("amenities", "beach", "downtown")
@@ -325,27 +328,41 @@ def search_batches(traffic: Traffic, world: World | None = None) -> Iterator[Sea
         )
 
 
+DEMO_DAYS = 21
+DEMO_TRAVELLERS = 3  # a day, for each hotel of the first city
+
+
+def search_log(site: Site, days: int) -> pd.DataFrame:
+    """Log a site's first days."""
+    return Loop(site).run(range(days), old_ranker).searches
+
+
+def world_searches(world: World, days: int, travellers: int, cities: int = 1) -> pd.DataFrame:
+    """Log the last days before a world's as-of date, in its first cities."""
+    scenario = world.scenario
+    site = Site(
+        seed=scenario.seed,
+        travellers=travellers,
+        shown=15,
+        start=scenario.start,
+        shuffled_share=0.25,
+        business_share=scenario.business_share,
+    )
+    loop, end = Loop(site, world), 7 * scenario.weeks
+    loop.hotels = loop.hotels[loop.hotels["city"].isin(world.cities["city"][:cities])]
+    return loop.run(range(max(0, end - days), end), old_ranker).searches
+
+
 @contextmanager
 def provide(world: World, folder: Path) -> Iterator[tuple[str, str]]:
-    """Save the demo's log, which leaves the hotels' attributes to the other sources.
+    """Save the demo's log, which leaves the hotels' own attributes to the other sources.
 
     The last of several cities has no searches, so that it is ranked from its bookings.
     """
     scenario = world.scenario
-    traffic = Traffic(
-        seed=scenario.seed,
-        searches=DEMO_SEARCHES * len(world.hotels),
-        shown=15,
-        start=scenario.start,
-        days=7 * scenario.weeks,
-        random_share=0.25,
-        business_share=scenario.business_share,
-        scanning_share=0.1,
-        budget_share=0.1,
-    )
-    log = simulate_searches(traffic, world).searches
-    log = log[log["city"].isin(world.cities["city"][: max(1, scenario.cities - 1)])]
-    unused = [*ATTRIBUTES, "cost", "variant", "currency", "lead_days", "review_rating"]
+    travellers, cities = DEMO_TRAVELLERS * scenario.hotels, max(1, scenario.cities - 1)
+    log = world_searches(world, DEMO_DAYS, travellers, cities)
+    unused = [*HOTEL_ATTRIBUTES, "currency", "lead_days", "review_rating"]
     log.drop(columns=unused).to_parquet(folder / "searches.parquet", index=False)
-    settings = '[sources.searches]\npath = "searches.parquet"\n'
+    settings = f'[sources.searches]\npath = "searches.parquet"\nattributes = {[*OFFER_WEIGHTS]}\n'
     yield settings, settings

@@ -27,7 +27,7 @@ from stayrank.flows.hosting import deploy, upkeep
 from stayrank.flows.hosting.server import free_port, local_server
 from stayrank.flows.nightly import nightly
 from stayrank.schemas.rankings import RANKINGS
-from stayrank.simulate.searches import Traffic, simulate_searches
+from stayrank.simulate.searches import world_searches
 
 PYTHON = (sys.executable, "-m")
 
@@ -163,9 +163,8 @@ def test_dask_and_s3_give_the_rankings_of_a_local_run(tmp_path, prefect_server):
     scheduler = free_port()
     address = f"tcp://127.0.0.1:{scheduler}"
     project, source = Project(tmp_path), '[sources.searches]\npath = "searches.csv"\n'
-    traffic = Traffic(searches=1_000, start=project.as_of - timedelta(days=7), days=7)
-    searches = simulate_searches(traffic, project.world).searches
-    searches[searches["city"] == "Port Alder"].to_csv(tmp_path / "searches.csv", index=False)
+    searches = world_searches(project.world, days=7, travellers=60)
+    searches.to_csv(tmp_path / "searches.csv", index=False)
     project.configure(tail=source)
     nightly(str(project.config), project.as_of)
     local = project.lake.read(RANKINGS)

@@ -17,17 +17,19 @@ from stayrank.lake import Lake
 from stayrank.releases.models import load_model
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.runs import RUNS
-from stayrank.simulate.searches import ATTRIBUTES, Traffic, simulate_searches
+from stayrank.simulate.loop import ATTRIBUTES
+from stayrank.simulate.searches import search_log, world_searches
+from stayrank.simulate.site import Site
 from stayrank.tasks.staleness import market_status
 from stayrank.weeks import monday_of, week_of
 
 pytestmark = [pytest.mark.xdist_group("prefect"), pytest.mark.usefixtures("prefect_server")]
 SOURCE = '[sources.searches]\npath = "searches.csv"\n'
-TRAFFIC = Traffic(searches=1_500, cities=2, hotels=20, shown=10, days=21, random_share=0.3)
+SITE = Site(cities=2, hotels=20, travellers=50, shown=10, shuffled_share=0.3, demand_pricing=0)
 
 
 def test_searches_alone_are_ranked_scored_and_backfilled(tmp_path):
-    searches = simulate_searches(TRAFFIC).searches
+    searches = search_log(SITE, days=21)
     big, small = searches["city"].value_counts().index
     few = searches.loc[searches["city"] == small, "search_id"].unique()[:5]
     searches = searches[(searches["city"] == big) | searches["search_id"].isin(few)]
@@ -69,7 +71,7 @@ def test_searches_alone_are_ranked_scored_and_backfilled(tmp_path):
     )
     assert {market.state for market in market_status(settings).markets()} == {"published"}
 
-    searches[searches["search_id"].astype(int) % 3 == 0].to_csv(
+    searches[pd.factorize(searches["search_id"])[0] % 3 == 0].to_csv(
         tmp_path / "searches.csv", index=False
     )
     with pytest.raises(StayrankError, match="In searches, the count of rows"):
@@ -79,9 +81,7 @@ def test_searches_alone_are_ranked_scored_and_backfilled(tmp_path):
 
 def test_other_sources_add_to_the_searches_and_rank_the_cities_that_have_none(tmp_path):
     project = Project(tmp_path, tail=SOURCE)
-    traffic = Traffic(searches=1_500, shown=10, start=project.as_of - timedelta(days=14), days=14)
-    searches = simulate_searches(traffic, project.world).searches
-    searches = searches[searches["city"] == "Port Alder"].assign(city="PORT ALDER")
+    searches = world_searches(project.world, days=14, travellers=100).assign(city="PORT ALDER")
     unshown = searches["hotel_id"].min()
     searches = searches[searches["hotel_id"] != unshown].drop(columns=["stars", "usual_price"])
     searches.to_csv(tmp_path / "searches.csv", index=False)

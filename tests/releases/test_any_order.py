@@ -34,7 +34,8 @@ from stayrank.service.answers import Ranker
 from stayrank.service.catalogue import Catalogue
 from stayrank.service.contract import Search
 from stayrank.service.refusals import Refused
-from stayrank.simulate.searches import Traffic, simulate_searches
+from stayrank.simulate.searches import search_log
+from stayrank.simulate.site import Site
 from stayrank.tasks.checks import check_evidence, raise_findings
 from stayrank.weeks import monday_of, week_of
 
@@ -322,8 +323,8 @@ class Machine:
 
 @pytest.fixture(scope="module")
 def log():
-    traffic = Traffic(searches=600, cities=1, hotels=12, shown=8, days=3, start=date(2024, 1, 1))
-    return simulate_searches(traffic).searches
+    site = Site(hotels=12, travellers=130, shown=8, start=date(2024, 1, 1), demand_pricing=0)
+    return search_log(site, days=3)
 
 
 @pytest.fixture(scope="module")
