@@ -10,5 +10,8 @@ class SearchSettings(Section):
         20, ge=1, description="Searches with a click that a city needs to be ranked from them."
     )
     half_life_days: float = Field(
-        180, ge=1, description="Age at which a search counts half toward a hotel's own appeal."
+        180,
+        ge=1,
+        description="Days within which half of all hotels are taken to change markedly, until "
+        "the log shows how often they do.",
     )
