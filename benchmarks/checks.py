@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from checks_breaks import BREAKS, Break
+from checks_breaks import BREAKS, UNSEEN, Break
 from checks_site import ATTRIBUTES, TABLES, Tables, day, exports, profiles_of, typed
 
 import stayrank
@@ -37,13 +37,13 @@ SPANS = {"for a day": DAYS - 1, "for good": DAYS - 10, "from the start": -(10**5
 SCOPES = [*product(("one city", "all"), SPANS)]
 
 
-def failing(sources: dict[str, Readings], as_of) -> list[Finding]:
-    """Give the findings that fail a night."""
+def findings(sources: dict[str, Readings], as_of) -> list[Finding]:
+    """Give the findings of a night."""
     found = judge(sources, SETTINGS)
     for name in sources.keys() & EVIDENCE:
         daily = sources[name].current.groupby("day")["events"].sum()
         found += judge_age(name, dict(zip(daily.index.date, daily, strict=True)), as_of, 7)
-    return [one for one in found if not one.is_minor]
+    return found
 
 
 def fit(tables: Tables, source: str) -> Fitted:
@@ -98,9 +98,11 @@ class Trial:
         fresh = profile(table, stored, with_homes(self.homes, stored))
         sources = {name: Readings.first(own) for name, own in self.profiles.items()}
         sources[self.source] = Readings.first(last).updated([], np.ones(len(last), bool), fresh)
-        found = failing(sources, day(DAYS))
-        if not found:
-            return self._unnoticed(broken)
+        every = findings(sources, day(DAYS))
+        screen = Screen(spans_to_set_aside(sources, every, SETTINGS), self.homes)
+        kept = screen(table, stored.assign(_bad=is_bad))
+        if not (found := [one for one in every if not one.is_minor]):
+            return self._unnoticed(kept[[*broken]])
 
         cause = by_fault(found)[0][0]
         is_right = cause.source == self.source and cause.column in (
@@ -116,9 +118,6 @@ class Trial:
         )
         if not is_right:
             return "wrong cause", describe(cause)
-        kept = Screen(spans_to_set_aside(sources, found, SETTINGS), self.homes)(
-            table, stored.assign(_bad=is_bad)
-        )
         free = [
             name
             for name in self.cities
@@ -150,16 +149,16 @@ def breaks(seed: str = "1", *chosen: str) -> None:
     """Try each way twice, in scopes that take turns."""
     for source in chosen or BREAKS:
         trial, tally = Trial(int(seed), source), Counter[str]()
-        for number, fault in enumerate(BREAKS[source]):
+        for number, fault in enumerate(faults := BREAKS[source] + UNSEEN[source]):
             for turn in (number + int(seed), number + int(seed) + 4):
                 scope, span = SCOPES[turn % len(SCOPES)]
                 if source == "hotels":
                     scope, span = SCOPES[2 if turn == number + int(seed) else 5]
                 verdict, detail = trial.run(fault, scope, span, trial.cities[number % 2])
-                tally[verdict] += 1
+                tally[f"{verdict}, unseen" if fault in UNSEEN[source] else verdict] += 1
                 if verdict not in ("caught", "harmless"):
                     print(f"  {fault.name}, {scope}, {span}: {verdict}. {detail}", flush=True)
-        print(f"{source}, {len(BREAKS[source])} ways: {dict(tally)}", flush=True)
+        print(f"{source}, {len(faults)} ways: {dict(tally)}", flush=True)
 
 
 def replay(name: str, profiles: Tables, first: int = 0, tried: int = 12) -> None:
@@ -170,14 +169,21 @@ def replay(name: str, profiles: Tables, first: int = 0, tried: int = 12) -> None
     """
     days = pd.concat(own["day"] for source, own in profiles.items() if source in EVIDENCE)
     nights = pd.date_range(days.min(), days.max())[first:] + pd.Timedelta(days=1)
-    failed, said = set(), {}
+    failed, doubted, said = set(), set(), {}
     for night in nights[::-1][:: max(1, len(nights) // tried)]:
         sources = {n: Readings.first(own[own["day"] < night]) for n, own in profiles.items()}
-        for one in failing(sources, night.date()):
+        for one in findings(sources, night.date()):
+            if one.is_minor:
+                doubted.add((one.source, one.city, one.first_day))
+                continue
             last = one.last_day + timedelta(days=1)
             failed |= {*nights[(nights.date > one.first_day) & (nights.date <= last)]}
             said.setdefault((one.source, one.city, one.first_day), describe(one))
-    print(f"{name}: {len(failed)} of {len(nights)} nights fail.", *[*said.values()][:8], sep="\n  ")
+    print(
+        f"{name}: {len(failed)} of {len(nights)} nights fail; {len(doubted)} minor findings.",
+        *[*said.values()][:8],
+        sep="\n  ",
+    )
 
 
 def clean(*seeds: str) -> None:

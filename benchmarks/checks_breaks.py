@@ -22,7 +22,7 @@ def _lots(rows: pd.DataFrame, by: str | None = None) -> np.ndarray:
 
 def _column(name: str, column: str, new: Callable, *more: str) -> Break:
     def change(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(**{column: new(rows[column], rows)})
+        return rows.assign(**{column: new(rows.get(column), rows)})
 
     return Break(f"{column} {name}", change, (column, *more))
 
@@ -192,5 +192,43 @@ BREAKS = {
         times("amenities", 3),
         times("latitude", -1),
         constant("closed_on", pd.Timestamp("2020-01-01")),
+    ],
+}
+
+# These had no part in choosing the limits.
+UNSEEN = {
+    "searches": [
+        times("price", 3.3),
+        times("price", 100, 0.1),
+        shuffled("stars"),
+        blank("review_rating", 0.6),
+        lost_flags(0.85, "clicked", "booked"),
+        _column(
+            "with the search's id", "hotel_id", lambda own, rows: own + "-" + rows["search_id"]
+        ),
+        Break("clicked rows only", lambda rows: rows[rows["clicked"]], (*_CLICKS, "rows")),
+    ],
+    "bookings": [
+        times("price", 0.4),
+        _column(
+            "for the stay", "price", lambda own, r: own * (r["check_out"] - r["check_in"]).dt.days
+        ),
+        kept(0.2, None),
+        repeated(2, "hotel_id"),
+        shuffled("stars"),
+    ],
+    "rates": [
+        times("price", 0.3),
+        times("price", 0.001, 0.15),
+        blank("price", 0.95),
+        kept(0.5, "hotel_id"),
+        repeated(2, "hotel_id"),
+    ],
+    "hotels": [
+        times("price", 0.4),
+        blank("stars", 0.5),
+        shuffled("amenities"),
+        times("longitude", 0),
+        kept(0.35, None),
     ],
 }

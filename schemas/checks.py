@@ -50,7 +50,7 @@ FINDINGS = Table(
         Column("after", "number", "What these days show."),
         Column("against", "text", "`its past`, `its last reading`, or what else gave `before`."),
         Column("is_open", "flag", "It has not ended, so the city is held."),
-        Column("is_minor", "flag", "It rests on too few rows to fail a run."),
+        Column("is_minor", "flag", "It rests on too little to fail a run."),
     ),
 )
 

@@ -61,7 +61,7 @@ def _notes(summary: pd.DataFrame, found: list[Finding], spans: list[Span]) -> li
         examples = ", ".join(quiet[:MAX_LISTED])
         notes.append(f"Cities that have gone quiet: {len(quiet):,}, such as {examples}.")
     if minor := [finding for finding in found if finding.is_minor]:
-        notes.append(f"Odd days with few rows, set aside: {len(minor):,}. {describe(minor[-1])}")
+        notes.append(f"Doubtful spells, only set aside: {len(minor):,}. {describe(minor[-1])}")
     for span in [span for span in spans if span.factor][:MAX_LISTED]:
         notes.append(
             f"Prices in {span.source} for {span.city} up to {span.last_day} are taken times "

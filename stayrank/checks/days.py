@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.checks.findings import PAST, Finding
-from stayrank.checks.measures import MATCH, NEW, PRICE, ROWS, Figures
+from stayrank.checks.measures import LIKELY, MATCH, NEW, PRICE, ROWS, SURE, Figures
 from stayrank.checks.samples import HotelMemory
 from stayrank.checks.sources import EVIDENCE, day_number, day_numbers, day_of
 from stayrank.checks.traffic import Traffic
@@ -50,7 +50,7 @@ class _Judge:
         # Each run's events, and the sums over them of its values, those expected and spreads.
         self.sums = np.zeros((4, *shape))
         self.first, self.last = np.zeros((2, *shape), int)
-        self.is_found = np.zeros(shape, bool)
+        self.is_found, self.is_likely = np.zeros((2, *shape), bool)
         self.findings: list[tuple[int, Finding]] = []
 
     def accept(self, change: Finding) -> None:
@@ -100,10 +100,10 @@ class _Judge:
         gap = self.figures.gap(_mean(sums[1], sums[0]), _mean(sums[2], sums[0]), units)
         return np.abs(gap) / self.figures.limit(gap, swing)
 
-    def _is_sure(self, sums: np.ndarray, units: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    def _certainty(self, sums: np.ndarray, units: np.ndarray, weight: np.ndarray) -> np.ndarray:
         found, expected, spreads = _mean(sums[1:], sums[0])
         doubt = _mean(1.0, sums[0]) + _mean(1.0, weight)
-        return self.figures.is_sure(found, expected, units, spreads, doubt)
+        return self.figures.certainty(found, expected, units, spreads, doubt)
 
     def _is_everywhere(
         self, today: np.ndarray, is_beyond: np.ndarray, units: np.ndarray, weight: np.ndarray
@@ -116,15 +116,18 @@ class _Judge:
             return is_common
         pooled = (today * _mean(events, today[0])).sum(axis=1)
         units = _mean((events * units).sum(axis=0), pooled[0]) + 1e-9
-        is_sure = self._is_sure(today.sum(axis=1), units, (weight * (events > 0)).sum(axis=0))
+        past = (weight * (events > 0)).sum(axis=0)
+        is_sure = self._certainty(today.sum(axis=1), units, past) > SURE
         return is_common & is_sure & (self._excess(pooled, units, np.zeros(1)) >= 1)
 
     def close(self, cities: np.ndarray, is_ending: np.ndarray, open_since: float = np.inf) -> None:
-        """Make findings of the sure ones among runs that end."""
-        for row, place in zip(*np.nonzero(is_ending & self.is_found[cities]), strict=True):
+        """Make findings of the runs that end. One that is only likely to be a fault is minor."""
+        is_finding = is_ending & (self.is_found[cities] | self.is_likely[cities])
+        for row, place in zip(*np.nonzero(is_finding), strict=True):
             at = cities[row], place
             events, found, expected, _ = self.sums[:, cities[row], place]
             measure, _, column = self.figures.names[place].partition(":")
+            has_few = events < self.figures.least_events and measure != "events"
             finding = Finding(
                 self.source,
                 self.cities[at[0]],
@@ -135,7 +138,7 @@ class _Judge:
                 self.figures.shown(place, expected / events),
                 self.figures.shown(place, found / events),
                 is_open=bool(self.last[at] >= open_since),
-                is_minor=bool(events < self.figures.least_events and measure != "events"),
+                is_minor=bool(has_few or not self.is_found[at]),
             )
             self.findings.append((place, finding))
 
@@ -202,7 +205,10 @@ class _Judge:
             today[2] = np.where(is_dragged, events * usual, today[2])
         is_in_run = goes_on | is_beyond | is_dragged
         sums = before * ~is_ending + today * is_in_run
-        is_sure = self._is_sure(sums, units, weight) | is_everywhere
+        certainty = self._certainty(sums, units, weight)
+        is_sure = (certainty > SURE) | is_everywhere
+        # Leaving out the days with few clicks or bookings would bias a fit.
+        self.is_likely[cities] = (sums[0] > 0) & (certainty > LIKELY) & ~figures.is_count
         is_found = (was_found & ~is_ending) | (is_in_run & is_sure)
         self.sums[:, cities], self.is_found[cities] = sums, is_found
         self.first[cities] = np.where(is_in_run & ~goes_on, day, self.first[cities])
@@ -263,5 +269,5 @@ def judge_days(
         cells = cells_on.get(day, np.zeros(0, int))
         judge.judge(day, cells, day < newest, is_skipped, may_fail=day >= day_number(since))
     open_since = min(newest, calendar[-1]) - OPEN_DAYS
-    judge.close(np.arange(len(judge.cities)), judge.is_found, open_since)
+    judge.close(np.arange(len(judge.cities)), judge.sums[0] > 0, open_since)
     return [finding for _, finding in sorted(judge.findings, key=lambda pair: pair[0])]

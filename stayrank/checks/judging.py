@@ -42,7 +42,7 @@ def _judge_source(
         findings += judge_days(source, days, settings, accepted, readings.since, readings.earlier)
 
     # A change that reaches a city's last trusted day is in its newer days too.
-    former = former[~is_past & ~is_covered(former, findings)]
+    former = former[~is_past & ~is_covered(former, [one for one in findings if not one.is_minor])]
     revised = judge_revisions(source, former, current, settings)
     for finding in revised:
         is_later = (current["city"] == finding.city) & (current["day"] > str(finding.last_day))
@@ -85,11 +85,11 @@ def judge(
         }
     )
     disagreeing += judge_price_responses(trusted.get("searches", no_profile()))
-    if "searches" in sources and not any(one.source == "searches" for one in findings):
+    if "searches" in sources and not any(one.column == "clicked" for one in findings):
         disagreeing += judge_clicks(sources["searches"].current)
     settled = {(c.source, c.city, c.figure) for c in accepted if c.against not in (PAST, READING)}
     # Where one source has just changed, the others' trusted days show nothing more.
-    changed = {(one.city, one.figure) for one in findings if one.is_open}
+    changed = {(one.city, one.figure) for one in findings if one.is_open and not one.is_minor}
     return findings + [
         finding
         for finding in disagreeing

@@ -14,7 +14,7 @@ from stayrank.checks import samples
 from stayrank.checks.sources import EVIDENCE, WITHOUT_DAYS
 from stayrank.config.operations import CheckSettings
 
-SURE = 4.5  # standard errors
+SURE, LIKELY = 4.5, 2.5  # standard errors, to fail a run and merely to set days aside
 FLAG_SPREAD, LEAST_SPREAD = 0.35, 0.1  # the second is a share of the mean
 ROWS, NEW, MATCH, PRICE = "events:rows", "new:hotel_id", "match:", "median:price"
 
@@ -45,7 +45,7 @@ MEASURES = {
     "new": Measure("the share of new ids in {}", "share", inf, 0.3, 0.1),
     "copies": Measure("the share of {} with a duplicate", "share", inf, 0.5, 0.1),
     "sold out": Measure("the share of {} that is blank or sold out", "share", inf, 0.6, 0.1),
-    "cancelled": Measure("the share of rows with a {}", "share", inf, 0.5, 0.1),
+    "ended": Measure("the share of rows with a {}", "share", inf, 0.5, 0.1),
     "median": Measure("the median {}", "size", 3, 3, 0.3, "hotel"),
     "filled": Measure("the share of {} that is filled in", "share", 0.3, inf, 0.1),
     "wild": Measure("the share of {} over ten times off its median", "share", inf, 0.04, 0.01),
@@ -54,8 +54,8 @@ MEASURES = {
     "rate": Measure("the rate of {} per search", "count", 3, 2.5, 1.5),
     "mean": Measure("the mean of {}", "mean", 1, 1, unit="hotel"),
     "match": Measure("the correlation of {} with each hotel's usual one", "share", 0.4, inf, 0.25),
-    "depth": Measure("the mean {} of a click, as a share of its list,", "share", inf, 0.18, 0.1),
-    "top": Measure("the share of clicks at {} 1", "count", 3, 4),
+    "depth": Measure("the mean {} of a click, as a share of its list,", "share", inf, 0.15, 0.1),
+    "top": Measure("the share of clicks at {} 1", "count", 2.2, 4),
     "stay": Measure("the median of nights to {}", "size", 3, 3, 0.5, "hotel"),
     "lead": Measure("the median of days to {}", "size", inf, 8, 1.5, "hotel"),
     "events": Measure("the daily count of {}", "count", 4, 10, 1.5),
@@ -69,9 +69,11 @@ def _measure(source: str, name: str, settings: CheckSettings) -> Measure:
     measure = MEASURES[name.partition(":")[0]]
     if name in (PRICE, "median:usual_price", "median:rate"):
         # The price of a future night can soar with no sign yet of the demand for it.
-        limit = settings.max_price_change ** (2 if source == "rates" else 1)
+        limit = settings.max_price_change ** (1.5 if source == "rates" else 1)
         variance = 0.001 if name == "median:rate" else measure.variance
         return replace(measure, down=limit, up=limit, variance=variance)
+    if name == NEW and source in WITHOUT_DAYS:
+        return replace(measure, up=0.2)
     if name == "median:size":
         return replace(measure, variance=0.001)
     if name == ROWS and source not in EVIDENCE:  # a list of hotels owes little to chance
@@ -151,7 +153,7 @@ class Figures:
         """Give the limit on each gap's side, which is wider for a figure that often swings."""
         return np.maximum(np.where(gap < 0, self.down, self.up), swing)
 
-    def is_sure(
+    def certainty(
         self,
         found: np.ndarray,
         expected: np.ndarray,
@@ -159,7 +161,7 @@ class Figures:
         spreads: np.ndarray,
         doubt: np.ndarray,
     ) -> np.ndarray:
-        """Tell which values are too far beyond half of their limit for chance.
+        """Give how far values are beyond half of their limit, in standard errors.
 
         Args:
             spreads: The variance of a mean's column, where it was found.
@@ -172,7 +174,7 @@ class Figures:
         distance = np.where(self.is_count, of_counts, np.abs(gap) - half)
         of_shares = (found * (1 - found) + expected * (1 - expected)) / 2
         least = np.where(self.is_share, of_shares, self.is_mean * spreads / units**2)
-        return distance > SURE * np.sqrt(np.maximum(self.variance, least) * doubt)
+        return distance / np.sqrt(np.maximum(self.variance, least) * doubt)
 
     def shown(self, place: int, value: float) -> float:
         """Give a value in the units of its column."""

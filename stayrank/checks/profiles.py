@@ -173,7 +173,7 @@ def _of_bookings(cells: _Cells) -> dict[str, np.ndarray]:
     return {
         "events": np.bincount(cells.cell),
         "copies:rows": _copied_share(cells.cell, cells.hotel, *stay),
-        "cancelled:cancelled_on": cells.share(rows["cancelled_on"].notna()),
+        "ended:cancelled_on": cells.share(rows["cancelled_on"].notna()),
         "stay:check_out": cells.median(_floats(nights)),
         "lead:check_in": cells.median(_floats(lead).clip(1)),
     }
@@ -186,6 +186,10 @@ def _of_rates(cells: _Cells) -> dict[str, np.ndarray]:
         "sold out:price": cells.share(is_gone.to_numpy(bool, na_value=False)),
         "nights:date": np.bincount(cells.cell) / np.bincount(cells.cell[cells.one_each]),
     }
+
+
+def _of_hotels(cells: _Cells) -> dict[str, np.ndarray]:
+    return {"ended:closed_on": cells.share(cells.rows["closed_on"].notna())}
 
 
 def _of_columns(table: Table, cells: _Cells) -> dict[str, np.ndarray | list]:
@@ -209,7 +213,12 @@ def _of_columns(table: Table, cells: _Cells) -> dict[str, np.ndarray | list]:
     return figures | cells.sample([name for name in dict.fromkeys(sampled) if name in given])
 
 
-_OWN_FIGURES = {SEARCHES.name: _of_searches, BOOKINGS.name: _of_bookings, RATES.name: _of_rates}
+_OWN_FIGURES = {
+    SEARCHES.name: _of_searches,
+    BOOKINGS.name: _of_bookings,
+    RATES.name: _of_rates,
+    HOTELS.name: _of_hotels,
+}
 
 
 def no_profile() -> pd.DataFrame:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.checks.findings import READING, Finding
-from stayrank.checks.measures import MATCH, NEW, Figures
+from stayrank.checks.measures import MATCH, NEW, SURE, Figures
 from stayrank.checks.profiles import CELL
 from stayrank.checks.samples import HotelMemory
 from stayrank.checks.sources import EVIDENCE, WITHOUT_DAYS
@@ -88,7 +88,7 @@ def _changed(
     units = figures.units(before, was_spread)
     gap = figures.gap(after, before, units)
     fails = (np.abs(gap) >= figures.limit(gap)) & (count >= figures.least_events)
-    fails &= figures.is_sure(after, before, units, spread, 2 / count / SAME_ROWS)
+    fails &= figures.certainty(after, before, units, spread, 2 / count / SAME_ROWS) > SURE
     findings = []
     for place, row in zip(*np.nonzero(fails.T), strict=True):
         days = former["day"][(city == row) & (events[:, place] > 0)]

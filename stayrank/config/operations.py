@@ -43,7 +43,7 @@ class CheckSettings(Section):
         1.8,
         gt=1,
         description="Fail when a city's median price moves by more than this factor. It may move "
-        "by the factor's square in rates, or where demand moves the same way.",
+        "further in rates, and as far again where demand moves the same way.",
     )
     min_bookings_per_hotel: float = Field(
         2.0, ge=0, description="Leave out a city with fewer, on average over its booked hotels."
