@@ -74,7 +74,7 @@ def judge_price_responses(searches: pd.DataFrame) -> list[Finding]:
     if searches.empty:
         return []
     sums = searches.groupby("city")[["pull:price", "information:price", "repeats:price"]].sum()
-    sums = sums[sums["information:price"] > 0]
+    sums = sums[(sums["information:price"] > 1e-6) & (sums["repeats:price"] > 0)]
     if len(sums) < 2:
         return []
     pull, information, clicks = sums.to_numpy().T

@@ -207,8 +207,7 @@ class _Judge:
         sums = before * ~is_ending + today * is_in_run
         certainty = self._certainty(sums, units, weight)
         is_sure = (certainty > SURE) | is_everywhere
-        # Leaving out the days with few clicks or bookings would bias a fit.
-        self.is_likely[cities] = (sums[0] > 0) & (certainty > LIKELY) & ~figures.is_count
+        self.is_likely[cities] = (sums[0] > 0) & (certainty > LIKELY) & figures.is_lasting
         is_found = (was_found & ~is_ending) | (is_in_run & is_sure)
         self.sums[:, cities], self.is_found[cities] = sums, is_found
         self.first[cities] = np.where(is_in_run & ~goes_on, day, self.first[cities])
@@ -235,6 +234,21 @@ def _calendar(source: str, days: np.ndarray) -> tuple[np.ndarray, float]:
     newest = following[-1] if len(following) else days[-1]
     silent = (days[:, None] + np.arange(LAST_SILENT_DAY)).ravel()
     return np.union1d(days, silent[silent < newest]), newest
+
+
+def _by_cause(findings: list[Finding]) -> list[Finding]:
+    """Put last each finding that began days after another, which it only follows from."""
+    of_city: dict[str, list[Finding]] = {}
+    for finding in findings:
+        of_city.setdefault(finding.city, []).append(finding)
+
+    def follows(finding: Finding) -> bool:
+        others = (one for one in of_city[finding.city] if one.overlaps(finding))
+        return any(
+            (finding.first_day - one.first_day).days > 1 for one in others if not one.is_minor
+        )
+
+    return sorted(findings, key=follows)
 
 
 def judge_days(
@@ -270,4 +284,4 @@ def judge_days(
         judge.judge(day, cells, day < newest, is_skipped, may_fail=day >= day_number(since))
     open_since = min(newest, calendar[-1]) - OPEN_DAYS
     judge.close(np.arange(len(judge.cities)), judge.sums[0] > 0, open_since)
-    return [finding for _, finding in sorted(judge.findings, key=lambda pair: pair[0])]
+    return _by_cause([finding for _, finding in sorted(judge.findings, key=lambda pair: pair[0])])

@@ -62,6 +62,7 @@ MEASURES = {
 }
 _PREFIXES = tuple(f"{kind}:" for kind in MEASURES)
 _FIRST_OF_KIND = (PRICE, "rate:clicked", "match:price")
+_LASTING = (NEW, PRICE, "wild:", "match:price")
 _OF_CLICKS = ("depth", "top")
 
 
@@ -88,6 +89,7 @@ class Figures:
         values: A size is held as its logarithm. Those that compare hotels are filled in later.
         events: How many each value rests on. It is zero where there is no value.
         spreads: For a mean, the variance of its column.
+        is_lasting: By figure, whether one wrong day does such harm that doubt sets it aside.
     """
 
     def __init__(self, source: str, profile: pd.DataFrame, settings: CheckSettings) -> None:
@@ -104,6 +106,7 @@ class Figures:
         scales = np.array([measure.scale for measure in measures])
         self.is_count, self.is_size = scales == "count", scales == "size"
         self.is_share, self.is_mean = scales == "share", scales == "mean"
+        self.is_lasting = np.array([name.startswith(_LASTING) for name in self.names])
         limits = np.array([(measure.down, measure.up) for measure in measures])
         self.down, self.up = np.where(self.is_count | self.is_size, np.log(limits.T), limits.T)
         self.variance = np.array([measure.variance for measure in measures])

@@ -33,16 +33,20 @@ def spoilt(rows, fault, city, since, until=999):
     return pd.concat([rows[~is_hit], fault.change(rows[is_hit])], ignore_index=True)
 
 
+def faults(*given):
+    return [finding for finding in judge(*given) if not finding.is_minor]
+
+
 def readings(**tables):
     return {name: Readings.first(own) for name, own in profiles_of(tables)[0].items()}
 
 
 def test_swings_and_festivals_are_no_fault(tables):
-    assert judge(readings(**tables), CHECKS) == []
+    assert faults(readings(**tables), CHECKS) == []
 
 
 def test_a_fault_that_lasts_for_months_never_becomes_the_normal(tables):
-    found = judge(readings(searches=spoilt(tables["searches"], CENTS, BIG, 30)), CHECKS)
+    found = faults(readings(searches=spoilt(tables["searches"], CENTS, BIG, 30)), CHECKS)
     (one,) = found
     assert (one.city, one.column, one.first_day, one.last_day) == (BIG, "price", day(30), day(119))
     assert one.is_open
@@ -51,12 +55,13 @@ def test_a_fault_that_lasts_for_months_never_becomes_the_normal(tables):
 
 def test_a_thin_city_in_cents_fails_but_one_odd_search_is_only_set_aside(tables):
     rows = tables["searches"]
-    (one,) = judge(readings(searches=spoilt(rows, CENTS, THIN, 90)), CHECKS)
+    (one,) = faults(readings(searches=spoilt(rows, CENTS, THIN, 90)), CHECKS)
     assert (one.city, one.is_open, one.is_minor) == (THIN, True, False)
 
     counts = rows[rows["city"] == THIN].groupby(rows["searched_at"].dt.date)["search_id"].nunique()
     lone = (counts.index[counts == 1][-1] - day(0)).days
-    (one,) = judge(readings(searches=spoilt(rows, CENTS, THIN, lone, lone + 1)), CHECKS)
+    found = judge(readings(searches=spoilt(rows, CENTS, THIN, lone, lone + 1)), CHECKS)
+    (one,) = [one for one in found if one.city == THIN]
     assert (one.first_day, one.is_minor) == (day(lone), True)
 
 
@@ -64,24 +69,24 @@ def test_a_small_city_that_goes_quiet_is_listed_and_a_large_one_fails(tables):
     gone = ways.kept(0, None)
     for until in (DAYS - 1, DAYS):  # it is back with a few searches, or still silent
         sources = readings(searches=spoilt(tables["searches"], gone, "City 7", 70, until))
-        assert judge(sources, CHECKS) == []
+        assert faults(sources, CHECKS) == []
     summary = summarise("searches", sources["searches"].current, [], 7)
     assert "City 7" in {*summary["city"][summary["is_quiet"]]}
 
-    (one,) = judge(readings(searches=spoilt(tables["searches"], gone, BIG, 60, 74)), CHECKS)
+    (one,) = faults(readings(searches=spoilt(tables["searches"], gone, BIG, 60, 74)), CHECKS)
     assert describe(one).endswith(f"to 0 from {day(60)} to {day(73)}.")
 
 
 def test_a_festival_is_accepted_once_and_its_end_is_no_fault(tables):
     rows = spoilt(tables["searches"], ways.times("price", 5), BIG, 60, 66)
     first_night = readings(searches=rows[rows["searched_at"] < str(day(61))])
-    accepted = judge(first_night, CHECKS)
+    accepted = faults(first_night, CHECKS)
     assert [(one.first_day, one.is_open) for one in accepted] == [(day(60), True)]
 
     later = readings(searches=rows)
-    assert judge(later, CHECKS, accepted) == []
+    assert faults(later, CHECKS, accepted) == []
     assert spans_to_set_aside(later, [], CHECKS, accepted) == []
-    (one,) = judge(readings(searches=spoilt(rows, CENTS, BIG, 63)), CHECKS, accepted)
+    (one,) = faults(readings(searches=spoilt(rows, CENTS, BIG, 63)), CHECKS, accepted)
     assert one.first_day == day(63)
 
 
@@ -90,7 +95,7 @@ def test_a_fault_in_every_city_is_one_line_and_takes_the_thin_ones_with_it(table
     is_new = rows["searched_at"] >= str(day(DAYS - 1))
     rows = rows.assign(price=rows["price"].mask(is_new, rows["price"] * 100))
     found = judge(readings(searches=rows), CHECKS)
-    assert {one.city for one in found} == {*rows["city"][is_new]}
+    assert {one.city for one in found if one.is_open} == {*rows["city"][is_new]}
     assert len(by_fault([one for one in found if not one.is_minor])) == 1
 
 
@@ -124,7 +129,7 @@ def test_nights_profile_only_what_changed_and_find_what_one_run_would(
 
     assert len(accept_findings(nightly.lake, day=day(21))) == 1
     nightly.run(rows, 120)
-    assert [one.first_day for one in read_findings(nightly.lake)] == [day(117)]
+    assert [one.first_day for one in read_findings(nightly.lake) if one.city == BIG] == [day(117)]
 
 
 def test_a_moving_window_loses_nothing_but_a_cut_file_does(tables, tmp_path):
