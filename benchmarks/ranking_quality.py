@@ -119,7 +119,7 @@ def measure(scenario, kind, hidden):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--first-seed", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=210)
     parser.add_argument("--cities", type=int, default=30, help="of 50 hotels each")
     parser.add_argument("--world", choices=WORLDS, default="demo")
     parser.add_argument("--model", help="instead of the default demand.model")

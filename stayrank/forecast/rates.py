@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from stayrank.demand.regression.counts import expected_counts, prior_strength
+from stayrank.demand.regression.counts import cautious_strength, expected_counts, prior_strength
 from stayrank.model.tastes import REACH
 
 LONG_RUN_DAYS = 56.0
@@ -257,6 +257,10 @@ class Forecast:
         self._record, self._weighting = record, weighting
         self._prior, self._strength = _prior(record, x, appeal)
         self.rates = _rates(record, weighting, self._prior, self._strength)
+        counts, exposure = record.weighted(LONG_RUN_DAYS, np.inf)
+        self._least_strength = min(
+            self._strength, cautious_strength(counts, self._prior * exposure)
+        )
 
     def surprise(self) -> np.ndarray:
         """Each log rate less what the hotel's characteristics alone predict."""
@@ -275,7 +279,7 @@ class Forecast:
     def sampling_variance(self, skip: int = 0) -> np.ndarray:
         """The variance of each log rate from having few bookings: 1 / (count + strength)."""
         counts = self._record.weighted(LONG_RUN_DAYS, self._weighting.lead_scale, skip)[0]
-        return 1 / (counts + self._strength)
+        return 1 / (counts + self._least_strength)
 
     def drift_variance(self, slopes: np.ndarray, ahead: int, priced: Callable = np.log) -> float:
         """The variance of a log rate's change by a week `ahead`, beyond what its price explains.

@@ -5,6 +5,9 @@ from scipy import optimize, special
 
 from stayrank.demand.regression.linear import group_sums
 
+USUAL_STRENGTH, STRENGTH_DOUBT = 2.0, 0.7  # the median of a, and the spread of its logarithm
+_STRENGTHS = np.geomspace(0.1, 50, 64)
+
 
 def expected_counts(
     counts: np.ndarray,
@@ -55,3 +58,16 @@ def prior_strength(counts: np.ndarray, expected: np.ndarray) -> float:
     if slope(high) >= 0 or slope(low) <= 0:
         return float(np.exp(high if slope(high) >= 0 else low))
     return float(np.exp(optimize.brentq(slope, low, high)))
+
+
+def cautious_strength(counts: np.ndarray, expected: np.ndarray) -> float:
+    """Give one over the posterior mean of 1 / a, the variance that `prior_strength` estimates.
+
+    Few counts often make a variance of nothing the likeliest, although they allow a large one.
+    """
+    counts, expected = counts[expected > 0], expected[expected > 0]
+    a = _STRENGTHS[:, None]
+    each = special.gammaln(counts + a) - special.gammaln(a) + a * np.log(a)
+    log_posterior = (each - (counts + a) * np.log(a + expected)).sum(axis=1)
+    log_posterior -= 0.5 * (np.log(_STRENGTHS / USUAL_STRENGTH) / STRENGTH_DOUBT) ** 2
+    return float(1 / (special.softmax(log_posterior) @ (1 / _STRENGTHS)))
