@@ -23,7 +23,7 @@ from stayrank.simulate.world import DEMO, simulate
 from stayrank.weeks import week_of
 
 
-def report(title, work, repeats=300):
+def report(title, work, repeats=100):
     times = []
     for _ in range(repeats):
         wall, cpu = time.perf_counter(), time.process_time()

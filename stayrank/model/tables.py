@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,18 +24,19 @@ _AS_STORED = (
 )
 
 
-def _as_json(columns: Mapping[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
-    """Write each of those rows' known values as a JSON object."""
-    found: list[dict[str, Any]] = [{} for _ in rows]
+def _as_json(columns: Mapping[str, np.ndarray], count: int) -> np.ndarray:
+    """Write each row's known values as a JSON object."""
+    found: list[dict[str, Any]] = [{} for _ in range(count)]
     for name, column in columns.items():
-        for known, value in zip(found, column[rows].tolist(), strict=True):
+        for known, value in zip(found, column.tolist(), strict=True):
             if value is not None and value == value:
                 known[name] = value
     encode = json.JSONEncoder(ensure_ascii=False).encode
     return np.array([encode(known) if known else "{}" for known in found], object)
 
 
-def _descriptions(hotels: Hotels, rows: np.ndarray) -> Columns:
+@lru_cache(maxsize=8)  # a market answers many travellers
+def _descriptions(hotels: Hotels) -> Columns:
     """Give the columns that describe hotels to people and other programs. No reader parses them."""
     affinities, calendar, prefix = {}, {}, purpose_effect("")
     for name, utility in hotels.effects.items():
@@ -44,9 +46,9 @@ def _descriptions(hotels: Hotels, rows: np.ndarray) -> Columns:
         else:
             calendar[name] = np.column_stack([*pair, hotels.price_shifts[name]])
     return {
-        "characteristics": _as_json(hotels.characteristics, rows),
-        "affinities": _as_json(affinities, rows),
-        "calendar": _as_json(calendar, rows),
+        "characteristics": _as_json(hotels.characteristics, len(hotels)),
+        "affinities": _as_json(affinities, len(hotels)),
+        "calendar": _as_json(calendar, len(hotels)),
     }
 
 
@@ -77,7 +79,8 @@ def row_columns(model: CityModel, offers: Offers, traveller: Traveller = ANYONE)
     if not len(offers):
         return {name: np.empty(0) for name in RANKINGS.names}
     columns = ranking_columns(model, offers, traveller)
-    return columns | _descriptions(model.hotels, columns["row"])
+    described = _descriptions(model.hotels)
+    return columns | {name: texts[columns["row"]] for name, texts in described.items()}
 
 
 def unranked_columns(model: CityModel) -> list[Columns]:
