@@ -107,15 +107,6 @@ MODEL_COMPARISON = _of_model(
     Column("note", "text", "Why it was not fitted, or was set aside."),
 )
 
-ABLATION = _of_model(
-    "ablation",
-    "How well price and characteristics alone predict shares, with one group left out.",
-    ("left_out",),
-    Column("left_out", "id", "nothing, location, service, reviews, review_text or sales."),
-    Column("n_terms", "integer", "Terms that remain."),
-    *_SCORES,
-)
-
 ELASTICITIES = _of_model(
     "elasticities",
     "The effect of each hotel's price on itself and on its ten closest rivals, in each city's "
@@ -169,4 +160,4 @@ SENSITIVITY = _of_model(
     Column("note", "text", "Why it could not be fitted."),
 )
 
-DIAGNOSTICS = (MARKET_CONVERGENCE, ELASTICITIES, CLASS_SUBSTITUTION, ABLATION, SENSITIVITY)
+DIAGNOSTICS = (MARKET_CONVERGENCE, ELASTICITIES, CLASS_SUBSTITUTION, SENSITIVITY)

@@ -92,10 +92,15 @@ CONTRIBUTIONS = Table(
     (
         Column("evidence", "id", "`searches` or `bookings`: what the ranking rests on."),
         Column("without", "id", "What was left out of a second ranking."),
-        Column("verdict", "id", "`helps`, `hurts`, `no clear effect` or `not used`."),
+        Column(
+            "verdict",
+            "id",
+            "`helps`, `helps new hotels`, `hurts`, `no clear effect` or `not used`.",
+        ),
         Column("outcome", "id", "What the choices are: `bookings` or `clicks`."),
         Column("choices", "integer", "How many were foretold."),
         *_estimate("chance_gain", "A choice's chance with it over its chance without, less one."),
+        *_estimate("new_hotel_gain", "The same, with hotels judged by characteristics alone."),
         *_estimate("ndcg_gain", "NDCG with it, less NDCG without."),
     ),
     key=("evidence", "without"),

@@ -16,7 +16,7 @@ from stayrank.releases.models import (
     model_fingerprint,
     save_model,
 )
-from stayrank.schemas.demand import ABLATION, DIAGNOSTICS, MARKET_CONVERGENCE, MODELS, SENSITIVITY
+from stayrank.schemas.demand import DIAGNOSTICS, MARKET_CONVERGENCE, MODELS, SENSITIVITY
 from stayrank.schemas.runs import NIGHTS
 from stayrank.tasks.history import KNOWN_TABLES, known_before
 from stayrank.tasks.stage import stage
@@ -73,7 +73,7 @@ def fit_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     lock=REFITS,
 )
 def diagnose_model(lake: Lake, settings: Settings, as_of: date, model_id: str) -> Outcome:
-    """Find a model's elasticities, convergence, ablation and sensitivity. No ranking waits.
+    """Find a model's elasticities, convergence and sensitivity. No ranking waits.
 
     The model's id stands for its panel, which any date that it serves gives again.
     """
@@ -84,10 +84,9 @@ def diagnose_model(lake: Lake, settings: Settings, as_of: date, model_id: str) -
     found = diagnose(load_demand_model(lake, model_id), panel, known.history.bookings, settings)
     for table, frame in found.items():
         lake.write(table, frame, model_id)
-    shown = {"Groups of characteristics left out": ABLATION, "Other markets": SENSITIVITY}
     return Outcome(
         rows_in=len(panel.markets),
         rows_out=sum(map(len, found.values())),
         notes=[judge_agreement(found[MARKET_CONVERGENCE])],
-        tables={name: found[table] for name, table in shown.items() if len(found[table])},
+        tables={"Other markets": found[SENSITIVITY]} if len(found[SENSITIVITY]) else {},
     )

@@ -137,14 +137,15 @@ def contributions_exhibit(found: pd.DataFrame) -> Exhibit:
         "added": found["without"].str.replace("review_text", "review text"),
         "judged on": _formatted(found["choices"], "{:,} ") + found["outcome"],
         "ranked from": found["evidence"],
-        "chance of the choice": _with_interval(found, "chance_gain", "{:+z.2%}"),
+        "as ranked": _with_interval(found, "chance_gain", "{:+z.2%}"),
+        "as new hotels": _with_interval(found, "new_hotel_gain", "{:+z.2%}"),
         "NDCG": _with_interval(found, "ndcg_gain", "{:+z.4f}"),
         "verdict": found["verdict"],
     }
     legend = (
         "The ranking was learned with and without it, and both were judged on the same later "
         "choices, with 90% intervals. The verdict rests on how much likelier it makes what was "
-        "chosen. What hotels' own records already show adds nothing here."
+        "chosen: as ranked, where a hotel's own record says most, and as if no hotel had a record."
     )
     return Exhibit("Does it improve the ranking?", _table(columns), legend)
 

@@ -172,7 +172,6 @@ def test_the_stages_store_every_table_and_whatif_reads_them(tmp_path, hotels, we
         assert "assumed elasticity" in CliRunner().invoke(app, [*asked, str(config)]).output
         return
     assert len(lake.read(tables.MODEL_COMPARISON)) == 6
-    assert lake.read(tables.ABLATION).set_index("left_out")["rmse_out"].idxmax() == "service"
     assert lake.read(tables.SENSITIVITY)["price_coefficient"].count() == 6
     command = [
         "whatif",

@@ -12,8 +12,9 @@ from sklearn.metrics import ndcg_score
 from stayrank.config import Settings
 from stayrank.errors import SettingsError
 from stayrank.evaluation.choices import ChoiceSets
-from stayrank.evaluation.contributions import compare_chances, on_searches
+from stayrank.evaluation.contributions import on_searches
 from stayrank.evaluation.omissions import omit
+from stayrank.evaluation.paired import LaterChoices, Scored
 from stayrank.evaluation.searches import folds
 from stayrank.evaluation.searches.evidence import evaluate_searches
 from stayrank.evaluation.searches.exposure import buried_hotels
@@ -217,14 +218,18 @@ def test_a_group_that_matters_is_found(log, held):
         omit("beech", None, ATTRIBUTES, SETTINGS, None)
 
 
-def test_an_equally_good_ranking_is_seldom_taken_for_a_better_one():
+def test_many_columns_of_noise_are_seldom_taken_to_help():
     """Each of two rankings errs about every hotel in its own way, and searches are plenty."""
-    verdicts, search = [], np.repeat(np.arange(1_000), 8)
-    for seed in range(60):
+    verdicts, search = [], np.repeat(np.arange(400), 8)
+    for seed in range(40):
         rng = np.random.default_rng(seed)
         quality, hotel = rng.normal(size=60), rng.integers(60, size=len(search))
         liked = (quality[hotel] + rng.gumbel(size=len(search))).reshape(-1, 8)
         sets = ChoiceSets(search, (liked == liked.max(axis=1, keepdims=True)).ravel() * 1.0)
-        guesses = (quality + rng.normal(0, 0.5, (2, 60)))[:, hotel]
-        verdicts.append(compare_chances(sets, guesses, 0 * search, [hotel, search])["verdict"])
-    assert verdicts.count("helps") <= 6
+        first, second = (quality + rng.normal(0, 0.5, (2, 60)))[:, hotel]
+        noise = rng.normal(size=(60, 10))[hotel]
+        later = LaterChoices(sets, 0.0 * search, hotel, search)
+        verdicts.append(
+            later.compare(Scored(first, noise), Scored(second, noise[:, :1]))["verdict"]
+        )
+    assert sum(verdict.startswith("helps") for verdict in verdicts) <= 4

@@ -6,20 +6,16 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config import Settings
-from stayrank.config.demand import DemandSettings
 from stayrank.demand.analysis.sensitivity import MARKET, sensitivity
 from stayrank.demand.analysis.substitution import FittedMarket
 from stayrank.demand.estimation import family
-from stayrank.demand.estimation.comparison import split_weeks
 from stayrank.demand.estimation.reference import shares_from_pyblp
 from stayrank.demand.estimation.sample import Sample, prepare
 from stayrank.demand.model import DemandModel
 from stayrank.demand.panel import Panel
-from stayrank.demand.regression.linear import absorb
 from stayrank.errors import ModelError
 from stayrank.schemas import Table
 from stayrank.schemas.demand import (
-    ABLATION,
     CLASS_SUBSTITUTION,
     ELASTICITIES,
     MARKET_CONVERGENCE,
@@ -27,7 +23,6 @@ from stayrank.schemas.demand import (
 )
 
 CHECKED_MARKETS, MAX_PYBLP_GAP = 3, 1e-6
-ABLATED = ("location", "service", "review_text", "reviews", "sales")
 
 
 def convergence(model: DemandModel, sample: Sample) -> pd.DataFrame:
@@ -67,30 +62,6 @@ def judge_agreement(markets: pd.DataFrame) -> str:
     return f"{checked} The largest relative gap in shares is {gaps.max():.0e}."
 
 
-def ablation(model: DemandModel, sample: Sample, settings: DemandSettings) -> pd.DataFrame:
-    """Predict shares from price and characteristics alone, with each group left out in turn.
-
-    The weights are refitted on the earlier weeks. Price sensitivity and its spread stay as fitted.
-    """
-    if not (split := split_weeks(sample, model, settings)):
-        return ABLATION.empty()
-    early = split.early
-    model = model.model_copy(update={"segments": []})
-    system = family.arrange(model, early.panel.hotels, early.prices, early.market)
-    quality = family.invert(model, system, early.shares).delta
-    within = absorb(np.column_stack([quality, early.x]), [early.market])
-    relative = absorb(sample.x, [sample.market])[split.rows]
-    groups = np.array([term.group for term in model.terms], dtype=str)
-    rows = []
-    for left_out in ("nothing", *(group for group in ABLATED if group in groups)):
-        kept = groups != left_out
-        units = sample.x[:, kept].std(axis=0)
-        weights = np.linalg.lstsq(within[:, 1:][:, kept] / units, within[:, 0], 1e-8)[0] / units
-        errors = split.errors(model, [split.level(quality) + relative[:, kept] @ weights])
-        rows.append({"left_out": left_out, "n_terms": kept.sum(), **split.score(errors)})
-    return pd.DataFrame(rows)
-
-
 def substitution(model: DemandModel, sample: Sample) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Compute elasticities between hotels and between classes, in each city's latest week."""
     if not model.price.is_identified:
@@ -117,6 +88,5 @@ def diagnose(
         MARKET_CONVERGENCE: convergence(model, sample),
         ELASTICITIES: by_hotel,
         CLASS_SUBSTITUTION: by_class,
-        ABLATION: ablation(model, sample, settings.demand),
         SENSITIVITY: sensitivity(model, panel, bookings, settings),
     }

@@ -19,7 +19,6 @@ from stayrank.searches.choices import Choices
 from stayrank.searches.city_models import SearchedCities
 from stayrank.searches.fit import fit_log
 from stayrank.searches.log import NoClicks, gather
-from stayrank.searches.model import ChoiceModel
 from stayrank.sources.searches import search_numbers
 
 # Each fold starts at one of these shares of the log, so all their fits cost about two of the whole.
@@ -97,7 +96,7 @@ class HeldOut:
     Attributes:
         attention: The log attention to the place where it was shown.
         popularity: Its hotel's earlier bookings, and of equals its clicks.
-        is_latest: Whether the last of the fits scored it. That fit is `model`.
+        is_latest: Whether the last of the fits scored it. That fit is `choices`.
         automated: How many more searches were left out as a robot's.
     """
 
@@ -106,7 +105,7 @@ class HeldOut:
     attention: np.ndarray
     popularity: np.ndarray
     is_latest: np.ndarray
-    model: ChoiceModel
+    choices: Choices
     automated: int
 
     def only(self, searches: np.ndarray) -> "HeldOut":
@@ -156,5 +155,5 @@ def hold_out(log: Log, settings: Settings) -> HeldOut:
     ]
     is_automated = np.concatenate([_is_automated(fold.rows) for fold in folds])[slates.starts]
     joined = (np.concatenate(parts) for parts in zip(*columns, strict=True))
-    held = HeldOut(slates, *joined, model=folds[-1].choices.model, automated=is_automated.sum())
+    held = HeldOut(slates, *joined, choices=folds[-1].choices, automated=is_automated.sum())
     return held.only(~is_automated) if held.automated else held

@@ -47,7 +47,10 @@ DRIFT_DOUBT = 0.02  # of a change from the site's own order, which does not stan
 def obstacle(held: HeldOut, is_own: np.ndarray) -> str | None:
     """Say why the log allows no forecast, if it allows none."""
     slates, is_shuffled = held.slates, held.slates.is_shuffled
-    if not held.model.leaving or (slates.total(slates.clicked) > 0).mean() > MOST_WITH_A_CLICK:
+    if (
+        not held.choices.model.leaving
+        or (slates.total(slates.clicked) > 0).mean() > MOST_WITH_A_CLICK
+    ):
         return (
             "Nearly every search in the log has a click, so it does not show how many travellers "
             "leave. Include the searches with no click."
@@ -121,14 +124,14 @@ class _Correction:
                 held.attention,
             ]
         )
-        tenth, curve = np.array([10]), held.model.attention
+        tenth, curve = np.array([10]), held.choices.model.attention
         unsure = np.hypot(ATTENTION_DOUBT, curve.error(tenth)[0] / min(curve(tenth)[0], -0.1))
         doubt = np.array([UTILITY_DOUBT, PRICE_DOUBT, COMMISSION_DOUBT, PLACE_DOUBT, unsure])
         self.weights, self.covariance = self.lists.fit(self.x, np.array([1, 0, 0, 0, 1]), doubt)
 
     def response(self, weights: np.ndarray) -> _Response:
         """Fit leaving to the pulls that these weights give, within each city and week."""
-        slates, leaving = self.held.slates, self.held.model.leaving
+        slates, leaving = self.held.slates, self.held.choices.model.leaving
         assert leaving
         pull = self.lists.pull(self.x @ weights)
         week = mondays(slates.heads["searched_at"].dt.tz_localize(None).dt.normalize())
