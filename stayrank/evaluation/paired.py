@@ -14,6 +14,7 @@ from stayrank.evaluation.searches.slates import interval
 
 FOLDS = 5  # of hotels
 WEIGHT_DOUBT = 0.3  # of the utility of a characteristic's standard deviation
+LEAST_REST = 0.3  # of a set's chances, what the rivals of its favourite are taken to have
 SAME = 1e-9  # a gain that is only rounding
 
 
@@ -63,11 +64,13 @@ class LaterChoices:
         """
         sets, choices = self.sets, self.sets.chosen.sum()
         gain = sets.chosen @ (first - second) / choices
+        ours, theirs = np.exp(first), np.exp(second)
         # The last term sums to zero in each set, and takes from a hotel what was expected of it.
-        parts = sets.chosen * (first - second - gain) - sets.choices * (
-            np.exp(first) - np.exp(second)
-        )
-        error = max(np.linalg.norm(np.bincount(by, parts)) for by in (self.hotel, self.visitor))
+        parts = sets.chosen * (first - second - gain) - sets.choices * (ours - theirs)
+        # An error about a hotel also moves its rivals' chances, the more the larger its own is.
+        with_rivals = parts / (1 - (ours + theirs) / 2).clip(LEAST_REST)
+        sums = np.bincount(self.hotel, with_rivals), np.bincount(self.visitor, parts)
+        error = max(map(np.linalg.norm, sums))
         return {end: np.expm1(x) for end, x in interval(name, gain, error / choices).items()}
 
     def compare(self, whole: Scored, without: Scored) -> dict[str, object]:

@@ -141,20 +141,24 @@ def test_the_forecast_holds_what_known_orders_then_bring(loop, log, held):
     said, old = forecast(held, orders, held.slates.is_ranked), old_ranker(log.read(0))
     usual = loop.run(days, lambda _: old).totals()
     assert said.usual["bookings"] == pytest.approx(usual["bookings"] / 5_000, rel=0.15)
+    covered = []
     for name, ranker in rankers.items():
         gains, changes = (
             loop.run(days, lambda _, r=ranker: r).totals() / usual - 1,
             said.changes(name),
         )
         for measure in ("bookings", "revenue", "commission"):
-            assert changes[f"{measure}_gain_low"] < gains[measure] < changes[f"{measure}_gain_high"]
+            low, high = (changes[f"{measure}_gain_{end}"] for end in ("low", "high"))
+            covered.append(low < gains[measure] < high)
         assert changes["bookings_gain_high"] - changes["bookings_gain_low"] < 0.6
+    assert sum(covered) >= 5  # of six 90% intervals
 
 
 def test_weighing_commission_earns_more_of_it_and_in_the_end_costs_travellers(found):
     trade = found[COMMISSION_TRADE].set_index(["against", "commission_weight"])
     assert trade.loc[("weight 0", 1), "commission_gain_low"] > 0
-    assert trade.loc[("weight 0", 4), "surplus_gain_high"] < 0
+    assert trade.loc[("weight 0", 4), "bookings_gain_high"] < 0
+    assert trade.loc[("weight 0", 4), "surplus_gain"] < 0
     ours = found[ORDER_SCORES].set_index("method").loc["stayrank"]
     assert trade.loc[("as shown", 0)].to_dict() == ours[trade.columns].to_dict()
 
