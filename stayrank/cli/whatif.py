@@ -43,7 +43,7 @@ def _price_for_rank(found: "WhatIf", row: pd.Series, rank: int) -> str:
     if pd.isna(price):
         return f"With so few hotels, it is {top} at any price."
     if words := beyond_seen_prices(found.model, row["price"], price):
-        return f"It would be {top} up to a price that no hotel there has had: {words}."
+        return f"It would be {top} up to a price that is rare there: {words}."
     interval = _interval(row, "price_for_rank", ",.2f")
     return f"It would be {top} at {price:,.2f} or less ({interval})."
 
@@ -70,8 +70,8 @@ def _one_hotel(found: "WhatIf", rank: int) -> list[str]:
             sentences.append(
                 f"Its bookings would change by {percent}, from {row['bookings']:,.1f} to "
                 f"{row['new_bookings']:,.1f} a week. Its revenue would change by "
-                f"{row['revenue_change']:+,.0f} a week "
-                f"({_interval(row, 'revenue_change', '+,.0f')})."
+                f"{row['revenue_change']:+z,.0f} a week "
+                f"({_interval(row, 'revenue_change', '+z,.0f')})."
             )
     return [*sentences, _price_for_rank(found, row, rank)]
 
@@ -81,8 +81,8 @@ def _notes(found: "WhatIf") -> list[str]:
     if rows["change"].count():
         theirs, total = rows["change"][rows["is_changed"]].sum(), rows["change"].sum()
         notes.append(
-            f"Room-nights a week: {theirs:+,.1f} for the changed hotels, {total - theirs:+,.1f} "
-            f"for their rivals, {total:+,.1f} for the city."
+            f"Room-nights a week: {theirs:+z,.1f} for the changed hotels, {total - theirs:+z,.1f} "
+            f"for their rivals, {total:+z,.1f} for the city."
         )
     notes.append(" ".join(found.assumptions))
     if len(repriced := rows["elasticity"][rows["price"] != rows["new_price"]]):

@@ -120,7 +120,7 @@ def _worth(row: pd.Series, model: CityModel) -> str:
         opening = "It would sell as much as its typical rival at"
     if words := beyond_seen_prices(model, price, row["fair_price"]):
         return (
-            f"{opening} {words}{claims.money_note}. That is beyond any price seen in "
+            f"{opening} {words}{claims.money_note}. That is beyond nearly all prices in "
             f"{model.city}, so the amounts here show only the direction."
         )
     high = f"{row['value_high']:+,.2f}"
@@ -153,7 +153,7 @@ def _standing(row: pd.Series, count: int, unit: str, model: CityModel) -> list[s
     sentences[-1] += (
         f" Its other appeal is what its {choices} show and its features do not explain."
     )
-    if not row["bookings"]:
+    if not row["bookings"] and row["evidence"] != "searches":
         sentences.append("It has no bookings yet, so its appeal is far from certain.")
     return sentences
 

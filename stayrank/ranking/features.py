@@ -73,6 +73,8 @@ def for_reading(features: pd.DataFrame) -> pd.DataFrame:
     for label, own in features.groupby("label", sort=False):
         column, its, theirs = own.iloc[0][["feature", "own", "market"]]
         levels = _level(column, its), _level(column, theirs)
+        if isinstance(theirs, str):
+            levels = levels[0], f"most often {theirs}"
         if label == HOW_REVIEWS_READ or column in ASPECT_OF_COLUMN:
             levels = "", ""
         lines.append([label, *levels, own["amount"].sum()])

@@ -119,15 +119,15 @@ class FromSearches:
         own = self._search[is_ranked], rows["position"].to_numpy()[is_ranked]
         is_ours = _agreement(*own, self._utility[is_ranked]) >= LEAST_AGREEMENT
         self._is_by_utility = is_ranked & is_ours
-        self._pull = self._pulls(np.ones(len(self._prices)), np.zeros(len(self._prices)), 0.0)[1]
 
-        none = np.zeros(len(self._prices))
-        self._correction = np.ones(len(none))
-        share = self.expected(hotels_for_sale(model), none, none) / max(self._weekly, 1e-9)
+        none, same = np.zeros(len(self._prices)), np.ones(len(self._prices))
+        self._surprise = none
+        pulls, totals = self._pulls(same, none, none)
         is_chosen = rows[outcome].to_numpy(float, na_value=0)
-        taken = np.bincount(self._hotel, is_chosen, len(none) + 1)[:-1]
-        correction = (taken + MODEL_WORTH) / (share * is_chosen.sum() + MODEL_WORTH)
-        self._correction = correction * share.sum() / max(share @ correction, 1e-9)
+        share = self._by_hotel(pulls / totals[self._search]) / len(totals)
+        taken, foreseen = self._by_hotel(is_chosen), share * is_chosen.sum()
+        self._surprise = np.log((taken + MODEL_WORTH) / (foreseen + MODEL_WORTH))
+        self._pull = self._pulls(same, none, none)[1]
         self.elasticities = model.tastes.price_coefficient * (1 - share)
         self.assumptions = [
             "The site's order is close to stayrank's, so hotels are taken to move in its lists."
@@ -139,8 +139,11 @@ class FromSearches:
         if model.tastes.leaving is None:
             self.assumptions.append("The log does not show who leaves, so the city's total stays.")
 
+    def _by_hotel(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self._hotel, values, len(self._prices) + 1)[:-1]
+
     def _pulls(
-        self, factor: np.ndarray, gain: np.ndarray, error: np.ndarray | float
+        self, factor: np.ndarray, gain: np.ndarray, error: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Give exp(utility + attention) of each row, and its sum in each search."""
         utility = self._utility + np.append(gain, 0)[self._hotel]
@@ -148,7 +151,7 @@ class FromSearches:
         keys = np.select([self._is_by_price, self._is_by_utility], [prices, -utility], 0)
         attention = np.empty(len(utility))
         attention[np.lexsort((keys, self._search))] = self._attention
-        utility += np.append(error + 0 * gain, 0)[self._hotel]
+        utility += np.append(error + self._surprise, 0)[self._hotel]
         pulls = np.exp(utility + attention - self._utility.mean())
         return pulls, np.bincount(self._search, pulls)
 
@@ -163,5 +166,4 @@ class FromSearches:
                 city, 0
             )
         chances = pulls * (kept / totals)[self._search] / len(totals)
-        shares = np.bincount(self._hotel, chances, len(gain) + 1)[:-1]
-        return self._weekly * self._correction * shares
+        return self._weekly * self._by_hotel(chances)

@@ -47,13 +47,13 @@ def aspect_verdict(aspect: str, *, is_praised: bool) -> str:
 
 
 def beyond_seen_prices(model: CityModel, price: float, fair_price: float) -> str | None:
-    """Word a fair price that is far from the hotel's own and beyond any price in its city.
+    """Word a fair price that is far from the hotel's own and beyond nearly all in its city.
 
-    The model has seen nobody choose at such a price, so a figure would claim too much.
+    The model has seen hardly anybody choose at such a price, so a figure would claim too much.
     """
-    seen = np.r_[model.hotels.price, model.hotels.usual_price]
-    if fair_price > max(2 * price, seen.max()):
+    lowest, highest = np.quantile(model.hotels.price, [0.05, 0.95])
+    if fair_price > max(2 * price, highest):
         return "over twice its price"
-    if fair_price < min(price / 2, seen.min()):
+    if fair_price < min(price / 2, lowest):
         return "under half its price"
     return None
