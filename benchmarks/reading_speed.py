@@ -15,8 +15,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import duckdb
-from large_log import write_log
 
+from benchmarks.large_log import write_log
 from stayrank.cli.check import findings
 from stayrank.config import load_settings
 from stayrank.tasks.sources import SOURCE_STAGES
@@ -59,7 +59,9 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         write_log(Path(folder), given.millions)
         for step in STEPS * given.repeats:
-            printed = subprocess.check_output([sys.executable, __file__, "--step", step, folder])
+            printed = subprocess.check_output(
+                [sys.executable, "-m", __spec__.name, "--step", step, folder]
+            )
             runs[step].append(list(map(float, printed.split())))
     for step in STEPS:
         seconds, peak = min(runs[step])

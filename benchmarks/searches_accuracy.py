@@ -1,6 +1,6 @@
 """NDCG on real search logs, beside LightGBM's LambdaMART with the same columns and history.
 
-python benchmarks/searches_accuracy.py FOLDER [--logs NAME ...] [--half 0|1]
+python -m benchmarks.searches_accuracy FOLDER [--logs NAME ...] [--half 0|1]
 
 Visitors, or searches where a log names none, are dealt into three folds, and each fold is scored by
 models of the other two. The model's form was chosen on half 0 of them; half 1 is reported.
@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from lambdamart import LambdaMart
-from searches_loop import stayrank_scores
 
+from benchmarks.lambdamart import LambdaMart
+from benchmarks.searches_loop import stayrank_scores
 from stayrank.config.sources import SearchesSource
 from stayrank.sources.searches import SEARCHES_SOURCE
 

@@ -1,6 +1,6 @@
 """What a simulated site gains when it serves each ranker and refits it every night.
 
-python benchmarks/searches_loop.py [--seeds N] [--first SEED] [--arms NAME ...]
+python -m benchmarks.searches_loop [--seeds N] [--first SEED] [--arms NAME ...]
 
 Ten days pass under the site's old ranker, and then eight under each arm. On the third of those,
 five leaders collapse, five buried hotels renovate and eight new ones open.
@@ -36,7 +36,7 @@ def stayrank_scores(log: pd.DataFrame) -> Callable[[pd.DataFrame], np.ndarray]:
 
 
 def lambdamart(log: pd.DataFrame) -> Ranker:
-    from lambdamart import LambdaMart
+    from benchmarks.lambdamart import LambdaMart
 
     return with_history(LambdaMart(log).score)
 

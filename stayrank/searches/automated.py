@@ -1,4 +1,4 @@
-"""Finding the searches of automated clients, from what they do: a log names no client.
+"""Finding the searches of automated clients, from what they do, since they hide their ids.
 
 A client that makes thousands of searches sways a ranking only by clicking one hotel far more often
 than people do. It shows as a burst, or as clicks that lead to no bookings.
@@ -36,12 +36,16 @@ def _bursts(hotel: np.ndarray, cell: np.ndarray, clicked: np.ndarray, hotels: in
 
 
 def _barren(log: SearchLog, hotel: np.ndarray, clicked: np.ndarray) -> np.ndarray:
-    """Mark the clicks of a hotel beyond those that its bookings bear out, evenly over time."""
+    """Mark the clicks that bookings do not bear out, of a hotel that is clicked wherever it shows.
+
+    People also open some hotels often and seldom book them, but not in most of their searches.
+    """
     booked, marked = log.rows["booked"].to_numpy(), np.zeros(len(hotel), bool)
     clicks = np.bincount(hotel[clicked], minlength=len(log.hotels))
     bookings = np.bincount(hotel[clicked & booked], minlength=len(log.hotels))
     city = log.hotels["city_code"].to_numpy()
-    for suspect in np.flatnonzero(clicks >= MIN_CLICKS):
+    is_mostly_clicked = clicks >= BURST_RATE * np.bincount(hotel, minlength=len(clicks))
+    for suspect in np.flatnonzero((clicks >= MIN_CLICKS) & is_mostly_clicked):
         rivals = (city == city[suspect]) & (np.arange(len(city)) != suspect)
         rate = bookings[rivals].sum() / max(clicks[rivals].sum(), 1)
         expected, seen = rate * clicks[suspect], bookings[suspect]

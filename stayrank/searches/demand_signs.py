@@ -47,7 +47,7 @@ def _less_offers(log: SearchLog, moves: np.ndarray, offers: Sequence[Column]) ->
     if not offers:
         return moves
     every, shown = np.arange(len(moves), dtype=np.int32), log.per_hotel().clip(1)
-    sample = every[:: 1 + len(every) // SAMPLE_ROWS]
+    sample = every[log.per_row(log.sample(SAMPLE_ROWS))]
     means = [(log.per_hotel(column(every)) / shown).astype(np.float32) for column in offers]
     x = np.array([c(sample) - m[log.hotel[sample]] for c, m in zip(offers, means, strict=True)])
     markups = np.linalg.lstsq(x.T.astype(float), moves[sample])[0].astype(np.float32)

@@ -13,7 +13,7 @@ from stayrank.searches.shrinkage import Block, Chunk
 from stayrank.searches.steps import LEAVING, Step
 
 CHUNK_ROWS = 8_192
-MAX_SPREADS = 8
+SAMPLE_SEARCHES, MAX_SPREADS = 2_000, 8
 BLOCK_HOTELS = 96  # small cities share a block up to this size
 MAX_HOTELS = 3_000  # of one city, those shown most get an appeal of their own
 
@@ -147,11 +147,11 @@ class Design:
 
         A column that is nearly always zero is measured by its largest value instead.
         """
-        count = len(self.step.searches)
+        lots = self.log.searches["lot"].to_numpy()[self.step.searches]
+        sample = np.flatnonzero(lots <= np.quantile(lots, min(1, SAMPLE_SEARCHES / len(lots))))
         squares, largest, rows = np.zeros(len(self)), np.zeros(len(self)), 0
-        for x, _, starts, _ in self._chunks(
-            np.arange(0, count, 1 + count // 2_000), self.step.city
-        ):
+        for single, _, starts, _ in self._chunks(sample, self.step.city):
+            x = single.astype(float)
             means = np.add.reduceat(x, starts[:-1]) / np.diff(starts)[:, None]
             x -= np.repeat(means, np.diff(starts), axis=0)
             squares += np.square(x).sum(axis=0)

@@ -21,7 +21,7 @@ DEMAND_DOUBT = 2.0  # of the weight of a sign of demand, until the log shows it
 SITE_DOUBT = 0.15  # by how much ranked lists may overstate the slope of attention, likewise
 BENDS, BEND_DOUBT = "bends of attention", 0.4
 HISTORY_DOUBT, PREMIUM_DOUBT = 0.7, 1.0
-START_SEARCHES = 15_000
+START_ROWS = 500_000
 JUMPS_TOGETHER = 0.8  # the chance that a jump in clicks comes with one in bookings after a click
 USUAL_BOOKINGS = 20  # a city's rate of booking in a period is taken as usual with this weight
 
@@ -141,10 +141,11 @@ def _track_clicks(
 
 def _start(design: Design, priors: Priors) -> Posterior | None:
     """Fit a sample of a large log's clicks, so that few passes need to read them all."""
-    log, every = design.log, len(design.step.searches) // START_SEARCHES
-    if every < 3:
+    log = design.log
+    is_used = log.sample(START_ROWS) & (log.clicks > 0)
+    if not 0 < 3 * is_used.sum() < len(design.step.searches):
         return None
-    sample = click_step(log, (log.clicks > 0) & (np.arange(len(log.searches)) % every == 0))
+    sample = click_step(log, is_used)
     return fit_shrunken(replace(design, step=sample).blocks, sample.city, priors, is_rough=True)
 
 

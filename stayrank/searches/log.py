@@ -32,7 +32,8 @@ class SearchLog:
 
     Attributes:
         searches: A row each: `city` and `visitor` as numbers, its `size` in rows, and what it
-            states. A search without a visitor's id has a visitor of its own.
+            states. A search without a visitor's id has a visitor of its own. Its `lot`, from 0 to
+            1, follows from its id.
         rows: `profile`, `position`, `log_price`, `log_usual`, `clicked`, `booked`, `is_sponsored`,
             `is_later_page`, and perhaps `cost`.
         offers: The same rows' attributes that are not their hotels'. Labels are categories.
@@ -91,6 +92,11 @@ class SearchLog:
         """Add up the rows' values by hotel, or count its rows."""
         return np.bincount(self.hotel, values, len(self.hotels))
 
+    def sample(self, rows: int) -> np.ndarray:
+        """Mark searches that have about this many rows, the same ones in any order of the log."""
+        lots = self.searches["lot"].to_numpy()
+        return lots <= np.quantile(lots, min(1, rows / len(self.rows)))
+
     def only(self, chosen: np.ndarray) -> "SearchLog":
         """Keep the searches where `chosen` is true."""
         is_kept = self.per_row(chosen)
@@ -109,11 +115,12 @@ def _flag(values: pd.Series) -> np.ndarray:
 def _searches(part: pd.DataFrame, firsts: np.ndarray) -> pd.DataFrame:
     """Make a row for each search of a part, from its first row."""
     searches = part[["city", "searched_at", "currency", *TRIP_COLUMNS, *_LABELS]].take(firsts)
-    stated = part[["visitor_id", "random_order"]].take(firsts)
+    stated = part[["search_id", "visitor_id", "random_order"]].take(firsts)
     hashes = pd.util.hash_array(stated["visitor_id"].astype("str").to_numpy(object))
     return searches.assign(
         size=np.diff([*firsts, len(part)]),
         visitor=hashes * stated["visitor_id"].notna().to_numpy(),
+        lot=pd.util.hash_array(stated["search_id"].astype("str").to_numpy(object)) / 2.0**64,
         random_order=_flag(stated["random_order"]),
     )
 
@@ -173,6 +180,7 @@ def gather(
     """Gather frames of the `searches` table, each of whole searches made before `as_of`.
 
     Args:
+        parts: The latest first, since the first few show what kind each attribute is.
         describe: Adds other sources' characteristics to rows of `city`, `hotel_id` and `monday`.
     """
     kinds, parts = _with_kinds(parts)

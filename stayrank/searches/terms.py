@@ -88,7 +88,7 @@ def log_terms(log: SearchLog, settings: Settings) -> tuple[list[Term], list[Term
 
     With `demand.characteristics`, only the columns that it names have any.
     """
-    hotels, offers = log.characteristics, log.offers[:: 1 + len(log.offers) // SAMPLE_ROWS]
+    hotels, offers = log.characteristics, log.offers[log.per_row(log.sample(SAMPLE_ROWS))]
     offers = offers.astype({n: "str" if offers[n].dtype == "category" else float for n in offers})
     if (named := settings.demand.characteristics) is not None:
         if not settings.sources.bookings:  # else a name may be one that only the bookings have

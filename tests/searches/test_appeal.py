@@ -1,5 +1,7 @@
 """A hotel's own appeal: how it follows a change, and what cannot buy it."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,7 +17,9 @@ from search_logs import (
 )
 
 from stayrank.model import match_offers, score
+from stayrank.searches.automated import automated_searches
 from stayrank.searches.drift import Counts, learn_rates, track
+from stayrank.searches.log import gather
 
 
 def with_false_clicks(log, hotel, count, **stated):
@@ -50,6 +54,14 @@ def test_an_automated_client_that_books_does_not_decide_a_ranking(kind):
     assert "look automated" in " ".join(choices.model.notes)
     assert ranks(choices)[worst] > 12
     assert "look automated" not in " ".join(plain_fit().model.notes)
+
+
+def test_a_hotel_that_people_open_and_never_book_is_not_taken_for_a_robots():
+    log = plain_log()
+    log["booked"] &= log["hotel_id"] != ranks(plain_fit()).index[0]
+    assert not automated_searches(gather([log], date.max)).any()
+    padded = with_false_clicks(log, ranks(plain_fit()).index[-1], 1_500)
+    assert automated_searches(gather([padded], date.max)).sum() > 1_400
 
 
 def test_a_false_usual_price_gains_nothing_in_the_log_or_in_a_request():
