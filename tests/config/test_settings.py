@@ -23,7 +23,7 @@ def test_init_writes_valid_settings_and_never_overwrites(tmp_path):
             '[sources.booking]\npath = "x"',
             "sources: unknown key 'booking'; did you mean 'bookings'",
         ),
-        ("[sources.bookings]", "sources.bookings: give either `path`, or `url_env` and `query`"),
+        ("[sources.bookings]", "sources.bookings: give either `path` or `query`"),
         ("[demand]\nelasticity = 2", "demand.elasticity: Input should be less than 0"),
         ('[schedule]\ntime_zone = "Paris"', "'Paris' is no time zone"),
         ("lake = data", "not TOML"),

@@ -64,7 +64,7 @@ def test_purposes_and_income_give_the_true_tastes(model):
     assert rich / median == pytest.approx(2 ** (-0.5 / 0.7))
     worth = model.willingness_to_pay().set_index(["purpose", "term"])["value"]
     assert worth["business", "downtown"] > worth["", "downtown"] > worth["leisure", "downtown"]
-    with pytest.raises(ModelError, match="nearest it knows: business"):
+    with pytest.raises(ModelError, match="such as: business"):
         model.of(Traveller("busines"))
 
 
