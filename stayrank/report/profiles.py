@@ -11,6 +11,7 @@ from stayrank.releases.findings import listed
 from stayrank.schemas.checks import PROFILE_SUMMARY
 
 MAX_ROWS = 30
+_WITHOUT_HOTELS = [table.name for table in CHECKED if "hotel_id" not in table.names]
 _HEADERS = {
     "rows": "rows",
     "hotels": "hotels",
@@ -26,6 +27,7 @@ def shown_profiles(summary: pd.DataFrame, limit: int) -> pd.DataFrame:
     rows = summary.sort_values(["days_set_aside", "rows"], ascending=False)
     rows = rows.assign(place=rows.groupby("source").cumcount(), at=rows["source"].map(order.index))
     rows = rows.nsmallest(limit, "place").sort_values(["at", "place"])
+    rows["hotels"] = rows["hotels"].mask(rows["source"].isin(_WITHOUT_HOTELS))
     is_dated = rows["last_day"] > pd.Timestamp(UNDATED)
     table = pd.DataFrame(
         {
