@@ -41,8 +41,8 @@ def from_searches(seed: int) -> pd.DataFrame:
     return on_searches(log, hold_out(log, settings), settings, OMISSIONS)
 
 
-def from_bookings(seed: int) -> pd.DataFrame:
-    world = simulate(Scenario(seed=seed, cities=1, hotels=200, weeks=6, travellers=1.5))
+def from_bookings(seed: int, travellers: float) -> pd.DataFrame:
+    world = simulate(Scenario(seed=seed, cities=1, hotels=200, weeks=6, travellers=travellers))
     with TemporaryDirectory() as folder:
         named = f'"hotels.csv"\nattributes = {["beach", "downtown", *NOISE]}'
         config = Path(folder, "stayrank.toml")
@@ -62,6 +62,7 @@ if __name__ == "__main__":
     parser.add_argument("--first", type=int, default=100)
     given, trials = parser.parse_args(), []
     for seed in range(given.first, given.first + given.seeds):
-        trials += [from_bookings(seed), from_searches(seed)]
-        print(seed, pd.concat(trials[-2:])["verdict"].tolist(), flush=True)
+        few = from_bookings(seed, travellers=1.5).assign(evidence="few bookings")
+        trials += [few, from_bookings(seed, travellers=15), from_searches(seed)]
+        print(seed, pd.concat(trials[-3:])["verdict"].tolist(), flush=True)
     print(pd.concat(trials).groupby(["evidence", "without"])["verdict"].value_counts())

@@ -45,7 +45,7 @@ def test_the_backtests_interval_is_that_of_the_weekly_means():
     unused = ["true_surplus", "price", "price_spread", "stars", "stars_spread", "churn"]
     markets = pd.concat(both, ignore_index=True).assign(**dict.fromkeys(unused, np.nan))
     summary = summarise(markets).set_index("method")
-    expected = stats.ttest_1samp(scores.mean(axis=1), 0).confidence_interval()
+    expected = stats.ttest_1samp(scores.mean(axis=1), 0).confidence_interval(0.9)
     assert summary.loc["stayrank", ["ndcg_low", "ndcg_high"]].tolist() == pytest.approx(expected)
     assert summary.loc["other", ["lead_low", "lead_high"]].tolist() == pytest.approx([0.1, 0.1])
 
