@@ -49,13 +49,13 @@ def _lost(
 def _compare_hotels(source: str, both: pd.DataFrame, figures: Figures) -> None:
     """Fill in the figures that compare hotels. `both` has the former cells, then the same now."""
     then, now = np.arange(len(both)).reshape(2, -1)
-    memory = HotelMemory(both, np.r_[then, then])
-    memory.learn_ids(now)  # late rows add hotels to a day, so those that are gone tell more
-    compared = {NEW: (0, *memory.new_share(then))}
-    if source in WITHOUT_DAYS:
-        memory = HotelMemory(both, np.r_[then, then])
-        memory.learn_ids(then)
-        compared = {NEW: (0, *memory.new_share(now))}
+    backwards, memory = (HotelMemory(both, np.r_[then, then]) for _ in range(2))
+    backwards.learn_ids(now)
+    memory.learn_ids(then)
+    # Late rows add hotels to a day, and then only those that are gone tell of new ids.
+    rows = both["rows"].to_numpy()
+    has_grown = (rows[now] > rows[then]) & (source not in WITHOUT_DAYS)
+    compared = {NEW: (0, *np.where(has_grown, backwards.new_share(then), memory.new_share(now)))}
     for name in memory.values:
         memory.learn_values(then, name)
         compared[MATCH + name] = (1, *memory.match(now, name))
