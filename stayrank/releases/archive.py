@@ -1,6 +1,6 @@
 """The rows behind versions. A run stores one batch: a file in each table, for all its cities."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -46,6 +46,13 @@ class VersionedRows:
         start, end = self.spans.get(key, (0, 0))
         return self._rows.slice(start, end - start)
 
+    def only(self, keys: Collection[Key]) -> pa.Table:
+        """Give these versions' rows. They are a copy if others are left out, which frees those."""
+        wanted = [np.arange(*span) for key, span in self.spans.items() if key in keys]
+        if len(wanted) == len(self.spans):
+            return self._rows
+        return self._rows.take(np.concatenate([np.empty(0, int), *wanted]))
+
 
 def write_batch(lake: Lake, batch: str, tables: Mapping[Table, pa.Table]) -> None:
     """Store checked rows as a batch. Only the record makes them part of a release."""
@@ -61,6 +68,7 @@ class Archive:
     def __init__(self, lake: Lake) -> None:
         self.lake = lake
         self._files: dict[tuple[str, str, tuple[str, ...]], VersionedRows] = {}
+        self._loaded: dict[Key, VersionedRows] = {}
         self._fits: dict[str, Tastes] = {}
         self._is_whole: dict[str, bool] = {}
 
@@ -77,6 +85,15 @@ class Archive:
             wanted = [*dict.fromkeys([*names, *OF_VERSION])]
             self._files[file] = VersionedRows(self.read_batch(table, version.batch, wanted))
         return self._files[file].of(version.key).select(names)
+
+    def load(self, versions: Iterable[Version]) -> None:
+        """Keep these versions' hotels in memory, and no others of their batches."""
+        by_batch: dict[str, set[Key]] = {}
+        for version in versions:
+            by_batch.setdefault(version.batch, set()).add(version.key)
+        for batch, keys in by_batch.items():
+            stored = VersionedRows(self.read_batch(CITY_MODELS, batch, CITY_MODELS.names))
+            self._loaded |= dict.fromkeys(keys, VersionedRows(stored.only(keys)))
 
     def has(self, version: Version) -> bool:
         """Tell whether the files of a version's batch are all there."""
@@ -100,7 +117,8 @@ class Archive:
 
     def city_model(self, version: Version) -> CityModel:
         """Build a version's model from its rows and its fit."""
-        tastes, rows = self.fitted(version.model_id), self.rows(CITY_MODELS, version)
+        tastes, loaded = self.fitted(version.model_id), self._loaded.get(version.key)
+        rows = loaded.of(version.key) if loaded else self.rows(CITY_MODELS, version)
         if version.is_new:
             return CityModel.of_new_city(tastes, NEW_CITY, version.as_of)
         if not len(rows):

@@ -271,8 +271,9 @@ class Release:
             LakeError: A file is missing or damaged.
         """
         current = [*self.current(), *self.weeks(NEW_CITY).values()]
-        for version in {(version.batch, version.model_id): version for version in current}.values():
-            self.model(version)
+        self.archive.load(current)
+        for model_id in {version.model_id for version in current}:
+            self.fitted(model_id)
         self.names.find("")
 
 

@@ -5,7 +5,7 @@ They kept a file for each city, week and version, with its verdict in the footer
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from functools import cached_property
@@ -193,6 +193,9 @@ class OldArchive(Archive):
         super().__init__(lake)
         self._versions = sorted(versions, key=lambda version: version.key)
         self._of_searches: dict[str, pd.DataFrame] = {}
+
+    def load(self, versions: Iterable[Version]) -> None:
+        """Leave the hotels on disk, since converting them all would delay a service's start."""
 
     def has(self, version: Version) -> bool:
         return True

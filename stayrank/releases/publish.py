@@ -1,25 +1,18 @@
 """Releasing a run's drafts: their rows are stored first, and then one write makes them live."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 
 import pandas as pd
 import pyarrow as pa
 
 from stayrank.lake import Lake, fingerprint
-from stayrank.releases.archive import BATCH_TABLES, Key, VersionedRows, write_batch
+from stayrank.releases.archive import BATCH_TABLES, VersionedRows, write_batch
 from stayrank.releases.changing import changing, swap
 from stayrank.releases.drafts import CityResult, Draft
 from stayrank.releases.live import Release
 from stayrank.releases.versions import Version
 from stayrank.schemas.releases import CHECKS, FAILURES
-
-
-def _only(rows: pa.Table, keys: Collection[Key]) -> pa.Table:
-    found = VersionedRows(rows)
-    if all(key in keys for key in found.spans):
-        return rows
-    return pa.concat_tables([rows[:0], *(found.of(key) for key in found.spans if key in keys)])
 
 
 def _store(release: Release, drafts: Sequence[Draft], as_of: date) -> list[Version]:
@@ -38,12 +31,18 @@ def _store(release: Release, drafts: Sequence[Draft], as_of: date) -> list[Versi
     new = {version.key for version in drafted} - homes.keys()
     batch = f"{as_of}-{fingerprint(sorted(new))[:8]}"
     if new:
-        write_batch(lake, batch, {table: _only(some, new) for table, some in tables.items()})
+        write_batch(
+            lake, batch, {table: VersionedRows(some).only(new) for table, some in tables.items()}
+        )
     for home in {homes[version.key] for version in drafted if version.key in homes}:
         again = {version.key for version in drafted if homes.get(version.key) == home}
         others = {key for key in homes if homes[key] == home} - again
-        kept = _only(archive.read_batch(CHECKS, home, CHECKS.names), others)
-        write_batch(lake, home, {CHECKS: pa.concat_tables([kept, _only(tables[CHECKS], again)])})
+        kept = VersionedRows(archive.read_batch(CHECKS, home, CHECKS.names)).only(others)
+        write_batch(
+            lake,
+            home,
+            {CHECKS: pa.concat_tables([kept, VersionedRows(tables[CHECKS]).only(again)])},
+        )
     now = datetime.now(UTC)
     return [v._replace(batch=homes.get(v.key, batch), computed_at=now) for v in drafted]
 

@@ -4,7 +4,6 @@ from collections.abc import Collection
 from datetime import UTC, date, datetime, timedelta
 
 import pandas as pd
-import pyarrow as pa
 
 from stayrank.lake import FORMAT_VERSION, Footer, Lake
 from stayrank.releases.archive import BATCH_TABLES, VersionedRows, write_batch
@@ -63,7 +62,7 @@ def _shrink_batch(release: Release, batch: str, kept: list[Version]) -> None:
         return
     for table in BATCH_TABLES:
         stored = VersionedRows(release.archive.read_batch(table, batch, table.names))
-        rows = pa.concat_tables(stored.of(version.key) for version in sorted(kept))
+        rows = stored.only({version.key for version in kept})
         write_batch(release.archive.lake, batch, {table: rows})
 
 
