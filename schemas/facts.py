@@ -25,6 +25,10 @@ class ForecastFacts(Facts, frozen=True):
     cities: list[str]  # those with bookings before the as-of date
 
 
+class SearchedFacts(Facts, frozen=True):
+    searches: dict[str, int]  # those with a click, in each city whose hotels the model knows
+
+
 class ShownFacts(Facts, frozen=True):
     days: dict[str, str] = {}  # a digest of each day of searches that the table was made from
 

@@ -17,7 +17,7 @@ from stayrank.releases.live import RELEASE_TABLES, open_release
 from stayrank.releases.models import MODEL_TABLES
 from stayrank.releases.versions import NEW_CITY, SEARCH
 from stayrank.schemas.checks import SET_ASIDE
-from stayrank.schemas.facts import ShownFacts
+from stayrank.schemas.facts import SearchedFacts, ShownFacts
 from stayrank.schemas.rankings import STAY_RATES
 from stayrank.schemas.searches import (
     SEARCH_DAYS,
@@ -95,7 +95,10 @@ def fit_choice_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
 
     known, rates = known_before(lake, settings, as_of).history, lake.read(EXCHANGE_RATES)
     days = stored.days_before(lake, as_of, settings.markets.history_weeks)
-    parts = (joining.as_in_history(part, known, rates) for part in stored.read_days(lake, days))
+    # The latest days come first, since the first parts tell the kinds of attributes.
+    parts = (
+        joining.as_in_history(part, known, rates) for part in stored.read_days(lake, days[::-1])
+    )
     try:
         choices = fit_log(
             gather(parts, as_of, partial(joining.describe_profiles, known=known)), settings
@@ -126,11 +129,11 @@ def searched_cities(settings: Settings, model_id: str, as_of: date) -> tuple[set
     ranked = {
         version.city for version in live if version.event == SEARCH and version.as_of <= as_of
     }
-    if not model_id:
+    if not (model_id and (footer := lake.footer(SEARCH_HOTELS, model_id))):
         return ranked, set()
-    counts = lake.read(SEARCH_DAYS, model_id).groupby("city")["searches"].sum()
-    ranked |= {*counts.index[counts >= settings.searches.min_searches]}
-    return ranked, {*lake.read(SEARCH_HOTELS, model_id, columns=["city"])["city"].unique()} - ranked
+    counts = footer.read(SearchedFacts).searches
+    ranked |= {city for city, count in counts.items() if count >= settings.searches.min_searches}
+    return ranked, counts.keys() - ranked
 
 
 @lru_cache(maxsize=1)

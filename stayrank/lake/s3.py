@@ -87,6 +87,10 @@ class Bucket:
         return pa.BufferReader(self.fetch(name)[0])
 
     @_as_os_errors()
+    def head(self, name: str, size: int) -> bytes:
+        return self._client.get_object(**self._at(name), Range=f"bytes=0-{size - 1}")["Body"].read()
+
+    @_as_os_errors()
     def tail(self, name: str, size: int) -> bytes:
         return self._client.get_object(**self._at(name), Range=f"bytes=-{size}")["Body"].read()
 

@@ -25,6 +25,10 @@ class Folder:
     def open(self, name: str) -> pa.NativeFile:
         return pa.OSFile(f"{self._root}/{name}")
 
+    def head(self, name: str, size: int) -> bytes:
+        with self.open(name) as file:
+            return file.read(size)
+
     def tail(self, name: str, size: int) -> bytes:
         with self.open(name) as file:
             file.seek(max(file.size() - size, 0))
@@ -105,6 +109,12 @@ class Store:
     def get(self, name: str) -> bytes | None:
         with self.open(name) as file:
             return None if file is None else file.read()
+
+    def head(self, name: str, size: int) -> bytes | None:
+        """Read a file's first bytes, or all of a shorter one. None if there is none."""
+        with self._explained(name), suppress(FileNotFoundError):
+            return self._files.head(name, size)
+        return None
 
     def tail(self, name: str, size: int) -> bytes | None:
         """Read a file's last bytes, or all of a shorter one. None if there is none."""

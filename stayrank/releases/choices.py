@@ -12,6 +12,7 @@ from stayrank.markets.history import history_tables
 from stayrank.progress import counted
 from stayrank.releases.models import id_of, load_model, save_model
 from stayrank.schemas.checks import SET_ASIDE
+from stayrank.schemas.facts import SearchedFacts
 from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS, SEARCHES
 from stayrank.searches.choices import Choices
 from stayrank.searches.model import ChoiceModel
@@ -66,7 +67,9 @@ def search_inputs(lake: Lake, settings: Settings, as_of: date) -> str:
 def save_choices(lake: Lake, choices: Choices, as_of: date) -> str:
     """Store a fit under an id that its content gives, and return the id."""
     made = fingerprint(choices.model.model_dump_json(), choices.hotels, choices.days)
-    lake.write(SEARCH_HOTELS, choices.hotels, model_id := id_of(made))
+    model_id, cities = id_of(made), choices.hotels["city"].unique()
+    counts = choices.searches_by_city.reindex(cities, fill_value=0).to_dict()
+    lake.write(SEARCH_HOTELS, choices.hotels, model_id, facts=SearchedFacts(searches=counts))
     lake.write(SEARCH_DAYS, choices.days, model_id)
     save_model(lake, choices.model.model_copy(update={"model_id": model_id}), as_of, made)
     return model_id

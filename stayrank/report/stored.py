@@ -21,9 +21,8 @@ def store_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = (
     path = str(Path(root, FILE)) if lake.store.is_local else f"{root.rstrip('/')}/{FILE}"
     with lake.store.lock(FILE):
         contents = plan_report(lake, settings, outcomes)
-        with lake.store.open(FILE) as file:
-            if file is not None and contents.fingerprint.encode() in file.read(HEAD_BYTES):
-                return path
+        if contents.fingerprint.encode() in (lake.store.head(FILE, HEAD_BYTES) or b""):
+            return path
         from stayrank.report.page import render_report
 
         lake.store.put(FILE, render_report(lake, settings, contents))

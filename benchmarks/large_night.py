@@ -1,0 +1,245 @@
+"""A night of many cities: its cost by the age of the lake, the service's start, and S3.
+
+    python benchmarks/large_night.py --cities 2000 [--only nights service s3]
+
+The log is simulated: 15 days of searches in daily files, for cities of 30 hotels. Each night is a
+`stayrank run` of its own, and its cost is that process's CPU time, without Prefect's server. The
+hundredth night is the second one again, on a copy of the lake that holds what 98 earlier nights
+would have left after thinning. Linux only.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from stayrank.config import load_settings
+from stayrank.flows.hosting.server import free_port, local_server
+from stayrank.lake import Lake
+from stayrank.privacy import silence_telemetry
+from stayrank.releases import overrides
+from stayrank.releases.archive import BATCH_TABLES, write_batch
+from stayrank.releases.changing import changing, swap
+from stayrank.releases.live import open_release
+from stayrank.releases.retention import KEPT_NIGHTS
+from stayrank.weeks import monday_of, week_of
+
+DAYS, HOTELS, SHOWN = 15, 30, 10
+FIRST_NIGHT = date(2025, 6, 4)
+DAY = timedelta(days=1)
+SETTINGS = '[sources.searches]\npath = "log"\n[searches]\nmin_searches = 20\n'
+
+
+def write_day(folder: Path, day: date, cities: int, searches: int) -> None:
+    """Write a day's searches, in which each traveller clicks the best of what they notice."""
+    fixed, random = np.random.default_rng(0), np.random.default_rng(day.toordinal())
+    stars = fixed.integers(2, 6, (cities, HOTELS))
+    usual = 40 * np.exp(0.3 * stars + fixed.normal(0, 0.2, stars.shape))
+    quality = 0.9 * stars + fixed.normal(0, 0.5, stars.shape)
+    city = np.arange(cities).repeat(searches)[:, None]
+    hotel = random.random((len(city), HOTELS)).argsort(axis=1)[:, :SHOWN]
+    price = (usual[city, hotel] * random.lognormal(0, 0.2, hotel.shape)).round()
+    position = np.arange(1, SHOWN + 1) + 0 * hotel
+    pull = quality[city, hotel] - 2.5 * np.log(price) - 0.6 * np.log(position)
+    pull += random.gumbel(size=hotel.shape)
+    search = np.arange(len(city)).repeat(SHOWN)
+    rows = {
+        "search_id": day.toordinal() * 10**7 + search,
+        "searched_at": pd.Timestamp(day) + pd.to_timedelta(search * 86_000 // len(city), "s"),
+        "city": np.char.add("City ", city.repeat(SHOWN).astype(str)),
+        "hotel_id": (city * HOTELS + hotel).ravel(),
+        "position": position.ravel(),
+        "price": price.ravel(),
+        "stars": stars[city, hotel].ravel(),
+        "clicked": (pull == pull.max(axis=1, keepdims=True)).ravel(),
+        "random_order": True,
+    }
+    pd.DataFrame(rows).to_parquet(folder / "log" / f"{day}.parquet")
+
+
+def make_project(folder: Path, cities: int, searches: int) -> Path:
+    (folder / "log").mkdir(parents=True)
+    (folder / "stayrank.toml").write_text(SETTINGS)
+    for age in range(1, DAYS + 1):
+        write_day(folder, FIRST_NIGHT - age * DAY, cities, searches)
+    return folder
+
+
+def run_night(folder: Path, name: str, as_of: date | None) -> float:
+    """Run the flow, print what it cost, and give its CPU seconds."""
+    lake = folder / "data_lake"
+    before = {file: file.stat().st_mtime_ns for file in lake.rglob("*.parquet")}
+    command = [sys.executable, "-m", "stayrank", "run", *([f"--as-of={as_of}"] if as_of else [])]
+    with (folder / "said.txt").open("w") as said:
+        child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=said)
+        _, status, usage = os.wait4(child.pid, 0)
+    assert status == 0, (folder / "said.txt").read_text()
+    new = [file for file in lake.rglob("*.parquet") if before.get(file) != file.stat().st_mtime_ns]
+    seconds, size = usage.ru_utime + usage.ru_stime, sum(file.stat().st_size for file in new)
+    print(
+        f"  {name}: {seconds:.1f} CPU s, {usage.ru_maxrss / 1e6:.2f} GB, "
+        f"wrote {len(new)} files of {size / 1e6:.1f} MB",
+        flush=True,
+    )
+    return seconds
+
+
+def add_earlier_nights(lake: Lake, count: int) -> None:
+    """Copy the first night to the nights before it, and its first week to each earlier Sunday."""
+    with changing(lake) as release:
+        first, versions = release.record.where(release.record.rows["is_live"]), []
+        stored = {t: release.archive.read_batch(t, first[0].batch, t.names) for t in BATCH_TABLES}
+        for age in range(1, count + 1):
+            as_of = FIRST_NIGHT - age * DAY
+            back = monday_of(week_of(FIRST_NIGHT)) - monday_of(week_of(as_of))
+            weeks = {v.week: week_of(monday_of(v.week) - back) for v in first}
+            if age >= KEPT_NIGHTS:
+                if as_of.weekday() != 6:
+                    continue
+                weeks = {min(weeks): min(weeks.values())}
+            batch, then = f"{as_of}-copy", datetime.now(UTC) - age * DAY
+            dated = {"as_of": as_of, "batch": batch, "computed_at": then}
+            versions += [
+                v._replace(week=weeks[v.week], name=f"{as_of}{v.name[10:]}", **dated)
+                for v in first
+                if v.week in weeks
+            ]
+            write_batch(lake, batch, {t: redated(rows, weeks, as_of) for t, rows in stored.items()})
+        swap(lake, release, release.record.changed(versions))
+
+
+def redated(rows: pa.Table, weeks: dict[str, str], as_of: date) -> pa.Table:
+    rows = rows.filter(pc.is_in(rows["week"], pa.array([*weeks])))
+    keys = rows.select(["week", "version"]).to_pandas()
+    keys = {"week": keys["week"].map(weeks), "version": str(as_of) + keys["version"].str[10:]}
+    for name, column in keys.items():
+        rows = rows.set_column(rows.column_names.index(name), name, pa.array(column, pa.string()))
+    return rows
+
+
+def measure_nights(folder: Path, cities: int, searches: int) -> None:
+    write_day(folder, FIRST_NIGHT, cities, searches)
+    lake = folder / "data_lake"
+    aged = shutil.copytree(lake, folder / "aged")
+    with ProcessPoolExecutor(1) as pool:  # or this process's peak memory would count as the runs'
+        pool.submit(add_earlier_nights, Lake(aged), 98).result()
+    second = run_night(folder, "second night", FIRST_NIGHT + DAY)
+    shutil.rmtree(lake)
+    aged.rename(lake)
+    hundredth = run_night(folder, "hundredth night", FIRST_NIGHT + DAY)
+    run_night(folder, "the same night again", FIRST_NIGHT + DAY)
+    print(f"  the hundredth costs {hundredth / second:.2f} times the second")
+
+
+def answer(client: httpx.Client, city: str) -> int:
+    offers = [{"hotel_id": number, "price": 100} for number in range(SHOWN)]
+    try:
+        return client.post("/v1/rank", json={"city": city, "offers": offers}).status_code
+    except httpx.TransportError:
+        return 0
+
+
+def measure_service(folder: Path) -> None:
+    """Time the first answer, and how soon the service takes up a new release."""
+    lake, port, start = Lake(load_settings(folder / "stayrank.toml").lake), free_port(), time.time()
+    command = [sys.executable, "-m", "stayrank", "serve", "--port", str(port)]
+    with (
+        subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as service,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}") as client,
+    ):
+        try:
+            while answer(client, "City 0") != 200:
+                assert service.poll() is None
+                time.sleep(0.05)
+            started = time.time() - start
+            ticks = Path(f"/proc/{service.pid}/stat").read_text().split()[13:15]
+            overrides.withdraw(lake, "City 0")
+            lake_changed = Path(lake.store.location, "releases/all.parquet").stat().st_mtime
+            while answer(client, "City 0") == 200:
+                time.sleep(0.05)
+            followed = time.time() - lake_changed
+            overrides.reinstate(lake, "City 0")
+        finally:
+            service.terminate()
+    cpu = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    print(
+        f"  service, {len(open_release(lake).cities):,} cities: first answer after {cpu:.1f} CPU s "
+        f"({started:.1f} s); a new release is served after {followed:.1f} s",
+        flush=True,
+    )
+
+
+def measure_s3(folder: Path) -> None:
+    """Count what a night with nothing new downloads, from a moto server on loopback."""
+    from stayrank.flows.nightly import nightly
+
+    port, sizes = free_port(), dict[str, int]()
+    address = f"http://127.0.0.1:{port}"
+    os.environ |= dict.fromkeys(["AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"], address)
+    os.environ |= dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"], "benchmark")
+    (config := folder / "stayrank.toml").write_text(f'lake = "s3://lake/night"\n{SETTINGS}')
+
+    def note_name(params: dict, context: dict, **_: object) -> None:
+        context["table"] = params["Key"].split("/")[1]
+
+    def count(parsed: dict, context: dict, **_: object) -> None:
+        sizes[context["table"]] = sizes.get(context["table"], 0) + parsed.get("ContentLength", 0)
+
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            transport = httpx.HTTPTransport(retries=8)
+            httpx.Client(transport=transport, timeout=60).put(f"{address}/lake")
+            run_night(folder, "first night on S3", None)
+            client = Lake("s3://lake/night").store._files._client
+            client.meta.events.register("before-parameter-build.s3.GetObject", note_name)
+            client.meta.events.register("after-call.s3.GetObject", count)
+            nightly(str(config))
+            whole = sum(one["Size"] for one in client.list_objects_v2(Bucket="lake")["Contents"])
+        finally:
+            server.terminate()
+    largest = sorted(sizes.items(), key=lambda pair: -pair[1])[:6]
+    print(
+        f"  an unchanged night downloads {sum(sizes.values()) / 1e6:.2f} of {whole / 1e6:.0f} MB "
+        f"({sum(sizes.values()) / whole:.2%}). Most bytes: {dict(largest)}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cities", type=int, default=2000)
+    parser.add_argument("--searches", type=int, default=2, help="a day, in each city")
+    parser.add_argument("--only", nargs="+", default=["nights", "service", "s3"])
+    given = parser.parse_args()
+    silence_telemetry()
+    with tempfile.TemporaryDirectory() as temporary, local_server(root := Path(temporary)) as url:
+        os.environ["PREFECT_API_URL"] = url
+        print(f"{given.cities:,} cities, {DAYS * given.cities * given.searches * SHOWN:,} rows")
+        if {"nights", "service"} & {*given.only}:
+            one = make_project(root / "one", 1, 100)
+            run_night(one, "one city", FIRST_NIGHT)  # which also compiles the fit
+            many = make_project(root / "many", given.cities, given.searches)
+            run_night(many, "first night", FIRST_NIGHT)
+        if "nights" in given.only:
+            measure_nights(many, given.cities, given.searches)
+        if "service" in given.only:
+            measure_service(one)
+            measure_service(many)
+        if "s3" in given.only:
+            measure_s3(make_project(root / "s3", given.cities, given.searches))
+
+
+if __name__ == "__main__":
+    main()
