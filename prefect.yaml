@@ -19,7 +19,6 @@ definitions:
         DO_NOT_TRACK: "1"
         PREFECT_SERVER_ANALYTICS_ENABLED: "false"
         PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: "false"
-        PREFECT_FLOWS_HEARTBEAT_FREQUENCY: "30"
   one_at_a_time: &one_at_a_time
     limit: 1
     collision_strategy: ENQUEUE

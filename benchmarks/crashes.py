@@ -42,14 +42,14 @@ PRELOADED += ["stayrank.demand.fit", "stayrank.report.page", "stayrank.simulate.
 PATIENCE = 1800
 
 
-def command(folder: Path, arguments: list[str], api_url: str) -> None:
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+def command(folder: Path, arguments: list[str], server: dict[str, Any]) -> None:
+    from prefect.settings import temporary_settings
 
     from stayrank.cli import main
 
     os.chdir(folder)
     sys.argv[1:] = arguments
-    with Path("said.txt").open("w") as said, temporary_settings({PREFECT_API_URL: api_url}):
+    with Path("said.txt").open("w") as said, temporary_settings(server):
         os.dup2(said.fileno(), 1)
         os.dup2(said.fileno(), 2)
         main()
@@ -114,7 +114,8 @@ class Trials:
     def start(self, arguments: list[str]) -> Any:
         from prefect.settings import get_current_settings
 
-        given = self.folder, arguments, get_current_settings().api.url
+        api = get_current_settings().api
+        given = self.folder, arguments, {"api.url": api.url, "api.auth_string": api.auth_string}
         process = self.forks.Process(target=command, args=given)
         process.start()
         return process
@@ -173,12 +174,14 @@ class Trials:
 
     def of_up(self, count: int) -> Iterator[str]:
         """Kill `up`, its server and its scheduled run together, and then only start `up` again."""
+        from stayrank.flows.hosting.login import server_login
         from stayrank.flows.hosting.server import free_port
 
         if not count:
             return
         points, port = self.points(JOBS["run"], count), free_port()
         api = httpx.Client(base_url=f"http://127.0.0.1:{port}/api", timeout=300, trust_env=False)
+        api.auth = httpx.BasicAuth(*server_login(self.folder / "prefect").split(":", 1))
         environment = {name: v for name, v in os.environ.items() if name != "PREFECT_API_URL"}
         environment |= {"PREFECT_HOME": str(self.folder / "prefect")}
         environment |= {"PREFECT_WORKER_QUERY_SECONDS": "3"}

@@ -18,7 +18,6 @@ from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
-import httpx
 import pandas as pd
 
 from stayrank.config import Settings
@@ -89,9 +88,11 @@ def main() -> None:
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["PREFECT_HOME"] = f"{scratch}/prefect"
+        from prefect import get_client
+
         from stayrank.flows.hosting.server import connected
 
-        with connected(Settings()) as api:
+        with connected(Settings()), get_client(sync_client=True) as client:
             warm_up = Project(Path(scratch, "warm-up"), 0.2)  # compiles the solver
             warm_up.reveal(warm_up.as_of)
             watch(warm_up.folder, warm_up.as_of)
@@ -101,7 +102,7 @@ def main() -> None:
                     project.reveal(as_of := project.as_of + timedelta(days=offset))
                     memory = watch(project.folder, as_of)
                     newest = {"sort": "START_TIME_DESC", "limit": 1}
-                    run = httpx.post(f"{api}/flow_runs/filter", json=newest, timeout=60).json()[0]
+                    run = client.request("POST", "/flow_runs/filter", json=newest).json()[0]
                     seconds = run["total_run_time"]
                     first = first or seconds
                     print(

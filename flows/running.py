@@ -27,8 +27,10 @@ from threadpoolctl import threadpool_limits
 
 from stayrank.config import Settings
 from stayrank.errors import LakeError, SettingsError, StayrankError
+from stayrank.flows.summary import describe, summarise
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
+from stayrank.progress import PROGRESS
 from stayrank.releases.migration import migrate
 from stayrank.schemas.runs import RUNS
 from stayrank.tasks.report import write_report
@@ -149,7 +151,7 @@ def _conclude(step: Step, future: PrefectWrappedFuture[Outcome, Any]) -> None:
     step.outcome = _outcome_of(step.stage.title.format(**step.given), future)
     recent_task_runs.append(future.task_run_id)
     if step.outcome.status != "skipped" or step.outcome.notes:
-        log.info(describe(step.outcome))
+        log.log(PROGRESS, describe(step.outcome))
         get_run_logger().info(describe(step.outcome))
     if not step.outcome.is_good:
         get_run_logger().error("\n".join(step.outcome.notes))
@@ -170,13 +172,6 @@ def _outcome_of(name: str, future: PrefectWrappedFuture[Outcome, Any]) -> Outcom
         problem = f"{name} raised {type(error).__name__}. The Prefect UI has the details."
         remedy = "Run again, and report this if it recurs."
         return _failure(name, StayrankError(problem, remedy, cell=str(error)))
-
-
-def describe(outcome: Outcome) -> str:
-    counts = {"in": outcome.rows_in, "out": outcome.rows_out, "rejected": outcome.rejected}
-    rows = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-    line = f"{outcome.status:<9} {outcome.stage}" + (f" ({rows})" if rows else "")
-    return "\n          ".join([line, *(outcome.notes if outcome.is_good else ())])
 
 
 def _task_runner(settings: Settings, stack: ExitStack) -> Any:
@@ -203,7 +198,8 @@ def _record(run: Run, run_id: str, own_failures: list[Outcome]) -> list[Outcome]
     brief = [replace(outcome, tables={}, result=None) for outcome in outcomes]
     outcomes.append(run.wait(run.submit(write_report, outcomes=brief)))
     if skipped := [outcome.stage for outcome in outcomes if outcome.status == "skipped"]:
-        log.info(f"{'skipped':<9} {', '.join(skipped)}")
+        log.log(PROGRESS, f"{'skipped':<9} {', '.join(skipped)}")
+    log.info(summarise(outcomes))
     rows = RUNS.cast(pd.DataFrame([vars(o) | {"notes": "\n".join(o.notes)} for o in outcomes]))
     shown = ["stage", "status", "rows_in", "rows_out", "rejected", "seconds", "notes"]
     run.show(f"stages of {flow_run.flow_name}", rows[shown])

@@ -30,6 +30,7 @@ RECEIPTS = Table(
         Column("key", "text", "What later stages need to find its output."),
         *_COUNTS,
         _NOTES,
+        Column("details", "text", "Those of its notes that bear on no result.", nullable=True),
     ),
     partition=("stage",),
 )

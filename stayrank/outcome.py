@@ -17,6 +17,7 @@ class Outcome:
         stage: Such as `read bookings` or `rank Paris`. Its declaration fills it in.
         status: A function says only `held` or `failed`; the others follow from its declaration.
         notes: Sentences for the user. After a failure, the first says what to do.
+        details: Those of the notes that bear on no result. A run's summary leaves them out.
         tables: Small frames, by title, shown in the Prefect UI.
         key: What later stages need to find its output, such as a model's id.
         result: What it hands to a later stage in memory. If it is true, the stage has done work.
@@ -35,6 +36,7 @@ class Outcome:
     result: Any = None
     summary: str = ""
     is_complete: bool = True
+    details: list[str] = field(default_factory=list)
     started_at: datetime | None = None
     seconds: float = 0.0
 

@@ -6,7 +6,6 @@ PREFECT_ENVIRONMENT = {
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "DO_NOT_TRACK": "1",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
-    "PREFECT_FLOWS_HEARTBEAT_FREQUENCY": "30",  # three to the heartbeat automation's window
 }
 
 

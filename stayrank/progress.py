@@ -3,13 +3,14 @@
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from threading import Event, Thread
 from typing import TypeVar
 
 T = TypeVar("T")
 EVERY_SECONDS = 10.0
+PROGRESS = 15  # the log's level for lines that the next one outdates: just under INFO
 
 
 @dataclass
@@ -42,7 +43,8 @@ def reported(title: str, say: Callable[[str], None]) -> Iterator[None]:
             say(f"{line}: {count.text}" if count.text else line)
 
     token = _count.set(count)
-    Thread(target=report, daemon=True).start()
+    # The context holds the address and login of the server that `say` may write to.
+    Thread(target=copy_context().run, args=[report], daemon=True).start()
     try:
         yield
     finally:

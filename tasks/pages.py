@@ -14,6 +14,7 @@ from stayrank.crawl.profiles import load_profiles
 from stayrank.crawl.sightings import emptied_pages, read_pages
 from stayrank.lake import Lake, code_digest, digest_files, fingerprint
 from stayrank.outcome import Outcome
+from stayrank.progress import PROGRESS
 from stayrank.schemas.facts import PageFacts
 from stayrank.schemas.location import HOTEL_MENTIONS
 from stayrank.schemas.reviews import PAGE_REVIEWS, PAGES
@@ -84,7 +85,7 @@ def crawl_pages(lake: Lake, settings: Settings) -> Outcome:
         settings.reviews,
         profiles,
         _parser(settings),
-        lambda progress: log.info(f"{'working':<9} crawl pages: {progress}"),
+        lambda progress: log.log(PROGRESS, f"{'working':<9} crawl pages: {progress}"),
     )
     problems = pd.DataFrame(
         [(r.hotel_id, error.problem, error.where) for r in reports for error in r.problems],

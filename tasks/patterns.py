@@ -68,4 +68,5 @@ def mine_patterns(lake: Lake, settings: Settings) -> Outcome:
         "Rejected rows": log.rejects.drop(columns="cell", errors="ignore").head(50),
     }
     shown = {title: table for title, table in tables.items() if len(table)}
-    return Outcome("", "done", rows_in, len(found.rules), rejected, notes, shown)
+    details = found.findings
+    return Outcome("", "done", rows_in, len(found.rules), rejected, notes, shown, details=details)

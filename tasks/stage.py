@@ -124,7 +124,8 @@ class Stage:
             outputs = self._outputs(lake, settings, given, key)
             if (last["inputs"], last["outputs"]) == (inputs, outputs):
                 counts: dict[str, Any] = {name: last[name] for name in _COUNTS}
-                return Outcome(status="unchanged", notes=notes, key=key, **counts)
+                details = (last.get("details") or "").splitlines()
+                return Outcome(status="unchanged", notes=notes, details=details, key=key, **counts)
         return None
 
     def is_stale(self, settings: Settings, **given: Any) -> bool:
@@ -175,6 +176,7 @@ class Stage:
             outputs = self._outputs(lake, settings, given, outcome.key)
             receipt = {name: getattr(outcome, name) for name in (*_COUNTS, "key")}
             receipt |= {"inputs": inputs, "outputs": outputs, "notes": "\n".join(outcome.notes)}
+            receipt["details"] = "\n".join(outcome.details)
             lake.write(RECEIPTS, pd.DataFrame([receipt]), self.title.format(**given))
         return outcome
 

@@ -19,7 +19,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
 from stayrank.outcome import Outcome
-from stayrank.progress import reported
+from stayrank.progress import PROGRESS, reported
 from stayrank.quoting import for_markdown
 from stayrank.tasks.stage import Stage
 
@@ -72,7 +72,7 @@ def _show(outcome: Outcome) -> None:
 
 def _say(task_log: logging.Logger | logging.LoggerAdapter[Any], line: str) -> None:
     """Write a line to the terminal, and to the task's log in the UI."""
-    logging.getLogger("stayrank").info(line)
+    logging.getLogger("stayrank").log(PROGRESS, line)
     task_log.info(line)
 
 

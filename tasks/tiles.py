@@ -64,13 +64,14 @@ def describe_tiles(lake: Lake, settings: Settings) -> Outcome:
         )
     lake.write(TILE_VIEWS, views)
     stored.discard_outdated()
-    notes = [f"{new:,} images are new.", *problem_notes(views, "images")]
+    details = [f"{new:,} images are new."]
+    notes = [*details, *problem_notes(views, "images")]
     if postponed:
         notes.append(f"The next run asks again for {postponed:,} images.")
     problems = views.dropna(subset="problem")[["hotel_id", "zoom", "problem"]]
     tables = {"Problems": problems.head(100)} if len(problems) else {}
     counts = len(views), usable, len(views) - usable
-    return Outcome("", "done", *counts, notes, tables, is_complete=not postponed)
+    return Outcome("", "done", *counts, notes, tables, is_complete=not postponed, details=details)
 
 
 @stage(
@@ -108,6 +109,6 @@ def classify_tiles(lake: Lake, settings: Settings) -> Outcome:
     lake.write(TILE_CLASSIFIERS, table, facts=ClassifierFacts(examples=seen))
     lake.write(TILE_PREDICTIONS, register.named(predictions))
     classified = len(hotels) if table["used"].any() else 0
-    return Outcome(
-        "", "done", len(hotels), classified, None, describe_scores(table), {"Classifiers": table}
-    )
+    notes, tables = describe_scores(table), {"Classifiers": table}
+    details = notes if table.groupby("feature")["used"].any().all() else []
+    return Outcome("", "done", len(hotels), classified, None, notes, tables, details=details)

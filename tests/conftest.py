@@ -26,16 +26,13 @@ def prefect_server():
     """A real Prefect server, used by flows in this process and by commands that tests start."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
-    from prefect.settings import PREFECT_API_URL, temporary_settings
 
+    from stayrank.flows.hosting.login import server_login
     from stayrank.flows.hosting.server import local_server
 
-    with (
-        local_server(Path(_home.name)) as url,
-        temporary_settings({PREFECT_API_URL: url}),
-        pytest.MonkeyPatch.context() as patch,
-    ):
+    with local_server(Path(_home.name)) as url, pytest.MonkeyPatch.context() as patch:
         patch.setenv("PREFECT_API_URL", url)
+        patch.setenv("PREFECT_API_AUTH_STRING", server_login(Path(_home.name)))
         yield url
         APILogWorker.drain_all()
         EventsWorker.drain_all()

@@ -17,7 +17,14 @@ import httpx
 import pytest
 from support import needs
 
+from stayrank.flows.hosting.login import server_login
 from stayrank.flows.hosting.server import free_port
+
+
+def logged_in(api, home):
+    """An HTTP client of the Prefect server that has this home."""
+    login = tuple(server_login(Path(home)).split(":"))
+    return httpx.Client(base_url=api, auth=login, timeout=120)
 
 
 def wait_until(condition, what, seconds=300):

@@ -22,18 +22,21 @@ from prefect.events.actions import CallWebhook, ChangeFlowRunState
 from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
 from prefect.types.entrypoint import EntrypointType
 from prefect.utilities.importtools import import_object
+from prefect.variables import Variable
 from prefect.workers.process import ProcessWorker
 from pydantic import SecretStr
 
 from stayrank.config import DEFAULT_FILE, Settings, load_settings
 from stayrank.errors import SettingsError
 from stayrank.flows.alerts import SILENCE_ALERT, SILENT
+from stayrank.flows.heartbeats import BEAT, LAST_EVENTS
 
 POOL = "stayrank"
 NIGHTLY = "stayrank-nightly/nightly"
 QUEUES = {"nightly": 1, "backfill": 10}  # a lower number goes first
 AUTOMATION = "stayrank: mark silent runs as crashed"
-SILENCE = timedelta(seconds=90)
+SILENCE = timedelta(seconds=90)  # three heartbeats
+APPLIED = "stayrank-schedule"  # a Prefect variable: the settings' schedule when it was last applied
 KEPT = {"active", "parameters", "slug"}  # of a schedule
 
 
@@ -58,11 +61,9 @@ def _keep_automation(client: SyncPrefectClient, wanted: AutomationCore) -> UUID:
 
 def _watch_heartbeats(client: SyncPrefectClient) -> UUID:
     """A run killed along with its worker would otherwise stay Running, and block the next."""
-    beat = "prefect.flow-run.heartbeat"
-    ends = [f"prefect.flow-run.{end}" for end in ("Completed", "Failed", "Cancelled", "Crashed")]
     trigger = EventTrigger(
-        after={beat},
-        expect={beat, *ends},
+        after={BEAT},
+        expect={BEAT, *LAST_EVENTS},
         match={"prefect.resource.id": "prefect.flow-run.*"},
         match_related={"prefect.resource.role": "flow", "prefect.resource.name": "stayrank-*"},
         for_each={"prefect.resource.id"},
@@ -125,6 +126,7 @@ def register(config: Path, *, owns_server: bool) -> None:
         raise SettingsError(problem, remedy, config, when.cron) from None
     parameters = prepare(str(config), owns_server=owns_server)
     declared = yaml.safe_load(files("stayrank.flows").joinpath("prefect.yaml").read_bytes())
+    origin = f"The settings file's schedule is `{when.cron}`, {when.time_zone}."
     for entry in declared["deployments"]:
         flow = import_object(entry["entrypoint"])
         before, description = _existing(f"{flow.name}/{entry['name']}"), flow.description
@@ -133,9 +135,8 @@ def register(config: Path, *, owns_server: bool) -> None:
             for s in (before.schedules if before else ())
         ]
         if "schedules" in entry:
-            origin = f"The settings file's schedule is `{when.cron}`, {when.time_zone}."
             description = f"{origin} An edit made here stands until that changes.\n\n{description}"
-            if not (before and origin in (before.description or "")):
+            if not before or origin not in str(Variable.get(APPLIED, before.description)):
                 is_on = not schedules or any(schedule.active for schedule in schedules)
                 schedules = [DeploymentScheduleCreate(schedule=nightly, active=is_on)]
         flow.to_deployment(
@@ -150,6 +151,7 @@ def register(config: Path, *, owns_server: bool) -> None:
             job_variables=entry["work_pool"]["job_variables"],
             entrypoint_type=EntrypointType.MODULE_PATH,
         ).apply()
+    Variable.set(APPLIED, origin, overwrite=True)
 
 
 def describe_schedule() -> str:
@@ -158,6 +160,12 @@ def describe_schedule() -> str:
     active = [s.schedule for s in deployment.schedules if s.active] if deployment else []
     if not (deployment and active) or deployment.paused:
         return "The nightly run is paused, or has no schedule. Resume it in the UI."
+    with get_client(sync_client=True) as client:
+        if client.read_work_pool(POOL).is_paused:
+            return f"Nothing will run: the work pool {POOL} is paused. Resume it in the UI."
+        queue = client.read_work_queue_by_name(deployment.work_queue_name or "nightly", POOL)
+    if queue.is_paused:
+        return f"No night will run: the work queue {queue.name} is paused. Resume it in the UI."
     times = [
         f"at {s.cron!r}, {s.timezone or 'UTC'}" if isinstance(s, CronSchedule) else "in the UI"
         for s in active

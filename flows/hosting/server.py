@@ -17,10 +17,11 @@ from filelock import ReadWriteLock
 from prefect import get_client
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
-from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+from prefect.settings import get_current_settings, temporary_settings
 
 from stayrank.config import Settings
 from stayrank.errors import StayrankError
+from stayrank.flows.hosting import login
 from stayrank.flows.hosting.sharing import retire_if_unused, servers_lock
 from stayrank.flows.running import recent_task_runs
 
@@ -79,6 +80,7 @@ def _start(home: Path, users: Path, database: str | None, kind: str) -> subproce
     environment = os.environ | {
         "PREFECT_HOME": str(home),
         "PREFECT_API_URL": api_url,
+        "PREFECT_SERVER_API_AUTH_STRING": login.server_login(home),
         "PREFECT_SERVER_UI_API_URL": "/api",
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "stayrank-ui"),
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
@@ -111,7 +113,7 @@ def _start(home: Path, users: Path, database: str | None, kind: str) -> subproce
 
 @contextmanager
 def local_server(home: Path, database: str | None = None, port: int | None = None) -> Iterator[str]:
-    """Join this database's server or start one, and give its API's address.
+    """Join this database's server or start one, point Prefect at it, and give its API's address.
 
     With a `port`, start a full server there, with the UI and the scheduler.
     """
@@ -125,8 +127,14 @@ def local_server(home: Path, database: str | None = None, port: int | None = Non
             lock = stack.enter_context(closing(ReadWriteLock(users, is_singleton=False)))
             lock.acquire_read()
             server = not joined and _start(home, users, database, "full" if port else "recording")
+        url = API_URL.format(users.stem)
         try:
-            yield API_URL.format(users.stem)
+            with temporary_settings({"api.url": url, "api.auth_string": login.server_login(home)}):
+                login.require_login(
+                    "Give PREFECT_SERVER_API_AUTH_STRING the value that `stayrank up` has, or "
+                    "start that again."
+                )
+                yield url
         finally:
             lock.release()
             if server and retire_if_unused(users):
@@ -134,16 +142,16 @@ def local_server(home: Path, database: str | None = None, port: int | None = Non
                     server.wait(30)
 
 
-def _await_history(api_url: str) -> None:
+def _await_history() -> None:
     """Prefect records task runs from events, some time after they end."""
     APILogWorker.drain_all()
     EventsWorker.drain_all()
     ids = [str(task_run) for task_run in recent_task_runs]
     query = {"task_runs": {"id": {"any_": ids}, "state": {"name": {"any_": ENDED}}}}
     deadline = time.monotonic() + DRAIN_SECONDS
-    with suppress(httpx.HTTPError), httpx.Client(trust_env=False, timeout=30) as client:
+    with suppress(httpx.HTTPError), get_client(sync_client=True) as client:
         while ids and time.monotonic() < deadline:
-            if client.post(f"{api_url}/task_runs/count", json=query).json() == len(ids):
+            if client.request("POST", "/task_runs/count", json=query).json() == len(ids):
                 break
             time.sleep(0.1)
 
@@ -158,14 +166,16 @@ def connected(settings: Settings, port: int | None = None) -> Iterator[str]:
                 remedy = "Start it, or unset PREFECT_API_URL."
                 problem = "The Prefect server does not answer."
                 raise StayrankError(problem, remedy, prefect.api.url, str(error))
+        login.require_login(
+            "Set PREFECT_API_AUTH_STRING to its login. That of `stayrank up` is in the file "
+            f"{login.FILE}, in Prefect's home."
+        )
         yield prefect.api.url
         return
     database = settings.operations.database_url
-    with (
-        local_server(prefect.home, database.get_secret_value() if database else None, port) as url,
-        temporary_settings({PREFECT_API_URL: url}),
-    ):
+    database_url = database.get_secret_value() if database else None
+    with local_server(prefect.home, database_url, port) as url:
         try:
             yield url
         finally:
-            _await_history(url)
+            _await_history()

@@ -8,19 +8,20 @@ import logging
 import pkgutil
 import sys
 
-from stayrank.cli.common import TerminalFormatter, app, say
+from stayrank.cli.common import app, say
+from stayrank.cli.terminal import handler
 from stayrank.errors import StayrankError
 from stayrank.privacy import silence_telemetry
+from stayrank.progress import PROGRESS
 
 
 def main() -> None:
     silence_telemetry()
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
-    handler, log = logging.StreamHandler(), logging.getLogger("stayrank")
-    handler.setFormatter(TerminalFormatter())
+    log = logging.getLogger("stayrank")
     log.handlers, log.propagate = [handler], False
-    log.setLevel(logging.INFO)
+    log.setLevel(PROGRESS)
     try:
         app(prog_name="stayrank")
     except StayrankError as error:

@@ -1,6 +1,5 @@
 """Options and output that the commands share."""
 
-import logging
 import os
 import sys
 from collections.abc import Collection, Iterator
@@ -12,10 +11,14 @@ from typing import Annotated
 import pandas as pd
 import typer
 
+from stayrank.cli.groups import GroupedCommands
+from stayrank.cli.terminal import handler
 from stayrank.config import Settings
+from stayrank.errors import StayrankError
 from stayrank.quoting import for_spreadsheet, for_terminal
 
 app = typer.Typer(
+    cls=GroupedCommands,
     help="Rank a city's hotels by the value they give travellers for their money.",
     no_args_is_help=True,
     add_completion=False,
@@ -32,6 +35,9 @@ class Format(StrEnum):
 
 ConfigOption = Annotated[Path, typer.Option("--config", help="The settings file.")]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+VerboseOption = Annotated[
+    bool, typer.Option("--verbose", "-v", help="List every stage, with all of its notes.")
+]
 
 
 @app.callback()
@@ -41,11 +47,6 @@ def _settings_before_command(
 ) -> None:
     if config and context.invoked_subcommand:
         context.default_map = {context.invoked_subcommand: {"config": config}}
-
-
-class TerminalFormatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return for_terminal(super().format(record))
 
 
 def say(message: str) -> None:
@@ -98,10 +99,17 @@ def show(frame: pd.DataFrame, form: Format, title: str = "", figures: Collection
 
 
 @contextmanager
-def prefect_session(settings: Settings) -> Iterator[None]:
+def prefect_session(settings: Settings, verbose: bool = False) -> Iterator[None]:
     """Connect to a Prefect server, keeping Prefect's own log for its UI."""
+    handler.is_verbose = verbose
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    from prefect.exceptions import Pause
+
     from stayrank.flows.hosting.server import connected
 
     with connected(settings):
-        yield
+        try:
+            yield
+        except Pause:
+            remedy = "Run the command again to resume it."
+            raise StayrankError("The run was paused in the Prefect UI.", remedy) from None

@@ -9,9 +9,20 @@ from typing import Annotated, Any
 
 import typer
 
-from stayrank.cli.common import ConfigOption, Format, FormatOption, app, prefect_session, say, show
+from stayrank.cli.common import (
+    ConfigOption,
+    Format,
+    FormatOption,
+    VerboseOption,
+    app,
+    prefect_session,
+    say,
+    show,
+)
 from stayrank.config import DEFAULT_FILE, Settings, load_settings
 from stayrank.errors import StayrankError
+
+MAX_PUBLISHED = 12  # rows of a run's closing table
 
 
 class Only(StrEnum):
@@ -52,7 +63,12 @@ def _show_published(settings: Settings, form: Format, weeks: Collection[str]) ->
     published = open_release(Lake(settings.lake)).published()
     rows = [(v.city, v.week, str(v.as_of), v.hotels) for v in published]
     table = pd.DataFrame(rows, columns=["city", "week", "as_of", "hotels"])
-    show(table[table["week"].isin(weeks)], form, "Published")
+    table = table[table["week"].isin(weeks)]
+    if form == Format.table and len(table) > MAX_PUBLISHED:
+        title = f"Published: {len(table):,} rankings, which `stayrank status` lists. The first"
+        show(table.head(MAX_PUBLISHED), form, title)
+    else:
+        show(table, form, "Published")
 
 
 @app.command()
@@ -60,12 +76,13 @@ def run(
     as_of: Annotated[
         datetime | None, typer.Option(formats=["%Y-%m-%d"], help="Use only what was known before.")
     ] = None,
+    verbose: VerboseOption = False,
     config: ConfigOption = DEFAULT_FILE,
     form: FormatOption = Format.table,
 ) -> None:
     """Run the nightly flow: rank every city for this week and the next ones."""
     settings = _checked_settings(config, "nightly")
-    with prefect_session(settings):
+    with prefect_session(settings, verbose):
         from stayrank.flows.nightly import nightly
 
         weeks = nightly(str(config.absolute()), as_of.date() if as_of else None)
@@ -79,6 +96,7 @@ def backfill(
     city: Annotated[list[str] | None, typer.Option(help="Only this city. May repeat.")] = None,
     only: Annotated[list[Only] | None, typer.Option(help="Only such markets. May repeat.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List them; change nothing.")] = False,
+    verbose: VerboseOption = False,
     config: ConfigOption = DEFAULT_FILE,
     form: FormatOption = Format.table,
 ) -> None:
@@ -93,7 +111,7 @@ def backfill(
         plan = market_status(settings).plan(weeks, city or (), needs)
         show(plan.astype({"as_of": "str"}), form, f"{len(plan)} markets would be ranked")
         return
-    with prefect_session(settings):
+    with prefect_session(settings, verbose):
         from stayrank.flows.backfill import backfill as flow
 
         flow(weeks[0], weeks[-1], city, needs, config=str(config.absolute()))
@@ -109,6 +127,7 @@ def up(
     from prefect.settings import get_current_settings
 
     from stayrank.flows.hosting.deploy import describe_schedule, register
+    from stayrank.flows.hosting.login import describe_login
     from stayrank.flows.hosting.server import connected
     from stayrank.flows.hosting.worker import work
 
@@ -121,6 +140,8 @@ def up(
             register(config.absolute(), owns_server=owns_server)
             say(describe_schedule())
             print(f"Prefect UI: {api_url.rstrip('/').removesuffix('/api')}", flush=True)
+            if owns_server:
+                say(describe_login(get_current_settings().home))
             work(settings, owns_server=owns_server)
     except KeyboardInterrupt:
         say("Stopped.")

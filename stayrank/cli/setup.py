@@ -12,7 +12,15 @@ from typing import Annotated
 
 import typer
 
-from stayrank.cli.common import ConfigOption, Format, FormatOption, app, prefect_session, say
+from stayrank.cli.common import (
+    ConfigOption,
+    Format,
+    FormatOption,
+    VerboseOption,
+    app,
+    prefect_session,
+    say,
+)
 from stayrank.cli.rankings import rank
 from stayrank.config import DEFAULT_FILE, load_settings
 from stayrank.errors import SettingsError
@@ -80,6 +88,7 @@ def init(
 @app.command()
 def demo(
     folder: Annotated[Path, typer.Option(help="For its files and lake.")] = Path("stayrank-demo"),
+    verbose: VerboseOption = False,
     form: FormatOption = Format.table,
 ) -> None:
     """Simulate a small world, run every stage on it, and print a ranking."""
@@ -87,7 +96,7 @@ def demo(
     from stayrank.simulate.demo import demo_project
 
     say(f"All data in this demo is simulated. Its files are in {folder}.")
-    with demo_project(folder) as (config, world), prefect_session(load_settings(config)):
+    with demo_project(folder) as (config, world), prefect_session(load_settings(config), verbose):
         from stayrank.flows.nightly import nightly
 
         nightly(str(config), world.scenario.as_of)

@@ -28,6 +28,7 @@ class MinedLog(Suggester):
     Attributes:
         support: The minimum support that was used.
         network: That of `draw_user`, if one is set.
+        findings: Those of the notes that only report what was measured.
     """
 
     rules: pd.DataFrame
@@ -40,6 +41,7 @@ class MinedLog(Suggester):
     support: float
     network: Network | None
     notes: list[str]
+    findings: list[str]
 
 
 def _contexts(log: pd.DataFrame) -> pd.DataFrame:
@@ -94,19 +96,19 @@ def study(
     left_out = mining.rules["reason"].value_counts().reindex(REASONS, fill_value=0)
     omissions = pd.DataFrame({"reason": REASONS, "rules": left_out.to_numpy()})
 
-    notes = [
-        f"Mined {mined.sum():,} of {len(log):,} rows on {', '.join(baskets.attributes)}.",
-        f"{len(rules):,} rules at support {mining.support:.3g} and confidence "
-        f"{settings.min_confidence:g}."
-        if len(rules)
-        else advise(baskets, settings, mining),
-    ]
+    findings = [f"Mined {mined.sum():,} of {len(log):,} rows on {', '.join(baskets.attributes)}."]
+    if len(rules):
+        confidence = f"confidence {settings.min_confidence:g}"
+        findings.append(f"{len(rules):,} rules at support {mining.support:.3g} and {confidence}.")
+    if settings.filters:
+        findings.append(f"Left out: {'; '.join(f'{n:,} {why}' for why, n in left_out.items())}.")
+    if settings.prune:
+        findings += _coverage_note(covered)
+    findings += list(rates["verdict"].dropna())
+    notes = [*findings]
+    if not len(rules):
+        notes.insert(1, advise(baskets, settings, mining))
     if "hour" in log and "time" in log:
         notes.insert(1, f"Hours are in the time zone {log['time'].dt.tz}.")
-    if settings.filters:
-        notes.append(f"Left out: {'; '.join(f'{n:,} {why}' for why, n in left_out.items())}.")
-    if settings.prune:
-        notes += _coverage_note(covered)
-    notes += list(rates["verdict"].dropna())
     tables = (contexts, *suggestions, rules, interest, omissions, covered, rates, factors)
-    return MinedLog(*tables, layers, mining.support, network, notes)
+    return MinedLog(*tables, layers, mining.support, network, notes, findings)

@@ -208,7 +208,7 @@ def test_only_the_settings_start_a_crawl_and_what_it_found_stays(site, tmp_path)
 
 def test_a_crawl_out_of_time_shows_progress_and_resumes(site, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(crawler, "PROGRESS_SECONDS", 0.2)
-    caplog.set_level(logging.INFO, "stayrank")
+    caplog.set_level(logging.DEBUG, "stayrank")
     site.list_reviews("a", [1])
     site.list_reviews("b", range(7, 1, -1))
     site.list_reviews("c", [8])

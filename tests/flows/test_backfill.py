@@ -24,9 +24,9 @@ def test_one_failing_week_stops_no_other_and_a_second_backfill_resumes(tmp_path)
         backfill(first, last, ["bellhaven"], config=str(project.config))
     assert list(project.states().values()) == ["failed", "published", "published"]
 
-    done = stayrank("backfill", *span, "--only", "missing", cwd=tmp_path, check=False)
+    done = stayrank("backfill", *span, "--only", "missing", "-v", cwd=tmp_path, check=False)
     assert "3 of 3" in done.stderr
-    assert done.stderr.count("Cities: 1 released") == 2
+    assert done.stderr.count("  Cities: 1 released") == 2
     assert list(project.states().values()) == ["failed", "published", "published"] * 2
     assert "failed" in stayrank("status", cwd=tmp_path).stdout
 

@@ -31,6 +31,7 @@ def test_real_bookings_are_ranked_and_a_second_run_recomputes_nothing(tmp_path):
     (tmp_path / "stayrank.toml").write_text(REAL_SETTINGS.format(path=path))
     first = stayrank("run", "--as-of", "2016-12-05", cwd=tmp_path)
     assert "Price is not identified" in first.stderr
+    assert "Spearman" not in first.stderr
     assert pd.read_parquet(lake / "markets")["room_nights"].sum() == 57_669
     assert pd.read_parquet(lake / "rankings")["city"].nunique() == 3
     rows = json.loads(stayrank("rank", "9395", "--format", "json", cwd=tmp_path).stdout)
@@ -39,7 +40,9 @@ def test_real_bookings_are_ranked_and_a_second_run_recomputes_nothing(tmp_path):
         ("2016-W49", "2016-12-05", None)
     }
     before = written(lake)
-    assert "done " not in stayrank("run", "--as-of", "2016-12-05", cwd=tmp_path).stderr
+    again = stayrank("run", "--as-of", "2016-12-05", "--verbose", cwd=tmp_path).stderr
+    assert "unchanged read bookings" in again
+    assert "done" not in again
     assert written(lake) == before
 
 

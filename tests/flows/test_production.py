@@ -13,17 +13,17 @@ import pandas as pd
 import pytest
 from prefect import get_client
 from prefect.events import Event
-from prefect.settings import PREFECT_API_URL, temporary_settings
 from prefect.states import Completed
 from prefect.workers.process import ProcessWorker
 from projects import Project
-from servers import is_listening, postgresql, process, s3, wait_until, webhook
+from servers import is_listening, logged_in, postgresql, process, s3, wait_until, webhook
 from support import ROOT, needs, stayrank
 
 from benchmarks import crashes
 from stayrank.errors import StayrankError
 from stayrank.flows import alerts
 from stayrank.flows.hosting import deploy, upkeep
+from stayrank.flows.hosting.login import server_login
 from stayrank.flows.hosting.server import free_port, local_server
 from stayrank.flows.nightly import nightly
 from stayrank.schemas.rankings import RANKINGS
@@ -33,7 +33,7 @@ PYTHON = (sys.executable, "-m")
 
 
 def ask(api, what, **query):
-    return httpx.post(f"{api}/{what}/filter", json=query, timeout=60).raise_for_status().json()
+    return api.post(f"{what}/filter", json=query).raise_for_status().json()
 
 
 @pytest.mark.slow
@@ -42,7 +42,7 @@ def test_up_runs_the_scheduled_deployment_and_stops_cleanly(tmp_path, offline, d
     # A zone whose date is not UTC's, and will not change during the test.
     zone = "Etc/GMT+12" if datetime.now(UTC).hour < 11 else "Pacific/Kiritimati"
     today, port = datetime.now(ZoneInfo(zone)).date(), free_port()
-    api = f"http://127.0.0.1:{port}/api"
+    api = logged_in(f"http://127.0.0.1:{port}/api", offline["PREFECT_HOME"])
     with ExitStack() as stack:
         settings = f'[schedule]\ncron = "* * * * * */15"\ntime_zone = "{zone}"\n'
         if database == "PostgreSQL":
@@ -56,8 +56,8 @@ def test_up_runs_the_scheduled_deployment_and_stops_cleanly(tmp_path, offline, d
         )
         assert up.stdout.readline() == f"Prefect UI: http://127.0.0.1:{port}\n"
         assert "<html" in httpx.get(f"http://127.0.0.1:{port}/", follow_redirects=True).text
-        assert httpx.get(f"{api}/health", headers={"Host": "elsewhere.test"}).status_code == 400
-        assert httpx.get(f"{api}/collections/views/aggregate-worker-metadata").json()
+        assert api.get("health", headers={"Host": "elsewhere.test"}).status_code == 400
+        assert "prefect" in api.get("collections/views/aggregate-worker-metadata").json()
         queues = {d["name"]: d["work_queue_name"] for d in ask(api, "deployments")}
         assert queues == dict.fromkeys(["nightly", "surveys", "patterns"], "nightly") | {
             "backfill": "backfill"
@@ -87,13 +87,16 @@ def test_a_server_alone_marks_a_silent_run_as_crashed_and_alerts_once(tmp_path, 
     (tmp_path / "prefect").mkdir()
     with (
         webhook() as hook,
-        local_server(tmp_path / "prefect", port=free_port()) as api,
-        temporary_settings({PREFECT_API_URL: api}),
+        local_server(tmp_path / "prefect", port=free_port()) as url,
+        logged_in(url, tmp_path / "prefect") as api,
         get_client(sync_client=True) as client,
     ):
         project = Project(tmp_path, tail=hook.setting)
         deploy.prepare(str(project.config))
-        environment = os.environ | {"PREFECT_API_URL": api}
+        environment = os.environ | {
+            "PREFECT_API_URL": url,
+            "PREFECT_API_AUTH_STRING": server_login(tmp_path / "prefect"),
+        }
         with (
             project.lake.store.lock("release"),  # keeps the run from ending
             process(*PYTHON, "stayrank", "run", cwd=tmp_path, env=environment) as run,
@@ -109,7 +112,7 @@ def test_a_server_alone_marks_a_silent_run_as_crashed_and_alerts_once(tmp_path, 
             resource={"prefect.resource.id": f"prefect.flow-run.{good.id}"},
             related=[flow | {"prefect.resource.id": f"prefect.flow.{good.flow_id}"}],
         )
-        httpx.post(f"{api}/events", json=[beat.model_dump(mode="json")], timeout=60)
+        api.post("events", json=[beat.model_dump(mode="json")])
         refused = {"filter": {"event": {"name": ["prefect.automation.action.failed"]}}}
         wait_until(lambda: ask(api, "events", **refused)["events"], "the good run's timer", 60)
         upkeep.RedRuns(hook.url).attend()
@@ -145,9 +148,10 @@ def test_plain_prefect_deploy_registers_parameters_that_the_flows_accept(tmp_pat
     shutil.copy(ROOT / "prefect.yaml", tmp_path)
     template = ProcessWorker.get_default_base_job_template()
     pool = {"name": "stayrank", "type": "process", "base_job_template": template}
-    httpx.post(f"{prefect_server}/work_pools/", json=pool, timeout=60).raise_for_status()
+    api = logged_in(prefect_server, os.environ["PREFECT_HOME"])
+    api.post("work_pools/", json=pool).raise_for_status()
     subprocess.run([*PYTHON, "prefect", "--no-prompt", "deploy", "--all"], cwd=tmp_path, check=True)
-    deployments = {d["name"]: d for d in ask(prefect_server, "deployments")}
+    deployments = {d["name"]: d for d in ask(api, "deployments")}
     assert len(deployments) == 4
     for deployment in deployments.values():
         assert deployment["parameters"] == {"config": str(project.config)}
@@ -155,7 +159,7 @@ def test_plain_prefect_deploy_registers_parameters_that_the_flows_accept(tmp_pat
         assert deployment["global_concurrency_limit"]["limit"] == 1
     form = deployments["backfill"]["parameter_openapi_schema"]
     assert form["required"] == ["first_week", "last_week"]
-    queues = {q["name"]: q["priority"] for q in ask(prefect_server, "work_pools/stayrank/queues")}
+    queues = {q["name"]: q["priority"] for q in ask(api, "work_pools/stayrank/queues")}
     assert queues["nightly"] < queues["backfill"]
 
 

@@ -10,13 +10,13 @@ import time
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 
-import httpx
 import pytest
 from prefect import get_client
+from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.server.api import collections
 from prefect.states import Crashed, Running, Scheduled
 from projects import Project
-from servers import process, wait_until, webhook
+from servers import logged_in, process, wait_until, webhook
 
 from benchmarks.crashes import cut_power
 from stayrank.flows import liveness
@@ -32,7 +32,7 @@ LAST_DUE = NOW.replace(minute=0, second=0, microsecond=0) - timedelta(hours=3)
 class Up:
     def __init__(self, folder, environment):
         self.folder, self.environment, self.port = folder, environment, free_port()
-        self.api = httpx.Client(base_url=f"http://127.0.0.1:{self.port}/api", timeout=120)
+        self.api = logged_in(f"http://127.0.0.1:{self.port}/api", environment["PREFECT_HOME"])
 
     @contextmanager
     def running(self):
@@ -150,8 +150,13 @@ def test_a_restart_keeps_a_pause_an_edited_schedule_and_the_automation(tmp_path,
 
     edited = nightly.schedules[0].schedule.model_copy(update={"cron": "30 4 * * *"})
     client.update_deployment_schedule(nightly.id, nightly.schedules[0].id, schedule=edited)
+    client.update_deployment(nightly.id, DeploymentUpdate(description="Ask the night shift."))
     assert restart() == (False, [("30 4 * * *", True)])
     assert "30 4" in deploy.describe_schedule()
+    client.request("PATCH", f"/work_queues/{nightly.work_queue_id}", json={"is_paused": True})
+    assert "queue nightly is paused" in deploy.describe_schedule()
+    client.request("PATCH", f"/work_pools/{deploy.POOL}", json={"is_paused": True})
+    assert "pool stayrank is paused" in deploy.describe_schedule()
     (schedule,) = client.read_deployment_schedules(nightly.id)
     client.update_deployment_schedule(nightly.id, schedule.id, active=False)
     client.pause_deployment(nightly.id)
