@@ -4,6 +4,8 @@ import json
 import sys
 import threading
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from typing import Any
 import uvicorn
 from prefect.server.api import collections
 from prefect.server.api.server import create_app
-from prefect.server.database.configurations import AioSqliteConfiguration
+from prefect.server.database.configurations import SQLITE_BEGIN_MODE, AioSqliteConfiguration
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from stayrank.flows.hosting.sharing import retire_if_unused
@@ -33,7 +35,19 @@ def _queue_writers() -> None:
     """
     database: Any = AioSqliteConfiguration
     begin = database.begin_transaction
-    database.begin_transaction = lambda self, session, **_: begin(self, session, True)
+
+    @asynccontextmanager
+    async def begin_as_writer(self: Any, session: Any, **_: Any) -> AsyncIterator[Any]:
+        async with begin(self, session, True) as transaction:
+            await session.connection()
+            # A session opened meanwhile only reads. As a writer it would wait for this one.
+            token = SQLITE_BEGIN_MODE.set(None)
+            try:
+                yield transaction
+            finally:
+                SQLITE_BEGIN_MODE.reset(token)
+
+    database.begin_transaction = begin_as_writer
 
 
 def serve(users: Path, is_full: bool) -> None:
