@@ -1,6 +1,7 @@
 """What follows a failed or crashed run: its name says so, its tasks end, and one alert is sent.
 
-A run's own hook does this at once, and `stayrank up` does it for any run that could not.
+A run's own hook does this at once, and `stayrank up` does it for any run that could not. Either
+marks the report, if the run ended before it could.
 """
 
 import logging
@@ -17,9 +18,13 @@ from prefect.client.schemas.objects import FlowRun
 from prefect.settings import get_current_settings
 from prefect.states import Crashed
 
-from stayrank.config import DEFAULT_FILE
+from stayrank.config import DEFAULT_FILE, load_settings
+from stayrank.errors import StayrankError
 from stayrank.flows.liveness import forget
+from stayrank.lake import Lake
 from stayrank.releases import webhook
+from stayrank.releases.runs import record_stop
+from stayrank.report.stored import store_report
 
 REMEDY = "Run it again"
 SILENT = f"{REMEDY}, after starting the worker if it is down: it stopped sending heartbeats."
@@ -55,12 +60,7 @@ def _wind_up_crash(client: SyncPrefectClient, run: FlowRun, message: str) -> str
     return message
 
 
-def attend(run_id: UUID, fallback_url: str | None = None) -> bool:
-    """Wind up a red run and alert once, however often this is called. False if an alert is owed.
-
-    Args:
-        fallback_url: The webhook to tell if the run's settings file is gone.
-    """
+def _alert(run_id: UUID, fallback_url: str | None) -> bool:
     lock = FileLock(get_current_settings().home / "stayrank-alerts.lock")
     with lock, get_client(sync_client=True) as client:
         run = client.read_flow_run(run_id)
@@ -82,6 +82,28 @@ def attend(run_id: UUID, fallback_url: str | None = None) -> bool:
             return False
         client.update_flow_run_labels(run.id, {ALERTED: run.run_count})
         return True
+
+
+def _mark_report(run_id: UUID) -> None:
+    """Have the report tell of a night that ended before it could write that itself."""
+    with get_client(sync_client=True) as client:
+        run = client.read_flow_run(run_id)
+    if run.state_type in ("FAILED", "CRASHED", "CANCELLED"):
+        with suppress(StayrankError):  # the settings or the lake may be what stopped it
+            settings = load_settings(run.parameters.get("config", DEFAULT_FILE))
+            if record_stop(lake := Lake(settings.lake), str(run_id)):
+                store_report(lake, settings)
+
+
+def attend(run_id: UUID, fallback_url: str | None = None) -> bool:
+    """Wind up a red run and alert once, however often this is called. False if an alert is owed.
+
+    Args:
+        fallback_url: The webhook to tell if the run's settings file is gone.
+    """
+    is_told = _alert(run_id, fallback_url)
+    _mark_report(run_id)
+    return is_told
 
 
 def alert(flow: Flow[Any, Any], flow_run: FlowRun, state: State[Any]) -> None:

@@ -6,6 +6,7 @@ from prefect.runtime import flow_run
 from pydantic import Field
 
 from stayrank.config import load_settings
+from stayrank.errors import InputError
 from stayrank.flows.declaring import stayrank_flow
 from stayrank.flows.ranking import Night, prepare_history, require_enough_data, submit_sources
 from stayrank.flows.running import log, running
@@ -57,8 +58,14 @@ def backfill(
         plan = market_status(settings).plan(weeks, cities or (), only or ())
         run.show("backfill plan", plan)
         log.info(f"{len(plan):,} markets to backfill.")
+        if not only and (beyond := sorted({*weeks} - {*plan["week"]})):
+            log.info(f"Left out, as the data does not reach them: {', '.join(beyond)}.")
         nights = []
         for as_of, due in run.track(list(plan.groupby("as_of")), "as-of dates"):
             nights.append(Night(run, as_of, is_nightly=False))
             nights[-1].rank(due.groupby("city")["week"].agg(list).to_dict())
         require_enough_data(run, nights)
+        states = {result.state for night in nights for result in night.results.values()}
+        if not only and states <= {"left out"}:
+            problem = "No city had enough bookings or searches to be ranked in those weeks."
+            raise InputError(problem, "Choose later weeks, or other cities.")

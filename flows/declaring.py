@@ -53,6 +53,7 @@ def stayrank_flow(
             flow_run_name=run_name or name,
             on_failure=[alert],
             on_crashed=[alert],
+            on_cancellation=[alert],
         )(run)
 
     return declare

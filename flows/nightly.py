@@ -33,7 +33,7 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
     settings = load_settings(config)
     with running(settings) as run:
         scheduled = scheduled_date(settings)
-        run.rename(f"nightly {as_of or scheduled or settings.schedule.today()}")
+        run.begin_night(as_of or scheduled or settings.schedule.today())
         sources = submit_sources(run)
         run.submit(learn_motives)
         run.submit(mine_patterns)
@@ -43,7 +43,7 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
             as_of, why = choose_as_of(settings, scheduled)
             log.info(why)
             get_run_logger().info(why)
-            run.rename(f"nightly {as_of}")
+            run.begin_night(as_of)
         night = Night(run, as_of, is_nightly=True)
         run.submit(date_hotel_changes, seen_on=as_of)
         if not run.succeeded([prepare_history(run)]):

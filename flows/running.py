@@ -5,8 +5,8 @@ import logging
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import date
 from threading import Event
 from typing import Any, TypeVar
 from uuid import UUID
@@ -32,7 +32,7 @@ from stayrank.lake import Lake
 from stayrank.outcome import Outcome
 from stayrank.progress import PROGRESS
 from stayrank.releases.migration import migrate
-from stayrank.schemas.runs import RUNS
+from stayrank.releases.runs import new_run_id, record_run, record_start, stage_rows
 from stayrank.tasks.report import write_report
 from stayrank.tasks.stage import Stage, in_order
 from stayrank.tasks.stage_task import Held, artifact_key, markdown_table
@@ -65,6 +65,8 @@ class Run:
 
     def __init__(self, settings: Settings, runner: Any) -> None:
         self.settings, self._runner = settings, runner
+        self.id = new_run_id(str(flow_run.id))
+        self.night: date | None = None
         self.steps: list[Step] = []
         self._unfinished: list[Step] = []
         self._writers: dict[str, list[Step]] = defaultdict(list)
@@ -124,9 +126,13 @@ class Run:
         outcomes = [self.wait(step) for step in steps]
         return all(outcome.is_good for outcome in outcomes)
 
-    def rename(self, name: str) -> None:
+    def begin_night(self, as_of: date) -> None:
+        """Say in the UI and in the lake which night this run is for."""
+        self.night, lake = as_of, Lake(self.settings.lake)
         with get_client(sync_client=True) as client:
-            client.set_flow_run_name(UUID(flow_run.id), name)
+            client.set_flow_run_name(UUID(flow_run.id), f"nightly {as_of}")
+        migrate(lake)
+        record_start(lake, self.id, as_of)
 
     def show(self, title: str, table: pd.DataFrame) -> None:
         """Put a table in the Prefect UI."""
@@ -191,31 +197,33 @@ def _task_runner(settings: Settings, stack: ExitStack) -> Any:
     return cluster
 
 
-def _record(run: Run, run_id: str, own_failures: list[Outcome]) -> list[Outcome]:
-    if not run.steps:
-        return own_failures
-    outcomes = [*map(run.wait, run.steps), *own_failures]
-    brief = [replace(outcome, tables={}, result=None) for outcome in outcomes]
-    outcomes.append(run.wait(run.submit(write_report, outcomes=brief)))
-    if skipped := [outcome.stage for outcome in outcomes if outcome.status == "skipped"]:
-        log.log(PROGRESS, f"{'skipped':<9} {', '.join(skipped)}")
-    log.info(summarise(outcomes))
-    rows = RUNS.cast(pd.DataFrame([vars(o) | {"notes": "\n".join(o.notes)} for o in outcomes]))
-    shown = ["stage", "status", "rows_in", "rows_out", "rejected", "seconds", "notes"]
-    run.show(f"stages of {flow_run.flow_name}", rows[shown])
-    rows = rows.assign(flow=flow_run.flow_name, step=rows.index)
+def _record(run: Run, outcomes: list[Outcome]) -> None:
     try:
-        Lake(run.settings.lake).write(RUNS, rows, run_id)
+        record_run(Lake(run.settings.lake), run.id, flow_run.flow_name, outcomes, run.night)
     except LakeError:
         if all(outcome.is_good for outcome in outcomes):  # else it would hide the first failure
             raise
+
+
+def _conclude_run(run: Run, own_failures: list[Outcome]) -> list[Outcome]:
+    """Wait for every stage, write the report, and say how the run went."""
+    if not (run.steps or run.night):
+        return own_failures
+    outcomes = [*map(run.wait, run.steps), *own_failures]
+    _record(run, outcomes)  # the report tells of it
+    outcomes.append(run.wait(run.submit(write_report)))
+    _record(run, outcomes)
+    if skipped := [outcome.stage for outcome in outcomes if outcome.status == "skipped"]:
+        log.log(PROGRESS, f"{'skipped':<9} {', '.join(skipped)}")
+    log.info(summarise(outcomes))
+    shown = ["stage", "status", "rows_in", "rows_out", "rejected", "seconds", "notes"]
+    run.show(f"stages of {flow_run.flow_name}", stage_rows(outcomes)[shown])
     return outcomes
 
 
 @contextmanager
 def running(settings: Settings) -> Iterator[Run]:
     """Run a flow's stages, report on them, and fail if any of them did."""
-    run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{str(flow_run.id)[:8]}"
     Lake(settings.lake).store.sweep()
     own_failures = []
     # Stages are the unit of parallelism. Under them, BLAS threads only spin.
@@ -230,7 +238,7 @@ def running(settings: Settings) -> Iterator[Run]:
             yield run
         except StayrankError as error:
             own_failures.append(_failure("plan the run", error))
-        outcomes = _record(run, run_id, own_failures)
+        outcomes = _conclude_run(run, own_failures)
     notes = [note for outcome in outcomes if not outcome.is_good for note in outcome.notes]
     if problems := list(dict.fromkeys(notes)):
         more = len(problems) - MAX_PROBLEMS

@@ -1,5 +1,7 @@
 """What each run did."""
 
+from dataclasses import replace
+
 from stayrank.schemas.common import AS_OF, MODEL_ID
 from stayrank.schemas.table import Column, Table
 
@@ -37,18 +39,19 @@ RECEIPTS = Table(
 
 RUNS = Table(
     "runs",
-    "One row for each stage of each run.",
+    "One row for each stage of each run. Until it ends, a nightly run has one row: `running`.",
     (
         Column("run_id", "id", "The start time, and the start of the Prefect flow run's id."),
         Column("flow", "id", "The flow's name."),
         Column("step", "integer", "The order in which stages were started."),
         _STAGE,
-        Column("status", "id", "done, unchanged, skipped, held or failed."),
+        Column("status", "id", "done, unchanged, skipped, held, failed or running."),
         *_COUNTS,
         Column("started_at", "time", "When it started.", nullable=True),
         Column("seconds", "number", "Time taken.", "seconds"),
         _NOTES,
         SUMMARY,
+        replace(AS_OF, about="The date of a nightly run.", nullable=True),
     ),
     key=("run_id", "step"),
     partition=("run_id",),

@@ -21,6 +21,11 @@ MOTIVE_RULES = Table(
         Column("lift", "number", "`accuracy` over the motive's share of everyone.", nullable=True),
         Column("conditions", "text", "The rule's conditions, as a JSON list.", nullable=True),
         Column("scales", "text", "A line for each ordered question that it cuts.", nullable=True),
+        Column("target", "text", "The question that `motive` answers.", nullable=True),
+        Column("matched_share", "number", "The share of all who meet it.", "0 to 1", True),
+        Column("matched_low", "number", "Its 95% interval: from.", "0 to 1", True),
+        Column("matched_high", "number", "And to.", "0 to 1", True),
+        Column("base_rate", "number", "The motive's share of everyone.", "0 to 1", True),
     ),
     key=("number",),
 )
@@ -36,6 +41,7 @@ MOTIVE_SEGMENT_MEANS = Table(
         Column("low", "number", "The mean's 95% interval: from."),
         Column("high", "number", "And to."),
         Column("overall", "number", "Its mean among all respondents."),
+        Column("matched_mean", "number", "Its mean among all who meet the rule.", nullable=True),
     ),
     key=("number", "measure"),
 )

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-Status = Literal["done", "unchanged", "skipped", "held", "failed"]
+Status = Literal["done", "unchanged", "skipped", "held", "failed", "running"]
 
 
 @dataclass(frozen=True)

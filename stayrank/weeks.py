@@ -18,6 +18,11 @@ def week_of(day: date) -> str:
     return f"{year}-W{week:02d}"
 
 
+def day_in_words(day: date) -> str:
+    """Write a date as `7 Nov 2016`."""
+    return f"{day.day} {day:%b %Y}"
+
+
 @lru_cache(maxsize=4096)
 def monday_of(week: str) -> date:
     """The first day of a week, typed as `2016-W45`, `2016w45` or any ISO date in it."""

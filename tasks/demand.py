@@ -59,6 +59,7 @@ def fit_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     return Outcome(
         rows_in=len(panel.markets),
         notes=[model.price.verdict, *model.notes],
+        details=[model.price.verdict] if model.price.basis == "estimated" else [],
         tables={name: table for name, table in tables.items() if len(table)},
         key=model_id,
     )
@@ -84,9 +85,11 @@ def diagnose_model(lake: Lake, settings: Settings, as_of: date, model_id: str) -
     found = diagnose(load_demand_model(lake, model_id), panel, known.history.bookings, settings)
     for table, frame in found.items():
         lake.write(table, frame, model_id)
+    notes = [judge_agreement(found[MARKET_CONVERGENCE])]
     return Outcome(
         rows_in=len(panel.markets),
         rows_out=sum(map(len, found.values())),
-        notes=[judge_agreement(found[MARKET_CONVERGENCE])],
+        notes=notes,
+        details=notes,
         tables={"Other markets": found[SENSITIVITY]} if len(found[SENSITIVITY]) else {},
     )

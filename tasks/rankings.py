@@ -157,7 +157,8 @@ def release_drafts(
 def describe_rankings(lake: Lake, week: str) -> Outcome:
     """Say what a week's published orders rest on, and how closely they follow sales."""
     columns = ["city", "rank", "bookings", "evidence", "price_basis", "position_basis"]
-    return Outcome(notes=describe_order(lake.read(RANKINGS, week, columns=columns)))
+    notes = describe_order(lake.read(RANKINGS, week, columns=columns))
+    return Outcome(notes=notes, details=notes)
 
 
 @stage(

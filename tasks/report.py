@@ -1,7 +1,5 @@
 """Writing the report."""
 
-from collections.abc import Sequence
-
 from stayrank.config import Settings
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
@@ -19,6 +17,6 @@ from stayrank.tasks.stage_data import Folder
     settings=["simulated", "sources", "markets", "demand", "searches", "reviews.quote_in_report"],
     every_run=True,  # the page states its own fingerprint
 )
-def write_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()) -> Outcome:
-    """Write the report, whose path is the outcome's key. `outcomes` are the run's other stages'."""
-    return Outcome(key=store_report(lake, settings, outcomes))
+def write_report(lake: Lake, settings: Settings) -> Outcome:
+    """Write the report, whose path is the outcome's key."""
+    return Outcome(key=store_report(lake, settings))

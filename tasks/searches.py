@@ -116,7 +116,11 @@ def fit_choice_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     if len(thin := counts[counts < least].sort_values(ascending=False, kind="stable")):
         notes.append(_thin_note(thin, least))
         tables["Too thin to rank from searches"] = thin.reset_index()
-    return Outcome(rows_in=sum(day.rows for day in days), notes=notes, tables=tables, key=model_id)
+    details = [model.attention.verdict] if model.attention.basis != "assumed" else []
+    if model.price.basis == "estimated" and not model.price.caveat:
+        details.append(model.price.verdict)
+    rows_in = sum(day.rows for day in days)
+    return Outcome(rows_in=rows_in, notes=notes, details=details, tables=tables, key=model_id)
 
 
 def searched_cities(settings: Settings, model_id: str, as_of: date) -> tuple[set[str], set[str]]:

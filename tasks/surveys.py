@@ -8,6 +8,7 @@ from stayrank.schemas.surveys import CHART_FOLDER, MOTIVE_RULES, MOTIVE_TABLES
 from stayrank.surveys.formats import SUFFIXES
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Files, Folder
+from stayrank.twice_learning.trust import better_than_guessing
 
 
 @stage(
@@ -38,4 +39,11 @@ def learn_motives(lake: Lake, settings: Settings) -> Outcome:
         "Importance": found.importance,
     } | ({"Segment means": found.segment_means} if len(found.segment_means) else {})
     notes = list(found.notes["note"])
-    return Outcome(rows_in=survey.rows_read, rows_out=len(found.rules), notes=notes, tables=tables)
+    is_trusted = found.method in better_than_guessing(found.p_values)
+    return Outcome(
+        rows_in=survey.rows_read,
+        rows_out=len(found.rules),
+        notes=notes,
+        details=list(found.notes.query("topic == 'verdict'")["note"]) if is_trusted else [],
+        tables=tables,
+    )

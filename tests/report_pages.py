@@ -13,6 +13,8 @@ from stayrank.releases.inputs import history_fingerprint
 from stayrank.releases.live import open_release
 from stayrank.releases.models import save_model
 from stayrank.releases.publish import publish
+from stayrank.releases.runs import NIGHTLY, record_run
+from stayrank.schemas.runs import RUNS
 from stayrank.tasks.report import write_report
 
 HOSTILE = [
@@ -70,8 +72,16 @@ def hotels_at(model, ranking, **columns):
     )
 
 
+def record(project, outcomes, flow=NIGHTLY, as_of=None):
+    """Record a run after all that are there."""
+    run_id = f"{len(project.lake.footers(RUNS)):04d}"
+    record_run(project.lake, run_id, flow, outcomes, as_of)
+
+
 def report_address(project, outcomes=()):
-    return Path(write_report.fn(project.settings, outcomes).key).as_uri()
+    if outcomes:
+        record(project, outcomes)
+    return Path(write_report.fn(project.settings).key).as_uri()
 
 
 def texts(page, selector):

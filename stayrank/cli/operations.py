@@ -90,6 +90,8 @@ def status(
     if withdrawn := judge.release.withdrawn:
         say(f"Withdrawn: {', '.join(sorted(withdrawn))}.")
     _say_thin_cities(judge.release)
+    if lost := judge.freshness.lost_night:
+        say(str(lost))
     if not markets:
         say(
             "No city has a weekly ranking."
@@ -97,6 +99,7 @@ def status(
             else "Nothing is ranked. Run `stayrank run`."
         )
         return
+    table.loc[(table["state"] == "published") & (table["detail"] != ""), "state"] = "old"
     grid = table.replace({"state": SYMBOLS}).pivot(index="city", columns="week", values="state")
     for start in range(0, grid.shape[1], GRID_WEEKS):
         part = grid.iloc[:, start : start + GRID_WEEKS]

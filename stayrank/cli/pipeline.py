@@ -2,7 +2,8 @@
 
 import signal
 from collections.abc import Collection
-from datetime import datetime
+from contextlib import suppress
+from datetime import date, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,25 +32,35 @@ class Only(StrEnum):
     stale = "stale"
 
 
-def _checked_settings(config: Path, flow: str | None) -> Settings:
+def _tell_webhook(config: Path, flow: str, error: StayrankError) -> None:
+    from stayrank.releases import webhook
+
+    address = webhook.address_in(config)
+    if address and (refusal := webhook.send(address, f"stayrank-{flow}", "Failed", str(error))):
+        say(refusal)
+
+
+def _checked_settings(config: Path, flow: str | None, as_of: date | None = None) -> Settings:
     """Load the settings, failing before Prefect's slow start on the commonest mistakes.
 
     Args:
-        flow: The one that was to run, whose failure the webhook is then told of.
+        flow: The one that was to run, whose failure the webhook and the report are then told of.
     """
+    from stayrank.report.stored import report_failed_night
     from stayrank.sources.listing import list_files
 
+    settings = None
     try:
         settings = load_settings(config)
         for name, source in settings.sources.require_evidence().items():
             if source.path:
                 list_files(source.path, f"sources.{name}")
     except StayrankError as error:
-        from stayrank.releases import webhook
-
-        address = flow and webhook.address_in(config)
-        if address and (refusal := webhook.send(address, f"stayrank-{flow}", "Failed", str(error))):
-            say(refusal)
+        if flow:
+            _tell_webhook(config, flow, error)
+        if flow == "nightly" and settings:
+            with suppress(StayrankError):  # it would hide the first failure
+                report_failed_night(settings, as_of or settings.schedule.today(), error)
         raise
     return settings
 
@@ -81,11 +92,12 @@ def run(
     form: FormatOption = Format.table,
 ) -> None:
     """Run the nightly flow: rank every city for this week and the next ones."""
-    settings = _checked_settings(config, "nightly")
+    day = as_of.date() if as_of else None
+    settings = _checked_settings(config, "nightly", day)
     with prefect_session(settings, verbose):
         from stayrank.flows.nightly import nightly
 
-        weeks = nightly(str(config.absolute()), as_of.date() if as_of else None)
+        weeks = nightly(str(config.absolute()), day)
     _show_published(settings, form, weeks)
 
 

@@ -16,7 +16,7 @@ from stayrank.quoting import for_terminal
 from stayrank.ranking import query
 from stayrank.ranking.features import for_reading
 from stayrank.ranking.filters import Filters
-from stayrank.ranking.words import beyond_seen_prices
+from stayrank.ranking.words import beyond_seen_prices, money_in_words
 from stayrank.releases.live import open_release
 
 WeekOption = Annotated[str | None, typer.Option(help="Such as 2016-W45.")]
@@ -59,9 +59,8 @@ def _money_columns(answer: query.Answer, shown: pd.DataFrame) -> pd.DataFrame:
     digits, lines = 2 if shown["price"].median() < 20 else 0, []
     names = ["price", "value", "value_low", "value_high"]
     for price, value, low, high in shown[names].to_numpy():
-        if words := beyond_seen_prices(answer.model, price, price + value):
-            lines.append([words, f"{'over +' if value > 0 else 'under -'}", ""])
-            lines[-1][1] += f"{price if value > 0 else price / 2:,.2f}"
+        if words := money_in_words(answer.model, price, price + value, 2):
+            lines.append([*words, ""])
         else:
             lines.append([f"{price + value:,.2f}", f"{value:z,.2f}", ""])
         is_open = high > 0 and beyond_seen_prices(answer.model, price, price + high)

@@ -21,7 +21,7 @@ from stayrank.schemas.runs import RUNS
 MARK = b'<meta name="generator" content="stayrank">'
 
 
-def _save(settings: Settings, path: Path, force: bool) -> None:
+def _save(settings: Settings, path: Path, force: bool, booking_counts: bool) -> None:
     from stayrank.report.contents import plan_report
     from stayrank.report.page import render_report
     from stayrank.report.stored import HEAD_BYTES
@@ -35,12 +35,16 @@ def _save(settings: Settings, path: Path, force: bool) -> None:
         if MARK not in head:
             raise SettingsError(f"{path} is no report. Name another file, or pass --force.")
     lake = Lake(settings.lake)
-    save_file(path, render_report(lake, settings, plan_report(lake, settings)))
+    contents = plan_report(lake, settings, booking_counts=booking_counts)
+    save_file(path, render_report(lake, settings, contents))
 
 
 @app.command()
 def report(
     output: Annotated[Path | None, typer.Option(help="Write here, not in the lake.")] = None,
+    booking_counts: Annotated[
+        bool, typer.Option("--booking-counts", help="Include each hotel's number of bookings.")
+    ] = False,
     force: ForceOption = False,
     config: ConfigOption = DEFAULT_FILE,
     form: FormatOption = Format.table,
@@ -55,8 +59,10 @@ def report(
         raise StayrankError(f"There is nothing to report in {settings.lake}. Run `stayrank run`.")
     migrate(lake)
     if output:
-        _save(settings, output, force)
-    path = str(output.absolute()) if output else store_report(lake, settings)
+        _save(settings, output, force, booking_counts)
+        path = str(output.absolute())
+    else:
+        path = store_report(lake, settings, booking_counts=booking_counts)
     if form == Format.table:
         print(for_terminal(path))
     else:

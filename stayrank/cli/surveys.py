@@ -42,7 +42,9 @@ def _print_tables(found: "Analysis") -> None:
     for scale in dict.fromkeys("\n".join(rules["scales"].dropna()).splitlines()):
         print(for_terminal(scale))
     tables = {
-        "Mean in each rule's segment, with a 95% interval": found.segment_means,
+        "Mean in each rule's segment, with a 95% interval": found.segment_means.drop(
+            columns="matched_mean"
+        ),
         "Cross-validated error": errors.assign(**{n: _percent(errors[n]) for n in _SHARES}),
         "Paired t-tests": found.p_values,
         "Gain ratio of the leading questions, before and after twice-learning": found.importance[

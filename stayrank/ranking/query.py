@@ -16,7 +16,9 @@ from stayrank.ranking.filters import Filters
 from stayrank.ranking.hotels import find_hotel, id_for_sale
 from stayrank.ranking.personal import Market, purpose_of_motive
 from stayrank.ranking.stays import stay_offers, trip_of
-from stayrank.releases.live import open_release
+from stayrank.releases.freshness import Freshness
+from stayrank.releases.live import SEE_STATUS, Release, open_release
+from stayrank.releases.versions import Version
 from stayrank.schemas.rankings import STAY_RATES
 from stayrank.weeks import week_of
 
@@ -95,6 +97,13 @@ def _rates(lake: Lake, model: CityModel) -> pd.DataFrame:
     return rates[rates["city"] == model.city]
 
 
+def _notice(lake: Lake, release: Release, version: Version) -> str | None:
+    """Say why a ranking is out of date, or else whether another week of its city is held."""
+    if warning := Freshness(lake, release).warning(version):
+        return f"{warning} {SEE_STATUS}"
+    return release.hold_notice(version.city)
+
+
 def rank_hotels(
     settings: Settings,
     city: str | int,
@@ -122,7 +131,8 @@ def rank_hotels(
         services = suggest_services(lake, **vars(context))
     release, today = open_release(lake), settings.schedule.today()
     day = None if check_in is None else _day(check_in)
-    model = release.model(release.ranked(city, week, check_in=day, today=today))
+    version = release.ranked(city, week, check_in=day, today=today)
+    model = release.model(version)
     market, trip, offers = Market(model), None, None
     if day:
         trip = trip_of(day, 1 if nights is None else nights, model.as_of, today)
@@ -143,7 +153,7 @@ def rank_hotels(
 
     hotels, whole = ranked(purpose, income, filters), ranked()
     unavailable = sorted({*model.hotels.hotel_id[model.current]} - {*whole["hotel_id"]})
-    traveller, hold = Traveller(purpose, income).description, release.hold_notice(model.city)
+    traveller, hold = Traveller(purpose, income).description, _notice(lake, release, version)
     asked = trip, traveller, purpose, motive, rule
     return Answer(hotels, whole, model, unavailable, hold, *asked, services)
 
@@ -159,7 +169,7 @@ def explain(
     income: float | None = None,
 ) -> Explanation:
     """Say why a hotel, given by id or name, stands where it does."""
-    release = open_release(Lake(settings.lake))
+    release = open_release(lake := Lake(settings.lake))
     cities = [] if city in (None, "") else [str(city)]
     versions = release.all_ranked(cities, week, today=settings.schedule.today())
     models = {release.model(version): version for version in versions}
@@ -172,5 +182,5 @@ def explain(
     earlier = release.model(previous) if previous else None
     traveller = Traveller(purpose, income)
     found = explain_hotel(model, hotel_id, other, earlier, traveller, settings.labels)
-    hold = release.hold_notice(model.city)
+    hold = _notice(lake, release, models[model])
     return replace(found, summary=[*found.summary, hold]) if hold else found

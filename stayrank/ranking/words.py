@@ -57,3 +57,14 @@ def beyond_seen_prices(model: CityModel, price: float, fair_price: float) -> str
     if fair_price < min(price / 2, lowest):
         return "under half its price"
     return None
+
+
+def money_in_words(
+    model: CityModel, price: float, fair_price: float, places: int
+) -> tuple[str, str] | None:
+    """Word a fair price and its value, where they lie beyond the prices that the model has seen."""
+    if not (words := beyond_seen_prices(model, price, fair_price)):
+        return None
+    if fair_price > price:
+        return words, f"over +{price:,.{places}f}"
+    return words, f"under -{price / 2:,.{places}f}"

@@ -1,5 +1,6 @@
 """The state of every market, and what a backfill would do about it."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -8,6 +9,7 @@ from typing import Literal
 
 import pandas as pd
 
+from stayrank.checks.rhythm import Rhythm
 from stayrank.config import Settings
 from stayrank.demand.panel import build_panel
 from stayrank.errors import ModelError, SettingsError, nearest
@@ -17,9 +19,11 @@ from stayrank.identity import city_names
 from stayrank.lake import Lake
 from stayrank.markets import History
 from stayrank.releases import choices, inputs
+from stayrank.releases.freshness import Freshness
 from stayrank.releases.live import Release, open_release
 from stayrank.releases.models import id_of, model_fingerprint
 from stayrank.releases.versions import FOLLOWS, HELD, SEARCH, Version, version_name
+from stayrank.schemas.searches import SEARCHES
 from stayrank.sources.cells import unify_labels
 from stayrank.weeks import monday_of, weeks_between
 
@@ -33,6 +37,7 @@ class MarketState:
 
     Attributes:
         as_of: Of the ranking or the attempt that the state is about.
+        detail: Why it is held, failed or, if published, out of date.
     """
 
     city: str
@@ -70,6 +75,10 @@ class MarketJudge:
     @cached_property
     def release(self) -> Release:
         return open_release(self.lake)
+
+    @cached_property
+    def freshness(self) -> Freshness:
+        return Freshness(self.lake, self.release)
 
     @cached_property
     def history(self) -> History:
@@ -152,7 +161,8 @@ class MarketJudge:
                 state = MarketState(*market, "held", last.as_of, last.name, last.hotels, detail)
             elif current := live.get(market):
                 word = "stale" if current in stale else "published"
-                state = MarketState(*market, word, current.as_of, current.name, current.hotels)
+                why = self.freshness.warning(current) or ""
+                state = MarketState(*market, word, current.as_of, current.name, current.hotels, why)
             else:
                 state = MarketState(*market, "missing")
             states.append(state)
@@ -163,7 +173,8 @@ class MarketJudge:
     ) -> pd.DataFrame:
         """The markets to backfill: `city`, `week`, `state`, and the `as_of` to rank them on.
 
-        That is a market's Monday, except that `only` repeats an attempt on its own date.
+        That is a market's Monday, except that `only` repeats an attempt on its own date. Dates
+        before a city's data begins, or well after all data ends, are left out.
         """
         first = self.history.bookings.groupby("city")["booked_on"].min()
         if self.settings.sources.searches:
@@ -178,20 +189,30 @@ class MarketJudge:
         if gone := chosen & (withdrawn := self.release.withdrawn):
             remedy = "Run `stayrank withdraw CITY --undo` first."
             raise SettingsError(f"{min(gone)} is withdrawn.", remedy)
+        markets = self.markets(chosen or set(first.index), weeks, judge_stale="stale" in only)
+        last, silence = self._data_end()
+        rows = []
+        for market in markets:
+            as_of = (market.as_of if only else None) or monday_of(market.week)
+            is_covered = first[market.city].date() < as_of and (as_of - last).days <= silence
+            if is_covered and market.city not in withdrawn:
+                rows.append((market.city, market.week, market.state, as_of))
+        if not rows:
+            start = first[sorted(chosen) or first.index].min()
+            problem = f"The data can rank from {start:%Y-%m-%d}, and ends on {last}."
+            raise SettingsError(problem, "Choose weeks within the data.")
+        plan = pd.DataFrame(rows, columns=["city", "week", "state", "as_of"])
         wanted = {*only, *(["held"] if "failed" in only else [])}
-        rows = [
-            (m.city, m.week, m.state, (m.as_of if only else None) or monday_of(m.week))
-            for m in self.markets(chosen or set(first.index), weeks, judge_stale="stale" in only)
-            if (not only or m.state in wanted)
-            and m.city not in withdrawn
-            and (chosen or first[m.city].date() < monday_of(m.week))
-        ]
-        if not rows and not only:
-            problem = f"The first booking was made on {first.min():%Y-%m-%d}."
-            if not self.settings.sources.bookings:
-                problem = f"No city had enough searches before {first.min():%Y-%m-%d}."
-            raise SettingsError(problem, "Choose later weeks.")
-        return pd.DataFrame(rows, columns=["city", "week", "state", "as_of"])
+        return plan[plan["state"].isin(wanted)].reset_index(drop=True) if only else plan
+
+    def _data_end(self) -> tuple[date, int]:
+        """Give the day of the last booking or search, and the days of silence that checks allow."""
+        events = Counter(self.history.bookings["booked_on"].dt.normalize().value_counts().to_dict())
+        for footer in self.lake.footers(SEARCHES):
+            events[pd.Timestamp(footer.key[0])] += footer.rows
+        rhythm = Rhythm({day.date(): events[day] for day in sorted(events)})
+        allowed = self.settings.checks.max_input_age_days
+        return rhythm.newest(allowed)[0], rhythm.usual_silence(allowed)
 
 
 def backfill_weeks(first: str, last: str, today: date) -> list[str]:

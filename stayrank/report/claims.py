@@ -4,17 +4,17 @@ from stayrank.model.claims import Claims
 
 
 def _chart_note(claims: Claims) -> str:
-    height = (
-        "Quality is everything but price"
-        if claims.is_value
-        else ("Draw is how well a hotel sells for its price, which its size and exposure raise too")
+    if claims.price_basis == "assumed":
+        return (
+            "Hotels above the dashed line rank above the typical hotel. There is no fair price, "
+            "since the effect of price is assumed."
+        )
+    verdict = "are a better buy than" if claims.evidence == "searches" else "rank above"
+    return (
+        "A fair price is the one at which a hotel would be as popular as its typical rival"
+        f"{claims.money_note}. Hotels above the dashed line cost less than that, and {verdict} "
+        "the typical hotel."
     )
-    above = "Hotels above the dashed line rank above the typical hotel"
-    if claims.price_basis != "estimated":
-        return f"{height}. {above}. The line's slope is {claims.price_basis}, not measured."
-    if claims.evidence == "searches":
-        above = "Hotels above the dashed line are a better buy than the typical hotel"
-    return f"{height}. {above}."
 
 
 def page_words(claims: Claims) -> dict[str, object]:
@@ -23,7 +23,7 @@ def page_words(claims: Claims) -> dict[str, object]:
     lead = "travellers would pay {} a night more, and still choose it as often as its typical rival"
     if not claims.is_value:
         lead = "it could charge {} a night more and still sell as much as its typical rival"
-    height = "Quality" if claims.is_value else "Draw"
+    height = "Score" if claims.price_basis == "assumed" else "Fair price"
     return {
         "heading": claims.heading,
         "order": claims.order,
@@ -37,9 +37,9 @@ def page_words(claims: Claims) -> dict[str, object]:
             "set": "At the elasticity set in the settings",
             "assumed": "With an assumed effect of price",
         }.get(claims.price_basis, ""),
-        "chart": f"Price against {height.lower()}",
+        "chart": f"{height} against price",
         "chartNote": _chart_note(claims),
-        "axis": f"{height}, as a score",
+        "axis": height,
         "rest": f"what its {'clicks and ' * is_searches}bookings show and its features do not "
         "explain.",
         "recent": "as lately shown" if is_searches else "recently paid",

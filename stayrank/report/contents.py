@@ -7,13 +7,13 @@ from datetime import date
 from stayrank.config import Settings
 from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.markets.history import history_tables
-from stayrank.outcome import Outcome
+from stayrank.releases.freshness import Freshness
 from stayrank.releases.live import Release, open_release
-from stayrank.releases.versions import FOLLOWS, ROLLED_BACK, Version
+from stayrank.releases.runs import RecordedRun
+from stayrank.releases.versions import Version
 from stayrank.schemas import demand, evaluation, patterns, surveys
 from stayrank.schemas.checks import ALARMS, FINDINGS, PROFILE_SUMMARY
 from stayrank.schemas.releases import FAILURES
-from stayrank.schemas.runs import RUNS
 from stayrank.schemas.searches import SEARCH_NIGHTS
 from stayrank.schemas.sources import REJECTS
 from stayrank.weeks import monday_of, week_of
@@ -37,6 +37,9 @@ _WHOLE = (
     evaluation.EXPERIMENT_ARMS,
     patterns.PATTERN_OFFERS,
     patterns.PATTERN_MOVES,
+    patterns.PATTERN_PLACE_PAIRS,
+    patterns.PATTERN_WEIGHTS,
+    patterns.PATTERN_CONTEXTS,
     patterns.PATTERN_RULES,
     patterns.PATTERN_HIT_RATES,
     SEARCH_NIGHTS,
@@ -50,11 +53,12 @@ _WHOLE = (
 
 @dataclass(frozen=True)
 class Stages:
-    """How a run went. It has no times, so a run that changes nothing leaves the report alone."""
+    """How the last night and later runs went. Without times, a repeated run changes no page."""
 
+    night: date | None
     finished: int
     held: int
-    problems: list[tuple[str, str]]  # a stage, and what it said
+    problems: dict[str, str]  # what each failed stage said
 
 
 @dataclass(frozen=True)
@@ -66,11 +70,9 @@ class Contents:
         weeks: Each city's weeks among them.
         current: Each city's week to open on: that of its newest run.
         opening: The city to open on: the one with most hotels.
-        latest: The newest as-of date of any ranking shown.
         week_limit: The most weeks shown of one city.
         published: How many city-weeks the lake has published, shown or not.
-        refused: The newest version of each market where that one is rolled back, or held and
-            not yet overtaken by a later run.
+        booking_counts: Whether the page holds each hotel's.
         previous: By city and week shown, what its movers are measured against.
     """
 
@@ -79,29 +81,27 @@ class Contents:
     weeks: dict[str, list[str]]
     current: dict[str, str]
     opening: str | None
-    latest: date
     week_limit: int
     published: int
-    refused: list[Version]
+    freshness: Freshness
+    booking_counts: bool
     withdrawn: list[str]
     previous: dict[tuple[str, str], Version | None]
     stages: Stages | None
     fingerprint: str
 
 
-def _stages(lake: Lake, outcomes: Sequence[Outcome]) -> Stages | None:
-    """From the run under way, or else from the last recorded one."""
-    rows = [(o.stage, o.status, o.summary) for o in outcomes]
-    if not rows and (recorded := lake.footers(RUNS)):
-        run = lake.read(RUNS, max(footer.key[0] for footer in recorded))
-        rows = list(zip(run["stage"], run["status"], run["summary"].fillna(""), strict=True))
-    rows = [row for row in rows if row[0] != STAGE]
-    if not rows:
+def _stages(runs: Sequence[RecordedRun]) -> Stages | None:
+    """Take each stage from the last of these runs that had it, so that no run hides another's."""
+    last = {row.stage: row for run in runs for row in run.stages.itertuples() if row.stage != STAGE}
+    if not last:
         return None
+    statuses = [row.status for row in last.values()]
     return Stages(
-        sum(status in ("done", "unchanged") for _, status, _ in rows),
-        sum(status == "held" for _, status, _ in rows),
-        sorted((stage, said) for stage, status, said in rows if status == "failed"),
+        runs[0].as_of,
+        statuses.count("done") + statuses.count("unchanged"),
+        statuses.count("held"),
+        {stage: row.summary for stage, row in sorted(last.items()) if row.status == "failed"},
     )
 
 
@@ -112,9 +112,11 @@ def _nearest_first(versions: list[Version]) -> list[Version]:
     return sorted(versions, key=lambda v: (ahead[v.week] < 0, abs(ahead[v.week])))
 
 
-def plan_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()) -> Contents:
-    """Choose what to show. `outcomes` are those of the run under way, if there is one."""
-    release, stages = open_release(lake), _stages(lake, outcomes)
+def plan_report(lake: Lake, settings: Settings, *, booking_counts: bool = False) -> Contents:
+    """Choose what to show."""
+    release = open_release(lake)
+    freshness = Freshness(lake, release)
+    stages = _stages(freshness.runs)
     published, by_city = release.published(), dict[str, list[Version]]()
     for version in sorted(published, key=lambda version: version.city.casefold()):
         by_city.setdefault(version.city, []).append(version)
@@ -127,16 +129,15 @@ def plan_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()
 
     previous = {(version.city, version.week): release.previous(version) for version in shown}
     withdrawn = sorted(release.withdrawn)
-    undone = [version for version in release.record.refused() if version.verdict == ROLLED_BACK]
-    refused = [v for v in [*undone, *release.record.open_holds()] if v.detail != FOLLOWS]
     models = sorted({version.model_id for version in shown})
     made = fingerprint(
         code_digest("stayrank.report.page"),
         [settings.simulated, settings.markets, settings.demand, settings.searches, withdrawn],
         [settings.sources.surveys is None, settings.sources.context_log is None],
-        settings.reviews.quote_in_report,
+        [settings.reviews.quote_in_report, booking_counts],
         [len(published), limit, [version.key for version in shown]],
-        [refused, [version and version.key for version in previous.values()]],
+        [version and version.key for version in previous.values()],
+        [freshness.setbacks, str(freshness.lost_night), [*map(freshness.warning, shown)]],
         [f.digest for model in models for table in _OF_MODEL for f in lake.footers(table, model)],
         lake.digest(*_WHOLE, *history_tables()),
         stages,
@@ -147,10 +148,10 @@ def plan_report(lake: Lake, settings: Settings, outcomes: Sequence[Outcome] = ()
         weeks={city: [version.week for version in own] for city, own in of_city.items()},
         current={city: versions[0].week for city, versions in ordered.items()},
         opening=max(ordered, key=lambda city: ordered[city][0].hotels, default=None),
-        latest=max((version.as_of for version in shown), default=date.min),
         week_limit=limit,
         published=len(published),
-        refused=refused,
+        freshness=freshness,
+        booking_counts=booking_counts,
         withdrawn=withdrawn,
         previous=previous,
         stages=stages,

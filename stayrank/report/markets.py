@@ -11,6 +11,7 @@ import pandas as pd
 from stayrank.model import CityModel, Offers, score, stored_offers
 from stayrank.model.parts import PART_OF_GROUP
 from stayrank.ranking.features import HOW_REVIEWS_READ, amounts_by_column
+from stayrank.ranking.words import money_in_words
 from stayrank.releases.versions import Version
 from stayrank.report import wording
 from stayrank.schemas.rankings import PARTS
@@ -72,25 +73,27 @@ def _features(model: CityModel, offers: Offers, places: int) -> dict[str, Any]:
     }
 
 
-def _linear_prices(model: CityModel) -> list[float] | None:
-    """Give the prices between which the model is linear, and beyond which it is logarithmic."""
-    tastes = model.tastes
-    if tastes.price_form == "linear":
-        return None
-    typical = model.typical_price if tastes.price_form == "scaled" else 1.0
-    return [typical / tastes.band, typical * tastes.band]
+def _money(ranking: Columns, model: CityModel, places: int, price_places: int) -> dict[str, Any]:
+    """Give fair prices and, where one is beyond the prices seen, words for it and for its value."""
+    pairs = zip(ranking["price"].tolist(), ranking["fair_price"].tolist(), strict=True)
+    beyond = [money_in_words(model, price, fair_price, places) for price, fair_price in pairs]
+    fair = {"fair": _numbers(ranking["fair_price"], price_places)}
+    return fair | {"beyond": beyond} if any(beyond) else fair
 
 
 def market_data(
     ranking: Columns,
     model: CityModel,
     previous: tuple[Version, np.ndarray] | None,
+    *,
+    booking_counts: bool = False,
 ) -> dict[str, Any]:
-    """Amounts are money a night or, where price is assumed, utility. `quality` is always utility.
+    """Amounts are money a night or, where price is assumed, utility.
 
     Args:
         ranking: The model's weekly table.
         previous: The version that movers are measured against, and each hotel's rank in it.
+        booking_counts: Include each hotel's, which a hotel would not want its rivals to read.
     """
     is_money, price = not np.isnan(ranking["value"]).any(), ranking["price"]
     unit, median = "value" if is_money else "advantage", float(np.median(price))
@@ -110,11 +113,13 @@ def market_data(
         "priceSource": ranking["price_source"].tolist(),
         **{name: _numbers(ranking[source], places) for name, source in amounts.items()},
         **{f"{part}Part": _numbers(ranking[f"{unit}_{part}"], places) for part in PARTS},
-        "quality": _numbers(ranking["advantage"] - ranking["advantage_price"], 3),
         "best": ranking["rank_low"].tolist(),
         "worst": ranking["rank_high"].tolist(),
-        "bookings": _numbers(ranking["bookings"]),
     }
+    if is_money:
+        hotels |= _money(ranking, model, places, price_places)
+    if booking_counts:
+        hotels["bookings"] = _numbers(ranking["bookings"])
     for name in ("latitude", "longitude") if located.any() else ():
         hotels[name] = _numbers(np.where(located, ranking[name], np.nan), 5)
     since = None
@@ -132,9 +137,6 @@ def market_data(
         "isMoney": is_money,
         "places": places,
         "pricePlaces": price_places,
-        "medianPrice": median,
-        "linearPrices": _linear_prices(model),
-        "priceWeight": -model.tastes.price_coefficient,
         **legend,
         "hotels": hotels,
     }
@@ -143,11 +145,12 @@ def market_data(
 def top_ten(data: dict[str, Any]) -> list[tuple[str, str, str]]:
     """Name, price and value from `market_data`, as text for a page whose scripts are off."""
     names, ids, prices, values = (data["hotels"][n][:10] for n in ("name", "id", "price", "value"))
+    beyond = data["hotels"].get("beyond", [None] * len(ids))[:10]
     return [
         (
             f"{name} (id {id})" if names.count(name) > 1 else name,
             wording.figure(price, data["pricePlaces"]),
-            wording.signed(value, data["places"]),
+            words[1] if words else wording.signed(value, data["places"]),
         )
-        for name, id, price, value in zip(names, ids, prices, values, strict=True)
+        for name, id, price, value, words in zip(names, ids, prices, values, beyond, strict=True)
     ]

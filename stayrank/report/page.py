@@ -91,9 +91,9 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
         ranking = ranking_columns(model, stored_offers(model))
         before = contents.previous[city, week]
         previous = (before, release.former_ranks(before, ranking["hotel_id"])) if before else None
-        data = market_data(ranking, model, previous)
+        data = market_data(ranking, model, previous, booking_counts=contents.booking_counts)
         data["claims"] = claims.setdefault(model.claims, len(claims))
-        data["warning"] = warning_for(city, week, model.as_of, quality, contents)
+        data["warning"] = warning_for(version, quality, contents)
         entry = cities.setdefault(city, {"name": city, "weeks": [], "buried": buried.get(city, [])})
         label = wording.week_span(week) + (" (out of date)" if data["warning"] else "")
         entry["weeks"].append({"id": week, "label": label, "block": len(blocks)})

@@ -1,12 +1,15 @@
 """The motive rules and the context rules, and what a marketer can do with them."""
 
 import json
+import re
 from typing import Any
 
 import pandas as pd
 
 from stayrank.lake import Lake
+from stayrank.patterns.suggest import Suggester
 from stayrank.schemas import patterns, surveys
+from stayrank.twice_learning.trust import MAJORITY, better_than_guessing
 
 MAX_RULES = 100
 MAX_QUESTIONS = 6
@@ -23,14 +26,23 @@ def _conditions(rule: dict[str, Any]) -> list[str]:
     return text.split(" AND ") if text else []
 
 
+def _motive_name(rule: dict[str, Any]) -> str:
+    """Name a motive, with its question where the answer alone says nothing."""
+    is_bare = re.fullmatch(r"[\d.-]+|yes|no|true|false", rule["motive"], re.IGNORECASE)
+    has_target = pd.notna(rule["target"])
+    return f"{rule['target']} = {rule['motive']}" if is_bare and has_target else str(rule["motive"])
+
+
 def _targets(rules: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """For each motive, the group in which it is most in excess of its usual share."""
+    """For each motive, the group in which it is most in excess of its usual share.
+
+    A group is everyone who meets a rule, since a campaign cannot leave out earlier rules' people.
+    """
 
     def excess(rule: dict[str, Any]) -> float:
-        lift = rule["lift"] if pd.notna(rule["lift"]) else 2
-        return float(rule["coverage"] * rule["accuracy"] * (1 - 1 / lift)) if lift else 0
+        return float(rule["matched_share"] * (rule["matched_accuracy"] - rule["base_rate"]))
 
-    usable = [r for r in rules if r["conditions"] and r["respondents"] >= MIN_RESPONDENTS]
+    usable = [r for r in rules if r["conditions"] and r["matched"] >= MIN_RESPONDENTS]
     best: dict[str, dict[str, Any]] = {}
     for rule in sorted((rule for rule in usable if excess(rule) > 0), key=excess, reverse=True):
         best.setdefault(rule["motive"], rule)
@@ -47,6 +59,7 @@ def motive_section(lake: Lake) -> dict[str, Any] | None:
     listed = [
         rule
         | {
+            "motive": _motive_name(rule),
             "conditions": _conditions(rule),
             "scales": rule["scales"].splitlines() if pd.notna(rule["scales"]) else [],
             "means": means[means["number"] == rule["number"]].to_dict("records"),
@@ -55,7 +68,8 @@ def motive_section(lake: Lake) -> dict[str, Any] | None:
     ]
     is_total = errors["method"] == "delivered rules"
     quoted = errors[is_total if is_total.any() else errors["is_delivered"]].to_dict("records")
-    guess = errors.loc[errors["method"].str.contains("majority"), "error"].min()
+    guess = errors.loc[errors["method"] == MAJORITY, "error"].min()
+    trusted = better_than_guessing(lake.read(surveys.MOTIVE_P_VALUES))
     return {
         "verdicts": notes.loc[is_verdict, "note"].tolist(),
         "notes": notes.loc[~is_verdict, "note"].tolist(),
@@ -64,7 +78,7 @@ def motive_section(lake: Lake) -> dict[str, Any] | None:
         "total": len(rules),
         "error": quoted[0]["error"] if quoted else None,
         "guess_error": guess,
-        "is_useless": any(row["error"] + row["standard_error"] >= guess for row in quoted),
+        "is_useless": trusted.isdisjoint(errors["method"][errors["is_delivered"]]),
         "errors": errors[~is_total].to_dict("records"),
         "questions": lake.read(surveys.MOTIVE_IMPORTANCE).head(MAX_QUESTIONS).to_dict("records"),
     }
@@ -78,38 +92,40 @@ def _phrases(items: str) -> list[str]:
     ]
 
 
-def _best_by_place(rows: pd.DataFrame, *unset: str) -> dict[str, list[dict[str, Any]]]:
-    """Each place's likeliest rows, among those that hold whatever the `unset` columns are."""
-    rows = rows[rows[list(unset)].isna().all(axis="columns")].dropna(subset="place")
-    best = rows.sort_values("confidence", ascending=False, kind="stable").groupby("place")
-    found: dict[str, list[dict[str, Any]]] = {}
-    for row in best.head(CHOICES_A_PLACE).to_dict("records"):
-        found.setdefault(row["place"], []).append(row)
-    return found
+def _choices(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return table.head(CHOICES_A_PLACE).to_dict("records")
 
 
-def _places(lake: Lake) -> list[dict[str, Any]]:
-    """The places with something to offer or somewhere to go next, the busiest first."""
-    offers = _best_by_place(lake.read(patterns.PATTERN_OFFERS), "hour", "device", "previous_place")
-    moves = _best_by_place(lake.read(patterns.PATTERN_MOVES), "previous_place")
+def _places(lake: Lake) -> tuple[list[dict[str, Any]], int]:
+    """Give what `stayrank patterns --place` suggests at the busiest places, and count them all."""
     contexts = lake.read(patterns.PATTERN_CONTEXTS).query("attribute == 'place'")
-    visits = dict(zip(contexts["value"], contexts["rows"], strict=True))
-    return [
-        {"name": place, "offers": offers.get(place, []), "moves": moves.get(place, [])}
-        for place in sorted(offers | moves, key=lambda place: (-visits.get(place, 0), place))
+    if contexts.empty:
+        return [], 0
+    suggester = Suggester.load(lake)
+    busiest = contexts.sort_values(["rows", "value"], ascending=[False, True])["value"]
+    known = {*suggester.offers["place"].dropna(), *suggester.moves["place"].dropna()}
+    names = busiest[busiest.isin(known)]
+    places = [
+        {
+            "name": name,
+            "offers": _choices(suggester.services(name)) if len(suggester.offers) else [],
+            "moves": _choices(suggester.places(name)) if len(suggester.moves) else [],
+        }
+        for name in names.head(MAX_RULES)
     ]
+    return places, len(names)
 
 
 def context_section(lake: Lake) -> dict[str, Any] | None:
     """What the template needs of the context log, if it has been mined."""
     if not lake.footer(patterns.PATTERN_RULES):
         return None
-    rules, places = lake.read(patterns.PATTERN_RULES), _places(lake)
+    rules, (places, n_places) = lake.read(patterns.PATTERN_RULES), _places(lake)
     rules = rules[~rules["restates"]]
     rates = lake.read(patterns.PATTERN_HIT_RATES).query("events > 0").fillna({"task": "service"})
     return {
-        "places": places[:MAX_RULES],
-        "n_places": len(places),
+        "places": places,
+        "n_places": n_places,
         "has": {kind: any(place[kind] for place in places) for kind in ("offers", "moves")},
         "rules": [
             row | {"when": _phrases(row["antecedent"]), "then": _phrases(row["consequent"])}

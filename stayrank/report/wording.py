@@ -1,7 +1,7 @@
 """Plain words for the names and numbers in the lake."""
 
 import math
-from datetime import date, timedelta
+from datetime import timedelta
 
 import pandas as pd
 
@@ -9,10 +9,11 @@ from stayrank.quoting import for_terminal
 from stayrank.ranking.words import LOGGED as LOGGED
 from stayrank.ranking.words import feature_name as feature_name
 from stayrank.schemas.location import NEARBY as NEARBY
-from stayrank.weeks import monday_of
+from stayrank.weeks import day_in_words, monday_of
 
 MAX_TEXT, MAX_NAME = 400, 160
 DASH = "–"
+day = day_in_words
 
 PARTS = {
     "price": "Price",
@@ -61,10 +62,6 @@ def sentence_case(text: str) -> str:
 def clipped(text: str, length: int = MAX_TEXT) -> str:
     """Of bounded length, and without the controls that would reverse the text around it."""
     return for_terminal(text if len(text) <= length else f"{text[: length - 1]}…")
-
-
-def day(when: date) -> str:
-    return f"{when.day} {when:%b %Y}"
 
 
 def week_span(week: str) -> str:

@@ -98,7 +98,7 @@ def notes(
     has_bookings: bool,
 ) -> list[str]:
     """Word the findings beside price's. `has_bookings` if the step from a click was fitted."""
-    price = np.exp(np.median(log.rows["log_price"]))
+    price = model.willingness_to_pay()["at_price"].max()  # as in the report
     said = [model.attention.verdict]
     if star:
         worth, low, high = star
@@ -109,7 +109,7 @@ def notes(
             unit = "".join(f" {code}" for code in currencies)
             said[-1] += (
                 f", or {worth * price:,.0f}{unit} a night ({low * price:,.0f} to "
-                f"{high * price:,.0f}) at the median price of {price:,.0f}"
+                f"{high * price:,.0f}) at the typical price of {price:,.0f}"
             )
         said[-1] += ", given the elasticity that you set." if model.price.basis == "set" else "."
     if automated:

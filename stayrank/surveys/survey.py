@@ -18,6 +18,7 @@ from stayrank.sources.cells import sole
 from stayrank.sources.numbers import Ambiguous, decimal_marks
 from stayrank.surveys import giveaways
 from stayrank.surveys.codebook import OTHER_HEADERS, PAPER
+from stayrank.surveys.codes import AS_CATEGORIES, AS_QUANTITIES, as_categories
 from stayrank.surveys.formats import MAX_CELLS, Export, joined, read_exports
 from stayrank.surveys.platforms import Heading
 from stayrank.surveys.questions import Question
@@ -311,7 +312,12 @@ def read_survey(source: SurveySource) -> Survey:
         if found.guessed:
             groups[f"Read {' and '.join(found.guessed)} as no answer in"].append(name)
         aside = found.aside or "the same for all, or for all but a few"
+        is_declared = entry.kind or heading.labels or heading.kind in ("number", "ordered")
         for question in found.questions:
+            assumed = ""
+            if question.kind == "number" and not is_declared:
+                coded = as_categories(question, cells, decimal)
+                question, assumed = coded or question, AS_CATEGORIES if coded else AS_QUANTITIES
             read, unknown = question.read(cells, decimal)
             is_listed = bool(entry.answers or entry.codes)
             question, column = withhold_rare(question, read[rows], fewest, is_listed)
@@ -323,6 +329,8 @@ def read_survey(source: SurveySource) -> Survey:
                 groups[f"Withheld answers given by fewer than {fewest} people in"].append(name)
             shown = _option_name(names[name], question.option, question.separator)
             values[shown], aside = (replace(question, name=shown), column), ""
+            if assumed:
+                groups[assumed].append(name)
             if question.option or question.kind == "ordered":
                 ticks = "multi-select" if question.separator else "tick boxes"
                 groups[f"Read as {ticks if question.option else 'ordered'}"].append(name)

@@ -10,8 +10,8 @@ from stayrank.surveys.rare import safe_threshold
 from stayrank.surveys.survey import Survey
 from stayrank.twice_learning.estimators import C45RulesClassifier, TwiceLearningClassifier
 from stayrank.twice_learning.evaluation import (
+    LEARNERS,
     MAJORITY,
-    METHODS,
     PLAIN,
     TWICE,
     Evaluation,
@@ -19,8 +19,7 @@ from stayrank.twice_learning.evaluation import (
 )
 from stayrank.twice_learning.rules import Clause, Condition, RuleSet
 from stayrank.twice_learning.segments import rule_table, segment_means
-
-SIGNIFICANCE = 0.05
+from stayrank.twice_learning.trust import SIGNIFICANCE, better_than_guessing
 
 
 @dataclass(frozen=True)
@@ -76,15 +75,15 @@ def verdict(result: Evaluation) -> tuple[str, list[str]]:
         "the choice between two kinds of rules.",
         f"The rules are {kind}, which did no worse than {other} ({versus(method, other)}){chance}.",
     ]
-    best = min(METHODS[1:], key=result.error)
-    if not any(clearly_beats(other, MAJORITY) for other in METHODS[1:]):
+    best, trusted = min(LEARNERS, key=result.error), better_than_guessing(result.p_value_table())
+    if not trusted:
         margin = " by more than chance" if result.error(best) < result.error(MAJORITY) else ""
         warning = (
             f"Nothing beats the majority class{margin} (the best is {best}: "
             f"{versus(best, MAJORITY)}). Do not rely on the rules to predict."
         )
         return method, [warning, *notes]
-    if not clearly_beats(method, MAJORITY):
+    if method not in trusted:
         notes.append(
             f"The rules do not clearly beat the majority class ({versus(method, MAJORITY)})."
         )

@@ -11,15 +11,16 @@ from sklearn.base import clone
 from stayrank.folds import deal_folds
 from stayrank.twice_learning.cases import Cases
 from stayrank.twice_learning.estimators import C45RulesClassifier, TwiceLearningClassifier
+from stayrank.twice_learning.trust import MAJORITY as MAJORITY
 
-METHODS = MAJORITY, BAYES, PLAIN, NETWORK, ENSEMBLE, TWICE = (
-    "majority class",
+LEARNERS = BAYES, PLAIN, NETWORK, ENSEMBLE, TWICE = (
     "naive Bayes",
     "C4.5 rules",
     "neural network",
     "network ensemble",
     "twice-learning",
 )
+METHODS = (MAJORITY, *LEARNERS)
 DELIVERED = "delivered rules"
 RESAMPLES = 500
 

@@ -41,6 +41,7 @@ def rule_table(model: RuleSet, survey: Survey) -> pd.DataFrame:
         right, decided = survey.labels == clause.outcome, fired == place
         matched = clause.holds(survey.answers) if clause.conditions else decided
         low, high = share_interval(share(decided), survey.weights)
+        matched_low, matched_high = share_interval(share(matched), survey.weights)
         rows.append(
             {
                 "number": place + 1,
@@ -56,6 +57,11 @@ def rule_table(model: RuleSet, survey: Survey) -> pd.DataFrame:
                 "lift": share(right, decided) / share(right),
                 "conditions": json.dumps(model.phrases(clause), ensure_ascii=False),
                 "scales": "\n".join(model.scales(clause)) or None,
+                "target": survey.target,
+                "matched_share": share(matched),
+                "matched_low": matched_low,
+                "matched_high": matched_high,
+                "base_rate": share(right),
             }
         )
     return pd.DataFrame(rows)
@@ -64,11 +70,15 @@ def rule_table(model: RuleSet, survey: Survey) -> pd.DataFrame:
 def segment_means(model: RuleSet, survey: Survey) -> pd.DataFrame:
     """Average each measure by rule, as `motive_segment_means`. Too few people give no row."""
     fired, rows = first_met(model.clauses, survey.answers), []
-    for place in range(len(model.clauses)):
+    for place, clause in enumerate(model.clauses):
+        matched = clause.holds(survey.answers) if clause.conditions else fired == place
         for name, values in survey.measures.items():
             known = ~np.isnan(values)
             if (own := known & (fired == place)).sum() >= max(survey.fewest, 2):
                 overall = np.average(values[known], weights=survey.weights[known])
                 interval = mean_interval(values[own], survey.weights[own])
-                rows.append((place + 1, name, *interval, overall))
+                of_matched = np.average(
+                    values[known & matched], weights=survey.weights[known & matched]
+                )
+                rows.append((place + 1, name, *interval, overall, of_matched))
     return pd.DataFrame(rows, columns=MOTIVE_SEGMENT_MEANS.names)

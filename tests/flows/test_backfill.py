@@ -9,6 +9,8 @@ from support import stayrank
 from stayrank.errors import StayrankError
 from stayrank.flows.backfill import backfill
 from stayrank.flows.nightly import nightly
+from stayrank.tasks.staleness import market_status
+from stayrank.weeks import weeks_between
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
 
@@ -57,3 +59,13 @@ def test_a_city_that_vanishes_fails_the_run_and_tells_the_webhook(tmp_path):
     stayrank("withdraw", "Port Alder", cwd=tmp_path)
     nightly(str(project.config), project.as_of)
     assert {city for city, _ in project.states()} == {"Bellhaven"}
+
+
+@pytest.mark.parametrize("year", [2015, 2026])
+def test_a_wrong_year_is_refused_and_leaves_no_holds(tmp_path, year):
+    project = Project(tmp_path, cities=1)
+    with pytest.raises(StayrankError, match=r"^Choose weeks within the data.* ends on 2025-02-16"):
+        backfill(f"{year}-W05", f"{year}-W06", ["Port Alder"], config=str(project.config))
+    assert project.states() == {}
+    plan = market_status(project.settings).plan(weeks_between("2025-W07", "2025-W20"), (), ())
+    assert list(plan["week"]) == ["2025-W07", "2025-W08"]

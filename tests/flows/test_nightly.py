@@ -58,3 +58,6 @@ def test_a_bad_file_fails_with_one_message_and_leaves_the_ranking(tmp_path):
     assert failed.stderr.count("negative price") == 1
     assert len(pd.read_parquet(tmp_path / "data_lake/rejects")) == len(world.bookings)
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "data_lake/rankings"), before)
+    assert (
+        "failed, so this is still the ranking" in (tmp_path / "data_lake/report.html").read_text()
+    )

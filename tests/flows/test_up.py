@@ -19,10 +19,12 @@ from projects import Project
 from servers import logged_in, process, wait_until, webhook
 
 from benchmarks.crashes import cut_power
-from stayrank.flows import liveness
+from stayrank.flows import alerts, liveness
 from stayrank.flows.hosting import deploy, server_process, upkeep
 from stayrank.flows.hosting.server import free_port
 from stayrank.flows.nightly import nightly as nightly_flow
+from stayrank.lake import Lake
+from stayrank.releases.runs import new_run_id, record_start
 
 NOW = datetime.now(UTC)
 DAILY = f'[schedule]\ncron = "0 {(NOW.hour - 3) % 24} * * *"\n'  # not due during a test
@@ -191,8 +193,9 @@ def test_the_newest_night_replaces_missed_ones_and_is_repeated_after_a_crash(cli
     assert [run.expected_start_time for run in waiting] == [LAST_DUE]
 
 
-def test_a_run_is_dead_only_once_its_process_is(client):
-    run = client.create_flow_run(nightly_flow, state=Running())
+def test_a_run_is_dead_only_once_its_process_is(tmp_path, client):
+    parameters = {"config": str(tmp_path / "stayrank.toml")}
+    run = client.create_flow_run(nightly_flow, parameters=parameters, state=Running())
 
     def state():
         upkeep.mark_dead_runs(no_worker=False)
@@ -203,6 +206,10 @@ def test_a_run_is_dead_only_once_its_process_is(client):
         assert state() == "Running"
     liveness._marker(run.id).touch()  # as a killed process leaves it
     assert state() == "Crashed"
+    lake = Lake(tmp_path / "data_lake")
+    record_start(lake, new_run_id(str(run.id)), NOW.date())
+    alerts.attend(run.id)
+    assert b"It was stopped before its end" in lake.store.get("report.html")
     client.set_flow_run_state(run.id, Running(), force=True)  # retried from the UI
     assert state() == "Running"
     client.delete_flow_run(run.id)

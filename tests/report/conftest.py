@@ -74,6 +74,9 @@ def cities(tmp_path_factory):
     publish("Bare", ranking, "assumed", "sales", appeal=ranking["utility"], price=100, **unknown)
     publish("Set", ranking, "set")
     publish("Named", ranking.head(len(NAMES)), name=NAMES)
+    stars = np.array([0, np.nan])
+    facts = hotels_at(model, ranking.head(2)).characteristics | {"stars": stars}
+    publish("Classless", ranking.head(2), characteristics=facts)
     spread = np.where(np.arange(2000) < 1500, 0.001, 0.015)
     latitude, longitude = random.normal(1.3, spread), random.normal(103.8, spread)
     latitude[:3], longitude[:3] = 1.3, 103.8

@@ -22,6 +22,9 @@ def test_the_page_shows_the_lakes_ranking_and_its_breakdown(visit, project):
     assert "Simulated data" in page.inner_text(".simulated")
     assert texts(page, f"{ROWS} bdi") == list(ranking["name"])
     assert numbers(page, "td.value") == pytest.approx(list(ranking["value"]), abs=0.5)
+    assert numbers(page, "td.fair") == pytest.approx(list(ranking["fair_price"]), abs=0.5)
+    assert page.inner_text("#scatter-title") == "Fair price against price"
+    assert "booking" not in page.inner_text("#breakdown h3 + p")
     release = open_release(project.lake)
     live = release.ranked("Port Alder", project.week)
     was = release.ranking(release.previous(live)).set_index("hotel_id")["rank"]
@@ -62,7 +65,7 @@ def test_the_keyboard_sorts_and_chooses(visit, project):
     assert page.get_attribute("th.price", "aria-sort") == "descending"
     dearest = project.live().sort_values("price", ascending=False)
     assert numbers(page, "td.price") == pytest.approx(list(dearest["price"].head(15)), abs=0.5)
-    for key in ["Tab"] * 3 + ["Enter"]:
+    for key in ["Tab"] * 4 + ["Enter"]:
         page.keyboard.press(key)
     assert page.inner_text("#breakdown h3") == page.inner_text(f"{ROWS} bdi")
 
@@ -149,7 +152,7 @@ def test_an_order_from_sales_alone_is_not_called_value(visit):
     assert page.inner_text("#title") == "Most in demand in Bare"
     shown = page.inner_text("#ranking")
     assert "big and much-shown hotels rank high" in shown
-    assert "slope is assumed" in shown
+    assert "There is no fair price" in shown
     assert "assumed effect of price" in page.inner_text("#breakdown .headline")
     assert not any(claim in shown.lower() for claim in ("better buy", "best value", "quality"))
 
@@ -275,3 +278,17 @@ def test_search_takes_words_as_people_type_them_and_enter_opens_the_hotel(visit,
     assert texts(page, f"{ROWS} bdi") == [
         f"Twin Inn (id\xa0{n})" for n in project.live()["hotel_id"][3:5]
     ]
+    page.fill("#search", page.inner_text(f"{ROWS} bdi >> nth=1"))
+    assert numbers(page, "td.rank") == [5]
+
+
+def test_an_unknown_class_shows_no_stars(visit):
+    page = visit("Classless")
+    assert texts(page, "td.class") == ["", ""]
+    assert "★" not in page.inner_text("#breakdown")
+
+
+def test_on_a_phone_a_link_to_a_hotel_opens_at_that_hotel(open_page, project):
+    page = open_page(f"{project.address}#city=Dense&hotel=d300", width=360)
+    assert 0 <= page.locator("tr.chosen").bounding_box()["y"] < 100
+    assert page.locator("#breakdown h3").bounding_box()["y"] < 400

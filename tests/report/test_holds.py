@@ -6,11 +6,15 @@ from datetime import timedelta
 
 import pytest
 from projects import Project
-from report_pages import report_address, texts
+from report_pages import record, report_address, texts
 from typer.testing import CliRunner
 
-import stayrank.cli.operations  # noqa: F401
+import stayrank.cli.operations
+import stayrank.cli.pipeline
+import stayrank.cli.rankings  # noqa: F401
 from stayrank.cli.common import app
+from stayrank.outcome import Outcome
+from stayrank.releases.runs import record_run, record_start, record_stop
 from stayrank.schemas.evaluation import BACKTEST
 from stayrank.tasks.evaluation import backtest_weeks
 
@@ -34,6 +38,7 @@ def project(ranked_on_sunday, tmp_path):
 def command(project, *words):
     done = CliRunner().invoke(app, [*words, "--config", str(project.config)])
     assert done.exit_code == 0, done.output
+    return done.output
 
 
 def test_a_hold_on_a_monday_is_said_over_last_weeks_ranking_until_it_is_accepted(
@@ -81,6 +86,48 @@ def test_weeks_that_a_run_left_out_or_whose_data_has_changed_are_marked(project,
     assert page.is_hidden("#warning")
     page.select_option("#week", project.weeks_back(1))
     assert "is stale" in page.inner_text("#warning:visible")
+
+
+def test_a_night_that_fails_on_its_input_is_dated_over_the_ranking_whatever_runs_later(
+    project, open_page
+):
+    bookings = (project.folder / "bookings.csv").rename(project.folder / "away.csv")
+    arguments = ["run", "--as-of", str(project.as_of), "--config", str(project.config)]
+    error = CliRunner().invoke(app, arguments).exception
+    page = open_page((project.folder / "data_lake" / "report.html").as_uri())
+    warning = "The run of 17 Feb 2025 failed, so this is still the ranking of 16 Feb 2025."
+    assert f"{warning} {error.summary}" in page.inner_text("#warning:visible")
+    assert "out of date" in page.inner_text("#week")
+
+    bookings.rename(project.folder / "bookings.csv")
+    record_run(project.lake, "99999999", "stayrank-surveys", [Outcome("learn motives")])
+    report_address(project)
+    page.reload()
+    assert warning in page.inner_text("#warning:visible")
+    assert "No failures" not in page.inner_text("#quality")
+    assert "17 Feb 2025" in page.inner_text("#quality h3")
+    assert warning in command(project, "status")
+    assert warning in command(project, "rank", "Port Alder")
+
+
+def test_a_killed_night_is_marked_until_the_next_is_released(project, open_page):
+    record_start(project.lake, "0-killed", project.as_of)
+    page = open_page(report_address(project))
+    assert "The run of 17 Feb 2025 has not finished" in page.inner_text("#warning:visible")
+    assert "No failures" not in page.inner_text("#quality")
+    assert record_stop(project.lake, "killed")
+    report_address(project)
+    page.reload()
+    assert "It was stopped before its end" in page.inner_text("#warning:visible")
+
+    released = project.rank(project.as_of, cities=["Port Alder", "Bellhaven"])
+    survey = Outcome("learn motives", "failed", summary="Check its path.")
+    record(project, [released, survey], as_of=project.as_of)
+    report_address(project)
+    page.reload()
+    assert page.locator("#ranking .notice.bad:visible").count() == 0
+    assert "This ranking is up to date" in page.inner_text("[data-run-notice]:visible")
+    assert "Check its path." in page.inner_text("#motives .notice")
 
 
 def test_the_backtest_is_made_once_a_week_and_shown_beside_its_baselines(project, open_page):

@@ -4,10 +4,9 @@ import shutil
 from copy import copy
 from datetime import timedelta
 
-import pandas as pd
 import pytest
 from projects import Project
-from report_pages import live_model, release_model
+from report_pages import live_model, record, release_model, report_address
 from typer.testing import CliRunner
 
 import stayrank.cli.report  # noqa: F401
@@ -18,7 +17,6 @@ from stayrank.releases.drafts import CityResult, Draft
 from stayrank.releases.overrides import accept, withdraw
 from stayrank.releases.publish import publish
 from stayrank.report import contents
-from stayrank.schemas.runs import RUNS
 from stayrank.tasks.report import write_report
 
 
@@ -39,7 +37,7 @@ def project(ranked, tmp_path):
 
 
 def page_of(project, outcomes=()):
-    write_report.fn(project.settings, outcomes)
+    report_address(project, outcomes)
     return project.lake.store.get("report.html").decode()
 
 
@@ -49,14 +47,15 @@ def block(page, name):
 
 def test_it_is_written_again_only_when_what_it_shows_changes(project):
     def status(*outcomes):
-        return write_report.fn(project.settings, outcomes).status
+        if outcomes:
+            record(project, outcomes)
+        return write_report.fn(project.settings).status
 
-    first = write_report.fn(project.settings, [Outcome("rank")])
+    record(project, [Outcome("rank")])
+    first = write_report.fn(project.settings)
     assert (first.status, first.key) == ("done", str(project.folder / "data_lake" / "report.html"))
     assert status(Outcome("rank", "unchanged")) == "unchanged"
-    run = pd.DataFrame({"stage": ["rank", "write report"], "step": [0, 1], "status": "done"})
-    project.lake.write(RUNS, run.assign(flow="stayrank-nightly", seconds=1, notes=""), "first")
-    assert status() == "unchanged"
+    assert status(Outcome("rank"), Outcome("write report")) == "unchanged"
 
     project.lake.store.delete("report.html")
     assert status() == "done"
@@ -98,7 +97,7 @@ def test_problems_are_shown_without_folders_addresses_or_cells(project):
     assert f"3 × price is not a number (first at row {len(bookings) + 2} of bookings.csv)" in page
     assert "Fresh input check: the newest booking is" in page
     assert page.count("Check it. It refused.") == 2
-    assert "Part of the last run failed" in page
+    assert "part of the last run failed" in page
     assert "was held" in block(page, "market-0")["warning"]
     for secret in (project.folder.parent.name, "private folder", "hunter2", "ann@x.test"):
         assert secret not in page
@@ -127,6 +126,14 @@ def test_bookings_alone_are_enough(tmp_path):
     assert market["unknownParts"] == ["location", "reviews", "service"]
     assert "The model knows nothing of the hotels" in page
     assert "Simulated data" not in page
+
+
+def test_hotels_booking_counts_are_in_the_page_only_on_request(project):
+    assert "bookings" not in block(page_of(project), "market-0")["hotels"]
+    CliRunner().invoke(app, ["report", "--config", str(project.config), "--booking-counts"])
+    asked = block(project.lake.store.get("report.html").decode(), "market-0")
+    assert asked["hotels"]["bookings"] == list(project.live()["bookings"])
+    assert "bookings" not in block(page_of(project), "market-0")["hotels"]
 
 
 def test_the_command_prints_the_path_and_spares_other_files(project, tmp_path):

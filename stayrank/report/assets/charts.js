@@ -1,4 +1,4 @@
-// Price against quality, and the map.
+// Fair price against price, and the map.
 
 const KM_A_DEGREE = 111.2;
 
@@ -49,38 +49,33 @@ function axis(numbers, zoom, centre, [start, end], gap) {
   };
 }
 
-/** A hotel's height is its score before price. On the dashed line, price cancels that. */
-function drawScatter({ hotels, claims, linearPrices, priceWeight, medianPrice }) {
+/** A hotel's height is its fair price or, without money, its score. The dashed line is no value. */
+function drawScatter({ hotels, claims, isMoney }) {
   const chart = byId("scatter");
   const [view, [width, height]] = [viewOf(chart), sizeOf(chart)];
   const frame = [52, width - 14, 44, height - 42];
   const [left, right, top, bottom] = frame;
-  const priced = (price) => {
-    if (!linearPrices) return price;
-    const [low, high] = linearPrices;
-    const near = Math.min(Math.max(price, low), high);
-    return (near * (1 + Math.log(price / near))) / Math.sqrt(low * high);
-  };
+  const heightOf = (hotel) => (isMoney ? hotel.fair : hotel.value);
   const prices = hotels.map(({ price }) => price);
   const x = axis(prices, view.zoom, view.x, [left, right], 70);
-  const y = axis(hotels.map(({ quality }) => quality), view.zoom, view.y, [bottom, top], 45);
+  const y = axis(hotels.map(heightOf), view.zoom, view.y, [bottom, top], 45);
 
   const label = (across, down, anchor, text) =>
     svg("text", { x: across, y: down, "text-anchor": anchor }, text);
   const line = Array.from({ length: 201 }, (_, k) => x.along(k / 200))
-    .map((price) => [x.at(price), y.at(priceWeight * (priced(price) - priced(medianPrice)))])
+    .map((price) => [x.at(price), y.at(isMoney ? price : 0)])
     .filter((spot) => isWithin(spot, frame));
   const background = [
     ...y.values.flatMap((v) => [
       svg("line", { class: "grid", x1: left, x2: right, y1: y.at(v), y2: y.at(v) }),
-      label(left - 6, y.at(v) + 4, "end", signed(v, y.places)),
+      label(left - 6, y.at(v) + 4, "end", (isMoney ? figure : signed)(v, y.places)),
     ]),
     ...x.values.map((v) => label(x.at(v), bottom + 16, "middle", figure(v, x.places))),
-    label(12, 26, "start", `↑ ${claims.axis}`),
+    label(12, 26, "start", `↑ ${claims.axis}${y.isLog ? ", on a ratio scale" : ""}`),
     label(right, height - 8, "end", `Price a night${x.isLog ? ", on a ratio scale" : ""} →`),
     svg("polyline", { class: "even", points: line.join(" ") }),
   ];
-  const placed = new Map(hotels.map((hotel) => [hotel, [x.at(hotel.price), y.at(hotel.quality)]]));
+  const placed = new Map(hotels.map((hotel) => [hotel, [x.at(hotel.price), y.at(heightOf(hotel))]]));
   plot(chart, [width, height], frame, background, placed);
 }
 

@@ -9,8 +9,12 @@ const MOVERS = 5;
 const BURIED = 5;
 const CONTENDERS = 20; // a move counts only if it starts or ends this high
 
-const nameOf = ({ name, id, hasNamesake }) =>
-  html("bdi", {}, name, hasNamesake && html("span", { class: "id" }, ` (id\u00a0${id})`));
+const idOf = ({ id }) => ` (id\u00a0${id})`;
+const nameOf = (hotel) =>
+  html("bdi", {}, hotel.name, hotel.hasNamesake && html("span", { class: "id" }, idOf(hotel)));
+// Beyond the prices that the model has seen, `beyond` has words for the fair price and the value.
+const fairPriceOf = (market, hotel) => hotel.beyond?.[0] ?? figure(hotel.fair, market.pricePlaces);
+const amountOf = (market, hotel) => hotel.beyond?.[1] ?? signed(hotel.value, market.places);
 const placeOf = (city) => html("bdi", {}, /^\d+$/.test(city) ? `city ${city}` : city);
 const starsOf = (hotel) => (hotel.stars === null ? "" : `${hotel.stars}★`);
 const likelyRank = ({ best, worst }, dash = "–") =>
@@ -72,7 +76,8 @@ function drawBreakdown(panel, market, hotel, parts) {
   const { places, pricePlaces } = market;
   const source = { ...PRICE_SOURCES, recent: market.claims.recent }[hotel.priceSource];
   const price = `${figure(hotel.price, pricePlaces)} a night, ${source}`;
-  const facts = [starsOf(hotel), price, counted(hotel.bookings, "booking")];
+  const fair = market.isMoney && `fair price ${fairPriceOf(market, hotel)}`;
+  const facts = [starsOf(hotel), price, fair, "bookings" in hotel && counted(hotel.bookings, "booking")];
   refill(
     panel,
     html(
@@ -85,7 +90,7 @@ function drawBreakdown(panel, market, hotel, parts) {
     html(
       "p",
       { class: "headline" },
-      html("b", { class: hotel.value < 0 ? "loss" : "gain" }, signed(hotel.value, places)),
+      html("b", { class: hotel.value < 0 ? "loss" : "gain" }, amountOf(market, hotel)),
       ` ${market.isMoney ? "a night " : ""}against the typical hotel`,
       market.claims.beside && html("small", {}, market.claims.beside),
     ),
@@ -94,7 +99,7 @@ function drawBreakdown(panel, market, hotel, parts) {
       { class: "faint" },
       `With 90% confidence, ${signed(hotel.low, places)} to ${signed(hotel.high, places)} `,
       `and rank ${likelyRank(hotel, " to ")}.${pastOf(market, hotel)}`,
-      !hotel.bookings && market.claims.unbooked,
+      hotel.bookings === 0 && market.claims.unbooked,
     ),
     html("h4", {}, "Where that comes from"),
     waterfall(market, hotel, parts),

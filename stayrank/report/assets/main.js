@@ -25,13 +25,15 @@ function loadMarket(block) {
   return { ...market, hotels, scale, claims, unit };
 }
 
-function lede({ hotels, isMoney, places, pricePlaces, claims }) {
+function lede(market) {
+  const { hotels, isMoney, places, pricePlaces, claims } = market;
   const [first] = hotels;
   const name = html("b", {}, nameOf(first));
   if (hotels.length === 1)
     return [name, " is the only hotel, so there is nothing to compare it with."];
   const rivals = hotels.filter((hotel) => hotel !== first && hotel.best === 1).length;
-  const [price, value] = [figure(first.price, pricePlaces), figure(first.value, places)];
+  const price = figure(first.price, pricePlaces);
+  const value = amountOf(market, first).replace("+", "");
   return [
     name,
     isMoney
@@ -63,13 +65,17 @@ function showMarket(city, week) {
   const market = loadMarket(week.block);
   if (city !== state.city) state.search = byId("search").value = "";
   Object.assign(state, { city, week, market, rows: FIRST_ROWS });
-  if (state.sort === "move" && !market.since) Object.assign(state, { sort: "rank", direction: 1 });
+  const canSort = (state.sort !== "move" || market.since) && (state.sort !== "fair" || market.isMoney);
+  if (!canSort) Object.assign(state, { sort: "rank", direction: 1 });
 
   refill(byId("title"), `${market.claims.heading} in `, placeOf(city.name));
   byId("kicker").textContent = `Week ${week.id} · as known on ${market.asOf}`;
   refill(byId("lede"), lede(market));
   byId("unit").textContent = market.unit;
   byId("warning").hidden = !market.warning;
+  for (const notice of byId("app").querySelectorAll("[data-run-notice]")) {
+    notice.hidden = Boolean(market.warning);
+  }
   refill(byId("warning"), `${market.warning} `, html("a", { href: "#quality" }, "See more."));
   byId("scatter-title").textContent = market.claims.chart;
   byId("scatter-note").textContent = market.claims.chartNote;
@@ -119,7 +125,9 @@ function goTo(section) {
 function followAddress() {
   const address = readAddress();
   show(address);
-  if (SECTIONS.includes(address.section) && byId("missing").hidden) goTo(address.section);
+  if (!byId("missing").hidden) return;
+  if (SECTIONS.includes(address.section)) goTo(address.section);
+  else if (state.isChosen) openInTable(state.hotel, "nearest");
 }
 
 function pick() {
@@ -137,13 +145,14 @@ function rearrange(changes) {
   drawTable(state, panel);
 }
 
-function openInTable(hotel) {
+/** `block` is where its row goes on a wide screen. On a phone it goes to the top. */
+function openInTable(hotel, block = "center") {
   if (!listed(state).includes(hotel)) state.search = byId("search").value = "";
   choose(hotel, true);
   drawTable(state, panel);
   const row = byId("hotels").querySelector(".chosen");
   row.querySelector("button").focus({ preventScroll: true });
-  row.scrollIntoView({ block: isNarrow.matches ? "start" : "center" });
+  row.scrollIntoView({ block: isNarrow.matches ? "start" : block });
 }
 
 document.body.addEventListener("click", (event) => {

@@ -72,11 +72,12 @@ function pointAt(market, hotel) {
     const [cx, cy] = badges.get(hotel) ?? shown.get(hotel) ?? [0, 0];
     const r = badges.has(hotel) ? BADGE + 2 : shown.has(hotel) ? 7 : 0;
     filled(chart.querySelector(".ring"), { cx, cy, r }, []);
-    const amounts = `price ${figure(hotel.price, market.pricePlaces)}, ${market.unit.toLowerCase()}`;
+    const fair = market.isMoney ? `, fair price ${fairPriceOf(market, hotel)}` : "";
+    const amounts = `price ${figure(hotel.price, market.pricePlaces)}${fair}, ${market.unit.toLowerCase()}`;
     refill(
       chart.nextElementSibling,
       html("button", { "data-open": hotel.rank }, nameOf(hotel)),
-      ` is number ${figure(hotel.rank)}: ${amounts} ${signed(hotel.value, market.places)}.`,
+      ` is number ${figure(hotel.rank)}: ${amounts} ${amountOf(market, hotel)}.`,
     );
   }
 }

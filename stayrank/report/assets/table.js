@@ -2,7 +2,7 @@
 
 const FIRST_ROWS = 15;
 const MORE_ROWS = 100;
-const LARGEST_FIRST = ["move", "stars", "value"];
+const LARGEST_FIRST = ["move", "stars", "fair", "value"];
 const isNarrow = matchMedia("(max-width: 62rem)");
 const collator = new Intl.Collator(undefined, { numeric: true });
 
@@ -19,12 +19,13 @@ const folded = (text) =>
     .replace(/\P{ASCII}/gu, (letter) => PLAIN[letter] ?? letter)
     .replace(/\p{P}/gu, " ");
 
-/** The hotels whose name or id has every word of the search, in the chosen order. Unknowns go last. */
+/** The hotels whose name, id or whole label has every word sought, in order. Unknowns go last. */
 function listed({ market, search, sort, direction }) {
   const words = folded(search).split(/\s+/);
   const matches = (hotel) => {
-    hotel.texts ??= [hotel.name, hotel.id].map(folded);
-    return hotel.texts.some((text) => words.every((word) => text.includes(word)));
+    hotel.texts ??= [hotel.name, hotel.id, hotel.name + idOf(hotel)].map(folded);
+    const texts = words.includes("id") ? hotel.texts : hotel.texts.slice(0, 2);
+    return texts.some((text) => words.every((word) => text.includes(word)));
   };
   const compare = sort === "name" ? collator.compare : (a, b) => a - b;
   const key = (hotel) => (sort === "value" ? -hotel.rank : hotel[sort]); // values are rounded
@@ -46,7 +47,8 @@ function hotelRow(market, hotel) {
     cell("hotel", html("button", {}, nameOf(hotel)), html("small", {}, brief)),
     cell("n class", starsOf(hotel)),
     cell("n price", rough + figure(hotel.price, market.pricePlaces)),
-    cell("n value", signed(hotel.value, market.places), picture()),
+    market.isMoney && cell("n fair", fairPriceOf(market, hotel)),
+    cell("n value", amountOf(market, hotel), picture()),
     cell("spread", picture()),
     cell("n likely", likelyRank(hotel)),
   );
@@ -79,6 +81,7 @@ function drawTable(state, panel) {
     shown.map((hotel) => hotelRow(state.market, hotel)),
   );
   table.querySelector("th.move").hidden = !state.market.since;
+  table.querySelector("th.fair").hidden = !state.market.isMoney;
   for (const button of table.tHead.querySelectorAll("button")) {
     const order = state.direction > 0 ? "ascending" : "descending";
     if (button.dataset.sort === state.sort) button.parentNode.setAttribute("aria-sort", order);
