@@ -169,7 +169,7 @@ def test_surveymonkeys_boxes_may_be_the_target_and_its_typed_answers_are_no_ques
 def test_spss_declares_nominal_codes_and_its_weight(tmp_path, width):
     path, factor = tmp_path / "survey.sav", draw([5.0, 20.0], 4)
     frame = pd.DataFrame({"motive": draw([1, 2], 1), "region": draw([1, 2, 10]), "f": factor})
-    frame = frame.assign(nights=draw([1, 2, 3], 2)).astype(float)
+    frame = frame.assign(nights=draw([1, 2, 300], 2)).astype(float)
     frame.insert(0, "note", "x" * width)
     pyreadstat.write_sav(frame, path, variable_measure={"region": "nominal", "nights": "scale"})
     data = path.read_bytes()
