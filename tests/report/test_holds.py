@@ -44,7 +44,8 @@ def command(project, *words):
 def test_a_hold_on_a_monday_is_said_over_last_weeks_ranking_until_it_is_accepted(
     project, open_page
 ):
-    project.save_bookings(project.world.bookings[::2])
+    bookings = project.world.bookings
+    project.save_bookings(bookings[bookings["booked_on"] > bookings["booked_on"].median()])
     held = project.rank(project.as_of)
     assert held.status == "held"
     address = report_address(project, [held])

@@ -83,9 +83,10 @@ def test_only_the_weeks_around_the_latest_run_are_embedded(project, monkeypatch)
 
 def test_problems_are_shown_without_folders_addresses_or_cells(project):
     bookings = project.world.bookings
+    bookings = bookings[bookings["booked_on"] > bookings["booked_on"].median()]
     bad = bookings.head(3).astype({"price": object}).assign(price=["ann@x.test", "Bo", "Cy"])
     project.save_bookings(bookings, bad)
-    assert project.rank(project.as_of + timedelta(days=30), project.week).status == "held"
+    assert project.rank(project.as_of + timedelta(days=1), project.week).status == "held"
     error = InputError(
         "It refused.", "Check it.", project.folder, "https://me:hunter2@tiles.test/1"
     )
@@ -95,7 +96,7 @@ def test_problems_are_shown_without_folders_addresses_or_cells(project):
     page = page_of(project, [failed])
 
     assert f"3 × price is not a number (first at row {len(bookings) + 2} of bookings.csv)" in page
-    assert "Fresh input check: the newest booking is" in page
+    assert "Input size check" in page
     assert page.count("Check it. It refused.") == 2
     assert "part of the last run failed" in page
     assert "was held" in block(page, "market-0")["warning"]
