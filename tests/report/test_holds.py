@@ -56,7 +56,7 @@ def test_a_hold_on_a_monday_is_said_over_last_weeks_ranking_until_it_is_accepted
     assert "The run of 17 Feb 2025 was held, so this is still the ranking of 16 Feb 2025" in warning
     assert "Input size check" in warning
     assert "(limit " in warning
-    assert page.locator("#quality .pill.good").count() == 0
+    assert not {"No failures", "None held"} & {*texts(page, "#quality .pill")}
     plain = open_page(address, java_script_enabled=False)
     assert "was held" in plain.inner_text("noscript .notice.bad:has-text('Port Alder')")
 
