@@ -89,6 +89,20 @@ def test_weeks_that_a_run_left_out_or_whose_data_has_changed_are_marked(project,
     assert "is stale" in page.inner_text("#warning:visible")
 
 
+@pytest.mark.slow
+def test_a_large_lake_is_judged_stale_as_status_judges_it(tmp_path, open_page):
+    project = Project(tmp_path, cities=1)
+    bookings = project.world.bookings
+    many = [bookings] * (200_000 // len(bookings) + 1)
+    project.save_bookings(*many)
+    project.rank(project.as_of - timedelta(days=1))
+    project.save_bookings(*many, bookings.tail(400))
+    project.rank(project.as_of)
+    assert project.states()["Port Alder", project.weeks_back(1)] == "stale"
+    page = open_page(f"{report_address(project)}#week={project.weeks_back(1)}")
+    assert "is stale" in page.inner_text("#warning:visible")
+
+
 def test_a_night_that_fails_on_its_input_is_dated_over_the_ranking_whatever_runs_later(
     project, open_page
 ):
