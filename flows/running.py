@@ -128,10 +128,10 @@ class Run:
 
     def begin_night(self, as_of: date) -> None:
         """Say in the UI and in the lake which night this run is for."""
-        self.night, lake = as_of, Lake(self.settings.lake)
         with get_client(sync_client=True) as client:
             client.set_flow_run_name(UUID(flow_run.id), f"nightly {as_of}")
-        migrate(lake)
+        migrate(lake := Lake(self.settings.lake))
+        self.night = as_of
         record_start(lake, self.id, as_of)
 
     def show(self, title: str, table: pd.DataFrame) -> None:
