@@ -143,4 +143,7 @@ def raise_findings(lake: Lake, settings: Settings, as_of: date, is_nightly: bool
 def try_choice_model(lake: Lake, as_of: date, model_id: str) -> Outcome:
     """Compare a new model of searches with the live one. The outcome's result is the check."""
     check = try_against_live(lake, open_release(lake), model_id, as_of)
-    return Outcome(notes=[check.detail], result=check) if check else Outcome()
+    if not check:
+        return Outcome()
+    details = [check.detail] if check.passed else []
+    return Outcome(notes=[check.detail], details=details, result=check)

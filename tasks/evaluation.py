@@ -88,14 +88,14 @@ def backtest_weeks(lake: Lake, settings: Settings, as_of: date, model_id: str) -
         if not lake.is_fresh(stored.backtest_fingerprint(history, settings, week), [BACKTEST], week)
     ]
     if not weeks:
-        return Outcome(notes=notes)
+        return Outcome(notes=notes, details=notes)
     truth, kind = evaluation.read_truth(settings), load_model(lake, model_id).kind
     try:
         markets = evaluation.backtest(history, settings, weeks, cities, truth, kind)
     except _TOO_LITTLE as error:
         markets, notes = BACKTEST.empty(), [error.problem]
     stored.store_backtest(lake, settings, history, weeks, markets)
-    return Outcome(rows_out=len(markets), notes=notes)
+    return Outcome(rows_out=len(markets), notes=notes, details=notes if len(markets) else [])
 
 
 @stage(
@@ -133,7 +133,7 @@ def judge_searches(lake: Lake, settings: Settings, as_of: date) -> Outcome:
 
     notes = _weigh_sources(lake, settings, "searches", made, weigh)
     if lake.is_fresh(made, SEARCH_EVIDENCE):
-        return Outcome(notes=notes)
+        return Outcome(notes=notes, details=notes)
     try:
         found = evaluate_searches(held_out(), settings)
     except _TOO_LITTLE as error:
@@ -145,6 +145,7 @@ def judge_searches(lake: Lake, settings: Settings, as_of: date) -> Outcome:
         rows_in=sum(log.sizes),
         rows_out=len(shown),
         notes=[*found[EVALUATION_NOTES].query("topic != 'sample'")["note"], *notes],
+        details=notes,
         tables={"NDCG@38 on held-out searches": shown.dropna(axis="columns", how="all")},
     )
 
