@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.evaluation.baselines import OURS
-from stayrank.evaluation.searches.slates import Slates, interval
+from stayrank.evaluation.searches.slates import SHOWN, Slates, interval
 
 DEPTH = 38
 BOOKING_GAIN = 31.0  # a click's is 1
@@ -50,11 +50,11 @@ def relevance(
         given = slates.reordered(score.to_numpy()).gets(discount)
         raw = slates.total(gain * given) * scale
         corrected[method] = slates.total(weighted * given) * scale * compared
-        rows[method] = (
-            _ratio(slates, "ndcg", raw * compared, compared)
-            | _ratio(slates, "corrected", corrected[method], possible)
-            | _ratio(slates, "shuffled", raw * shuffled, shuffled)
+        rows[method] = _ratio(slates, "ndcg", raw * compared, compared) | _ratio(
+            slates, "corrected", corrected[method], possible
         )
+        if method != SHOWN:  # a shuffled list was not shown in the site's order
+            rows[method] |= _ratio(slates, "shuffled", raw * shuffled, shuffled)
     for method in rows.keys() - {OURS}:
         rows[method] |= _ratio(slates, "lead", corrected[OURS] - corrected[method], possible)
     return pd.DataFrame.from_dict(rows, orient="index").assign(searches=compared.sum())
