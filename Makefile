@@ -31,7 +31,7 @@ test-lowest: .venv/.tools
 	build/lowest/bin/python -m pytest -n 2 --dist loadgroup
 
 docs: .venv/.product
-	$(BIN)/python docs/generate.py
+	$(BIN)/python -m docs.generate
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
