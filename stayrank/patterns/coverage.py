@@ -1,6 +1,10 @@
 """The paper's coverage: how many of other methods' rules survive the network.
 
 CARMA, its fourth baseline, finds the same rules as Apriori.
+
+GRI and Predictive Apriori are stood in for by the best of Apriori's single-outcome rules, by
+J-measure and by Scheffer's predictive accuracy, without those that a more general rule matches. The
+prior comes from the frequent itemsets' rules, not from random ones.
 """
 
 from itertools import combinations

@@ -1,4 +1,10 @@
-"""The paper's questionnaire: which context factors do tourists say matter?"""
+"""The paper's questionnaire: which context factors do tourists say matter?
+
+It has a column for each factor, with answers 1 to 5, A to E, or "Strongly disagree" to "Strongly
+agree". A header names its factor, as in "Does the weather influence you?", or is mapped under
+`columns`. A factor that was asked about and not chosen is not mined, and one that was not asked
+about is left as it is.
+"""
 
 import re
 from collections.abc import Sequence

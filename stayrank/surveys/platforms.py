@@ -1,4 +1,9 @@
-"""What the exports of Qualtrics and SurveyMonkey declare about their columns."""
+"""What the exports of Qualtrics and SurveyMonkey declare about their columns.
+
+In Qualtrics the wording row names the questions, −99 is blank, and `1,3` is two ticks. In
+SurveyMonkey both header rows make a name. Each platform's own columns and typed text are set aside,
+as are Qualtrics' previews and spam.
+"""
 
 import re
 from dataclasses import dataclass, field, replace

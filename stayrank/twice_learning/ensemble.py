@@ -1,4 +1,8 @@
-"""Bagged neural networks, all trained at once in the same arrays."""
+"""Bagged neural networks, all trained at once in the same arrays.
+
+Each has one layer of tanh units, weight decay and a group lasso on each question. The penalties'
+strength is chosen from four by out-of-bag loss.
+"""
 
 from dataclasses import dataclass
 

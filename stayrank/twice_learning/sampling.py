@@ -1,4 +1,8 @@
-"""Virtual respondents, for the ensemble to label."""
+"""Virtual respondents, for the ensemble to label.
+
+By default each is a real respondent with half the answers from a similar one, 15% from anyone, and
+numbers nudged.
+"""
 
 from collections.abc import Callable
 

@@ -1,1 +1,1 @@
-"""What a fitted model implies: diagnostics, substitution and what-ifs."""
+"""What a fitted model implies: diagnostics and substitution."""

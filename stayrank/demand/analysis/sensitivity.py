@@ -1,4 +1,8 @@
-"""The same model, fitted again under other definitions of a market and its size."""
+"""The same model, fitted again under other definitions of a market and its size.
+
+City-night markets use the latest eight weeks, at weekly prices. Revenue shares contain price
+itself, which raises the elasticity by one.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,4 +1,12 @@
-"""Estimating one model's price coefficient and spread of tastes."""
+"""Estimating one model's price coefficient and spread of tastes.
+
+α, σ and ρ come from two-step GMM within hotels, clustered by hotel, and in the hybrid and pure
+models also by market. The instruments for σ and ρ are ∂δ/∂θ at the prices and shares that the
+instruments for price alone predict. A refit starts from the latest earlier model, and falls back on
+a cold start. A kind is set aside if its α, ρ or spreads are within two standard errors of zero.
+
+Sensitivity to price is proportional to income^(−η), with η = σ / `income.spread`.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
