@@ -92,6 +92,8 @@ def test_weeks_that_a_run_left_out_or_whose_data_has_changed_are_marked(project,
 @pytest.mark.slow
 def test_a_large_lake_is_judged_stale_as_status_judges_it(tmp_path, open_page):
     project = Project(tmp_path, cities=1)
+    project.text = '[sources.bookings]\npath = "bookings.csv"\n[demand]\nmodel = "logit"'
+    project.configure()
     bookings = project.world.bookings
     many = [bookings] * (200_000 // len(bookings) + 1)
     project.save_bookings(*many)
