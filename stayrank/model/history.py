@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from stayrank.errors import InputError
 from stayrank.identity import UNKNOWN, id_key
 from stayrank.model.city import CityModel
 from stayrank.model.offers import Offers
@@ -61,6 +62,7 @@ class Recollection:
     Attributes:
         traits: The visitor's leans, by `lean_trait`.
         utility: What the `HISTORY_COLUMNS` add to each offer, but for the price gap if `is_open`.
+        errors: The standard errors of that.
         is_open: Whether only the price on offer shows what an offer's hotel costs.
         liked: The lowest and the highest log price of the offers clicked.
         gap_weight: The utility of a unit of log price between `liked` and an open offer's.
@@ -68,6 +70,7 @@ class Recollection:
 
     traits: dict[str, float]
     utility: np.ndarray
+    errors: np.ndarray
     is_open: np.ndarray
     liked: tuple[float, float]
     gap_weight: float
@@ -77,6 +80,13 @@ def _hotel_keys(rows: np.ndarray, ids: Sequence[str | float] | np.ndarray) -> li
     return [
         id_key(id) if row == UNKNOWN else row for row, id in zip(rows.tolist(), ids, strict=True)
     ]
+
+
+def _prices(history: Sequence[SeenOffer]) -> np.ndarray:
+    prices = np.array([seen.price for seen in history], float)
+    if not (np.isfinite(prices) & (prices > 0)).all():
+        raise InputError("", "Give each earlier offer a price above zero.", "history")
+    return prices
 
 
 def recall(model: CityModel, offers: Offers, history: Sequence[SeenOffer]) -> Recollection | None:
@@ -89,8 +99,8 @@ def recall(model: CityModel, offers: Offers, history: Sequence[SeenOffer]) -> Re
     if not (history and tastes.history):
         return None
     ids = [seen.hotel_id for seen in history]
-    rows, log_prices = model.ids.rows(ids), np.log([seen.price for seen in history])
-    clicked = np.array([seen.clicked for seen in history], float)
+    rows, log_prices = model.ids.rows(ids), np.log(_prices(history))
+    clicked = np.nan_to_num(np.array([seen.clicked for seen in history], float)).clip(0, 1)
     numbers: dict[object, int] = {}
     seen = [numbers.setdefault(key, len(numbers)) for key in _hotel_keys(rows, ids)]
     offered = [numbers.get(key, -1) for key in _hotel_keys(offers.rows, offers.hotel_ids)]
@@ -115,4 +125,5 @@ def recall(model: CityModel, offers: Offers, history: Sequence[SeenOffer]) -> Re
     traits = dict(zip(map(lean_trait, names), found.tolist(), strict=True))
     gap_weight = min(tastes.history.weights[-1], 0) * all_clicks / (all_clicks + 1)
     utility = np.array(tastes.history.weights) @ columns
-    return Recollection(traits, utility, np.isnan(level), liked, gap_weight)
+    errors = np.sqrt((np.array(tastes.history.covariance) @ columns * columns).sum(axis=0).clip(0))
+    return Recollection(traits, utility, errors, np.isnan(level), liked, gap_weight)

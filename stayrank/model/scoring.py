@@ -141,7 +141,7 @@ def _score_list(
     fair_price = np.where((advantage == 0) & ~np.isnan(fair_price), offers.prices, fair_price)
     found_intervals = None
     if intervals:
-        errors = model.errors[:, rows]
+        errors = np.hypot(model.errors[:, rows], recalled.errors if recalled else 0)
         for name in effects:
             errors = np.hypot(errors, _of_rows(hotels.effect_errors[name], rows))
         ranks, ends, wider = find_intervals(model, offers, theirs, utility, advantage, errors)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from search_logs import CITY, cities, plain_log, whole_fit, whole_log
 
+from stayrank.errors import InputError
 from stayrank.model import SeenOffer, Traveller, match_offers, score
 from stayrank.model.history import recall
 from stayrank.model.premiums import PREMIUM
@@ -66,6 +67,14 @@ def test_clicks_on_dear_offers_reveal_a_visitor_who_minds_price_less():
         return np.polyfit(np.log(prices), utility, 1)[0]
 
     assert liking_for_dear((260, 300)) > liking_for_dear(()) > liking_for_dear((60, 70))
+
+
+@pytest.mark.parametrize("price", [0, None, float("inf")])
+def test_an_earlier_offer_without_a_price_is_refused(price):
+    model = cities(whole_fit()).model(CITY)
+    offers = match_offers(model, ["00001", "00002"], [100, 120])
+    with pytest.raises(InputError, match="price above zero"):
+        score(model, offers, Traveller(history=[SeenOffer("00001", price, True)]))
 
 
 @pytest.mark.parametrize("city", [CITY, "Elsewhere"])
