@@ -33,6 +33,6 @@ def summarise(outcomes: Sequence[Outcome]) -> str:
     lines += notes[:MAX_NOTES]
     if len(notes) > MAX_NOTES:
         lines.append(f"{len(notes) - MAX_NOTES:,} more notes are in the lake's table `runs`.")
-    counts = Counter(outcome.status for outcome in outcomes)
+    counts = Counter[str](outcome.status for outcome in outcomes)
     tally = ", ".join(f"{counts[status]:,} {status}" for status in _STATUSES if counts[status])
     return "\n".join([*(f"- {line}" for line in lines), f"Stages: {tally}."])

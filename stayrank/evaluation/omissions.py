@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -67,9 +68,8 @@ class Omission:
             "groups": {name: group for name, group in demand.groups.items() if name not in gone},
             "category": None if demand.category in gone else demand.category,
         }
-        return Settings.model_construct(
-            **vars(settings) | {"demand": demand.model_copy(update=kept)}
-        )
+        sections: dict[str, Any] = vars(settings) | {"demand": demand.model_copy(update=kept)}
+        return Settings.model_construct(**sections)
 
 
 def _groups(

@@ -72,7 +72,7 @@ class Release:
         rows = self.record.rows
         return [city for city in rows["city"][rows["is_live"]].unique() if city != NEW_CITY]
 
-    def known_city(self, typed: str | int) -> str:
+    def known_city(self, typed: str | float) -> str:
         """Find the city that was meant, whatever its state."""
         if city := self.names.find(typed):
             return city
@@ -145,7 +145,7 @@ class Release:
 
     def version(
         self,
-        city: str | int,
+        city: str | float,
         week: str | None = None,
         *,
         check_in: date | None = None,

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,7 @@ from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS, SEARCH_NIGHTS,
 from stayrank.schemas.sources import REJECTS
 from stayrank.searches.choices import Choices
 from stayrank.searches.city_models import SearchedCities
+from stayrank.searches.model import ChoiceModel
 from stayrank.weeks import week_of
 
 MARK = ".columns"  # a fingerprint of the format, and of the columns that every file has
@@ -214,7 +216,8 @@ class OldArchive(Archive):
         thin = [version for version in self._versions if version.is_thin and not version.is_new]
         model_id, as_of = thin[0].model_id, thin[0].as_of
         hotels, days = (self.lake.read(table, model_id) for table in (SEARCH_HOTELS, SEARCH_DAYS))
-        cities = SearchedCities(Choices(self.fitted(model_id), hotels, days), as_of)
+        fit = cast(ChoiceModel, self.fitted(model_id))
+        cities = SearchedCities(Choices(fit, hotels, days), as_of)
         return {version.city: cities.model(version.city) for version in thin}
 
     def _ranking(self, version: Version) -> pd.DataFrame:
@@ -225,8 +228,8 @@ class OldArchive(Archive):
             has_rooms = rows["characteristics"].str.contains('"rooms":', regex=False).mean() >= 0.5
             rows["evidence"] = "occupancy" if has_rooms else "sales"
             rows["price_basis"] = self.fitted(version.model_id).price.basis
-        if version.event == SEARCH:
-            rows["position_basis"] = self.fitted(version.model_id).attention.basis
+        if version.event == SEARCH and (attention := self.fitted(version.model_id).attention):
+            rows["position_basis"] = attention.basis
         return rows
 
     def _unranked(self, version: Version, ranking: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -78,7 +79,7 @@ class _Test:
 
     def levels(self, comparison: Comparison, is_arm: bool) -> dict[str, float]:
         """Give the columns of one side's visitors, and of what each brought."""
-        row = {"visitors": comparison.visitors(is_arm), "days": comparison.days}
+        row: dict[str, float] = {"visitors": comparison.visitors(is_arm), "days": comparison.days}
         for name, mean, error in zip(self.rewards, *comparison.means(is_arm), strict=True):
             row |= interval(name, mean, error)
         return row
@@ -145,7 +146,8 @@ def read_experiment(parts: Iterable[pd.DataFrame], variants: Mapping[str, Varian
     arms = [control, *sizes.index.drop(control)[: MAX_ARMS - 1]]
     test = _Test(searches.sort_values("searched_at", kind="stable"), arms, rewards, variants)
 
-    arrays, rows = test.arrays(), [{"note": _notes(searches, len(sizes), has_money)}]
+    arrays = test.arrays()
+    rows: list[dict[str, Any]] = [{"note": _notes(searches, len(sizes), has_money)}]
     for number in range(1, len(arms)):
         visitors = arrays.visitors(number)
         comparison = Comparison(visitors, number)
@@ -153,7 +155,8 @@ def read_experiment(parts: Iterable[pd.DataFrame], variants: Mapping[str, Varian
             rows.append({"warning": f"It ran on no day beside {control}, so it is not compared."})
             continue
         rows[0] = test.levels(comparison, is_arm=False) | rows[0]
-        row = test.levels(comparison, is_arm=True) | test.changes(comparison, visitors.is_running)
+        row: dict[str, Any] = test.levels(comparison, is_arm=True)
+        row |= test.changes(comparison, visitors.is_running)
         if comparison.crossed:
             row["note"] = (
                 f"{comparison.crossed:,} visitors met both this arm and {control}. Each counts "

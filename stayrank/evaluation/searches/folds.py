@@ -154,6 +154,8 @@ def hold_out(log: Log, settings: Settings) -> HeldOut:
         for fold in folds
     ]
     is_automated = np.concatenate([_is_automated(fold.rows) for fold in folds])[slates.starts]
-    joined = (np.concatenate(parts) for parts in zip(*columns, strict=True))
-    held = HeldOut(slates, *joined, choices=folds[-1].choices, automated=is_automated.sum())
+    utility, attention, popularity, is_latest = map(np.concatenate, zip(*columns, strict=True))
+    held = HeldOut(
+        slates, utility, attention, popularity, is_latest, folds[-1].choices, is_automated.sum()
+    )
     return held.only(~is_automated) if held.automated else held

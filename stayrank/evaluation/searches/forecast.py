@@ -243,7 +243,8 @@ class Forecast:
     def changes(self, order: Hashable, against: Hashable | None = None) -> dict[str, float]:
         """Give each measure's `_gain`, with a 90% interval, over the site's order or another."""
         logs = self.logs[order] - (0 if against is None else self.logs[against])
-        best, found = logs[0], {}
+        best = logs[0]
+        found: dict[str, float] = {}
         doubt = np.hypot(FORM_DOUBT * np.abs(best).max(), DRIFT_DOUBT * (against is None))
         error = np.hypot(np.linalg.norm(logs[1:] - best, axis=0), doubt)
         for end, side in (("", 0), ("_low", -1), ("_high", 1)):

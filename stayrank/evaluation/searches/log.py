@@ -39,7 +39,7 @@ class Log:
     def between(self, start: float, end: float) -> Iterator[pd.DataFrame]:
         """Give the searches between two points in time, each a share of the log's rows."""
         edges = np.cumsum([0, *self.sizes]) / sum(self.sizes)
-        for number in np.flatnonzero((edges[:-1] < end) & (edges[1:] > start)):
+        for number in np.flatnonzero((edges[:-1] < end) & (edges[1:] > start)).tolist():
             rows, first, last = self.read(number), edges[number], edges[number + 1]
             if first < start or last > end:
                 within = (self._moments(rows).rank() - 0.5) / max(len(rows), 1)
