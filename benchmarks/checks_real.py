@@ -35,7 +35,7 @@ _SETS = {
         "searches": {
             "path": "searches/expedia.csv.gz",
             "columns": _EXPEDIA,
-            "attributes": ["prop_brand_bool", "prop_location_score1", "promotion_flag"],
+            "attributes": ["prop_brand_bool", "prop_location_score1", "promotion_flag", "site_id"],
         }
     },
     "Trivago": {"searches": {"path": "searches/trivago.csv.gz"}},

@@ -91,8 +91,9 @@ class _Judge:
         return [least, most]
 
     def _units(self, cities: np.ndarray) -> np.ndarray:
-        weight = self.weight[cities]
-        typical = _mean((weight * self.spread[cities]).sum(axis=0), weight.sum(axis=0))
+        is_mean, typical = self.figures.is_mean, np.zeros(len(self.figures.names))
+        weight = (self.weight[:, is_mean] - 1).clip(0)  # one event shows no spread
+        typical[is_mean] = _mean((weight * self.spread[:, is_mean]).sum(axis=0), weight.sum(axis=0))
         return self.figures.units(self.normal[cities], np.maximum(self.spread[cities], typical))
 
     def _excess(self, sums: np.ndarray, units: np.ndarray, swing: np.ndarray) -> np.ndarray:
@@ -152,6 +153,8 @@ class _Judge:
         is_move = ~figures.is_count & (weight > 0) & (self.accepted_until[cities] < 0)
         moves = is_move * ((values - normal) / units) ** 2
         self.swing[cities] += np.minimum(share, 1 - FADING) * (moves - self.swing[cities])
+        # A column that is constant within a search shows its spread only from day to day.
+        spreads = spreads + (figures.is_mean & (weight > 0)) * (1 - share) * (values - normal) ** 2
         self.spread[cities] += share * (spreads - self.spread[cities])
         self.normal[cities], self.weight[cities] = normal + share * (values - normal), total
 
