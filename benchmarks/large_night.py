@@ -15,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
@@ -145,10 +145,13 @@ def measure_nights(folder: Path, cities: int, searches: int) -> None:
 
 def answer(client: httpx.Client, city: str) -> int:
     offers = [{"hotel_id": number, "price": 100} for number in range(SHOWN)]
+    search = {"city": city, "check_in": str(FIRST_NIGHT + 3 * DAY), "offers": offers}
     try:
-        return client.post("/v1/rank", json={"city": city, "offers": offers}).status_code
+        response = client.post("/v1/rank", json=search)
     except httpx.TransportError:
         return 0
+    assert response.status_code != 422, response.text
+    return response.status_code
 
 
 def measure_service(folder: Path) -> None:
@@ -156,8 +159,10 @@ def measure_service(folder: Path) -> None:
     lake, port, start = Lake(load_settings(folder / "stayrank.toml").lake), free_port(), time.time()
     command = [sys.executable, "-m", "stayrank", "serve", "--port", str(port)]
     with (
-        subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL) as service,
-        httpx.Client(base_url=f"http://127.0.0.1:{port}") as client,
+        subprocess.Popen(
+            command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ) as service,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as client,
     ):
         try:
             while answer(client, "City 0") != 200:
@@ -165,12 +170,13 @@ def measure_service(folder: Path) -> None:
                 time.sleep(0.05)
             started = time.time() - start
             ticks = Path(f"/proc/{service.pid}/stat").read_text().split()[13:15]
-            overrides.withdraw(lake, "City 0")
-            lake_changed = Path(lake.store.location, "releases/all.parquet").stat().st_mtime
-            while answer(client, "City 0") == 200:
-                time.sleep(0.05)
-            followed = time.time() - lake_changed
-            overrides.reinstate(lake, "City 0")
+            with ThreadPoolExecutor(1) as pool:  # the command goes on to copy `rankings`
+                withdrawal = pool.submit(overrides.withdraw, lake, "City 0")
+                while answer(client, "City 0") == 200:
+                    time.sleep(0.1)
+                record = Path(lake.store.location, "releases/all.parquet")
+                followed = time.time() - record.stat().st_mtime
+                withdrawal.result()
         finally:
             service.terminate()
     cpu = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
