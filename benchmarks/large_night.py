@@ -24,6 +24,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from stayrank.config import load_settings
 from stayrank.flows.hosting.server import free_port, local_server
@@ -212,7 +213,8 @@ def measure_s3(folder: Path) -> None:
             client = Lake("s3://lake/night").store._files._client
             client.meta.events.register("before-parameter-build.s3.GetObject", note_name)
             client.meta.events.register("after-call.s3.GetObject", count)
-            nightly(str(config))
+            with temporary_settings({PREFECT_API_URL: os.environ["PREFECT_API_URL"]}):
+                nightly(str(config))
             whole = sum(one["Size"] for one in client.list_objects_v2(Bucket="lake")["Contents"])
         finally:
             server.terminate()
