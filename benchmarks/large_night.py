@@ -24,9 +24,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from stayrank.config import load_settings
+from stayrank.flows.hosting.login import server_login
 from stayrank.flows.hosting.server import free_port, local_server
 from stayrank.lake import Lake
 from stayrank.privacy import silence_telemetry
@@ -213,8 +213,7 @@ def measure_s3(folder: Path) -> None:
             client = Lake("s3://lake/night").store._files._client
             client.meta.events.register("before-parameter-build.s3.GetObject", note_name)
             client.meta.events.register("after-call.s3.GetObject", count)
-            with temporary_settings({PREFECT_API_URL: os.environ["PREFECT_API_URL"]}):
-                nightly(str(config))
+            nightly(str(config))
             whole = sum(one["Size"] for one in client.list_objects_v2(Bucket="lake")["Contents"])
         finally:
             server.terminate()
@@ -233,7 +232,7 @@ def main() -> None:
     given = parser.parse_args()
     silence_telemetry()
     with tempfile.TemporaryDirectory() as temporary, local_server(root := Path(temporary)) as url:
-        os.environ["PREFECT_API_URL"] = url
+        os.environ |= {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": server_login(root)}
         print(f"{given.cities:,} cities, {DAYS * given.cities * given.searches * SHOWN:,} rows")
         if {"nights", "service"} & {*given.only}:
             one = make_project(root / "one", 1, 100)
