@@ -60,7 +60,7 @@ def test_searches_alone_are_ranked_scored_and_backfilled(tmp_path):
     known, others = pd.DataFrame(scores[: len(ranking)]), scores[len(ranking) :]
     assert known["hotel_id"].tolist() == ranking["hotel_id"].tolist()
     assert known["value"].tolist() == pytest.approx(ranking["value"].tolist())
-    assert [row["rank"] for row in others] == [*range(1, 11)]
+    assert [row["rank"] for row in others] == [*range(1, len(new) + 1)]
 
     earlier = week_of(monday_of(week) - timedelta(weeks=1))
     backfill(earlier, earlier, config=str(config))
