@@ -33,7 +33,9 @@ def price_evidence(
             f"Nothing identifies price: {why}. An elasticity of {slope:g} is assumed, so price "
             "counts but no money is given."
         )
-        return PriceEvidence(is_identified=False, verdict=verdict, basis="assumed")
+        return PriceEvidence(
+            is_identified=False, verdict=verdict, basis="assumed", first_stage_f=signs.first_stage
+        )
 
     effect = (
         f"10% on one hotel's price costs it about {1 - 1.1**slope:.0%} of its custom "
