@@ -26,7 +26,7 @@ def add_settings(config, block):
 
 def without_figures(text):
     """Drop what may change with the model: numbers, and the verdicts that follow from them."""
-    return re.sub(r"[\W\d]+", " ", text.partition("not yet")[0]).strip()
+    return re.sub(r"(not yet.*|[\W\d])+", " ", text).strip()
 
 
 @pytest.mark.slow
