@@ -78,6 +78,7 @@ if __name__ == "__main__":
     for seed in range(given.first, given.first + given.seeds):
         site = Site(seed=seed, change_day=CHANGE_DAY)
         runs.append(measure(site, {name: TRAINERS[name] for name in given.arms}))
-        print(f"Seed {seed}", runs[-1].round(3), sep="\n", flush=True)
+        print(f"Seed {seed}", runs[-1].round(3).to_string(), sep="\n", flush=True)
     by_arm = pd.concat(runs).groupby(level=0, sort=False)
-    print("Means", by_arm.mean().round(3), "Standard errors", by_arm.sem().round(3), sep="\n")
+    for title, table in (("Means", by_arm.mean()), ("Standard errors", by_arm.sem())):
+        print(title, table.round(3).to_string(), sep="\n")
