@@ -27,6 +27,7 @@ from stayrank.tasks.rankings import (
     release_drafts,
     weigh_history,
 )
+from stayrank.tasks.report import write_report
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.stage import Stage, all_stages
 from stayrank.tasks.surveys import learn_motives
@@ -45,10 +46,12 @@ def submit_sources(run: Run) -> list[Step]:
 def prepare_history(run: Run) -> Step:
     """Make features and markets, and give the markets' step.
 
-    That is the work of every stage that takes no parameters, but for the sources and the two that
-    have flows of their own. Where a feature fails, the ranking uses its last good table.
+    That is the work of every stage that takes no parameters, but for the sources, the report
+    and the two that have flows of their own. Where a feature fails, the ranking uses its last good
+    table.
     """
-    elsewhere = {*SOURCE_STAGES.values(), check_evidence, learn_motives, mine_patterns}
+    elsewhere = [*SOURCE_STAGES.values(), check_evidence, write_report]
+    elsewhere += [learn_motives, mine_patterns]
     stages = [s for s in all_stages() if not s.parameters.parameters and s not in elsewhere]
     return run.submit_all(stages)[write_markets]
 

@@ -86,8 +86,8 @@ def test_geotags_teach_the_classifier_and_votes_overrule_them(folder):
     outcomes = run_location(settings)
     table = lake.read(LOCATION).set_index("hotel_id")
     assert table["beach_source"].value_counts().to_dict() == {
-        "classifier": 50,
-        "geonames": 49,
+        "classifier": 89,  # it outranks a no from GeoNames
+        "geonames": 10,
         "votes": 1,
     }
     assert table.index[(table["beach"] > 0.5) != TRUTH["beach"]].tolist() == [inland]
