@@ -21,8 +21,16 @@ def test_the_page_shows_the_lakes_ranking_and_its_breakdown(visit, project):
     page.click("#more")
     assert "Simulated data" in page.inner_text(".simulated")
     assert texts(page, f"{ROWS} bdi") == list(ranking["name"])
-    assert numbers(page, "td.value") == pytest.approx(list(ranking["value"]), abs=0.5)
-    assert numbers(page, "td.fair") == pytest.approx(list(ranking["fair_price"]), abs=0.5)
+    cells = zip(texts(page, "td.value"), texts(page, "td.fair"), ranking.itertuples(), strict=True)
+    for value, fair, row in cells:
+        figure = float(value.split()[-1].replace("−", "-").replace(",", ""))
+        if value.startswith("under"):
+            assert (fair, row.value < figure + 0.5) == ("under half its price", True)
+        elif value.startswith("over"):
+            assert (fair, row.value > figure - 0.5) == ("over twice its price", True)
+        else:
+            assert figure == pytest.approx(row.value, abs=0.5)
+            assert float(fair.replace(",", "")) == pytest.approx(row.fair_price, abs=0.5)
     assert page.inner_text("#scatter-title") == "Fair price against price"
     assert "booking" not in page.inner_text("#breakdown h3 + p")
     release = open_release(project.lake)
