@@ -98,7 +98,7 @@ def test_a_server_alone_marks_a_silent_run_as_crashed_and_alerts_once(tmp_path, 
             "PREFECT_API_AUTH_STRING": server_login(tmp_path / "prefect"),
         }
         with (
-            project.lake.store.lock("release"),  # keeps the run from ending
+            project.lake.store.lock("build markets"),  # keeps the run from ending
             process(*PYTHON, "stayrank", "run", cwd=tmp_path, env=environment) as run,
         ):
             wait_until(lambda: ask(api, "task_runs"), "the first task")
@@ -140,7 +140,7 @@ def test_commands_without_a_server_share_one_and_keep_their_history(tmp_path, of
     recorded = pd.read_sql("select * from task_run", f"sqlite:///{tmp_path}/prefect/prefect.db")
     assert set(recorded["state_name"]) == {"Completed"}
     assert sorted(recorded["name"]) == sorted(stages["stage"][stages["status"] != "skipped"])
-    assert f"rank Bellhaven {project.week}" in set(recorded["name"])
+    assert f"rank from bookings 1/1 as of {later}" in set(recorded["name"])
 
 
 def test_plain_prefect_deploy_registers_parameters_that_the_flows_accept(tmp_path, prefect_server):
