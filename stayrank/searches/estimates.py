@@ -15,7 +15,7 @@ from stayrank.searches.log import SearchLog
 from stayrank.searches.shrinkage import Posterior, Priors, fit_shrunken
 from stayrank.searches.steps import LEAVING, Step, click_step
 
-DRIFT, CLICK_APPEAL = "drift", "appeal in the list"
+DRIFT, CLICK_UTILITY, CLICK_CHANGE = "drift", "utility in the list", "change in the list"
 UNTESTED_DOUBT = 0.3  # of the price weight, what demand may hide where the log cannot tell
 DEMAND_DOUBT = 2.0  # of the weight of a sign of demand, until the log shows it
 SITE_DOUBT = 0.15  # by how much ranked lists may overstate the slope of attention, likewise
@@ -84,12 +84,14 @@ class Clicks:
 
     Attributes:
         appeals: Each hotel's in each period, shape (hotels, periods).
+        changes: The same about each hotel's own mean.
         jumps: The chance that each jumped at the start of each period.
     """
 
     estimate: Estimate
     attention: Attention
     appeals: np.ndarray
+    changes: np.ndarray
     jumps: np.ndarray
     price: PriceTest
 
@@ -195,7 +197,7 @@ def estimate_clicks(
     tracked = _track_clicks(design, found, passing, periods, usual_jumps)
     appeals = found.appeal[:, None] + tracked.paths
     estimate = Estimate.of(design, found, tracked)
-    return Clicks(estimate, attention, appeals, tracked.jumps, price)
+    return Clicks(estimate, attention, appeals, tracked.changes(), tracked.jumps, price)
 
 
 def _booking_controls(log: SearchLog, layout: Layout, dearness: np.ndarray) -> dict[str, Column]:
@@ -212,6 +214,31 @@ def _booking_controls(log: SearchLog, layout: Layout, dearness: np.ndarray) -> d
     return {name: by_search(log, values) for name, values in of_search.items() if values.any()}
 
 
+def _shown_weights(layout: Layout, clicks: Clicks) -> np.ndarray:
+    """Give the first step's weights of what a list shows, and zero for the other columns.
+
+    A price weight that is set or assumed is that of both steps, so it is left out with the premium.
+    """
+    count = layout.price + 1 if clicks.price.is_estimated else layout.price - 1
+    return np.where(np.arange(len(layout.index)) < count, clicks.estimate.weights, 0)
+
+
+def _click_utility(design: Design, weights: np.ndarray, clicks: Clicks) -> Column:
+    """Make the column of what drew travellers to the offers that they clicked."""
+    log, is_offer = design.log, design.step.rows != LEAVING
+    clicked, utilities = design.step.rows[is_offer], design.utilities(weights)[is_offer]
+    utilities += _by_period(log, Periods.of(log.ages), clicks.appeals)(clicked)
+    return lambda rows: utilities[np.searchsorted(clicked, rows)]
+
+
+def _folded(found: Posterior, place: int, weights: np.ndarray) -> Posterior:
+    """Add a control's weight to those of the first columns, of which it is a sum by `weights`."""
+    moves = np.eye(len(found.weights))
+    moves[: len(weights), place] = weights
+    covariance = moves @ found.covariance @ moves.T
+    return replace(found, weights=moves @ found.weights, covariance=covariance)
+
+
 def estimate_bookings(
     log: SearchLog,
     step: Step,
@@ -224,7 +251,9 @@ def estimate_bookings(
     """Fit the choice among the offers clicked and leaving.
 
     A unit of its utility adds 1 − p to the log of an offer's chance p, so it is scaled by the mean
-    of that over bookings.
+    of that over bookings. What draws a click tends to draw a booking, so this step's utility is a
+    multiple of the first's, with departures that shrink. A change in the list, as from a
+    renovation, may reach the page as well, and has a further weight of its own.
 
     Args:
         dearness: How far each search's prices lie above their hotels' usual ones.
@@ -235,12 +264,15 @@ def estimate_bookings(
     periods = Periods.of(log.ages)
     controls = _booking_controls(log, layout, dearness)
     controls |= signs.columns if clicks.price.is_tested else {}
-    controls[CLICK_APPEAL] = _by_period(log, periods, clicks.appeals)
+    shown = _shown_weights(layout, clicks)
+    controls[CLICK_UTILITY] = _click_utility(Design(log, step, layout.index), shown, clicks)
+    controls[CLICK_CHANGE] = _by_period(log, periods, clicks.changes)
     design = Design(log, step, layout.index, controls)
     slope = -clicks.estimate.weights[layout.price]
     doubts = dict.fromkeys(signs.columns, DEMAND_DOUBT / 4) | {"price": slope / 4}
     doubts["premium"] = PREMIUM_DOUBT / 3
-    doubts |= {name: 0.5 for name in controls if name.startswith(("among", "dear", "appeal"))}
+    doubts |= {name: 0.5 for name in controls if name.startswith(("among", "dear"))}
+    doubts |= {CLICK_UTILITY: 0.5, CLICK_CHANGE: 0.5}
     priors = _priors(design, layout, doubts)
     if not clicks.price.is_estimated:
         priors = priors.holding([layout.price], [0.0])
@@ -264,5 +296,8 @@ def estimate_bookings(
     appeal = scale * found.appeal[: len(log.hotels)]
     counts = Counts(observed, expected, appeal, scale * found.spread, periods.days, hints)
     tracked = track(counts, learn_rates(counts, usual_jumps))
-    carried = scale * found.weights[design.places([CLICK_APPEAL])[0]]
-    return Estimate.of(design, found, tracked, scale), max(carried, -0.9)
+    of_utility, of_change = design.places([CLICK_UTILITY, CLICK_CHANGE])
+    estimate = Estimate.of(design, _folded(found, of_utility, shown), tracked, scale)
+    carried, with_change = scale * found.weights[[of_utility, of_change]]
+    appeal = estimate.appeal + with_change * clicks.changes[:, -1]
+    return replace(estimate, appeal=appeal), max(carried, -0.9)
