@@ -12,6 +12,7 @@ from stayrank.searches.design import Column, Design, by_search
 from stayrank.searches.drift import Counts, Periods, Tracked, learn_rates, track
 from stayrank.searches.index import Layout
 from stayrank.searches.log import SearchLog
+from stayrank.searches.prices import group_means
 from stayrank.searches.shrinkage import Posterior, Priors, fit_shrunken
 from stayrank.searches.steps import LEAVING, Step, click_step
 
@@ -79,6 +80,19 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Surprises:
+    """An entry for each click.
+
+    Attributes:
+        ratio: The chance of a click at its hotel's mean showing, over that at this one.
+    """
+
+    hotel: np.ndarray
+    weight: np.ndarray
+    ratio: np.ndarray
+
+
+@dataclass(frozen=True)
 class Clicks:
     """What the first step found.
 
@@ -94,6 +108,7 @@ class Clicks:
     changes: np.ndarray
     jumps: np.ndarray
     price: PriceTest
+    surprises: Surprises
 
 
 def _priors(design: Design, layout: Layout, doubts: Mapping[str, float]) -> Priors:
@@ -139,6 +154,15 @@ def _track_clicks(
     first = counts_beside(np.zeros(observed.shape))
     rates = learn_rates(first, usual_jumps)
     return track(counts_beside(track(first, rates).paths), rates)
+
+
+def _surprises(design: Design, found: Posterior) -> Surprises:
+    """Compare the showings that were clicked with their hotels' others."""
+    step = design.step
+    expected = step.expected(_steady_utilities(design, found, []))
+    usual = group_means(step.hotel, expected, len(step.city))
+    at = np.flatnonzero(step.chosen)
+    return Surprises(step.hotel[at], step.chosen[at], usual[step.hotel[at]] / (expected[at] + 1e-9))
 
 
 def _start(design: Design, priors: Priors) -> Posterior | None:
@@ -197,7 +221,8 @@ def estimate_clicks(
     tracked = _track_clicks(design, found, passing, periods, usual_jumps)
     appeals = found.appeal[:, None] + tracked.paths
     estimate = Estimate.of(design, found, tracked)
-    return Clicks(estimate, attention, appeals, tracked.changes(), tracked.jumps, price)
+    surprises = _surprises(design, found)
+    return Clicks(estimate, attention, appeals, tracked.changes(), tracked.jumps, price, surprises)
 
 
 def _booking_controls(log: SearchLog, layout: Layout, dearness: np.ndarray) -> dict[str, Column]:

@@ -3,17 +3,21 @@
 Clicks cost nothing to fake, and bookings do. So each hotel's clicks are taken to be honest, or else
 padded by any amount. The chance of each follows from how odd the clicks are, and from how well they
 predict the bookings. Padded clicks show only that the hotel's appeal in the list is no higher.
+
+People click most where an offer is high in the list and cheap. Padding may copy that, or be blind to
+it. Blind clicks show in where they fall, and so does their number.
 """
 
 import numpy as np
 from scipy import special, stats
 
-from stayrank.searches.estimates import Estimate
+from stayrank.searches.estimates import Estimate, Surprises
 
 PADDED_SHARE = 0.05  # of hotels, before the log is seen
 PADDING_RANGE = 3.0  # padding multiplies clicks by up to exp of this
 MIN_CLICKS, MAX_COUNT = 10, 100  # larger counts are scaled down, since the grid is coarse
-_GRID = np.linspace(-4, 4, 81)
+BLIND_SHARE = 0.5  # of padded hotels, those whose false clicks fall on any showing alike
+_GRID, _SHARES = np.linspace(-4, 4, 81), np.linspace(0, 1, 21)
 
 
 def _scaled(observed: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -21,7 +25,15 @@ def _scaled(observed: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.
     return (share * observed)[:, None], (share * expected)[:, None]
 
 
-def unfounded_appeal(clicks: Estimate, gain: float, bookings: Estimate) -> np.ndarray:
+def _support_for_blind(surprises: Surprises, hotels: int) -> np.ndarray:
+    """Give the log likelihood ratio that each of `_SHARES` of a hotel's clicks is blind, to none."""
+    logs = (surprises.weight * np.log1p(share * (surprises.ratio - 1)) for share in _SHARES)
+    return np.column_stack([np.bincount(surprises.hotel, each, hotels) for each in logs])
+
+
+def unfounded_appeal(
+    clicks: Estimate, gain: float, bookings: Estimate, surprises: Surprises
+) -> np.ndarray:
     """Give how much of each hotel's appeal, over both steps, is likely to come from padding.
 
     A hotel whose clicks are padded gets no benefit of the doubt, so that padding does not pay.
@@ -39,6 +51,12 @@ def unfounded_appeal(clicks: Estimate, gain: float, bookings: Estimate) -> np.nd
     mean = due * np.exp(_GRID)
     if_honest = np.exp(special.xlogy(count, mean) - mean - special.gammaln(count + 1))
     if_padded = special.gammaincc(count, mean) / (count * PADDING_RANGE)
+    support = (
+        _support_for_blind(surprises, len(clicks.appeal))[at] * count / clicks.observed[at, None]
+    )
+    nearest = np.rint((1 - mean / count).clip(0) * (len(_SHARES) - 1)).astype(int)
+    if_blind = np.exp(np.take_along_axis(support, nearest, axis=1).clip(max=100))
+    if_padded *= 1 - BLIND_SHARE + BLIND_SHARE * if_blind
     # The prior of appeal in the list, by row, and over both steps, by column.
     prior = stats.norm.pdf(_GRID, gain * _GRID[:, None], max(bookings.spread, 0.1))
     prior *= stats.norm.pdf(_GRID[:, None], 0, max(clicks.spread, 0.1))
@@ -51,5 +69,6 @@ def unfounded_appeal(clicks: Estimate, gain: float, bookings: Estimate) -> np.nd
     honest, padded = (each / each.sum(axis=1, keepdims=True) for each in (honest, padded))
     error = np.sqrt((padded @ _GRID**2 - (padded @ _GRID) ** 2).clip(0))
     excess = np.zeros(len(clicks.appeal))
-    excess[at] = chance * ((honest - padded) @ _GRID + error).clip(0)
+    credited = np.minimum(honest @ _GRID, (gain * clicks.appeal + bookings.appeal)[at])
+    excess[at] = chance * (credited - padded @ _GRID + error).clip(0)
     return excess

@@ -97,7 +97,7 @@ def fit_log(log: SearchLog, settings: Settings) -> Choices:
     if second := booking_step(log):
         bookings, carried = estimate_bookings(log, second, layout, signs, clicks, dearness, jumps)
         estimates = [clicks.estimate.with_appeals_times(1 + carried), bookings]
-        excess = unfounded_appeal(clicks.estimate, 1 + carried, bookings)
+        excess = unfounded_appeal(clicks.estimate, 1 + carried, bookings, clicks.surprises)
     weights, covariance, appeal, variance = (
         np.sum([getattr(estimate, name) for estimate in estimates], axis=0)
         for name in ("weights", "covariance", "appeal", "variance")

@@ -38,6 +38,12 @@ def test_forty_false_clicks_gain_at_most_five_places(who):
     assert ranks(fit(with_false_clicks(plain_log(), hotel, 40, **who)))[hotel] >= 40
 
 
+def test_false_clicks_show_in_where_they_fall_before_bookings_can_tell():
+    log, honest = plain_log(), ranks(plain_fit())
+    for hotel in honest.index[[35, 41, 47]]:
+        assert ranks(fit(with_false_clicks(log, hotel, 40)))[hotel] >= honest[hotel] - 5
+
+
 def test_one_visitors_weight_is_bounded_in_a_log_of_clicks_alone():
     log = logit_log(600)
     worst = ranks(fit(log)).index[-1]
