@@ -69,7 +69,8 @@ class SearchedCities:
     def _all_hotels(self, week: str) -> Hotels:
         hotels = self._hotels
         rate, is_closed, is_full = _week_rates(hotels, self._rates, week)
-        recent, error = hotels["recent_price"].to_numpy(), hotels["quality_error"]
+        recent = hotels["recent_price"].to_numpy()
+        error = np.hypot(hotels["quality_error"], self.tastes.page_doubt)
         absences = [is_closed | self._has_left, is_full]
         return Hotels.of(
             hotels.assign(

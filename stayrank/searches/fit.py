@@ -24,6 +24,10 @@ from stayrank.searches.model import ChoiceModel
 from stayrank.searches.prices import hotel_prices
 from stayrank.searches.steps import booking_step, click_step
 
+# What only a hotel's page shows moves one step, where price moves both. So choices understate its
+# worth in money, by an amount taken to be this share of the spread of appeal at the second step.
+PAGE_DOUBT = 0.75
+
 
 def _variation(
     layout: Layout, weights: np.ndarray, covariance: np.ndarray
@@ -149,6 +153,7 @@ def fit_log(log: SearchLog, settings: Settings) -> Choices:
         markup=np.exp(prices.markup),
         stated_reach=prices.reach,
         appeal_spread=spread,
+        page_doubt=PAGE_DOUBT * estimates[1].spread if second else 0.0,
     )
     star = findings.star_worth(model, layout.characteristics)
     notes = findings.notes(model, log, int(is_automated.sum()), star, has_bookings=bool(second))

@@ -11,9 +11,11 @@ class ChoiceModel(Tastes, frozen=True):
     Attributes:
         price_levels: By city, the part of its typical usual log price that no term explains.
         star: A star's worth as a share of the price, with its 90% interval.
+        page_doubt: A standard error that every hotel's utility has, however often it is chosen.
     """
 
     attention: Attention
     price_levels: dict[str, float]
     n_searches: int
     star: tuple[float, float, float] | None = None
+    page_doubt: float = 0.0

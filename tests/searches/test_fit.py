@@ -53,7 +53,7 @@ def test_it_finds_value_among_travellers_who_do_not_choose_as_it_assumes():
     found = measure(Loop(SITE), whole_fit(), DAYS)
     assert found["surplus"] > 0.85
     assert found["surplus"] > found["best-sellers' surplus"]
-    assert found["value coverage"] > 0.7
+    assert found["value coverage"] > 0.8
 
 
 def test_the_order_follows_bookings_where_clicks_are_alike():
