@@ -159,7 +159,7 @@ def _track_clicks(
 def _surprises(design: Design, found: Posterior) -> Surprises:
     """Compare the showings that were clicked with their hotels' others."""
     step = design.step
-    expected = step.expected(_steady_utilities(design, found, []))
+    expected = step.expected(_steady_utilities(design, found, [DRIFT]))
     usual = group_means(step.hotel, expected, len(step.city))
     at = np.flatnonzero(step.chosen)
     return Surprises(step.hotel[at], step.chosen[at], usual[step.hotel[at]] / (expected[at] + 1e-9))

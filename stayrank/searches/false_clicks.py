@@ -66,9 +66,9 @@ def unfounded_appeal(
     padded = PADDED_SHARE * if_padded @ prior * of_bookings + 1e-300
 
     chance = padded.sum(axis=1) / (padded + honest).sum(axis=1)
-    honest, padded = (each / each.sum(axis=1, keepdims=True) for each in (honest, padded))
+    padded /= padded.sum(axis=1, keepdims=True)
     error = np.sqrt((padded @ _GRID**2 - (padded @ _GRID) ** 2).clip(0))
     excess = np.zeros(len(clicks.appeal))
-    credited = np.minimum(honest @ _GRID, (gain * clicks.appeal + bookings.appeal)[at])
+    credited = (gain * clicks.appeal + bookings.appeal)[at]
     excess[at] = chance * (credited - padded @ _GRID + error).clip(0)
     return excess

@@ -44,6 +44,13 @@ def test_false_clicks_show_in_where_they_fall_before_bookings_can_tell():
         assert ranks(fit(with_false_clicks(log, hotel, 40)))[hotel] >= honest[hotel] - 5
 
 
+def test_a_burst_of_false_clicks_is_not_taken_for_a_renovation():
+    log, hotel = plain_log(), ranks(plain_fit()).index[44]
+    lately = log["searched_at"] >= log["searched_at"].max().normalize() - pd.Timedelta(days=1)
+    padded = pd.concat([log[~lately], with_false_clicks(log[lately], hotel, 40)], ignore_index=True)
+    assert ranks(fit(padded))[hotel] >= 40
+
+
 def test_one_visitors_weight_is_bounded_in_a_log_of_clicks_alone():
     log = logit_log(600)
     worst = ranks(fit(log)).index[-1]
