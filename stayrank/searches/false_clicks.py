@@ -4,8 +4,8 @@ Clicks cost nothing to fake, and bookings do. So each hotel's clicks are taken t
 padded by any amount. The chance of each follows from how odd the clicks are, and from how well they
 predict the bookings. Padded clicks show only that the hotel's appeal in the list is no higher.
 
-People click most where an offer is high in the list and cheap. Padding may copy that, or be blind to
-it. Blind clicks show in where they fall, and so does their number.
+People click most where an offer is high in the list and cheap. Padding may copy that, or be blind
+to it. Blind clicks show in where they fall, and so does their number.
 """
 
 import numpy as np
@@ -26,7 +26,7 @@ def _scaled(observed: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def _support_for_blind(surprises: Surprises, hotels: int) -> np.ndarray:
-    """Give the log likelihood ratio that each of `_SHARES` of a hotel's clicks is blind, to none."""
+    """Give the log likelihood of each of the `_SHARES` of blind clicks, less that of none."""
     logs = (surprises.weight * np.log1p(share * (surprises.ratio - 1)) for share in _SHARES)
     return np.column_stack([np.bincount(surprises.hotel, each, hotels) for each in logs])
 
@@ -51,9 +51,8 @@ def unfounded_appeal(
     mean = due * np.exp(_GRID)
     if_honest = np.exp(special.xlogy(count, mean) - mean - special.gammaln(count + 1))
     if_padded = special.gammaincc(count, mean) / (count * PADDING_RANGE)
-    support = (
-        _support_for_blind(surprises, len(clicks.appeal))[at] * count / clicks.observed[at, None]
-    )
+    support = _support_for_blind(surprises, len(clicks.appeal))[at]
+    support *= count / clicks.observed[at, None]
     nearest = np.rint((1 - mean / count).clip(0) * (len(_SHARES) - 1)).astype(int)
     if_blind = np.exp(np.take_along_axis(support, nearest, axis=1).clip(max=100))
     if_padded *= 1 - BLIND_SHARE + BLIND_SHARE * if_blind
