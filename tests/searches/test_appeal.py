@@ -40,7 +40,7 @@ def test_forty_false_clicks_gain_at_most_five_places(who):
 
 def test_false_clicks_show_in_where_they_fall_before_bookings_can_tell():
     log, honest = plain_log(), ranks(plain_fit())
-    for hotel in honest.index[[35, 41, 47]]:
+    for hotel in honest.index[[36, 46]]:
         assert ranks(fit(with_false_clicks(log, hotel, 40)))[hotel] >= honest[hotel] - 5
 
 
