@@ -78,7 +78,7 @@ class Up:
 def test_up_recovers_from_a_power_cut_and_alerts_once_for_each_red_run(tmp_path, offline):
     with webhook() as hook:
         project, up = Project(tmp_path, tail=DAILY + hook.setting, cities=1), Up(tmp_path, offline)
-        with project.lake.store.lock("release"), up.running() as first:
+        with project.lake.store.lock("build markets"), up.running() as first:
             dead = up.start_stuck()
             cut_power(first.pid)
 
@@ -118,7 +118,7 @@ def test_up_recovers_from_a_power_cut_and_alerts_once_for_each_red_run(tmp_path,
             link = next(alert["url"] for alert in hook.accepted if alert["run_id"] == typo)
             assert link == f"http://127.0.0.1:{up.port}/v2/runs/flow-run/{typo}"
 
-            with project.lake.store.lock("release"):
+            with project.lake.store.lock("build markets"):
                 stopped = up.start_stuck()
                 pid = int(up.get(f"flow_runs/{stopped}")["infrastructure_pid"])
                 second.send_signal(signal.SIGTERM)
