@@ -68,9 +68,9 @@ class Up:
         return self.get(f"flow_runs/{run}")
 
     def start_stuck(self):
-        """Start a run, and wait until it is at the ranking, whose lock the test holds."""
+        """Start a run, and wait until it is at the markets, whose lock the test holds."""
         run = self.start()
-        wait_until(lambda: any("rank Port" in t["name"] for t in self.tasks(run)), "a ranking", 600)
+        wait_until(lambda: "build markets" in [t["name"] for t in self.tasks(run)], "markets", 600)
         return run
 
 
