@@ -79,6 +79,26 @@ def _utility_errors(
     return variance
 
 
+def _more_is_never_worse(
+    layout: Layout, weights: np.ndarray, appeal: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Flatten each stretch where a star or praise seems to cost, and leave that with the hotels.
+
+    Few hotels stand on one stretch, so such a slope is their own appeal. Their utilities stay.
+    """
+    weights = weights.copy()
+    for column in ("stars", *ASPECT_OF_COLUMN):
+        terms = {k: t for k, t in enumerate(layout.terms) if t.column == column and t.is_numeric}
+        places = [*terms]
+        slopes = np.cumsum(weights[places])  # the line's, and then after each bend
+        if (slopes < 0).any():
+            mended = np.diff(slopes.clip(0), prepend=0)
+            typical = [term.of_numbers(np.array(term.typical)) for term in terms.values()]
+            appeal = appeal + (layout.hotel_terms[:, places] - typical) @ (weights[places] - mended)
+            weights[places] = mended
+    return weights, appeal
+
+
 def fit_log(log: SearchLog, settings: Settings) -> Choices:
     """Fit a `ChoiceModel` to a log."""
     is_automated = automated_searches(log)
@@ -110,11 +130,7 @@ def fit_log(log: SearchLog, settings: Settings) -> Choices:
     spread = float(np.linalg.norm([estimate.spread for estimate in estimates]))
     appeal, variance = with_appeal_elsewhere(log.hotels["hotel_id"], appeal, variance, spread)
 
-    for place, term in enumerate(layout.terms):
-        if term.column in ASPECT_OF_COLUMN and term.is_numeric and weights[place] < 0:
-            # Praise is never a fault, so what seemed to be its cost is left with the hotel.
-            values = layout.hotel_terms[:, place] - term.typical
-            appeal, weights[place] = appeal + weights[place] * values, 0
+    weights, appeal = _more_is_never_worse(layout, weights, appeal)
 
     order, history = [layout.price, *range(layout.price)], layout.history
     trips, purposes = _variation(layout, weights, covariance)
