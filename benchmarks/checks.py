@@ -1,9 +1,9 @@
 """How the checks do on broken exports, on clean nights, and on real data.
 
-python benchmarks/checks.py breaks [SEED] [SOURCE]
-python benchmarks/checks.py clean [SEED]
-python benchmarks/checks.py real FOLDER
-python benchmarks/checks.py speed
+python -m benchmarks.checks breaks [SEED] [SOURCE]
+python -m benchmarks.checks clean [SEED]
+python -m benchmarks.checks real FOLDER
+python -m benchmarks.checks speed
 """
 
 import sys
@@ -16,10 +16,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from checks_breaks import BREAKS, UNSEEN, Break
-from checks_site import ATTRIBUTES, TABLES, Tables, day, exports, profiles_of, typed
 
 import stayrank
+from benchmarks.checks_breaks import BREAKS, UNSEEN, Break
+from benchmarks.checks_site import ATTRIBUTES, TABLES, Tables, day, exports, profiles_of, typed
 from stayrank.checks.findings import Finding, by_fault, describe
 from stayrank.checks.judging import judge, spans_to_set_aside
 from stayrank.checks.profiles import profile
@@ -192,7 +192,7 @@ def clean(*seeds: str) -> None:
 
 
 def real(folder: str) -> None:
-    from checks_real import real_tables
+    from benchmarks.checks_real import real_tables
 
     for name, tables in real_tables(Path(folder)):
         replay(name, profiles_of(tables)[0])

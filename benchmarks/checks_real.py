@@ -5,23 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.expedia import EXPEDIA_OFFERS, EXPEDIA_STAY
 from stayrank.config import Settings
 from stayrank.sources.trade import READERS
 
-_EXPEDIA = {
-    "search_id": "srch_id",
-    "searched_at": "date_time",
-    "city": "srch_destination_id",
-    "hotel_id": "prop_id",
-    "price": "price_usd",
-    "clicked": "click_bool",
-    "booked": "booking_bool",
-    "random_order": "random_bool",
-    "stars": "prop_starrating",
-    "review_rating": "prop_review_score",
-    "nights": "srch_length_of_stay",
-    "lead_days": "srch_booking_window",
-}
 _THREE_CITIES = {
     "city": "city_id",
     "booked_on": "booking_date",
@@ -34,7 +21,7 @@ _SETS = {
     "Expedia": {
         "searches": {
             "path": "searches/expedia.csv.gz",
-            "columns": _EXPEDIA,
+            "columns": EXPEDIA_OFFERS | EXPEDIA_STAY,
             "attributes": ["prop_brand_bool", "prop_location_score1", "promotion_flag", "site_id"],
         }
     },

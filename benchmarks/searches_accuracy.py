@@ -12,29 +12,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.expedia import EXPEDIA_COLUMNS
 from benchmarks.lambdamart import LambdaMart
 from benchmarks.searches_loop import stayrank_scores
 from stayrank.config.sources import SearchesSource
 from stayrank.sources.searches import SEARCHES_SOURCE
 
 FOLDS = 3
-EXPEDIA_COLUMNS = {
-    "search_id": "srch_id",
-    "searched_at": "date_time",
-    "city": "srch_destination_id",
-    "hotel_id": "prop_id",
-    "price": "price_usd",
-    "clicked": "click_bool",
-    "booked": "booking_bool",
-    "random_order": "random_bool",
-    "stars": "prop_starrating",
-    "review_rating": "prop_review_score",
-    "nights": "srch_length_of_stay",
-    "lead_days": "srch_booking_window",
-    "adults": "srch_adults_count",
-    "children": "srch_children_count",
-    "rooms": "srch_room_count",
-}
 ATTRIBUTES = {
     "expedia": [
         "prop_brand_bool",

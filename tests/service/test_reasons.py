@@ -14,6 +14,7 @@ from requests_from_logs import request_of
 from support import real
 
 import stayrank
+from benchmarks.expedia import EXPEDIA_OFFERS
 from stayrank.config import Settings
 from stayrank.lake import Lake
 from stayrank.ranking.personal import Market
@@ -22,18 +23,6 @@ from stayrank.service.answers import Ranker
 from stayrank.service.catalogue import Catalogue
 from stayrank.service.contract import Search
 
-EXPEDIA = {
-    "search_id": "srch_id",
-    "searched_at": "date_time",
-    "city": "srch_destination_id",
-    "hotel_id": "prop_id",
-    "price": "price_usd",
-    "clicked": "click_bool",
-    "booked": "booking_bool",
-    "random_order": "random_bool",
-    "stars": "prop_starrating",
-    "review_rating": "prop_review_score",
-}
 REAL_LOGS = {
     "expedia": [
         "prop_brand_bool",
@@ -149,7 +138,7 @@ def test_every_reason_for_a_simulated_log_is_true(site):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", REAL_LOGS)
 def test_every_reason_for_a_real_log_is_true(name, tmp_path):
-    path, columns = real(f"searches/{name}.csv.gz"), EXPEDIA if name == "expedia" else {}
+    path, columns = real(f"searches/{name}.csv.gz"), EXPEDIA_OFFERS if name == "expedia" else {}
     source = {"path": str(path), "columns": columns, "attributes": REAL_LOGS[name]}
     settings = Settings.model_validate({"lake": str(tmp_path), "sources": {"searches": source}})
     time_column = columns.get("searched_at", "searched_at")
