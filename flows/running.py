@@ -26,13 +26,14 @@ from prefect.utilities.annotations import quote
 from threadpoolctl import threadpool_limits
 
 from stayrank.config import Settings
-from stayrank.errors import LakeError, SettingsError, StayrankError
+from stayrank.errors import LakeError, StayrankError
 from stayrank.flows.summary import describe, summarise
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
 from stayrank.progress import PROGRESS
 from stayrank.releases.migration import migrate
 from stayrank.releases.runs import new_run_id, record_run, record_start, stage_rows
+from stayrank.spreading import on_cluster
 from stayrank.tasks.report import write_report
 from stayrank.tasks.stage import Stage, in_order
 from stayrank.tasks.stage_task import Held, artifact_key, markdown_table
@@ -100,13 +101,11 @@ class Run:
                 return
         parameters = {"settings": self.settings, **step.given}
         # Quoted, or Prefect would search them for results of other tasks and draw false arrows.
-        # Dask would turn the quotes into tuples.
         quoted = {name: quote(value) for name, value in parameters.items()}
-        sent = parameters if self.settings.operations.dask_scheduler else quoted
         tasks = {earlier for earlier in step.after if earlier.future}
         direct = tasks - {earliest for earlier in tasks for earliest in earlier.after}
         arrows = [s.future for s in direct if s.outcome and s.outcome.is_good][:MAX_ARROWS]
-        step.future = self._runner.submit(step.stage.task, sent, wait_for=arrows)
+        step.future = self._runner.submit(step.stage.task, quoted, wait_for=arrows)
         step.future.wrapped_future.add_done_callback(lambda _: self._some_ended.set())
 
     def wait(self, step: Step) -> Outcome:
@@ -180,23 +179,6 @@ def _outcome_of(name: str, future: PrefectWrappedFuture[Outcome, Any]) -> Outcom
         return _failure(name, StayrankError(problem, remedy, cell=str(error)))
 
 
-def _task_runner(settings: Settings, stack: ExitStack) -> Any:
-    """Chosen here, not on the flow, because a deployment names a flow before it has settings."""
-    if not (address := settings.operations.dask_scheduler):
-        return stack.enter_context(ThreadPoolTaskRunner[Any](max_workers=WAITING_TASKS))
-    try:
-        from prefect_dask import DaskTaskRunner
-
-        cluster = stack.enter_context(DaskTaskRunner(address=address))
-        cluster.client.wait_for_workers(1, timeout=300)
-    except ImportError:
-        raise SettingsError("Install stayrank's `cluster` extra to use Dask.") from None
-    except (OSError, ValueError) as error:
-        remedy = "Start the cluster, or correct operations.dask_scheduler."
-        raise SettingsError("It cannot be reached.", remedy, cell=str(error)) from None
-    return cluster
-
-
 def _record(run: Run, outcomes: list[Outcome]) -> None:
     try:
         record_run(Lake(run.settings.lake), run.id, flow_run.flow_name, outcomes, run.night)
@@ -231,7 +213,9 @@ def running(settings: Settings) -> Iterator[Run]:
         gc.freeze()  # Prefect's import leaves so many objects that a collection stalls every stage
         stack.callback(gc.unfreeze)
         stack.callback(interrupted.clear)
-        run = Run(settings, _task_runner(settings, stack))
+        run = Run(settings, stack.enter_context(ThreadPoolTaskRunner[Any](WAITING_TASKS)))
+        if address := settings.operations.dask_scheduler:
+            stack.enter_context(on_cluster(address))
         # On Ctrl-C the runner waits for its threads, so those that fetch must be told first.
         stack.push(lambda error, *_: interrupted.set() if error else None)
         try:

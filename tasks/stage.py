@@ -50,6 +50,8 @@ class Stage:
         code: Modules that it uses beyond what its own module imports.
         lock: Stages that name the same lock never work at once on one lake.
         at_once: How many may work at once in a process, if not `operations.threads`.
+        spreads: It hands its work to `spread` in parts, and so stays in the flow's own process.
+            Any other stage goes whole to a worker, if the run has a cluster.
     """
 
     title: str
@@ -65,6 +67,7 @@ class Stage:
     code: Sequence[str] = ()
     lock: str = ""
     at_once: int | None = None
+    spreads: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _find, (self.title,)

@@ -18,9 +18,11 @@ from prefect import Task, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
+from stayrank.config import Settings
 from stayrank.outcome import Outcome
 from stayrank.progress import PROGRESS, reported
 from stayrank.quoting import for_markdown
+from stayrank.spreading import spread
 from stayrank.tasks.stage import Stage
 
 MAX_ARTIFACT_ROWS = 50
@@ -83,20 +85,30 @@ def _return_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
+def _work(stage: Stage, given: dict[str, Any], settings: Settings) -> Outcome:
+    """Run a stage in this process, and time it."""
+    start = datetime.now(UTC)
+    outcome = stage.fn(settings, **given)
+    if (seconds := (datetime.now(UTC) - start).total_seconds()) > LARGE_SECONDS:
+        _return_memory()
+    return replace(outcome, started_at=start, seconds=seconds)
+
+
 def as_task(stage: Stage) -> Task[..., Outcome]:
     """Wrap a stage in a task. Prefect's cache is off, since it misses changed files."""
 
-    def run(settings: Any, *args: Any, **given: Any) -> Outcome:
-        operations = settings.operations
-        limit = stage.at_once or operations.threads
-        with nullcontext() if operations.dask_scheduler else _turns(limit):
-            start = datetime.now(UTC)
-            title = stage.title.format(**stage.parameters.bind(*args, **given).arguments)
-            with reported(title, partial(_say, get_run_logger())):
-                outcome = stage.fn(settings, *args, **given)
-            if (seconds := (datetime.now(UTC) - start).total_seconds()) > LARGE_SECONDS:
-                _return_memory()
-        outcome = replace(outcome, started_at=start, seconds=seconds)
+    def run(settings: Any, *args: Any, **parameters: Any) -> Outcome:
+        operations, given = (
+            settings.operations,
+            stage.parameters.bind(*args, **parameters).arguments,
+        )
+        is_sent = operations.dask_scheduler and not stage.spreads
+        with (
+            nullcontext() if is_sent else _turns(stage.at_once or operations.threads),
+            reported(stage.title.format(**given), partial(_say, get_run_logger())),
+        ):
+            work = partial(_work, stage, given)
+            outcome = next(spread(work, [settings])) if is_sent else work(settings)
         if outcome.tables:
             _show(outcome)
         if not outcome.is_good:

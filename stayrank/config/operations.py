@@ -75,7 +75,7 @@ class OperationSettings(Section):
         None, description="Receives a JSON POST when a run fails or crashes."
     )
     dask_scheduler: str | None = Field(
-        None, description="Run the tasks on this Dask cluster, such as `tcp://10.0.0.5:8786`."
+        None, description="Do the work on this Dask cluster, such as `tcp://10.0.0.5:8786`."
     )
     threads: int = Field(3, ge=1, le=64, description="Tasks run at once without a cluster.")
     retention_days: int | None = Field(

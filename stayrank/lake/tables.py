@@ -133,6 +133,9 @@ class Lake:
     def __init__(self, location: str | Path) -> None:
         self.store = Store(location)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Lake, (self.store.location,)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Lake) and other.store.location == self.store.location
 
