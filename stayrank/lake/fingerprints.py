@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 from pydantic import BaseModel
 
 from stayrank.errors import InputError
@@ -25,16 +23,6 @@ def digest_files(paths: Iterable[Path]) -> str:
         except OSError as error:
             problem = f"A file cannot be read: {error.strerror}."
             raise InputError(problem, "Check its path.", path) from None
-    return total.hexdigest()
-
-
-def digest_rows(rows: pa.Table, at_once: int) -> str:
-    """A hash of rows as plain Parquet, which unlike Arrow's buffers depends on the values alone."""
-    total = hashlib.sha256()
-    for start in range(0, max(len(rows), 1), at_once):
-        sink, part = pa.BufferOutputStream(), rows.slice(start, at_once).combine_chunks()
-        pq.write_table(part, sink, compression="none", use_dictionary=False, write_statistics=False)
-        total.update(sink.getvalue())
     return total.hexdigest()
 
 

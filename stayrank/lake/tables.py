@@ -1,6 +1,8 @@
 """Tables as folders of Parquet files, one file to a partition."""
 
+import base64
 import hashlib
+import io
 import json
 import re
 from bisect import bisect
@@ -11,14 +13,13 @@ from datetime import UTC, datetime
 from functools import cache, lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from stayrank.errors import LakeError
-from stayrank.lake.fingerprints import digest_rows
 from stayrank.lake.store import Store
 from stayrank.schemas import Table
 from stayrank.schemas.facts import Facts
@@ -76,33 +77,54 @@ def _with_columns(rows: pa.Table, table: Table, names: Sequence[str] | None = No
     return rows
 
 
-def _checked(table: Table, frame: pd.DataFrame, key: Sequence[object]) -> tuple[pa.Table, str]:
-    """Hold a partition's frame to its contract, and give its rows and their digest."""
+class Encoded(NamedTuple):
+    """A partition's file, before it is stored."""
+
+    footer: Footer
+    data: bytes
+
+
+def encode(
+    table: Table,
+    frame: pd.DataFrame,
+    key: Sequence[object],
+    fingerprint: str = "",
+    facts: Facts | None = None,
+) -> Encoded:
+    """Hold a partition's frame to its contract, and make its file."""
     try:
         rows = table.to_arrow(
             frame, **dict(zip(table.partition, key, strict=not table.is_by_date_alone))
         )
     except ValueError as error:
         raise LakeError(f"Table {table.name} was not written: {error}") from error
-    return rows, digest_rows(rows, ROW_GROUP)
+    return _as_parquet(rows, _new_footer(key, rows, "", fingerprint, facts))
 
 
-def _encoded(
+def _new_footer(
     key: Sequence[object], rows: pa.Table, digest: str, fingerprint: str, facts: Facts | None
-) -> pa.Buffer:
+) -> Footer:
     now, names = datetime.now(UTC).isoformat(), [str(value) for value in key]
     stated = facts.model_dump(mode="json") if facts else {}
-    footer = Footer(FORMAT_VERSION, names, fingerprint, digest, len(rows), now, stated)
-    return _as_parquet(rows, footer)
+    return Footer(FORMAT_VERSION, names, fingerprint, digest, len(rows), now, stated)
 
 
-def _as_parquet(rows: pa.Table, footer: Footer) -> pa.Buffer:
-    rows = rows.replace_schema_metadata({"stayrank": json.dumps(vars(footer))})
-    sink = pa.BufferOutputStream()
+def _as_parquet(rows: pa.Table, footer: Footer) -> Encoded:
+    """Encode rows. A footer without a digest gets that of their pages, which only values shape."""
+    rows, sink = rows.replace_schema_metadata().combine_chunks(), io.BytesIO()
     # A dictionary only costs time and space for few rows, or for numbers, which seldom repeat.
     coded = len(rows) > FEW_ROWS and [f.name for f in rows.schema if f.type != pa.float64()]
-    pq.write_table(rows, sink, ROW_GROUP, compression="zstd", use_dictionary=coded)
-    return sink.getvalue()
+    options = {"compression": "zstd", "use_dictionary": coded, "store_schema": False}
+    with pq.ParquetWriter(sink, rows.schema, **options) as file:
+        file.write_table(rows, ROW_GROUP)
+        if not footer.digest:
+            pages = hashlib.sha256(rows.schema.serialize())
+            pages.update(sink.getvalue())
+            footer = replace(footer, digest=pages.hexdigest())
+        stated = {"stayrank": json.dumps(vars(footer))}
+        schema = base64.b64encode(rows.schema.with_metadata(stated).serialize())
+        file.add_key_value_metadata(stated | {"ARROW:schema": schema})  # where pyarrow looks
+    return Encoded(footer, sink.getvalue())
 
 
 @dataclass(frozen=True)
@@ -218,29 +240,32 @@ class Lake:
                 )
             self.keep_only(table, parts)
             return
-        rows, digest = _checked(table, frame, key)
-        if not (unless_same and (old := self.footer(table, *key)) and old.digest == digest):
-            self._put(table, key, rows, digest, fingerprint, facts)
+        file = encode(table, frame, key, fingerprint, facts)
+        if not (unless_same and self._holds(table, file)):
+            self._put(table, file)
+
+    def _holds(self, table: Table, file: Encoded) -> bool:
+        old = self.footer(table, *file.footer.key)
+        return old is not None and old.digest == file.footer.digest
 
     @contextmanager
-    def deferred(self, table: Table, *key: str) -> Iterator[Callable[[pd.DataFrame, str], str]]:
-        """Give a function that takes a period's rows and returns their digest.
+    def deferred(self, table: Table) -> Iterator[Callable[[Encoded], None]]:
+        """Give a function that takes a table's files, and stores those whose rows have changed.
 
-        The files wait on a local disk, and enter the lake only if the block ends without an error.
+        They wait on a local disk, and enter the lake only if the block ends without an error.
         """
         with TemporaryDirectory() as folder:
-            waiting = {}
+            waiting: dict[str, Path] = {}
 
-            def write(frame: pd.DataFrame, period: str) -> str:
-                rows, digest = _checked(table, frame, [*key, period])
-                if not ((old := self.footer(table, *key, period)) and old.digest == digest):
-                    waiting[period] = Path(folder, period)
-                    waiting[period].write_bytes(_encoded([*key, period], rows, digest, "", None))
-                return digest
+            def write(file: Encoded) -> None:
+                if not self._holds(table, file):
+                    name = self._name(table, file.footer.key)
+                    waiting[name] = Path(folder, Path(name).name)
+                    waiting[name].write_bytes(file.data)
 
             yield write
-            for period, file in waiting.items():
-                self.store.put(self._name(table, [*key, period]), file.read_bytes())
+            for name, path in waiting.items():
+                self.store.put(name, path.read_bytes())
 
     def keep_only(self, table: Table, periods: Collection[str], *key: str) -> None:
         """Delete a table's files under a key, but those of these periods."""
@@ -260,20 +285,11 @@ class Lake:
 
         A `fingerprint` must settle the content, since it also serves as the digest.
         """
-        digest = fingerprint or digest_rows(rows, ROW_GROUP)
-        self._put(table, key, rows, digest, fingerprint, facts)
+        self._put(table, _as_parquet(rows, _new_footer(key, rows, fingerprint, fingerprint, facts)))
 
-    def _put(
-        self,
-        table: Table,
-        key: Sequence[object],
-        rows: pa.Table,
-        digest: str,
-        fingerprint: str,
-        facts: Facts | None,
-    ) -> None:
-        self.footer(table, *key)  # refuses to replace a later release's file
-        self.store.put(self._name(table, key), _encoded(key, rows, digest, fingerprint, facts))
+    def _put(self, table: Table, file: Encoded) -> None:
+        self.footer(table, *file.footer.key)  # refuses to replace a later release's file
+        self.store.put(self._name(table, file.footer.key), file.data)
 
     def update_old_files(
         self, table: Table, amend: Callable[[pa.Table, Footer], pa.Table] | None = None
@@ -295,7 +311,7 @@ class Lake:
                 else:
                     continue
             order = [*dict.fromkeys([*table.names, *rows.column_names])]
-            self.store.put(name, _as_parquet(_with_columns(rows, table).select(order), footer))
+            self.store.put(name, _as_parquet(_with_columns(rows, table).select(order), footer).data)
 
     def read_with_footer(
         self, table: Table, *key: object, columns: Sequence[str] | None = None

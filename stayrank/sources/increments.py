@@ -12,6 +12,7 @@ import pyarrow as pa
 from stayrank.config import Source
 from stayrank.identity import name_key
 from stayrank.lake import Lake, fingerprint
+from stayrank.lake.tables import encode
 from stayrank.progress import counted
 from stayrank.schemas.sources import REJECTS
 from stayrank.sources import cells
@@ -225,11 +226,14 @@ def update_table(
     updater = _Updater(lake, dated, source, code + dated.salt, dated.homes(hotels))
     manifest, stale, found, notes = updater.manifest, updater.stale_periods(), [], []
     updater.learn_spellings()
-    with lake.deferred(dated.table, *dated.under) as write:
+    with lake.deferred(dated.table) as write:
         for name in counted(stale, "periods"):
             reading, period = updater.settle(name), manifest.periods[name]
             period.rows, period.counts = len(reading.rows), dict(reading.counts)
-            period.digest = write(reading.rows, name) if period.rows else ""
+            period.digest = ""
+            if period.rows:
+                write(file := encode(dated.table, reading.rows, [*dated.under, name]))
+                period.digest = file.footer.digest
             period.measures = dated.measure(reading.rows) if dated.measure and period.rows else {}
             found.append(reading.rejects)
             notes += reading.notes
