@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from stayrank.config import Settings
+from stayrank.config.sources import attribute_name
 from stayrank.errors import SettingsError, nearest
 from stayrank.geo.characteristics import SETTING, count_characteristics
 from stayrank.geo.consensus import combine_votes
@@ -31,7 +32,6 @@ from stayrank.schemas.location import (
 )
 from stayrank.schemas.reviews import PAGE_FACTS
 from stayrank.schemas.sources import HOTELS, REJECTS
-from stayrank.sources.reader import attribute_name
 from stayrank.tasks.hotels import LOCATION_SOURCES
 from stayrank.tasks.sources import SourceRows, reading_outcome, source_stage
 from stayrank.tasks.stage import stage

@@ -119,6 +119,7 @@ def dated_stage(dated: Dated) -> Stage:
         settings=[f"sources.{name}"],
         needs_any=[f"sources.{name}"],
         code=code,
+        spreads=True,
     )
     def read_source(lake: Lake, settings: Settings) -> Outcome:
         hotels = lake.read(HOTELS, columns=["city", "hotel_id"]) if dated.takes_city else None

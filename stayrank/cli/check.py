@@ -1,5 +1,6 @@
 """`check`: how each source will be read."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from tempfile import TemporaryDirectory
 from textwrap import fill
@@ -14,7 +15,8 @@ from stayrank.quoting import for_terminal
 
 Findings = Iterator[tuple[str, str]]  # topics, and what was found
 MAX_LISTED = 12
-ROWS_FOR_KINDS = 200_000
+ROWS_FOR_KINDS, PRICES_A_DAY = 200_000, 2_000
+_PRICED = ["city", "price", "currency"]
 _FACT_OF = {
     "hotel": "the hotel, and is stored with it",
     "offer": "the offer; where a request omits it, the hotel's mean counts",
@@ -50,54 +52,66 @@ def _prices(rows: pd.DataFrame) -> Findings:
         yield "nightly price", f"and {len(sizes) - MAX_LISTED:,} more"
 
 
-def _log(settings: Settings) -> Findings:
-    """Count a search log's outcomes, and tell from its last days whose fact each attribute is."""
+def _dates(rows: pd.DataFrame) -> Findings:
+    for name, days in rows.items():
+        if days.count():
+            yield "dates", f"{name}: {days.min():%d %b %Y} to {days.max():%d %b %Y}"
+
+
+def _log(settings: Settings, name: str) -> Findings:
+    """Read a search log as its stage does, but keep only each day's counts and a sample."""
     from stayrank.lake import Lake
     from stayrank.schemas.searches import SEARCHES
+    from stayrank.schemas.sources import HOTELS
     from stayrank.searches.kinds import attribute_kinds
+    from stayrank.sources.increments import update_table
+    from stayrank.sources.searches import SEARCHES_SOURCE
 
-    lake = Lake(settings.lake)
-    rows = lake.read(SEARCHES, columns=["clicked", "booked"])
-    clicks, bookings = (rows[name].sum() for name in ("clicked", "booked"))
-    yield "outcomes", f"{clicks:,} clicks, of which {bookings:,} are bookings"
-    if not (settings.sources.searches and settings.sources.searches.attributes):
-        return
-    days: list[pd.DataFrame] = []
-    for footer in reversed(lake.footers(SEARCHES)):
-        days.append(lake.read(SEARCHES, *footer.key))
-        if sum(map(len, days)) >= ROWS_FOR_KINDS:
-            break
-    for name, kind in attribute_kinds(pd.concat(days, ignore_index=True)).items():
-        if name not in SEARCHES.names:
-            yield "attribute", f"{name} is a fact of {_FACT_OF[kind]}."
+    lake, source = Lake(settings.lake), getattr(settings.sources, name)
+    last_days: list[pd.DataFrame] = []
+    outcomes: Counter[str] = Counter()
+    dates = [column.name for column in SEARCHES.columns if column.kind in ("date", "time")]
+    ends, prices = [], []
+
+    def look(rows: pd.DataFrame) -> None:
+        outcomes.update(rows[["clicked", "booked"]].sum().to_dict())
+        ends.extend({n: end(rows[n]) for n in dates} for end in (pd.Series.min, pd.Series.max))
+        prices.append(rows[_PRICED].sample(min(len(rows), PRICES_A_DAY), random_state=0))
+        last_days.append(rows)
+        while sum(map(len, last_days[1:])) >= ROWS_FOR_KINDS:
+            del last_days[0]
+
+    update = update_table(lake, SEARCHES_SOURCE, source, "", lake.read(HOTELS), look)
+    yield "rows", f"{update.rows:,} read, {len(update.rejects):,} rejected"
+    yield (
+        "outcomes",
+        f"{outcomes['clicked']:,} clicks, of which {outcomes['booked']:,} are bookings",
+    )
+    if source.attributes:
+        for column, kind in attribute_kinds(pd.concat(last_days, ignore_index=True)).items():
+            if column not in SEARCHES.names:
+                yield "attribute", f"{column} is a fact of {_FACT_OF[kind]}."
+    yield "columns used", ", ".join(update.used)
+    yield from _dates(pd.DataFrame(ends))
+    yield from _prices(pd.concat(prices))
+    yield from (("note", note) for note in update.notes)
 
 
 def _table(settings: Settings, name: str) -> Findings:
     """Run a source's own stage, and describe the table that it wrote."""
     from stayrank.lake import Lake
-    from stayrank.schemas.sources import REJECTS
     from stayrank.tasks.sources import TABLE_STAGES
 
     (table, stage), lake = TABLE_STAGES[name], Lake(settings.lake)
-    try:
-        outcome = stage.fn(settings)
-    except StayrankError:
-        yield from _rejects(lake.read(REJECTS, name))
-        raise
+    outcome = stage.fn(settings)
     yield "rows", f"{outcome.rows_out:,} read, {outcome.rejected:,} rejected"
-    if name == "searches":
-        yield from _log(settings)
     if outcome.key:
         yield "columns used", outcome.key
-    for column in table.columns:
-        if column.kind in ("date", "time"):
-            days = lake.read(table, columns=[column.name])[column.name]
-            if days.count():
-                yield "dates", f"{column.name}: {days.min():%d %b %Y} to {days.max():%d %b %Y}"
-    if {"city", "price", "currency"} <= {*table.names}:
-        yield from _prices(lake.read(table, columns=["city", "price", "currency"]))
+    if dates := [column.name for column in table.columns if column.kind in ("date", "time")]:
+        yield from _dates(lake.read(table, columns=dates))
+    if {*_PRICED} <= {*table.names}:
+        yield from _prices(lake.read(table, columns=_PRICED))
     yield from (("note", note) for note in outcome.notes)
-    yield from _rejects(lake.read(REJECTS, name))
 
 
 def _together(settings: Settings, name: str) -> Findings:
@@ -134,12 +148,14 @@ def _context_log(settings: Settings, name: str) -> Findings:
     reading.require_enough(source, f"sources.{name}")
 
 
-# Sources that have no stage in `TABLE_STAGES`, which `check` finds by itself.
-_OTHERS = {"surveys": _survey, "context_log": _context_log}
+# `check` finds by itself the other sources, which have a stage in `TABLE_STAGES`.
+_OTHERS = {"searches": _log, "surveys": _survey, "context_log": _context_log}
 
 
 def findings(settings: Settings) -> Iterator[tuple[str, str, str]]:
     """Read every source into a lake that is thrown away, and give sources, topics and findings."""
+    from stayrank.lake import Lake
+    from stayrank.schemas.sources import REJECTS
     from stayrank.tasks.sources import SOURCE_STAGES, TABLE_STAGES
     from stayrank.tasks.stage import all_stages
 
@@ -154,12 +170,15 @@ def findings(settings: Settings) -> Iterator[tuple[str, str, str]]:
         for name, step in steps.items():
             if step is _together and failed & {*SOURCE_STAGES}:
                 continue
+            errors = []
             try:
                 for topic, finding in step(settings.model_copy(update={"lake": folder}), name):
                     yield name, topic, finding
             except StayrankError as error:
                 failed.add(name)
-                yield name, "error", str(error)
+                errors = [("error", str(error))]
+            for topic, finding in [*_rejects(Lake(folder).read(REJECTS, name)), *errors]:
+                yield name, topic, finding
     yield from ((name, "not checked", "A run reads it.") for name in given if name not in steps)
 
 

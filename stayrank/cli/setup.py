@@ -5,7 +5,6 @@ import os
 import re
 from functools import partial
 from importlib.resources import files
-from itertools import chain
 from pathlib import Path
 from textwrap import wrap
 from typing import Annotated
@@ -30,8 +29,7 @@ def _source_settings(file: str, config: Path) -> tuple[str, str]:
     """Give the name of the source that a file seems to be, and its settings."""
     from stayrank.sources.proposal import header_of, propose
 
-    header = header_of(file)
-    proposal, quoted = propose(header), partial(json.dumps, ensure_ascii=False)
+    proposal, quoted = propose(header_of(file)), partial(json.dumps, ensure_ascii=False)
     is_placed = "://" in file or Path(file).is_absolute()
     path = file if is_placed else os.path.relpath(file, config.parent)
     table = f"sources.{proposal.source}"
@@ -40,7 +38,13 @@ def _source_settings(file: str, config: Path) -> tuple[str, str]:
         lines.append(f'currency = "{proposal.currency}"  # as the header of the price says')
     else:
         lines.append('# currency = "EUR"  # of prices that state none')
-    lines.append('# attributes = ["its header"]  # further columns that describe the hotel')
+    if proposal.attributes:
+        lines.append(f"attributes = {quoted(proposal.attributes)}  # of each alternative")
+    else:
+        lines.append('# attributes = ["its header"]  # further columns that describe the hotel')
+    for name, example in (("city", "Lisbon"), ("searched_at", "2025-03-01")):
+        if name in proposal.missing:
+            lines.append(f'# constants.{name} = "{example}"  # if all rows have the same')
 
     lines += ["", '# ours = "theirs"', f"[{table}.columns]"]
     lines += [f"{ours} = {quoted(theirs)}" for ours, theirs in proposal.columns.items()]
@@ -48,9 +52,8 @@ def _source_settings(file: str, config: Path) -> tuple[str, str]:
         f'# {name} = "its header"  # required, and no header looks like it'
         for name in proposal.missing
     ]
-    taken = {*proposal.columns.values(), *chain(*proposal.date_parts.values())}
-    if others := [name for name in header if name not in taken]:
-        listed = f"Not read: {', '.join(map(quoted, others))}"
+    if proposal.unread:
+        listed = f"Not read: {', '.join(map(quoted, proposal.unread))}"
         lines += wrap(listed, 100, initial_indent="# ", subsequent_indent="#   ")
     for name, headers in proposal.date_parts.items():
         lines += ["", f"[{table}.date_parts]", f"{name} = {quoted(headers)}"]

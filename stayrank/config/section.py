@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -83,6 +84,9 @@ class Source(Section):
     )
     date_parts: dict[str, tuple[str, str, str]] = Field(
         {}, description="`ours = [year, month, day]`, for a date that is in three columns."
+    )
+    constants: dict[str, str | int | float | date] = Field(
+        {}, description='`ours = value`, for a column that is the same in all rows: `city = "Ulm"`.'
     )
     attributes: list[str] = Field([], description="Further columns to read, by their header.")
     date_order: Literal["day-first", "month-first"] | None = Field(

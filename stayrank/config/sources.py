@@ -43,7 +43,7 @@ ShapeCheck = Literal[
     "one_row",
     "top_rows",
     "ends_at_click",
-    "outcomes_apart",
+    "lone_outcomes",
     "rising_attention",
     "known_after",
     "all_sorted",
@@ -58,9 +58,6 @@ class SearchesSource(StaysSource):
     clicks: Source | None = Field(None, description="Clicks that are kept apart from the lists.")
     bookings: Source | None = Field(None, description="The lists' bookings, if kept apart.")
     cancellations: Source | None = Field(None, description="Their cancellations, if kept apart.")
-    outcomes_apart: bool = Field(
-        False, description="Clicks or bookings are later rows, and no `event` column marks them."
-    )
     site_orders: list[str] = Field(
         [], description="Further words in `sorted_by` that mean the site's own order."
     )

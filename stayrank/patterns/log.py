@@ -17,11 +17,11 @@ import pandas as pd
 import pyarrow as pa
 
 from stayrank.config.patterns import LogSource
+from stayrank.config.sources import attribute_name
 from stayrank.errors import SettingsError
 from stayrank.schemas import Column
 from stayrank.schemas.patterns import LOG_COLUMNS
 from stayrank.sources import Reading, cells, numbers, read_table
-from stayrank.sources.reader import attribute_name
 
 SETTING = "sources.context_log"
 AMOUNTS = ("count", "stay_seconds", "service_seconds")

@@ -14,7 +14,12 @@ from stayrank.sources.cells import PLACEHOLDERS, blank_missing, by_word
 from stayrank.sources.dated import Dated, Measures, Summary
 from stayrank.sources.numbers import resolve_currencies
 from stayrank.sources.reading import Reading
-from stayrank.sources.stay_prices import measure_stays, require_nightly_prices
+from stayrank.sources.stay_prices import (
+    measure_stays,
+    require_nightly_prices,
+    require_price,
+    with_nightly_prices,
+)
 
 MAX_ROOMS = 10_000
 # Hotels number their own bookings, and some exports give each night of a stay a row.
@@ -44,21 +49,6 @@ def with_currency(reading: Reading, source: PricedSource) -> Reading:
     return reading.reject(currency.isin(is_odd), "currency is not a code such as EUR")
 
 
-def _require_price(reading: Reading) -> None:
-    used, where = reading.layout.used, next(iter(reading.origins["file"].cat.categories), "")
-    if not {"price", "total_price"} & used.keys():
-        raise InputError(
-            "sources.bookings has no column 'price'.",
-            'Under [sources.bookings.columns], set price = "its header" for a price per room per '
-            'night, or total_price = "its header" for the whole stay\'s.',
-            where,
-            f"its other columns: {', '.join(reading.layout.ignored[:20]) or 'none'}",
-        )
-    if "price" not in used and not {"check_out", "nights"} & used.keys():
-        problem = "A stay's total gives no nightly price without its length."
-        raise InputError(problem, "Add check_out or nights to sources.bookings.", where)
-
-
 def _with_cancellations(reading: Reading, source: BookingsSource) -> Reading:
     rows, mapped = reading.rows, source.statuses
     if not (rows["status"].count() or rows["is_cancelled"].count()):
@@ -71,7 +61,7 @@ def _with_cancellations(reading: Reading, source: BookingsSource) -> Reading:
         raise InputError(
             "Some status words are not known.",
             'Under [sources.bookings.statuses], set each word to "stands" or "cancelled".',
-            reading.origins["file"].iloc[0],
+            reading.file,
             ", ".join(named[:20]),
         )
     marked = blank_missing(rows["is_cancelled"])
@@ -87,17 +77,14 @@ def _with_cancellations(reading: Reading, source: BookingsSource) -> Reading:
 
 def _prepare(reading: Reading, source: BookingsSource) -> Reading:
     """Fill in what a booking leaves to be worked out, and reject what cannot be one."""
-    _require_price(reading)
+    require_price(reading, "sources.bookings")
     rows, used = reading.rows, reading.layout.used
     stated = rows["nights"].clip(-1, source.max_nights + 1).astype("float64")
     length = pd.to_timedelta(stated if "nights" in used else stated.fillna(1), unit="D")
     check_out = rows["check_out"].fillna(rows["check_in"] + length)
     nights, rooms = (check_out - rows["check_in"]).dt.days, rows["rooms"].fillna(1)
-    price = rows["price"].fillna(rows["total_price"] / (nights * rooms.astype("float64")))
-    if "total_price" in used:
-        reading = reading.count(
-            rows["price"].isna() & price.notna(), "nightly prices come from a stay's total"
-        )
+    reading = with_nightly_prices(reading, nights)
+    price = reading.rows["price"]
     reading = reading.assign(
         check_out=check_out.astype("M8[us]"),
         booked_on=rows["booked_on"].fillna(rows["check_in"]),
@@ -125,6 +112,8 @@ def _prepare(reading: Reading, source: BookingsSource) -> Reading:
 
 def _settle(reading: Reading, source: BookingsSource) -> Reading:
     """Keep each booking's last version. Overlapping exports are normal, so a repeat is no fault."""
+    reason = "no city, and sources.hotels has not exactly one for this hotel"
+    reading = reading.reject(reading.rows["city"].isna(), reason)
     rows = reading.rows
     if (shared := rows["booking_id"].notna() & rows["booking_id"].duplicated(keep=False)).any():
         versions, file = rows[shared], reading.origins["file"].cat.codes[shared]

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from stayrank.identity import name_key
 from stayrank.schemas import Column
 from stayrank.sources import dates, numbers
-from stayrank.sources.grid import blank
+from stayrank.sources.grid import blank, written
 
 MISSING = frozenset(
     ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "(not set)", "-", "–", "—", "?", "\\n"]
@@ -38,10 +38,10 @@ PLACEHOLDERS = MISSING | {
 _WHOLE = r"^(\d+)[.,](?:0{1,2}|0{4,})$"  # an id that passed through floats or decimals
 _ODD_ID = rf"(?i)^(?:{'|'.join(map(re.escape, sorted(PLACEHOLDERS)))})$|^\d+[.,]\d|\x{{fffd}}"
 _PLAIN = {
-    "number": (r"-?\d{1,15}(?:\.\d\d?|\.\d{4,})?", pa.float64()),
-    "integer": (r"-?\d{1,15}", pa.int64()),
-    "flag": ("0|1|true|false", pa.bool_()),
-    "date": (r"(?:19[5-9]|2[01]\d)\d-\d\d-\d\d", pa.timestamp("us")),
+    "number": r"-?\d{1,15}(?:\.\d\d?|\.\d{4,})?",
+    "integer": r"-?\d{1,15}",
+    "flag": "0|1|true|false",
+    "date": r"(?:19[5-9]|2[01]\d)\d-\d\d-\d\d",
 }
 _WITH_GAPS = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 NO_FAULTS = pd.DataFrame(columns=["reason", "cell"], dtype="str")
@@ -84,6 +84,10 @@ def by_word(
 
 def tally_kinds(text: pd.Series) -> Counter[str]:
     """Count a further column's values, flags and numbers, and note its decimal marks."""
+    if text.dtype != "str":
+        return Counter(
+            given=int(text.count()), number=int(text.count()), flag=int(text.isin([0, 1]).sum())
+        )
     counts = text.value_counts()
     given = blank_missing(pd.Series(counts.index, dtype="str"))
     kinds = {
@@ -92,7 +96,7 @@ def tally_kinds(text: pd.Series) -> Counter[str]:
         "number": numbers.parse_numbers(given),
     }
     tally = Counter({kind: int(counts.to_numpy() @ found.notna()) for kind, found in kinds.items()})
-    return tally + Counter(numbers.decimal_marks([given]))
+    return tally + Counter(numbers.decimal_marks([given]), text=len(counts))
 
 
 def kind_of(tally: Mapping[str, int], decimal: str | None) -> str:
@@ -107,6 +111,8 @@ def kind_of(tally: Mapping[str, int], decimal: str | None) -> str:
 
 def as_kind(text: pd.Series, kind: str) -> pd.Series:
     """Give an undeclared column the type that `kind_of` decided on. Flags become 0 and 1."""
+    if text.dtype != "str":
+        return written(text) if kind == "label" else text
     if kind == ".":
         with suppress(pa.ArrowInvalid):  # as a program writes numbers
             floats = pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
@@ -131,46 +137,14 @@ def quotable(text: pd.Series) -> pd.Series:
     return text.where(is_plain, shape.str.replace(r"\d", "9", regex=True))
 
 
-def _cast_if_plain(text: pd.Series, column: Column) -> pd.Series | None:
-    """Cast a column whose every cell is as a program writes it, which is many times as quick."""
-    cells = pa.array(text)
-    if cells.null_count and not column.nullable:
-        return None
-    if column.kind in ("id", "label", "text"):
-        is_checked = column.kind == "id" or column.name == "city"
-        is_odd = is_checked and pc.any(pc.match_substring_regex(cells.unique(), _ODD_ID)).as_py()
-        return None if is_odd else text
-    if column.kind not in _PLAIN:
-        return None
-    pattern, arrow_type = _PLAIN[column.kind]
-    if not pc.all(pc.match_substring_regex(cells.unique(), f"^(?:{pattern})$")).as_py():
-        return None
-    try:
-        values = cells.cast(arrow_type)
-        column.check(values)
-    except ValueError:  # such as 30 February, or a value out of range
-        return None
-    return pd.Series(pd.array(values.to_numpy(zero_copy_only=False), column.dtype), text.index)
-
-
-def keep_if_fitting(given: pd.Series, column: Column, time_zone: str) -> pd.Series | None:
-    """Take a column that has kept its type, if every value is already one that `column` allows."""
-    cells = pa.array(given)
-    if not _fits(cells, column.kind, time_zone):
-        return None
-    try:
-        values = cells.cast(column.arrow_type)
-        column.check(values)
-    except ValueError:  # such as a fraction for a whole number, or a value out of range
-        return None
-    typed = values.to_pandas(date_as_object=False, types_mapper=_WITH_GAPS.get)
-    return typed.set_axis(given.index).astype(column.dtype)
-
-
-def _fits(cells: pa.Array, kind: str, time_zone: str) -> bool:
+def _is_plain(cells: pa.Array, kind: str, time_zone: str) -> bool:
+    """Tell whether cells can be cast to this kind, and mean the same."""
+    if cells.type == pa.large_string():
+        pattern = f"^(?:{_PLAIN.get(kind, '')})$"
+        return kind in _PLAIN and pc.all(pc.match_substring_regex(cells.unique(), pattern)).as_py()
+    if kind == "flag" or cells.type == pa.bool_():
+        return kind == "flag" and cells.type == pa.bool_()
     if not pa.types.is_temporal(cells.type):
-        if kind == "flag" or cells.type == pa.bool_():
-            return kind == "flag" and cells.type == pa.bool_()
         return kind in ("number", "integer") and bool(pc.all(pc.is_finite(cells)).as_py())
     has_zone = bool(getattr(cells.type, "tz", None))
     is_usual = all(1950 <= pc.year(end).as_py() <= 2200 for end in pc.min_max(cells).values())
@@ -179,12 +153,30 @@ def _fits(cells: pa.Array, kind: str, time_zone: str) -> bool:
     return is_usual and kind == "date" and not has_zone
 
 
+def cast_if_plain(given: pd.Series, column: Column, time_zone: str) -> pd.Series | None:
+    """Cast a column whose every cell is as a program writes it, which is many times as quick."""
+    cells = pa.array(given)
+    if cells.null_count and not column.nullable:
+        return None
+    if column.kind in ("id", "label", "text"):
+        is_checked = column.kind == "id" or column.name == "city"
+        is_odd = is_checked and pc.any(pc.match_substring_regex(cells.unique(), _ODD_ID)).as_py()
+        return None if is_odd else given
+    if not _is_plain(cells, column.kind, time_zone):
+        return None
+    try:
+        values = cells.cast(column.arrow_type)
+        column.check(values)
+    except ValueError:  # such as 30 February, a fraction for a whole number, or one out of range
+        return None
+    typed = values.to_pandas(date_as_object=False, types_mapper=_WITH_GAPS.get)
+    return typed.set_axis(given.index).astype(column.dtype)
+
+
 def parse_column(
     text: pd.Series, column: Column, decimal: str | None, order: str | None, time_zone: str
 ) -> tuple[pd.Series, pd.DataFrame]:
     """Type a column. Also gives the `reason` and `cell` of each row whose value is bad."""
-    if (plain := _cast_if_plain(text, column)) is not None:
-        return plain, NO_FAULTS
     codes, distinct = text.factorize(use_na_sentinel=False)
     # Each distinct cell is parsed once, under the number of its first row.
     cells = pd.Series(distinct, text.index[~pd.Index(codes).duplicated()])

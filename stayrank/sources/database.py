@@ -11,7 +11,7 @@ from stayrank.config import Source
 from stayrank.errors import InputError, SettingsError
 from stayrank.sources import sheets
 from stayrank.sources.engines import Engine, connect, quoted
-from stayrank.sources.grid import Sheet, header_key, tidy
+from stayrank.sources.grid import Sheet, header_key, is_wanted, tidy
 
 NAME = "the query"
 # A driver's message may quote the password or a cell, so only these words of it are passed on.
@@ -70,7 +70,7 @@ class Query:
             wanted = {
                 at: name
                 for at, name in enumerate(self.header)
-                if keys is None or header_key(name) in keys or name == self._updated_at
+                if is_wanted(name, keys) or name == self._updated_at
             } or {0: self.header[0]}
             texts = engine.as_text(list(wanted.values()), self._from)
         if source.updated_at and not self._updated_at:

@@ -11,9 +11,9 @@ import pandas as pd
 from stayrank.config import Source
 from stayrank.lake.store import Store
 from stayrank.schemas import Column, Table
-from stayrank.sources.reader import Reader, read_parts, unify_cells
-from stayrank.sources.reading import Reading, concatenate
-from stayrank.sources.selection import Selection
+from stayrank.sources.reader import Reader, unify_cells
+from stayrank.sources.reading import Reading, concatenate, require_few_rejects
+from stayrank.sources.selection import Selection, attribute_name
 
 MAX_YEARS_FROM_USUAL = 15
 Step = Callable[[Reading, Any], Reading]  # of a reading and the source's settings
@@ -47,7 +47,8 @@ class Dated:
             periods and every other row of the same `identity`, in the source's order, with labels
             in one spelling. It must not change a row's period.
         identity: Columns whose values make rows one thing, even across periods and files. A row
-            whose first is null stands alone.
+            whose first is null stands alone. If `prepare` sets `_seeks`, periods are joined only
+            by the identities of the rows where it is true.
         usual: A date column. Rows more than 15 years from its median year are rejected.
         takes_city: A row without a city gets the one that the hotels source gives its hotel.
         rewrite: By column, a function that changes its text before it is typed.
@@ -82,21 +83,30 @@ class Dated:
         """Where the source is set."""
         return f"sources.{self.table.name}"
 
-    def reader(self, source: Source, homes: Mapping[str, str], limit: int | None = None) -> Reader:
-        """Make the reader of the source's blocks. `homes` gives hotels' cities by their ids."""
+    @property
+    def labels(self) -> list[str]:
+        """The declared columns whose letter case does not matter."""
+        declared = {column.name: column for column in (*self.columns, *self.table.columns)}
+        return [name for name, column in declared.items() if column.kind == "label"]
+
+    def attributes(self, source: Source) -> list[str]:
+        """Give our names for the further columns that the settings name."""
+        declared = {column.name for column in (*self.columns, *self.table.columns)}
+        names = dict.fromkeys(map(attribute_name, source.attributes))
+        return [name for name in names if name not in declared]
+
+    def selection(self, source: Source, homes: Mapping[str, str]) -> Selection:
+        """Choose the source's columns. `homes` gives hotels' cities by their ids."""
         columns = [
             replace(c, nullable=True) if c.name == "city" and homes else c for c in self.columns
         ]
-        time_zone = getattr(source, "time_zone", "UTC")
-        return Reader(
-            Selection(source, columns, self.setting, rewrite=self.rewrite), time_zone, limit
-        )
+        return Selection(source, columns, self.setting, rewrite=self.rewrite)
 
     def readers(
         self, source: Source, homes: Mapping[str, str], limit: int | None = None
     ) -> dict[str, Reader]:
         """Make a reader for each part of the source. The part without a name comes first."""
-        return {"": self.reader(source, homes, limit)}
+        return {"": Reader(self.selection(source, homes), source.time_zone, limit)}
 
     def homes(self, hotels: pd.DataFrame | None) -> dict[str, str]:
         """Give the city of each hotel id that the `hotels` table has in just one."""
@@ -115,37 +125,33 @@ class Dated:
         """Apply the rules that rest on the hotels source, and on the whole source's usual year."""
         rows = reading.rows
         if homes and rows["city"].hasnans:
-            city = rows["city"].fillna(rows["hotel_id"].map(homes).astype("str"))
-            reason = "no city, and sources.hotels has not exactly one for this hotel"
-            reading = reading.assign(city=city).reject(city.isna(), reason)
+            reading = reading.assign(city=rows["city"].fillna(rows["hotel_id"].map(homes)))
         if year:
             is_far = (rows[self.usual].dt.year - year).abs() > MAX_YEARS_FROM_USUAL
             reason = f"{self.usual} is more than {MAX_YEARS_FROM_USUAL} years from the other rows"
             reading = reading.reject(is_far, reason)
         return reading
 
-    def stored(self, rows: pd.DataFrame) -> pd.DataFrame:
+    def stored(self, rows: pd.DataFrame, source: Source) -> pd.DataFrame:
         """Leave out the columns that were read only to work out others."""
-        only_read = {column.name for column in self.columns} - {*self.table.names}
-        return rows.drop(columns=[name for name in rows if name in only_read])
+        return rows[
+            [name for name in (*self.table.names, *self.attributes(source)) if name in rows]
+        ]
 
     def read(
         self, source: Source, frame: pd.DataFrame | None = None, hotels: pd.DataFrame | None = None
     ) -> Reading:
         """Read the whole source into memory, or a frame in its place."""
-        return self.adapted(source, None)._read(source, frame, hotels)
-
-    def _read(
-        self, source: Source, frame: pd.DataFrame | None, hotels: pd.DataFrame | None
-    ) -> Reading:
-        homes = self.homes(hotels)
-        main, *others = self.readers(source, homes).values()
-        blocks = [*read_parts(main, frame), *(b for other in others for b in other.readings())]
-        reading = concatenate([self.prepare(block, source) for block in blocks])
+        dated, homes = self.adapted(source, None), self.homes(hotels)
+        main, *others = dated.readers(source, homes).values()
+        blocks = [*main.readings(frame), *(block for other in others for block in other.readings())]
+        if not blocks:
+            require_few_rejects(pd.DataFrame(), 0, source, self.setting)
+        reading = concatenate([dated.prepare(block, source) for block in blocks])
         reading = self.complete(reading, homes, median_year(self.years(reading.rows)))
-        columns = [*self.columns, *self.table.columns]
-        reading = self.settle(unify_cells(reading, columns, source), source)
-        rows = self.stored(reading.rows)
+        reading = unify_cells(reading, self.labels, self.attributes(source), source)
+        reading = dated.settle(reading, source)
+        rows = self.stored(reading.rows, source)
         if self.measure and self.judge and len(rows):
             periods = rows.groupby(self.table.periods(rows), observed=True)
             measures = {str(period): self.measure(part) for period, part in periods}

@@ -1,22 +1,28 @@
 """Clicks, bookings and cancellations: how a log words them, and which list each belongs to."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from datetime import date
 
 import numpy as np
 import pandas as pd
 
+from stayrank.config.sources import SearchesSource
 from stayrank.identity import id_key
 from stayrank.sources import statuses
 from stayrank.sources.cells import FLAGS, PLACEHOLDERS, by_word
+from stayrank.sources.dates import parse_dates
 from stayrank.sources.grid import header_key
+from stayrank.sources.links import MAX_REUSED
 from stayrank.sources.reading import Reading
 
 WITH_BOOKING, WITH_CLICK = ", in a row with a booking", ", in a row with a click"
 OUTCOME_COLUMNS = ("clicked", "booked", "clicked_hotel", "booked_hotel")
+OUTCOME_TIMES = ("clicked_at", "booked_at")
 OUTCOMES = ("click", "booking", "cancellation")
+CANCELLED = "bookings were cancelled, and count as clicks only"
 CLOCK_SKEW = pd.Timedelta(days=1)  # an outcome may bear only its date, or another zone's time
-_JOINED = ["search_id", "hotel_id", "offer_id", "searched_at", "position", "event", "booked"]
+_JOINED = ["searched_at", "offer_id", "position", "event", "booked", "booked_at", "cancelled_at"]
 _THING = "(?:hotel|property|product|item|listing|result|offer|search(?:result)?)?s?"
 # Of header keys. They cover the names of GA4, Segment's ecommerce events and UBI.
 _WORDS = {
@@ -29,6 +35,11 @@ _WORDS = {
     "|checkoutstarted|addpaymentinfo|pageview|hover",
 }
 _NEVER = re.compile(r"[0\W]+|(?:0001|1970)-01-01\b.*")  # what databases write for no time
+
+
+def marks_events(names: Collection[str], source: SearchesSource) -> bool:
+    """Tell a stream of events. Beside `clicked` or `booked`, `event` is as likely a festival."""
+    return "event" in names and ("event" in source.columns or {*names}.isdisjoint(OUTCOME_COLUMNS))
 
 
 def event_kind(word: str, mapped: Mapping[str, str]) -> str | None:
@@ -84,6 +95,26 @@ def stated_outcomes(rows: pd.DataFrame, name: str) -> pd.Series:
     return said
 
 
+def stated_times(rows: pd.DataFrame, name: str, time_zone: str) -> pd.Series:
+    """Give an outcome's time from its own column, or from a flag's cell that holds one."""
+    times = rows[f"{name}_at"]
+    if name in rows and (is_time := rows[name].str.match(r"\d{4}-\d\d-\d\d")).any():
+        times = times.fillna(parse_dates(rows[name][is_time], None, time_zone))
+    return times.where(times.dt.year > 1970) if times.count() else times
+
+
+def as_known_before(rows: pd.DataFrame, day: date) -> pd.DataFrame:
+    """Give searches the clicks and bookings that they had when a day began, in UTC."""
+    if not any(rows[name].count() for name in (*OUTCOME_TIMES, "cancelled_at") if name in rows):
+        return rows
+    is_later = {
+        name: rows[f"{name}_at"] >= pd.Timestamp(day, tz="UTC")
+        for name in ("clicked", "booked", "cancelled")
+    }
+    booked = (rows["booked"] | is_later["cancelled"]) & ~is_later["booked"]
+    return rows.assign(clicked=(rows["clicked"] & ~is_later["clicked"]) | booked, booked=booked)
+
+
 def reject(reading: Reading, bad: pd.Series, reason: str) -> Reading:
     """Reject rows, and say in the reason which of them take a booking or a click along."""
     if not bad.any():
@@ -94,12 +125,19 @@ def reject(reading: Reading, bad: pd.Series, reason: str) -> Reading:
     return reading.reject(bad & rows["clicked"], reason + WITH_CLICK).reject(bad, reason)
 
 
-def lone_outcomes(rows: pd.DataFrame) -> pd.Series:
-    """Tell the rows that are an outcome and no list: all rows of their id and time are chosen."""
-    is_lone = rows["clicked"].groupby([rows["search_id"], rows["searched_at"]]).transform("all")
-    first = rows.groupby(["search_id", "hotel_id"])["searched_at"].transform("min")
-    has_no_list = rows["clicked"].groupby(rows["search_id"]).transform("all")
-    return is_lone.fillna(False).astype(bool) & ((rows["searched_at"] > first) | has_no_list)
+def bare_outcomes(rows: pd.DataFrame) -> pd.Series:
+    """Tell the clicked rows that lack a position, a price or a time."""
+    return rows["clicked"] & rows[["position", "price", "searched_at"]].isna().any(axis="columns")
+
+
+def with_lasting_ids(rows: pd.DataFrame) -> pd.Series:
+    """Give the ids by which outcomes find lists. One that is used daily holds only for its day."""
+    ids, days = rows["search_id"], rows["searched_at"].dt.floor("D")
+    uses = days.mask(rows["_seeks"]).groupby(ids).transform("nunique")
+    is_reused = uses > MAX_REUSED
+    return (
+        ids.mask(is_reused, ids + " " + days[is_reused].astype("str")) if is_reused.any() else ids
+    )
 
 
 def _with_hotels(outcomes: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
@@ -115,11 +153,9 @@ def _with_hotels(outcomes: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
 
 def _matches(outcomes: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
     """Pair each outcome with the row of the last list before it that has its id and hotel."""
-    columns = ["search_id", "hotel_id", "offer_id", "searched_at"]
-    lists = shown[[*columns, "position"]].rename_axis("shown").reset_index()
-    pairs = outcomes[[*columns, "event", "outcome"]].merge(
-        lists, on=["search_id", "hotel_id"], suffixes=("_said", "")
-    )
+    key = ["search_id", "hotel_id"]
+    lists = shown[[*key, "offer_id", "searched_at", "position"]].reset_index(names="shown")
+    pairs = outcomes.dropna(subset="search_id").merge(lists, on=key, suffixes=("_said", ""))
     wait = pairs["searched_at_said"] - pairs["searched_at"]
     pairs = pairs.assign(
         is_early=wait < pd.Timedelta(0),
@@ -134,39 +170,46 @@ def _matches(outcomes: pd.DataFrame, shown: pd.DataFrame) -> pd.DataFrame:
     return pairs.drop_duplicates(["outcome", "hotel_id"])
 
 
-def _cancelled(pairs: pd.DataFrame, shown: pd.DataFrame) -> pd.Index:
-    """Find the rows whose booking was cancelled, and not made again afterwards."""
-    if not (pairs["event"] == "cancellation").any():
-        return shown.index[:0]
+def _cancelled(pairs: pd.DataFrame, shown: pd.DataFrame) -> pd.Series:
+    """Give the time, if known, for each row whose booking was cancelled and not made again."""
     stay = ["search_id", "day", "hotel_id"]
     times = pairs[pairs["event"] == "booking"].groupby(stay)["searched_at_said"].agg(["min", "max"])
     ended = pairs[pairs["event"] == "cancellation"].join(times, on=stay)
     at = ended["searched_at_said"]
     ended = ended[~((ended["min"] <= at) & (at < ended["max"]))]
-    booked = shown[shown["booked"]]
-    booked = booked.assign(day=booked["searched_at"].dt.floor("D"))
-    return booked.index[
-        pd.MultiIndex.from_frame(booked[stay]).isin(pd.MultiIndex.from_frame(ended[stay]))
-    ]
+    booked = shown[shown["booked"]].assign(day=lambda rows: rows["searched_at"].dt.floor("D"))
+    found = booked[stay].reset_index(names="row").merge(ended, on=stay)
+    return found.groupby("row")["cancelled_at"].max()
+
+
+def _first(pairs: pd.DataFrame, times: pd.Series) -> pd.Series:
+    """Give the earliest time of each list row's outcomes. One without a time has its list's."""
+    return times.fillna(pairs["searched_at"]).groupby(pairs["shown"]).min()
 
 
 def join_outcomes(lists: Reading, apart: Reading) -> Reading:
     """Mark in the lists the outcomes that came apart from them, and account for the rest."""
-    # One source may have lost the leading zeros of its hotels' ids.
-    shown, outcomes = (
-        rows[_JOINED].assign(hotel_id=by_word(rows["hotel_id"], id_key, "str"))
-        for rows in (lists.rows, apart.rows)
+    rows = pd.concat(
+        [part.rows[["search_id", "hotel_id", "_seeks", *_JOINED]] for part in (lists, apart)]
     )
-    outcomes = _with_hotels(outcomes.assign(outcome=outcomes.index), shown)
-    pairs = _matches(outcomes, shown)
-    bookings = pairs["shown"][pairs["event"] == "booking"]
-    shown["booked"] |= shown.index.isin(bookings)
-    is_cancelled = pd.Series(shown.index.isin(_cancelled(pairs, shown)), shown.index)
+    hotels = by_word(rows["hotel_id"], id_key, "str")  # one source may have lost leading zeros
+    rows = rows.assign(search_id=with_lasting_ids(rows), hotel_id=hotels)
+    shown, outcomes = rows[: len(lists.rows)], rows[len(lists.rows) :].reset_index(names="outcome")
+    pairs = _matches(_with_hotels(outcomes, shown), shown)
+    bookings = pairs[pairs["booked"]]
+    shown = shown.assign(booked=shown["booked"] | shown.index.isin(bookings["shown"]))
+    cancelled = _cancelled(pairs, shown)
+
+    rows, is_cancelled = lists.rows, pd.Series(shown.index.isin(cancelled.index), shown.index)
+    clicked_at = _first(pairs, pairs["searched_at_said"]).reindex(rows.index)
+    booked_at = _first(bookings, bookings["booked_at"].fillna(bookings["searched_at_said"]))
     lists = lists.assign(
-        clicked=lists.rows["clicked"] | shown.index.isin(pairs["shown"]),
+        clicked=rows["clicked"] | rows.index.isin(pairs["shown"]),
         booked=shown["booked"] & ~is_cancelled,
-    )
-    lists = lists.count(is_cancelled, "bookings were cancelled, and count as clicks only")
+        clicked_at=rows["clicked_at"].where(rows["clicked"], clicked_at),
+        booked_at=rows["booked_at"].fillna(booked_at),
+        cancelled_at=rows["cancelled_at"].mask(shown["booked"], cancelled.reindex(rows.index)),
+    ).count(is_cancelled, CANCELLED)
 
     is_joined = pd.Series(apart.rows.index.isin(pairs["outcome"]), apart.rows.index)
     apart = apart.count(is_joined, "clicks, bookings and cancellations were joined to their lists")

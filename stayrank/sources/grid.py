@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from decimal import Decimal
 from functools import lru_cache
@@ -19,6 +19,8 @@ from stayrank.errors import InputError
 
 HEADER_SEARCH_ROWS = 50
 MAX_COLUMNS = 5_000
+NUMBERED = "#"  # ends the key that stands for headers such as `price1` and `price_B`
+_NUMBER = re.compile(r"(?<!\d)\d{1,3}(?=\D*$)|(?<=[_. ])[A-Z]$")
 
 
 @dataclass
@@ -49,11 +51,33 @@ class Sheet:
     is_partial: bool = False
     is_sparse: bool = False
 
+    def with_column(self, name: str, values: Any) -> "Sheet":
+        """Add a column of text."""
+        cells = self.cells.copy(deep=False)
+        cells[len(self.header)] = pd.Series(values, cells.index, "str")
+        return replace(self, header=[*self.header, name], cells=cells)
+
 
 @lru_cache(2**12)
 def header_key(name: str) -> str:
     """Strip a header of its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def split_number(header: str) -> tuple[str, str]:
+    """Part a header such as `hotel_2_price` into `hotel_price` and `2`. Most have no number."""
+    if not (found := _NUMBER.search(header)):
+        return header, ""
+    parts = (part.strip("_. ") for part in (header[: found.start()], header[found.end() :]))
+    return "_".join(filter(None, parts)), found[0].lstrip("0") or "0"
+
+
+def is_wanted(header: str, keys: Collection[str] | None) -> bool:
+    """Tell whether a column is to be read. Without keys, all are."""
+    if keys is None or header_key(header) in keys:
+        return True
+    stem, number = split_number(header)
+    return bool(number) and header_key(stem) + NUMBERED in keys
 
 
 def refuse_width(where: object, width: int) -> None:
@@ -116,13 +140,6 @@ def blank(index: pd.Index, dtype: str) -> pd.Series:
     return _nulls(len(index), dtype).set_axis(index)
 
 
-def has_plain_type(column: pa.Array | pa.ChunkedArray) -> bool:
-    """Tell a column of numbers, flags or times that need not pass through text to be read."""
-    kind = column.type
-    is_time = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
-    return is_time or pa.types.is_integer(kind) or kind in (pa.float64(), pa.bool_())
-
-
 def written(cells: pd.Series) -> pd.Series:
     """Give a sheet's column as text, whether or not it has kept its type."""
     if cells.dtype == "str":
@@ -152,17 +169,28 @@ def typed_text(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray
     return column.cast(pa.large_string())
 
 
+def typed_sheet(
+    name: str, header: list[str], columns: dict[int, Any], rows: range, keeps_types: bool
+) -> Sheet:
+    """Make a sheet of Arrow columns. Numbers, flags and times need not pass through text."""
+    for at, column in columns.items():
+        kind = column.type
+        is_time = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+        is_plain = is_time or pa.types.is_integer(kind) or kind in (pa.float64(), pa.bool_())
+        columns[at] = column if keeps_types and is_plain else typed_text(column)
+    return Sheet(name, header, tidy(columns, np.arange(rows.start, rows.stop)), is_typed=True)
+
+
 def frame_sheet(name: str, frame: pd.DataFrame, keys: Collection[str] | None) -> Sheet:
     """Make a sheet of a frame's columns that have these header keys, and of its named index."""
     frame = frame.reset_index([n for n in frame.index.names if n is not None and n not in frame])
     header, columns = [str(label).strip() for label in frame.columns], {}
     for position, label in enumerate(header):
-        if keys is None or header_key(label) in keys:
+        if is_wanted(label, keys):
             values = frame.iloc[:, position]
             try:
-                columns[position] = typed_text(pa.array(values))
+                columns[position] = pa.array(values)
             except pa.ArrowException:  # values of several types
-                columns[position] = [
-                    *map(as_text, values.astype(object).where(values.notna(), None))
-                ]
-    return Sheet(name, header, tidy(columns, range(1, len(frame) + 1)), is_typed=True)
+                known = values.astype(object).where(values.notna(), None)
+                columns[position] = pa.array(map(as_text, known), pa.large_string())
+    return typed_sheet(name, header, columns, range(1, len(frame) + 1), keys is not None)

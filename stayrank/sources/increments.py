@@ -1,9 +1,9 @@
 """Updating a table that is stored by date, so that it holds what a full read would give."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,27 +12,25 @@ import pyarrow as pa
 from stayrank.config import Source
 from stayrank.identity import name_key
 from stayrank.lake import Lake, fingerprint
-from stayrank.lake.tables import encode
+from stayrank.lake.tables import Encoded, encode
 from stayrank.progress import counted
 from stayrank.schemas.sources import REJECTS
 from stayrank.sources import cells
-from stayrank.sources.changes import Changes
+from stayrank.sources.changes import read_changes
 from stayrank.sources.dated import Dated, Summary, median_year
-from stayrank.sources.grid import blank
-from stayrank.sources.pieces import Period, PieceStore, common_keys
+from stayrank.sources.grid import blank, typed_text
+from stayrank.sources.links import Link, find_links
+from stayrank.sources.pieces import Manifest, Period, Piece, PieceStore
 from stayrank.sources.reading import Reading, count_notes, distinct, require_few_rejects
+from stayrank.spreading import spread
 
 MAX_STREAMED_BYTES = 64 * 1024**3
-MAX_CACHED_ROWS = 300_000
-MAX_NEIGHBOURS = (
-    400  # periods whose shared rows are kept: a booking may follow its search by a year
-)
-_BOOKKEEPING = ("_is_own", "_key", "_at", "_row", "_sheet", "_piece")
+_ORIGINS = {"_file": "file", "_row": "row", "_is_own": "is_own"}
 _REJECT_TYPES = {"file": "str", "row": "int64", "reason": "str", "cell": "str", "owner": "str"}
+Counts = dict[str, Counter[str]]
 
 
-@dataclass(frozen=True)
-class Update:
+class Update(NamedTuple):
     """The whole table's good and bad rows after an update, the columns used, and the rows read."""
 
     rows: int
@@ -42,176 +40,178 @@ class Update:
     rows_read: int
 
 
-class _Updater:
-    def __init__(
-        self, lake: Lake, dated: Dated, source: Source, code: str, homes: Mapping[str, str]
-    ) -> None:
-        self.lake, self.dated, self.source, self.homes = lake, dated, source, homes
-        self.store = PieceStore(lake.store, dated.table.name)
-        recipe = fingerprint(code, source.model_dump(exclude={"max_rejected_share"}), bool(homes))
-        self.manifest = self.store.open_manifest(recipe)
-        self.changes = Changes(dated, source, self.store, self.manifest)
-        self.changes.read(dated.readers(source, homes, MAX_STREAMED_BYTES))
+class _Order(NamedTuple):
+    """A period to make: its pieces by their place in the source, and other periods' rows."""
 
-        self._loaded: dict[str, pa.Table] = {}
-        self._shared = lru_cache(MAX_NEIGHBOURS)(self._shared_rows)
-        self.pieces = self.manifest.all_pieces()
-        self.batches: dict[str, list[tuple[int, int]]] = defaultdict(list)  # piece and batch
-        tally: dict[str, Counter[str]] = defaultdict(Counter)
-        for number, piece in enumerate(self.pieces):
-            for batch, period in enumerate(piece.periods):
-                self.batches[period].append((number, batch))
-            for name, counts in piece.tally.items():
-                tally[name].update(counts)
-        self.kinds = {n: cells.kind_of(tally[n], source.decimal) for n in self.changes.attributes}
-        self.year = median_year(tally["_years"])
-        self.facts = fingerprint(self.kinds, self.year, homes if tally["_no_city"] else None)
+    period: str
+    pieces: dict[int, Piece]
+    guests: list[pa.Table]
 
-    def _load(self, period: str) -> pa.Table:
-        """Load a period's rows. A night asks for the same few several times."""
-        if period not in self._loaded:
-            if sum(map(len, self._loaded.values())) > MAX_CACHED_ROWS:
-                self._loaded.clear()
-            rows = self._from_pieces(period)
-            if len(rows) > MAX_CACHED_ROWS:
-                return rows
-            self._loaded[period] = rows
-        return self._loaded[period]
 
-    def _from_pieces(self, period: str) -> pa.Table:
+@dataclass(frozen=True)
+class _Settler:
+    """Makes a period's rows from its pieces, and from what is known of the whole source."""
+
+    dated: Dated
+    source: Source
+    store: PieceStore
+    homes: Mapping[str, str]
+    tally: Counts
+    spellings: dict[str, dict[str, str]]
+    look: Callable[[pd.DataFrame], None] | None
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """The type of each further column."""
+        names = self.dated.attributes(self.source)
+        return {name: cells.kind_of(self.tally[name], self.source.decimal) for name in names}
+
+    def _load(self, order: _Order) -> pa.Table:
         parts = []
-        for number, batch in self.batches[period]:
-            rows = self.store.get(self.pieces[number].name, batch)
+        for number, piece in order.pieces.items():
+            rows = self.store.get(piece.name, piece.periods.index(order.period))
+            for at, name in enumerate(rows.column_names):
+                if self.tally.get(name, {}).get("text"):  # in this piece or another
+                    rows = rows.set_column(at, name, typed_text(rows[name]))
             parts.append(rows.append_column("_piece", pa.array(np.full(len(rows), number))))
         return pa.concat_tables(parts, promote_options="permissive")
 
-    def _keys(self, period: str) -> np.ndarray:
-        name = self.manifest.periods[period].keys
-        return self.store.get(name)["_key"].to_numpy() if name else np.zeros(0, np.uint64)
-
-    def stale_periods(self) -> list[str]:
-        """Find the periods to make again, and record which ones share an identity."""
-        manifest, touched = self.manifest, np.unique(np.concatenate(self.changes.keys))
-        periods = {name: manifest.periods.get(name, Period()) for name in sorted(self.batches)}
-        manifest.periods, stale = periods, self.changes.periods & periods.keys()
-        if len(touched := touched[touched > 0]):
-            for name in stale:
-                keys = np.unique(self._load(name)["_key"])
-                periods[name].keys = (
-                    self.store.put(pa.table({"_key": keys[keys > 0]})) if keys.any() else ""
-                )
-            found = {name: common_keys(self._keys(name), touched) for name in periods}
-            stale |= {name for name, keys in found.items() if len(keys)}
-            self._link(found)
-        stored = {
-            "".join(f.key[-1:]): f.digest
-            for f in self.lake.footers(self.dated.table, *self.dated.under)
-        }
-        stale |= {name for name, period in periods.items() if period.digest != stored.get(name, "")}
-        return sorted(stale if manifest.facts == self.facts else periods)
-
-    def _link(self, found: dict[str, np.ndarray]) -> None:
-        names, lengths = list(found), [len(keys) for keys in found.values()]
-        keys = np.concatenate([np.zeros(0, np.uint64), *found.values()])
-        pairs = pd.DataFrame({"key": keys, "period": np.arange(len(names)).repeat(lengths)})
-        shared = pairs[pairs["key"].duplicated(keep=False)]
-        for number, own in shared.groupby("period")["key"]:
-            others = shared["period"][shared["key"].isin(own)].unique()
-            period = self.manifest.periods[names[number]]
-            period.neighbours = sorted(
-                {*period.neighbours, *(names[n] for n in others)} - {names[number]}
-            )
-
-    def _neighbours(self, name: str) -> list[str]:
-        return [other for other in self.manifest.periods[name].neighbours if other in self.batches]
-
-    def _shared_rows(self, name: str) -> pa.Table:
+    def shared_rows(self, linked: tuple[_Order, Link]) -> pa.Table:
         """Load the few rows of a period whose identities are in another one too."""
-        keys, rows = self._keys(name), self._load(name)
-        shared = [common_keys(keys, self._keys(other)) for other in self._neighbours(name)]
-        return rows.filter(np.isin(rows["_key"], np.concatenate([keys[:0], *shared])))
+        rows = self._load(linked[0])
+        return rows.filter(np.isin(rows["_key"], linked[1].keys))
 
-    def _reading(self, name: str) -> Reading:
-        """Gather a period's rows and those of the same identities, in the source's order."""
-        parts = [self._load(name)]
-        if neighbours := self._neighbours(name):
-            others = pa.concat_tables(map(self._shared, neighbours), promote_options="permissive")
-            parts.append(others.filter(np.isin(others["_key"], self._keys(name))))
-        rows = pa.concat_tables(parts, promote_options="permissive")
-        rows = rows.append_column("_is_own", pa.array(np.arange(len(rows)) < len(parts[0])))
-        if len(parts) > 1 or rows["_sheet"].unique().to_pylist() != [""]:
-            rows = rows.sort_by([(key, "ascending") for key in ("_piece", "_at")])
-        del parts
-        frame = rows.to_pandas(use_threads=False, split_blocks=True)
-        sheets, titles = frame["_sheet"].factorize()
-        codes, pairs = pd.factorize(frame["_piece"].to_numpy() * len(titles) + sheets)
-        files = pd.Categorical(
-            [self.pieces[p // len(titles)].file + titles[p % len(titles)] for p in pairs]
+    def _reading(self, order: _Order) -> Reading:
+        """Gather a period's rows and its guests, in the source's order."""
+        rows = pa.concat_tables([self._load(order), *order.guests], promote_options="permissive")
+        is_own = np.arange(len(rows)) < len(rows) - sum(map(len, order.guests))
+        rows = rows.append_column("_is_own", pa.array(is_own))
+        if order.guests:
+            rows = rows.sort_by([("_piece", "ascending"), ("_at", "ascending")])
+        frame = rows.drop_columns(["_key", "_piece", "_at"]).to_pandas(
+            use_threads=False, split_blocks=True
         )
-        origins = {"file": files[codes], "row": frame["_row"], "is_own": frame["_is_own"]}
-        own = {n: column for n, column in frame.items() if n not in _BOOKKEEPING}
-        for number in np.unique(frame["_piece"]):
-            for column, dtype in self.pieces[number].empty.items():
-                has_values = column in frame
-                own[column] = (
-                    frame[column].astype(dtype) if has_values else blank(frame.index, dtype)
-                )
+        columns = dict(frame.items())
+        origins = pd.DataFrame({name: columns.pop(stored) for stored, name in _ORIGINS.items()})
+        origins["file"] = origins["file"].cat.set_categories(sorted(origins["file"].cat.categories))
+        empty = {name: dtype for p in order.pieces.values() for name, dtype in p.empty.items()}
+        for name, dtype in empty.items():
+            if name not in columns:
+                columns[name] = blank(frame.index, dtype)
+            elif name not in self.tally:
+                columns[name] = columns[name].astype(dtype)
         no_rejects = pd.DataFrame({"is_own": pd.Series(dtype=bool)})
-        return Reading(pd.DataFrame(own, copy=False), pd.DataFrame(origins), no_rejects)
+        return Reading(pd.DataFrame(columns, copy=False), origins, no_rejects)
 
-    def learn_spellings(self) -> None:
-        """A label keeps the spelling that the lake has, so that a city stays one city."""
-        spellings, table = self.manifest.spellings, self.dated.table
-        if "city" not in spellings and "city" in table.names:
-            cities = (
-                self.lake.read(table, *f.key, columns=["city"])["city"]
-                for f in self.lake.footers(table)
-            )
-            spellings["city"] = {name_key(c): c for part in cities for c in part.dropna().unique()}
-        for name, counts in self.changes.labels.items():
-            known = spellings.setdefault(name, {})
-            for label in sorted(counts, key=lambda label: (-counts[label], label)):
-                known.setdefault(name_key(label), label)
-
-    def settle(self, name: str) -> Reading:
-        """Make one period's rows."""
-        reading = self.dated.complete(self._reading(name), self.homes, self.year)
+    def _unified(self, reading: Reading) -> Reading:
+        """Give each further column its type, and each label its spelling."""
         rows = reading.rows
         typed = {n: cells.as_kind(rows[n], kind) for n, kind in self.kinds.items() if n in rows}
-        worded = [n for n in typed if self.kinds[n] == "label"]
-        for column in rows.columns.intersection([*self.changes.label_columns, *worded]):
-            known, labels = (
-                self.manifest.spellings.setdefault(column, {}),
-                typed.get(column, rows[column]),
-            )
-            distinct_labels = pa.array(labels).unique().drop_null().to_pylist()
-            spelled = {v: known.setdefault(name_key(v), v) for v in distinct_labels}
-            if any(given != ours for given, ours in spelled.items()):
-                typed[column] = cells.by_word(labels, spelled, "str")
-        reading = self.dated.settle(reading.assign(**typed), self.source)
-        rows = self.dated.stored(reading.rows)
-        further = [n for n in self.kinds if n in rows]  # in one order, whichever were empty
-        rows = rows[[*rows.columns.drop(further), *further]] if further else rows
-        is_own = reading.origins["is_own"]
-        rejects = reading.rejects[reading.rejects["is_own"].astype(bool)].assign(owner=name)
-        return replace(reading, rows=rows if is_own.all() else rows[is_own], rejects=rejects)
+        for name, known in self.spellings.items():
+            if name in rows and (labels := typed.get(name, rows[name])).dtype == "str":
+                found = pa.array(labels).unique().drop_null().to_pylist()
+                spelled = {label: known.get(name_key(label), label) for label in found}
+                if list(spelled.values()) != found:
+                    typed[name] = cells.by_word(labels, spelled, "str")
+        return reading.assign(**typed)
 
-    def rejects(self, stale: list[str], found: list[pd.DataFrame]) -> pd.DataFrame:
-        """Replace the bad rows of what was read or made again, and store them all."""
-        manifest, parts = self.manifest, [*self.changes.rejects, *filter(len, found)]
-        if manifest.rejects:
-            earlier = self.store.get(manifest.rejects).to_pandas()
-            owners = {p.name for p in self.pieces} | (manifest.periods.keys() - {*stale})
-            parts.append(earlier[earlier["owner"].isin(owners)])
-        rejects = pd.concat(parts) if parts else pd.DataFrame()
-        rejects = rejects.reindex(columns=list(_REJECT_TYPES)).astype(_REJECT_TYPES)
-        rejects = rejects.sort_values(["file", "row"], ignore_index=True)
-        manifest.rejects = self.store.put(pa.table(rejects)) if len(rejects) else ""
-        return rejects.drop(columns="owner")
+    def settle(self, order: _Order) -> tuple[Period, Encoded | None, Reading]:
+        """Make a period. Give its record, its file, and its bad rows and notes."""
+        dated, year = self.dated, median_year(self.tally["_years"])
+        reading = self._unified(dated.complete(self._reading(order), self.homes, year))
+        reading = dated.settle(reading, self.source)
+        rows, is_own = dated.stored(reading.rows, self.source), reading.origins["is_own"]
+        rows = rows if is_own.all() else rows[is_own]
+        rejects = reading.rejects[reading.rejects["is_own"].astype(bool)].assign(owner=order.period)
+        period, file = Period(rows=len(rows), counts=dict(reading.counts)), None
+        if len(rows) and dated.measure:
+            period.measures = dated.measure(rows)
+        if len(rows) and self.look:
+            self.look(rows)
+        elif len(rows):
+            file = encode(dated.table, rows, [*dated.under, order.period])
+            period.digest = file.footer.digest
+        return period, file, Reading(pd.DataFrame(), pd.DataFrame(), rejects, reading.notes)
+
+
+def _learn_spellings(lake: Lake, dated: Dated, manifest: Manifest, labels: Counts) -> None:
+    """A label keeps the spelling that the lake has, so that a city stays one city."""
+    spellings, table = manifest.spellings, dated.table
+    if "city" not in spellings and "city" in table.names:
+        cities = (lake.read(table, *f.key, columns=["city"])["city"] for f in lake.footers(table))
+        spellings["city"] = {name_key(c): c for part in cities for c in part.dropna().unique()}
+    for name, counts in labels.items():
+        known = spellings.setdefault(name, {})
+        for label in sorted(counts, key=lambda label: (-counts[label], label)):
+            known.setdefault(name_key(label), label)
+
+
+def _stale_periods(
+    lake: Lake, settler: _Settler, manifest: Manifest
+) -> tuple[dict[str, str], Iterator[_Order]]:
+    """Find the periods whose makings have changed, or whose files are lost.
+
+    Returns:
+        A fingerprint of the makings of each, and the orders to make them again.
+    """
+    dated, tally = settler.dated, settler.tally
+    orders: dict[str, _Order] = {}
+    for number, piece in enumerate(manifest.all_pieces()):
+        for name in piece.periods:
+            orders.setdefault(name, _Order(name, {}, [])).pieces[number] = piece
+    links = find_links(settler.store, manifest)
+    homes = settler.homes if tally["_no_city"].total() else None
+    facts = fingerprint(settler.kinds, median_year(tally["_years"]), homes)
+    stored = {"".join(f.key[-1:]): f.digest for f in lake.footers(dated.table, *dated.under)}
+    manifest.periods = {name: manifest.periods.get(name, Period()) for name in sorted(orders)}
+    stale = {}
+    for name, period in manifest.periods.items():
+        makings = fingerprint(
+            facts, [p.name for p in orders[name].pieces.values()], links.get(name)
+        )
+        if (period.makings, period.digest) != (makings, stored.get(name, "")):
+            stale[name] = makings
+    others = sorted({other for name in stale.keys() & links for other in links[name].periods})
+    linked = ((orders[name], links[name]) for name in others)
+    shared = dict(zip(others, spread(settler.shared_rows, linked), strict=True))
+
+    def with_guests(name: str) -> _Order:
+        if not (link := links.get(name)):
+            return orders[name]
+        rows = pa.concat_tables(map(shared.get, link.periods), promote_options="permissive")
+        return orders[name]._replace(guests=[rows.filter(np.isin(rows["_key"], link.keys))])
+
+    return stale, map(with_guests, counted(stale, "periods"))
+
+
+def _all_rejects(
+    store: PieceStore, manifest: Manifest, new: list[pd.DataFrame], stale: set[str]
+) -> pd.DataFrame:
+    """Replace the bad rows of what was read or made again, and store them all."""
+    parts = list(filter(len, new))
+    if manifest.rejects:
+        earlier = store.get(manifest.rejects).to_pandas()
+        owners = {piece.name for piece in manifest.all_pieces()} | (manifest.periods.keys() - stale)
+        parts.append(earlier[earlier["owner"].isin(owners)])
+    rejects = pd.concat(parts) if parts else pd.DataFrame()
+    rejects = rejects.reindex(columns=list(_REJECT_TYPES)).astype(_REJECT_TYPES)
+    rejects = rejects.sort_values(["file", "row"], ignore_index=True)
+    manifest.rejects = store.put(pa.table(rejects)) if len(rejects) else ""
+    return rejects.drop(columns="owner")
+
+
+def _add_counts(totals: Counts, counts: Mapping[str, Mapping[str, int]]) -> None:
+    for name, own in counts.items():
+        totals[name].update(own)
 
 
 def update_table(
-    lake: Lake, dated: Dated, source: Source, code: str, hotels: pd.DataFrame | None = None
+    lake: Lake,
+    dated: Dated,
+    source: Source,
+    code: str,
+    hotels: pd.DataFrame | None = None,
+    look: Callable[[pd.DataFrame], None] | None = None,
 ) -> Update:
     """Read what changed in a source, and write the periods that this affects.
 
@@ -221,48 +221,52 @@ def update_table(
     Args:
         code: A digest of the reader's code. When it changes, the source is read again.
         hotels: The `hotels` table, for a source that `takes_city` from it.
+        look: Is given each period's rows, which are then not written.
     """
-    dated = dated.adapted(source, lake.store)
-    updater = _Updater(lake, dated, source, code + dated.salt, dated.homes(hotels))
-    manifest, stale, found, notes = updater.manifest, updater.stale_periods(), [], []
-    updater.learn_spellings()
-    with lake.deferred(dated.table) as write:
-        for name in counted(stale, "periods"):
-            reading, period = updater.settle(name), manifest.periods[name]
-            period.rows, period.counts = len(reading.rows), dict(reading.counts)
-            period.digest = ""
-            if period.rows:
-                write(file := encode(dated.table, reading.rows, [*dated.under, name]))
-                period.digest = file.footer.digest
-            period.measures = dated.measure(reading.rows) if dated.measure and period.rows else {}
-            found.append(reading.rejects)
-            notes += reading.notes
-            del reading
-        rejects = updater.rejects(stale, found)
-        lake.write(REJECTS, rejects, dated.table.name, unless_same=True)
-        rows = sum(period.rows for period in manifest.periods.values())
-        if dated.judge and rows:
-            measures = {name: period.measures for name, period in manifest.periods.items()}
-            columns = {name for piece in updater.pieces for name in piece.used}
-            dated.judge(Summary(measures, rejects, columns), source)
-        require_few_rejects(rejects, rows, source, dated.setting)
-    lake.keep_only(
-        dated.table,
-        [name for name, period in manifest.periods.items() if period.rows],
-        *dated.under,
+    dated, homes = dated.adapted(source, lake.store), dated.homes(hotels)
+    store, chosen = (
+        PieceStore(lake.store, dated.table.name),
+        source.model_dump(exclude={"max_rejected_share"}),
     )
-    manifest.facts = updater.facts
-    updater.store.commit(manifest)
+    manifest = store.open_manifest(fingerprint(code, dated.salt, chosen, bool(homes)))
+    labels: Counts = defaultdict(Counter)
+    tally: Counts = defaultdict(Counter)
+    found, notes, rows_read = [], [], 0
+    for new in read_changes(
+        dated, dated.readers(source, homes, MAX_STREAMED_BYTES), store, manifest
+    ):
+        _add_counts(labels, new.labels)
+        found.append(new.rejects)
+        rows_read += new.rows_read
+    _learn_spellings(lake, dated, manifest, labels)
+    pieces = manifest.all_pieces()
+    for piece in pieces:
+        _add_counts(tally, piece.tally)
+    used = list(dict.fromkeys(name for piece in pieces for name in piece.used))
+
+    settler = _Settler(dated, source, store, homes, tally, manifest.spellings, look)
+    stale, orders = _stale_periods(lake, settler, manifest)
+    with lake.deferred(dated.table) as write:
+        for name, (period, file, account) in zip(
+            stale, spread(settler.settle, orders), strict=True
+        ):
+            if file:
+                write(file)
+            manifest.periods[name] = replace(period, makings=stale[name])
+            found.append(account.rejects)
+            notes += account.notes
+        rejects = _all_rejects(store, manifest, found, {*stale})
+        lake.write(REJECTS, rejects, dated.table.name, unless_same=True)
+        periods = {name: period for name, period in manifest.periods.items() if period.rows}
+        rows = sum(period.rows for period in periods.values())
+        if dated.judge and rows:
+            dated.judge(Summary({n: p.measures for n, p in periods.items()}, rejects, used), source)
+        require_few_rejects(rejects, rows, source, dated.setting)
+    lake.keep_only(dated.table, periods, *dated.under)
+    store.commit(manifest)
 
     counts: Counter[str] = Counter()
-    for part in [*updater.pieces, *manifest.periods.values()]:
-        counts.update(part.counts)  # type: ignore[attr-defined]
-    notes = distinct(
-        [
-            *updater.changes.notes,
-            *(note for piece in updater.pieces for note in piece.notes),
-            *notes,
-        ]
-    )
-    used = list(dict.fromkeys(name for piece in updater.pieces for name in piece.used))
-    return Update(rows, rejects, [*notes, *count_notes(counts)], used, updater.changes.rows_read)
+    for own in [*(p.counts for p in pieces), *(p.counts for p in manifest.periods.values())]:
+        counts.update(own)
+    notes = distinct([*manifest.notes, *(note for piece in pieces for note in piece.notes), *notes])
+    return Update(rows, rejects, [*notes, *count_notes(counts)], used, rows_read)

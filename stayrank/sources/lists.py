@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stayrank.sources.events import reject
+from stayrank.sources.events import bare_outcomes, reject, with_lasting_ids
 from stayrank.sources.reading import Reading
 
+SEARCH = "_search"  # the column of `search_numbers`, which these rules need
 MAX_POSITION = 1_000
 ABSURD = 10  # times the search's median price, above or below
 BORNE_OUT = 3  # times the hotel's usual price, within which no price is absurd
@@ -33,9 +34,29 @@ def _each(values: pd.Series, groups: pd.Series | np.ndarray, how: str) -> pd.Ser
     return values.groupby(np.asarray(groups), sort=False).transform(how)
 
 
-def without_corrected(reading: Reading, search: pd.Series) -> Reading:
+def all_clicked(rows: pd.DataFrame, groups: np.ndarray) -> np.ndarray:
+    """Tell the rows in whose group every row is clicked."""
+    return np.bincount(groups, ~rows["clicked"].to_numpy(bool))[groups] == 0
+
+
+def later_outcomes(rows: pd.DataFrame) -> pd.Series:
+    """Tell the clicks and bookings that no event marks, but that repeat a row of a list.
+
+    Such a row lacks what a list's rows have, or else comes later with no unclicked row beside it.
+    """
+    search, time, is_bare = rows[SEARCH].to_numpy(), rows["searched_at"], bare_outcomes(rows)
+    is_lone = all_clicked(rows, _numbers(search, time.array))
+    if not (is_lone | is_bare).any():
+        return is_bare
+    hotel = _numbers(with_lasting_ids(rows).array, rows["hotel_id"].array)
+    offer = _numbers(search, hotel, rows["offer_id"].array)
+    first = _each(time, hotel, "min").where(all_clicked(rows, search), _each(time, offer, "min"))
+    return (is_lone & (time > first)) | (is_bare & _each(~is_bare, hotel, "any"))
+
+
+def without_corrected(reading: Reading) -> Reading:
     """Where two exports have a row for one place in one list, keep the later file's."""
-    rows, file = reading.rows, reading.origins["file"].cat.codes
+    rows, search, file = reading.rows, reading.rows[SEARCH], reading.origins["file"].cat.codes
     if not len(rows) or (file == file.iloc[0]).all():
         return reading
     place = _numbers(
@@ -76,9 +97,9 @@ def _after_earlier_pages(position: pd.Series, search: pd.Series, page: pd.Series
     return moved.reindex(pd.MultiIndex.from_arrays([search, page])).set_axis(position.index)
 
 
-def with_whole_positions(reading: Reading, search: pd.Series) -> Reading:
+def with_whole_positions(reading: Reading) -> Reading:
     """Count positions from 1 through the whole list, across its paid slots and pages."""
-    rows = reading.rows
+    rows, search = reading.rows, reading.rows[SEARCH]
     position, page = rows["position"], rows["page"]
     if (position == 0).any():
         from_zero = _each(position, search, "min") == 0
@@ -98,9 +119,9 @@ def with_whole_positions(reading: Reading, search: pd.Series) -> Reading:
     return reading.assign(position=position, page=page)
 
 
-def without_repeats(reading: Reading, search: pd.Series) -> Reading:
+def without_repeats(reading: Reading) -> Reading:
     """Keep an offer shown twice at its higher place, with either row's click and booking."""
-    rows = reading.rows
+    rows, search = reading.rows, reading.rows[SEARCH]
     numbers = _numbers(search.to_numpy(), rows["hotel_id"].array, rows["offer_id"].array)
     if not len(rows) or numbers.max() + 1 == len(rows):
         return reading
@@ -111,9 +132,9 @@ def without_repeats(reading: Reading, search: pd.Series) -> Reading:
     return reading.assign(**either).drop(is_repeat, said)
 
 
-def without_bad_positions(reading: Reading, search: pd.Series) -> Reading:
+def without_bad_positions(reading: Reading) -> Reading:
     """Reject a search in which two hotels share a place, and rows too far down."""
-    position = reading.rows["position"]
+    position, search = reading.rows["position"], reading.rows[SEARCH]
     places = pd.Index(search.to_numpy() * (int(position.max()) + 1) + position.to_numpy(int))
     if not places.is_unique:
         reason = "its search has two hotels in one position, and no page or is_sponsored parts them"
@@ -121,9 +142,9 @@ def without_bad_positions(reading: Reading, search: pd.Series) -> Reading:
     return reject(reading, position > MAX_POSITION, f"position is above {MAX_POSITION}")
 
 
-def without_bad_prices(reading: Reading, search: pd.Series) -> Reading:
+def without_bad_prices(reading: Reading) -> Reading:
     """Reject a search in several currencies, and a price that is absurd beside its rivals'."""
-    rows = reading.rows
+    rows, search = reading.rows, reading.rows[SEARCH]
     if rows["currency"].nunique() > 1:
         is_mixed = _each(rows["currency"], search, "nunique") > 1
         reading = reject(reading, is_mixed, "its search has prices in several currencies")

@@ -11,8 +11,6 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from stayrank.lake.store import Store
@@ -31,10 +29,10 @@ class Piece:
         mark: The fields of its `sheets.Mark`.
         tally: Counts from which facts about the whole source are worked out.
         used: The columns that it had.
+        seeks: Some of its rows look for others of their identity; see `Dated.identity`.
     """
 
     name: str
-    file: str
     periods: list[str]
     empty: dict[str, str]
     mark: list[Any]
@@ -42,6 +40,8 @@ class Piece:
     used: list[str]
     notes: list[str]
     counts: dict[str, int]
+    seeks: bool
+    is_indexed: bool = False
 
 
 @dataclass
@@ -50,16 +50,14 @@ class Period:
 
     Attributes:
         digest: Of its rows; empty if none was left.
-        keys: The stored file of its rows' hashed identities, sorted.
-        neighbours: The periods that have shared an identity with it.
+        makings: A fingerprint of what they were made from.
         measures: What `Dated.measure` found in its rows.
     """
 
     digest: str = ""
     rows: int = 0
     counts: dict[str, int] = field(default_factory=dict)
-    keys: str = ""
-    neighbours: list[str] = field(default_factory=list)
+    makings: str = ""
     measures: dict[str, float] = field(default_factory=dict)
 
 
@@ -69,19 +67,21 @@ class Manifest:
 
     Attributes:
         recipe: A fingerprint of the code and settings that made the pieces.
-        facts: A fingerprint of what else the periods were made from.
         stamps: What tells that a file, or a span of a query's hours, has changed.
         pieces: By part and file or span, in the source's order.
         rejects: The stored file of bad rows, each with the piece or period that owns it.
+        index: The stored file of the pieces' identities.
+        notes: On the files that were passed over.
         spellings: By column, the spelling that each label keeps.
     """
 
     recipe: str = ""
-    facts: str = ""
     stamps: dict[str, str] = field(default_factory=dict)
     pieces: dict[str, list[Piece]] = field(default_factory=dict)
     periods: dict[str, Period] = field(default_factory=dict)
     rejects: str = ""
+    index: str = ""
+    notes: list[str] = field(default_factory=list)
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def all_pieces(self) -> list[Piece]:
@@ -90,8 +90,7 @@ class Manifest:
 
     def names(self) -> set[str]:
         """List the stored files that it refers to."""
-        names = {piece.name for piece in self.all_pieces()}
-        return (names | {period.keys for period in self.periods.values()} | {self.rejects}) - {""}
+        return {self.rejects, self.index, *(piece.name for piece in self.all_pieces())} - {""}
 
 
 class PieceStore:
@@ -99,53 +98,40 @@ class PieceStore:
 
     def __init__(self, store: Store, source: str) -> None:
         self._store, self._folder = store, f"{FOLDER}/{source}"
-        self._kept: set[str] = set()  # the files that are there
 
     def open_manifest(self, recipe: str) -> Manifest:
         """Load the last state, or start afresh if it is incomplete or of another recipe."""
-        present = {*self._store.names(self._folder)} - {_MANIFEST}
         try:
-            manifest = Manifest(
-                **json.loads(self._store.get(f"{self._folder}/{_MANIFEST}") or "{}")
-            )
-            given: Any = manifest
-            manifest.pieces = {
-                f: [Piece(**p) for p in pieces] for f, pieces in given.pieces.items()
-            }
-            manifest.periods = {name: Period(**period) for name, period in given.periods.items()}
-        except (ValueError, TypeError):
+            given = json.loads(self._store.get(f"{self._folder}/{_MANIFEST}") or "{}")
+            pieces = {name: [Piece(**p) for p in own] for name, own in given["pieces"].items()}
+            periods = {name: Period(**period) for name, period in given["periods"].items()}
+            manifest = Manifest(**given | {"pieces": pieces, "periods": periods})
+        except (ValueError, TypeError, KeyError):
             manifest = Manifest()
-        self._kept = manifest.names()
-        self._delete(present - self._kept)  # what a failed run left
-        self._kept &= present
-        return (
-            manifest
-            if manifest.recipe == recipe and manifest.names() <= present
-            else Manifest(recipe)
-        )
+        is_whole = self._sweep(manifest) >= manifest.names()  # a failed run leaves files
+        return manifest if is_whole and manifest.recipe == recipe else Manifest(recipe)
 
     def commit(self, manifest: Manifest) -> None:
-        """Make this the last good state, and delete what it no longer needs."""
+        """Make this the last good state."""
         self._store.put(f"{self._folder}/{_MANIFEST}", json.dumps(manifest, default=vars).encode())
-        self._delete(self._kept - manifest.names())
+        self._sweep(manifest)
 
-    def _delete(self, names: Collection[str]) -> None:
-        for name in names:
+    def _sweep(self, manifest: Manifest) -> set[str]:
+        """Delete the files that a manifest does not name, and list all that were there."""
+        present = {*self._store.names(self._folder)} - {_MANIFEST}
+        for name in present - manifest.names():
             self._store.delete(f"{self._folder}/{name}")
+        return present
 
     def put(self, rows: pa.Table, lengths: Collection[int] | None = None) -> str:
         """Store rows as batches of these lengths, or as one, and give the file's name."""
         sink, start, name = pa.BufferOutputStream(), 0, f"{uuid.uuid4().hex}.arrow"
-        is_hashes = rows.column_names == ["_key"]  # which do not compress
-        options = pa.ipc.IpcWriteOptions(
-            compression=None if is_hashes else "lz4", use_threads=False
-        )
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         with pa.ipc.new_file(sink, rows.schema, options=options) as file:
             for length in [len(rows)] if lengths is None else lengths:
                 file.write_table(rows.slice(start, length).combine_chunks())
                 start += length
         self._store.put(f"{self._folder}/{name}", sink.getvalue())
-        self._kept.add(name)
         return name
 
     def get(self, name: str, batch: int | None = None) -> pa.Table:
@@ -153,16 +139,3 @@ class PieceStore:
         with self._store.open(f"{self._folder}/{name}") as stored:
             file = pa.ipc.open_file(stored, options=pa.ipc.IpcReadOptions(use_threads=False))
             return file.read_all() if batch is None else pa.table(file.get_batch(batch))
-
-
-def identity_keys(rows: pd.DataFrame, identity: tuple[str, ...]) -> np.ndarray:
-    """Hash each row's identity to 64 bits, or to 0 if it has none. A collision only costs time."""
-    if not identity or not (is_named := rows[identity[0]].notna().to_numpy()).any():
-        return np.zeros(len(rows), np.uint64)
-    return pd.util.hash_pandas_object(rows[list(identity)], index=False).to_numpy() * is_named
-
-
-def common_keys(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """Intersect two sorted arrays, at a cost that follows the shorter."""
-    short, long = sorted((one, other), key=len)
-    return short[long[np.searchsorted(long, short).clip(max=len(long) - 1)] == short]

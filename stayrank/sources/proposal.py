@@ -3,22 +3,22 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from stayrank.errors import InputError
 from stayrank.schemas import Column
 from stayrank.sources.bookings import BOOKINGS_SOURCE
-from stayrank.sources.events import OUTCOME_COLUMNS
+from stayrank.sources.events import OUTCOME_COLUMNS, OUTCOME_TIMES
 from stayrank.sources.files import NotATable
 from stayrank.sources.grid import header_key
 from stayrank.sources.listing import list_files
 from stayrank.sources.log_readers import LOG_COLUMNS
 from stayrank.sources.selection import looks_like_data
 from stayrank.sources.sheets import read_blocks
-from stayrank.sources.unfolding import nested_names
+from stayrank.sources.unfolding import ALTERNATIVE, nested_names, numbered_columns
 
 _HOTEL = "(?:hotel|property|prop|listing|accommodation)"
-_ITEM = f"(?:{_HOTEL}|item|product|result|object)s?"
+_ITEM = f"(?:{_HOTEL}|item|product|result|object|option|alt)s?"
 _ARRIVAL, _DAY = "(?:checkin|arrival|arrive|start)", "(?:date|day|dt|on|at)?"
 _SEARCH, _COUNT = "(?:search|srch|query|request)?", "(?:numberof|num|no|n)?{}s?(?:count|cnt)?"
 _MONEY = "(?:usd|eur|gbp|jpy|cad|aud|chf|cny|inr|brl|mxn|sgd)"
@@ -45,7 +45,7 @@ _OF_BOOKINGS = {
 _OF_SEARCHES = {
     "search_id": [
         "(?:search|srch|query|(?:item)?list|serp)(?:id|key|uuid|no)|qid",
-        "(?:request|impression)id|search",
+        "(?:request|impression|choice|task)id|search|chid",
     ],
     "searched_at": [
         f"(?:{_SEARCH}|event)(?:datetime|timestamp|time|ts)|(?:sent|created|shown)at",
@@ -56,6 +56,7 @@ _OF_SEARCHES = {
         f"{_ITEM}(?:id|code|no|number|key|ref)s?",
         f"{_HOTEL}s?(?:shown)?|impressions",
         f"{_HOTEL}name",
+        ALTERNATIVE,
     ],
     "position": [f"(?:{_ITEM}|list|display)?(?:position|pos|rank|slot|ordinal)", r"\w+index"],
     "price": [
@@ -65,6 +66,7 @@ _OF_SEARCHES = {
     "total_price": [f"(?:(?:stay)?total(?:price|amount|cost)?|pricetotal|stayprice){_MONEY}?"],
     "clicked": ["(?:is|was|has|did|num|n)?click(?:ed|s|out)?(?:bool|flag|count)?"],
     "booked": ["(?:is|was|has|did)?(?:book(?:ed|ing)?|purchased?|converted)(?:bool|flag)?"],
+    "clicked_hotel": [f"(?:choice|chosen|selected)(?:{_ITEM})?(?:id)?"],
     "check_in": [f"{_SEARCH}(?:{_ARRIVAL}{_DAY}|ci)"],
     "check_out": [f"{_SEARCH}(?:{_DEPARTURE}|co)"],
     "nights": [f"{_SEARCH}(?:{_COUNT.format('night')}|lengthofstay|los)"],
@@ -91,23 +93,26 @@ _REQUIRED = {
     "bookings": (("hotel_id",), ("city",), ("check_in",), ("price", "total_price")),
     "searches": (
         *(("search_id",), ("searched_at",), ("city",), ("hotel_id",), ("position",)),
-        *(("price", "total_price"), (*OUTCOME_COLUMNS, "event")),
+        *(("price", "total_price"), (*OUTCOME_COLUMNS, "event", *OUTCOME_TIMES)),
     ),
 }
 
 
 @dataclass(frozen=True)
 class Proposal:
-    """The source that a file seems to be, and its settings."""
+    """The source that a file seems to be, its settings, and the headers that they leave."""
 
     source: str
     columns: dict[str, str]
     date_parts: dict[str, list[str]]
+    unread: list[str]
+    attributes: Sequence[str] = ()
+    is_ordered: bool = False  # its alternatives stand side by side, and need no position
 
     @property
     def missing(self) -> list[str]:
         """The required columns for which no header was found."""
-        found = {*self.columns, *self.date_parts}
+        found = {*self.columns, *self.date_parts, *(["position"] if self.is_ordered else [])}
         return [names[0] for names in _REQUIRED[self.source] if found.isdisjoint(names)]
 
     @property
@@ -165,7 +170,24 @@ def _matched(
     if columns.keys() & OUTCOME_COLUMNS:
         columns.pop("event", None)
     order = [column.name for column in declared]
-    return Proposal(source, {name: columns[name] for name in order if name in columns}, parts)
+    taken = {*columns.values(), *parts.get("check_in", ())}
+    unread = [name for name in header if name not in taken]
+    return Proposal(
+        source, {name: columns[name] for name in order if name in columns}, parts, unread
+    )
+
+
+def _as_log(header: list[str]) -> Proposal:
+    """Match a log's headers. Where only numbered ones have a price, match their stems."""
+    log, stems = _matched(header, "searches", LOG_COLUMNS, _OF_SEARCHES), numbered_columns(header)
+    numbered = {at for own in stems.values() for at in own.values()}
+    shared = [name for at, name in enumerate(header) if at not in numbered]
+    wide = _matched([*shared, *stems, ALTERNATIVE], "searches", LOG_COLUMNS, _OF_SEARCHES)
+    if "price" not in log.missing or "price" in wide.missing:
+        return log
+    attributes = [name for name in wide.unread if name in stems]
+    unread = [name for name in wide.unread if name in shared]
+    return replace(wide, unread=unread, attributes=attributes, is_ordered=True)
 
 
 def propose(header: Sequence[str]) -> Proposal:
@@ -174,9 +196,9 @@ def propose(header: Sequence[str]) -> Proposal:
     A booking may name its search and its place there, so a log must also show whether a row was
     chosen, unless it could not be bookings.
     """
-    log = _matched(header, "searches", LOG_COLUMNS, _OF_SEARCHES)
+    log = _as_log(list(header))
     bookings = _matched(header, "bookings", BOOKINGS_SOURCE.columns, _OF_BOOKINGS)
-    signs = 3 - len({"search_id", "position", "clicked"}.intersection(log.missing))
-    has_outcome = "clicked" not in log.missing
+    has_outcome = not log.columns.keys().isdisjoint([*OUTCOME_COLUMNS, "event"])
+    signs = has_outcome + len({"search_id", "position"} - {*log.missing})
     is_log = signs >= 2 and (has_outcome or "booking_id" not in bookings.columns)
     return log if is_log else bookings

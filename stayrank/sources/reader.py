@@ -17,14 +17,16 @@ from stayrank.schemas.common import MONEY
 from stayrank.sources import cells, dates, numbers
 from stayrank.sources.database import NAME, open_query
 from stayrank.sources.files import TABLES, EmptyFile, File, NotATable, parts_of, suffix_of
-from stayrank.sources.grid import Sheet, blank, frame_sheet, header_key, written
+from stayrank.sources.grid import Sheet, as_text, blank, frame_sheet, header_key, written
 from stayrank.sources.listing import Listing, list_files, list_source
 from stayrank.sources.numbers import Ambiguous
 from stayrank.sources.reading import MAX_LISTED, Reading, concatenate, distinct, require_few_rejects
-from stayrank.sources.selection import Layout, Selection, attribute_name
+from stayrank.sources.selection import Layout, Selection
 from stayrank.sources.sheets import Block, Mark, load_sheets, read_blocks
+from stayrank.sources.unfolding import with_nested
 
 _TIMED, _NUMERIC = ("date", "time"), ("number", "integer")
+_ROW = "_row"  # its number in the file, which the items of an unfolded list share
 _OF_A_STAY = ("check_in", "check_out")
 Evidence = Callable[[pd.DataFrame], set[str]]
 
@@ -40,6 +42,7 @@ class Reader:
         self, selection: Selection, time_zone: str = "UTC", limit: int | None = None
     ) -> None:
         self.selection, self.source, self.setting = selection, selection.source, selection.setting
+        self.columns = selection.columns  # as they are parsed
         self.keys = None if selection.keep_others else selection.keys
         self._time_zone, self._limit = time_zone, limit
         self._notes: list[str] = []
@@ -53,11 +56,6 @@ class Reader:
     def files(self) -> list[File]:
         """The source's files, in order of name."""
         return self._listing.files
-
-    @property
-    def attributes(self) -> set[str]:
-        """Our names for the further columns that the settings name."""
-        return {*map(attribute_name, self.source.attributes)}
 
     def blocks(self, file: File, earlier: Sequence[Mark] = ()) -> Iterator[Block]:
         """Give one file's blocks; see `read_blocks`.
@@ -112,8 +110,10 @@ class Reader:
             with open_query(self.source, self.setting, self.keys) as query:
                 yield from ([sheet] for sheet, _ in query.sheets())
 
-    def readings(self) -> list[Reading]:
-        """Read the whole source, block by block."""
+    def readings(self, frame: pd.DataFrame | None = None) -> list[Reading]:
+        """Read the whole source block by block, or else a frame in its place."""
+        if frame is not None:
+            return [self.read([frame_sheet(self.source.path, frame, self.keys)])]
         readings, were_read = [], set()
         for file in [None] if self.source.query else self.files:
             for sheets in self._sheets(file):
@@ -133,6 +133,7 @@ class Reader:
             if sheet.is_hidden:
                 notes.append(f"{name} is hidden and was passed over.")
                 continue
+            sheet = self.unfolded(sheet)
             try:
                 found.append((sheet, *self._select(sheet)))
             except InputError as failure:
@@ -173,8 +174,12 @@ class Reader:
         return every
 
     def unfolded(self, sheet: Sheet) -> Sheet:
-        """Give a sheet whose rows are each one of the table's, as most already are."""
-        return sheet
+        """Add the nested fields that the settings name, and give each of their items a row."""
+        return with_nested(sheet, [*self.source.columns.values(), *self.source.attributes])
+
+    def losses(self, rows: pd.DataFrame) -> pd.Series:
+        """Say what each bad row takes with it, in words that end its reason. Most take nothing."""
+        return pd.Series("", rows.index, "str")
 
     def _orders(self, text: pd.DataFrame) -> set[str]:
         timed = [c.name for c in self.selection.columns if c.kind in _TIMED]
@@ -192,7 +197,7 @@ class Reader:
             if key not in self._shown:
                 self._shown[key] = set()
                 for sheets in self._sheets(file):
-                    for sheet in sheets:
+                    for sheet in map(self.unfolded, sheets):
                         with suppress(InputError):  # reading it will say so
                             self._shown[key] |= evidence(self.selection.select(sheet)[0])
                     if self._shown[key]:
@@ -240,10 +245,9 @@ class Reader:
         self, column: Column, sheet: Sheet, text: pd.DataFrame, file: File | None
     ) -> tuple[pd.Series, pd.DataFrame]:
         decimal, order, given = self.source.decimal, self.source.date_order, text[column.name]
-        if given.dtype != "str":
-            if (values := cells.keep_if_fitting(given, column, self._time_zone)) is not None:
-                return values, cells.NO_FAULTS
-            given = written(given)
+        if (values := cells.cast_if_plain(given, column, self._time_zone)) is not None:
+            return values, cells.NO_FAULTS
+        given = written(given)
         if column.kind == "date":
             given = self._local_days(column, sheet, given)
         try:
@@ -252,7 +256,10 @@ class Reader:
             row, cell, choice = error.args
         shown = next(filter(None, self._conventions(column, sheet, text, file)), set())
         if len(shown) != 1:
-            remedy, where = f"Set {choice} under [{self.setting}].", f"row {row} of {sheet.name}"
+            remedy, where = (
+                f"Set {choice} under [{self.setting}].",
+                f"row {text[_ROW][row]} of {sheet.name}",
+            )
             raise InputError(f"{column.name} can be read two ways.", remedy, where, cell)
         [convention] = shown
         if convention in dates.ORDERS:
@@ -263,40 +270,36 @@ class Reader:
         self, sheet: Sheet, text: pd.DataFrame, layout: Layout, file: File | None
     ) -> Reading:
         """Type one sheet's rows, and find the first reason against each bad one."""
-        columns, values, counts = self.selection.columns, dict(text.items()), Counter[str]()
-        faults = [pd.DataFrame({"reason": sheet.malformed, "cell": {}}, dtype="str")]
-        for column in columns:
+        text = text.reset_index(names=_ROW)
+        values, counts, faults = dict(text.items()), Counter[str](), [cells.NO_FAULTS]
+        row_numbers = values.pop(_ROW)
+        for column in self.columns:
             name = column.name
-            is_absent = name not in layout.used or not text[name].count()
-            if text.empty or (column.nullable and is_absent):
+            if text.empty or (column.nullable and not text[name].count()):
                 values[name] = blank(text.index, column.dtype)
                 continue
             values[name], bad = self._column(column, sheet, text, file)
-            if len(bad) and column.lenient:
+            if column.lenient:
                 counts.update(f"values were left empty, as {why}" for why in bad["reason"])
             elif len(bad):
                 faults.append(bad)
-        for column in columns:
-            if (
-                column.kind == "number"
-                and column.name in layout.used
-                and text[column.name].dtype == "str"
-            ):
+        for column in self.columns:
+            if column.kind == "number" and column.name in layout.used:
                 faults += self._note_currency(column, text[column.name], values, sheet)
-        bad, rows = pd.concat(faults), pd.DataFrame(values, copy=False)
-        if len(bad):
-            bad = bad[~bad.index.duplicated()].sort_index()
-            rows = rows[~rows.index.isin(bad.index)]
-            of_bad = sheet.cells.loc[sheet.cells.index.isin(bad.index)].astype("str")
-            first = of_bad.bfill(axis="columns").iloc[:, 0]
-            bad = bad.drop(
-                first.index[first.astype("str").str.match(r"(?i)(grand |sub-?)?total|sum\b")]
-            )
+        rows = pd.DataFrame(values, copy=False)
+        rejects = pd.DataFrame({"reason": sheet.malformed, "cell": {}}, dtype="str")
+        if len(bad := pd.concat(faults)):
+            bad = bad[~bad.index.duplicated()]
+            bad["reason"] += self.losses(rows.loc[bad.index])
+            rows = rows.drop(bad.index)
+            rejects = pd.concat([rejects, bad.set_axis(row_numbers[bad.index])])
+            rejects = rejects[~rejects.index.isin(_totals(sheet, rejects.index))]
         file_of = pd.Categorical.from_codes(np.zeros(len(rows), np.int8), [sheet.name])
+        rejects = rejects.sort_index(kind="stable")
         return Reading(
-            rows.astype({c.name: c.dtype for c in columns if rows[c.name].dtype != c.dtype}),
-            pd.DataFrame({"file": file_of, "row": rows.index}, rows.index),
-            pd.DataFrame({"file": sheet.name, "row": bad.index.astype("int64"), **bad}),
+            rows.astype({c.name: c.dtype for c in self.columns if rows[c.name].dtype != c.dtype}),
+            pd.DataFrame({"file": file_of, "row": row_numbers[rows.index]}, rows.index),
+            pd.DataFrame({"file": sheet.name, "row": rejects.index.astype("int64"), **rejects}),
             counts=counts,
             layout=layout,
         )
@@ -314,7 +317,7 @@ class Reader:
         self, column: Column, text: pd.Series, values: dict[str, pd.Series], sheet: Sheet
     ) -> list[pd.DataFrame]:
         """Move the currencies written beside amounts to `currency`, or refuse a mix without one."""
-        marked = numbers.currencies(text)
+        marked = numbers.currencies(text) if text.dtype == "str" else {}
         if "currency" not in values or not column.unit.startswith("currency"):
             if len(found := set(marked.values())) > 1:
                 remedy = f"Convert {column.name} to one currency."
@@ -330,22 +333,20 @@ class Reader:
         return []
 
 
+def _totals(sheet: Sheet, among: pd.Index) -> pd.Index:
+    """Find the rows whose first cell says that they sum up others."""
+    first = (
+        sheet.cells[sheet.cells.index.isin(among)].astype("str").bfill(axis="columns").iloc[:, 0]
+    )
+    return first.index[first.astype("str").str.match(r"(?i)(grand |sub-?)?total|sum\b")]
+
+
 def read_sheets(source: Source, setting: str, expected: Collection[str] = ()) -> list[Sheet]:
     """Load every sheet of a source's files, untyped. `expected` names help to find the header."""
     if source.query:
         raise SettingsError(f"{setting} is read from files.", "Give it a `path`.")
     files = list_files(source.path, setting)
     return [sheet for file in files for sheet in load_sheets(file, expected, source.encoding)]
-
-
-def read_parts(reader: Reader, frame: pd.DataFrame | None = None) -> list[Reading]:
-    """Read each block of a source, or else a frame in its place."""
-    if frame is not None:
-        return [reader.read([frame_sheet(reader.source.path, frame, reader.keys)])]
-    parts = reader.readings()
-    if not parts:
-        require_few_rejects(pd.DataFrame(), 0, reader.source, reader.setting)
-    return parts
 
 
 def read_table(
@@ -366,20 +367,24 @@ def read_table(
         frame: Read in place of the source's files, under the name `source.path`.
     """
     reader = Reader(Selection(source, columns, setting, keep_others), time_zone)
-    reading = concatenate(read_parts(reader, frame))
-    return unify_cells(reading, columns, source).summed_up()
+    if not (blocks := reader.readings(frame)):
+        require_few_rejects(pd.DataFrame(), 0, source, setting)
+    reading = concatenate(blocks)
+    labels = [column.name for column in columns if column.kind == "label"]
+    further = reading.rows.columns.difference([column.name for column in columns])
+    return unify_cells(reading, labels, further, source).summed_up()
 
 
-def unify_cells(reading: Reading, columns: Sequence[Column], source: Source) -> Reading:
+def unify_cells(
+    reading: Reading, labels: Iterable[str], further: Collection[str], source: Source
+) -> Reading:
     """Give each label one spelling, and each further column the type that all of it has."""
     rows = reading.rows
-    unified = {
-        c.name: cells.unify_labels(rows[c.name])
-        for c in columns
-        if c.kind == "label" and c.name in rows
-    }
-    for name in rows.columns.difference([column.name for column in columns]):
-        text = rows[name].astype("str")
-        typed = cells.as_kind(text, cells.kind_of(cells.tally_kinds(text), source.decimal))
+    unified = {name: cells.unify_labels(rows[name]) for name in labels if name in rows}
+    for name in rows.columns.intersection(further):
+        given = rows[name]
+        if given.dtype == object:  # numbers in one file, and text in another
+            given = given.map(as_text, na_action="ignore").astype("str")
+        typed = cells.as_kind(given, cells.kind_of(cells.tally_kinds(given), source.decimal))
         unified[name] = cells.unify_labels(typed) if typed.dtype == "str" else typed
     return reading.assign(**unified)

@@ -69,6 +69,11 @@ class Reading:
         """Set columns of the good rows."""
         return replace(self, rows=self.rows.assign(**columns))
 
+    @property
+    def file(self) -> str:
+        """The first file that the rows are from, for messages."""
+        return next(iter(self.origins["file"].cat.categories), "")
+
     def without_column(self, name: str) -> "Reading":
         """Empty a column whose header turned out to mean something else."""
         used = {ours: theirs for ours, theirs in self.layout.used.items() if ours != name}
@@ -77,7 +82,8 @@ class Reading:
 
     def split(self, chosen: pd.Series) -> tuple["Reading", "Reading"]:
         """Give the reading without the chosen rows, and a reading of only those."""
-        is_chosen = self._mask(chosen)
+        if not (is_chosen := self._mask(chosen)).any():
+            return self, Reading(pd.DataFrame(), pd.DataFrame(), pd.DataFrame())
         apart = Reading(self.rows[is_chosen], self.origins[is_chosen], self.rejects[:0])
         return replace(self, rows=self.rows[~is_chosen], origins=self.origins[~is_chosen]), apart
 

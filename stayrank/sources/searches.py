@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from stayrank.config.sources import SearchesSource, attribute_name
@@ -24,22 +25,20 @@ from stayrank.sources.log_readers import LOG_COLUMNS, ListReader, OutcomeReader
 from stayrank.sources.reader import Reader
 from stayrank.sources.reading import Reading, require_few_rejects
 from stayrank.sources.shape import SETTING, judge_log, measure_log
+from stayrank.sources.stay_prices import require_price, with_nightly_prices
 from stayrank.sources.visitors import hash_visitors, visitor_key
 
 __all__ = ["SEARCHES_SOURCE", "read_new_searches", "search_numbers"]
 
 _SITE_ORDERS = ("default", "recommended", "relevance", "featured", "best match", "top picks", "0")
+_ALONE = "clicks or bookings are a search of one row, as no earlier list has their id and hotel"
 _NOTHING = {*map(header_key, PLACEHOLDERS)}
 # What no one expects of searches that are yet to be ordered, even if the settings name it.
 _NOT_YET_KNOWN = (
-    *OUTCOME_COLUMNS,
+    *(*OUTCOME_COLUMNS, *events.OUTCOME_TIMES, "cancelled_at"),
     *("event", "position", "page", "is_sponsored", "sorted_by", "random_order", "variant"),
     *("searched_at", "visitor_id", "device", "country", "commission"),
 )
-
-
-def _file_of(reading: Reading) -> str:
-    return next(iter(reading.origins["file"].cat.categories), "")
 
 
 def _with_event_kinds(reading: Reading, source: SearchesSource) -> Reading:
@@ -53,7 +52,7 @@ def _with_event_kinds(reading: Reading, source: SearchesSource) -> Reading:
             "Some events that name a search and a hotel are not known.",
             f'Under [{SETTING}.events], set each word to "list", "click", "booking", '
             '"cancellation" or "ignore".',
-            _file_of(reading),
+            reading.file,
             ", ".join(repr(w) for w, n in unknown.head(20).items() if statuses.may_be_named(w, n)),
         )
     reading = reading.assign(event=kind.mask(kind == "list"))
@@ -63,30 +62,34 @@ def _with_event_kinds(reading: Reading, source: SearchesSource) -> Reading:
 
 
 def _with_outcomes(reading: Reading, source: SearchesSource) -> Reading:
-    """Make `clicked` and `booked` yes or no. A booking is a click too."""
-    rows = reading.rows
+    """Make `clicked` and `booked` yes or no, with their times. A booking is a click too."""
+    rows, used, event = reading.rows, reading.layout.used, reading.rows["event"]
     said = {name: events.stated_outcomes(rows, name) for name in ("booked", "clicked")}
-    clicked, booked = (said[name].to_numpy(bool, na_value=True) for name in ("clicked", "booked"))
-    if rows["event"].count():
-        clicked = clicked | (rows["event"] == "click").to_numpy()
-        booked = booked | (rows["event"] == "booking").to_numpy()
-    reading = reading.assign(clicked=clicked | booked, booked=booked)
+    at = {n: events.stated_times(rows, n, source.time_zone) for n in (*said, "cancelled")}
+    clicked, booked = (
+        said[name].fillna(True).astype(bool)
+        | (event == kind)
+        | (at[name].notna() & (name not in used))
+        for name, kind in (("clicked", "click"), ("booked", "booking"))
+    )
+    is_over = at["cancelled"].notna() & (booked | at["booked"].notna())
+    is_refund = (event == "cancellation") & ~booked  # so its own time is not a booking's
+    reading = reading.assign(
+        event=event.mask(is_over & event.notna(), "cancellation"),
+        clicked=clicked | booked | is_over,
+        booked=booked & ~(is_over & event.isna()),
+        clicked_at=at["clicked"].where(clicked, at["booked"].where(booked | is_over)),
+        booked_at=at["booked"].where(booked | is_over),
+        cancelled_at=at["cancelled"]
+        .fillna(rows["searched_at"].where(is_refund))
+        .where(is_over | is_refund),
+    ).count(is_over & event.isna(), events.CANCELLED)
     for name, flags in said.items():
         if others := [word for word in rows[name].dropna().unique() if word.lower() not in FLAGS]:
             note = f"values of {name} are a count, an order's number or a time, and mean yes"
             reading = reading.count(flags & rows[name].isin(others), note)
             reading = reject(reading, flags.isna(), f"{name} is not yes or no")
-    if source.outcomes_apart:
-        rows = reading.rows
-        is_bare = rows["position"].isna() | (rows["price"].isna() & rows["total_price"].isna())
-        reading = _as_events(reading, rows["clicked"] & is_bare)
     return reading
-
-
-def _as_events(reading: Reading, chosen: pd.Series) -> Reading:
-    rows = reading.rows
-    kind = rows["booked"].map({True: "booking", False: "click"}).astype("str")
-    return reading.assign(event=rows["event"].fillna(kind.where(chosen)))
 
 
 def _with_stay(reading: Reading, source: SearchesSource) -> Reading:
@@ -103,28 +106,6 @@ def _with_stay(reading: Reading, source: SearchesSource) -> Reading:
         lead_days=rows["lead_days"].fillna(lead.where(lead.between(-1, 1_000)).clip(0)),
         nights=rows["nights"].fillna(nights.where(nights.between(1, 730))),
     )
-
-
-def _with_nightly_prices(reading: Reading) -> Reading:
-    """Divide a stay's total by its nights and rooms, where no nightly price is given."""
-    rows, used = reading.rows, reading.layout.used.keys()
-    if not {"price", "total_price", "event"} & used:
-        raise InputError(
-            f"{SETTING} has no column 'price'.",
-            f'Under [{SETTING}.columns], set price = "its header" for a price per room per '
-            'night, or total_price = "its header" for the whole stay\'s.',
-            _file_of(reading),
-            f"its other columns: {', '.join(reading.layout.ignored[:20]) or 'none'}",
-        )
-    if "total_price" not in used:
-        return reading
-    if not {"price", "nights", "check_out", "event"} & used:
-        problem = "A stay's total gives no nightly price without its length."
-        raise InputError(problem, f"Add nights or check_out to {SETTING}.", _file_of(reading))
-    room_nights = (rows["nights"] * rows["rooms"].fillna(1)).astype(float)
-    price = rows["price"].fillna(rows["total_price"] / room_nights)
-    is_derived = rows["price"].isna() & price.notna()
-    return reading.assign(price=price).count(is_derived, "nightly prices come from a stay's total")
 
 
 def _without_words(labels: pd.Series, keys: set[str]) -> pd.Series:
@@ -145,67 +126,67 @@ def _with_plain_facts(reading: Reading, source: SearchesSource, key: bytes) -> R
     )
 
 
-def _without_incomplete(reading: Reading, required: tuple[str, ...]) -> Reading:
-    """Reject the rows that lack what their kind needs."""
+def _prepare(reading: Reading, source: SearchesSource, key: bytes) -> Reading:
+    """Apply the rules that need only a row, and mark the rows that may have a list elsewhere."""
+    if events.marks_events(reading.layout.used, source):
+        reading = _with_event_kinds(reading, source)
+    else:
+        require_price(reading, SETTING)
+        reading = reading.without_column("event") if "event" in reading.layout.used else reading
+    reading = _with_stay(_with_outcomes(reading, source), source)
+    reading = with_nightly_prices(reading, reading.rows["nights"])
     rows = reading.rows
-    is_list, lacks_hotel = rows["event"].isna(), rows["hotel_id"].isna()
-    is_empty = is_list & lacks_hotel & rows["price"].isna() & ~rows["clicked"]
+    lacks_hotel = rows["hotel_id"].isna() & (rows["event"] != "cancellation")
+    is_empty = lacks_hotel & rows["event"].isna() & rows["price"].isna() & ~rows["clicked"]
     reading = reading.drop(is_empty, "lists have no hotel")
     reading = reject(reading, rows["search_id"].isna(), "no search_id")
-    if lacks_hotel.any():
-        reading = reject(reading, lacks_hotel & (rows["event"] != "cancellation"), "no hotel_id")
-    for name in (*required, "price"):
+    reading = reject(reading, lacks_hotel, "no hotel_id")
+    reading = with_currency(_with_plain_facts(reading, source, key), source)
+    rows = reading.rows.drop(columns=["clicked_hotel", "booked_hotel"])
+    seeks = rows["event"].notna() | events.bare_outcomes(rows)
+    return replace(
+        reading, rows=rows.assign(_seeks=seeks | lists.all_clicked(rows, search_numbers(rows)))
+    )
+
+
+def _without_incomplete(reading: Reading, required: tuple[str, ...]) -> Reading:
+    """Reject the rows of lists that lack what they need. An outcome needs none of it."""
+    rows, is_list = reading.rows, reading.rows["event"].isna()
+    for name in required:
         reading = reject(reading, is_list & rows[name].isna(), f"no {name}")
     return reject(reading, is_list & (rows["price"] <= 0), "price is not above zero")
 
 
-def _prepare(
-    reading: Reading, source: SearchesSource, key: bytes, required: tuple[str, ...]
-) -> Reading:
-    """Apply the rules that need only a row."""
-    used = reading.layout.used.keys()
-    if "event" in used:
-        reading = _with_event_kinds(reading, source)
-    reading = _with_stay(_with_outcomes(reading, source), source)
-    reading = _without_incomplete(_with_nightly_prices(reading), required)
-    reading = with_currency(_with_plain_facts(reading, source, key), source)
-    # A log whose outcomes are in its own rows is spared the search for its ids on other days.
-    is_joined = "event" in used or used.isdisjoint(OUTCOME_COLUMNS)
-    is_joined = is_joined or source.outcomes_apart or bool(source.outcome_sources)
-    ids = (
-        reading.rows["search_id"] if is_joined else pd.Series(index=reading.rows.index, dtype="str")
-    )
-    rows = reading.rows.drop(columns=["clicked_hotel", "booked_hotel"]).assign(_joined_by=ids)
-    return replace(reading, rows=rows)
-
-
-def _settle(reading: Reading, source: SearchesSource, has_positions: bool) -> Reading:
+def _settle(reading: Reading, source: SearchesSource, is_new: bool) -> Reading:
     """Apply the rules that need a whole search, and join its outcomes to it."""
-    if source.outcomes_apart:
-        is_shown = reading.rows["event"].isna()
-        reading = _as_events(reading, events.lone_outcomes(reading.rows[is_shown]))
-    reading, apart = replace(reading, rows=reading.rows.drop(columns="_joined_by")), None
-    if reading.rows["event"].count():
-        reading, apart = reading.split(reading.rows["event"].notna())
-    if has_positions and reading.rows["position"].dtype != "int64":  # outcomes have none
+    reading = reading.assign(**{lists.SEARCH: search_numbers(reading.rows)})
+    rows = reading.rows
+    if (
+        is_later := lists.later_outcomes(
+            rows[rows["event"].isna()] if rows["event"].count() else rows
+        )
+    ).any():
+        kind = rows["booked"].map({True: "booking", False: "click"}).astype("str")
+        kind = kind.mask(rows["cancelled_at"].notna(), "cancellation")
+        reading = reading.assign(event=rows["event"].fillna(kind[is_later.index[is_later]]))
+    needed = ("city", "price") if is_new else ("searched_at", "city", "position", "price")
+    reading = _without_incomplete(reading, needed)
+    reading, apart = reading.split(reading.rows["event"].notna())
+    if not is_new:
         reading = reading.assign(position=reading.rows["position"].astype("int64"))
-    numbers = pd.Series(search_numbers(reading.rows), reading.rows.index)
-
-    def search() -> pd.Series:
-        return numbers if len(numbers) == len(reading.rows) else numbers[reading.rows.index]
-
-    if has_positions:
-        reading = lists.without_corrected(reading, search())
-        reading = lists.with_whole_positions(reading, search())
-    reading = lists.without_repeats(reading, search())
-    if apart:
+        reading = lists.with_whole_positions(lists.without_corrected(reading))
+    reading = lists.without_repeats(reading)
+    if len(apart.rows):
         reading = events.join_outcomes(reading, apart)
-    if has_positions and len(reading.rows):
-        reading = lists.without_bad_positions(reading, search())
+    if not is_new and len(reading.rows):
+        reading = lists.without_bad_positions(reading)
         if source.max_position:
             is_below = reading.rows["position"] > source.max_position
             reading = reading.drop(is_below, "rows are below max_position")
-    return lists.without_bad_prices(reading, search())
+        search = reading.rows[lists.SEARCH].to_numpy()
+        is_alone = reading.rows["clicked"] & (np.bincount(search)[search] == 1)
+        reading = reading.count(is_alone, _ALONE)
+    return lists.without_bad_prices(reading)
 
 
 @dataclass(frozen=True)
@@ -216,15 +197,13 @@ class _SearchLog(Dated):
 
     def adapted(self, source: Any, store: Store | None) -> Dated:
         key = visitor_key(store)
-        required = () if self.is_new else ("searched_at", "position")
-        prepare = partial(_prepare, key=key, required=required)
-        settle = partial(_settle, has_positions=not self.is_new)
+        prepare, settle = partial(_prepare, key=key), partial(_settle, is_new=self.is_new)
         return replace(self, prepare=prepare, settle=settle, salt=fingerprint(key.hex()))
 
     def readers(
         self, source: Any, homes: Mapping[str, str], limit: int | None = None
     ) -> dict[str, Reader]:
-        selection = self.reader(source, homes).selection
+        selection = self.selection(source, homes)
         if self.is_new:
             optional = [column.name for column in self.columns if column.nullable]
             attributes = map(attribute_name, source.attributes)
@@ -232,18 +211,11 @@ class _SearchLog(Dated):
         outcomes = {name: OutcomeReader(source, name, limit) for name in source.outcome_sources}
         return {"": ListReader(selection, source.time_zone, limit), **outcomes}
 
-    def complete(self, reading: Reading, homes: Mapping[str, str], year: int | None) -> Reading:
-        rows = reading.rows
-        if rows["event"].count():  # an outcome needs no city
-            reading = reading.assign(city=rows["city"].mask(rows["event"].notna(), ""))
-        reading = super().complete(reading, homes, year)
-        return reject(reading, reading.rows["city"].isna(), "no city")
-
 
 SEARCHES_SOURCE = _SearchLog(
     SEARCHES,
     LOG_COLUMNS,
-    identity=("_joined_by",),
+    identity=("search_id",),
     usual="searched_at",
     takes_city=True,
     measure=measure_log,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from stayrank.config import Source
@@ -19,6 +20,14 @@ _DATA = re.compile(r"@|^[-+$€£]?\d[\d\s.,:/-]*$")
 def looks_like_data(header: Sequence[str]) -> bool:
     """Tell a row of values, which may be a guest's and is never quoted, from a row of names."""
     return any(map(_DATA.search, header))
+
+
+def _as_needed(cells: pd.Series, kind: str | None) -> pd.Series:
+    """Let a typed column keep its type where that will do. A further column has no `kind`."""
+    if kind is None and cells.dtype.kind in "biuf":
+        floats = cells.to_numpy(float, na_value=np.nan)
+        return pd.Series(np.where(np.isfinite(floats), floats, np.nan), cells.index)
+    return written(cells) if kind in (None, "id", "label", "text") else cells
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,7 @@ class Selection:
     def __post_init__(self) -> None:
         names = [column.name for column in self.columns]
         dates = [column.name for column in self.columns if column.kind in ("date", "time")]
-        for key, known in (("columns", names), ("date_parts", dates)):
+        for key, known in (("columns", names), ("constants", names), ("date_parts", dates)):
             for ours in getattr(self.source, key).keys() - known:
                 raise SettingsError(
                     f"{self.setting}.{key} has an unknown key {ours!r}; did you mean "
@@ -117,7 +126,9 @@ class Selection:
             remedy = f'Add it, or set {name} = "its header" under [{self.setting}.columns].'
             own = [header for header in (name, *column.aliases) if header_key(header) not in named]
             own.sort(key=lambda header: header != "hotel_name")  # beside it, `name` is another's
-            if parts := source.date_parts.get(name):
+            if name in source.constants:
+                found[name] = []
+            elif parts := source.date_parts.get(name):
                 remedy = f"Add it, or correct {self.setting}.date_parts."
                 found[name] = [at for part in parts for at in locate([part], remedy)]
             elif theirs:
@@ -139,21 +150,21 @@ class Selection:
         found, cells = self.positions(sheet), sheet.cells
         taken = {at for places in found.values() for at in places}
         if len(taken) > 1 and (cells.dtypes == "str").all():
-            repeats = cells.index
+            repeats = np.arange(len(cells))
             for at in taken:
-                repeats = (
-                    repeats[cells[at].loc[repeats] == sheet.header[at]] if len(repeats) else repeats
-                )
-            cells = cells.drop(repeats) if len(repeats) else cells
-        text = {}
-        typed = {c.name for c in self.columns if c.kind not in ("id", "label", "text")}
-        typed -= self.rewrite.keys()
+                repeats = repeats[cells[at].array[repeats] == sheet.header[at]]
+            cells = cells.take(np.delete(np.arange(len(cells)), repeats)) if len(repeats) else cells
+        constants = self.source.constants
+        text = {
+            name: pd.Series(str(value), cells.index, "str") for name, value in constants.items()
+        }
+        kinds = {c.name: "text" if c.name in self.rewrite else c.kind for c in self.columns}
         for name, places in found.items():
             if len(places) == 3:
                 year, month, day = (written(cells[at]).str.removesuffix(".0") for at in places)
                 text[name] = year.mask(year.str.len() == 2, "20" + year) + "-" + month + "-" + day
-            elif len(places) == 1:
-                text[name] = cells[places[0]] if name in typed else written(cells[places[0]])
+            elif places:
+                text[name] = _as_needed(cells[places[0]], kinds.get(name))
         for name, pattern in (("hotel_id", _TOTAL), ("city", f"{_TOTAL}|.* total")):
             if name in text:
                 distinct = pd.Series(text[name].unique())
@@ -166,7 +177,7 @@ class Selection:
             n: " + ".join(sheet.header[at] for at in places)
             for n, places in found.items()
             if places
-        }
+        } | {name: name for name in constants}
         others = (h[:60] for at, h in enumerate(sheet.header) if at not in taken and "@" not in h)
         frame = pd.DataFrame({name: text.get(name, absent) for name in found}, copy=False)
         return frame, Layout(used, tuple(filter(None, others)))

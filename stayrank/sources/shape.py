@@ -13,7 +13,7 @@ from stayrank.config.sources import SearchesSource
 from stayrank.errors import InputError
 from stayrank.schemas.searches import SEARCHES
 from stayrank.sources.dated import Measures, Summary
-from stayrank.sources.events import OUTCOME_COLUMNS, WITH_BOOKING, WITH_CLICK
+from stayrank.sources.events import OUTCOME_COLUMNS, OUTCOME_TIMES, WITH_BOOKING, WITH_CLICK
 from stayrank.sources.lists import search_numbers
 from stayrank.sources.stay_prices import added, measure_stays, require_nightly_prices
 
@@ -141,7 +141,7 @@ def _one_row(sums: Measures) -> Fault:
     )
 
 
-def _outcomes_apart(sums: Measures) -> Fault:
+def _lone_outcomes(sums: Measures) -> Fault:
     # Real searches of one hotel come without a click too, unless the log has no such searches.
     keeps_unclicked = sums["choices"] < NEARLY_ALL * (sums["searches"] - sums["alone"])
     are_events = keeps_unclicked and sums["alone clicked"] >= NEARLY_ALL * sums["alone"]
@@ -149,10 +149,9 @@ def _outcomes_apart(sums: Measures) -> Fault:
         alone = sums[f"alone {outcome}"]
         if alone >= max(ENOUGH / 2, sums[outcome] * (0.05 if are_events else 0.5)):
             return (
-                f"{alone / sums[outcome]:.0%} of the {word}s stand alone as a search of one row, "
-                f"as when ids come back on later days with only a {word}.",
-                f"To join them to their lists, set outcomes_apart = true under [{SETTING}], and "
-                "see that they bear their list's search_id.",
+                f"{alone / sums[outcome]:.0%} of the {word}s stand alone as a search of one row: "
+                "no earlier list has their search_id and hotel_id.",
+                f"See that a {word} bears its list's search_id, and that the lists are in the log.",
             )
     return None
 
@@ -233,7 +232,7 @@ _CHECKS: dict[str, Callable[[Measures], Fault]] = {
     "one_row": _one_row,
     "top_rows": _top_rows,
     "ends_at_click": _ends_at_click,
-    "outcomes_apart": _outcomes_apart,
+    "lone_outcomes": _lone_outcomes,
     "rising_attention": _rising_attention,
     "known_after": _known_after,
     "all_sorted": _all_sorted,
@@ -257,8 +256,7 @@ def _require_outcomes_kept(sums: Measures, rejects: pd.DataFrame) -> None:
             raise InputError(
                 f"The rejected rows take {len(lost):,} of {len(lost) + kept:,.0f} {word}s with "
                 f"them. The commonest reason: {first['reason']}.",
-                f"Mend those rows. If {word}s are rows of their own, set outcomes_apart = true "
-                f"under [{SETTING}]. {_unless_accepted('lost_outcomes')}",
+                f"Mend those rows. {_unless_accepted('lost_outcomes')}",
                 f"row {first['row']} of {first['file']}",
             )
 
@@ -276,7 +274,9 @@ def _require_shape(days: Mapping[str, Measures], skipped: list[str]) -> None:
 
 def judge_log(summary: Summary, source: SearchesSource) -> None:
     """Stop on a log that would mislead the model, and say why."""
-    if not ({*OUTCOME_COLUMNS, "event"} & {*summary.used} or source.outcome_sources):
+    if not (
+        {*OUTCOME_COLUMNS, *OUTCOME_TIMES, "event"} & {*summary.used} or source.outcome_sources
+    ):
         raise InputError(
             f"{SETTING} has neither `clicked` nor `booked`.",
             f'Under [{SETTING}.columns], set clicked = "its header", booked, or both. For rows '

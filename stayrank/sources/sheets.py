@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,11 +22,11 @@ from stayrank.sources.files import EmptyFile, File, NotATable
 from stayrank.sources.grid import (
     Sheet,
     as_text,
-    has_plain_type,
     header_key,
+    is_wanted,
     refuse_width,
     tidy,
-    typed_text,
+    typed_sheet,
 )
 from stayrank.sources.workbooks import workbook_sheets
 
@@ -143,16 +142,13 @@ def _typed_blocks(
 ) -> Iterator[Block]:
     """Read the columns that have these keys, or else all of them as text."""
     refuse_width(name, len(header))
-    wanted = {at: n for at, n in enumerate(header) if keys is None or header_key(n) in keys}
-    row = 0
+    wanted, rows = {at: n for at, n in enumerate(header) if is_wanted(n, keys)}, range(1)
     for batch in batches_of(list(wanted.values())):
-        columns = {
-            at: batch[n] if keys and has_plain_type(batch[n]) else typed_text(batch[n])
-            for at, n in wanted.items()
-        }
-        cells = tidy(columns, np.arange(row + 1, row + len(batch) + 1))
-        row += len(batch)
-        yield Mark(), [Sheet(name, header, cells, is_typed=True)]
+        columns, rows = (
+            {at: batch[n] for at, n in wanted.items()},
+            range(rows.stop, rows.stop + len(batch)),
+        )
+        yield Mark(), [typed_sheet(name, header, columns, rows, keys is not None)]
 
 
 def _parquet_blocks(
@@ -175,12 +171,10 @@ def _parquet_blocks(
 
 def _with_partition(sheet: Sheet, file: File) -> Sheet:
     """Add the columns that the file's folders state, unless it has them itself."""
-    header, cells = list(sheet.header), sheet.cells
     for name, value in file.partition.items():
-        if header_key(name) not in map(header_key, header):
-            cells[len(header)] = pd.Series(value.strip() or None, cells.index, "str")
-            header.append(name)
-    return replace(sheet, header=header)
+        if header_key(name) not in map(header_key, sheet.header):
+            sheet = sheet.with_column(name, value.strip() or None)
+    return sheet
 
 
 def read_blocks(

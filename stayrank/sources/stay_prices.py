@@ -1,15 +1,44 @@
-"""Telling from how prices move with nights that a column holds totals for the stay."""
+"""Nightly prices and totals for the stay, and telling by the nights which a column holds."""
 
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 
 from stayrank.errors import InputError
 from stayrank.sources.dated import Measures
+from stayrank.sources.reading import Reading
 
 MIN_STAYS = 10  # beyond one for each group
 MAX_ERROR = 0.15  # of a slope within groups that is preferred to the slope across them
+
+
+def require_price(reading: Reading, setting: str) -> None:
+    """Stop on a source that has neither a nightly price, nor a total and the stay's length."""
+    used = reading.layout.used.keys()
+    if used.isdisjoint(["price", "total_price"]):
+        raise InputError(
+            f"{setting} has no column 'price'.",
+            f'Under [{setting}.columns], set price = "its header" for a price per room per '
+            'night, or total_price = "its header" for the whole stay\'s.',
+            reading.file,
+            f"its other columns: {', '.join(reading.layout.ignored[:20]) or 'none'}",
+        )
+    if used.isdisjoint(["price", "nights", "check_out"]):
+        problem = "A stay's total gives no nightly price without its length."
+        raise InputError(problem, f"Add check_out or nights to {setting}.", reading.file)
+
+
+def with_nightly_prices(reading: Reading, nights: pd.Series) -> Reading:
+    """Divide a stay's total by its nights and rooms, where no nightly price is given."""
+    rows = reading.rows
+    if not rows["total_price"].count():
+        return reading
+    room_nights = (nights * rows["rooms"].fillna(1)).astype("float64")
+    price = rows["price"].fillna(rows["total_price"] / room_nights)
+    is_derived = rows["price"].isna() & price.notna()
+    return reading.assign(price=price).count(is_derived, "nightly prices come from a stay's total")
 
 
 def measure_stays(prices: np.ndarray, nights: np.ndarray, groups: np.ndarray) -> Measures:

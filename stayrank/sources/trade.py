@@ -20,7 +20,6 @@ from stayrank.sources.numbers import currency_code
 from stayrank.sources.reader import read_table
 from stayrank.sources.reading import Reading
 from stayrank.sources.searches import SEARCHES_SOURCE
-from stayrank.sources.selection import Layout
 from stayrank.weeks import week_named
 
 _OF_A_BOOKING = re.compile(
@@ -71,15 +70,10 @@ def _without_bookings_columns(reading: Reading, source: Source) -> Reading:
     used, ignored = reading.layout.used, reading.layout.ignored
     if not any(_OF_A_BOOKING.fullmatch(header_key(header)) for header in ignored):
         return reading
-    doubtful = [
-        name
-        for name in ("name", "rooms", "price", "url", "description")
-        if header_key(used.get(name, "")) == name and name not in source.columns
-    ]
-    kept = {name: header for name, header in used.items() if name not in doubtful}
-    layout = Layout(kept, (*ignored, *(used[name] for name in doubtful)))
-    blanks = {name: reading.rows[name][:0] for name in doubtful}
-    return replace(reading.assign(**blanks), layout=layout)
+    for name in ("name", "rooms", "price", "url", "description"):
+        if header_key(used.get(name, "")) == name and name not in source.columns:
+            reading = reading.without_column(name)
+    return reading
 
 
 def read_hotels(source: PricedSource, frame: pd.DataFrame | None = None) -> Reading:
@@ -100,10 +94,10 @@ def read_hotels(source: PricedSource, frame: pd.DataFrame | None = None) -> Read
 
 def _prepare_rates(reading: Reading, source: PricedSource) -> Reading:
     """Take a night as sold out if a cell says so, or if it has no price and none says otherwise."""
-    rows, where = reading.rows, next(iter(reading.origins["file"].cat.categories), "")
+    rows = reading.rows
     if "price" not in reading.layout.used:
         remedy = 'Add it, or set price = "its header" under [sources.rates.columns].'
-        raise InputError("sources.rates has no column 'price'.", remedy, where)
+        raise InputError("sources.rates has no column 'price'.", remedy, reading.file)
     is_gone = ~rows["is_available"] | rows["sold_out"] | (rows["rooms_left"] <= 0)
     is_offered = (rows["is_available"] | ~rows["sold_out"] | (rows["rooms_left"] > 0)).fillna(False)
     is_gone = (is_gone.fillna(False) | (rows["price"].isna() & ~is_offered)).astype(bool)

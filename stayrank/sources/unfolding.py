@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stayrank.sources.grid import Sheet, as_text, header_key, tidy
+from stayrank.sources.cells import blank_missing, by_word
+from stayrank.sources.grid import Sheet, as_text, blank, header_key, split_number, tidy, written
 
 MAX_DEPTH = 8  # of a nested field
 SAMPLE_ROWS, CHUNK_ROWS = 200, 2_000
+ALTERNATIVE = "alternative"  # the header of each one's number, where a row has several
 _SEPARATORS = "|;,"
 _BRACKETS = "[]{} "
 Tree = dict[str, Any]  # a field's own fields, or at a leaf the dotted name that was asked for
@@ -183,3 +185,69 @@ def with_split_lists(sheet: Sheet, places: Mapping[str, int]) -> Sheet:
         filled = cells[at].astype("str").where(cells[at].notna().to_numpy(), gaps.array)
         unfolded.cells[at] = items_of(filled[is_even], separator).array
     return unfolded
+
+
+def numbered_columns(header: list[str]) -> dict[str, dict[str, int]]:
+    """Find headers such as `price1` and `price2`: by their stem, each number's column."""
+    stems: dict[str, dict[str, int]] = {}
+    for at, name in enumerate(header):
+        stem, number = split_number(name)
+        if stem and number:
+            stems.setdefault(stem, {})[number] = at
+    plain = {*map(header_key, header)}
+    return {stem: at for stem, at in stems.items() if len(at) > 1 and header_key(stem) not in plain}
+
+
+def _with_choices(sheet: Sheet, places: Mapping[str, int]) -> Sheet:
+    """Name the chosen hotel, where more cells name it by its number, as `choice2`, than by id."""
+    cells = sheet.cells
+    numbers, hotels = cells[len(sheet.header) - 1], written(cells[places["hotel_id"]])
+    for at in (places[name] for name in ("clicked_hotel", "booked_hotel") if name in places):
+        choices = written(cells[at])
+        is_chosen = (
+            by_word(choices, lambda cell: split_number(f" {cell.upper()}")[1], "str") == numbers
+        )
+        if is_chosen.sum() > (choices == hotels).sum():
+            cells[at] = hotels.where(is_chosen)
+    return sheet
+
+
+def with_alternatives(
+    sheet: Sheet, keys: Collection[str], places_in: Callable[[Sheet], dict[str, int]]
+) -> Sheet:
+    """Give each alternative a row, where each has its own numbered columns, a price among them.
+
+    Args:
+        keys: The header keys of the columns that are read.
+        places_in: Finds our columns in a sheet.
+    """
+    stems = {s: at for s, at in numbered_columns(sheet.header).items() if header_key(s) in keys}
+    found = places_in(Sheet(sheet.name, [*stems], pd.DataFrame(columns=range(len(stems)))))
+    if (price := found.get("price", found.get("total_price"))) is None:
+        return sheet
+    numbers = sorted([*stems.values()][price], key=lambda number: (len(number), number))
+    count, header = len(sheet.cells), sheet.header
+    stacked = {
+        at for own in stems.values() for at in own.values() if header_key(header[at]) not in keys
+    }
+    header = ["" if at in stacked else name for at, name in enumerate(header)]
+    read = [at for at in sheet.cells if header_key(header[at]) in keys]
+    long = replace(
+        sheet, header=header, cells=sheet.cells[read].iloc[np.arange(count).repeat(len(numbers))]
+    )
+    by_row = np.arange(count * len(numbers)).reshape(len(numbers), count).T.ravel()
+    for stem, own in stems.items():
+        parts = [
+            written(sheet.cells[own[n]]) if n in own else blank(sheet.cells.index, "str")
+            for n in numbers
+        ]
+        long = long.with_column(stem, pd.concat(parts).array.take(by_row))
+    long = long.with_column(ALTERNATIVE, numbers * count)
+
+    # A short list leaves its last columns empty.
+    own = [
+        len(header) + found[name] for name in ("hotel_id", "price", "total_price") if name in found
+    ]
+    is_filled = long.cells[own].apply(blank_missing).notna().any(axis="columns")
+    long = replace(long, cells=long.cells[is_filled.to_numpy(bool)])
+    return _with_choices(long, places) if "hotel_id" in (places := places_in(long)) else long

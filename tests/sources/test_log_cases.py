@@ -47,12 +47,9 @@ def test_an_orders_number_is_a_booking(case):
     assert counted(case("booked-holds-order-number"))[2] == 98
 
 
-def test_bookings_on_later_days_stop_the_run_until_they_are_joined(case):
+def test_bookings_on_later_days_join_their_searches(case):
     site = case("booking-days-later")
-    with pytest.raises(InputError, match="ids come back on later days with only a booking"):
-        rows_of(site)
-    site.add_settings("outcomes_apart = true")
-    assert counted(site)[2] == 157
+    assert counted(site)[2] == site.read().table("searches")["booked_at"].count() == 157
 
 
 @pytest.mark.parametrize(
@@ -85,7 +82,7 @@ def test_a_stays_total_becomes_a_nightly_price(case):
 @pytest.mark.parametrize(
     ("name", "setting", "least"),
     [
-        ("booking-days-later", "outcomes_apart = true", 0.8),
+        ("booking-days-later", "", 0.8),
         ("top-rows-and-the-click", "max_position = 4", 0.7),
         ("price-for-the-stay", 'columns.total_price = "price"', 0.8),
     ],

@@ -21,6 +21,7 @@ from source_projects import Site
 from stayrank.config.sources import BookingsSource
 from stayrank.errors import InputError
 from stayrank.sources import sheets
+from stayrank.sources.grid import typed_sheet
 from stayrank.sources.trade import count_amenities, read_bookings
 
 CSV = b"hotel_id,city,check_in,price\n7,Ulm,2024-03-05,90\n"
@@ -252,7 +253,7 @@ def test_a_typed_column_reads_as_its_text_does(tmp_path, monkeypatch, cells):
     (tmp_path / "a").write_bytes(parquet(**cells))
     source = BookingsSource(path=str(tmp_path / "a"))
     typed = read_bookings(source)
-    monkeypatch.setattr(sheets, "has_plain_type", lambda column: False)
+    monkeypatch.setattr(sheets, "typed_sheet", lambda *given: typed_sheet(*given[:-1], False))
     for part in ("rows", "rejects"):
         pd.testing.assert_frame_equal(getattr(typed, part), getattr(read_bookings(source), part))
 
