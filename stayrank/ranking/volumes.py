@@ -9,11 +9,14 @@ from stayrank.demand.model import DemandModel
 from stayrank.model import CityModel, score, stored_offers
 from stayrank.model.frames import score_frame
 from stayrank.ranking.changes import hotels_for_sale
+from stayrank.ranking.placement import new_order, place_slopes
+from stayrank.schemas.searches import SEARCHES
 
 RECENT_WEEKS = 4
 MAX_SEARCHES = 3_000
 MODEL_WORTH = 10  # bookings, against a hotel's own in those searches
-LEAST_AGREEMENT = 0.7  # of a site's order with ours, as a correlation, for it to be taken as ours
+MOVE_DOUBT = 0.3  # of a move in the lists, since a lasting price is judged from passing ones
+LEAST_SLOPE = 0.2  # of log position on log price, for a site to be said to move hotels
 
 
 class Volumes(Protocol):
@@ -29,16 +32,15 @@ class Volumes(Protocol):
     elasticities: np.ndarray
     assumptions: list[str]
 
-    def expected(
-        self, hotels: pd.DataFrame, gain: np.ndarray, error: np.ndarray, leaving_errors: float = 0
-    ) -> np.ndarray:
+    def expected(self, hotels: pd.DataFrame, gain: np.ndarray, error: np.ndarray) -> np.ndarray:
         """Predict a week's bookings.
 
         Args:
             hotels: `hotels_for_sale`, perhaps changed.
-            gain: The utility that the change adds for the mean traveller.
-            error: Further utility, by which that estimate might be off.
-            leaving_errors: The standard errors to add to how a better list keeps travellers.
+            gain: The utility that the change adds for the mean traveller, with its `error`.
+
+        Returns:
+            A row for the best estimate, and one for each source of doubt off by a standard error.
         """
         ...
 
@@ -64,25 +66,24 @@ class FromBookings:
         self.elasticities = np.diag(market.responses) / np.maximum(market.shares, 1e-300)
         self.assumptions = ["Each hotel is taken to be shown as often as before, and to have room."]
 
-    def expected(
-        self, hotels: pd.DataFrame, gain: np.ndarray, error: np.ndarray, leaving_errors: float = 0
-    ) -> np.ndarray:
-        return self._size * self._market.shares_if(hotels, error)
+    def expected(self, hotels: pd.DataFrame, gain: np.ndarray, error: np.ndarray) -> np.ndarray:
+        return self._size * np.array(
+            [self._market.shares_if(hotels, e) for e in (0 * error, error)]
+        )
 
 
-def _agreement(search: np.ndarray, places: np.ndarray, utility: np.ndarray) -> float:
-    """Give the rank correlation, within searches, of the order shown with that of utility."""
-    ranks = pd.DataFrame({"shown": places, "ours": -utility}).groupby(search).rank()
-    ranks -= ranks.groupby(search).transform("mean")
-    spread = np.sqrt((ranks**2).sum().prod())
-    return float((ranks["shown"] * ranks["ours"]).sum() / spread) if spread else 0.0
+def _how_it_moves(slope: float) -> str:
+    if abs(slope) < LEAST_SLOPE:
+        return "Prices have hardly moved hotels in the site's lists, so they keep their places."
+    side = "higher" if slope > 0 else "lower"
+    return f"The site has listed hotels {side} when they were cheaper, and is taken to go on so."
 
 
 class FromSearches:
     """The city's latest searches, replayed with the changed offers.
 
-    A list that was sorted by price is sorted again. So is one that the site ordered, if the site's
-    order is stayrank's; otherwise hotels keep their places.
+    A hotel moves in each list as the site has moved it with its price; see `place_slopes`. Where
+    the site favours cheaper offers, a better feature moves it as a cut of the same worth would.
     """
 
     def __init__(
@@ -90,11 +91,12 @@ class FromSearches:
     ) -> None:
         """`rows` are all the city's searches of that many days, numbered in order of time."""
         self._model, self._prices = model, model.hotels.price[model.for_sale]
-        booked = rows[rows["booked"].fillna(False)]
+        rows = rows.reindex(columns=rows.columns.union(SEARCHES.names, sort=False))
+        booked = rows[rows["booked"].to_numpy(bool, na_value=False)]
         outcome = "booked" if len(booked) else "clicked"
         self._weekly = 7 * rows[outcome].sum() / days
         self.room_nights_each = (
-            (booked["nights"].fillna(1) * booked["rooms"].fillna(1)).astype(float).mean()
+            booked[["nights", "rooms"]].astype(float).fillna(1).prod(axis=1).mean()
         )
 
         is_latest = searches > searches.max() - MAX_SEARCHES
@@ -103,36 +105,28 @@ class FromSearches:
         self._search = self._search - self._search.min()
         # A lasting change would have moved visitors' earlier clicks too, so those are left out.
         rows = rows.drop(columns="visitor_id")
-        self._utility = score_frame(rows, self._search, lambda *_: model)["utility"].to_numpy()
-        self._shown_prices = rows["price"].to_numpy()
+        utility = score_frame(rows, self._search, lambda *_: model)["utility"].to_numpy()
         # A hotel that is unknown or not for sale is numbered last, and never changes.
         place = np.full(len(model.hotels) + 1, len(self._prices))
         place[model.for_sale] = np.arange(len(self._prices))
         self._hotel = place[model.ids.rows(rows["hotel_id"].tolist())]
         assert model.tastes.attention
-        self._attention = model.tastes.attention(rows["position"].to_numpy())
+        self._positions = rows["position"].to_numpy(float)
+        self._attention = model.tastes.attention(self._positions)
+        self._slopes = place_slopes(rows, self._search, model.tastes.terms)
+        self._is_sorted = rows["sorted_by"].notna().to_numpy()
 
-        self._is_by_price = (
-            rows["sorted_by"].str.contains("price", case=False).fillna(False).to_numpy(bool)
-        )
-        is_ranked = (rows["sorted_by"].isna() & ~rows["random_order"].fillna(False)).to_numpy(bool)
-        own = self._search[is_ranked], rows["position"].to_numpy()[is_ranked]
-        is_ours = _agreement(*own, self._utility[is_ranked]) >= LEAST_AGREEMENT
-        self._is_by_utility = is_ranked & is_ours
-
-        none, same = np.zeros(len(self._prices)), np.ones(len(self._prices))
-        self._surprise = none
-        pulls, totals = self._pulls(same, none, none)
+        pulls = np.exp(utility + self._attention - utility.mean())
+        shares = pulls / np.bincount(self._search, pulls)[self._search]
+        share = self._by_hotel(shares) / shares.sum()
         is_chosen = rows[outcome].to_numpy(float, na_value=0)
-        share = self._by_hotel(pulls / totals[self._search]) / len(totals)
         taken, foreseen = self._by_hotel(is_chosen), share * is_chosen.sum()
-        self._surprise = np.log((taken + MODEL_WORTH) / (foreseen + MODEL_WORTH))
-        self._pull = self._pulls(same, none, none)[1]
+        surprise = np.log((taken + MODEL_WORTH) / (foreseen + MODEL_WORTH))
+        self._utility = utility - utility.mean() + self._by_row(surprise)
+        self._pull = np.bincount(self._search, np.exp(self._utility + self._attention))
         self.elasticities = model.tastes.price_coefficient * (1 - share)
         self.assumptions = [
-            "The site's order is close to stayrank's, so hotels are taken to move in its lists."
-            if is_ours
-            else "The site's order is not stayrank's, so hotels are taken to keep their places."
+            _how_it_moves(self._slopes @ (shares * ~self._is_sorted) / shares.sum())
         ]
         if not len(booked):
             self.assumptions.append("The log has no bookings, so the changes are in clicks.")
@@ -142,28 +136,34 @@ class FromSearches:
     def _by_hotel(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self._hotel, values, len(self._prices) + 1)[:-1]
 
-    def _pulls(
-        self, factor: np.ndarray, gain: np.ndarray, error: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Give exp(utility + attention) of each row, and its sum in each search."""
-        utility = self._utility + np.append(gain, 0)[self._hotel]
-        prices = self._shown_prices * np.append(factor, 1)[self._hotel]
-        keys = np.select([self._is_by_price, self._is_by_utility], [prices, -utility], 0)
-        attention = np.empty(len(utility))
-        attention[np.lexsort((keys, self._search))] = self._attention
-        utility += np.append(error + self._surprise, 0)[self._hotel]
-        pulls = np.exp(utility + attention - self._utility.mean())
-        return pulls, np.bincount(self._search, pulls)
+    def _by_row(self, of_hotels: np.ndarray) -> np.ndarray:
+        return np.append(of_hotels, 0)[self._hotel]
 
-    def expected(
-        self, hotels: pd.DataFrame, gain: np.ndarray, error: np.ndarray, leaving_errors: float = 0
+    def _booked(
+        self, gain: np.ndarray, shifts: np.ndarray, leaving_errors: float = 0
     ) -> np.ndarray:
-        pulls, totals = self._pulls(hotels["price"].to_numpy() / self._prices, gain, error)
+        """Give a week's bookings when hotels gain utility and rows' log positions shift."""
+        attention = np.empty(len(shifts))
+        attention[new_order(self._search, self._positions, shifts)] = self._attention
+        pulls = np.exp(self._utility + self._by_row(gain) + attention)
+        totals = np.bincount(self._search, pulls)
         kept = np.ones(len(totals))
         if leaving := self._model.tastes.leaving:
             city, slope = self._model.city, leaving.slope + leaving_errors * leaving.error
-            kept = leaving.chance(city, np.log(totals / self._pull), slope) / leaving.chance(
-                city, 0
-            )
-        chances = pulls * (kept / totals)[self._search] / len(totals)
-        return self._weekly * self._by_hotel(chances)
+            kept = leaving.chance(city, np.log(totals / self._pull), slope)
+            kept /= leaving.chance(city, 0)
+        return self._weekly * self._by_hotel(pulls * (kept / totals)[self._search]) / len(totals)
+
+    def expected(self, hotels: pd.DataFrame, gain: np.ndarray, error: np.ndarray) -> np.ndarray:
+        dearer = np.log(hotels["price"].to_numpy() / self._prices)
+        features_as_price = gain / self._model.tastes.price_coefficient - dearer
+        shifts = self._slopes * self._by_row(dearer)
+        shifts += self._slopes.clip(0) * ~self._is_sorted * self._by_row(features_as_price)
+        return np.array(
+            [
+                self._booked(gain, shifts),
+                self._booked(gain + error, shifts),
+                self._booked(gain, shifts * (1 + MOVE_DOUBT)),
+                self._booked(gain, shifts, leaving_errors=1),
+            ]
+        )

@@ -106,12 +106,10 @@ def predict_change(
     old, new = score(model, old_offers), score(model, new_offers, intervals=True)
     assert new.intervals
     gain, none = new.utility - old.utility, np.zeros(len(before))
-    taken, then = volumes.expected(before, none, none), volumes.expected(after, gain, none)
-    off = volumes.expected(after, gain, _gain_errors(model, old_offers, new_offers))
+    taken = volumes.expected(before, none, none)[0]
+    then, *doubted = volumes.expected(after, gain, _gain_errors(model, old_offers, new_offers))
     with np.errstate(invalid="ignore", divide="ignore"):  # a hotel may not have been shown lately
-        ratio = then / taken
-        by_leaving = np.log(volumes.expected(after, gain, none, leaving_errors=1) / then)
-        ratio_error = np.hypot(np.log(off / then), by_leaving)
+        ratio, ratio_error = then / taken, np.linalg.norm(np.log(doubted / then), axis=0)
 
     bookings = taken if math.isfinite(volumes.room_nights_each) else np.nan * taken
     nights, dearer = bookings * volumes.room_nights_each, new_offers.prices / old_offers.prices
