@@ -15,8 +15,7 @@ from benchmarks.lambdamart import LambdaMart
 from benchmarks.searches_accuracy import ATTRIBUTES, ndcg, read_log
 from benchmarks.searches_loop import stayrank_scores
 from stayrank.config import Settings
-from stayrank.evaluation.searches.folds import CUTS, past_utilities
-from stayrank.evaluation.searches.log import Log
+from stayrank.evaluation.searches.folds import CUTS, Log, past_utilities
 
 
 def with_column(rows: pd.DataFrame, utility: pd.Series) -> pd.DataFrame:
@@ -26,7 +25,7 @@ def with_column(rows: pd.DataFrame, utility: pd.Series) -> pd.DataFrame:
 def compare(rows: pd.DataFrame) -> pd.DataFrame:
     """Give each ranker's NDCG, with its lead over LambdaMART and that lead's error by visitor."""
     log = Log.of(rows)
-    is_later = rows.index.isin(next(log.between(CUTS[-1], 1)).index)
+    is_later = log.moments >= CUTS[-1]
     scores = past_utilities(log, Settings())
     utility = rows[["search_id", "hotel_id"]].merge(scores, how="left", validate="1:1")["utility"]
     in_sample = utility.copy()

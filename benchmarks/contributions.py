@@ -13,11 +13,10 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config import Settings, load_settings
-from stayrank.evaluation.backtest import history_to_evaluate, scorable_weeks
+from stayrank.evaluation.backtest import Backtest, history_to_evaluate, scorable_weeks
 from stayrank.evaluation.contributions import on_bookings, on_searches
 from stayrank.evaluation.omissions import Omission
-from stayrank.evaluation.searches.folds import hold_out
-from stayrank.evaluation.searches.log import Log
+from stayrank.evaluation.searches.folds import Log, hold_out
 from stayrank.simulate.loop import Loop, old_ranker
 from stayrank.simulate.site import Site
 from stayrank.simulate.world import Scenario, simulate
@@ -53,7 +52,7 @@ def from_bookings(seed: int, travellers: float) -> pd.DataFrame:
         )
         settings = load_settings(config)
         history = history_to_evaluate(settings)
-    return on_bookings(history, settings, scorable_weeks(history), history.cities, OMISSIONS)
+    return on_bookings(Backtest(history, settings, scorable_weeks(history)), OMISSIONS)
 
 
 if __name__ == "__main__":

@@ -13,8 +13,7 @@ import pandas as pd
 from benchmarks.searches_loop import stayrank_scores, with_history
 from stayrank.config import Settings
 from stayrank.evaluation.searches.evidence import evaluate_searches
-from stayrank.evaluation.searches.folds import hold_out
-from stayrank.evaluation.searches.log import Log
+from stayrank.evaluation.searches.folds import Log, hold_out
 from stayrank.schemas.evaluation import ORDER_SCORES
 from stayrank.simulate.loop import Loop, Served, old_ranker
 from stayrank.simulate.site import Site

@@ -5,7 +5,6 @@ from stayrank.schemas.table import Column, Table
 
 REWARDS = ("clicks", "bookings", "revenue", "commission")
 TRADED = ("bookings", "revenue", "commission", "surplus")
-UNWEIGHTED = "weight 0"
 METHOD = Column("method", "id", "`stayrank`, or the order that it is compared with.")
 
 
@@ -52,11 +51,10 @@ COMMISSION_TRADE = Table(
     "commission_trade",
     "The forecast for stayrank's order at several values of `ranking.commission_weight`.",
     (
-        Column("against", "id", "`as shown`, which is the site's own order, or `weight 0`."),
         Column("commission_weight", "number", "The value tried."),
-        *_gains(TRADED, "that order"),
+        *_gains(TRADED, "weight 0"),
     ),
-    key=("against", "commission_weight"),
+    key=("commission_weight",),
 )
 
 EXPERIMENT_ARMS = Table(
@@ -100,8 +98,8 @@ CONTRIBUTIONS = Table(
         Column("outcome", "id", "What the choices are: `bookings` or `clicks`."),
         Column("choices", "integer", "How many were foretold."),
         *_estimate("chance_gain", "A choice's chance with it over its chance without, less one."),
-        *_estimate("new_hotel_gain", "The same, with hotels judged by characteristics alone."),
-        *_estimate("ndcg_gain", "NDCG with it, less NDCG without."),
+        *_estimate("new_hotel_gain", "The share that it removes of the error about a new hotel."),
+        *_estimate("ndcg_gain", "NDCG@10 with it, less that without."),
     ),
     key=("evidence", "without"),
     partition=("evidence", "without"),

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
-from functools import cache
+from functools import cache, partial
 
 import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.errors import InputError, ModelError
-from stayrank.evaluation.omissions import LOCATION_TABLES, Omission, omit, sources_in_use
-from stayrank.evaluation.stored import store_contributions
+from stayrank.evaluation.omissions import (
+    LOCATION_TABLES,
+    Omission,
+    omit,
+    sources_in_use,
+    store_contributions,
+)
 from stayrank.lake import Lake
 from stayrank.markets.history import history_tables, source_tables
 from stayrank.outcome import Outcome
@@ -30,7 +35,6 @@ from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Part
 from stayrank.weeks import week_of
 
-WEEKS = 4
 _TOO_LITTLE = (InputError, ModelError)  # too little past is no fault of tonight's
 
 
@@ -65,36 +69,25 @@ def _weigh_sources(
     lock=REFITS,
 )
 def backtest_weeks(lake: Lake, settings: Settings, as_of: date, model_id: str) -> Outcome:
-    """Score those of the last weeks before a date that have no backtest, and weigh the sources."""
+    """Score the last weeks before a date and weigh the sources, unless no week has ended since."""
     from stayrank.evaluation import backtest as evaluation
-    from stayrank.evaluation import stored
+    from stayrank.evaluation.contributions import on_bookings
 
-    history = shared_history(lake)
-    last, cities = week_of(as_of - timedelta(weeks=1)), evaluation.busiest_cities(history)
+    history, last = shared_history(lake), week_of(as_of - timedelta(weeks=1))
     ended = [week for week in evaluation.scorable_weeks(history) if week <= last]
-    if not (judged := ended[-evaluation.DEFAULT_WEEKS :]):
+    if not (weeks := ended[-evaluation.DEFAULT_WEEKS :]):
         return Outcome()
-
-    def weigh(omissions: Sequence[Omission]) -> pd.DataFrame:
-        from stayrank.evaluation.contributions import on_bookings
-
-        return on_bookings(history, settings, judged, cities, omissions)
-
-    made = stored.contributions_fingerprint(history, settings, judged)
-    notes = _weigh_sources(lake, settings, "bookings", made, weigh)
-    weeks = [
-        week
-        for week in ended[-WEEKS:]
-        if not lake.is_fresh(stored.backtest_fingerprint(history, settings, week), [BACKTEST], week)
-    ]
-    if not weeks:
+    backtest = evaluation.Backtest(history, settings, weeks, kind=load_model(lake, model_id).kind)
+    made = backtest.fingerprint()
+    notes = _weigh_sources(lake, settings, "bookings", made, partial(on_bookings, backtest))
+    if all(lake.is_fresh(made, [BACKTEST], week) for week in weeks):
         return Outcome(notes=notes, details=notes)
-    truth, kind = evaluation.read_truth(settings), load_model(lake, model_id).kind
+    truth = evaluation.read_truth(settings)
     try:
-        markets = evaluation.backtest(history, settings, weeks, cities, truth, kind)
+        markets = backtest.run(truth)
     except _TOO_LITTLE as error:
         markets, notes = BACKTEST.empty(), [error.problem]
-    stored.store_backtest(lake, settings, history, weeks, markets)
+    backtest.store(lake, markets)
     return Outcome(rows_out=len(markets), notes=notes, details=notes if len(markets) else [])
 
 
@@ -112,6 +105,7 @@ def backtest_weeks(lake: Lake, settings: Settings, as_of: date, model_id: str) -
         "sources.searches",
     ],
     needs_any=["sources.searches"],
+    spreads=True,
 )
 def judge_searches(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     """Compare orders on the latest searches before a date, unless no week has ended since."""
@@ -122,14 +116,12 @@ def judge_searches(lake: Lake, settings: Settings, as_of: date) -> Outcome:
 
     if not (days := stored.search_days(lake, settings, before=as_of)):
         return Outcome()
-    log = stored.stored_log(lake, days, shared_history(lake))
-    made, held_out = (
-        stored.evidence_fingerprint(lake, settings, days),
-        cache(lambda: hold_out(log, settings)),
-    )
+    made, rows_in = stored.evidence_fingerprint(lake, settings, days), sum(day.rows for day in days)
+    log = cache(stored.Searches(lake, days, shared_history(lake)).sample)
+    held_out = cache(lambda: hold_out(log(), settings))
 
     def weigh(omissions: Sequence[Omission]) -> pd.DataFrame:
-        return on_searches(log, held_out(), settings, omissions)
+        return on_searches(log(), held_out(), settings, omissions)
 
     notes = _weigh_sources(lake, settings, "searches", made, weigh)
     if lake.is_fresh(made, SEARCH_EVIDENCE):
@@ -137,12 +129,14 @@ def judge_searches(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     try:
         found = evaluate_searches(held_out(), settings)
     except _TOO_LITTLE as error:
-        stored.store_evidence(lake, {table: table.empty() for table in SEARCH_EVIDENCE}, made)
-        return Outcome(rows_in=sum(log.sizes), notes=[error.problem])
-    stored.store_evidence(lake, found, made)
+        for table in SEARCH_EVIDENCE:
+            lake.write(table, table.empty(), fingerprint=made)
+        return Outcome(rows_in=rows_in, notes=[error.problem])
+    for table, rows in found.items():
+        lake.write(table, rows, fingerprint=made)
     shown = found[ORDER_SCORES][["method", "corrected", "ndcg", "bookings", "bookings_gain"]]
     return Outcome(
-        rows_in=sum(log.sizes),
+        rows_in=rows_in,
         rows_out=len(shown),
         notes=[*found[EVALUATION_NOTES].query("topic != 'sample'")["note"], *notes],
         details=notes,
@@ -164,9 +158,8 @@ def read_out_test(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     from stayrank.evaluation.searches.experiments import read_experiment
 
     days = stored.search_days(lake, settings, before=as_of)
-    arms = read_experiment(
-        stored.tested_searches(lake, days, shared_sources(lake)), settings.variants
-    )
+    tested = stored.Searches(lake, days, shared_sources(lake)).tested()
+    arms = read_experiment(tested, settings.variants)
     lake.write(EXPERIMENT_ARMS, arms, unless_same=True)
     warnings = [
         f"{arm.variant}: {arm.warning}" for arm in arms.dropna(subset="warning").itertuples()

@@ -41,6 +41,7 @@ LIMITS = {
         "releases.status:MAX_BACKFILL_WEEKS": "Weeks in a backfill",
         "ranking.stays:MAX_DAYS_AHEAD": "Days until check-in",
         "ranking.volumes:MAX_SEARCHES": "Latest searches that `whatif` replays",
+        "evaluation.searches.sampling:MAX_ROWS": "Rows of searches that `evaluate` samples",
         "evaluation.searches.experiments:MAX_ARMS": "Largest arms of a test that are read out",
         "service.contract:MAX_BODY_BYTES": "A request's body",
         "service.refusals:UPLOAD_SECONDS": "Seconds that the body may take to arrive",

@@ -1,7 +1,8 @@
 """The `evaluate` command."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,8 +20,8 @@ from stayrank.schemas.evaluation import COMMISSION_TRADE, EXPERIMENT_ARMS, ORDER
 from stayrank.schemas.runs import RUNS
 
 if TYPE_CHECKING:
-    from stayrank.evaluation.searches.log import Log
-    from stayrank.markets import History
+    from stayrank.evaluation.backtest import Backtest
+    from stayrank.evaluation.searches.stored import Searches
 
 # The rows for a program, and the exhibits for a person.
 Result = tuple[pd.DataFrame, list[exhibits.Exhibit]]
@@ -35,19 +36,25 @@ class _Scope:
     last: str | None
     cities: Sequence[str]
 
-    def searches(self) -> "tuple[Log, Iterable[pd.DataFrame]]":
-        from stayrank.evaluation.searches.stored import log_to_evaluate
+    def searches(self) -> "Searches":
+        from stayrank.evaluation.searches.stored import searches_to_evaluate
 
-        return log_to_evaluate(self.settings, self.first, self.last, self.cities)
+        return searches_to_evaluate(self.settings, self.first, self.last, self.cities)
 
-    def bookings(self) -> "tuple[History, list[str], list[str]]":
-        """Give the history, and the weeks and cities of it that were asked for."""
-        from stayrank.evaluation.backtest import history_to_evaluate, weeks_to_evaluate
+    def backtest(self, of_all_cities: bool = False) -> "Backtest":
+        """Plan one with the kind of model that the last run fitted, as the night does."""
+        from stayrank.evaluation.backtest import Backtest, history_to_evaluate, weeks_to_evaluate
         from stayrank.ranking.hotels import find_city
+        from stayrank.releases.models import earlier_model
 
         history = history_to_evaluate(self.settings)
         cities = [find_city(name, set(history.cities)) for name in self.cities]
-        return history, weeks_to_evaluate(history, self.first, self.last), cities
+        if of_all_cities and not cities:
+            cities = history.cities
+        weeks = weeks_to_evaluate(history, self.first, self.last)
+        latest = earlier_model(Lake(self.settings.lake), date.max)
+        kind = latest.kind if latest and self.settings.demand.model == "auto" else None
+        return Backtest(history, self.settings, weeks, cities, kind)
 
     @property
     def is_whole(self) -> bool:
@@ -62,10 +69,10 @@ class _Scope:
         return stored.evidence_fingerprint(lake, self.settings, days) if days else ""
 
     def keep(self, store: Callable[[Lake], None]) -> None:
-        """Put a result where the report shows it, if a run has made a lake."""
+        """Put a result of the whole log where the report shows it, if a run has made a lake."""
         from stayrank.report.stored import store_report
 
-        if (lake := Lake(self.settings.lake)).store.names(RUNS.name):
+        if self.is_whole and (lake := Lake(self.settings.lake)).store.names(RUNS.name):
             try:
                 store(lake)
                 store_report(lake, self.settings)
@@ -74,25 +81,22 @@ class _Scope:
 
 
 def _backtest(scope: _Scope, by_market: bool) -> Result:
-    from stayrank.evaluation.backtest import backtest, read_truth, summarise
-    from stayrank.evaluation.stored import store_backtest
+    from stayrank.evaluation.backtest import read_truth, summarise
 
-    settings, truth = scope.settings, read_truth(scope.settings)
-    history, weeks, cities = scope.bookings()
-    markets = backtest(history, settings, weeks, cities, truth)
-    if not cities:
-        scope.keep(lambda lake: store_backtest(lake, settings, history, weeks, markets))
+    truth, backtest = read_truth(scope.settings), scope.backtest(of_all_cities=by_market)
+    markets = backtest.run(truth)
     if by_market:
         return markets, []
+    scope.keep(lambda lake: backtest.store(lake, markets))
     summary = summarise(markets)
     return summary, [exhibits.backtest_exhibit(summary, markets["week"])]
 
 
-def _read_out(scope: _Scope, tested: Iterable[pd.DataFrame]) -> Result:
+def _read_out(scope: _Scope, searches: "Searches") -> Result:
     from stayrank.evaluation.searches.experiments import read_experiment
 
-    arms = read_experiment(tested, scope.settings.variants)
-    if scope.is_whole and len(arms):
+    arms = read_experiment(searches.tested(), scope.settings.variants)
+    if len(arms):
         scope.keep(lambda lake: lake.write(EXPERIMENT_ARMS, arms))
     return arms, [exhibits.arms_exhibit(arms)]
 
@@ -101,50 +105,51 @@ def _judge_searches(scope: _Scope, path: Path | None) -> Result:
     from stayrank.evaluation.searches.baseline import read_baseline
     from stayrank.evaluation.searches.evidence import evaluate_searches
     from stayrank.evaluation.searches.folds import hold_out
-    from stayrank.evaluation.searches.stored import store_evidence
 
     settings = scope.settings
     baseline = read_baseline(path, settings) if path else None
-    log, tested = scope.searches()
-    arms, of_arms = _read_out(scope, tested)
+    searches = scope.searches()
+    arms, of_arms = _read_out(scope, searches)
     try:
-        held = hold_out(log, settings)
+        held = hold_out(searches.sample(), settings)
     except (InputError, ModelError) as error:
         if arms.empty:
             raise
         say(f"Orders are not compared. {error.problem}")
         return arms, of_arms
     found = evaluate_searches(held, settings, baseline)
-    if scope.is_whole and (made := scope.searches_fingerprint()):
-        scope.keep(lambda lake: store_evidence(lake, found, made))
+
+    def store(lake: Lake) -> None:
+        for table, rows in found.items():
+            lake.write(table, rows, fingerprint=made)
+
+    if made := scope.searches_fingerprint():
+        scope.keep(store)
     parts = [rows for rows in (found[ORDER_SCORES], arms, found[COMMISSION_TRADE]) if len(rows)]
     shown = (exhibits.orders_exhibit, exhibits.forecast_exhibit, exhibits.trade_exhibit)
     return pd.concat(parts, ignore_index=True), [*(make(found) for make in shown), *of_arms]
 
 
 def _weigh(scope: _Scope, names: Sequence[str], is_of_searches: bool) -> Result:
-    from stayrank.evaluation import contributions, stored
-    from stayrank.evaluation.backtest import busiest_cities
-    from stayrank.evaluation.omissions import PAPERS_SOURCES, omit
+    from stayrank.evaluation import contributions
+    from stayrank.evaluation.omissions import PAPERS_SOURCES, omit, store_contributions
     from stayrank.evaluation.searches.folds import hold_out
     from stayrank.searches.kinds import attributes_of
 
     settings, read = scope.settings, Lake(scope.settings.lake).read
     if is_of_searches:
-        log, _ = scope.searches()
-        latest = log.read(len(log.sizes) - 1)
-        attributes = [name for name in attributes_of(latest) if latest[name].count()]
+        log = scope.searches().sample()
+        attributes = [name for name in attributes_of(log.rows) if log.rows[name].count()]
         omissions = [omit(name, log.history, attributes, settings, read) for name in names]
         found = contributions.on_searches(log, hold_out(log, settings), settings, omissions)
         evidence, made = "searches", scope.searches_fingerprint()
     else:
-        history, weeks, cities = scope.bookings()
-        omissions = [omit(name, history, [], settings, read) for name in names]
-        cities = cities or busiest_cities(history)
-        found = contributions.on_bookings(history, settings, weeks, cities, omissions)
-        evidence, made = "bookings", stored.contributions_fingerprint(history, settings, weeks)
-    if scope.is_whole and (weekly := [n for n in found["without"] if n in PAPERS_SOURCES]):
-        scope.keep(lambda lake: stored.store_contributions(lake, evidence, weekly, found, made))
+        backtest = scope.backtest()
+        omissions = [omit(name, backtest.history, [], settings, read) for name in names]
+        found = contributions.on_bookings(backtest, omissions)
+        evidence, made = "bookings", backtest.fingerprint()
+    if weekly := [name for name in found["without"] if name in PAPERS_SOURCES]:
+        scope.keep(lambda lake: store_contributions(lake, evidence, weekly, found, made))
     return found, [exhibits.contributions_exhibit(found)]
 
 
@@ -152,8 +157,8 @@ def _write_scores(scope: _Scope, path: Path, force: bool) -> None:
     from stayrank.evaluation.searches.folds import past_utilities
 
     check_target(path, force)
-    log, _ = scope.searches()
-    scores = past_utilities(log, scope.settings)
+    parts = (past_utilities(log, scope.settings) for log in scope.searches().by_cities())
+    scores = pd.concat(parts, ignore_index=True)
     export(scores, path, force)
     say(
         f"Wrote {len(scores):,} rows to {path}, each scored by a model of earlier searches. The "
@@ -229,7 +234,7 @@ def evaluate(
     if without:
         result, shown = _weigh(scope, without, is_of_searches)
     elif arms:
-        result, shown = _read_out(scope, scope.searches()[1])
+        result, shown = _read_out(scope, scope.searches())
         if result.empty:
             raise InputError("These searches hold no test.", "Log each one's arm as `variant`.")
     elif is_of_searches:

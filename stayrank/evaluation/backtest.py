@@ -1,12 +1,11 @@
 """A rolling backtest: rank each week from what was known on its Monday, then score it."""
 
-import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from stayrank.config import Settings, Source
 from stayrank.demand.model import DemandModel
@@ -14,20 +13,21 @@ from stayrank.demand.panel import build_panel
 from stayrank.errors import InputError, ModelError, SettingsError
 from stayrank.evaluation import measures
 from stayrank.evaluation.baselines import OURS, baseline_scores
-from stayrank.forecast.cities import best_weighting, split_cities
+from stayrank.evaluation.intervals import ratio
+from stayrank.evaluation.omissions import Omission
+from stayrank.forecast.cities import best_weighting, city_records, split_cities
 from stayrank.forecast.city_models import city_models
-from stayrank.lake import Lake
-from stayrank.markets import History, join_history
-from stayrank.model import ranking_table
+from stayrank.lake import Lake, code_digest, fingerprint
+from stayrank.markets import History, build_markets, join_history
+from stayrank.model import CityModel, ranking_table
 from stayrank.releases.inputs import preview_history
 from stayrank.schemas import Column
 from stayrank.schemas.common import CITY, HOTEL_ID, WEEK
+from stayrank.schemas.evaluation import BACKTEST
 from stayrank.schemas.sources import BOOKINGS
 from stayrank.sources.reader import read_table
 from stayrank.sources.trade import READERS
 from stayrank.weeks import monday_of, week_named, week_of, weeks_between
-
-log = logging.getLogger(__name__)
 
 DEFAULT_WEEKS = 8
 WEEKS_TO_LEARN = 3
@@ -65,7 +65,7 @@ def _scorable(history: History) -> tuple[str, str]:
 
 
 def scorable_weeks(history: History) -> list[str]:
-    """The weeks that have ended and have a past to learn from."""
+    """List the weeks that have ended and have a past to learn from."""
     earliest, latest = _scorable(history)
     return weeks_between(earliest, latest) if earliest <= latest else []
 
@@ -82,132 +82,149 @@ def weeks_to_evaluate(history: History, first: str | None, last: str | None) -> 
     return weeks_between(first or min(max(usual, earliest), last), last)
 
 
-def _score_markets(
-    known: History, model: DemandModel, settings: Settings, cities: Sequence[str]
-) -> Iterator[tuple[str, tuple[pd.DataFrame, pd.DataFrame]]]:
-    """Each city's ranking of the as-of week, and every method's scores."""
-    assert known.as_of
-    booked, week = split_cities(known, settings.markets), week_of(known.as_of)
-    weighting = best_weighting(booked)
-    for city in sorted({*cities} & {*booked}):
-        city_model = city_models(booked[city], model, weighting, [week])[week]
-        if len(ranking := ranking_table(city_model)):
-            scores = baseline_scores(city_model, ranking, known.of_city(city))
-            yield city, (ranking.set_index("hotel_id"), scores)
+@dataclass(frozen=True)
+class PastMarket:
+    """A city's week as it was ranked beforehand.
 
-
-def busiest_cities(history: History) -> list[str]:
-    """Name the cities with most bookings, to which the weekly evaluation keeps."""
-    return history.bookings["city"].value_counts().index[:BUSIEST].tolist()
-
-
-def booked_for_week(bookings: pd.DataFrame, monday: date) -> pd.DataFrame:
-    """Keep the bookings for a week that were made from its Monday on, and stand."""
-    start = pd.Timestamp(monday)
-    in_week = bookings["check_in"].between(start, start + pd.Timedelta(days=6))
-    return bookings[in_week & (bookings["booked_on"] >= start) & bookings["cancelled_on"].isna()]
-
-
-def _evaluate_week(
-    history: History,
-    known: History,
-    model: DemandModel,
-    settings: Settings,
-    cities: Sequence[str],
-    truth: pd.DataFrame,
-    is_quick: bool,
-) -> Iterator[dict[str, object]]:
-    assert known.as_of
-    monday, week = known.as_of, week_of(known.as_of)
-    next_night = {}
-    if not is_quick:
-        next_day = history.known_before(monday + timedelta(days=1), settings.markets.history_weeks)
-        next_night = dict(_score_markets(next_day, model, settings, cities))
-    booked, truth = booked_for_week(history.bookings, monday), truth[truth["week"] == week]
-    for city, (ranking, methods) in _score_markets(known, model, settings, cities):
-        gains = booked.loc[booked["city"] == city, "hotel_id"].value_counts()
-        utility = truth[truth["city"] == city].set_index("hotel_id")["utility"]
-        later = next_night[city][1] if city in next_night else {}
-        for method, scores in methods.items():
-            price, price_spread = measures.mean_and_spread(scores, ranking["price"])
-            stars, stars_spread = measures.mean_and_spread(scores, ranking["stars"])
-            yield {
-                "city": city,
-                "week": week,
-                "method": method,
-                "ndcg": measures.ndcg(scores, gains),
-                "true_surplus": measures.surplus_share(scores, utility),
-                "price": price,
-                "price_spread": price_spread,
-                "stars": stars,
-                "stars_spread": stars_spread,
-                "churn": measures.churn(scores, later[method]) if method in later else np.nan,
-            }
-
-
-def backtest(
-    history: History,
-    settings: Settings,
-    weeks: Sequence[str],
-    cities: Sequence[str] = (),
-    truth: pd.DataFrame = _NO_TRUTH,
-    quick_kind: str | None = None,
-) -> pd.DataFrame:
-    """A row for each market and method. Each week's model is fitted on every city's past.
-
-    Args:
-        quick_kind: Fit only this kind of model, and only before the first week. Leave churn out.
+    Attributes:
+        known: All that was known then.
+        models: The one with everything, and then one without each omission.
+        rooms: By hotel, as is `booked`: the week's bookings that were made from its Monday on.
     """
-    from stayrank.demand.fit import fit_demand  # slow to import, and most nights score no week
 
-    demand = settings.demand.model_copy(update={"model": quick_kind or settings.demand.model})
-    rows: list[dict[str, object]] = []
-    model = None
-    for week in weeks:
-        known = history.known_before(monday_of(week), settings.markets.history_weeks)
+    known: History
+    models: list[CityModel]
+    rooms: pd.Series
+    booked: pd.Series
+
+    def scores(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Give its ranking, and every method's scores."""
+        model = self.models[0]
+        ranking = ranking_table(model)
+        scores = baseline_scores(model, ranking, self.known.of_city(model.city))
+        return ranking.set_index("hotel_id"), scores
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """Weeks to rank again. Tastes are fitted once, on every city's past before the first of them.
+
+    Attributes:
+        cities: By default the ten with most bookings.
+        kind: Of demand model. By default as the settings say.
+    """
+
+    history: History
+    settings: Settings
+    weeks: Sequence[str]
+    cities: Sequence[str] = ()
+    kind: str | None = None
+
+    def _bookings_for(self, week: str) -> pd.DataFrame:
+        monday, bookings = pd.Timestamp(monday_of(week)), self.history.bookings
+        return bookings[bookings["check_in"].between(monday, monday + pd.Timedelta(days=6))]
+
+    def fingerprint(self) -> str:
+        """Give one that a cancellation leaves, and that a late or lost booking does not."""
+        stays = [len(self._bookings_for(week)) for week in self.weeks]
+        code = code_digest("stayrank.evaluation.contributions")
+        return fingerprint(code, self.settings.markets, self.settings.demand, self.weeks, stays)
+
+    def _fit(self, known: History, settings: Settings) -> DemandModel:
+        from stayrank.demand.fit import fit_demand  # slow to import, and most nights score no week
+
+        demand = settings.demand.model_copy(update={"model": self.kind or settings.demand.model})
+        if self.kind == "logit":
+            demand = demand.model_copy(update={"random": None})
         try:
-            if not (model and quick_kind):
-                model = fit_demand(build_panel(known, settings.markets), demand, model)
-            if not quick_kind:
-                log.info("%s: ranking with the %s model", week, model.kind)
-            scored = cities or known.cities
-            rows += _evaluate_week(history, known, model, settings, scored, truth, bool(quick_kind))
+            return fit_demand(build_panel(known, settings.markets), demand)
         except ModelError as error:
-            problem = f"{week} cannot be evaluated. {error.problem}"
+            problem = f"{self.weeks[0]} cannot be evaluated. {error.problem}"
             raise ModelError(problem, error.remedy, error.where, error.cell) from error
-    if not rows:
-        problem = f"From {weeks[0]} to {weeks[-1]}, none has both open hotels and earlier bookings."
-        raise InputError(problem, "Choose other weeks or cities.")
-    return pd.DataFrame(rows)
+
+    def markets(
+        self, omissions: Sequence[Omission] = (), dates: Sequence[date] = ()
+    ) -> Iterator[PastMarket]:
+        """Rank each city that has a hotel for sale, as of the weeks' Mondays or of other dates."""
+        rules, fitted = self.settings.markets, list[DemandModel]()
+        cities = self.cities or self.history.bookings["city"].value_counts().index[:BUSIEST]
+        for day in dates or map(monday_of, self.weeks):
+            known, week = self.history.known_before(day, rules.history_weeks), week_of(day)
+            pasts = [known, *(omission.from_history(known) for omission in omissions)]
+            chosen = [self.settings, *(one.from_settings(self.settings) for one in omissions)]
+            fitted = fitted or [*map(self._fit, pasts, chosen)]
+            shared = build_markets(known, rules, complete_only=True), city_records(known)
+            splits = [split_cities(past, rules, *shared) for past in pasts]
+            if not day.weekday():
+                weighting, later = best_weighting(splits[0]), self._bookings_for(week)
+                later = later[
+                    (later["booked_on"] >= pd.Timestamp(day)) & later["cancelled_on"].isna()
+                ]
+            for city in sorted({*cities} & {*splits[0]}):
+                models = [
+                    city_models(split[city], model, weighting, [week])[week]
+                    for split, model in zip(splits, fitted, strict=True)
+                ]
+                if len(models[0].for_sale):
+                    rooms = splits[0][city].hotels.set_index("hotel_id")["rooms"].astype(float)
+                    booked = later["hotel_id"][later["city"] == city].value_counts()
+                    yield PastMarket(known, models, rooms, booked)
+
+    def run(self, truth: pd.DataFrame = _NO_TRUTH) -> pd.DataFrame:
+        """Make the `backtest` table. Each week is ranked on its Tuesday too, to find the churn."""
+        dates = [monday_of(week) + timedelta(days=n) for week in self.weeks for n in (0, 1)]
+        rows: dict[tuple[str, str, str], dict[str, float]] = {}
+        mondays: dict[tuple[str, str], pd.DataFrame] = {}
+        for market in self.markets(dates=dates):
+            model, (ranking, methods) = market.models[0], market.scores()
+            city, week = model.city, model.week
+            if model.as_of.weekday():
+                for method in methods.columns.intersection([*mondays.get((city, week), ())]):
+                    churn = measures.churn(mondays[city, week][method], methods[method])
+                    rows[city, week, method]["churn"] = churn
+                continue
+            mondays[city, week] = methods
+            utility = truth[(truth["city"] == city) & (truth["week"] == week)]
+            for method, scores in methods.items():
+                rows[city, week, method] = _measured(scores, ranking, market.booked, utility)
+        if not rows:
+            span = f"From {self.weeks[0]} to {self.weeks[-1]}"
+            problem = f"{span}, none has both open hotels and earlier bookings."
+            raise InputError(problem, "Choose other weeks or cities.")
+        table = pd.DataFrame.from_dict(rows, orient="index")
+        return table.rename_axis(["city", "week", "method"]).reset_index()
+
+    def store(self, lake: Lake, markets: pd.DataFrame) -> None:
+        """Replace these weeks' rows, for the report."""
+        made = self.fingerprint()
+        for week in self.weeks:
+            lake.write(BACKTEST, markets[markets["week"] == week], week, fingerprint=made)
 
 
-def with_interval(markets: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Give each method's mean over markets, with a 90% interval clustered by week."""
-    markets = markets.dropna(subset=name)
-    method = markets.groupby("method")
-    mean, weeks = method[name].mean(), method["week"].nunique()
-    residual = markets[name] - method[name].transform("mean")
-    squares = residual.groupby([markets["method"], markets["week"]]).sum() ** 2
-    error = np.sqrt(squares.groupby("method").sum() * weeks / (weeks - 1)) / method.size()
-    reach = error * special.stdtrit(weeks - 1, 0.95)
-    return pd.DataFrame({name: mean, f"{name}_low": mean - reach, f"{name}_high": mean + reach})
+def _measured(
+    scores: pd.Series, ranking: pd.DataFrame, booked: pd.Series, truth: pd.DataFrame
+) -> dict[str, float]:
+    row = {
+        "ndcg": measures.ndcg(scores, booked),
+        "true_surplus": measures.surplus_share(scores, truth.set_index("hotel_id")["utility"]),
+    }
+    for name in ("price", "stars"):
+        row[name], row[f"{name}_spread"] = measures.mean_and_spread(scores, ranking[name])
+    return row | {"churn": np.nan}
 
 
 def summarise(markets: pd.DataFrame) -> pd.DataFrame:
-    """A row for each method, best NDCG first. `lead` is stayrank's NDCG less the method's."""
+    """Make a row for each method, best NDCG first. `lead` is stayrank's NDCG less the method's."""
     ours = markets["ndcg"].where(markets["method"] == OURS)
     ours = ours.groupby([markets["city"], markets["week"]]).transform("max")
     markets = markets.assign(lead=(ours - markets["ndcg"]).mask(markets["method"] == OURS))
-    method = markets.groupby("method")
-    summary = pd.concat(
-        [
-            method["ndcg"].count().rename("markets"),
-            *(with_interval(markets, name) for name in ("ndcg", "lead", "true_surplus")),
-            method[["price", "price_spread", "stars", "stars_spread", "churn"]].mean(),
-        ],
-        axis="columns",
-    )
-    for name, lowest in (("ndcg", 0), ("lead", -1), ("true_surplus", None)):
-        ends = [f"{name}_low", f"{name}_high"]
-        summary[ends] = summary[ends].astype("float64").clip(lowest, 1)
-    return summary.sort_values("ndcg", ascending=False, kind="stable").reset_index()
+    rows = []
+    for method, own in markets.groupby("method"):
+        row = {"method": method, "markets": own["ndcg"].count()}
+        for name, lowest in (("ndcg", 0), ("lead", -1), ("true_surplus", -np.inf)):
+            values = own[name].to_numpy(float)
+            ends = ratio(name, values, np.isfinite(values) * 1.0, own["week"].to_numpy())
+            row |= {end: np.clip(value, lowest, 1) for end, value in ends.items()}
+        means = own[["price", "price_spread", "stars", "stars_spread", "churn"]].mean()
+        rows.append(row | means.to_dict())
+    return pd.DataFrame(rows).sort_values("ndcg", ascending=False, kind="stable", ignore_index=True)

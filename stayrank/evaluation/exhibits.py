@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from stayrank.evaluation.baselines import OURS
+from stayrank.evaluation.intervals import ENDS
 from stayrank.schemas import Table
 from stayrank.schemas import evaluation as tables
 
@@ -33,7 +34,7 @@ def _formatted(values: pd.Series, spec: str) -> pd.Series:
 
 
 def _with_interval(rows: pd.DataFrame, name: str, spec: str = SCORE) -> pd.Series:
-    mean, low, high = (_formatted(rows[name + end], spec) for end in ("", "_low", "_high"))
+    mean, low, high = (_formatted(rows[name + end], spec) for end in ENDS)
     return mean + (" (" + low + " to " + high + ")").fillna("")
 
 
@@ -86,7 +87,7 @@ def forecast_exhibit(found: Mapping[Table, pd.DataFrame]) -> Exhibit:
 
 def trade_exhibit(found: Mapping[Table, pd.DataFrame]) -> Exhibit:
     trade = found[tables.COMMISSION_TRADE]
-    trade = trade[(trade["against"] == tables.UNWEIGHTED) & (trade["commission_weight"] > 0)]
+    trade = trade[trade["commission_weight"] > 0]
     columns = {name: _with_interval(trade, f"{name}_gain", CHANGE) for name in tables.TRADED}
     table = _table({"commission_weight": _formatted(trade["commission_weight"], "{:g}"), **columns})
     legend = "The change from stayrank's order at weight 0, with a 90% interval."
@@ -138,14 +139,15 @@ def contributions_exhibit(found: pd.DataFrame) -> Exhibit:
         "judged on": _formatted(found["choices"], "{:,} ") + found["outcome"],
         "ranked from": found["evidence"],
         "as ranked": _with_interval(found, "chance_gain", "{:+z.2%}"),
-        "as new hotels": _with_interval(found, "new_hotel_gain", "{:+z.2%}"),
-        "NDCG": _with_interval(found, "ndcg_gain", "{:+z.4f}"),
+        "as new hotels": _with_interval(found, "new_hotel_gain", "{:+z.1%}"),
+        "NDCG@10": _with_interval(found, "ndcg_gain", "{:+z.4f}"),
         "verdict": found["verdict"],
     }
     legend = (
         "The ranking was learned with and without it, and both were judged on the same later "
-        "choices, with 90% intervals. The verdict rests on how much likelier it makes what was "
-        "chosen: as ranked, where a hotel's own record says most, and as if no hotel had a record."
+        "choices, with 90% intervals. As ranked is how much likelier it makes what was chosen. As "
+        "new hotels is the share that it removes of the error about a hotel with no record. The "
+        "verdict rests on these two."
     )
     return Exhibit("Does it improve the ranking?", _table(columns), legend)
 

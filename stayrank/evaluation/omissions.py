@@ -12,10 +12,12 @@ from stayrank.config.sources import attribute_name
 from stayrank.demand.estimation.groups import group_by_name
 from stayrank.errors import SettingsError, nearest
 from stayrank.geo.location import join_location
+from stayrank.lake import Lake
 from stayrank.markets import History, characteristic_groups
 from stayrank.markets.history import read_features
 from stayrank.markets.register import HotelRegister
 from stayrank.schemas import Table, location
+from stayrank.schemas.evaluation import CONTRIBUTIONS
 from stayrank.schemas.reviews import ASPECT_OF_COLUMN, VERDICTS
 from stayrank.schemas.sources import BOOKINGS
 
@@ -142,3 +144,11 @@ def omit(
     features = history.features if history else ()
     kept = (rows.drop(columns=[*columns], errors="ignore") for rows in features)
     return Omission(name, columns, tuple(kept))
+
+
+def store_contributions(
+    lake: Lake, evidence: str, names: Sequence[str], found: pd.DataFrame, made: str
+) -> None:
+    """Replace the rows of these sources. One that `found` lacks was tried, and cannot be judged."""
+    for name in names:
+        lake.write(CONTRIBUTIONS, found[found["without"] == name], evidence, name, fingerprint=made)

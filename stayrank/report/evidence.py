@@ -39,8 +39,7 @@ def _attention(lake: Lake, positions: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _trade_chart(trade: pd.DataFrame) -> dict[str, Any] | None:
-    """Give each weight's changes from the site's own order, and the scale that they share."""
-    trade = trade[trade["against"] == SHOWN]
+    """Give each weight's changes from weight 0, and the scale that they share."""
     if trade.empty:
         return None
     ends = trade[[f"{name}_gain_{end}" for name in CHARTED for end in ("low", "high")]].to_numpy()

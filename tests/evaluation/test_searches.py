@@ -11,18 +11,18 @@ from sklearn.metrics import ndcg_score
 
 from stayrank.config import Settings
 from stayrank.errors import SettingsError
-from stayrank.evaluation.choices import ChoiceSets
 from stayrank.evaluation.contributions import on_searches
+from stayrank.evaluation.lists import Lists
 from stayrank.evaluation.omissions import omit
 from stayrank.evaluation.paired import LaterChoices, Scored
-from stayrank.evaluation.searches import folds
-from stayrank.evaluation.searches.evidence import evaluate_searches
+from stayrank.evaluation.searches import folds, sampling
+from stayrank.evaluation.searches.evidence import evaluate_searches, relevance
 from stayrank.evaluation.searches.exposure import buried_hotels
+from stayrank.evaluation.searches.folds import Log
 from stayrank.evaluation.searches.forecast import forecast, obstacle
-from stayrank.evaluation.searches.log import Log
-from stayrank.evaluation.searches.relevance import relevance
 from stayrank.evaluation.searches.slates import Slates, in_shown_order
 from stayrank.evaluation.searches.unshown import draw_unshown
+from stayrank.model.rules import with_commission
 from stayrank.schemas.evaluation import COMMISSION_TRADE, ORDER_SCORES
 from stayrank.simulate.loop import ATTRIBUTES, Loop, old_ranker
 from stayrank.simulate.site import Site
@@ -58,35 +58,52 @@ def with_rows(held, **columns):
 @pytest.fixture
 def fits(monkeypatch):
     """The searches that each fit was given."""
-    given, fit = [], folds.fit_log
-    monkeypatch.setattr(folds, "fit_log", lambda log, s: given.append(log.searches) or fit(log, s))
+    given, fit = [], folds._fit
+
+    def noted(log, is_learned, *others):
+        given.append(log.rows[is_learned])
+        return fit(log, is_learned, *others)
+
+    monkeypatch.setattr(folds, "_fit", noted)
     return given
 
 
-def test_folds_follow_time_and_keep_a_visitor_whole(log, fits, monkeypatch):
-    rows = log.read(0).head(15_000)
+def test_the_fit_ends_where_the_judged_rows_begin_and_a_visitor_stays_whole(log, fits, monkeypatch):
+    rows = log.rows.head(15_000)
     loyal = rows.assign(visitor_id=rows["visitor_id"].str.split("-").str[-1])  # they come each day
-    monkeypatch.setattr(folds, "JUDGED_FOLDS", 1)
+    monkeypatch.setattr(folds, "MAX_JUDGED_ROWS", 5_000)
     judged = folds.hold_out(Log.of(loyal), SETTINGS).slates.heads
-    assert fits[0]["searched_at"].max() < judged["searched_at"].min()
-    heads = loyal.drop_duplicates("search_id")
-    earlier = heads[heads["searched_at"] <= fits[0]["searched_at"].max()]
-    assert earlier["visitor_id"].isin(judged["visitor_id"]).any()
-    assert len(fits[0]) == (~earlier["visitor_id"].isin(judged["visitor_id"])).sum()
+    [learned] = fits
+    assert learned["searched_at"].max() < judged["searched_at"].min()
+    earlier = loyal[loyal["searched_at"] <= learned["searched_at"].max()]
+    assert len(earlier) == pytest.approx(10_000, rel=0.01)
+    is_judged = earlier["visitor_id"].isin(judged["visitor_id"])
+    assert is_judged.any()
+    assert learned.index.equals(earlier.index[~is_judged])
 
 
-def test_a_large_log_is_fitted_once_on_all_but_its_last_rows(log, fits, monkeypatch):
-    rows = log.read(0).head(20_000).assign(visitor_id=None)
-    days = [day for _, day in rows.groupby(rows["searched_at"].dt.date)]
-    monkeypatch.setattr(folds, "MAX_JUDGED_ROWS", 4_000)
-    held = folds.hold_out(Log([*map(len, days)], days.__getitem__), SETTINGS)
-    assert len(held.utility) == pytest.approx(4_000, abs=SITE.shown)
-    assert [searches["size"].sum() for searches in fits] == [len(rows) - len(held.utility)]
+@pytest.mark.parametrize("sizes", [[10**8], [50_000] * 2_000, 10**7 // np.arange(1, 5_001)])
+def test_a_sample_is_bounded_and_gives_large_and_small_cities_their_due(sizes):
+    sizes = pd.Series(sizes)
+    kept = (sampling.shares_kept(sizes) * sizes).dropna()
+    assert kept.sum() == pytest.approx(sampling.MAX_ROWS, abs=sampling.CITY_ROWS)
+    assert (kept >= sizes[kept.index].clip(upper=sampling.CITY_ROWS) - 1).all()
+    is_large = sizes > sampling.CITY_ROWS
+    due = sizes[is_large].sum() / sizes.sum()
+    assert kept[is_large[kept.index]].sum() / kept.sum() == pytest.approx(due, abs=0.05)
+
+
+def test_a_thinned_city_keeps_whole_visitors_however_the_log_is_split(log):
+    rows = log.rows
+    shares = pd.Series(0.3, rows["city"].unique())
+    kept = pd.concat(sampling.sampled(part, shares) for part in (rows[:9_999], rows[9_999:]))
+    assert kept.index.equals(rows.index[rows["visitor_id"].isin(kept["visitor_id"])])
+    assert len(kept) / len(rows) == pytest.approx(0.3, abs=0.03)
 
 
 def test_past_utilities_know_nothing_of_their_own_or_later_outcomes(log, monkeypatch):
     monkeypatch.setattr(folds, "CUTS", [0.3, 0.6])
-    rows = log.read(0).head(10_000)
+    rows = log.rows.head(10_000)
     since = rows["searched_at"].quantile(0.7)
     late = rows["searched_at"] >= since
     changed = rows.assign(
@@ -138,29 +155,39 @@ def test_the_forecast_holds_what_known_orders_then_bring(loop, log, held):
         "cheapest": lambda offers, earlier: -np.log(offers["price"].to_numpy()),
     }
     orders = {name: ranker(rows, None) for name, ranker in rankers.items()}
-    said, old = forecast(held, orders, held.slates.is_ranked), old_ranker(log.read(0))
+    said, old = forecast(held, orders, held.slates.is_ranked), old_ranker(log.rows)
     usual = loop.run(days, lambda _: old).totals()
     assert said.usual["bookings"] == pytest.approx(usual["bookings"] / 5_000, rel=0.15)
-    covered = []
     for name, ranker in rankers.items():
         gains, changes = (
             loop.run(days, lambda _, r=ranker: r).totals() / usual - 1,
             said.changes(name),
         )
-        for measure in ("bookings", "revenue", "commission"):
+        for measure in gains.index:
             low, high = (changes[f"{measure}_gain_{end}"] for end in ("low", "high"))
-            covered.append(low < gains[measure] < high)
+            assert low < gains[measure] < high, (name, measure)
         assert changes["bookings_gain_high"] - changes["bookings_gain_low"] < 0.6
-    assert sum(covered) >= 5  # of six 90% intervals
 
 
 def test_weighing_commission_earns_more_of_it_and_in_the_end_costs_travellers(found):
-    trade = found[COMMISSION_TRADE].set_index(["against", "commission_weight"])
-    assert trade.loc[("weight 0", 1), "commission_gain_low"] > 0
-    assert trade.loc[("weight 0", 4), "bookings_gain_high"] < 0
-    assert trade.loc[("weight 0", 4), "surplus_gain"] < 0
-    ours = found[ORDER_SCORES].set_index("method").loc["stayrank"]
-    assert trade.loc[("as shown", 0)].to_dict() == ours[trade.columns].to_dict()
+    trade = found[COMMISSION_TRADE].set_index("commission_weight")
+    assert not trade.loc[0].any()
+    assert trade.loc[1, "commission_gain_low"] > 0
+    assert trade.loc[4, "bookings_gain_high"] < 0
+    assert trade.loc[4, "surplus_gain"] < 0
+
+
+def test_the_trade_holds_what_a_weight_on_commission_then_brings(loop, held):
+    def ranker(weight):
+        return lambda offers, earlier: with_commission(
+            loop.true_ranker(offers, earlier), *offers[["price", "commission"]].T.to_numpy(), weight
+        )
+
+    orders = {weight: ranker(weight)(held.slates.rows, None) for weight in (0, 4)}
+    said = forecast(held, orders, held.slates.is_ranked).changes(4, against=0)
+    plain, weighted = (loop.run(range(5, 15), lambda _, w=w: ranker(w)).totals() for w in (0, 4))
+    for measure, gain in (weighted / plain - 1).items():
+        assert said[f"{measure}_gain_low"] < gain < said[f"{measure}_gain_high"], measure
 
 
 def test_the_same_week_of_another_year_is_another_week(held):
@@ -176,11 +203,11 @@ def test_the_same_week_of_another_year_is_another_week(held):
 @pytest.mark.parametrize(("shown", "more"), [(12, (1.0, 1.9)), (40, (0, 0.05))])
 def test_unshown_offers_are_as_many_as_the_shuffled_lists_bear_out(shown, more):
     rows = Loop(replace(SITE, shown=shown)).run(range(2), lambda _: old_ranker([])).searches
-    slates = Slates(in_shown_order(Log.of(rows).read(0)))
+    slates = Slates(in_shown_order(Log.of(rows).rows))
     searches, stand_ins = draw_unshown(slates, np.random.default_rng(0))
-    assert more[0] <= len(searches) / slates.is_ranked[slates.search].sum() <= more[1]
+    assert more[0] <= len(searches) / slates.is_ranked[slates.of_row].sum() <= more[1]
     assert not {*zip(searches, slates.hotel[stand_ins], strict=True)} & {
-        *zip(slates.search, slates.hotel, strict=True)
+        *zip(slates.of_row, slates.hotel, strict=True)
     }
 
 
@@ -199,7 +226,7 @@ def test_a_log_that_allows_no_forecast_says_why(held, change, reason):
 
 
 def test_money_is_not_summed_over_currencies(held):
-    mixed = with_rows(held, currency=np.where(held.slates.search % 2, "JPY", "EUR"))
+    mixed = with_rows(held, currency=np.where(held.slates.of_row % 2, "JPY", "EUR"))
     found = evaluate_searches(mixed, SETTINGS)
     assert found[ORDER_SCORES][["bookings", "revenue"]].count().tolist() == [7, 0]
     assert found[COMMISSION_TRADE].empty
@@ -229,10 +256,10 @@ def test_many_columns_of_noise_are_seldom_taken_to_help():
         rng = np.random.default_rng(seed)
         quality, hotel = rng.normal(size=60), rng.integers(60, size=len(search))
         liked = (quality[hotel] + rng.gumbel(size=len(search))).reshape(-1, 8)
-        sets = ChoiceSets(search, (liked == liked.max(axis=1, keepdims=True)).ravel() * 1.0)
+        chosen = (liked == liked.max(axis=1, keepdims=True)).ravel() * 1.0
         first, second = (quality + rng.normal(0, 0.5, (2, 60)))[:, hotel]
         noise = rng.normal(size=(60, 10))[hotel]
-        later = LaterChoices(sets, 0.0 * search, hotel, search)
+        later = LaterChoices(Lists(search), chosen, 0.0 * search, hotel, search)
         verdicts.append(
             later.compare(Scored(first, noise), Scored(second, noise[:, :1]))["verdict"]
         )

@@ -12,7 +12,7 @@ import stayrank
 from stayrank.config import Settings
 from stayrank.demand.fit import fit_demand
 from stayrank.demand.panel import build_panel
-from stayrank.evaluation.backtest import backtest
+from stayrank.evaluation.backtest import Backtest
 from stayrank.evaluation.baselines import numbers_of
 from stayrank.forecast.cities import best_weighting, split_cities
 from stayrank.forecast.city_models import city_models
@@ -98,7 +98,7 @@ def test_one_citys_currency_changes_no_order_and_no_other_citys_values(history):
 
 @pytest.mark.slow
 def test_the_top_ten_foretell_the_weeks_bookings(history):
-    markets = backtest(history, DEFAULTS, weeks_between("2016-W45", "2016-W52"))
+    markets = Backtest(history, DEFAULTS, weeks_between("2016-W45", "2016-W52")).run()
     assert markets["ndcg"][markets["method"] == "stayrank"].mean() >= 0.76
 
 

@@ -1,5 +1,6 @@
 """What location sources add to a ranking from bookings: by night, command and report."""
 
+import re
 from io import StringIO
 
 import numpy as np
@@ -19,6 +20,8 @@ from stayrank.markets.register import HotelRegister
 from stayrank.schemas import location
 from stayrank.schemas.evaluation import CONTRIBUTIONS
 from stayrank.tasks.evaluation import backtest_weeks
+
+FIGURE = re.compile(r"[-+]?\d[\d,]*(?:\.\d+)?%?")
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +75,17 @@ def test_the_weekly_verdicts_are_right_and_are_the_commands(project, open_page):
     shown = [row.replace("−", "-").split() for row in texts(page, "#added tbody tr")]
     lines = printed.replace("(", "").replace(")", "").splitlines()
     assert shown == [line.split() for line in lines[-2:]]
+
+
+def test_every_figure_of_the_nights_backtest_is_the_commands(project, open_page):
+    page = open_page(report_address(project))
+    shown = [FIGURE.findall(row.replace("−", "-")) for row in texts(page, "#backtest tbody tr")]
+    done = evaluate(project)
+    title, _, *lines = done.stdout.strip().splitlines()
+    assert shown == [figures for figures in map(FIGURE.findall, lines) if figures]
+    assert len(shown) >= 8
+    for line in (title.removesuffix(" (simulated data)"), *done.stderr.splitlines()):
+        assert line in page.inner_text("#working")
 
 
 def test_a_column_of_the_hotels_file_can_be_left_out(project):

@@ -96,7 +96,7 @@ def test_every_figure_of_the_nights_report_is_the_commands(project, open_page):
     ours = next(line for line in done.stdout.splitlines() if re.match(r"stayrank +[-+]", line))
     bookings, low, high = FIGURE.findall(ours)[:3]
     assert f"{bookings} (90% range {low} to {high})" in page.inner_text("#gain").replace("−", "-")
-    trade = project.lake.read(COMMISSION_TRADE).query("against == 'as shown'")
+    trade = project.lake.read(COMMISSION_TRADE)
     dots = texts(page, "#trade-chart figure:has-text('Commission') text[dy]")
     assert dots == [f"{gain:+z.0%}".replace("-", "−") for gain in trade["commission_gain"]]
 
@@ -122,20 +122,21 @@ def test_the_report_shows_value_attention_and_buried_hotels(project, open_page):
     assert star == pytest.approx([model.star[0] * price], abs=0.05)
 
 
-def test_evaluate_compares_a_baseline_on_its_searches_and_ignores_a_robot(loop, log, tmp_path):
+def test_evaluate_compares_a_baseline_on_its_searches_and_ignores_a_robot(log, tmp_path):
     seen = log[log["search_id"] == log["search_id"].iloc[-1]].assign(variant=None, visitor_id=None)
     rates = seen["hotel_id"].map(log.groupby("hotel_id")["clicked"].mean())
     seen = seen.assign(clicked=rates == rates.min(), booked=False)
     robot = [seen.assign(search_id=f"robot {n}") for n in range(200)]
     project = write_project(tmp_path, pd.concat([log, *robot]))
-    oracle = log.assign(srch=log["search_id"], score=loop.true_ranker(log, None))
+    oracle = log.assign(srch=log["search_id"], score=1 * log["clicked"] + log["booked"])
     oracle = oracle.loc[oracle["device"] == "mobile", ["srch", "hotel_id", "score"]]
     oracle.to_csv(baseline := tmp_path / "ours.csv", index=False, sep=";")
 
     done = evaluate(project, "--baseline", baseline, "--format", "csv")
     table = pd.read_csv(io.StringIO(done.stdout))
     orders = table.dropna(subset="method").set_index("method")
-    assert {*orders.index[:2]} == {"stayrank", "your ranker"}
+    assert [*orders.index[:2]] == ["your ranker", "stayrank"]
+    assert orders.loc["your ranker", "ndcg"] == pytest.approx(1)
     assert (orders["ndcg"] - orders["corrected"]).idxmax() == "as shown"
     assert table["variant"].dropna().tolist() == ["control", "challenger"]
     assert "look automated" in done.stderr

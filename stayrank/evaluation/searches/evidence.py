@@ -7,17 +7,19 @@ import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.evaluation.baselines import OURS
+from stayrank.evaluation.intervals import ratio
 from stayrank.evaluation.searches.baseline import BASELINE, baseline_scores
 from stayrank.evaluation.searches.experiments import control_among
 from stayrank.evaluation.searches.exposure import buried_hotels, by_position
 from stayrank.evaluation.searches.folds import MIN_SEARCHES, HeldOut
-from stayrank.evaluation.searches.forecast import Forecast, forecast, obstacle
-from stayrank.evaluation.searches.relevance import relevance
+from stayrank.evaluation.searches.forecast import forecast, obstacle
 from stayrank.evaluation.searches.slates import RANDOM, SHOWN, Slates, commission_shares
 from stayrank.model.rules import with_commission
 from stayrank.schemas import Table
 from stayrank.schemas import evaluation as tables
 
+DEPTH = 38
+BOOKING_GAIN = 31.0  # a click's is 1
 WEIGHTS = (0.0, 0.25, 0.5, 1.0, 2.0, 4.0)  # of commission, beside that in the settings
 
 
@@ -47,13 +49,48 @@ def _is_own(slates: Slates, settings: Settings) -> np.ndarray:
     return slates.is_ranked & is_control.to_numpy()
 
 
-def _trade(found: Forecast, weights: list[float]) -> pd.DataFrame:
-    """Make the `commission_trade` table. At weight 0 the order is stayrank's own."""
-    return pd.DataFrame(
-        {"against": name, "commission_weight": weight, **found.changes(weight or OURS, other)}
-        for name, other in ((SHOWN, None), (tables.UNWEIGHTED, OURS))
-        for weight in weights
+def relevance(
+    slates: Slates, scores: pd.DataFrame, attention: np.ndarray, is_compared: np.ndarray
+) -> pd.DataFrame:
+    """Give each order's NDCG@38, a row for each column of `scores`. Searches need a click to count.
+
+    With gain g and the order's discount d = 1 / log2(1 + place), a search scores
+    sum(g d) / ideal. That flatters the order shown, which caused the clicks. `corrected` weighs
+    each gain by 1 / a, the inverse of its slot's attention:
+
+        corrected = sum_s [sum(g d / a) / ideal_s] / sum_s [best possible sum(g d / a) / ideal_s]
+
+    Dividing search by search would cancel the weight of a lone click. `lead` is stayrank's
+    `corrected` less the order's. `shuffled` is plain NDCG on the searches in random order.
+
+    Args:
+        attention: Each row's log attention where it was shown.
+        is_compared: For each search, whether it counts in the measures other than `shuffled`.
+    """
+    has_click = slates.total(slates.clicked) > 0
+    is_used, compared = has_click[slates.of_row], is_compared[has_click]
+    slates, scores = slates.only(has_click), scores[is_used]
+    gain = np.where(slates.booked, BOOKING_GAIN, slates.clicked)
+    weighted, ideal = gain * np.exp(-attention[is_used]), slates.discounted_gain(gain, gain, DEPTH)
+
+    def earned(score: np.ndarray, gains: np.ndarray) -> np.ndarray:
+        return slates.discounted_gain(score, gains, DEPTH) / ideal
+
+    possible, ours = (
+        earned(weighted, weighted) * compared,
+        earned(scores[OURS].to_numpy(), weighted),
     )
+    rows = {}
+    for method, score in scores.items():
+        raw, corrected = earned(score.to_numpy(), gain), earned(score.to_numpy(), weighted)
+        row = ratio("ndcg", raw, compared, slates.visitor)
+        row |= ratio("corrected", corrected, possible, slates.visitor)
+        if method != SHOWN:  # a shuffled list was not shown in the site's order
+            row |= ratio("shuffled", raw, slates.is_shuffled, slates.visitor)
+        if method != OURS:
+            row |= ratio("lead", ours - corrected, possible, slates.visitor)
+        rows[method] = row
+    return pd.DataFrame.from_dict(rows, orient="index").assign(searches=compared.sum())
 
 
 def _forecasts(
@@ -69,18 +106,12 @@ def _forecasts(
     found = forecast(held, orders, is_own)
     brought = {name: found.levels(name) | found.changes(name) for name in scores if name != SHOWN}
     brought[SHOWN] = found.usual.to_dict()
-    trade = _trade(found, weights) if "commission" in found.usual else pd.DataFrame()
-    return pd.DataFrame.from_dict(brought, orient="index"), trade
-
-
-def _sample_note(held: HeldOut) -> str:
-    heads = held.slates.heads
-    first, last = (f"{day:%Y-%m-%d}" for day in heads["searched_at"].agg(["min", "max"]))
-    past = "earlier searches" if heads["searched_at"].nunique() > 1 else "other searches"
-    note = f"{len(heads):,} searches from {first} to {last}, scored by models fitted on {past}."
-    if held.automated:
-        note += f" {held.automated:,} more look automated, and were left out."
-    return note
+    trade = [
+        {"commission_weight": weight, **found.changes(weight or OURS, against=OURS)}
+        for weight in weights
+        if "commission" in found.usual
+    ]
+    return pd.DataFrame.from_dict(brought, orient="index"), pd.DataFrame(trade)
 
 
 def evaluate_searches(
@@ -91,13 +122,12 @@ def evaluate_searches(
     Args:
         baseline: From `read_baseline`. All orders are then compared on the searches that it scores.
     """
-    notes = [("sample", _sample_note(held))]
+    notes = [("sample", held.note)]
     positions = by_position(held.slates, held.attention)
     buried = buried_hotels(held.slates, held.utility, _is_own(held.slates, settings))
     if baseline is not None:
-        held = held.only(
-            held.slates.total(~np.isnan(baseline_scores(held.slates.rows, baseline))) > 0
-        )
+        is_scored = ~np.isnan(baseline_scores(held.slates.rows, baseline))
+        held = held.only(held.slates.total(is_scored) > 0)
     slates, scores, is_own = held.slates, _scores(held), _is_own(held.slates, settings)
     if baseline is not None:
         given = pd.Series(baseline_scores(slates.rows, baseline))

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config.ranking import Variant
+from stayrank.evaluation.intervals import ENDS, interval
 from stayrank.evaluation.searches import sequential
 from stayrank.evaluation.searches.slates import (
     MOST_WITH_A_CLICK,
     commission_shares,
     flag,
-    interval,
     room_nights,
     visitor_numbers,
 )
@@ -90,9 +90,7 @@ class _Test:
         for name, change, error in zip(self.rewards, *comparison.changes(), strict=True):
             found = sequential.Reading(change, error, comparisons=len(self.arms) - 1)
             ends = np.expm1([change, *found.interval])
-            row |= {
-                f"{name}_gain{end}": x for end, x in zip(("", "_low", "_high"), ends, strict=True)
-            }
+            row |= {f"{name}_gain{end}": x for end, x in zip(ENDS, ends, strict=True)}
             row[f"{name}_verdict"] = found.verdict
             row[f"{name}_days_needed"] = found.days_needed(comparison.pace if is_running else 0)
         return row

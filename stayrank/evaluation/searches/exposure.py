@@ -16,8 +16,8 @@ def by_position(slates: Slates, attention: np.ndarray) -> pd.DataFrame:
     clicked = pd.Series(slates.clicked, dtype=float)
     rows = {
         "attention": np.exp(attention),
-        "ranked_rate": clicked.where(slates.is_ranked[slates.search]),
-        "shuffled_rate": clicked.where(slates.is_shuffled[slates.search]),
+        "ranked_rate": clicked.where(slates.is_ranked[slates.of_row]),
+        "shuffled_rate": clicked.where(slates.is_shuffled[slates.of_row]),
     }
     position = pd.DataFrame(rows).groupby(slates.rows["position"].to_numpy())
     table = position.mean().assign(shown=position.size()).head(MAX_POSITIONS)
@@ -32,10 +32,10 @@ def buried_hotels(slates: Slates, score: np.ndarray, is_own: np.ndarray) -> pd.D
     """
     places = slates.rows[["city", "hotel_id"]].assign(
         shown_place=slates.place,
-        our_place=slates.reordered(score).gets(slates.place),
-        listed=np.bincount(slates.search)[slates.search],
+        our_place=slates.reordered(score, slates.place),
+        listed=np.bincount(slates.of_row)[slates.of_row],
     )
-    hotel = places[is_own[slates.search]].groupby(["city", "hotel_id"])
+    hotel = places[is_own[slates.of_row]].groupby(["city", "hotel_id"])
     hotels = hotel.mean().assign(searches=hotel.size()).reset_index()
     buried = hotels[
         (hotels["searches"] >= MIN_SHOWN)

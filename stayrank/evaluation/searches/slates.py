@@ -1,12 +1,11 @@
 """A log's searches as arrays, for asking what another order of the same hotels would have done."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from stayrank.model.tastes import REACH
+from stayrank.evaluation.lists import Lists
 from stayrank.sources.searches import search_numbers
 
 SHOWN, RANDOM = "as shown", "random"  # two of the orders compared
@@ -49,41 +48,17 @@ def flag(rows: pd.DataFrame, name: str) -> np.ndarray:
     return rows[name].to_numpy(bool, na_value=False) if name in rows else np.zeros(len(rows), bool)
 
 
-def interval(name: str, estimate: float, error: float) -> dict[str, float]:
-    """An estimate and the ends of its 90% interval, as three columns."""
-    reach = REACH * error
-    return {name: estimate, f"{name}_low": estimate - reach, f"{name}_high": estimate + reach}
-
-
-@dataclass(frozen=True)
-class Slates:
-    """Whole searches. Arrays have an entry for each row unless they say otherwise.
+class Slates(Lists):
+    """Whole searches, each as a list.
 
     Attributes:
         rows: Of the searches table, as `in_shown_order` gives them.
+        heads: A row for each search, for the columns that its hotels share.
     """
 
-    rows: pd.DataFrame
-
-    @cached_property
-    def search(self) -> np.ndarray:
-        """Each row's search, numbered from zero."""
-        return search_numbers(self.rows)
-
-    @cached_property
-    def starts(self) -> np.ndarray:
-        """Each search's first row."""
-        return np.flatnonzero(np.diff(self.search, prepend=-1))
-
-    @cached_property
-    def heads(self) -> pd.DataFrame:
-        """A row for each search, for the columns that its hotels share."""
-        return self.rows.iloc[self.starts].reset_index(drop=True)
-
-    @cached_property
-    def place(self) -> np.ndarray:
-        """1 for a search's first hotel. Unlike `position`, it skips no number."""
-        return np.arange(len(self.search)) - self.starts[self.search] + 1
+    def __init__(self, rows: pd.DataFrame) -> None:
+        super().__init__(search_numbers(rows))
+        self.rows, self.heads = rows, rows.iloc[self.starts].reset_index(drop=True)
 
     @cached_property
     def booked(self) -> np.ndarray:
@@ -120,40 +95,21 @@ class Slates:
         return ~(self.is_sorted | self.is_shuffled)
 
     @cached_property
+    def by_visitor(self) -> np.ndarray:
+        """The searches' numbers, visitor by visitor and in order of time."""
+        return np.lexsort((self.heads["searched_at"].to_numpy("M8[us]"), self.visitor))
+
+    def of_last_search(self, values: np.ndarray) -> np.ndarray:
+        """Give each search the value of its visitor's last one before it here, or zero."""
+        order, found = self.by_visitor, np.zeros(len(values))
+        found[order[1:]] = values[order[:-1]] * (np.diff(self.visitor[order]) == 0)
+        return found
+
+    @cached_property
     def is_returning(self) -> np.ndarray:
         """For each search, whether its visitor has an earlier one here."""
-        return self.heads["searched_at"].groupby(self.visitor).rank("first").to_numpy() > 1
+        return self.of_last_search(np.ones(len(self.starts))) > 0
 
     def only(self, searches: np.ndarray) -> "Slates":
         """Keep the searches for which this is true."""
-        return Slates(self.rows[searches[self.search]].reset_index(drop=True))
-
-    def total(self, values: np.ndarray) -> np.ndarray:
-        """Each search's sum."""
-        return np.bincount(self.search, values, len(self.starts))
-
-    def centred(self, values: np.ndarray) -> np.ndarray:
-        """Each value less its search's mean."""
-        return values - (self.total(values) / np.bincount(self.search))[self.search]
-
-    def reordered(self, scores: np.ndarray) -> "Reordering":
-        """The same hotels in the same slots, by falling score."""
-        order = np.lexsort((-scores, self.search))
-        is_new = np.r_[True, scores[order][1:] != scores[order][:-1]] | (self.place == 1)
-        ties = np.cumsum(is_new) - 1
-        tie_of_row = np.empty_like(ties)
-        tie_of_row[order] = ties
-        return Reordering(ties, tie_of_row)
-
-
-@dataclass(frozen=True)
-class Reordering:
-    """Where an order puts each row. Hotels that tie share their slots, so ids decide nothing."""
-
-    tie_of_slot: np.ndarray
-    tie_of_row: np.ndarray
-
-    def gets(self, of_slot: np.ndarray) -> np.ndarray:
-        """What each row gets, when the slot that row i was shown in gives `of_slot[i]`."""
-        shared = np.bincount(self.tie_of_slot, of_slot) / np.bincount(self.tie_of_slot)
-        return shared[self.tie_of_row]
+        return Slates(self.rows[searches[self.of_row]].reset_index(drop=True))

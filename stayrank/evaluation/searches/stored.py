@@ -1,26 +1,28 @@
-"""The searches to evaluate, and the result in the lake, where the report finds it."""
+"""The searches to evaluate, read a day at a time from the lake, or else from their source."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from functools import lru_cache
-from itertools import groupby
+from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from stayrank.config import Settings
 from stayrank.errors import InputError
+from stayrank.evaluation.searches import sampling
 from stayrank.evaluation.searches.experiments import COLUMNS
-from stayrank.evaluation.searches.log import Log
+from stayrank.evaluation.searches.folds import Log
+from stayrank.identity import city_names
 from stayrank.lake import Footer, Lake, code_digest, fingerprint
 from stayrank.markets import History, join_history
+from stayrank.progress import counted
 from stayrank.ranking.hotels import find_city
-from stayrank.releases.choices import PART_ROWS, days_before, read_days, trusted_digests
-from stayrank.schemas import Table
+from stayrank.releases.choices import days_before, read_days, trusted_digests
 from stayrank.schemas.searches import SEARCHES
 from stayrank.schemas.sources import EXCHANGE_RATES
 from stayrank.searches.joining import as_in_history
 from stayrank.sources.searches import SEARCHES_SOURCE
+from stayrank.spreading import spread
 from stayrank.weeks import monday_of, week_named, week_of
 
 
@@ -31,81 +33,8 @@ def _day_after(day: Footer) -> date:
 def search_days(lake: Lake, settings: Settings, before: date = date.max) -> list[Footer]:
     """List the days that a model would learn from, up to the last with searches before a date."""
     days = [day for day in lake.footers(SEARCHES) if day.rows and day.key[0] < str(before)]
-    return days and days_before(lake, _day_after(days[-1]), settings.markets.history_weeks)
-
-
-def _in_city_currencies(rows: pd.DataFrame, history: History, rates: pd.DataFrame) -> pd.DataFrame:
-    rows = as_in_history(rows, history, rates)
-    return rows.assign(
-        currency=rows["city"].map(history.currencies).astype("str").fillna(rows["currency"])
-    )
-
-
-def stored_log(lake: Lake, days: Sequence[Footer], history: History) -> Log:
-    """Open some days of the lake's searches, of which one part at a time is in memory."""
-    days, rates = [day for day in days if day.rows], lake.read(EXCHANGE_RATES)
-    numbers = np.cumsum([day.rows for day in days]) // PART_ROWS
-    numbered = groupby(zip(numbers, days, strict=True), key=lambda pair: pair[0])
-    parts = [[day for _, day in own] for _, own in numbered]
-
-    @lru_cache(maxsize=1)
-    def read(number: int) -> pd.DataFrame:
-        rows = pd.concat(read_days(lake, parts[number]), ignore_index=True)
-        return _in_city_currencies(rows, history, rates)
-
-    return Log([sum(day.rows for day in part) for part in parts], read, history)
-
-
-def tested_searches(lake: Lake, days: Sequence[Footer], history: History) -> Iterator[pd.DataFrame]:
-    """Read what the read-out of a test needs, of those days on which some search has an arm.
-
-    Days that the checks set aside count too, since a broken arm may be what made them odd.
-    """
-    rates = lake.read(EXCHANGE_RATES)
-    for day in days:
-        if (
-            lake.read_arrow(SEARCHES, *day.key, columns=["variant"])["variant"].null_count
-            < day.rows
-        ):
-            rows = lake.read(SEARCHES, *day.key, columns=[*COLUMNS, "hotel_id", "usual_price"])
-            yield _in_city_currencies(rows, history, rates)
-
-
-def log_to_evaluate(
-    settings: Settings, first: str | None, last: str | None, cities: Sequence[str]
-) -> tuple[Log, Iterable[pd.DataFrame]]:
-    """Open the searches of some weeks and cities: as the last run read them, or else the source.
-
-    Returns:
-        Their log, and the frames from which to read out a test. Those can be read once.
-    """
-    assert settings.sources.searches
-    start = monday_of(week_named(first)) if first else date.min
-    end = monday_of(week_named(last)) + timedelta(weeks=1) if last else date.max
-    lake, log = Lake(settings.lake), Log.of(SEARCHES.empty())
-    tested: Iterable[pd.DataFrame] = []
-    if not lake.footers(SEARCHES):
-        reading = SEARCHES_SOURCE.read(settings.sources.searches)
-        reading.require_enough(settings.sources.searches, "sources.searches")
-        searches = SEARCHES.conform(reading.rows)
-        day = searches["searched_at"].dt.date
-        log = Log.of(searches[(start <= day) & (day < end)])
-        tested = log.between(0, 1)
-    elif days := [day for day in search_days(lake, settings, end) if str(start) <= day.key[0]]:
-        history = join_history(lake.read)
-        log, tested = stored_log(lake, days, history), tested_searches(lake, days, history)
-    if not sum(log.sizes):
-        raise InputError("There are no searches in those weeks.", "Choose other weeks.")
-    if not cities:
-        return log, tested
-    known = {city for part in log.between(0, 1) for city in part["city"].unique()}
-    named = [find_city(city, known) for city in cities]
-
-    def of_cities(parts: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-        return (part[part["city"].isin(named)] for part in parts)
-
-    rows = pd.concat(of_cities(log.between(0, 1)), ignore_index=True)
-    return Log.of(rows, log.history), of_cities(tested)
+    days = days and days_before(lake, _day_after(days[-1]), settings.markets.history_weeks)
+    return [day for day in days if day.rows]
 
 
 def evidence_fingerprint(lake: Lake, settings: Settings, days: Sequence[Footer]) -> str:
@@ -117,7 +46,106 @@ def evidence_fingerprint(lake: Lake, settings: Settings, days: Sequence[Footer])
     return fingerprint(code, chosen, ended)
 
 
-def store_evidence(lake: Lake, found: Mapping[Table, pd.DataFrame], made: str) -> None:
-    """Replace the tables of `SEARCH_EVIDENCE`."""
-    for table, rows in found.items():
-        lake.write(table, rows, fingerprint=made)
+def _city_rows(lake: Lake, day: Footer) -> pd.Series:
+    return lake.read(SEARCHES, *day.key, columns=["city"])["city"].value_counts()
+
+
+def _sample_of(lake: Lake, shares: pd.Series, day: Footer) -> pd.DataFrame:
+    return sampling.sampled(next(read_days(lake, [day])), shares)
+
+
+@dataclass(frozen=True)
+class Searches:
+    """Some `days` of a lake's searches or, before any run, the `unstored` rows of their source.
+
+    Attributes:
+        cities: Those to keep. By default all.
+    """
+
+    lake: Lake
+    days: Sequence[Footer]
+    history: History | None
+    unstored: pd.DataFrame | None = None
+    cities: Sequence[str] = ()
+
+    def _by_day(self, read: Callable[[Footer], pd.DataFrame]) -> pd.DataFrame:
+        return pd.concat(spread(read, counted(self.days, "days")))
+
+    def _is_wanted(self, cities: pd.Series) -> pd.Series:
+        return city_names(self.cities).respell(cities).notna() | (not self.cities)
+
+    def city_rows(self) -> pd.Series:
+        """Count each city's rows."""
+        if self.unstored is None:
+            counts = self._by_day(partial(_city_rows, self.lake)).groupby(level=0).sum()
+        else:
+            counts = self.unstored["city"].value_counts()
+        return counts[self._is_wanted(counts.index.to_series())]
+
+    def _in_city_currencies(self, rows: pd.DataFrame) -> pd.DataFrame:
+        if not self.history:
+            return rows
+        rows = as_in_history(rows, self.history, self.lake.read(EXCHANGE_RATES))
+        currencies = rows["city"].map(self.history.currencies).astype("str")
+        return rows.assign(currency=currencies.fillna(rows["currency"]))
+
+    def _log(self, shares: pd.Series, sample: str = "") -> Log:
+        if self.unstored is None:
+            rows = self._by_day(partial(_sample_of, self.lake, shares))
+        else:
+            rows = sampling.sampled(self.unstored, shares)
+        return Log.of(self._in_city_currencies(rows.reset_index(drop=True)), self.history, sample)
+
+    def sample(self) -> Log:
+        """Read all the searches, or a fair sample if they are too many."""
+        counts = self.city_rows()
+        if counts.sum() <= sampling.MAX_ROWS:
+            return self._log(pd.Series(1.0, counts.index))
+        shares = sampling.shares_kept(counts)
+        sample = (
+            f"All are from a fair sample of {sampling.MAX_ROWS / counts.sum():.1%} of the log's "
+            f"visitors, in {len(shares):,} of its {len(counts):,} cities."
+        )
+        return self._log(shares, sample)
+
+    def by_cities(self) -> Iterator[Log]:
+        """Read all the searches, as many whole cities at a time as a sample has rows."""
+        counts = self.city_rows()
+        for _, own in counts.groupby((counts.sum() - counts.cumsum()) // sampling.MAX_ROWS):
+            yield self._log(pd.Series(1.0, own.index))
+
+    def tested(self) -> Iterator[pd.DataFrame]:
+        """Read what the read-out of a test needs, of those days on which some search has an arm.
+
+        Days that the checks set aside count too, since a broken arm may be what made them odd.
+        """
+        if self.unstored is not None:
+            yield self.unstored[self._is_wanted(self.unstored["city"])]
+        for day in self.days:
+            arms = self.lake.read_arrow(SEARCHES, *day.key, columns=["variant"])["variant"]
+            if arms.null_count < day.rows:
+                columns = [*COLUMNS, "hotel_id", "usual_price"]
+                rows = self.lake.read(SEARCHES, *day.key, columns=columns)
+                yield self._in_city_currencies(rows[self._is_wanted(rows["city"])])
+
+
+def searches_to_evaluate(
+    settings: Settings, first: str | None, last: str | None, cities: Sequence[str]
+) -> Searches:
+    """Open the searches of some weeks and cities: as the last run read them, or else the source."""
+    assert settings.sources.searches
+    start = monday_of(week_named(first)) if first else date.min
+    end = monday_of(week_named(last)) + timedelta(weeks=1) if last else date.max
+    if (lake := Lake(settings.lake)).footers(SEARCHES):
+        days = [day for day in search_days(lake, settings, end) if str(start) <= day.key[0]]
+        searches, count = Searches(lake, days, join_history(lake.read)), len(days)
+    else:
+        reading = SEARCHES_SOURCE.read(settings.sources.searches)
+        reading.require_enough(settings.sources.searches, "sources.searches")
+        rows = SEARCHES.conform(reading.rows)
+        rows = rows[rows["searched_at"].dt.date.between(start, end, "left")]
+        searches, count = Searches(lake, [], None, rows), len(rows)
+    if not count:
+        raise InputError("There are no searches in those weeks.", "Choose other weeks.")
+    known = {*searches.city_rows().index} if cities else set()
+    return replace(searches, cities=[find_city(city, known) for city in cities])

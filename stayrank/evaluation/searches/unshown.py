@@ -16,12 +16,13 @@ def draw_unshown(slates: Slates, rng: np.random.Generator) -> tuple[np.ndarray, 
     """Draw further offers for the ranked searches.
 
     Returns:
-        Each offer's search, and a row that stands for it: the same hotel in some visitor's first
-        search, to which no history has added.
+        Each offer's search, and a row that stands for it: the same hotel in a shuffled list, which
+        no price or taste chose it for, of a visitor with no history.
     """
-    search, hotel, count = slates.search, slates.hotel, slates.hotel.max() + 1
+    search, hotel, count = slates.of_row, slates.hotel, slates.hotel.max() + 1
     city = slates.heads.groupby("city", sort=False).ngroup().to_numpy()
-    city_of_hotel, stand_ins = np.empty(count, int), np.flatnonzero(~slates.is_returning[search])
+    city_of_hotel = np.empty(count, int)
+    stand_ins = np.flatnonzero((slates.is_shuffled & ~slates.is_returning)[search])
     city_of_hotel[hotel] = city[search]
     stand_ins = stand_ins[np.argsort(hotel[stand_ins], kind="stable")]
     firsts = np.searchsorted(hotel[stand_ins], np.arange(count + 1))
