@@ -96,7 +96,7 @@ class LaterChoices:
         if abs(gain) < SAME:
             return interval("new_hotel_gain", 0, 0)
         error = np.linalg.norm(apart * theirs) / np.linalg.norm(apart) / np.linalg.norm(theirs)
-        roots = interval("new_hotel_gain", np.sign(gain) * abs(gain) ** 0.5, error)
+        roots = interval("new_hotel_gain", np.sign(gain) * abs(gain) ** 0.5, float(error))
         return {end: min(root * abs(root), 1) for end, root in roots.items()}
 
     def _ndcg_gain(self, whole: Scored, without: Scored) -> dict[str, float]:
