@@ -15,7 +15,7 @@ from stayrank.releases.drafts import CityResult, Draft, Markets
 from stayrank.releases.findings import Alarm
 from stayrank.releases.live import open_release
 from stayrank.releases.versions import NEW_CITY
-from stayrank.tasks import searches
+from stayrank.tasks import search_fit, searches
 from stayrank.tasks.checks import check_evidence, raise_findings, try_choice_model
 from stayrank.tasks.demand import fit_model
 from stayrank.tasks.markets import write_markets
@@ -141,7 +141,7 @@ class Night:
         fitted = [run.submit(stage, as_of=as_of) for stage in of_bookings]
         searched, thin = set[str](), set[str]()
         if settings.sources.searches:
-            fit = run.submit(searches.fit_choice_model, as_of=as_of)
+            fit = run.submit(search_fit.fit_choice_model, as_of=as_of)
             if run.wait(fit).status != "skipped":  # after a failure, its cities do not fall back
                 searched, thin = searches.searched_cities(settings, run.wait(fit).key, as_of)
 

@@ -30,8 +30,7 @@ from stayrank.schemas.sources import EXCHANGE_RATES, HOTELS
 from stayrank.searches import joining
 from stayrank.searches.choices import Choices
 from stayrank.searches.city_models import SearchedCities
-from stayrank.searches.fit import fit_log
-from stayrank.searches.log import gather
+from stayrank.searches.fit import fit_choices
 from stayrank.searches.model import ChoiceModel
 from stayrank.sources import Reading
 from stayrank.sources.reading import layout_notes
@@ -140,8 +139,7 @@ def _fit_searches(
     searches = joining.as_in_history(table(SEARCHES), known, table(EXCHANGE_RATES))
     days = searches["searched_at"].dt.tz_localize(None)
     before = searches[days.between(pd.Timestamp(known.start), pd.Timestamp(known.as_of), "left")]
-    log = gather([before], known.as_of, partial(joining.describe_profiles, known=known))
-    return joining.with_listed_hotels(fit_log(log, settings), known)
+    return fit_choices(before, settings, known)
 
 
 def fit(

@@ -24,8 +24,12 @@ _count: ContextVar[_Count] = ContextVar("count")
 
 
 def counted(items: Collection[T], what: str) -> Iterator[T]:
-    """Go through the items, so that a report of progress can say "12 of 365 days"."""
+    """Go through the items, so that a report of progress can say "12 of 365 days".
+
+    Within another count, it is that one which is reported.
+    """
     count = _count.get(_Count())
+    count = _Count() if count.text else count
     for done, item in enumerate(items):
         count.text = f"{done:,} of {len(items):,} {what}"
         yield item

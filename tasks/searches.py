@@ -1,8 +1,7 @@
 """Fitting the choice model to searches, and ranking cities with it."""
 
-from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import pandas as pd
 
@@ -14,7 +13,6 @@ from stayrank.releases import choices as stored
 from stayrank.releases.checks import Check, Evidence
 from stayrank.releases.drafts import Drafter, Markets, Origin
 from stayrank.releases.live import RELEASE_TABLES, open_release
-from stayrank.releases.models import MODEL_TABLES
 from stayrank.releases.versions import NEW_CITY, SEARCH
 from stayrank.schemas.checks import SET_ASIDE
 from stayrank.schemas.facts import SearchedFacts, ShownFacts
@@ -22,20 +20,13 @@ from stayrank.schemas.rankings import STAY_RATES
 from stayrank.schemas.searches import (
     SEARCH_DAYS,
     SEARCH_HOTELS,
-    SEARCH_NIGHTS,
     SEARCHES,
     SHOWN_HOTELS,
 )
-from stayrank.schemas.sources import EXCHANGE_RATES
 from stayrank.searches import joining
 from stayrank.searches.city_models import SearchedCities
-from stayrank.searches.log import NoClicks, gather
-from stayrank.tasks.history import KNOWN_TABLES, known_before
 from stayrank.tasks.stage import stage
-from stayrank.tasks.stage_data import Given, Part
 from stayrank.weeks import week_of
-
-MAX_LISTED = 5
 
 
 @stage(
@@ -62,65 +53,6 @@ def list_shown_hotels(lake: Lake) -> Outcome:
     )
     lake.write(SHOWN_HOTELS, hotels, facts=ShownFacts(days=now))
     return Outcome(rows_out=len(hotels))
-
-
-@dataclass(frozen=True)
-class _EarlierSearches:
-    name: str = SEARCHES.name
-
-    def version(self, lake: Lake, settings: Settings, given: Given) -> object:
-        days = stored.days_before(lake, given["as_of"], settings.markets.history_weeks)
-        return [day.digest for day in days]
-
-
-def _thin_note(thin: pd.Series, least: int) -> str:
-    return (
-        f"{len(thin):,} cities have fewer than {least} searches with a click, too thin to rank "
-        f"from searches, such as {', '.join(thin.index[:MAX_LISTED])}. `stayrank score` still "
-        "orders their searches, and the table search_days counts them all."
-    )
-
-
-@stage(
-    "fit choices as of {as_of}",
-    reads=[_EarlierSearches(), *KNOWN_TABLES],
-    writes=[Part(table, "{key}") for table in (*MODEL_TABLES, SEARCH_HOTELS, SEARCH_DAYS)],
-    keeps=[Part(SEARCH_NIGHTS, "{as_of}")],
-    settings=["markets", "demand", "searches", "sources.bookings"],
-    repeats_notes=True,
-)
-def fit_choice_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
-    """Fit the choice model on the searches before a date. The outcome's key is its id."""
-    from stayrank.searches.fit import fit_log
-
-    known, rates = known_before(lake, settings, as_of).history, lake.read(EXCHANGE_RATES)
-    days = stored.days_before(lake, as_of, settings.markets.history_weeks)
-    # The latest days come first, since the first parts tell the kinds of attributes.
-    parts = (
-        joining.as_in_history(part, known, rates) for part in stored.read_days(lake, days[::-1])
-    )
-    try:
-        choices = fit_log(
-            gather(parts, as_of, partial(joining.describe_profiles, known=known)), settings
-        )
-    except NoClicks as error:
-        if not settings.sources.bookings:
-            raise
-        return Outcome(status="skipped", notes=[error.problem])
-    choices = joining.with_listed_hotels(choices, known)
-    model_id, model = stored.save_choices(lake, choices, as_of), choices.model
-    lake.write(SEARCH_NIGHTS, pd.DataFrame({"model_id": [model_id]}), as_of)
-
-    notes, tables = [model.price.verdict, *model.notes], {"Weights": model.coefficients()}
-    counts, least = choices.searches_by_city, settings.searches.min_searches
-    if len(thin := counts[counts < least].sort_values(ascending=False, kind="stable")):
-        notes.append(_thin_note(thin, least))
-        tables["Too thin to rank from searches"] = thin.reset_index()
-    details = [model.attention.verdict] if model.attention.basis != "assumed" else []
-    if model.price.basis == "estimated" and not model.price.caveat:
-        details.append(model.price.verdict)
-    rows_in = sum(day.rows for day in days)
-    return Outcome(rows_in=rows_in, notes=notes, details=details, tables=tables, key=model_id)
 
 
 def searched_cities(settings: Settings, model_id: str, as_of: date) -> tuple[set[str], set[str]]:

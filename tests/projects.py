@@ -11,7 +11,7 @@ from stayrank.releases.versions import NEW_CITY
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.sources.trade import READERS
-from stayrank.tasks import searches
+from stayrank.tasks import search_fit, searches
 from stayrank.tasks.checks import check_evidence
 from stayrank.tasks.demand import fit_model
 from stayrank.tasks.markets import write_markets
@@ -34,7 +34,7 @@ def night_of_searches(settings, as_of):
     searches.list_shown_hotels.fn(settings)
     write_markets.fn(settings)
     collect_rates.fn(settings, as_of)
-    model_id = searches.fit_choice_model.fn(settings, as_of).key
+    model_id = search_fit.fit_choice_model.fn(settings, as_of).key
     ranked, thin = searches.searched_cities(settings, model_id, as_of)
     markets = {city: [week_of(as_of)] for city in sorted({*ranked, *thin, NEW_CITY})}
     inputs = search_inputs(Lake(settings.lake), settings, as_of)

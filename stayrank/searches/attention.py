@@ -4,12 +4,15 @@ import numpy as np
 
 from stayrank.model.tastes import REACH, Attention
 from stayrank.searches.design import Column, by_hotel
+from stayrank.searches.form import RETURNING
+from stayrank.searches.layout import Layout
 from stayrank.searches.log import SearchLog
 
 KNOTS = [1.0, 3.0, 10.0]
 CURVE = [f"position from {knot:g}" for knot in KNOTS]
 USUAL_PLACE = "usual place"
 SITE_KNOWS = [f"given by the site, {name}" for name in CURVE]
+OF_RETURNING = [f"on coming back, {name}" for name in CURVE[:2]]
 MAX_ERROR = 0.15  # of the slope in log position, for the log to count as showing it
 MIN_SHUFFLED_CLICKS = 80  # about as many as give the slope that error by themselves
 ASSUMED_SLOPE = -0.42  # of clicks on log position, in Expedia's random-order searches
@@ -22,41 +25,64 @@ def _shuffled_clicks(log: SearchLog) -> np.ndarray:
     return log.clicks * (searches["random_order"] & searches["sorted_by"].isna()).to_numpy()
 
 
-def position_controls(log: SearchLog) -> dict[str, Column]:
+def _curves(log: SearchLog, names: list[str], factor: np.ndarray) -> dict[str, Column]:
+    """Give the first of the curve's columns under these names, times a factor for each row."""
+    position = log.rows["position"].to_numpy()
+    curves = np.log(np.maximum(np.arange(position.max() + 1) / np.c_[KNOTS], 1), dtype=np.float32)
+
+    def column(curve: np.ndarray) -> Column:
+        return lambda rows: curve[position[rows]] * factor[rows]
+
+    return {name: column(curve) for name, curve in zip(names, curves, strict=False)}
+
+
+def _is_plain(log: SearchLog) -> np.ndarray:
+    """Tell for each row whether the site or chance gave its place, and not a sort or a payment."""
+    return ~log.rows["is_sponsored"].to_numpy() & log.per_row(log.searches["sorted_by"].isna())
+
+
+def is_bend(control: str) -> bool:
+    """Tell whether a control only changes the slope of a curve that another gives."""
+    return control.endswith(tuple(CURVE[1:])) or control in OF_RETURNING
+
+
+def position_controls(layout: Layout) -> dict[str, Column]:
     """Give the columns of where each row stood.
 
     The `CURVE` holds for the places that the site or chance gave. Lists that travellers sorted, and
-    paid slots, have columns of their own, so they inform tastes and not attention.
+    paid slots, have columns of their own, so they inform tastes and not attention. A visitor who
+    comes back reads further down, which would else be taken for a dislike of what they saw before.
+    """
+    log, is_plain = layout.log, _is_plain(layout.log)
+    controls = _curves(log, CURVE, is_plain)
+    for trait, values in zip(layout.form.traits, layout.index.traits.T, strict=True):
+        if trait.name == RETURNING:
+            controls |= _curves(log, OF_RETURNING, log.per_row(values) * is_plain)
+    if (is_sorted := log.searches["sorted_by"].notna()).any():
+        controls |= _curves(log, [f"sorted, {name}" for name in CURVE], log.per_row(is_sorted))
+    if (is_paid := log.rows["is_sponsored"].to_numpy()).any():
+        controls |= {"paid slot": is_paid.take} | _curves(log, ["paid slot's place"], is_paid)
+    if log.rows["is_later_page"].any():
+        controls["later page"] = log.rows["is_later_page"].to_numpy().take
+    return controls
+
+
+def site_controls(log: SearchLog) -> dict[str, Column]:
+    """Give the columns that keep the site's own judgement out of attention.
 
     A site puts the hotels that it thinks good on top. So each hotel's `USUAL_PLACE` is held fixed,
     and only its moves about that count (Mundlak's device). Where such moves and shuffled lists
     disagree, `SITE_KNOWS` takes up the difference.
     """
-    position, is_paid = log.rows["position"].to_numpy(), log.rows["is_sponsored"].to_numpy()
-    is_sorted = log.per_row(log.searches["sorted_by"].notna())
-    is_plain = ~(is_sorted | is_paid)
-    is_ranked = is_plain & ~log.per_row(log.searches["random_order"])
-    curves = np.log(np.maximum(np.arange(position.max() + 1) / np.c_[KNOTS], 1), dtype=np.float32)
-
-    def curve(values: np.ndarray, where: np.ndarray) -> Column:
-        return lambda rows: values[position[rows]] * where[rows]
-
-    controls = {name: curve(values, is_plain) for name, values in zip(CURVE, curves, strict=True)}
-    if is_sorted.any():
-        controls |= {
-            f"sorted, {n}": curve(v, is_sorted) for n, v in zip(CURVE, curves, strict=True)
-        }
-    if is_paid.any():
-        controls |= {"paid slot": is_paid.take, "paid slot's place": curve(curves[0], is_paid)}
-    if log.rows["is_later_page"].any():
-        controls["later page"] = log.rows["is_later_page"].to_numpy().take
-    if is_ranked.any():
-        places, times = log.per_hotel(curves[0][position] * is_ranked), log.per_hotel(is_ranked)
-        usual = np.where(times > 0, places / times.clip(1), places.sum() / times.sum())
-        controls[USUAL_PLACE] = by_hotel(log, usual)
-    if is_ranked.any() and _shuffled_clicks(log).sum() >= MIN_SHUFFLED_CLICKS:
-        controls |= {n: curve(v, is_ranked) for n, v in zip(SITE_KNOWS, curves, strict=True)}
-    return controls
+    is_ranked = _is_plain(log) & ~log.per_row(log.searches["random_order"])
+    if not is_ranked.any():
+        return {}
+    places = log.per_hotel(np.log(log.rows["position"].to_numpy(np.float32)) * is_ranked)
+    times = log.per_hotel(is_ranked)
+    usual = np.where(times > 0, places / times.clip(1), places.sum() / times.sum())
+    has_shuffled = _shuffled_clicks(log).sum() >= MIN_SHUFFLED_CLICKS
+    of_site = _curves(log, SITE_KNOWS, is_ranked) if has_shuffled else {}
+    return {USUAL_PLACE: by_hotel(log, usual), **of_site}
 
 
 def _tenth(attention: Attention) -> str:

@@ -4,11 +4,13 @@ A client that makes thousands of searches sways a ranking only by clicking one h
 than people do. It shows as a burst, or as clicks that lead to no bookings.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from stayrank.searches.log import SearchLog
+from stayrank.searches.log import NoClicks, SearchLog
 
 MIN_CLICKS = 30
 BURST_RATE, BURST_RATIO = 0.5, 3.0  # clicks a showing; and against the hotel's rate otherwise
@@ -73,3 +75,15 @@ def automated_searches(log: SearchLog) -> np.ndarray:
         of_row = log.per_row(cell.astype(np.int32))[rows]
         marked[rows] = _bursts(hotel[rows], of_row, clicked[rows], len(log.hotels))
     return log.per_search(marked | _barren(log, hotel, clicked & ~marked)) > 0
+
+
+def without_automated(log: SearchLog) -> SearchLog:
+    """Leave those searches out. Raises `NoClicks` if no choice among offers is left."""
+    if (is_automated := automated_searches(log)).any():
+        log = replace(log.only(~is_automated), automated=int(is_automated.sum()))
+    if not log.clicks.any():
+        raise NoClicks(
+            f"No search before {log.as_of} has a click among two or more offers.",
+            "Log every hotel that a search shows, clicked or not.",
+        )
+    return log

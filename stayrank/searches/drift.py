@@ -29,17 +29,19 @@ class Periods:
     Attributes:
         of_search: Each search's period.
         days: Each period's length.
+        ages: That of each period's last day.
     """
 
     of_search: np.ndarray
     days: np.ndarray
+    ages: np.ndarray
 
     @classmethod
     def of(cls, ages: np.ndarray) -> "Periods":
         """Divide searches by their ages in days."""
         edges = np.r_[_EDGES[ages.max() >= _EDGES], ages.max() + 1]
         newest_first = np.searchsorted(edges, ages, "right") - 1
-        return cls(len(edges) - 2 - newest_first, np.diff(edges)[::-1])
+        return cls(len(edges) - 2 - newest_first, np.diff(edges)[::-1], edges[-2::-1])
 
 
 @dataclass(frozen=True)
@@ -93,16 +95,16 @@ class Tracked:
     Attributes:
         paths: The departure from the appeal over the whole log, shape (hotels, periods).
         jumps: The chance that it jumped at the start of each period.
-        ahead: The departure that gives the next day's expected choices, log E exp(g). A hotel that
-            may have improved counts for what it would bring. It is measured from that of a hotel
-            of which nothing is known.
-        variance: Of the appeal on the next day. NaN for a hotel with too few choices to follow.
+        appeal: That which gives the next day's expected choices, log E exp(appeal + g). So a hotel
+            that may have improved counts for what it would bring. It is measured from that of a
+            hotel of which nothing is known.
+        variance: Of the appeal on the next day.
     """
 
     counts: Counts
     paths: np.ndarray
     jumps: np.ndarray
-    ahead: np.ndarray
+    appeal: np.ndarray
     variance: np.ndarray
 
     def changes(self) -> np.ndarray:
@@ -228,11 +230,11 @@ def _smooth(counts: Counts, rates: Rates) -> tuple[np.ndarray, np.ndarray, np.nd
 def track(counts: Counts, rates: Rates) -> Tracked:
     """Follow each hotel's appeal through the periods."""
     paths, jumps = np.zeros((2, *counts.observed.shape))
-    ahead, variance = np.zeros(len(paths)), np.full(len(paths), np.nan)
+    appeal, variance = counts.appeal.copy(), 1 / (counts.expected.sum(axis=1) + counts.spread**-2)
     followed = np.flatnonzero((counts.observed + counts.expected).sum(axis=1) >= MIN_CHOICES)
     for first in range(0, len(followed), HOTELS_AT_ONCE):
         hotels = followed[first : first + HOTELS_AT_ONCE]
         paths[hotels], jumps[hotels], belief = _smooth(counts.take(hotels), rates)
         variance[hotels] = belief @ GRID**2 - (belief @ GRID) ** 2 + GRID_STEP**2 / 12
-        ahead[hotels] = np.log(belief @ np.exp(GRID)) - counts.spread**2 / 2
-    return Tracked(counts, paths, jumps, ahead, variance)
+        appeal[hotels] += np.log(belief @ np.exp(GRID)) - counts.spread**2 / 2
+    return Tracked(counts, paths, jumps, appeal, variance)

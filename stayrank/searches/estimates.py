@@ -1,20 +1,22 @@
-"""Estimating the two steps, each as its share of the log chance that an offer is booked."""
+"""Estimating the weights of the two steps, each as its share of the log chance of a booking."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from pydantic import BaseModel
 
 from stayrank.model.tastes import Attention
 from stayrank.searches import attention as places
+from stayrank.searches.appeals import follow
 from stayrank.searches.demand_signs import DemandSigns, PriceTest, judge_price
 from stayrank.searches.design import Column, Design, by_search
-from stayrank.searches.drift import Counts, Periods, Tracked, learn_rates, track
-from stayrank.searches.index import Layout
+from stayrank.searches.drift import Periods
+from stayrank.searches.form import LEAN
+from stayrank.searches.layout import Layout
 from stayrank.searches.log import SearchLog
-from stayrank.searches.prices import group_means
 from stayrank.searches.shrinkage import Posterior, Priors, fit_shrunken
-from stayrank.searches.steps import LEAVING, Step, click_step
+from stayrank.searches.steps import LEAVING, booking_step, click_step
 
 DRIFT, CLICK_UTILITY, CLICK_CHANGE = "drift", "utility in the list", "change in the list"
 UNTESTED_DOUBT = 0.3  # of the price weight, what demand may hide where the log cannot tell
@@ -22,147 +24,91 @@ DEMAND_DOUBT = 2.0  # of the weight of a sign of demand, until the log shows it
 SITE_DOUBT = 0.15  # by how much ranked lists may overstate the slope of attention, likewise
 BENDS, BEND_DOUBT = "bends of attention", 0.4
 HISTORY_DOUBT, PREMIUM_DOUBT = 0.7, 1.0
-START_ROWS = 500_000
-JUMPS_TOGETHER = 0.8  # the chance that a jump in clicks comes with one in bookings after a click
-USUAL_BOOKINGS = 20  # a city's rate of booking in a period is taken as usual with this weight
+START_ROWS = 200_000
+
+
+class StepWeights(BaseModel, frozen=True):
+    """The utility of one step, as far as it is needed to count what each hotel is due.
+
+    Attributes:
+        weights: Of the form's columns.
+        controls: By name, the weights of those that describe a showing and not the hotel.
+        spread: Standard deviation of the appeal of a hotel that nobody has seen.
+        scale: What a unit of this utility adds to the log chance of a booking.
+        carried: What a unit of appeal in the list adds to this step's utility.
+        with_change: What a unit of change in that appeal adds beyond that.
+    """
+
+    weights: list[float]
+    controls: dict[str, float]
+    spread: float
+    scale: float = 1.0
+    carried: float = 0.0
+    with_change: float = 0.0
+
+    @classmethod
+    def of(cls, design: Design, found: Posterior, kept: Mapping[str, Column]) -> "StepWeights":
+        """Take a posterior's weights of the index, and of those controls."""
+        controls = dict(zip(kept, found.weights[design.places([*kept])].tolist(), strict=True))
+        weights = found.weights[: len(design.index)].tolist()
+        return cls(weights=weights, controls=controls, spread=found.spread)
+
+    def count(self, design: Design, appeal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give each entry's expected choices, and those due if its hotel had no appeal.
+
+        Args:
+            appeal: Each hotel's, which decides how strong a rival it is.
+        """
+        weights = [*self.weights, *(self.controls.get(name, 0.0) for name in design.controls)]
+        own = np.r_[appeal, np.zeros(len(design.step.city) - len(appeal))][design.step.hotel]
+        expected = design.step.expected(design.utilities(np.array(weights)) + own)
+        return expected, expected * np.exp(-self.scale * own)
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """One step's share of the published utility.
+    """What one step found.
 
     Attributes:
-        weights: Of the index's columns, with their `covariance`.
-        appeal: Each hotel's now, with its `variance` given the weights.
-        response: How an appeal makes up for an error in a weight, shape (hotels, weights).
-        spread: Standard deviation of the appeal of a hotel that nobody has seen.
-        steady: Each hotel's appeal over the whole log.
-        observed: How often each hotel was chosen, and how often that appeal makes `expected`.
+        covariance: Of the step's weights.
+        appeal: Each hotel's over the whole log.
     """
 
-    weights: np.ndarray
+    step: StepWeights
     covariance: np.ndarray
     appeal: np.ndarray
-    variance: np.ndarray
-    response: np.ndarray
-    spread: float
-    steady: np.ndarray
-    observed: np.ndarray
-    expected: np.ndarray
-
-    @classmethod
-    def of(
-        cls, design: Design, found: Posterior, tracked: Tracked, scale: float = 1.0
-    ) -> "Estimate":
-        """Take a posterior's published weights times a scale, and the ends of appeals' paths."""
-        k, counts = len(design.index), tracked.counts
-        hotels = len(counts.appeal)
-        steady_variance = scale**2 * found.variance[:hotels]
-        return cls(
-            weights=scale * found.weights[:k],
-            covariance=scale**2 * found.covariance[:k, :k],
-            appeal=counts.appeal + tracked.ahead,
-            variance=np.where(np.isnan(tracked.variance), steady_variance, tracked.variance),
-            response=found.response[:hotels, :k],
-            spread=counts.spread,
-            steady=counts.appeal,
-            observed=scale * counts.observed.sum(axis=1),
-            expected=scale * counts.expected.sum(axis=1),
-        )
-
-    def with_appeals_times(self, factor: float) -> "Estimate":
-        return replace(
-            self,
-            appeal=factor * self.appeal,
-            variance=factor**2 * self.variance,
-            spread=factor * self.spread,
-        )
 
 
 @dataclass(frozen=True)
-class Surprises:
-    """An entry for each click.
+class Clicks(Estimate):
+    """What the first step found. `changes` in appeal have shape (hotels, periods)."""
 
-    Attributes:
-        ratio: The chance of a click at its hotel's mean showing, over that at this one.
-    """
-
-    hotel: np.ndarray
-    weight: np.ndarray
-    ratio: np.ndarray
-
-
-@dataclass(frozen=True)
-class Clicks:
-    """What the first step found.
-
-    Attributes:
-        appeals: Each hotel's in each period, shape (hotels, periods).
-        changes: The same about each hotel's own mean.
-        jumps: The chance that each jumped at the start of each period.
-    """
-
-    estimate: Estimate
-    attention: Attention
-    appeals: np.ndarray
     changes: np.ndarray
-    jumps: np.ndarray
+    attention: Attention
     price: PriceTest
-    surprises: Surprises
 
 
 def _priors(design: Design, layout: Layout, doubts: Mapping[str, float]) -> Priors:
     """Price and the controls are free, but for the bends of attention and those in `doubts`."""
-    groups = [name if name != "price" or name in doubts else "" for name in layout.groups()]
+    groups = [name if name != "price" or name in doubts else "" for name in layout.form.groups()]
     for name in design.controls:
-        is_bend = name.endswith(tuple(places.CURVE[1:]))
-        groups.append(name if name in doubts else BENDS if is_bend else "")
+        groups.append(name if name in doubts else BENDS if places.is_bend(name) else "")
     return Priors(groups, design.scales(), {"history": HISTORY_DOUBT, BENDS: BEND_DOUBT, **doubts})
 
 
-def _by_period(log: SearchLog, periods: Periods, values: np.ndarray) -> Column:
-    return lambda rows: values[log.hotel[rows], periods.of_search[log.search[rows]]]
+def _by_period(log: SearchLog, values: np.ndarray) -> Column:
+    period = Periods.of(log.ages).of_search
+    return lambda rows: values[log.hotel[rows], period[log.search[rows]]]
 
 
-def _cell_sums(step: Step, periods: Periods, values: np.ndarray) -> np.ndarray:
-    """Add up entries' values by hotel and period."""
-    count = len(periods.days)
-    cell = step.hotel * np.int64(count) + step.per_entry(periods.of_search[step.searches])
-    return np.bincount(cell, values, len(step.city) * count).reshape(-1, count)
-
-
-def _steady_utilities(design: Design, found: Posterior, left_out: list[str]) -> np.ndarray:
-    """Give each entry's utility at its hotel's appeal over the whole log, without some controls."""
-    weights = found.weights.copy()
-    weights[design.places(left_out)] = 0
-    return design.utilities(weights) + found.appeal.astype(np.float32)[design.step.hotel]
-
-
-def _track_clicks(
-    design: Design, found: Posterior, left_out: list[str], periods: Periods, usual_jumps: float
-) -> Tracked:
-    """Follow appeal in the list. A hotel's rivals drift too, so it takes two rounds."""
-    step, utilities = design.step, _steady_utilities(design, found, left_out)
-    observed = _cell_sums(step, periods, step.chosen)
-    period = step.per_entry(periods.of_search[step.searches].astype(np.int8))
-
-    def counts_beside(paths: np.ndarray) -> Counts:
-        expected = step.expected(utilities + paths.astype(np.float32)[step.hotel, period])
-        expected = _cell_sums(step, periods, expected) / np.exp(paths)
-        return Counts(observed, expected, found.appeal, found.spread, periods.days)
-
-    first = counts_beside(np.zeros(observed.shape))
-    rates = learn_rates(first, usual_jumps)
-    return track(counts_beside(track(first, rates).paths), rates)
-
-
-def _surprises(design: Design, found: Posterior) -> Surprises:
-    """Compare the showings that were clicked with their hotels' others."""
-    step = design.step
-    expected = step.expected(_steady_utilities(design, found, [DRIFT]))
-    usual = group_means(step.hotel, expected, len(step.city))
-    at = np.flatnonzero(step.chosen)
-    return Surprises(step.hotel[at], step.chosen[at], usual[step.hotel[at]] / (expected[at] + 1e-9))
+def _changes(design: Design, weights: StepWeights, appeal: np.ndarray, jumps: float) -> np.ndarray:
+    """Follow appeal in the list, about each hotel's own mean."""
+    step, periods = design.step, Periods.of(design.log.ages)
+    observed, due = (
+        step.by_hotel_and_period(values, periods)
+        for values in (step.chosen, weights.count(design, appeal)[1])
+    )
+    return follow(observed, due, step.city, weights.spread, periods.days, jumps).changes()
 
 
 def _start(design: Design, priors: Priors) -> Posterior | None:
@@ -172,12 +118,12 @@ def _start(design: Design, priors: Priors) -> Posterior | None:
     if not 0 < 3 * is_used.sum() < len(design.step.searches):
         return None
     sample = click_step(log, is_used)
-    return fit_shrunken(replace(design, step=sample).blocks, sample.city, priors, is_rough=True)
+    return fit_shrunken(
+        replace(design, step=sample).blocks, len(sample.city), priors, is_rough=True
+    )
 
 
 def estimate_clicks(
-    log: SearchLog,
-    step: Step,
     layout: Layout,
     signs: DemandSigns,
     elasticity: float | None,
@@ -187,26 +133,27 @@ def estimate_clicks(
     """Fit the choice among a list's offers: first attention, and then the rest with it held.
 
     A hotel that declines is moved down, and one that improves raises its price. So the weights
-    are fitted with each hotel's drift taken out, and the drift is then followed again.
+    are fitted with each hotel's drift taken out.
     """
-    periods = Periods.of(log.ages)
-    changes = np.zeros((len(log.hotels), len(periods.days)), np.float32)
-    controls = places.position_controls(log) | signs.columns
-    design = Design(log, step, layout.index, controls | {DRIFT: _by_period(log, periods, changes)})
+    log, price_place = layout.log, layout.form.price
+    step, of_position = click_step(log, log.clicks > 0), places.position_controls(layout)
+    changes = np.zeros((len(log.hotels), len(Periods.of(log.ages).days)), np.float32)
+    lasting = of_position | places.site_controls(log)
+    passing = signs.columns | {DRIFT: _by_period(log, changes)}
+    design = Design(log, step, layout.index, lasting | passing)
     curve, of_signs = design.places(places.CURVE), design.places([*signs.columns])
     of_site = design.places([places.USUAL_PLACE, *places.SITE_KNOWS])
-    passing = [DRIFT, *signs.columns]  # left to the tracker, so that appeal holds what lasts
 
     doubts = {"premium": PREMIUM_DOUBT} | dict.fromkeys(signs.columns, DEMAND_DOUBT)
     priors = _priors(design, layout, doubts | dict.fromkeys(places.SITE_KNOWS, SITE_DOUBT))
     priors = priors.holding(design.places([DRIFT]), [1.0])
     first = priors if signs.can_be_tested else priors.holding(of_signs, [0.0] * len(of_signs))
-    found = fit_shrunken(design.blocks, step.city, first, _start(design, first), is_rough=True)
-    changes[:] = _track_clicks(design, found, passing, periods, usual_jumps).changes()
-    found = fit_shrunken(design.blocks, step.city, first, found, is_rough=True)
+    found = fit_shrunken(design.blocks, len(step.city), first, _start(design, first), is_rough=True)
+    changes[:] = _changes(design, StepWeights.of(design, found, lasting), found.appeal, usual_jumps)
+    found = fit_shrunken(design.blocks, len(step.city), first, found, is_rough=True)
 
     attention = places.judge_attention(log, *found.marginal(curve))
-    price = judge_price(found, layout.price, of_signs if signs.can_be_tested else [])
+    price = judge_price(found, price_place, of_signs if signs.can_be_tested else [])
     if elasticity is not None:
         price = replace(price, is_estimated=False)
     if not price.is_tested:
@@ -215,26 +162,21 @@ def estimate_clicks(
     priors = priors.holding(curve, attention.weights, np.array(attention.covariance))
     priors = priors.holding(of_site, [0.0] * len(of_site))
     if not price.is_estimated:
-        priors = priors.holding([layout.price], [elasticity or assumed_elasticity])
-    found = fit_shrunken(design.blocks, step.city, priors, found)
-
-    tracked = _track_clicks(design, found, passing, periods, usual_jumps)
-    appeals = found.appeal[:, None] + tracked.paths
-    estimate = Estimate.of(design, found, tracked)
-    surprises = _surprises(design, found)
-    return Clicks(estimate, attention, appeals, tracked.changes(), tracked.jumps, price, surprises)
+        priors = priors.holding([price_place], [elasticity or assumed_elasticity])
+    found = fit_shrunken(design.blocks, len(step.city), priors, found)
+    covariance = found.marginal(range(len(layout.index)))[1]
+    weights = StepWeights.of(design, found, of_position)
+    return Clicks(weights, covariance, found.appeal, changes, attention, price)
 
 
-def _booking_controls(log: SearchLog, layout: Layout, dearness: np.ndarray) -> dict[str, Column]:
+def booking_controls(layout: Layout) -> dict[str, Column]:
     """Give what makes a search likelier to end in a booking, whichever offer it is."""
+    log, traits = layout.log, zip(layout.form.traits, layout.index.traits.T, strict=True)
     of_search = {
         "any offer": np.ones(len(log.searches)),
         "shuffled": log.searches["random_order"].to_numpy(),
-        "returning": layout.is_returning,
-        "dear date": dearness,
-        **{
-            f"among {trait.name}": trait.values for trait in layout.traits if trait.family != "lean"
-        },
+        "dear date": layout.dearness,
+        **{f"among {trait.name}": values for trait, values in traits if trait.family != LEAN},
     }
     return {name: by_search(log, values) for name, values in of_search.items() if values.any()}
 
@@ -244,15 +186,15 @@ def _shown_weights(layout: Layout, clicks: Clicks) -> np.ndarray:
 
     A price weight that is set or assumed is that of both steps, so it is left out with the premium.
     """
-    count = layout.price + 1 if clicks.price.is_estimated else layout.price - 1
-    return np.where(np.arange(len(layout.index)) < count, clicks.estimate.weights, 0)
+    count = layout.form.price + 1 if clicks.price.is_estimated else layout.form.premium
+    return np.where(np.arange(len(layout.index)) < count, clicks.step.weights, 0)
 
 
 def _click_utility(design: Design, weights: np.ndarray, clicks: Clicks) -> Column:
     """Make the column of what drew travellers to the offers that they clicked."""
-    log, is_offer = design.log, design.step.rows != LEAVING
+    is_offer = design.step.rows != LEAVING
     clicked, utilities = design.step.rows[is_offer], design.utilities(weights)[is_offer]
-    utilities += _by_period(log, Periods.of(log.ages), clicks.appeals)(clicked)
+    utilities += _by_period(design.log, clicks.appeal[:, None] + clicks.changes)(clicked)
     return lambda rows: utilities[np.searchsorted(clicked, rows)]
 
 
@@ -264,65 +206,39 @@ def _folded(found: Posterior, place: int, weights: np.ndarray) -> Posterior:
     return replace(found, weights=moves @ found.weights, covariance=covariance)
 
 
-def estimate_bookings(
-    log: SearchLog,
-    step: Step,
-    layout: Layout,
-    signs: DemandSigns,
-    clicks: Clicks,
-    dearness: np.ndarray,
-    usual_jumps: float,
-) -> tuple[Estimate, float]:
+def estimate_bookings(layout: Layout, signs: DemandSigns, clicks: Clicks) -> Estimate:
     """Fit the choice among the offers clicked and leaving.
 
     A unit of its utility adds 1 − p to the log of an offer's chance p, so it is scaled by the mean
     of that over bookings. What draws a click tends to draw a booking, so this step's utility is a
     multiple of the first's, with departures that shrink. A change in the list, as from a
     renovation, may reach the page as well, and has a further weight of its own.
-
-    Args:
-        dearness: How far each search's prices lie above their hotels' usual ones.
-
-    Returns:
-        The estimate, and what a unit of appeal in the list adds at this step.
     """
-    periods = Periods.of(log.ages)
-    controls = _booking_controls(log, layout, dearness)
-    controls |= signs.columns if clicks.price.is_tested else {}
-    shown = _shown_weights(layout, clicks)
+    log, price_place, of_search = layout.log, layout.form.price, booking_controls(layout)
+    step, shown = booking_step(log), _shown_weights(layout, clicks)
+    controls = of_search | (signs.columns if clicks.price.is_tested else {})
     controls[CLICK_UTILITY] = _click_utility(Design(log, step, layout.index), shown, clicks)
-    controls[CLICK_CHANGE] = _by_period(log, periods, clicks.changes)
+    controls[CLICK_CHANGE] = _by_period(log, clicks.changes)
     design = Design(log, step, layout.index, controls)
-    slope = -clicks.estimate.weights[layout.price]
-    doubts = dict.fromkeys(signs.columns, DEMAND_DOUBT / 4) | {"price": slope / 4}
-    doubts["premium"] = PREMIUM_DOUBT / 3
+    doubts = dict.fromkeys(signs.columns, DEMAND_DOUBT / 4)
+    doubts |= {"price": -clicks.step.weights[price_place] / 4, "premium": PREMIUM_DOUBT / 3}
     doubts |= {name: 0.5 for name in controls if name.startswith(("among", "dear"))}
     doubts |= {CLICK_UTILITY: 0.5, CLICK_CHANGE: 0.5}
     priors = _priors(design, layout, doubts)
     if not clicks.price.is_estimated:
-        priors = priors.holding([layout.price], [0.0])
-    found = fit_shrunken(design.blocks, step.city, priors)
+        priors = priors.holding([price_place], [0.0])
+    found = fit_shrunken(design.blocks, len(step.city), priors)
 
-    expected = step.expected(_steady_utilities(design, found, [*signs.columns]))
+    expected = step.expected(design.utilities(found.weights) + found.appeal[step.hotel])
     chances = expected / step.per_entry(np.add.reduceat(step.chosen, step.starts[:-1]))
     is_offer = step.rows != LEAVING
     scale = float(np.average(1 - chances[is_offer], weights=expected[is_offer]))
-
-    # A booking is a yes or a no, so it varies less than a count does, by the same factor.
-    observed, expected = (
-        _cell_sums(step, periods, values)[: len(log.hotels)] / scale
-        for values in (step.chosen, expected)
-    )
-    city = log.hotels["city_code"].to_numpy()
-    firsts = np.flatnonzero(np.diff(city, prepend=-1))
-    made, due = (np.add.reduceat(each, firsts) + USUAL_BOOKINGS for each in (observed, expected))
-    expected *= (made / due)[city]
-    hints = JUMPS_TOGETHER * clicks.jumps
-    appeal = scale * found.appeal[: len(log.hotels)]
-    counts = Counts(observed, expected, appeal, scale * found.spread, periods.days, hints)
-    tracked = track(counts, learn_rates(counts, usual_jumps))
     of_utility, of_change = design.places([CLICK_UTILITY, CLICK_CHANGE])
-    estimate = Estimate.of(design, _folded(found, of_utility, shown), tracked, scale)
-    carried, with_change = scale * found.weights[[of_utility, of_change]]
-    appeal = estimate.appeal + with_change * clicks.changes[:, -1]
-    return replace(estimate, appeal=appeal), max(carried, -0.9)
+    carried = max(found.weights[of_utility], -0.9 / scale)
+    shares = {"scale": scale, "carried": carried, "with_change": found.weights[of_change]}
+    folded = _folded(found, of_utility, shown)
+    return Estimate(
+        StepWeights.of(design, folded, of_search).model_copy(update=shares),
+        folded.marginal(range(len(layout.index)))[1],
+        found.appeal[: len(log.hotels)] + carried * clicks.appeal,
+    )

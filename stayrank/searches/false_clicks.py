@@ -11,13 +11,15 @@ to it. Blind clicks show in where they fall, and so does their number.
 import numpy as np
 from scipy import special, stats
 
-from stayrank.searches.estimates import Estimate, Surprises
+from stayrank.searches.drift import Counts
+from stayrank.searches.prices import group_means
+from stayrank.searches.steps import Step
 
 PADDED_SHARE = 0.05  # of hotels, before the log is seen
 PADDING_RANGE = 3.0  # padding multiplies clicks by up to exp of this
 MIN_CLICKS, MAX_COUNT = 10, 100  # larger counts are scaled down, since the grid is coarse
 BLIND_SHARE = 0.5  # of padded hotels, those whose false clicks fall on any showing alike
-_GRID, _SHARES = np.linspace(-4, 4, 81), np.linspace(0, 1, 21)
+_GRID, _SHARES = np.linspace(-4, 4, 81), np.linspace(0, 1, 11)
 
 
 def _scaled(observed: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,41 +27,54 @@ def _scaled(observed: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, np.
     return (share * observed)[:, None], (share * expected)[:, None]
 
 
-def _support_for_blind(surprises: Surprises, hotels: int) -> np.ndarray:
-    """Give the log likelihood of each of the `_SHARES` of blind clicks, less that of none."""
-    logs = (surprises.weight * np.log1p(share * (surprises.ratio - 1)) for share in _SHARES)
-    return np.column_stack([np.bincount(surprises.hotel, each, hotels) for each in logs])
+def support_for_blind(step: Step, expected: np.ndarray) -> dict[str, np.ndarray]:
+    """Give for each hotel the log likelihood of each of the `_SHARES` of blind clicks, less none's.
+
+    A blind click has the chance of its hotel's mean showing, whatever is `expected` of its own.
+    """
+    at, hotels = np.flatnonzero(step.chosen), len(step.city)
+    ratio = group_means(step.hotel, expected, hotels)[step.hotel[at]] / (expected[at] + 1e-9)
+    logs = {f"{s:.2f}": step.chosen[at] * np.log1p(s * (ratio - 1)) for s in _SHARES}
+    return {s: np.bincount(step.hotel[at], logs[s], hotels).astype(np.float32) for s in logs}
 
 
 def unfounded_appeal(
-    clicks: Estimate, gain: float, bookings: Estimate, surprises: Surprises
+    appeal: np.ndarray,
+    clicks: Counts,
+    gain: float,
+    bookings: Counts,
+    scale: float,
+    blind: np.ndarray,
 ) -> np.ndarray:
-    """Give how much of each hotel's appeal, over both steps, is likely to come from padding.
+    """Give how much of each hotel's `appeal`, over both steps, is likely to come from padding.
 
     A hotel whose clicks are padded gets no benefit of the doubt, so that padding does not pay.
 
     Args:
         gain: What a unit of appeal in the list adds over both steps.
+        scale: What the counts of bookings were divided by.
+        blind: The `support_for_blind`, shape (hotels, shares).
     """
-    at = np.flatnonzero(clicks.observed >= MIN_CLICKS)
+    at = np.flatnonzero(clicks.observed.sum(axis=1) >= MIN_CLICKS)
+    clicks, bookings = clicks.take(at), bookings.take(at)
+    made, expected = clicks.observed.sum(axis=1), clicks.expected.sum(axis=1)
     # What a hotel with no appeal of its own would have had from the same showings.
-    due_clicks = clicks.expected[at] * np.exp(-clicks.steady[at])
-    due_bookings = bookings.expected[at] * clicks.expected[at] / clicks.observed[at]
-    due_bookings *= np.exp(-gain * clicks.steady[at] - bookings.steady[at])
+    due_clicks = expected * np.exp(-clicks.appeal)
+    due_bookings = scale * bookings.expected.sum(axis=1) * expected / made
+    due_bookings *= np.exp(-gain * clicks.appeal - bookings.appeal)
 
-    count, due = _scaled(clicks.observed[at], due_clicks)
+    count, due = _scaled(made, due_clicks)
     mean = due * np.exp(_GRID)
     if_honest = np.exp(special.xlogy(count, mean) - mean - special.gammaln(count + 1))
     if_padded = special.gammaincc(count, mean) / (count * PADDING_RANGE)
-    support = _support_for_blind(surprises, len(clicks.appeal))[at]
-    support *= count / clicks.observed[at, None]
+    support = blind[at] * count / made[:, None]
     nearest = np.rint((1 - mean / count).clip(0) * (len(_SHARES) - 1)).astype(int)
     if_blind = np.exp(np.take_along_axis(support, nearest, axis=1).clip(max=100))
     if_padded *= 1 - BLIND_SHARE + BLIND_SHARE * if_blind
     # The prior of appeal in the list, by row, and over both steps, by column.
     prior = stats.norm.pdf(_GRID, gain * _GRID[:, None], max(bookings.spread, 0.1))
     prior *= stats.norm.pdf(_GRID[:, None], 0, max(clicks.spread, 0.1))
-    count, due = _scaled(bookings.observed[at], due_bookings)
+    count, due = _scaled(scale * bookings.observed.sum(axis=1), due_bookings)
     of_bookings = special.softmax(count * _GRID - due * np.exp(_GRID), axis=1)
     honest = (1 - PADDED_SHARE) * if_honest @ prior * of_bookings + 1e-300
     padded = PADDED_SHARE * if_padded @ prior * of_bookings + 1e-300
@@ -67,7 +82,6 @@ def unfounded_appeal(
     chance = padded.sum(axis=1) / (padded + honest).sum(axis=1)
     padded /= padded.sum(axis=1, keepdims=True)
     error = np.sqrt((padded @ _GRID**2 - (padded @ _GRID) ** 2).clip(0))
-    excess = np.zeros(len(clicks.appeal))
-    credited = (gain * clicks.appeal + bookings.appeal)[at]
-    excess[at] = chance * (credited - padded @ _GRID + error).clip(0)
+    excess = np.zeros(len(appeal))
+    excess[at] = chance * (appeal[at] - padded @ _GRID + error).clip(0)
     return excess

@@ -1,5 +1,7 @@
 """What a fit says in plain words: what identifies price, and what a star is worth."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 
@@ -91,23 +93,16 @@ def star_worth(model: ChoiceModel, hotels: pd.DataFrame) -> tuple[float, float, 
     return worth, low, high
 
 
-def notes(
-    model: ChoiceModel,
-    log: SearchLog,
-    automated: int,
-    star: tuple[float, ...] | None,
-    *,
-    has_bookings: bool,
-) -> list[str]:
-    """Word the findings beside price's. `has_bookings` if the step from a click was fitted."""
+def notes(model: ChoiceModel, currencies: list[str], automated: int) -> list[str]:
+    """Word the findings beside price's, and follow them with the notes that the model has."""
     price = model.willingness_to_pay()["at_price"].max()  # as in the report
     said = [model.attention.verdict]
-    if star:
-        worth, low, high = star
+    if model.star:
+        worth, low, high = model.star
         said.append(
             f"A star is worth {worth:.0%} of the price (90% interval: {low:.0%} to {high:.0%})"
         )
-        if len(currencies := log.searches["currency"].dropna().unique()) <= 1:
+        if len(currencies) <= 1:
             unit = "".join(f" {code}" for code in currencies)
             said[-1] += (
                 f", or {worth * price:,.0f}{unit} a night ({low * price:,.0f} to "
@@ -119,6 +114,20 @@ def notes(
             f"{automated:,} searches look automated and were left out: they click one hotel far "
             "more often than other searches do, or than its bookings bear out."
         )
+    return [*said, *model.notes]
+
+
+def window(learned_from: tuple[date, date], days: pd.Series) -> list[str]:
+    """Say which days tastes were learned from, unless that is all of them."""
+    first, last = learned_from
+    if first <= days.min().date() and days.max().date() <= last:
+        return []
+    return [f"Tastes are those of {first} to {last}. Hotels' appeal rests on every day."]
+
+
+def lacks(model: ChoiceModel, log: SearchLog, has_bookings: bool) -> list[str]:
+    """Say what the log cannot show. `has_bookings` if the step from a click was fitted."""
+    said = []
     if not has_bookings and log.rows["booked"].equals(log.rows["clicked"]):
         said.append("Every click is a booking, so the order rests on bookings alone.")
     elif not has_bookings:

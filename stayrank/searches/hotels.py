@@ -1,64 +1,117 @@
-"""What a fit leaves on record of each hotel and each city."""
+"""From what was learned and a log's tally, to each hotel's appeal and its row on record."""
 
 import json
 
 import numpy as np
 import pandas as pd
 
-from stayrank.model.terms import known_values
-from stayrank.searches.log import SearchLog
+from stayrank.markets import HOTEL
+from stayrank.model.premiums import PREMIUM
+from stayrank.model.terms import matrix
+from stayrank.searches import findings
+from stayrank.searches.appeals import follow
+from stayrank.searches.borrowing import with_appeal_elsewhere
+from stayrank.searches.choices import Choices
+from stayrank.searches.drift import Periods
+from stayrank.searches.false_clicks import unfounded_appeal
+from stayrank.searches.learning import Learned, both_steps
+from stayrank.searches.tally import LATEST, Tally
 
-
-def latest_characteristics(log: SearchLog) -> pd.DataFrame:
-    """Give each hotel's last known value of each characteristic."""
-    last = np.full(len(log.profiles), np.iinfo(np.int64).min)
-    np.maximum.at(
-        last, log.rows["profile"], log.per_row(log.searches["searched_at"].astype("int64"))
-    )
-    known = pd.DataFrame({name: known_values(log.profiles, name) for name in log.characteristics})
-    order = np.argsort(last, kind="stable")
-    known = known.reindex(log.profiles.index).take(order)
-    return known.groupby(log.profiles["hotel"].take(order)).last().reset_index(drop=True)
+JUMPS_TOGETHER = 0.8  # the chance that a jump in clicks comes with one in bookings after a click
 
 
 def as_json(characteristics: pd.DataFrame) -> list[str]:
     """Write each row's known values as a JSON object."""
-    names, rows = (
-        [*characteristics],
-        characteristics.astype(object).where(characteristics.notna(), None),
+    names = [*characteristics]
+    rows = characteristics.astype(object).where(characteristics.notna(), None).to_numpy().tolist()
+    known = ({n: v for n, v in zip(names, row, strict=True) if v is not None} for row in rows)
+    return [*map(json.JSONEncoder(ensure_ascii=False).encode, known)]
+
+
+def _by_period(tally: Tally, step: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give a step's choices made and due, shape (hotels, periods), and the periods' days.
+
+    Tallies of different nights have their own periods, so these are regrouped by their ages now.
+    """
+    made = tally.of_kind(f"{step} made").sort_index(axis="columns")
+    ends = pd.to_datetime(made.columns)
+    period = Periods.of((ends[-1] - ends).days.to_numpy()).of_search
+    firsts = np.flatnonzero(np.diff(period, prepend=-1))
+    lasts = ends[[*(firsts[1:] - 1), -1]]
+    before = min(tally.days["date"].min(), ends[0]) - pd.Timedelta(days=1)
+    days = np.diff((lasts - before).days, prepend=0)
+    made, due = (
+        np.add.reduceat(each.to_numpy(float), firsts, axis=1)
+        for each in (made, tally.of_kind(f"{step} due")[made.columns])
     )
-    return [
-        json.dumps(
-            {n: v for n, v in zip(names, row, strict=True) if v is not None}, ensure_ascii=False
-        )
-        for row in rows.to_numpy().tolist()
-    ]
+    return made, due, days
 
 
-def hotel_rows(log: SearchLog, characteristics: pd.DataFrame) -> pd.DataFrame:
-    """Make the rows of `search_hotels`, but for what the fit estimates."""
-    hotel, size, span = log.hotel, len(log.hotels), np.int64(log.ages.max() + 1)
-    last = np.zeros(size, np.int32)
-    days = log.searches["searched_at"].to_numpy("datetime64[D]").astype(np.int32)
-    np.maximum.at(last, hotel, log.per_row(days))
-    is_ranked = log.per_row(~log.searches["random_order"] & log.searches["sorted_by"].isna())
-    ranked = np.bincount(hotel[is_ranked], minlength=size)
-    places = np.bincount(hotel[is_ranked], log.rows["position"][is_ranked], size)
-    return log.hotels[["city", "hotel_id"]].assign(
-        last_shown=last.astype("datetime64[D]").astype("datetime64[us]"),
-        median_price=np.exp(log.rows["log_price"].groupby(hotel).median().astype(float)),
-        price_days=np.bincount(pd.unique(hotel * span + log.per_row(log.ages)) // span, None, size),
-        shown=np.bincount(hotel, minlength=size),
-        mean_position=places / np.where(ranked, ranked, np.nan),
-        clicks=np.bincount(hotel[log.rows["clicked"]], minlength=size),
-        bookings=np.bincount(hotel[log.rows["booked"]], minlength=size),
-        characteristics=as_json(characteristics),
+def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each hotel's appeal over both steps on the next day, and its variance."""
+    city, jumps = pd.factorize(tally.hotels["city"])[0], learned.usual_jumps
+    first, *others = learned.steps
+    made, due, days = _by_period(tally, "clicks")
+    due *= np.exp(first.weights[learned.form.premium] * premium)[:, None]
+    clicks = follow(made, due, city, first.spread, days, jumps)
+    if not others:
+        return clicks.appeal, clicks.variance
+
+    # A booking is a yes or a no, so it varies less than a count does, by the step's scale.
+    (second,), (made, due, _) = others, _by_period(tally, "bookings")
+    scale, changes = second.scale, clicks.changes()
+    known = (second.weights[learned.form.premium] * premium)[:, None]
+    known = known + second.carried * (clicks.counts.appeal[:, None] + clicks.paths)
+    due *= np.exp(scale * (known + second.with_change * changes))
+    hints = JUMPS_TOGETHER * clicks.jumps
+    bookings = follow(made / scale, due / scale, city, scale * second.spread, days, jumps, hints)
+
+    gain = 1 + scale * second.carried
+    appeal = gain * clicks.appeal + bookings.appeal + scale * second.with_change * changes[:, -1]
+    blind = tally.of_kind("blind").to_numpy(float)
+    excess = unfounded_appeal(appeal, clicks.counts, gain, bookings.counts, scale, blind)
+    return appeal - excess, gain**2 * clicks.variance + bookings.variance + excess**2
+
+
+def appraise(learned: Learned, tally: Tally) -> Choices:
+    """Complete the model with its hotels and cities."""
+    sums, form, model = tally.hotels, learned.form, learned.model
+    city, shown, recent = sums["city"], sums["shown"], sums["recent"] / sums["recency"]
+    facts = tally.of_kind(f"{LATEST} fact").assign(**tally.of_kind("offers").div(shown, axis=0))
+    premium, levels = form.premiums(facts, (sums["usual"] / shown).to_numpy(), city)
+    facts[PREMIUM] = premium
+    appeal, variance = _appeals(learned, tally, premium)
+    spread, x = model.appeal_spread, form.hotel_terms(facts)
+    appeal, variance = with_appeal_elsewhere(sums["hotel_id"], appeal, variance, spread)
+
+    # A slope that was flattened stays with the hotels, so that their utilities stay as they were.
+    flattened = both_steps(learned.steps)[: form.price] - model.weights
+    appeal += (x - matrix(form.terms, facts.iloc[:1, :0])) @ flattened
+
+    # As far as a hotel's own choices show its utility, an error in the weights does not reach it.
+    described = pd.DataFrame(np.column_stack([recent, x]))
+    about = (described - described.groupby(city).transform("mean")).to_numpy()
+    unshown = (variance / spread**2).clip(max=1)
+    variance += unshown**2 * (about @ model.covariance * about).sum(axis=1)
+
+    hotels = sums[[*HOTEL, "shown", "clicks", "bookings", "price_days"]].assign(
+        appeal=appeal,
+        quality_error=np.sqrt(variance),
+        recent_price=np.exp(recent),
+        median_price=np.exp(sums["median"] / shown),
+        last_shown=sums[f"{LATEST} day"],
+        mean_position=sums["positions"] / sums["ranked"].where(sums["ranked"] > 0),
+        characteristics=as_json(facts),
     )
-
-
-def searches_by_day(log: SearchLog) -> pd.DataFrame:
-    """Make the rows of `search_days`."""
-    searches = log.searches[log.clicks > 0]
-    names = log.hotels.groupby("city_code")["city"].first()
-    keys = [searches["city"].map(names), searches["searched_at"].dt.normalize().rename("date")]
-    return searches.groupby(keys).size().reset_index(name="searches")
+    of_cities = {
+        "n_markets": tally.days["city"].nunique(),
+        "n_hotels": len(hotels),
+        "n_searches": int(tally.days["searches"].sum()),
+        "typical_prices": np.exp(recent.groupby(city).median()).to_dict(),
+        "price_levels": levels.to_dict(),
+        "star": findings.star_worth(model, facts),
+    }
+    model = model.model_copy(update=of_cities)
+    notes = findings.notes(model, learned.currencies, tally.automated)
+    notes += findings.window(learned.days, tally.days["date"])
+    return Choices(model.model_copy(update={"notes": notes}), hotels, tally.days)

@@ -5,8 +5,7 @@ from scipy import special
 
 from stayrank.model.tastes import Attention, Leaving
 from stayrank.searches.design import Design
-from stayrank.searches.index import Layout
-from stayrank.searches.log import SearchLog
+from stayrank.searches.layout import Layout
 from stayrank.searches.prices import group_means
 from stayrank.searches.steps import click_step
 
@@ -29,12 +28,10 @@ def _logistic(
 
 
 def estimate_leaving(
-    log: SearchLog,
     layout: Layout,
     weights: np.ndarray,
     appeal: np.ndarray,
     attention: Attention,
-    dearness: np.ndarray,
     outcome: str,
 ) -> Leaving | None:
     """Regress whether a search is `clicked` or `booked` on its list's pull, within cities.
@@ -42,12 +39,12 @@ def estimate_leaving(
     The pull is log Σ exp(utility + attention), for the mean traveller. None where the log has no
     searches without a click.
     """
-    searches = log.searches
+    log, searches = layout.log, layout.log.searches
     if (log.clicks == 0).mean() < MIN_EMPTY_SHARE:
         return None
     latest = searches["searched_at"].rank(ascending=False) <= MAX_SEARCHES
     step = click_step(log, latest.to_numpy())
-    mean_tastes = np.where(np.arange(len(weights)) <= layout.price, weights, 0)
+    mean_tastes = np.where(np.arange(len(weights)) <= layout.form.price, weights, 0)
     utility = Design(log, step, layout.index).utilities(mean_tastes) + appeal[step.hotel]
     position = log.rows["position"].to_numpy()[step.rows]
     utility += attention(np.arange(position.max() + 1))[position]
@@ -55,7 +52,7 @@ def estimate_leaving(
 
     used, city = step.searches, searches["city"].to_numpy()[step.searches]
     is_sorted = searches["sorted_by"].notna().to_numpy()
-    others = np.column_stack([dearness, is_sorted, layout.is_returning])[used]
+    others = np.column_stack([layout.dearness, is_sorted])[used]
     x = np.column_stack([pull, others, layout.index.traits[used]])
     count = log.hotels["city_code"].max() + 1
     x -= np.column_stack([group_means(city, values, count) for values in x.T])[city]

@@ -15,6 +15,7 @@ from stayrank.model.terms import known_values
 from stayrank.model.travellers import LABELS, TRIP_COLUMNS, purpose_name
 from stayrank.schemas.searches import SEARCHES
 from stayrank.searches.kinds import COST, Kind, attribute_kinds
+from stayrank.sources.events import as_known_before
 from stayrank.sources.searches import search_numbers
 from stayrank.weeks import mondays
 
@@ -40,6 +41,7 @@ class SearchLog:
         profiles: Each distinct description of a hotel in a week: its `hotel`, as a number, the
             week's `monday`, and its characteristics.
         hotels: `city` and `hotel_id`, in order, and the city's number as `city_code`.
+        automated: How many searches were left out as a robot's.
     """
 
     searches: pd.DataFrame
@@ -49,6 +51,7 @@ class SearchLog:
     hotels: pd.DataFrame
     kinds: dict[str, Kind]
     as_of: date
+    automated: int = 0
 
     @cached_property
     def starts(self) -> np.ndarray:
@@ -76,9 +79,26 @@ class SearchLog:
         """Each search's clicks, where it has more than one offer to choose from."""
         return self.per_search(self.rows["clicked"]) * (self.searches["size"].to_numpy() > 1)
 
+    @cached_property
+    def is_returning(self) -> np.ndarray:
+        """Whether each search's visitor has searched before."""
+        times = self.searches["searched_at"]
+        return (times > times.groupby(self.searches["visitor"]).transform("min")).to_numpy()
+
     @property
     def characteristics(self) -> pd.DataFrame:
         return self.profiles.drop(columns=["hotel", "monday"])
+
+    @cached_property
+    def latest(self) -> pd.DataFrame:
+        """Each hotel's last known value of each characteristic."""
+        last = np.full(len(self.profiles), np.iinfo(np.int64).min)
+        times = self.per_row(self.searches["searched_at"].astype("int64"))
+        np.maximum.at(last, self.rows["profile"].to_numpy(), times)
+        known = {name: known_values(self.profiles, name) for name in self.characteristics}
+        order = np.argsort(last, kind="stable")
+        in_order = pd.DataFrame(known, self.profiles.index).take(order)
+        return in_order.groupby(self.profiles["hotel"].take(order)).last().reset_index(drop=True)
 
     def per_row(self, values: np.ndarray | pd.Series) -> np.ndarray:
         """Repeat each search's value for its rows."""
@@ -163,7 +183,7 @@ def _compact(part: pd.DataFrame, kinds: dict[str, Kind]) -> list[pd.DataFrame]:
 
 def _with_kinds(parts: Iterable[pd.DataFrame]) -> tuple[dict[str, Kind], Iterator[pd.DataFrame]]:
     """Find the attributes' kinds from the first parts, and give all the parts back."""
-    rest, first = (part for part in parts if len(part)), []
+    rest, first = iter(parts), []
     for part in rest:
         first.append(part)
         if sum(map(len, first)) >= SAMPLE_ROWS:
@@ -176,14 +196,17 @@ def gather(
     parts: Iterable[pd.DataFrame],
     as_of: date,
     describe: Callable[[pd.DataFrame], pd.DataFrame] | None = None,
+    kinds: dict[str, Kind] | None = None,
 ) -> SearchLog:
     """Gather frames of the `searches` table, each of whole searches made before `as_of`.
 
     Args:
-        parts: The latest first, since the first few show what kind each attribute is.
+        parts: The latest first, since the first few show any `kinds` that are not given.
         describe: Adds other sources' characteristics to rows of `city`, `hotel_id` and `monday`.
     """
-    kinds, parts = _with_kinds(parts)
+    parts = (as_known_before(part, as_of) for part in parts if len(part))
+    if kinds is None:
+        kinds, parts = _with_kinds(parts)
     found, known = [], 0
     for part in parts:
         found.append(_compact(part, kinds))

@@ -1,4 +1,4 @@
-"""Hotels' usual and recent prices, and the premium that a usual price holds."""
+"""Hotels' usual prices, and the premium that a usual price holds."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,6 @@ import pandas as pd
 
 from stayrank.searches.log import SearchLog
 
-RECENT_HALF_LIFE = 3.5  # days
-MAX_MOVE = np.log(3)  # one quote counts as at most this far from the hotel's others
 CLAIM_SHOWINGS = 20  # after this many, a hotel's prices shown weigh as much as the one it states
 CLAIM_QUANTILE = 0.9  # of hotels' gaps between stated and shown prices; no larger one counts
 
@@ -44,39 +42,30 @@ class Prices:
 
     Attributes:
         usual: Each hotel's: the mean shown, moved toward the one that it states.
-        recent: Each hotel's lately, on a date of ordinary demand.
         moves: Each row's about its hotel's usual one, and about its search's level.
         markup: A stated usual price above the one shown, typically.
         reach: The most by which a stated usual price moves a hotel's, beyond the markup.
     """
 
     usual: np.ndarray
-    recent: np.ndarray
     moves: np.ndarray
     markup: float
     reach: float
 
 
 def hotel_prices(log: SearchLog) -> Prices:
-    """Find the usual and recent prices of the hotels shown."""
+    """Find the usual prices of the hotels shown."""
     hotel, stated = log.hotel, log.rows["log_usual"].to_numpy()
     shown, moves = two_way(log, log.rows["log_price"].to_numpy())
-    age = (pd.Timestamp(log.as_of) - log.searches["searched_at"]) / pd.Timedelta(days=1)
-    age = log.per_row(age.to_numpy(np.float32))
-    newest = np.full(len(shown), np.inf, np.float32)
-    np.minimum.at(newest, hotel, age)
-    weights = np.exp2((newest[hotel] - age) / RECENT_HALF_LIFE) + np.float32(1e-9)
-    recent = shown + group_means(hotel, moves.clip(-MAX_MOVE, MAX_MOVE), len(shown), weights)
-
     is_stated = ~np.isnan(stated)
     if not is_stated.any():
-        return Prices(shown, recent, moves, markup=0.0, reach=0.0)
+        return Prices(shown, moves, markup=0.0, reach=0.0)
     claims = group_means(hotel[is_stated], stated[is_stated], len(shown)) - shown
     markup = float(np.nanmedian(claims))
     reach = float(np.nanquantile(np.abs(claims - markup), CLAIM_QUANTILE))
     claims = np.nan_to_num(claims - markup).clip(-reach, reach)
     claims *= CLAIM_SHOWINGS / (CLAIM_SHOWINGS + log.per_hotel())
-    return Prices(shown + claims, recent, moves - claims.astype(np.float32)[hotel], markup, reach)
+    return Prices(shown + claims, moves - claims.astype(np.float32)[hotel], markup, reach)
 
 
 def price_weights(log: SearchLog, x: np.ndarray, usual: np.ndarray) -> np.ndarray:

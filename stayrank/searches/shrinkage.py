@@ -76,18 +76,14 @@ class Posterior:
     Attributes:
         covariance: Of the weights, with the error of those held carried through to the others.
         spread: τ.
-        variance: Of each appeal given the weights, about the mean of its city's.
         variances: Each weight's under its prior.
-        response: −∂ξ/∂β, shape (hotels, k): how an appeal makes up for an error in a weight.
     """
 
     weights: np.ndarray
     covariance: np.ndarray
     appeal: np.ndarray
     spread: float
-    variance: np.ndarray
     variances: np.ndarray
-    response: np.ndarray
 
     def marginal(self, places: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         """Give some weights and their covariance."""
@@ -110,33 +106,31 @@ class _Reduced:
     information: np.ndarray
     own_step: np.ndarray
     response: np.ndarray
-    variance: np.ndarray
     total_variance: float
 
 
+def _root_of_inverse(matrix: np.ndarray) -> np.ndarray:
+    """Give R such that RᵀR is the inverse of a positive definite matrix."""
+    return np.asarray(linalg.lapack.dtrtri(np.linalg.cholesky(matrix), lower=True)[0])
+
+
 def _reduce(
-    blocks: Sequence[Block], city: np.ndarray, beta: np.ndarray, appeal: np.ndarray, spread: float
+    blocks: Sequence[Block], beta: np.ndarray, appeal: np.ndarray, spread: float
 ) -> _Reduced:
     k, likelihood, total_variance = len(beta), 0.0, 0.0
     gradient, information = np.zeros(k), np.zeros((k, k))
-    own_step, variance = np.zeros(len(appeal)), np.full(len(appeal), spread**2)
-    response = np.zeros((len(appeal), k))
+    own_step, response = np.zeros(len(appeal)), np.zeros((len(appeal), k))
     for block in blocks:
         own, sums = appeal[block.hotels], Sums.zeros(k, len(block.hotels))
         for x, chosen, starts, hotel in block.chunks():
             likelihood += accumulate(x, chosen, starts, beta, hotel, own, sums)
-        inverse = np.linalg.inv(sums.own_information + np.eye(len(own)) / spread**2)
-        own_step[block.hotels] = step = inverse @ (sums.own_gradient - own / spread**2)
-        response[block.hotels] = answer = inverse @ sums.cross
+        root = _root_of_inverse(sums.own_information + np.eye(len(own)) / spread**2)
+        own_step[block.hotels] = step = root.T @ (root @ (sums.own_gradient - own / spread**2))
+        response[block.hotels] = answer = root.T @ (root @ sums.cross)
         gradient += sums.gradient - sums.cross.T @ step
         information += sums.information - sums.cross.T @ answer
-        total_variance += np.trace(inverse)
-        # Cities do not interact, so a row's sum runs over the hotel's own city.
-        _, local, size = np.unique(city[block.hotels], return_inverse=True, return_counts=True)
-        with_mean = inverse.sum(axis=1) / size[local]
-        of_mean = np.bincount(local, with_mean) / size
-        variance[block.hotels] = np.diag(inverse) - 2 * with_mean + of_mean[local]
-    return _Reduced(likelihood, gradient, information, own_step, response, variance, total_variance)
+        total_variance += np.vdot(root, root)
+    return _Reduced(likelihood, gradient, information, own_step, response, total_variance)
 
 
 def _best_weights(
@@ -176,7 +170,7 @@ def _with_held(
 
 def fit_shrunken(
     blocks: Sequence[Block],
-    city: np.ndarray,
+    hotels: int,
     priors: Priors,
     start: Posterior | None = None,
     *,
@@ -185,10 +179,9 @@ def fit_shrunken(
     """Find the posterior mode of the weights and appeals.
 
     Args:
-        city: Each hotel's city, as a number.
         is_rough: Whether to stop early, since a further fit will start from this one.
     """
-    beta, xi, tau = np.zeros(len(priors.groups)), np.zeros(len(city)), USUAL_SPREAD
+    beta, xi, tau = np.zeros(len(priors.groups)), np.zeros(hotels), USUAL_SPREAD
     variances = 0.1 / priors.scales**2
     if start:
         beta, xi, tau = start.weights.copy(), start.appeal, start.spread
@@ -202,7 +195,7 @@ def fit_shrunken(
 
     last = None
     for _ in range(MAX_PASSES):
-        reduced = _reduce(blocks, city, beta, xi, tau)
+        reduced = _reduce(blocks, beta, xi, tau)
         if last and reduced.likelihood - penalty(beta, xi) < last[0] - penalty(*last[1:]) - 1:
             beta, xi = (beta + last[1]) / 2, (xi + last[2]) / 2
             continue
@@ -220,8 +213,7 @@ def fit_shrunken(
         moves = [np.abs(step * priors.scales).max(), np.abs(own_step).max() / 5, abs(tau - before)]
         if max(moves) < tolerance:
             whole = _with_held(covariance, reduced.information, free, priors)
-            variance = reduced.variance.clip(0)
-            return Posterior(beta, whole, xi, before, variance, variances, reduced.response)
+            return Posterior(beta, whole, xi, before, variances)
     raise ModelError(
         f"The choice model did not settle in {MAX_PASSES} passes over the searches.",
         "Add searches, or name fewer columns in sources.searches.attributes.",

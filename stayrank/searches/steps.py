@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from stayrank.searches.drift import Periods
 from stayrank.searches.log import SearchLog
 
 LEAVING = -1  # stands among the rows for booking nothing
@@ -44,6 +45,12 @@ class Step:
         choices = np.add.reduceat(self.chosen, firsts) / np.add.reduceat(pull, firsts)
         return pull * self.per_entry(choices)
 
+    def by_hotel_and_period(self, values: np.ndarray, periods: Periods) -> np.ndarray:
+        """Add up entries' values, giving shape (hotels, periods)."""
+        count = len(periods.days)
+        cell = self.hotel * np.int64(count) + self.per_entry(periods.of_search[self.searches])
+        return np.bincount(cell, values, len(self.city) * count).reshape(-1, count)
+
 
 def _weights(log: SearchLog) -> np.ndarray:
     """Weigh each search so that no search, and no visitor, has over their share of the say."""
@@ -67,13 +74,17 @@ def click_step(log: SearchLog, is_used: np.ndarray) -> Step:
     return Step(searches, starts, rows, chosen, log.hotel[rows], log.hotels["city_code"].to_numpy())
 
 
-def booking_step(log: SearchLog) -> Step | None:
-    """Make the choice among the offers clicked and leaving. None if the log does not show it."""
+def shows_bookings(log: SearchLog) -> bool:
+    """Tell whether enough clicks end in a booking, and enough do not."""
+    booked = log.rows["booked"][log.rows["clicked"] & log.per_row(log.clicks > 0)]
+    return bool(min(booked.sum(), (~booked).sum()) >= MIN_OUTCOMES)
+
+
+def booking_step(log: SearchLog) -> Step:
+    """Make the choice among the offers clicked and leaving."""
     searches = np.flatnonzero(log.clicks)
     rows = np.flatnonzero(log.rows["clicked"].to_numpy() & log.per_row(log.clicks > 0))
     booked = log.rows["booked"].to_numpy()[rows]
-    if min(booked.sum(), (~booked).sum()) < MIN_OUTCOMES:
-        return None
     ends = np.cumsum(log.clicks[searches].astype(int))
     has_left = log.per_search(log.rows["booked"])[searches] == 0
     weights, city = _weights(log), log.hotels["city_code"].to_numpy()

@@ -1,7 +1,5 @@
 """What each search's visitor had been shown and had clicked before it."""
 
-from dataclasses import dataclass
-
 import numba
 import numpy as np
 import pandas as pd
@@ -9,8 +7,6 @@ import pandas as pd
 from stayrank.model.history import history_columns, leans, price_gaps
 from stayrank.searches.design import Column
 from stayrank.searches.log import SearchLog
-
-MIN_RETURNS = 30  # searches that follow a visitor's click, for history to be weighed
 
 
 @numba.njit(cache=True, nogil=True)
@@ -70,37 +66,22 @@ def _look_back(
     return counts, prices, sums, liked
 
 
-@dataclass(frozen=True)
-class Histories:
-    """What earlier searches add to the model. Nothing, where too few visitors come back.
+def visitors_histories(log: SearchLog, facts: np.ndarray) -> tuple[Column, np.ndarray]:
+    """Look back from each search. `facts` are those of hotels for which a visitor may lean.
 
-    Attributes:
-        columns: The `HISTORY_COLUMNS`.
-        leans: Each search's lean in log price and then in each fact, shape (searches, 1 + facts).
+    Returns:
+        The `HISTORY_COLUMNS`, and each search's lean in log price and then in each fact.
     """
-
-    columns: Column | None
-    leans: np.ndarray
-    is_returning: np.ndarray
-
-
-def visitors_histories(log: SearchLog, facts: np.ndarray) -> Histories:
-    """Look back from each search. `facts` are those of hotels for which a visitor may lean."""
     visitor = log.searches["visitor"].to_numpy()
     time = log.searches["searched_at"].to_numpy("datetime64[us]").astype(np.int64)
     order = np.lexsort((time, visitor))
     order = order[np.bincount(visitor)[visitor[order]] > 1]
-    nothing = Histories(None, np.empty((len(visitor), 0)), np.zeros(len(visitor), bool))
-    if not len(order):
-        return nothing
     clicked, log_price = log.rows["clicked"].to_numpy(np.int8), log.rows["log_price"].to_numpy()
     identity = pd.factorize(log.hotels["hotel_id"])[0]
     counts, seen_at, (of_clicked, of_shown), (lowest, highest) = _look_back(
         order, visitor, time, log.starts, log.hotel, identity, clicked, log_price, facts
     )
     clicks = of_clicked[:, 0].copy()
-    if np.count_nonzero(clicks * log.clicks) < MIN_RETURNS:
-        return nothing
     stored = log.per_hotel(log_price) / log.per_hotel().clip(1)
 
     def columns(rows: np.ndarray) -> np.ndarray:
@@ -109,4 +90,4 @@ def visitors_histories(log: SearchLog, facts: np.ndarray) -> Histories:
         gaps = price_gaps(level, lowest[search], highest[search])
         return history_columns(own_clicks, showings, gaps, clicks[search])
 
-    return Histories(columns, leans(of_clicked, of_shown), of_shown[:, 0] > 0)
+    return columns, leans(of_clicked, of_shown)

@@ -112,7 +112,7 @@ def test_the_rate_of_drift_is_learned_from_the_counts():
         expected = np.full(truth.shape, 60.0)
         counts = Counts(rng.poisson(expected * np.exp(truth)), expected, np.zeros(80), 0.4, days)
         rates = learn_rates(counts, usual_jumps=0.004)
-        return rates.wander, np.std(track(counts, rates).ahead - truth[:, -1])
+        return rates.wander, np.std(track(counts, rates).appeal - truth[:, -1])
 
     (still, still_error), (moving, moving_error) = learned(0), learned(0.005)
     assert still < 0.0005 < 0.002 < moving < 0.01

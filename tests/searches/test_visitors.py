@@ -45,15 +45,15 @@ def test_the_fit_and_a_request_read_a_history_alike():
     others = plain_log().head(12_000)
     others = others[others["visitor_id"] != rows["visitor_id"][0]]
     log = gather([rows, others], model.as_of + timedelta(days=1))
-    found = visitors_histories(log, np.zeros((len(log.hotels), 0)))
+    columns, leans = visitors_histories(log, np.zeros((len(log.hotels), 0)))
     is_last = rows["search_id"].str.endswith("-2")
     last = rows[is_last]
     offers = match_offers(model, last["hotel_id"].tolist(), last["price"].tolist())
     recalled = recall(model, offers, seen(rows[~is_last]))
-    utility = np.array(model.tastes.history.weights) @ found.columns(last.index.to_numpy())
+    utility = np.array(model.tastes.history.weights) @ columns(last.index.to_numpy())
     was_shown = last["hotel_id"].isin(rows["hotel_id"][~is_last]).to_numpy()
     assert recalled.utility[was_shown] == pytest.approx(utility[was_shown], abs=1e-4)
-    assert recalled.traits["lean to price"] == pytest.approx(found.leans[2, 0], abs=1e-4)
+    assert recalled.traits["lean to price"] == pytest.approx(leans[2, 0], abs=1e-4)
 
 
 def test_clicks_on_dear_offers_reveal_a_visitor_who_minds_price_less():

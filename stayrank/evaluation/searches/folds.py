@@ -1,7 +1,7 @@
 """Scoring searches with models that saw only earlier ones."""
 
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -13,12 +13,12 @@ from stayrank.evaluation.searches.slates import Slates, flag, in_shown_order, se
 from stayrank.markets import HOTEL, History
 from stayrank.model.frames import score_frame
 from stayrank.schemas.searches import SEARCHES
-from stayrank.searches import joining
 from stayrank.searches.automated import automated_searches
 from stayrank.searches.choices import Choices
 from stayrank.searches.city_models import SearchedCities
-from stayrank.searches.fit import fit_log
+from stayrank.searches.fit import fit_choices
 from stayrank.searches.log import NoClicks, gather
+from stayrank.sources.events import as_known_before
 from stayrank.sources.searches import search_numbers
 
 # Each fold starts at one of these shares of the log, so all their fits cost about two of the whole.
@@ -56,11 +56,8 @@ class Log:
 def _fit(log: Log, is_learned: np.ndarray, later: pd.DataFrame, settings: Settings) -> Choices:
     """Fit some of a log's rows, with what the other sources knew when the `later` ones began."""
     rows, as_of = log.rows[is_learned], later["searched_at"].min().date()
-    if log.history:
-        known = log.history.known_before(as_of, settings.markets.history_weeks)
-        past = gather([rows], as_of, partial(joining.describe_profiles, known=known))
-        return joining.with_listed_hotels(fit_log(past, settings), known)
-    return fit_log(gather([rows], as_of), settings)
+    known = log.history and log.history.known_before(as_of, settings.markets.history_weeks)
+    return fit_choices(as_known_before(rows, as_of), settings, known)
 
 
 def _is_automated(slates: Slates) -> np.ndarray:
