@@ -1,8 +1,9 @@
-"""A night of many cities: its cost by the age of the lake, the service's start, and S3.
+"""A large site's night: its cost by stage, by the lake's age and by the log's size.
 
-    python benchmarks/large_night.py --cities 2000 [--only nights service s3]
+    python -m benchmarks.large_night [--cities 2000] [--millions 10] [--only nights service s3]
+    python -m benchmarks.large_night --cities 500 --millions 10 100 --only first
 
-The log is simulated: 15 days of searches in daily files, for cities of 30 hotels. Each night is a
+The log is simulated: a year of searches in daily files, for cities of 30 hotels. Each night is a
 `stayrank run` of its own, and its cost is that process's CPU time, without Prefect's server. The
 hundredth night is the second one again, on a copy of the lake that holds what 98 earlier nights
 would have left after thinning. Linux only.
@@ -16,15 +17,14 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import httpx
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from benchmarks.daily_log import DAY, FIRST_NIGHT, SETTINGS, SHOWN, DailyLog
 from stayrank.config import load_settings
 from stayrank.flows.hosting.login import server_login
 from stayrank.flows.hosting.server import free_port, local_server
@@ -37,54 +37,17 @@ from stayrank.releases.live import open_release
 from stayrank.releases.retention import KEPT_NIGHTS
 from stayrank.weeks import monday_of, week_of
 
-DAYS, HOTELS, SHOWN = 15, 30, 10
-FIRST_NIGHT = date(2025, 6, 4)
-DAY = timedelta(days=1)
-SETTINGS = '[sources.searches]\npath = "log"\n[searches]\nmin_searches = 20\n'
-
-
-def write_day(folder: Path, day: date, cities: int, searches: int) -> None:
-    """Write a day's searches, in which each traveller clicks the best of what they notice."""
-    fixed, random = np.random.default_rng(0), np.random.default_rng(day.toordinal())
-    stars = fixed.integers(2, 6, (cities, HOTELS))
-    usual = 40 * np.exp(0.3 * stars + fixed.normal(0, 0.2, stars.shape))
-    quality = 0.9 * stars + fixed.normal(0, 0.5, stars.shape)
-    city = np.arange(cities).repeat(searches)[:, None]
-    hotel = random.random((len(city), HOTELS)).argsort(axis=1)[:, :SHOWN]
-    price = (usual[city, hotel] * random.lognormal(0, 0.2, hotel.shape)).round()
-    position = np.arange(1, SHOWN + 1) + 0 * hotel
-    pull = quality[city, hotel] - 2.5 * np.log(price) - 0.6 * np.log(position)
-    pull += random.gumbel(size=hotel.shape)
-    search = np.arange(len(city)).repeat(SHOWN)
-    rows = {
-        "search_id": day.toordinal() * 10**7 + search,
-        "searched_at": pd.Timestamp(day) + pd.to_timedelta(search * 86_000 // len(city), "s"),
-        "city": np.char.add("City ", city.repeat(SHOWN).astype(str)),
-        "hotel_id": (city * HOTELS + hotel).ravel(),
-        "position": position.ravel(),
-        "price": price.ravel(),
-        "stars": stars[city, hotel].ravel(),
-        "clicked": (pull == pull.max(axis=1, keepdims=True)).ravel(),
-        "random_order": True,
-    }
-    pd.DataFrame(rows).to_parquet(folder / "log" / f"{day}.parquet")
-
-
-def make_project(folder: Path, cities: int, searches: int) -> Path:
-    (folder / "log").mkdir(parents=True)
-    (folder / "stayrank.toml").write_text(SETTINGS)
-    for age in range(1, DAYS + 1):
-        write_day(folder, FIRST_NIGHT - age * DAY, cities, searches)
-    return folder
+STAGE_COSTS = Path(__file__).with_name("stage_costs.py")
 
 
 def run_night(folder: Path, name: str, as_of: date | None) -> float:
     """Run the flow, print what it cost, and give its CPU seconds."""
     lake = folder / "data_lake"
     before = {file: file.stat().st_mtime_ns for file in lake.rglob("*.parquet")}
-    command = [sys.executable, "-m", "stayrank", "run", *([f"--as-of={as_of}"] if as_of else [])]
+    command = [sys.executable, STAGE_COSTS, "run", *([f"--as-of={as_of}"] if as_of else [])]
     with (folder / "said.txt").open("w") as said:
-        child = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=said)
+        child = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=said)
+        costs = [line for line in child.stdout.read().decode().splitlines() if "CPU s" in line]
         _, status, usage = os.wait4(child.pid, 0)
     assert status == 0, (folder / "said.txt").read_text()
     new = [file for file in lake.rglob("*.parquet") if before.get(file) != file.stat().st_mtime_ns]
@@ -92,6 +55,8 @@ def run_night(folder: Path, name: str, as_of: date | None) -> float:
     print(
         f"  {name}: {seconds:.1f} CPU s, {usage.ru_maxrss / 1e6:.2f} GB, "
         f"wrote {len(new)} files of {size / 1e6:.1f} MB",
+        *costs,
+        sep="\n",
         flush=True,
     )
     return seconds
@@ -130,9 +95,9 @@ def redated(rows: pa.Table, weeks: dict[str, str], as_of: date) -> pa.Table:
     return rows
 
 
-def measure_nights(folder: Path, cities: int, searches: int) -> None:
-    write_day(folder, FIRST_NIGHT, cities, searches)
-    lake = folder / "data_lake"
+def measure_nights(log: DailyLog, first: float) -> None:
+    log.write_day(FIRST_NIGHT)
+    folder, lake = log.folder, log.folder / "data_lake"
     aged = shutil.copytree(lake, folder / "aged")
     with ProcessPoolExecutor(1) as pool:  # or this process's peak memory would count as the runs'
         pool.submit(add_earlier_nights, Lake(aged), 98).result()
@@ -141,6 +106,7 @@ def measure_nights(folder: Path, cities: int, searches: int) -> None:
     aged.rename(lake)
     hundredth = run_night(folder, "hundredth night", FIRST_NIGHT + DAY)
     run_night(folder, "the same night again", FIRST_NIGHT + DAY)
+    print(f"  one new day costs {second / first:.1%} of a first run")
     print(f"  the hundredth costs {hundredth / second:.2f} times the second")
 
 
@@ -188,7 +154,7 @@ def measure_service(folder: Path) -> None:
     )
 
 
-def measure_s3(folder: Path) -> None:
+def measure_s3(folder: Path) -> float:
     """Count what a night with nothing new downloads, from a moto server on loopback."""
     from stayrank.flows.nightly import nightly
 
@@ -209,12 +175,13 @@ def measure_s3(folder: Path) -> None:
         try:
             transport = httpx.HTTPTransport(retries=8)
             httpx.Client(transport=transport, timeout=60).put(f"{address}/lake")
-            run_night(folder, "first night on S3", None)
+            first = run_night(folder, "first night on S3", None)
             client = Lake("s3://lake/night").store._files._client
             client.meta.events.register("before-parameter-build.s3.GetObject", note_name)
             client.meta.events.register("after-call.s3.GetObject", count)
             nightly(str(config))
-            whole = sum(one["Size"] for one in client.list_objects_v2(Bucket="lake")["Contents"])
+            pages = client.get_paginator("list_objects_v2").paginate(Bucket="lake")
+            whole = sum(pages.search("Contents[].Size"))
         finally:
             server.terminate()
     largest = sorted(sizes.items(), key=lambda pair: -pair[1])[:6]
@@ -222,30 +189,41 @@ def measure_s3(folder: Path) -> None:
         f"  an unchanged night downloads {sum(sizes.values()) / 1e6:.2f} of {whole / 1e6:.0f} MB "
         f"({sum(sizes.values()) / whole:.2%}). Most bytes: {dict(largest)}"
     )
+    return first
+
+
+def measure(root: Path, cities: int, millions: float, only: list[str]) -> float:
+    """Make the measurements that are asked for, and give the first night's CPU seconds."""
+    print(f"{cities:,} cities, {millions:g} million rows", flush=True)
+    with tempfile.TemporaryDirectory() as temporary:
+        log = DailyLog(Path(temporary), cities, millions).write()
+        if only == ["s3"]:
+            return measure_s3(log.folder)
+        first = run_night(log.folder, "first night", FIRST_NIGHT)
+        if "nights" in only:
+            measure_nights(log, first)
+        if "service" in only:
+            measure_service(root / "one")
+            measure_service(log.folder)
+        if "s3" in only:
+            measure_s3(log.folder)
+    return first
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cities", type=int, default=2000)
-    parser.add_argument("--searches", type=int, default=2, help="a day, in each city")
-    parser.add_argument("--only", nargs="+", default=["nights", "service", "s3"])
+    parser.add_argument("--millions", type=float, nargs="+", default=[10], help="of rows")
+    parser.add_argument("--only", nargs="+", default=["nights", "service"])
     given = parser.parse_args()
     silence_telemetry()
     with tempfile.TemporaryDirectory() as temporary, local_server(root := Path(temporary)) as url:
         os.environ |= {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": server_login(root)}
-        print(f"{given.cities:,} cities, {DAYS * given.cities * given.searches * SHOWN:,} rows")
-        if {"nights", "service"} & {*given.only}:
-            one = make_project(root / "one", 1, 100)
-            run_night(one, "one city", FIRST_NIGHT)  # which also compiles the fit
-            many = make_project(root / "many", given.cities, given.searches)
-            run_night(many, "first night", FIRST_NIGHT)
-        if "nights" in given.only:
-            measure_nights(many, given.cities, given.searches)
-        if "service" in given.only:
-            measure_service(one)
-            measure_service(many)
-        if "s3" in given.only:
-            measure_s3(make_project(root / "s3", given.cities, given.searches))
+        one = DailyLog(root / "one", 1, 0.05).write()
+        run_night(one.folder, "one city", FIRST_NIGHT)  # which also compiles the fit
+        firsts = [measure(root, given.cities, size, given.only) for size in given.millions]
+    if len(firsts) > 1:
+        print(f"The last size's first night costs {firsts[-1] / firsts[0]:.1f} times the first's.")
 
 
 if __name__ == "__main__":
