@@ -14,9 +14,10 @@ from stayrank.lake import Lake
 from stayrank.releases.as_of import choose_as_of
 from stayrank.releases.live import open_release
 from stayrank.tasks.demand import diagnose_model
+from stayrank.tasks.drafts import cities_to_rank
 from stayrank.tasks.evaluation import backtest_weeks, judge_searches, read_out_test
 from stayrank.tasks.patterns import mine_patterns
-from stayrank.tasks.rankings import cities_to_rank, describe_rankings, prune_history
+from stayrank.tasks.rankings import describe_rankings, prune_history
 from stayrank.tasks.sources import date_hotel_changes
 from stayrank.tasks.surveys import learn_motives
 from stayrank.weeks import week_of

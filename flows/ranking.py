@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Any
 
 import pandas as pd
 from prefect import get_run_logger
@@ -10,50 +9,51 @@ from prefect import get_run_logger
 from stayrank.errors import InputError
 from stayrank.flows.running import Run, Step, log
 from stayrank.lake import Lake
-from stayrank.releases.choices import search_inputs
+from stayrank.releases.checks import Check
 from stayrank.releases.drafts import CityResult, Draft, Markets
 from stayrank.releases.findings import Alarm
 from stayrank.releases.live import open_release
 from stayrank.releases.versions import NEW_CITY
-from stayrank.tasks import search_fit, searches
 from stayrank.tasks.checks import check_evidence, raise_findings, try_choice_model
 from stayrank.tasks.demand import fit_model
-from stayrank.tasks.markets import write_markets
-from stayrank.tasks.patterns import mine_patterns
-from stayrank.tasks.rankings import (
+from stayrank.tasks.drafts import (
+    Batch,
     cities_to_rank,
-    collect_rates,
     rank_from_bookings,
+    rank_from_searches,
+    searched_cities,
+)
+from stayrank.tasks.location import code_opening_survey
+from stayrank.tasks.markets import write_markets
+from stayrank.tasks.pages import expire_pages
+from stayrank.tasks.rankings import (
+    collect_rates,
     release_drafts,
     weigh_history,
 )
-from stayrank.tasks.report import write_report
+from stayrank.tasks.search_fit import fit_choice_model
 from stayrank.tasks.sources import SOURCE_STAGES
-from stayrank.tasks.stage import Stage, all_stages
-from stayrank.tasks.surveys import learn_motives
+from stayrank.tasks.stage import Stage, leading_to
 
 BATCH_CITIES = 200
 MAX_LISTED = 10
+_EVIDENCE = [*SOURCE_STAGES.values(), check_evidence]
 _WORST_FIRST = ("failed", "held", "left out", "released", "thin", "unchanged")
 
 
 def submit_sources(run: Run) -> list[Step]:
     """Read and check the users' tables, and give the steps without which nothing is ranked."""
     run.settings.sources.require_evidence()
-    return [*run.submit_all([*SOURCE_STAGES.values(), check_evidence]).values()]
+    return [*run.submit_all(_EVIDENCE).values()]
 
 
 def prepare_history(run: Run) -> Step:
-    """Make features and markets, and give the markets' step.
+    """Make the features and markets that a fit reads, and give the markets' step.
 
-    That is the work of every stage that takes no parameters, but for the sources, the report
-    and the two that have flows of their own. Where a feature fails, the ranking uses its last good
-    table.
+    Where a feature fails, the ranking uses its last good table.
     """
-    elsewhere = [*SOURCE_STAGES.values(), check_evidence, write_report]
-    elsewhere += [learn_motives, mine_patterns]
-    stages = [s for s in all_stages() if not s.parameters.parameters and s not in elsewhere]
-    return run.submit_all(stages)[write_markets]
+    stages = [stage for stage in leading_to(fit_model) if stage not in _EVIDENCE]
+    return run.submit_all([*stages, expire_pages, code_opening_survey])[write_markets]
 
 
 class Night:
@@ -85,7 +85,9 @@ class Night:
             self._unattempted += results
             self.results |= {result.city: result for result in results}
 
-    def _draft(self, stage: Stage, markets: Markets, fitted: list[Step], **given: Any) -> None:
+    def _draft(
+        self, stage: Stage, markets: Markets, fitted: list[Step], checks: Sequence[Check] = ()
+    ) -> None:
         """Draft cities with the model of the first of the `fitted` steps."""
         withheld = {result.city for result in self._unattempted if result.is_withheld}
         markets = {city: weeks for city, weeks in markets.items() if city not in withheld}
@@ -93,14 +95,15 @@ class Night:
         if not (run.succeeded(fitted) and (model_id := run.wait(fitted[0]).key)):
             self._fail(markets, fitted)
             return
-        given |= {"as_of": self.as_of, "model_id": model_id, "is_nightly": self.is_nightly}
         starts, steps = range(0, len(cities), BATCH_CITIES), []
         for number, start in enumerate(starts, start=1):
             own = {city: markets[city] for city in cities[start : start + BATCH_CITIES]}
-            steps.append(run.submit(stage, markets=own, batch=f"{number}/{len(starts)}", **given))
+            place = f"{number}/{len(starts)}"
+            batch = Batch(own, self.as_of, model_id, self.is_nightly, place, checks)
+            steps.append(run.submit(stage, batch=batch))
         for step in steps:
             if (draft := run.wait(step).result) is None:
-                self._fail(step.given["markets"], [step])
+                self._fail(step.given["batch"].markets, [step])
             else:
                 self._drafts.append(draft)
                 self.results |= {result.city: result for result in draft.results}
@@ -135,40 +138,44 @@ class Night:
         self._release()
 
     def _draft_all(self, markets: Markets, others: Sequence[str]) -> None:
-        run, as_of, settings = self.run, self.as_of, self.run.settings
-        lake, rates = Lake(settings.lake), run.submit(collect_rates, as_of=as_of)
-        of_bookings = [fit_model, weigh_history] if settings.sources.bookings else []
+        run, as_of, sources = self.run, self.as_of, self.run.settings.sources
+        rates = run.submit(collect_rates, as_of=as_of)
+        of_bookings = [fit_model, weigh_history] if sources.bookings else []
         fitted = [run.submit(stage, as_of=as_of) for stage in of_bookings]
+        fit = run.submit(fit_choice_model, as_of=as_of) if sources.searches else None
         searched, thin = set[str](), set[str]()
-        if settings.sources.searches:
-            fit = run.submit(search_fit.fit_choice_model, as_of=as_of)
-            if run.wait(fit).status != "skipped":  # after a failure, its cities do not fall back
-                searched, thin = searches.searched_cities(settings, run.wait(fit).key, as_of)
-
+        if fit and run.wait(fit).status != "skipped":  # if it failed, its cities do not fall back
+            searched, thin = searched_cities(run.settings, run.wait(fit).key, as_of)
         if fitted:
-            booked = {*markets}
-            if settings.sources.searches and not self.is_nightly:  # it may have had no evidence yet
-                booked &= {*cities_to_rank(settings, as_of)}
-            own = {city: markets[city] for city in sorted(booked - searched)}
-            self._draft(rank_from_bookings, own, [*fitted, rates])
+            self._draft(rank_from_bookings, self._booked(markets, searched), [*fitted, rates])
             self.bookings_model = run.wait(fitted[0]).key
-        if settings.sources.searches:
-            if self.is_nightly:
-                taken = {
-                    city for city, result in self.results.items() if result.state != "left out"
-                }
-                searched |= {NEW_CITY} | (thin - taken)
-            cities = sorted(searched - open_release(lake).withdrawn)
-            own = {city: weeks for city in cities if (weeks := markets.get(city, [*others]))}
-            sources = search_inputs(lake, settings, as_of)
-            trial = None
-            if model_id := run.wait(fit).key:
-                trial = run.wait(
-                    run.submit(try_choice_model, as_of=as_of, model_id=model_id)
-                ).result
-            self._draft(
-                searches.rank_from_searches, own, [fit, rates], sources=sources, trial=trial
-            )
+        if fit:
+            own = self._searched(markets, others, searched, thin)
+            self._draft(rank_from_searches, own, [fit, rates], self._trial(run.wait(fit).key))
+
+    def _booked(self, markets: Markets, searched: set[str]) -> Markets:
+        """Choose the markets to rank from bookings."""
+        cities, settings = markets.keys() - searched, self.run.settings
+        if settings.sources.searches and not self.is_nightly:  # one may have had no evidence yet
+            cities &= {*cities_to_rank(settings, self.as_of)}
+        return {city: markets[city] for city in sorted(cities)}
+
+    def _searched(
+        self, markets: Markets, others: Sequence[str], searched: set[str], thin: set[str]
+    ) -> Markets:
+        """Choose the markets to rank from searches, once bookings have had theirs."""
+        if self.is_nightly:
+            taken = {city for city, result in self.results.items() if result.state != "left out"}
+            searched = searched | {NEW_CITY} | (thin - taken)
+        cities = sorted(searched - open_release(Lake(self.run.settings.lake)).withdrawn)
+        return {city: weeks for city in cities if (weeks := markets.get(city, [*others]))}
+
+    def _trial(self, model_id: str) -> list[Check]:
+        """Try a model of searches against the live one."""
+        if not model_id:
+            return []
+        tried = self.run.submit(try_choice_model, as_of=self.as_of, model_id=model_id)
+        return [check] if (check := self.run.wait(tried).result) else []
 
 
 def require_enough_data(run: Run, nights: Sequence[Night]) -> None:

@@ -2,7 +2,7 @@
 
 import gc
 import logging
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -70,7 +70,7 @@ class Run:
         self.night: date | None = None
         self.steps: list[Step] = []
         self._unfinished: list[Step] = []
-        self._writers: dict[str, list[Step]] = defaultdict(list)
+        self._latest: dict[Stage, Step] = {}
         self._some_ended = Event()
 
     def submit(self, stage: Stage, **given: Any) -> Step:
@@ -80,9 +80,9 @@ class Run:
         """
         if not self.steps:  # not sooner, since a dry run changes nothing
             migrate(Lake(self.settings.lake))
-        step = Step(stage, given, {w for data in stage.reads for w in self._writers[data.name]})
-        for data in stage.writes:
-            self._writers[data.name].append(step)
+        earlier = {*self._unfinished, *self._latest.values()}
+        step = Step(stage, given, {other for other in earlier if stage.follows(other.stage)})
+        self._latest[stage] = step
         self.steps.append(step)
         self._unfinished.append(step)
         self._start_if_ready(step)

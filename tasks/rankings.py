@@ -1,41 +1,32 @@
-"""Making cities' models from bookings, and releasing what a run has made."""
+"""What cities' drafts need beside a fit, and releasing what a run has drafted."""
 
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date
-from typing import cast
 
 import pandas as pd
 
 from stayrank.config import Settings
-from stayrank.demand.model import DemandModel
-from stayrank.errors import InputError
-from stayrank.forecast.city_models import city_models
-from stayrank.forecast.rates import Weighting, learn_weighting
+from stayrank.forecast.rates import learn_weighting
 from stayrank.lake import Lake
 from stayrank.markets.stays import stay_rates
 from stayrank.model.claims import describe_order
 from stayrank.outcome import Outcome, Status
 from stayrank.releases.archive import BATCH_TABLES
-from stayrank.releases.checks import Evidence
-from stayrank.releases.drafts import CityResult, Draft, Drafter, Markets, Origin
-from stayrank.releases.inputs import history_fingerprint, market_fingerprints
-from stayrank.releases.live import RELEASE_TABLES, open_release
+from stayrank.releases.drafts import CityResult, Draft
+from stayrank.releases.live import RELEASE_TABLES
 from stayrank.releases.publish import publish
 from stayrank.releases.retention import PRUNED, prune
 from stayrank.schemas.facts import ForecastFacts
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, RANKINGS, STAY_RATES
 from stayrank.schemas.releases import FAILURES, RELEASES, WITHDRAWALS
 from stayrank.tasks.history import (
-    KNOWN_TABLES,
     TRADE_TABLES,
-    cities_before,
     records_before,
     trade_before,
 )
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Part
-from stayrank.weeks import week_of
 
 MAX_REMARKS = 10
 
@@ -65,56 +56,6 @@ def collect_rates(lake: Lake, settings: Settings, as_of: date) -> Outcome:
     rates = stay_rates(trade_before(lake, settings, as_of).history)
     lake.write(STAY_RATES, rates, as_of)
     return Outcome(rows_out=len(rates))
-
-
-def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
-    """List the cities with bookings, and those published for this week, lest one vanish unseen."""
-    lake = Lake(settings.lake)
-    weighed = lake.footer(FORECAST_WEIGHTS, as_of)
-    if weighed and not weigh_history.is_stale(settings, as_of=as_of):
-        booked = weighed.read(ForecastFacts).cities
-    else:
-        booked = trade_before(lake, settings, as_of).history.cities
-    live = open_release(lake).published(week_of(as_of))
-    return sorted({*booked, *(version.city for version in live if version.as_of <= as_of)})
-
-
-@stage(
-    "rank from bookings {batch} as of {as_of}",
-    reads=[*KNOWN_TABLES, FORECAST_WEIGHTS, *RELEASE_TABLES],
-    settings=["markets", "demand", "checks", "sources.searches"],
-    every_run=True,  # each version carries its own fingerprint
-    at_once=1,  # more would only fight for the GIL
-)
-def rank_from_bookings(
-    lake: Lake,
-    settings: Settings,
-    markets: Markets,
-    as_of: date,
-    model_id: str,
-    is_nightly: bool,
-    batch: str,
-) -> Outcome:
-    """Make, score and check the models that are due. The outcome's result is their draft."""
-    sources, release = history_fingerprint(lake, settings), open_release(lake)
-    drafter = Drafter(release, Origin(as_of, model_id, sources, is_nightly), settings.checks)
-    weights = lake.read_arrow(FORECAST_WEIGHTS, as_of).drop("as_of").to_pylist()
-    weighting = Weighting(**weights[0])
-
-    def add_city(city: str, weeks: list[str]) -> None:
-        if not (known := cities_before(lake, settings, as_of, sources).get(city)):
-            raise InputError(
-                f"It has none for {city} before {as_of}.",
-                "Check the bookings file, or `stayrank withdraw` the city if it is gone for good.",
-            )
-        made = market_fingerprints(known, weeks, model_id, weighting)
-        if due := [week for week in weeks if not drafter.is_done(city, week, made[week])]:
-            models = city_models(known, cast(DemandModel, release.fitted(model_id)), weighting, due)
-            evidence = Evidence(len(known.record.age), is_fallback=bool(settings.sources.searches))
-            drafter.add({made[week]: models[week] for week in due}, evidence)
-
-    draft = drafter.draft(markets, add_city)
-    return Outcome(rows_in=len(markets), rows_out=len(draft.versions), result=draft)
 
 
 def _describe_results(results: Sequence[CityResult]) -> Outcome:

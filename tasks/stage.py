@@ -205,6 +205,15 @@ def in_order(stages: Collection[Stage]) -> list[Stage]:
     return [*TopologicalSorter(earlier).static_order()]
 
 
+def leading_to(last: Stage) -> list[Stage]:
+    """List the stages without parameters that a stage follows, directly or through such others."""
+    others = [stage for stage in all_stages() if not stage.parameters.parameters]
+    found = [last]
+    for later in found:
+        found += [other for other in others if other not in found and later.follows(other)]
+    return found[1:]
+
+
 def _find(title: str) -> Stage:
     return next(stage for stage in all_stages() if stage.title == title)
 

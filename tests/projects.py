@@ -6,7 +6,6 @@ import pandas as pd
 
 from stayrank.config import load_settings
 from stayrank.lake import Lake
-from stayrank.releases.choices import search_inputs
 from stayrank.releases.versions import NEW_CITY
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.simulate.world import Scenario, simulate
@@ -14,8 +13,9 @@ from stayrank.sources.trade import READERS
 from stayrank.tasks import search_fit, searches
 from stayrank.tasks.checks import check_evidence
 from stayrank.tasks.demand import fit_model
+from stayrank.tasks.drafts import Batch, rank_from_bookings, rank_from_searches, searched_cities
 from stayrank.tasks.markets import write_markets
-from stayrank.tasks.rankings import collect_rates, rank_from_bookings, release_drafts, weigh_history
+from stayrank.tasks.rankings import collect_rates, release_drafts, weigh_history
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.staleness import market_status
 from stayrank.weeks import week_of
@@ -35,10 +35,9 @@ def night_of_searches(settings, as_of):
     write_markets.fn(settings)
     collect_rates.fn(settings, as_of)
     model_id = search_fit.fit_choice_model.fn(settings, as_of).key
-    ranked, thin = searches.searched_cities(settings, model_id, as_of)
+    ranked, thin = searched_cities(settings, model_id, as_of)
     markets = {city: [week_of(as_of)] for city in sorted({*ranked, *thin, NEW_CITY})}
-    inputs = search_inputs(Lake(settings.lake), settings, as_of)
-    draft = searches.rank_from_searches.fn(settings, markets, as_of, model_id, True, "1/1", inputs)
+    draft = rank_from_searches.fn(settings, Batch(markets, as_of, model_id, True))
     return release_drafts.fn(settings, [draft.result], as_of, True)
 
 
@@ -71,7 +70,7 @@ class Project:
         model_id = fit_model.fn(self.settings, as_of).key
         weigh_history.fn(self.settings, as_of)
         markets = {city: [week or week_of(as_of)] for city in cities}
-        draft = rank_from_bookings.fn(self.settings, markets, as_of, model_id, is_live, "1/1")
+        draft = rank_from_bookings.fn(self.settings, Batch(markets, as_of, model_id, is_live))
         return release_drafts.fn(self.settings, [draft.result], as_of, is_live)
 
     def live(self, week=None):

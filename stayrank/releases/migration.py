@@ -22,7 +22,13 @@ from stayrank.model.storage import to_rows
 from stayrank.model.terms import as_array
 from stayrank.releases.archive import BATCH_TABLES, Archive, write_batch
 from stayrank.releases.models import parse_model
-from stayrank.releases.record_files import LOCK, derive_tables, read_record, write_record
+from stayrank.releases.record_files import (
+    LOCK,
+    derive_tables,
+    read_record,
+    restore_record,
+    write_record,
+)
 from stayrank.releases.versions import BOOKING, NEW_CITY, PASSED, SEARCH, Record, Version
 from stayrank.schemas import Table, all_tables
 from stayrank.schemas.city_models import CITY_MODELS, FOR_SALE, FORMER, UNAVAILABLE
@@ -342,6 +348,7 @@ def migrate(lake: Lake) -> None:
     DuckDB need one set of columns in a folder.
     """
     lake, tables = Lake(lake.store.location), all_tables()
+    restore_record(lake)
     mark = fingerprint(FORMAT_VERSION, {table.name: table.names for table in tables}).encode()
     if lake.store.get(MARK) == mark:
         return

@@ -11,6 +11,7 @@ from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.releases import RANKING_HISTORY, RELEASES, WITHDRAWALS
 
 LOCK = "release"  # held by whoever changes the record
+RECORD, SPARE = f"{RELEASES.name}/all.parquet", "releases.spare"
 
 
 def read_record(lake: Lake) -> Record | None:
@@ -27,6 +28,15 @@ def write_record(lake: Lake, record: Record) -> None:
         column.name: column.to_arrow(record.rows[column.name]) for column in RELEASES.columns
     }
     lake.write_rows(RELEASES, pa.table(columns), facts=record.facts)
+    lake.store.put(SPARE, lake.store.get(RECORD) or b"")
+
+
+def restore_record(lake: Lake) -> None:
+    """Put back a lost record from its spare copy, since no run can work out operators' choices."""
+    if not lake.footer(RELEASES):
+        with lake.store.lock(LOCK):
+            if not lake.footer(RELEASES) and (spare := lake.store.get(SPARE)):
+                lake.store.put(RECORD, spare)
 
 
 def derive_tables(lake: Lake, record: Record, archive: Archive) -> None:

@@ -26,7 +26,7 @@ from stayrank.report.stored import store_report
 from stayrank.schemas.checks import SET_ASIDE
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.searches import SEARCH_HOTELS, SEARCHES
-from stayrank.tasks.rankings import cities_to_rank
+from stayrank.tasks.drafts import cities_to_rank
 from stayrank.tasks.stage import in_order
 from stayrank.weeks import week_of
 

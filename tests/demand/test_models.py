@@ -24,8 +24,9 @@ from stayrank.schemas import demand as tables
 from stayrank.simulate.world import DEMO, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import diagnose_model, fit_model
+from stayrank.tasks.drafts import Batch, rank_from_bookings
 from stayrank.tasks.markets import write_markets
-from stayrank.tasks.rankings import rank_from_bookings, release_drafts, weigh_history
+from stayrank.tasks.rankings import release_drafts, weigh_history
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.weeks import week_of
 
@@ -163,7 +164,7 @@ def test_the_stages_store_every_table_and_whatif_reads_them(tmp_path, hotels, we
     assert lake.read(tables.MARKET_CONVERGENCE)["pyblp_gap"].max() < 1e-8
     weigh_history.fn(settings, as_of)
     markets = {"Port Alder": [week_of(as_of)]}
-    draft = rank_from_bookings.fn(settings, markets, as_of, model_id, True, "1/1").result
+    draft = rank_from_bookings.fn(settings, Batch(markets, as_of, model_id, True)).result
     assert release_drafts.fn(settings, [draft], as_of, True).status == "done"
     if hotels == 3:
         assert lake.read(tables.ELASTICITIES).empty

@@ -25,9 +25,10 @@ from stayrank.simulate import patterns
 from stayrank.simulate.world import Scenario, simulate
 from stayrank.sources.trade import READERS
 from stayrank.tasks.demand import fit_model
+from stayrank.tasks.drafts import Batch, rank_from_bookings
 from stayrank.tasks.markets import write_markets
 from stayrank.tasks.patterns import mine_patterns
-from stayrank.tasks.rankings import collect_rates, rank_from_bookings, release_drafts, weigh_history
+from stayrank.tasks.rankings import collect_rates, release_drafts, weigh_history
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.surveys import learn_motives
 from stayrank.weeks import week_of
@@ -67,7 +68,7 @@ def config(tmp_path_factory):
         weigh_history.fn(settings, as_of=as_of)
         collect_rates.fn(settings, as_of=as_of)
         markets = {city: [week_of(as_of)] for city in WORLD.cities["city"]}
-        draft = rank_from_bookings.fn(settings, markets, as_of, model_id, True, "1/1").result
+        draft = rank_from_bookings.fn(settings, Batch(markets, as_of, model_id, True)).result
         done = release_drafts.fn(settings, [draft], as_of, True)
         assert done.status == "done", done.notes
     return config

@@ -14,6 +14,7 @@ from stayrank.errors import LakeError, StayrankError
 from stayrank.releases import drafts, overrides, retention
 from stayrank.releases.checks import Evidence, compare_rankings
 from stayrank.releases.live import open_release
+from stayrank.releases.migration import migrate
 from stayrank.releases.retention import prune
 from stayrank.report.stored import store_report
 from stayrank.tasks.staleness import market_status
@@ -235,3 +236,14 @@ def test_lost_files_are_never_served_as_fewer_cities_and_the_next_run_mends_them
     open_release(project.lake).load()
     for table in ("rankings", "ranking_history"):
         assert pd.read_parquet(project.folder / "data_lake" / table)[[*before]].equals(before)
+
+
+def test_a_lost_record_comes_back_with_its_rollbacks_and_withdrawals(project):
+    for as_of in (project.as_of, project.as_of + DAY):
+        project.rank(as_of, cities=BOTH)
+    overrides.roll_back(project.lake, "Port Alder")
+    overrides.withdraw(project.lake, "Bellhaven")
+    shutil.rmtree(project.folder / "data_lake/releases")
+    migrate(project.lake)  # as every run does first
+    assert live_as_of(project) == project.as_of
+    assert open_release(project.lake).withdrawn == {"Bellhaven"}

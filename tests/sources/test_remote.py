@@ -210,8 +210,9 @@ def test_s3_gives_a_file_a_folder_or_a_glob_and_an_unchanged_object_is_not_fetch
 
 def rankings_of(folder, origin):
     from stayrank.tasks.demand import fit_model
+    from stayrank.tasks.drafts import Batch, rank_from_bookings
     from stayrank.tasks.markets import write_markets
-    from stayrank.tasks.rankings import rank_from_bookings, release_drafts, weigh_history
+    from stayrank.tasks.rankings import release_drafts, weigh_history
 
     site = Site(
         folder,
@@ -223,7 +224,7 @@ def rankings_of(folder, origin):
     model_id = fit_model.fn(settings, as_of).key
     weigh_history.fn(settings, as_of)
     markets = {city: [week_of(as_of)] for city in site.history().cities}
-    draft = rank_from_bookings.fn(settings, markets, as_of, model_id, True, "1/1").result
+    draft = rank_from_bookings.fn(settings, Batch(markets, as_of, model_id, True)).result
     release_drafts.fn(settings, [draft], as_of, True)
     assert site.markets()["room_nights"].sum() == 57_669
     return site.lake.read(RANKINGS)
