@@ -35,7 +35,7 @@ from stayrank.tasks.search_fit import fit_choice_model
 from stayrank.tasks.sources import SOURCE_STAGES
 from stayrank.tasks.stage import Stage, leading_to
 
-BATCH_CITIES = 200
+BATCH_CITIES = 500
 MAX_LISTED = 10
 _EVIDENCE = [*SOURCE_STAGES.values(), check_evidence]
 _WORST_FIRST = ("failed", "held", "left out", "released", "thin", "unchanged")

@@ -31,6 +31,7 @@ _TYPES: dict[Kind, tuple[Any, pa.DataType]] = {
 }
 _MAPS = {kind: pd.ArrowDtype(kind) for kind in (_NUMBERS, _LABELS)}
 _NULLABLE = {"int64": "Int64", "bool": "boolean"}
+_MASKED = {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,13 @@ class Table:
             if kind == pa.date32():
                 dates = rows.column(place).cast(pa.timestamp("us"))
                 rows = rows.set_column(place, rows.field(place).name, dates)
-        return self.cast(rows.to_pandas(use_threads=False, types_mapper=_MAPS.get))
+        masked = {c.name for c in self.columns if c.dtype in _NULLABLE.values()}
+        names = [name for name in rows.column_names if name in masked]
+        frame = rows.drop_columns(names).to_pandas(use_threads=False, types_mapper=_MAPS.get)
+        if names:  # apart, or those with nulls would pass through floats and objects
+            apart = rows.select(names).to_pandas(use_threads=False, types_mapper=_MASKED.get)
+            frame = pd.concat([frame, apart], axis="columns")[rows.column_names]
+        return self.cast(frame)
 
     def to_arrow(self, frame: pd.DataFrame, **constants: object) -> pa.Table:
         """Order, type and check a frame. Columns that it lacks come from `constants`, or are null.

@@ -41,8 +41,10 @@ def cities_to_rank(settings: Settings, as_of: date) -> list[str]:
     weighed = lake.footer(FORECAST_WEIGHTS, as_of)
     if weighed and not weigh_history.is_stale(settings, as_of=as_of):
         booked = weighed.read(ForecastFacts).cities
-    else:
+    elif settings.sources.bookings:
         booked = trade_before(lake, settings, as_of).history.cities
+    else:
+        booked = []
     return sorted({*booked, *_published_cities(lake, as_of, BOOKING, SEARCH)})
 
 

@@ -9,9 +9,11 @@ from stayrank.markets.hotels import HOTEL
 
 def require_same_ids(ids: set[str], booked: set[str], source: str) -> None:
     """Refuse ids that cannot be the bookings' own, which would rank each hotel twice."""
+    if not (ids and booked):
+        return
     unmatched = {id_key(id): id for id in booked - ids}
     pairs = [(id, unmatched[id_key(id)]) for id in ids - booked if id_key(id) in unmatched]
-    if ids and booked and not pairs and not ids & booked:
+    if not pairs and not ids & booked:
         pairs = [(min(ids), min(booked))]
     if pairs:
         raise InputError(
@@ -32,8 +34,9 @@ def shown_respellings(shown: pd.DataFrame, stated: pd.Series) -> tuple[pd.Series
     hotels = hotels[keys.str.isdecimal() & ~is_among(hotels["hotel_id"], stated)]
     longest_first = hotels.sort_values("hotel_id", key=lambda ids: -ids.str.len(), kind="stable")
     longest = longest_first.groupby(["city", keys])["hotel_id"].transform("first")
-    known = hotel_ids(stated.unique().tolist())
-    meant = hotels["hotel_id"].map(known.find).astype("str").fillna(longest)
+    meant, known = longest.reindex(hotels.index), hotel_ids(stated.unique().tolist())
+    if known.known:
+        meant = hotels["hotel_id"].map(known.find).astype("str").fillna(longest)
     respelt = hotels.assign(meant=meant)[meant != hotels["hotel_id"]]
     notes = []
     if len(respelt):

@@ -32,7 +32,9 @@ def _as_maps(arrays: Sequence[Arrays], counts: Sequence[int], kind: pa.DataType)
 
 
 def _from_maps(column: pa.ChunkedArray) -> Arrays:
-    maps = column.combine_chunks()
+    maps = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if not len(maps[0]):
+        return {}
     start, second, end = (maps.offsets[place].as_py() for place in (0, 1, len(maps)))
     names = maps.keys[start:second].to_pylist()
     items = maps.items[start:end].to_numpy(zero_copy_only=False).reshape(len(maps), len(names))

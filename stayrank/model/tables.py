@@ -1,11 +1,11 @@
 """Scores as rows of the `rankings` table."""
 
-import json
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from stayrank.model.city import CityModel, Hotels, purpose_effect
@@ -26,13 +26,14 @@ _AS_STORED = (
 
 def _as_json(columns: Mapping[str, np.ndarray], count: int) -> np.ndarray:
     """Write each row's known values as a JSON object."""
+    if not columns:
+        return np.full(count, "{}", object)
     found: list[dict[str, Any]] = [{} for _ in range(count)]
     for name, column in columns.items():
         for known, value in zip(found, column.tolist(), strict=True):
             if value is not None and value == value:
                 known[name] = value
-    encode = json.JSONEncoder(ensure_ascii=False).encode
-    return np.array([encode(known) if known else "{}" for known in found], object)
+    return np.array([orjson.dumps(known).decode() for known in found], object)
 
 
 @lru_cache(maxsize=8)  # a market answers many travellers

@@ -1,6 +1,7 @@
 """Characteristics and amounts of money, in a hotel manager's words."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 
@@ -46,12 +47,19 @@ def aspect_verdict(aspect: str, *, is_praised: bool) -> str:
     return praise if is_praised else complaint
 
 
+@lru_cache(maxsize=1)  # a city's hotels are worded one after another
+def _seen_prices(model: CityModel) -> list[float]:
+    return np.quantile(model.hotels.price, [0.05, 0.95]).tolist()
+
+
 def beyond_seen_prices(model: CityModel, price: float, fair_price: float) -> str | None:
     """Word a fair price that is far from the hotel's own and beyond nearly all in its city.
 
     The model has seen hardly anybody choose at such a price, so a figure would claim too much.
     """
-    lowest, highest = np.quantile(model.hotels.price, [0.05, 0.95])
+    if price / 2 <= fair_price <= 2 * price:
+        return None
+    lowest, highest = _seen_prices(model)
     if fair_price > max(2 * price, highest):
         return "over twice its price"
     if fair_price < min(price / 2, lowest):

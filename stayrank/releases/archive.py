@@ -12,6 +12,7 @@ from stayrank.errors import LakeError
 from stayrank.lake import Lake
 from stayrank.model import CityModel, Tastes
 from stayrank.model.storage import from_rows
+from stayrank.model.tables import Columns
 from stayrank.releases.models import load_model
 from stayrank.releases.versions import NEW_CITY, Version
 from stayrank.schemas import Table
@@ -34,6 +35,7 @@ class VersionedRows:
 
     def __init__(self, rows: pa.Table) -> None:
         self._rows = rows
+        self._arrays: Columns = {}
         is_start = np.arange(len(rows)) == 0
         for name in OF_VERSION if len(rows) > 1 else ():
             is_start[1:] |= pc.not_equal(rows[name][1:], rows[name][:-1]).to_numpy()
@@ -45,6 +47,14 @@ class VersionedRows:
         """Give a version's rows, of which there may be none."""
         start, end = self.spans.get(key, (0, 0))
         return self._rows.slice(start, end - start)
+
+    def arrays(self, key: Key, columns: Sequence[str]) -> Columns:
+        """Give some of their columns as arrays. Each is converted once, for all versions."""
+        for name in columns:
+            if name not in self._arrays:
+                self._arrays[name] = self._rows[name].to_numpy()
+        own = slice(*self.spans.get(key, (0, 0)))
+        return {name: self._arrays[name][own] for name in columns}
 
     def only(self, keys: Collection[Key]) -> pa.Table:
         """Give these versions' rows. They are a copy if others are left out, which frees those."""
@@ -77,14 +87,22 @@ class Archive:
             raise LakeError(f"The table {table.name} has lost the file of {batch}.", _RESTORE)
         return found[0]
 
-    def rows(self, table: Table, version: Version, columns: Sequence[str] = ()) -> pa.Table:
-        """Read a version's rows of one of the `BATCH_TABLES`."""
-        names = list(columns or table.names)
-        file = table.name, version.batch, tuple(names)
+    def holding(self, table: Table, version: Version, columns: Sequence[str] = ()) -> VersionedRows:
+        """Read the rows of one of the `BATCH_TABLES` among which a version's lie."""
+        file = table.name, version.batch, tuple(columns)
         if file not in self._files:
-            wanted = [*dict.fromkeys([*names, *OF_VERSION])]
+            wanted = [*dict.fromkeys([*(columns or table.names), *OF_VERSION])]
             self._files[file] = VersionedRows(self.read_batch(table, version.batch, wanted))
-        return self._files[file].of(version.key).select(names)
+        return self._files[file]
+
+    def rows(self, table: Table, version: Version, columns: Sequence[str] = ()) -> pa.Table:
+        """Read a version's own rows."""
+        rows = self.holding(table, version, columns).of(version.key)
+        return rows.select(list(columns)) if columns else rows
+
+    def ranking(self, version: Version, columns: Sequence[str]) -> Columns:
+        """Read some columns of the ranking that a version was stored with, best first."""
+        return self.holding(RANKING_HISTORY, version, columns).arrays(version.key, columns)
 
     def load(self, versions: Iterable[Version]) -> None:
         """Keep these versions' hotels in memory, and no others of their batches."""

@@ -111,7 +111,7 @@ class _Scored:
 def _are_alike(ours: Hotels, theirs: Hotels) -> bool:
     """Tell whether two weeks of a city agree in all that may differ by week."""
     by_week = ("status", "price", "price_source", "appeal", "error_below", "error_above")
-    return all(np.array_equal(getattr(ours, name), getattr(theirs, name)) for name in by_week)
+    return all(getattr(ours, name).tolist() == getattr(theirs, name).tolist() for name in by_week)
 
 
 def _labels(ranking: Columns, rows: Iterable[int]) -> list[str]:

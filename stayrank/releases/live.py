@@ -16,7 +16,7 @@ from stayrank.releases.migration import read_old_lake
 from stayrank.releases.record_files import read_record
 from stayrank.releases.versions import NEW_CITY, Record, Version
 from stayrank.schemas.demand import MODELS
-from stayrank.schemas.releases import FAILURES, RANKING_HISTORY, RELEASES
+from stayrank.schemas.releases import FAILURES, RELEASES
 from stayrank.weeks import monday_of, week_named, week_of
 
 RELEASE_TABLES = [RELEASES, *BATCH_TABLES, MODELS, FAILURES]  # what a `Release` reads
@@ -242,8 +242,8 @@ class Release:
 
     def former_ranks(self, version: Version, hotel_ids: Iterable[str]) -> np.ndarray:
         """Give each hotel's rank in a version; NaN where it had none."""
-        rows = self.archive.rows(RANKING_HISTORY, version, ["hotel_id", "bookings"])
-        ranks = {hotel: rank for rank, hotel in enumerate(rows["hotel_id"].to_pylist(), start=1)}
+        before = self.archive.ranking(version, ["hotel_id", "bookings"])["hotel_id"]
+        ranks = {hotel: rank for rank, hotel in enumerate(before, start=1)}
         return np.array([ranks.get(hotel) for hotel in hotel_ids], float)
 
     def model(self, version: Version) -> CityModel:

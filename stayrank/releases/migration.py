@@ -20,7 +20,7 @@ from stayrank.model import CityModel, Hotels, Tastes, ranking_table, score, stor
 from stayrank.model.city import Arrays, purpose_effect
 from stayrank.model.storage import to_rows
 from stayrank.model.terms import as_array
-from stayrank.releases.archive import BATCH_TABLES, Archive, write_batch
+from stayrank.releases.archive import BATCH_TABLES, Archive, VersionedRows, write_batch
 from stayrank.releases.models import parse_model
 from stayrank.releases.record_files import (
     LOCK,
@@ -277,8 +277,8 @@ class OldArchive(Archive):
         frame = table.empty() if version.is_new else self._frame(table, version)
         return table.to_arrow(frame, version=version.name, batch=version.batch)
 
-    def rows(self, table: Table, version: Version, columns: Sequence[str] = ()) -> pa.Table:
-        return self._converted(table, version).select(list(columns or table.names))
+    def holding(self, table: Table, version: Version, columns: Sequence[str] = ()) -> VersionedRows:
+        return VersionedRows(self._converted(table, version))
 
     def read_batch(self, table: Table, batch: str, columns: Sequence[str]) -> pa.Table:
         own = [version for version in self._versions if version.batch == batch]

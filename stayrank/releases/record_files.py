@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from stayrank.lake import Lake, fingerprint
 from stayrank.releases.archive import Archive
-from stayrank.releases.versions import Record
+from stayrank.releases.versions import Record, Version
 from stayrank.schemas.facts import ReleaseFacts
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.releases import RANKING_HISTORY, RELEASES, WITHDRAWALS
@@ -39,6 +39,14 @@ def restore_record(lake: Lake) -> None:
                 lake.store.put(RECORD, spare)
 
 
+def _rankings(archive: Archive, versions: list[Version]) -> pa.Table:
+    """Gather the rows of one week's versions, a batch at a time."""
+    keys, of_batch = {v.key for v in versions}, {v.batch: v for v in versions}
+    parts = [archive.holding(RANKING_HISTORY, one).only(keys) for one in of_batch.values()]
+    order = [("city", "ascending"), ("rank", "ascending")]
+    return pa.concat_tables(parts).select(RANKINGS.names).sort_by(order)
+
+
 def derive_tables(lake: Lake, record: Record, archive: Archive) -> None:
     """Bring `rankings` and `withdrawals` into line with the record.
 
@@ -51,8 +59,7 @@ def derive_tables(lake: Lake, record: Record, archive: Archive) -> None:
         made = fingerprint(own["city"].tolist(), own["version"].tolist())
         if not lake.is_fresh(made, [RANKINGS], week):
             versions = record.where(is_published & (rows["week"] == week))
-            parts = [archive.rows(RANKING_HISTORY, version, RANKINGS.names) for version in versions]
-            lake.write_rows(RANKINGS, pa.concat_tables(parts), week, fingerprint=made)
+            lake.write_rows(RANKINGS, _rankings(archive, versions), week, fingerprint=made)
     lake.keep_only(RANKINGS, [*by_week.groups])
 
     if withdrawn := record.facts.withdrawn:

@@ -1,6 +1,7 @@
 """One city-week's ranking, as the columns that the page's script reads."""
 
 import math
+import statistics
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -8,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from stayrank.model import CityModel, Offers, score, stored_offers
-from stayrank.model.parts import PART_OF_GROUP
+from stayrank.model import CityModel, stored_offers
+from stayrank.model.parts import PART_OF_GROUP, split
+from stayrank.model.travellers import ANYONE
 from stayrank.ranking.features import HOW_REVIEWS_READ, amounts_by_column
 from stayrank.ranking.words import money_in_words
 from stayrank.releases.versions import Version
@@ -23,8 +25,10 @@ Columns = Mapping[str, np.ndarray]  # of one ranking, best first
 
 def _numbers(values: Any, places: int = 0) -> list[float | None]:
     """Rounded, and whole numbers without a point, to keep the page small."""
-    rounded = np.asarray(values, float).round(places).tolist()
-    return [int(v) if v.is_integer() else v if math.isfinite(v) else None for v in rounded]
+    rounded = np.asarray(values, float).round(places)
+    if not places and np.isfinite(rounded).all():
+        return rounded.astype(int).tolist()
+    return [int(v) if v.is_integer() else v if math.isfinite(v) else None for v in rounded.tolist()]
 
 
 @lru_cache(maxsize=4096)
@@ -37,10 +41,11 @@ def _level(column: str, value: Any) -> str | float | None:
     return int(value) if float(value).is_integer() else round(value, wording.places_for(abs(value)))
 
 
-def _features(model: CityModel, offers: Offers, places: int) -> dict[str, Any]:
+def _features(model: CityModel, ranking: Columns, places: int) -> dict[str, Any]:
     """Give the characteristics that move each hotel most, each as its number, level and amount."""
-    parts = score(model, offers, parts=True).parts
-    assert parts
+    offers = stored_offers(model, model.ids.rows(ranking["hotel_id"].tolist()))
+    weights = model.tastes.of(ANYONE).values * model.is_valued
+    parts = split(model, offers, weights, ranking["advantage"], ranking["fair_price"])
     amounts = amounts_by_column(model, offers, parts)
     groups = {name: model.tastes.terms[model.terms_by_column[name][0]].group for name in amounts}
     pools = {
@@ -96,7 +101,7 @@ def market_data(
         booking_counts: Include each hotel's, which a hotel would not want its rivals to read.
     """
     is_money, price = not np.isnan(ranking["value"]).any(), ranking["price"]
-    unit, median = "value" if is_money else "advantage", float(np.median(price))
+    unit, median = "value" if is_money else "advantage", statistics.median(price.tolist())
     price_places = 0 if median >= 50 else max(wording.places_for(median), 2)
     finest = wording.places_for(np.quantile(np.abs(ranking[unit]), 0.9)) - 1
     places = max(price_places if is_money else 2, finest)
@@ -128,7 +133,7 @@ def market_data(
         hotels["was"], since = _numbers(ranks), wording.day(version.as_of)
         if version.week != model.week:
             since += f", which ranked {wording.week_span(version.week)}"
-    legend = _features(model, stored_offers(model, model.ids.rows(ids)), places)
+    legend = _features(model, ranking, places)
     hotels["features"] = legend.pop("features")
     return {
         "model": model.model_id,

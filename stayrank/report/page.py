@@ -2,10 +2,11 @@
 
 import base64
 import hashlib
-import json
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
+import orjson
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -13,7 +14,11 @@ from markupsafe import Markup
 from stayrank.config import Settings
 from stayrank.lake import Lake
 from stayrank.model import CityModel, Claims, stored_offers
-from stayrank.model.tables import ranking_columns
+from stayrank.model.tables import Columns, ranking_columns
+from stayrank.progress import counted
+from stayrank.releases.live import Release
+from stayrank.releases.migration import MIGRATED
+from stayrank.releases.versions import Version
 from stayrank.report import wording
 from stayrank.report.aspects import GuestOpinions
 from stayrank.report.claims import page_words
@@ -24,6 +29,7 @@ from stayrank.report.models import model_section
 from stayrank.report.profiles import profile_section
 from stayrank.report.quality import MAX_LISTED, quality_section, warning_for
 from stayrank.report.rules import context_section, motive_section
+from stayrank.schemas.rankings import RANKINGS
 
 SCRIPTS = (
     "elements.js",
@@ -35,6 +41,7 @@ SCRIPTS = (
     "charts.js",
     "main.js",
 )
+_FIGURES = [column.name for column in RANKINGS.columns if column.kind in ("number", "integer")]
 _FILTERS = ("figure", "signed", "percent", "change", "counted", "clipped", "day", "sentence_case")
 
 
@@ -49,18 +56,26 @@ def _asset(*names: str) -> tuple[Markup, str]:
 
 def _as_json(value: object) -> Markup:
     """JSON that cannot end the script element that holds it."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
-    return Markup(text.replace("<", "\\u003c"))
+    return Markup(orjson.dumps(value).decode().replace("<", "\\u003c"))
 
 
 def _facts(cities: dict[str, CityModel]) -> pd.DataFrame:
     """Gather the characteristics of the cities' ranked hotels."""
-    return pd.concat(
-        pd.DataFrame(
-            {name: own[model.for_sale] for name, own in model.hotels.characteristics.items()}
-        )
-        for model in cities.values()
+    models = [*cities.values()]
+    names = dict.fromkeys(name for model in models for name in model.hotels.characteristics)
+    return pd.DataFrame(
+        {
+            name: np.concatenate([model.hotels.known(name)[model.for_sale] for model in models])
+            for name in names
+        }
     )
+
+
+def _ranking(release: Release, version: Version) -> Columns:
+    """Read a version's ranking. One of an earlier format lacks fair prices, and is scored anew."""
+    if not version.batch.endswith(MIGRATED):
+        return release.archive.ranking(version, ["hotel_id", "name", "price_source", *_FIGURES])
+    return ranking_columns(release.model(version), stored_offers(release.model(version)))
 
 
 def _environment() -> Environment:
@@ -86,9 +101,9 @@ def render_report(lake: Lake, settings: Settings, contents: Contents) -> bytes:
     cities: dict[str, dict[str, Any]] = {}
     models: dict[str, dict[str, CityModel]] = {}
     release, opinions = contents.release, GuestOpinions(lake, settings)
-    for version in contents.shown:
+    for version in counted(contents.shown, "rankings"):
         model, city, week = release.model(version), version.city, version.week
-        ranking = ranking_columns(model, stored_offers(model))
+        ranking = _ranking(release, version)
         before = contents.previous[city, week]
         previous = (before, release.former_ranks(before, ranking["hotel_id"])) if before else None
         data = market_data(ranking, model, previous, booking_counts=contents.booking_counts)

@@ -1,7 +1,8 @@
 """Empirical Bayes for counts: a Poisson regression, and a gamma spread around it."""
 
 import numpy as np
-from scipy import optimize, special
+import scipy  # which loads `optimize`, slowly, only when it is used
+from scipy import special
 
 from stayrank.demand.regression.linear import group_sums
 
@@ -57,7 +58,7 @@ def prior_strength(counts: np.ndarray, expected: np.ndarray) -> float:
     low, high = np.log(0.1), np.log(50)
     if slope(high) >= 0 or slope(low) <= 0:
         return float(np.exp(high if slope(high) >= 0 else low))
-    return float(np.exp(optimize.brentq(slope, low, high)))
+    return float(np.exp(scipy.optimize.brentq(slope, low, high)))
 
 
 def cautious_strength(counts: np.ndarray, expected: np.ndarray) -> float:
