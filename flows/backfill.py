@@ -8,10 +8,11 @@ from pydantic import Field
 from stayrank.config import load_settings
 from stayrank.errors import InputError
 from stayrank.flows.declaring import stayrank_flow
-from stayrank.flows.ranking import Night, prepare_history, require_enough_data, submit_sources
+from stayrank.flows.ranking import Night, require_enough_data, submit_features, submit_sources
 from stayrank.flows.running import log, running
 from stayrank.releases.as_of import choose_as_of
 from stayrank.releases.status import Need, backfill_weeks
+from stayrank.tasks.markets import write_markets
 from stayrank.tasks.sources import date_hotel_changes
 from stayrank.tasks.staleness import market_status
 
@@ -51,7 +52,8 @@ def backfill(
         if not run.succeeded(submit_sources(run)):
             return
         run.submit(date_hotel_changes, seen_on=choose_as_of(settings)[0])
-        if not run.succeeded([prepare_history(run)]):
+        submit_features(run)
+        if not run.succeeded([run.submit(write_markets)]):
             return
         for step in run.steps:  # the plan compares features too
             run.wait(step)

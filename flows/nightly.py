@@ -8,7 +8,7 @@ from stayrank.config import load_settings
 from stayrank.errors import InputError
 from stayrank.flows.as_of import scheduled_date
 from stayrank.flows.declaring import stayrank_flow
-from stayrank.flows.ranking import Night, prepare_history, require_enough_data, submit_sources
+from stayrank.flows.ranking import Night, require_enough_data, submit_features, submit_sources
 from stayrank.flows.running import log, running
 from stayrank.lake import Lake
 from stayrank.releases.as_of import choose_as_of
@@ -16,6 +16,7 @@ from stayrank.releases.live import open_release
 from stayrank.tasks.demand import diagnose_model
 from stayrank.tasks.drafts import cities_to_rank
 from stayrank.tasks.evaluation import backtest_weeks, judge_searches, read_out_test
+from stayrank.tasks.markets import write_markets
 from stayrank.tasks.patterns import mine_patterns
 from stayrank.tasks.rankings import describe_rankings, prune_history
 from stayrank.tasks.sources import date_hotel_changes
@@ -45,9 +46,10 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
             log.info(why)
             get_run_logger().info(why)
             run.begin_night(as_of)
-        night = Night(run, as_of, is_nightly=True)
         run.submit(date_hotel_changes, seen_on=as_of)
-        if not run.succeeded([prepare_history(run)]):
+        submit_features(run)
+        night = Night(run, as_of, is_nightly=True)
+        if not run.succeeded([run.submit(write_markets)]):
             return []
         if not (cities := cities_to_rank(settings, as_of)) and not settings.sources.searches:
             raise InputError(

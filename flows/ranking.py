@@ -47,13 +47,10 @@ def submit_sources(run: Run) -> list[Step]:
     return [*run.submit_all(_EVIDENCE).values()]
 
 
-def prepare_history(run: Run) -> Step:
-    """Make the features and markets that a fit reads, and give the markets' step.
-
-    Where a feature fails, the ranking uses its last good table.
-    """
-    stages = [stage for stage in leading_to(fit_model) if stage not in _EVIDENCE]
-    return run.submit_all([*stages, expire_pages, code_opening_survey])[write_markets]
+def submit_features(run: Run) -> None:
+    """Make the features that a fit reads. Where one fails, the ranking uses its last good table."""
+    stages = [stage for stage in leading_to(fit_model) if stage not in (*_EVIDENCE, write_markets)]
+    run.submit_all([*stages, expire_pages, code_opening_survey])
 
 
 class Night:
@@ -72,8 +69,7 @@ class Night:
         self.bookings_model = ""
         self._drafts: list[Draft] = []
         self._unattempted: list[CityResult] = []
-        raised = run.wait(run.submit(raise_findings, as_of=as_of, is_nightly=is_nightly))
-        self._alarm: Alarm = raised.result or Alarm()
+        self._raised = run.submit(raise_findings, as_of=as_of, is_nightly=is_nightly)
 
     def _fail(self, markets: Markets, steps: Sequence[Step]) -> None:
         """Note the cities that get no model because one of these steps failed."""
@@ -130,10 +126,11 @@ class Night:
             markets: The weeks to rank of each city.
             others: The weeks to rank of any further city that has searches.
         """
+        alarm: Alarm = self.run.wait(self._raised).result or Alarm()
         release = open_release(Lake(self.run.settings.lake))
-        self._unattempted += (held := self._alarm.withhold(release, markets, others))
+        self._unattempted += (held := alarm.withhold(release, markets, others))
         self.results |= {result.city: result for result in held}
-        if not self._alarm.stops_all(release, markets, held):
+        if not alarm.stops_all(release, markets, held):
             self._draft_all(markets, others)
         self._release()
 

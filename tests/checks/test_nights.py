@@ -15,7 +15,7 @@ from benchmarks import checks_breaks as ways
 from benchmarks.checks_site import day, exports
 from stayrank.config import load_settings
 from stayrank.errors import StayrankError
-from stayrank.flows.ranking import Night, prepare_history, submit_sources
+from stayrank.flows.ranking import Night, submit_features, submit_sources
 from stayrank.lake import Lake
 from stayrank.outcome import Outcome
 from stayrank.releases import findings, overrides
@@ -27,6 +27,7 @@ from stayrank.schemas.checks import SET_ASIDE
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.searches import SEARCH_HOTELS, SEARCHES
 from stayrank.tasks.drafts import cities_to_rank
+from stayrank.tasks.markets import write_markets
 from stayrank.tasks.stage import in_order
 from stayrank.weeks import week_of
 
@@ -95,8 +96,9 @@ class Shop:
             rows = rows[rows[DATED_BY[name]] < str(as_of)] if name in DATED_BY else rows
             rows.to_parquet(self.folder / f"{name}.parquet")
         if run.succeeded(submit_sources(run)):
+            submit_features(run)
             night, weeks = Night(run, as_of, is_nightly=True), [week_of(as_of)]
-            if run.succeeded([prepare_history(run)]):
+            if run.succeeded([run.submit(write_markets)]):
                 cities = {*cities_to_rank(self.settings, as_of)} - self.release.withdrawn
                 night.rank(dict.fromkeys(cities, weeks), weeks)
         self.notes = "\n".join(note for outcome in run.outcomes for note in outcome.notes)
