@@ -10,7 +10,7 @@ from stayrank.schemas import Column
 from stayrank.schemas.common import MONEY
 from stayrank.schemas.sources import BOOKINGS
 from stayrank.sources import statuses
-from stayrank.sources.cells import PLACEHOLDERS, blank_missing, by_word
+from stayrank.sources.cells import blank_missing, by_word, is_placeholder
 from stayrank.sources.dated import Dated, Measures, Summary
 from stayrank.sources.numbers import resolve_currencies
 from stayrank.sources.reading import Reading
@@ -40,7 +40,7 @@ def with_currency(reading: Reading, source: PricedSource) -> Reading:
     if not (source.currency or given.count()):
         return reading
     default = [source.currency] if source.currency else []
-    stated = [c for c in given.dropna().unique() if c.lower() not in PLACEHOLDERS]
+    stated = [c for c in given.dropna().unique() if not is_placeholder(c)]
     codes = {written: resolve_currencies([written, *default])[written] for written in stated}
     currency = by_word(given, codes, "str")
     currency = currency.fillna(source.currency) if source.currency else currency

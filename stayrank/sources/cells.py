@@ -19,24 +19,19 @@ MISSING = frozenset(
     ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "(not set)", "-", "–", "—", "?", "\\n"]
 )
 _NO_FRACTION = ["", ",0", ",00", *("." + "0" * places for places in range(1, 39))]
+_YES = ["true", "t", "yes", "y", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar"]
+_NO = ["false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"]
 FLAGS = {
-    **dict.fromkeys(["true", "t", "yes", "y", *(f"1{zeros}" for zeros in _NO_FRACTION)], True),
-    **dict.fromkeys(["false", "f", "no", "n", *(f"0{zeros}" for zeros in _NO_FRACTION)], False),
+    **dict.fromkeys([*_YES, *(f"1{zeros}" for zeros in _NO_FRACTION)], True),
+    **dict.fromkeys([*_NO, *(f"0{zeros}" for zeros in _NO_FRACTION)], False),
     **{f"0e-{places}": False for places in range(7, 39)},  # as Java writes a decimal zero
 }
-PLACEHOLDERS = MISSING | {
-    "n.a.",
-    "(blank)",
-    "(null)",
-    "<na>",
-    "--",
-    "unknown",
-    "undefined",
-    "#ref!",
-    "#value!",
-}
-_WHOLE = r"^(\d+)[.,](?:0{1,2}|0{4,})$"  # an id that passed through floats or decimals
-_ODD_ID = rf"(?i)^(?:{'|'.join(map(re.escape, sorted(PLACEHOLDERS)))})$|^\d+[.,]\d|\x{{fffd}}"
+# What stands where an id or a name is missing. Analytics tools put any such word in brackets.
+PLACEHOLDER = (
+    r"[(<][a-z /_]+[)>]|[-–—?]+|\\n|[\[#_]*(?:n[./]?a\.?|na[nt]|null|none|unknown|undefined"
+    r"|not[ _]?(?:set|provided|available)|ref!|value!)[\]_]*"
+)
+_ODD_ID = rf"(?i)^(?:{PLACEHOLDER})$|^\d+[.,]\d|\x{{fffd}}"
 _PLAIN = {
     "number": r"-?\d{1,15}(?:\.\d\d?|\.\d{4,})?",
     "integer": r"-?\d{1,15}",
@@ -53,6 +48,17 @@ _WANTED = {
     "date": "a date",
     "time": "a time",
 }
+
+
+def is_placeholder(cell: str) -> bool:
+    """Tell a cell such as `(not set)`, which names nothing."""
+    return bool(re.fullmatch(PLACEHOLDER, cell.lower()))
+
+
+def _whole_ids(ids: pd.Series) -> pd.Series:
+    """Undo what floats and decimals do to ids. `1.000` may be a thousand, unless all end so."""
+    zeros = "0+" if ids.str.fullmatch(r"\d+[.,]000", na=True).all() else "0{1,2}|0{4,}"
+    return ids.str.replace(rf"^(\d+)[.,](?:{zeros})$", r"\1", regex=True)
 
 
 def unify_labels(labels: pd.Series, known: Sequence[str] = ()) -> pd.Series:
@@ -183,7 +189,7 @@ def parse_column(
     if column.kind == "id" or column.name == "city":
         # NA may be a required id, and Nan is a city.
         exception = "Nan" if column.name == "city" else None if column.nullable else "NA"
-        cells = cells.mask(cells.str.lower().isin(PLACEHOLDERS) & (cells != exception))
+        cells = cells.mask(cells.str.lower().str.fullmatch(PLACEHOLDER) & (cells != exception))
     elif column.kind not in ("label", "text"):
         wide = cells[cells.str.contains("[！-～]")]
         cells = blank_missing(cells.mask(cells.index.isin(wide.index), wide.str.normalize("NFKC")))
@@ -191,10 +197,9 @@ def parse_column(
         cells = dates.blank_unbounded(cells)
     match column.kind:
         case "id":
-            values = cells.mask(cells.str.fullmatch(r"[0-9][.,][0-9]+E\+[0-9]+", na=False))
-            values = values.str.replace(_WHOLE, r"\1", regex=True)
+            values = _whole_ids(cells.mask(cells.str.fullmatch(r"\d[.,]\d+[Ee]\+\d+")))
         case "label" if column.name == "city":
-            values = cells.str.replace(_WHOLE, r"\1", regex=True)
+            values = _whole_ids(cells)
         case "number":
             values = numbers.parse_numbers(cells, decimal)
         case "integer":

@@ -20,7 +20,7 @@ _CLOCK = (
     r"(?P<offset>[-+]\d\d?(?::?\d\d)?)?(?: ?[(\[][A-Za-z_/ ]+[)\]]| [A-Z]{3,5})?$"
 )
 _COMPACT = r"^(20\d\d(?:0\d|1[012])[0-3]\d)T?([0-2]\d)([0-5]\d)(?:([0-5]\d)(?:\d{3})?)?(\D|$)"
-_WHOLE_HOUR = r"^(20\d\d-?(?:0\d|1[012])-?[0-3]\d)[T _-]?([0-2]\d)$"
+_WHOLE_HOUR = r"^(20\d\d[-/.]?(?:0\d|1[012])[-/.]?[0-3]\d)[T _-]?([0-2]\d)h?$"
 _WEEKDAY = (
     r"(?i)\(?\b(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b\.?\)?,? ?"
     r"| ?\([月火水木金土日]\)"
@@ -46,7 +46,7 @@ def parse_day(text: str, order: str | None) -> datetime | None:
         return datetime(1899, 12, 30) + timedelta(
             seconds=round(float(text.replace(",", ".")) * 86_400)
         )
-    text = re.sub(_WEEKDAY, "", text).strip(" ,")
+    text = re.sub(rf"{_WEEKDAY}|^[^\W\d]+[., ]+(?=\d{{4}}[-/.]\d\d?[-/.]\d)", "", text).strip(" ,")
     text = re.sub(r"(?<=\d)(?: ?[./] ?|[年月] ?)(?=\d)", "/", text.rstrip("日."))
     numeric = re.match(_NUMERIC, text)
     if len(text) > 60 or not (

@@ -10,7 +10,7 @@ import pandas as pd
 from stayrank.config.sources import SearchesSource
 from stayrank.identity import id_key
 from stayrank.sources import statuses
-from stayrank.sources.cells import FLAGS, PLACEHOLDERS, by_word
+from stayrank.sources.cells import FLAGS, by_word, is_placeholder
 from stayrank.sources.dates import parse_dates
 from stayrank.sources.grid import header_key
 from stayrank.sources.links import MAX_REUSED
@@ -27,14 +27,16 @@ _THING = "(?:hotel|property|product|item|listing|result|offer|search(?:result)?)
 # Of header keys. They cover the names of GA4, Segment's ecommerce events and UBI.
 _WORDS = {
     "list": f"{_THING}(?:impression|shown|list(?:view(?:ed)?|filtered)?)s?|viewitemlist"
-    "|search(?:ed|results?)?",
+    "|search(?:ed|results?(?:viewed|shown|displayed|loaded)?)?",
     "click": f"{_THING}(?:click(?:ed|through|out)?|selected)|selectitem",
     "booking": f"{_THING}(?:book(?:ed|ing)?|purchased?)|(?:order|booking)(?:completed|confirmed)",
     "cancellation": "(?:order|booking)?(?:cancel+(?:ed|ation)?|refund(?:ed)?)",
     "ignore": "viewitem|productviewed|addto(?:cart|wishlist)|productadded|begincheckout"
     "|checkoutstarted|addpaymentinfo|pageview|hover",
 }
-_NEVER = re.compile(r"[0\W]+|(?:0001|1970)-01-01\b.*")  # what databases write for no time
+_NEVER = re.compile(
+    r"[0\W]*0(?:e[-+]?\d+)?\W*|(?:0001|1970)-01-01\b.*"
+)  # what databases write for no time
 
 
 def marks_events(names: Collection[str], source: SearchesSource) -> bool:
@@ -62,15 +64,17 @@ def status_kind(word: str, mapped: Mapping[str, str]) -> str | None:
 
 
 def happened(cell: str) -> bool | None:
-    """Read `clicked` or `booked`. A count, an order's number or a time says yes."""
+    """Read `clicked` or `booked`. A count, an order's number or status, or a time says yes."""
     word = cell.lower()
     if word in FLAGS:
         return FLAGS[word]
-    if word in PLACEHOLDERS or _NEVER.fullmatch(word):
+    if is_placeholder(word) or _NEVER.fullmatch(word):
         return False
     if re.fullmatch(r"-[\d.,]+|0[.,]\d+", word):  # a code or a chance, which says neither
         return None
-    return True if re.search(r"\d", word) else None
+    if re.search(r"\d|^[x✓✔]$", word) or event_kind(word, {}) == "click":
+        return True
+    return {"booking": True, "cancellation": False}.get(status_kind(word, {}) or "")
 
 
 def _names_its_hotel(named: pd.Series, hotels: pd.Series) -> np.ndarray:

@@ -70,6 +70,19 @@ def without_corrected(reading: Reading) -> Reading:
     return reading.drop(is_old, "rows come again in a later file, whose version was used")
 
 
+def with_paid_slots_numbered(reading: Reading) -> Reading:
+    """Number in the file's order a page's paid slots, where they have no position or all have 0."""
+    if not reading.rows["is_sponsored"].any():
+        return reading
+    paid = reading.rows[reading.rows["is_sponsored"].fillna(False) & reading.rows["event"].isna()]
+    slots = paid["position"].groupby(_numbers(paid[SEARCH], paid["page"]))
+    is_zero = (slots.transform("max") == 0) & (slots.transform("size") > 1)
+    numbers = (slots.cumcount() + 1)[is_zero.fillna(True)].astype("Int64")
+    return reading.assign(
+        position=numbers.reindex(reading.rows.index).fillna(reading.rows["position"])
+    )
+
+
 def _below_paid_slots(rows: pd.DataFrame, position: pd.Series, page: np.ndarray) -> pd.Series:
     """Give how far to move each row, where paid slots and the rest are each numbered from 1."""
     is_paid = rows["is_sponsored"].fillna(False).astype(bool)

@@ -45,7 +45,7 @@ _OF_BOOKINGS = {
 _OF_SEARCHES = {
     "search_id": [
         "(?:search|srch|query|(?:item)?list|serp)(?:id|key|uuid|no)|qid",
-        "(?:request|impression|choice|task)id|search|chid",
+        r"(?:request|impression|choice|task|\w*search)(?:id|key)|search|chid",
     ],
     "searched_at": [
         f"(?:{_SEARCH}|event)(?:datetime|timestamp|time|ts)|(?:sent|created|shown)at",
@@ -61,11 +61,13 @@ _OF_SEARCHES = {
     "position": [f"(?:{_ITEM}|list|display)?(?:position|pos|rank|slot|ordinal)", r"\w+index"],
     "price": [
         r"\w*(?:nightly|pernight)\w*",
-        f"(?:{_ITEM}|room|shown|display(?:ed)?)?(?:price|rate)s?(?:shown)?{_MONEY}?",
+        f"(?:{_ITEM}|room|shown|display(?:ed)?)?(?:price|rate)s?(?:shown|amount)?{_MONEY}?",
     ],
     "total_price": [f"(?:(?:stay)?total(?:price|amount|cost)?|pricetotal|stayprice){_MONEY}?"],
-    "clicked": ["(?:is|was|has|did|num|n)?click(?:ed|s|out)?(?:bool|flag|count)?"],
-    "booked": ["(?:is|was|has|did)?(?:book(?:ed|ing)?|purchased?|converted)(?:bool|flag)?"],
+    "clicked": [f"(?:is|was|has|did|num|n|{_ITEM})?click(?:ed|s|out)?(?:bool|flag|count)?"],
+    "booked": [
+        f"(?:is|was|has|did|{_ITEM})?(?:book(?:ed|ings?)?|purchase[ds]?|conver(?:ted|sions?))(?:bool|flag)?"
+    ],
     "clicked_hotel": [f"(?:choice|chosen|selected)(?:{_ITEM})?(?:id)?"],
     "check_in": [f"{_SEARCH}(?:{_ARRIVAL}{_DAY}|ci)"],
     "check_out": [f"{_SEARCH}(?:{_DEPARTURE}|co)"],
@@ -81,12 +83,12 @@ _OF_SEARCHES = {
     "currency": _OF_BOOKINGS["currency"],
     "visitor_id": ["(?:visitor|user(?:pseudo)?|anonymous|client|cookie)id", "sessionid"],
     "offer_id": ["(?:offer|rate(?:plan)?)(?:id|code|key)"],
-    "sorted_by": ["sort(?:ing|type|option)"],
+    "sorted_by": ["sort(?:ing|type|option|order)"],
     "is_sponsored": ["(?:is)?(?:ad|sponsored)(?:bool|flag)?"],
     "page": ["page(?:no|num)"],
     "device": ["device(?:type|category)"],
     "country": ["(?:visitor|user|geo)(?:location)?country(?:id|code)?"],
-    "event": ["action(?:type)?"],
+    "event": ["action(?:type)?|type"],
 }
 # One of each group is needed.
 _REQUIRED = {

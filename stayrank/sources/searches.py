@@ -1,5 +1,6 @@
 """A search log as sites export it, made into one row for each offer shown."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +17,7 @@ from stayrank.lake.store import Store
 from stayrank.schemas.searches import SEARCHES
 from stayrank.sources import events, lists, statuses
 from stayrank.sources.bookings import with_currency
-from stayrank.sources.cells import FLAGS, PLACEHOLDERS, blank_missing, by_word
+from stayrank.sources.cells import FLAGS, blank_missing, by_word, is_placeholder
 from stayrank.sources.dated import Dated
 from stayrank.sources.events import OUTCOME_COLUMNS, reject
 from stayrank.sources.grid import header_key
@@ -30,9 +31,9 @@ from stayrank.sources.visitors import hash_visitors, visitor_key
 
 __all__ = ["SEARCHES_SOURCE", "read_new_searches", "search_numbers"]
 
-_SITE_ORDERS = ("default", "recommended", "relevance", "featured", "best match", "top picks", "0")
+_SITE_ORDER = re.compile(r"default|recommend|relevan|featured|bestmatch|picks|^(?:0|false|no)$")
+_PAID = "(?:sponsored|paid|promoted|ads?|advert(?:isement)?)(?:listing|slot)?"
 _ALONE = "clicks or bookings are a search of one row, as no earlier list has their id and hotel"
-_NOTHING = {*map(header_key, PLACEHOLDERS)}
 # What no one expects of searches that are yet to be ordered, even if the settings name it.
 _NOT_YET_KNOWN = (
     *(*OUTCOME_COLUMNS, *events.OUTCOME_TIMES, "cancelled_at"),
@@ -86,9 +87,14 @@ def _with_outcomes(reading: Reading, source: SearchesSource) -> Reading:
     ).count(is_over & event.isna(), events.CANCELLED)
     for name, flags in said.items():
         if others := [word for word in rows[name].dropna().unique() if word.lower() not in FLAGS]:
-            note = f"values of {name} are a count, an order's number or a time, and mean yes"
+            note = f"values of {name} are a count, an order or a time, and mean yes"
             reading = reading.count(flags & rows[name].isin(others), note)
             reading = reject(reading, flags.isna(), f"{name} is not yes or no")
+        if (named := rows[f"{name}_hotel"]).count():
+            is_lost = by_word(named, events.happened, "boolean").fillna(named.notna())
+            is_lost &= ~flags.groupby(rows["search_id"]).transform("any").astype("boolean")
+            note = f"searches name in {name}_hotel a hotel that is not in their list"
+            reading = reading.count(is_lost & ~rows["search_id"].duplicated(), note)
     return reading
 
 
@@ -108,22 +114,35 @@ def _with_stay(reading: Reading, source: SearchesSource) -> Reading:
     )
 
 
-def _without_words(labels: pd.Series, keys: set[str]) -> pd.Series:
-    return by_word(labels, lambda word: None if header_key(word) in keys else word, "str")
-
-
 def _with_plain_facts(reading: Reading, source: SearchesSource, key: bytes) -> Reading:
     """Empty the cells that say nothing, and hash visitors' ids."""
-    rows = reading.rows
-    by_site = _NOTHING | {*map(header_key, [*_SITE_ORDERS, *source.site_orders])}
+    rows, by_site = reading.rows, {*map(header_key, source.site_orders)}
+
+    def said(word: str) -> str | None:
+        return None if is_placeholder(word) and word != "NA" else word  # NA is Namibia
+
+    def sort(word: str) -> str | None:
+        key = header_key(word)
+        return None if is_placeholder(word) or key in by_site or _SITE_ORDER.search(key) else word
+
     return reading.assign(
         visitor_id=hash_visitors(rows["visitor_id"], key),
-        sorted_by=_without_words(rows["sorted_by"], by_site),
-        country=_without_words(rows["country"], _NOTHING - {"na"}),  # NA is Namibia
-        device=_without_words(rows["device"], _NOTHING),
+        sorted_by=by_word(rows["sorted_by"], sort, "str"),
+        **{n: by_word(rows[n], said, "str") for n in ("country", "device")},
         **{n: blank_missing(rows[n]) for n in ("purpose", "variant")},
         **{n: rows[n].where(rows[n] > 0) for n in ("stars", "review_rating", "usual_price")},
     )
+
+
+def _paid_slots(cells: pd.Series) -> pd.Series:
+    """Write a placement, or a campaign's id, as yes or no."""
+
+    def flag(cell: str) -> str:
+        is_paid = bool(re.fullmatch(_PAID, header_key(cell))) or events.happened(cell)
+        is_free = is_paid is False or header_key(cell) in ("organic", "natural", "regular")
+        return "1" if is_paid else "0" if is_free else cell
+
+    return by_word(cells, flag, "str")
 
 
 def _prepare(reading: Reading, source: SearchesSource, key: bytes) -> Reading:
@@ -170,7 +189,7 @@ def _settle(reading: Reading, source: SearchesSource, is_new: bool) -> Reading:
         kind = kind.mask(rows["cancelled_at"].notna(), "cancellation")
         reading = reading.assign(event=rows["event"].fillna(kind[is_later.index[is_later]]))
     needed = ("city", "price") if is_new else ("searched_at", "city", "position", "price")
-    reading = _without_incomplete(reading, needed)
+    reading = _without_incomplete(lists.with_paid_slots_numbered(reading), needed)
     reading, apart = reading.split(reading.rows["event"].notna())
     if not is_new:
         reading = reading.assign(position=reading.rows["position"].astype("int64"))
@@ -218,6 +237,7 @@ SEARCHES_SOURCE = _SearchLog(
     identity=("search_id",),
     usual="searched_at",
     takes_city=True,
+    rewrite={"is_sponsored": _paid_slots},
     measure=measure_log,
     judge=judge_log,
     parts=("clicks", "bookings", "cancellations"),

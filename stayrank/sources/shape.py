@@ -65,6 +65,8 @@ def _places(rows: pd.DataFrame, search: np.ndarray, clicked: np.ndarray) -> Meas
     follows_gap = (place > 0) & (np.diff(position, prepend=0) > 1)
     chosen = _of_many_hotels(rows["hotel_id"], clicked) & (size > 1)
     by_site = chosen & rows["sorted_by"].isna().to_numpy()
+    if by_site.any():  # a list that is cut soon after its click is long only if that is low
+        by_site &= size >= np.quantile(size[by_site], 0.6, method="lower")
     sums = {
         "choices": len(np.unique(search[chosen])),
         "last row clicked": (chosen & (place == size - 1)).sum(),
@@ -72,6 +74,7 @@ def _places(rows: pd.DataFrame, search: np.ndarray, clicked: np.ndarray) -> Meas
         "last row by chance": (1 / size[chosen]).sum(),
         "clicks in site order": by_site.sum(),
         "depth": (place[by_site] / (size[by_site] - 1)).sum(),
+        "first row clicked": (chosen & (place == 0) & (size > 3)).sum(),
         "after a gap": follows_gap.sum(),
         "after a gap clicked": (follows_gap & clicked).sum(),
     }
@@ -103,13 +106,12 @@ def measure_log(rows: pd.DataFrame) -> Measures:
     sums |= {
         "rows": len(rows),
         "searches": len(sizes),
-        "clicked": clicked.sum(),
-        "booked": booked.sum(),
         "alone": is_alone.sum(),
-        "alone clicked": (is_alone & clicked).sum(),
-        "alone booked": (is_alone & booked).sum(),
         "sorted": rows["sorted_by"].notna().to_numpy()[firsts].sum(),
     }
+    for name, chosen in (("clicked", clicked), ("booked", booked)):
+        sums |= {name: chosen.sum(), f"alone {name}": (is_alone & chosen).sum()}
+        sums[f"beside {name}"] = sizes[(np.bincount(search, chosen) > 0) & (sizes > 1)].sum()
     prices = np.exp(np.bincount(search, np.log(rows["price"].to_numpy())) / sizes)
     nights = rows["nights"].to_numpy(float, na_value=np.nan)[firsts]
     sums |= measure_stays(prices, nights, pd.factorize(rows["city"])[0][firsts])
@@ -122,14 +124,22 @@ def _nearly_all(part: float, whole: float) -> bool:
 
 
 def _only_clicks(sums: Measures) -> Fault:
-    if not _nearly_all(sums["clicked"], sums["rows"]):
-        return None
-    return (
-        f"The hotels that were not clicked are missing: {sums['clicked'] / sums['rows']:.0%} of "
-        "the rows have a click or a booking, so no search shows a choice.",
-        "Export a row for every hotel shown, and see that `clicked` and `booked` are the row's "
-        "own outcome.",
-    )
+    if _nearly_all(sums["clicked"], sums["rows"]):
+        return (
+            f"The hotels that were not clicked are missing: {sums['clicked'] / sums['rows']:.0%} "
+            "of the rows have a click or a booking, so no search shows a choice.",
+            "Export a row for every hotel shown, and see that `clicked` and `booked` are the row's "
+            "own outcome.",
+        )
+    for name in ("booked", "clicked"):
+        chosen = sums[name] - sums[f"alone {name}"]
+        if _nearly_all(chosen, sums[f"beside {name}"]):
+            return (
+                f"Where one row of a search is {name}, nearly all are, so it shows no choice.",
+                f"Give each row its own outcome. If the column names a hotel, map it as "
+                f"{name}_hotel.",
+            )
+    return None
 
 
 def _one_row(sums: Measures) -> Fault:
@@ -197,12 +207,19 @@ def _rising_attention(sums: Measures) -> Fault:
     if clicks < ENOUGH or depth - 0.5 < max(0.05, SURE / 3 / np.sqrt(clicks)):
         return None
     return (
-        f"Attention rises down the list: the mean click is {depth:.0%} of the way to its bottom.",
-        "See that position counts from the top and is not a score, and that lists are whole.",
+        f"Attention rises down the list: in the longer ones, the mean click is {depth:.0%} of the "
+        "way to the bottom.",
+        "See that position counts from the top and is not a score, and that lists are whole and "
+        "do not end soon after the click.",
     )
 
 
 def _known_after(sums: Measures) -> Fault:
+    if _nearly_all(sums["first row clicked"], sums["choices"]):
+        return (
+            "Position seems to be known only after the outcome: nearly all clicks are on top.",
+            "Log each hotel's position as it was shown.",
+        )
     for name in [key.removeprefix("unusual ") for key in sums if key.startswith("unusual ")]:
         unusual, clicked = sums[f"unusual {name}"], sums[f"clicked unusual {name}"]
         if unusual >= ENOUGH / 2 and clicked >= 0.95 * unusual:

@@ -156,6 +156,8 @@ def _parquet_blocks(
 ) -> Iterator[Block]:
     try:
         parquet = pq.ParquetFile(stream, pre_buffer=False)
+        if not parquet.schema_arrow.names:
+            raise EmptyFile("The file is empty.", "Export it again, or remove it.", name)
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
         files.refuse_oversize(name, sum(group.total_byte_size for group in groups), limit)
 

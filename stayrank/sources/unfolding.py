@@ -1,8 +1,10 @@
 """Giving each hotel a row of its own, where a sheet has a whole list in one row."""
 
+import ast
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -16,7 +18,7 @@ from stayrank.sources.grid import Sheet, as_text, blank, header_key, split_numbe
 MAX_DEPTH = 8  # of a nested field
 SAMPLE_ROWS, CHUNK_ROWS = 200, 2_000
 ALTERNATIVE = "alternative"  # the header of each one's number, where a row has several
-_SEPARATORS = "|;,"
+_SEPARATORS = "|;, "
 _BRACKETS = "[]{} "
 Tree = dict[str, Any]  # a field's own fields, or at a leaf the dotted name that was asked for
 
@@ -48,6 +50,10 @@ def nested_names(sheet: Sheet) -> list[str]:
 
 
 def _parsed(cell: Any) -> Any:
+    """Read JSON, or what pandas writes to a CSV for a nested cell."""
+    if isinstance(cell, str) and re.match(r"[\[{ ]*'", cell):
+        with suppress(SyntaxError, TypeError, MemoryError):
+            return ast.literal_eval(cell)
     return json.loads(cell) if isinstance(cell, str) else None
 
 
@@ -140,8 +146,8 @@ def _separator(sample: pd.DataFrame, hotel: int, others: Collection[int]) -> str
     hotels = sample[hotel].astype("str")
     for separator in _SEPARATORS:
         longest = _lengths(hotels, separator).max()
-        # One comma may be a name's in the hotel's cell, and a decimal mark in the price's.
-        is_sure = longest > 2 or separator != "," or hotels.str.match(r"[\[{]").all()
+        # One comma or space may be a name's in the hotel's cell, and a number's in the price's.
+        is_sure = longest > 2 or separator in "|;" or hotels.str.match(r"[\[{]").all()
         if (
             longest > 1
             and is_sure

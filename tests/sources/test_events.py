@@ -2,13 +2,18 @@
 
 import json
 import stat
+from datetime import date
 
 import pandas as pd
 import pytest
 from source_projects import Site
 
+from stayrank.cli import setup
+from stayrank.config import load_settings
 from stayrank.config.sources import SearchesSource
 from stayrank.errors import InputError
+from stayrank.sources import links
+from stayrank.sources.events import as_known_before
 from stayrank.sources.searches import SEARCHES_SOURCE
 
 HEADER = "event,search_id,searched_at,city,hotel_id,position,price"
@@ -46,6 +51,100 @@ def test_events_join_their_list(tmp_path, events, expected):
     assert reading.rejects.empty
 
 
+FLAT = "search_id,searched_at,city,hotel_id,position,price,clicked,booked"
+SHOWN = ["s,2025-03-01 10:00,Ulm,a,1,90,0,0", "s,2025-03-01 10:00,Ulm,b,2,80,0,0"]
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "s,2025-03-04 09:00,Ulm,b,2,80,0,1",
+        "s,2025-03-01 10:05,Ulm,b,1,160,0,1",
+        "s,2025-03-04 09:00,,b,,,,1",
+        "s,,,b,,,,1",
+    ],
+)
+def test_one_later_row_joins_its_list_though_no_event_marks_it(tmp_path, later):
+    site = Site(tmp_path, searches="\n".join([FLAT, *SHOWN])).read()
+    site.save(searches="\n".join([FLAT, *SHOWN, later]))
+    rows = site.read().table("searches")
+    assert (outcomes(rows), rows["price"].tolist()) == (".B", [90, 80])
+    assert "1 clicks, bookings and cancellations were joined" in site.notes
+    assert outcomes(read(tmp_path, FLAT, *SHOWN, later).rows) == ".B"
+
+
+def test_a_booking_whose_list_is_missing_is_noted(tmp_path):
+    reading = read(tmp_path, FLAT, *SHOWN, "t,2025-03-04 09:00,Ulm,b,2,80,0,1")
+    assert reading.notes[0].startswith("1 clicks or bookings are a search of one row")
+
+
+def test_an_id_that_is_used_daily_joins_nothing_across_days(tmp_path):
+    days = range(1, links.MAX_REUSED + 2)
+    lines = [line.replace("03-01", f"03-{day:02}") for day in days for line in SHOWN]
+    lines = [FLAT, *lines, "s,2025-03-20 09:00,Ulm,b,1,80,1,0"]
+    stored = Site(tmp_path, searches="\n".join(lines)).read().table("searches")
+    assert outcomes(stored) == outcomes(read(tmp_path, *lines).rows) == ".." * len(days) + "c"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [HEADER, *LIST, event("click", 2), event("purchase", 4), event("refund", 6)],
+        [
+            f"{FLAT},clicked_at,booked_at,cancelled_at",
+            f"{SHOWN[0]},,,",
+            "s,2025-03-01 10:00,Ulm,b,2,80,1,2025-03-04 12:00,2025-03-02,,2025-03-06",
+        ],
+    ],
+)
+def test_a_date_sees_only_the_outcomes_before_it(tmp_path, lines):
+    rows = Site(tmp_path, searches="\n".join(lines)).read().table("searches")
+    seen = [outcomes(as_known_before(rows, date(2025, 3, day))) for day in range(2, 8)]
+    assert seen == ["..", ".c", ".c", ".B", ".B", ".c"]
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"), [("confirmed", "cancelled"), ("x", "(none)"), ("WAHR", "FALSCH"), ("2", "0.0E0")]
+)
+def test_an_outcome_may_be_worded_in_many_ways(tmp_path, yes, no):
+    assert outcomes(read(tmp_path, FLAT, SHOWN[0][:-1] + no, SHOWN[1][:-1] + yes).rows) == ".B"
+
+
+@pytest.mark.parametrize("word", ["(other)", "[null]", "NOT_SET", "<not provided>", "#N/A"])
+def test_a_placeholder_is_no_hotel(tmp_path, word):
+    reading = read(tmp_path, FLAT, SHOWN[0], SHOWN[1].replace(",b,", f",{word},"))
+    assert reading.rejects["reason"].tolist() == ["no hotel_id"]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "hotels"),
+    [
+        ("price1,price2,price3,choice", "90,80,,choice2", ["1", "2"]),
+        ("price_B,price_A,chosen", "80,90,b", ["A", "B"]),
+        ("hotel_1_id,hotel_1_price,hotel_2_id,hotel_2_price,chosen", "2,90,1,80,1", ["2", "1"]),
+        ("hotel.1,hotel.2,price.1,price.2,choice", "17,42,90,80,2", ["17", "42"]),
+        ("hotel1,hotel2,price1,price2,clicked1,clicked2", "a,b,90,80,0,1", ["a", "b"]),
+    ],
+)
+def test_init_maps_numbered_columns_of_alternatives(tmp_path, header, row, hotels):
+    (file := tmp_path / "wide.csv").write_text(f"search_id,{header}\n1,{row}\n")
+    setup.init(str(file), config := tmp_path / "stayrank.toml")
+    config.write_text(config.read_text().replace("# constants.", "constants."))
+    rows = SEARCHES_SOURCE.read(load_settings(config).sources.searches).rows
+    assert (rows["hotel_id"].tolist(), outcomes(rows)) == (hotels, ".c")
+    assert rows[["position", "price"]].values.tolist() == [[1, 90], [2, 80]]
+
+
+def test_a_further_column_may_be_typed_in_one_file_and_text_in_another(tmp_path):
+    settings = '[sources.searches]\npath = "log*"\nattributes = ["pool", "view"]'
+    site = Site(tmp_path, settings, log1=f"{FLAT},pool,view\n{SHOWN[0]},no,sea")
+    typed = pd.read_csv(tmp_path / "log1.csv").assign(hotel_id="b", position=2, pool=True, view=3)
+    typed.to_parquet(tmp_path / "log2.parquet")
+    full = SEARCHES_SOURCE.read(site.settings.sources.searches).rows
+    for rows in (site.read().table("searches"), full):
+        assert rows[["pool", "view"]].values.tolist() == [[0, "sea"], [1, "3"]]
+
+
 def test_an_id_that_is_used_again_goes_to_the_last_list_before(tmp_path):
     again = [line.replace("03-01", day) for day in ("03-04", "03-09") for line in LIST]
     assert outcomes(read(tmp_path, HEADER, *LIST, *again, event("booking", 6)).rows) == "...B.."
@@ -70,6 +169,8 @@ def test_an_outcome_finds_a_hotel_whose_id_lost_its_zeros(tmp_path):
         ("1,1,0 1,2,0 3,1,0 3,2,0", [1, 2, 5, 6]),
         ("1,1,1 1,1,0 2,1,1 2,1,0", [1, 2, 3, 4]),
         ("1,1,1 1,1,0 1,2,0 2,3,0", [1, 2, 3, 4]),
+        ("1,0,ad 1,0,ad 1,1,organic 1,2,organic", [1, 2, 3, 4]),
+        ("1,,cmp-7 1,,cmp-9 1,1, 1,2,", [1, 2, 3, 4]),
         ("1,1,0 1,2,1 1,3,0 1,4,1", [1, 2, 3, 4]),
     ],
 )

@@ -156,3 +156,12 @@ def test_new_searches_are_read_by_the_rules_of_the_log():
     ]
     for words in ("several currencies", "under a tenth", "a hotel again"):
         assert words in " ".join(reading.notes)
+
+
+def test_a_fit_as_of_a_date_is_blind_to_later_bookings(case):
+    rows = pd.read_csv(case("booking-days-later").folder / "searches.csv")
+    known = rows[rows["searched_at"] < "2025-03-17"]
+    is_late = rows["search_id"].isin(known["search_id"]) & ~rows.index.isin(known.index)
+    assert is_late.any()
+    then, now = (stayrank.fit(searches=log, as_of="2025-03-17") for log in (known, rows))
+    pd.testing.assert_frame_equal(now.rank("Avonby"), then.rank("Avonby"))

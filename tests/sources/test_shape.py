@@ -45,6 +45,16 @@ BENT = {
     "end at the click: in [456]": lambda rows: rows[
         ~((rows["position"] > last_click(rows)) & on_half_the_searches(rows))
     ],
+    "end soon after the click": lambda rows: rows[~(rows["position"] > last_click(rows) + 2)],
+    "is booked, nearly all are": lambda rows: rows.assign(
+        booked=rows.groupby("search_id")["booked"].transform("any")
+    ),
+    "Position seems to be known": lambda rows: renumbered(
+        rows.sort_values(["search_id", "clicked"], ascending=False)
+    ),
+    "stand alone": lambda rows: pd.concat(
+        [rows.assign(booked=False), rows[rows["booked"]].assign(search_id=lambda r: r.index)]
+    ),
     "below place 3": top_and_clicks,
     "rows below place 3": lambda rows: renumbered(top_and_clicks(rows)),
     "Attention rises": lambda rows: rows.assign(position=100 - rows["position"]),
