@@ -45,6 +45,7 @@ ShapeCheck = Literal[
     "ends_at_click",
     "lone_outcomes",
     "rising_attention",
+    "ends_after_click",
     "known_after",
     "all_sorted",
     "lost_outcomes",

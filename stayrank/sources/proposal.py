@@ -182,12 +182,14 @@ def _matched(
 def _as_log(header: list[str]) -> Proposal:
     """Match a log's headers. Where only numbered ones have a price, match their stems."""
     log, stems = _matched(header, "searches", LOG_COLUMNS, _OF_SEARCHES), numbered_columns(header)
-    numbered = {at for own in stems.values() for at in own.values()}
+    numbered = {at for places in stems.values() for at in places.values()}
     shared = [name for at, name in enumerate(header) if at not in numbered]
-    wide = _matched([*shared, *stems, ALTERNATIVE], "searches", LOG_COLUMNS, _OF_SEARCHES)
+    offered = _matched([*stems], "searches", LOG_COLUMNS, _OF_SEARCHES).columns
+    own = [stem for name, stem in offered.items() if name not in ("searched_at", "city")]
+    wide = _matched([*shared, *own, ALTERNATIVE], "searches", LOG_COLUMNS, _OF_SEARCHES)
     if "price" not in log.missing or "price" in wide.missing:
         return log
-    attributes = [name for name in wide.unread if name in stems]
+    attributes = [stem for stem in stems if stem not in wide.columns.values()]
     unread = [name for name in wide.unread if name in shared]
     return replace(wide, unread=unread, attributes=attributes, is_ordered=True)
 

@@ -20,7 +20,7 @@ from stayrank.sources.stay_prices import added, measure_stays, require_nightly_p
 SETTING = "sources.searches"
 ENOUGH = 20  # rows or searches, below which nothing is concluded
 SAMPLE_SEARCHES = 500  # of a day
-TOP_PLACES = 50
+TOP_PLACES, LONG_LIST = 50, 8
 RECENT_DAYS = 7, 1  # judged by themselves too, so that a change in the logging is not diluted
 NEARLY_ALL = 0.9
 SURE = 4  # standard errors
@@ -36,6 +36,7 @@ _MEASURED = (
     "nights",
     "sorted_by",
 )
+_WHOLE_LISTS = "Export each list whole, and not only as far as the traveller scrolled."
 Fault = tuple[str, str] | None  # the problem and its remedy
 
 
@@ -65,13 +66,14 @@ def _places(rows: pd.DataFrame, search: np.ndarray, clicked: np.ndarray) -> Meas
     follows_gap = (place > 0) & (np.diff(position, prepend=0) > 1)
     chosen = _of_many_hotels(rows["hotel_id"], clicked) & (size > 1)
     by_site = chosen & rows["sorted_by"].isna().to_numpy()
-    if by_site.any():  # a list that is cut soon after its click is long only if that is low
-        by_site &= size >= np.quantile(size[by_site], 0.6, method="lower")
+    in_long = chosen & (size >= LONG_LIST)
     sums = {
         "choices": len(np.unique(search[chosen])),
         "last row clicked": (chosen & (place == size - 1)).sum(),
         "row before it clicked": (chosen & (place == size - 2)).sum(),
         "last row by chance": (1 / size[chosen]).sum(),
+        "long choices": len(np.unique(search[in_long])),
+        "low choices": len(np.unique(search[in_long & (place >= size / 2)])),
         "clicks in site order": by_site.sum(),
         "depth": (place[by_site] / (size[by_site] - 1)).sum(),
         "first row clicked": (chosen & (place == 0) & (size > 3)).sum(),
@@ -177,7 +179,16 @@ def _ends_at_click(sums: Measures) -> Fault:
     return (
         f"Lists seem to end at the click: in {last / choices:.0%} of the searches with a click, "
         "it is on the last row. The hotels below it are missing, which turns the ranking over.",
-        "Export each list whole, and not only as far as the traveller scrolled.",
+        _WHOLE_LISTS,
+    )
+
+
+def _ends_after_click(sums: Measures) -> Fault:
+    if not _nearly_all(sums["low choices"], sums["long choices"]):
+        return None
+    return (
+        "Lists seem to end soon after the click: long ones nearly always have it low down.",
+        _WHOLE_LISTS,
     )
 
 
@@ -207,10 +218,8 @@ def _rising_attention(sums: Measures) -> Fault:
     if clicks < ENOUGH or depth - 0.5 < max(0.05, SURE / 3 / np.sqrt(clicks)):
         return None
     return (
-        f"Attention rises down the list: in the longer ones, the mean click is {depth:.0%} of the "
-        "way to the bottom.",
-        "See that position counts from the top and is not a score, and that lists are whole and "
-        "do not end soon after the click.",
+        f"Attention rises down the list: the mean click is {depth:.0%} of the way to its bottom.",
+        "See that position counts from the top and is not a score, and that lists are whole.",
     )
 
 
@@ -251,6 +260,7 @@ _CHECKS: dict[str, Callable[[Measures], Fault]] = {
     "ends_at_click": _ends_at_click,
     "lone_outcomes": _lone_outcomes,
     "rising_attention": _rising_attention,
+    "ends_after_click": _ends_after_click,
     "known_after": _known_after,
     "all_sorted": _all_sorted,
 }
