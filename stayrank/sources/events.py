@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -97,6 +98,19 @@ def stated_outcomes(rows: pd.DataFrame, name: str) -> pd.Series:
     if rows[f"{name}_hotel"].count():
         said |= _names_its_hotel(rows[f"{name}_hotel"], rows["hotel_id"])
     return said
+
+
+def with_unlisted_choices(reading: Reading, name: str, is_chosen: pd.Series) -> Reading:
+    """Count as rejected each choice of a hotel that is not in its list. The list itself stays."""
+    rows = reading.rows
+    if not (named := rows[f"{name}_hotel"]).count():
+        return reading
+    is_lost = (
+        by_word(named, happened, "boolean").fillna(named.notna()) & ~rows["search_id"].duplicated()
+    )
+    is_lost &= ~rows["search_id"].isin(rows["search_id"][is_chosen.fillna(True)])
+    reason = f"{name}_hotel is not in its list" + (WITH_BOOKING if name == "booked" else WITH_CLICK)
+    return replace(reading, rejects=reading.reject(is_lost, reason).rejects)
 
 
 def stated_times(rows: pd.DataFrame, name: str, time_zone: str) -> pd.Series:

@@ -15,7 +15,7 @@ from stayrank.sources.listing import list_files
 from stayrank.sources.log_readers import LOG_COLUMNS
 from stayrank.sources.selection import looks_like_data
 from stayrank.sources.sheets import read_blocks
-from stayrank.sources.unfolding import ALTERNATIVE, nested_names, numbered_columns
+from stayrank.sources.unfolding import ALTERNATIVE, FILE_ROW, nested_names, numbered_columns
 
 _HOTEL = "(?:hotel|property|prop|listing|accommodation)"
 _ITEM = f"(?:{_HOTEL}|item|product|result|object|option|alt)s?"
@@ -45,7 +45,8 @@ _OF_BOOKINGS = {
 _OF_SEARCHES = {
     "search_id": [
         "(?:search|srch|query|(?:item)?list|serp)(?:id|key|uuid|no)|qid",
-        r"(?:request|impression|choice|task|\w*search)(?:id|key)|search|chid",
+        r"(?:request|impression|\w*search)(?:id|key)|search",
+        header_key(FILE_ROW),
     ],
     "searched_at": [
         f"(?:{_SEARCH}|event)(?:datetime|timestamp|time|ts)|(?:sent|created|shown)at",
@@ -68,7 +69,7 @@ _OF_SEARCHES = {
     "booked": [
         f"(?:is|was|has|did|{_ITEM})?(?:book(?:ed|ings?)?|purchase[ds]?|conver(?:ted|sions?))(?:bool|flag)?"
     ],
-    "clicked_hotel": [f"(?:choice|chosen|selected)(?:{_ITEM})?(?:id)?"],
+    "clicked_hotel": [f"choice|(?:chosen|selected)(?:{_ITEM})?(?:id)?"],
     "check_in": [f"{_SEARCH}(?:{_ARRIVAL}{_DAY}|ci)"],
     "check_out": [f"{_SEARCH}(?:{_DEPARTURE}|co)"],
     "nights": [f"{_SEARCH}(?:{_COUNT.format('night')}|lengthofstay|los)"],
@@ -186,7 +187,7 @@ def _as_log(header: list[str]) -> Proposal:
     shared = [name for at, name in enumerate(header) if at not in numbered]
     offered = _matched([*stems], "searches", LOG_COLUMNS, _OF_SEARCHES).columns
     own = [stem for name, stem in offered.items() if name not in ("searched_at", "city")]
-    wide = _matched([*shared, *own, ALTERNATIVE], "searches", LOG_COLUMNS, _OF_SEARCHES)
+    wide = _matched([*shared, *own, FILE_ROW, ALTERNATIVE], "searches", LOG_COLUMNS, _OF_SEARCHES)
     if "price" not in log.missing or "price" in wide.missing:
         return log
     attributes = [stem for stem in stems if stem not in wide.columns.values()]

@@ -90,11 +90,7 @@ def _with_outcomes(reading: Reading, source: SearchesSource) -> Reading:
             note = f"values of {name} are a count, an order or a time, and mean yes"
             reading = reading.count(flags & rows[name].isin(others), note)
             reading = reject(reading, flags.isna(), f"{name} is not yes or no")
-        if (named := rows[f"{name}_hotel"]).count():
-            is_lost = by_word(named, events.happened, "boolean").fillna(named.notna())
-            is_lost &= ~flags.groupby(rows["search_id"]).transform("any").astype("boolean")
-            note = f"searches name in {name}_hotel a hotel that is not in their list"
-            reading = reading.count(is_lost & ~rows["search_id"].duplicated(), note)
+        reading = events.with_unlisted_choices(reading, name, flags)
     return reading
 
 

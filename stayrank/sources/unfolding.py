@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from stayrank.sources.grid import Sheet, as_text, blank, header_key, split_numbe
 
 MAX_DEPTH = 8  # of a nested field
 SAMPLE_ROWS, CHUNK_ROWS = 200, 2_000
-ALTERNATIVE = "alternative"  # the header of each one's number, where a row has several
+# The headers that numbered columns gain: the row that they were in, and each one's number.
+FILE_ROW, ALTERNATIVE = "file and row", "alternative"
 _SEPARATORS = "|;, "
 _BRACKETS = "[]{} "
 Tree = dict[str, Any]  # a field's own fields, or at a leaf the dotted name that was asked for
@@ -248,7 +250,8 @@ def with_alternatives(
             for n in numbers
         ]
         long = long.with_column(stem, pd.concat(parts).array.take(by_row))
-    long = long.with_column(ALTERNATIVE, numbers * count)
+    rows = f"{PurePath(sheet.name).name}:" + long.cells.index.astype("str")
+    long = long.with_column(FILE_ROW, rows.array).with_column(ALTERNATIVE, numbers * count)
 
     # A short list leaves its last columns empty.
     own = [

@@ -127,12 +127,12 @@ def test_a_placeholder_is_no_hotel(tmp_path, word):
     ],
 )
 def test_init_maps_numbered_columns_of_alternatives(tmp_path, header, row, hotels):
-    (file := tmp_path / "wide.csv").write_text(f"search_id,{header}\n1,{row}\n")
+    (file := tmp_path / "wide.csv").write_text(f"task,{header}\n1,{row}\n1,{row}\n")
     setup.init(str(file), config := tmp_path / "stayrank.toml")
     config.write_text(config.read_text().replace("# constants.", "constants."))
     rows = SEARCHES_SOURCE.read(load_settings(config).sources.searches).rows
-    assert (rows["hotel_id"].tolist(), outcomes(rows)) == (hotels, ".c")
-    assert rows[["position", "price"]].values.tolist() == [[1, 90], [2, 80]]
+    assert (rows["hotel_id"].tolist(), outcomes(rows)) == (hotels * 2, ".c.c")
+    assert rows[["position", "price"]].values.tolist() == [[1, 90], [2, 80]] * 2
 
 
 def test_a_further_column_may_be_typed_in_one_file_and_text_in_another(tmp_path):
@@ -243,6 +243,12 @@ def test_lists_in_cells_may_be_written_in_several_ways(tmp_path, form):
     rows = reading.rows[["hotel_id", "position", "price", "clicked"]]
     assert rows.values.tolist() == [["a", 1, 90, False], ["b", 2, 80.5, True]] * 2
     assert reading.rejects["reason"].tolist() == ["its lists are of different lengths"]
+
+
+def test_choices_that_name_no_hotel_of_their_list_stop_the_run(tmp_path):
+    lines = [f"{n},2025-03-01,Ulm,a|b,90|80,2" for n in range(6)]
+    with pytest.raises(InputError, match=r"6 of 6 clicks.*clicked_hotel is not in its list"):
+        read(tmp_path, "search_id,searched_at,city,hotel_id,price,clicked_hotel", *lines)
 
 
 def test_a_visitor_is_stored_only_as_a_hash_that_lasts(tmp_path):
