@@ -1,6 +1,6 @@
 """A large site's night: its cost by stage, by the lake's age and by the log's size.
 
-    python -m benchmarks.large_night [--cities 2000] [--millions 10] [--only nights service s3]
+    python -m benchmarks.large_night [--cities 2000] [--millions 10] [--only s3 nights service]
     python -m benchmarks.large_night --cities 500 --millions 10 100 --only first
 
 The log is simulated: a year of searches in daily files, for cities of 30 hotels. Each night is a
@@ -10,6 +10,7 @@ would have left after thinning. Linux only.
 """
 
 import argparse
+import compileall
 import os
 import shutil
 import subprocess
@@ -24,6 +25,9 @@ import httpx
 import pyarrow as pa
 import pyarrow.compute as pc
 
+import stayrank.flows
+import stayrank.schemas
+import stayrank.tasks
 from benchmarks.daily_log import DAY, FIRST_NIGHT, SETTINGS, SHOWN, DailyLog
 from stayrank.config import load_settings
 from stayrank.flows.hosting.login import server_login
@@ -154,7 +158,7 @@ def measure_service(folder: Path) -> None:
     )
 
 
-def measure_s3(folder: Path) -> float:
+def measure_s3(folder: Path, as_of: date) -> None:
     """Count what a night with nothing new downloads, from a moto server on loopback."""
     from stayrank.flows.nightly import nightly
 
@@ -175,11 +179,15 @@ def measure_s3(folder: Path) -> float:
         try:
             transport = httpx.HTTPTransport(retries=8)
             httpx.Client(transport=transport, timeout=60).put(f"{address}/lake")
-            first = run_night(folder, "first night on S3", None)
-            client = Lake("s3://lake/night").store._files._client
+            store, local = Lake("s3://lake/night").store, folder / "data_lake"
+            for file in filter(Path.is_file, local.rglob("*")):
+                if file.parent.name != ".locks":
+                    store.put(str(file.relative_to(local)), file.read_bytes())
+            run_night(folder, "first night on S3, on a copy of the lake", as_of)
+            client = store._files._client
             client.meta.events.register("before-parameter-build.s3.GetObject", note_name)
             client.meta.events.register("after-call.s3.GetObject", count)
-            nightly(str(config))
+            nightly(str(config), as_of)
             pages = client.get_paginator("list_objects_v2").paginate(Bucket="lake")
             whole = sum(pages.search("Contents[].Size"))
         finally:
@@ -189,7 +197,6 @@ def measure_s3(folder: Path) -> float:
         f"  an unchanged night downloads {sum(sizes.values()) / 1e6:.2f} of {whole / 1e6:.0f} MB "
         f"({sum(sizes.values()) / whole:.2%}). Most bytes: {dict(largest)}"
     )
-    return first
 
 
 def measure(root: Path, cities: int, millions: float, only: list[str]) -> float:
@@ -197,16 +204,15 @@ def measure(root: Path, cities: int, millions: float, only: list[str]) -> float:
     print(f"{cities:,} cities, {millions:g} million rows", flush=True)
     with tempfile.TemporaryDirectory() as temporary:
         log = DailyLog(Path(temporary), cities, millions).write()
-        if only == ["s3"]:
-            return measure_s3(log.folder)
         first = run_night(log.folder, "first night", FIRST_NIGHT)
+        if "s3" in only:
+            measure_s3(log.folder, FIRST_NIGHT)
+            (log.folder / "stayrank.toml").write_text(SETTINGS)
         if "nights" in only:
             measure_nights(log, first)
         if "service" in only:
             measure_service(root / "one")
             measure_service(log.folder)
-        if "s3" in only:
-            measure_s3(log.folder)
     return first
 
 
@@ -214,9 +220,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cities", type=int, default=2000)
     parser.add_argument("--millions", type=float, nargs="+", default=[10], help="of rows")
-    parser.add_argument("--only", nargs="+", default=["nights", "service"])
+    parser.add_argument("--only", nargs="+", default=["s3", "nights", "service"])
     given = parser.parse_args()
     silence_telemetry()
+    for package in (stayrank, stayrank.flows, stayrank.schemas, stayrank.tasks):
+        compileall.compile_dir(package.__path__[0], quiet=1)  # as installing it does
     with tempfile.TemporaryDirectory() as temporary, local_server(root := Path(temporary)) as url:
         os.environ |= {"PREFECT_API_URL": url, "PREFECT_API_AUTH_STRING": server_login(root)}
         one = DailyLog(root / "one", 1, 0.05).write()

@@ -33,6 +33,7 @@ from stayrank.outcome import Outcome
 from stayrank.progress import PROGRESS
 from stayrank.releases.migration import migrate
 from stayrank.releases.runs import new_run_id, record_run, record_start, stage_rows
+from stayrank.schemas import all_tables
 from stayrank.spreading import on_cluster
 from stayrank.tasks.report import write_report
 from stayrank.tasks.stage import Stage, in_order
@@ -195,6 +196,9 @@ def _conclude_run(run: Run, own_failures: list[Outcome]) -> list[Outcome]:
     _record(run, outcomes)  # the report tells of it
     outcomes.append(run.wait(run.submit(write_report)))
     _record(run, outcomes)
+    with suppress(LakeError):  # which only costs the next run some requests
+        for table in all_tables():
+            Lake(run.settings.lake).index_footers(table)
     if skipped := [outcome.stage for outcome in outcomes if outcome.status == "skipped"]:
         log.log(PROGRESS, f"{'skipped':<9} {', '.join(skipped)}")
     log.info(summarise(outcomes))

@@ -5,6 +5,7 @@ import hashlib
 import io
 import json
 import re
+import zlib
 from bisect import bisect
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -28,6 +29,7 @@ F = TypeVar("F", bound=Facts)
 FORMAT_VERSION = 3
 ROW_GROUP, FEW_ROWS = 65_536, 1_000
 FIRST_TAIL = 8_192  # bytes, which hold the metadata of most files
+INDEXES = f".footers-{FORMAT_VERSION}"
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,13 @@ def _is_part(name: str) -> bool:
 @lru_cache(maxsize=16_384)
 def _footer_with_stamp(lake: "Lake", name: str, stamp: object) -> Footer | None:
     return lake._footer(name)
+
+
+@lru_cache(maxsize=16)
+def _footer_index(lake: "Lake", table: str) -> dict[object, Footer]:
+    stored = lake.store.get(f"{INDEXES}/{table}")
+    listed = json.loads(zlib.decompress(stored)) if stored else {}
+    return {stamp: Footer(**stated) for stamp, stated in listed.items() if stated}
 
 
 def _with_columns(rows: pa.Table, table: Table, names: Sequence[str] | None = None) -> pa.Table:
@@ -345,8 +354,31 @@ class Lake:
         """Read the footers under a key. Only files that are new to this process are opened."""
         stamps = self.store.stamps(self._folder(table), _stem(key))
         files = {f"{table.name}/{name}": stamp for name, stamp in stamps.items() if _is_part(name)}
-        found = (_footer_with_stamp(self, name, stamp) for name, stamp in files.items())
+        index = _footer_index(self, table.name) if self._is_indexed(table) else {}
+        found = (
+            index.get(stamp) or _footer_with_stamp(self, name, stamp)
+            for name, stamp in files.items()
+        )
         return [footer for footer in found if footer]
+
+    def _is_indexed(self, table: Table) -> bool:
+        return bool(table.period) and not self.store.is_local
+
+    def index_footers(self, table: Table) -> None:
+        """Gather a dated table's footers in one file, so that a run on S3 need not ask each day's.
+
+        They are listed by ETag, so an index that is old or lost only saves less.
+        """
+        if not self._is_indexed(table):
+            return
+        stamps, old = self.store.stamps(table.name), _footer_index(self, table.name)
+        files = {stamp: f"{table.name}/{name}" for name, stamp in stamps.items() if _is_part(name)}
+        if files.keys() != old.keys():
+            new = {s: old.get(s) or _footer_with_stamp(self, name, s) for s, name in files.items()}
+            if self.store.stamps(table.name) == stamps:  # or a footer may be of a newer file
+                text = json.dumps(new, default=vars)
+                self.store.put(f"{INDEXES}/{table.name}", zlib.compress(text.encode()))
+                _footer_index.cache_clear()
 
     def footer(self, table: Table, *key: object) -> Footer | None:
         """Read one partition's footer, or sum up those of a whole table that is stored by date."""
