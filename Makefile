@@ -19,6 +19,7 @@ demo: .venv/.product
 	$(BIN)/stayrank demo
 
 test: .venv/.tools
+	$(BIN)/python -m compileall -q stayrank flows schemas tasks
 	$(BIN)/python -m pytest -n 2 --dist loadgroup
 
 test-slow: .venv/.tools

@@ -1,6 +1,7 @@
 """A stage as a Prefect task, which reports its outcome in the UI."""
 
 import ctypes
+import gc
 import inspect
 import logging
 import platform
@@ -80,6 +81,7 @@ def _say(task_log: logging.Logger | logging.LoggerAdapter[Any], line: str) -> No
 
 def _return_memory() -> None:
     """Allocators keep what a thread has freed, so stages' peaks would otherwise add up."""
+    gc.collect()
     pa.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

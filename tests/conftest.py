@@ -5,12 +5,14 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from stayrank.garbage import collect_seldom
 from stayrank.privacy import silence_telemetry
 
 # Before Prefect is imported, so that no test can reach the user's own server or database.
 for name in [name for name in os.environ if name.startswith("PREFECT_")]:
     del os.environ[name]
 silence_telemetry()
+collect_seldom()
 _home = tempfile.TemporaryDirectory(prefix="stayrank-tests-", ignore_cleanup_errors=True)
 os.environ["PREFECT_HOME"] = _home.name
 os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"

@@ -11,12 +11,14 @@ import sys
 from stayrank.cli.common import app, say
 from stayrank.cli.terminal import handler
 from stayrank.errors import StayrankError
+from stayrank.garbage import collect_seldom
 from stayrank.privacy import silence_telemetry
 from stayrank.progress import PROGRESS
 
 
 def main() -> None:
     silence_telemetry()
+    collect_seldom()
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")
     log = logging.getLogger("stayrank")

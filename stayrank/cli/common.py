@@ -1,6 +1,5 @@
 """Options and output that the commands share."""
 
-import gc
 import os
 import sys
 from collections.abc import Collection, Iterator
@@ -103,7 +102,6 @@ def show(frame: pd.DataFrame, form: Format, title: str = "", figures: Collection
 def prefect_session(settings: Settings, verbose: bool = False) -> Iterator[None]:
     """Connect to a Prefect server, keeping Prefect's own log for its UI."""
     handler.is_verbose = verbose
-    gc.set_threshold(50_000)  # importing Prefect makes many objects that last, and little garbage
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     from prefect.exceptions import Pause
 

@@ -1,6 +1,5 @@
 """Behaviour rules from one context log."""
 
-import gc
 import json
 import re
 from pathlib import Path
@@ -167,7 +166,6 @@ def patterns(
     if rejects and rejects.resolve() in (Path(s.path).resolve() for s in (source, asked) if s):
         raise SettingsError(f"{rejects} is an input. Give --rejects another path.")
 
-    gc.set_threshold(200_000)  # rules are a great many small sets, none of them in a cycle
     from stayrank.patterns import log as logs
     from stayrank.patterns import questionnaire as questions
     from stayrank.patterns.study import study

@@ -7,8 +7,9 @@ from botocore.exceptions import ClientError
 from servers import s3 as s3_server
 
 from stayrank.errors import LakeError
-from stayrank.lake import Lake, s3
+from stayrank.lake import Lake, s3, tables
 from stayrank.lake.store import Store
+from stayrank.schemas import Column, Table
 from stayrank.schemas.facts import ForecastFacts
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.releases import WITHDRAWALS
@@ -117,6 +118,27 @@ def test_a_footer_is_read_by_range_and_only_once_while_its_file_stays(store):
     assert sum(sizes) < len(store.get("withdrawals/all.parquet")) / 20
     lake.write(WITHDRAWALS, rows.head(1))
     assert lake.footers(WITHDRAWALS)[0].rows == 1
+
+
+def test_days_footers_come_from_one_index_unless_their_files_changed(store):
+    lake, keys = Lake(store.location), []
+    table = Table("days", "", (Column("day", "date", ""),), period="day", dated_by=("day",))
+    days = pd.DataFrame({"day": pd.date_range("2025-01-01", periods=5)})
+    lake.write(table, days)
+    lake.index_footers(table)
+    lake.write(table, days.take([0, 0]), "2025-01-01")
+    tables._footer_with_stamp.cache_clear()
+
+    def note(params, **_):
+        keys.append(params["Key"].partition("/")[2])
+
+    events = store._files._client.meta.events
+    events.register("before-parameter-build.s3.GetObject", note)
+    try:
+        assert [footer.rows for footer in lake.footers(table)] == [2, 1, 1, 1, 1]
+    finally:
+        events.unregister("before-parameter-build.s3.GetObject", note)
+    assert keys == [f"{tables.INDEXES}/days", "days/2025-01-01.parquet"]
 
 
 def test_locks_are_taken_and_freed_where_the_store_limits_writes_to_a_key(store, monkeypatch):
