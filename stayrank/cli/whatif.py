@@ -67,9 +67,10 @@ def _one_hotel(found: "WhatIf", rank: int) -> list[str]:
         if pd.isna(row["bookings"]):
             sentences.append(f"Its clicks would change by {percent}.")
         else:
+            weekly = ",.1f" if row["bookings"] >= 1 else ".2g"
             sentences.append(
-                f"Its bookings would change by {percent}, from {row['bookings']:,.1f} to "
-                f"{row['new_bookings']:,.1f} a week. Its revenue would change by "
+                f"Its bookings would change by {percent}, from {row['bookings']:{weekly}} to "
+                f"{row['new_bookings']:{weekly}} a week. Its revenue would change by "
                 f"{row['revenue_change']:+z,.0f} a week "
                 f"({_interval(row, 'revenue_change', '+z,.0f')})."
             )

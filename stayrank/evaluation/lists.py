@@ -37,7 +37,7 @@ class Lists:
         Rows that tie share their slots, so ids decide nothing.
         """
         order = np.lexsort((-scores, self.of_row))
-        is_new = np.r_[True, scores[order][1:] != scores[order][:-1]] | (self.place == 1)
+        is_new = (scores[order] != np.roll(scores[order], 1)) | (self.place == 1)
         ties, given = np.cumsum(is_new) - 1, np.empty(len(order))
         given[order] = (np.bincount(ties, of_slot) / np.bincount(ties))[ties]
         return given

@@ -6,15 +6,17 @@ Hotels that tie share their places, so every measure is its mean over all ways t
 import numpy as np
 import pandas as pd
 
+from stayrank.evaluation.lists import Lists
+
 TOP = 10
 _DISCOUNTS = 1 / np.log2(np.arange(2, TOP + 2))
 
 
 def _exposure(scores: pd.Series, of_place: np.ndarray) -> pd.Series:
     """What each hotel gets, when the first places give `of_place` and the others nothing."""
-    ordered = scores.sort_values(ascending=False)
-    places = np.pad(of_place, (0, len(ordered)))[: len(ordered)]
-    return pd.Series(places, ordered.index).groupby(ordered).transform("mean")
+    places = np.pad(of_place, (0, len(scores)))[: len(scores)]
+    market = Lists(np.zeros(len(scores), int))
+    return pd.Series(market.reordered(scores.to_numpy(), places), scores.index)
 
 
 def in_top(scores: pd.Series) -> pd.Series:

@@ -128,6 +128,10 @@ class FromSearches:
         self.assumptions = [
             _how_it_moves(self._slopes @ (shares * ~self._is_sorted) / shares.sum())
         ]
+        self.assumptions.append(
+            f"A week's figures rest on {len(np.unique(searches)):,} searches in {days:,} "
+            f"{'day' if days == 1 else 'days'}."
+        )
         if not len(booked):
             self.assumptions.append("The log has no bookings, so the changes are in clicks.")
         if model.tastes.leaving is None:

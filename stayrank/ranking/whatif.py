@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from statistics import NormalDist
 
 import numpy as np
@@ -25,7 +24,9 @@ from stayrank.sources.lists import search_numbers
 from stayrank.weeks import week_of
 
 TOP = 10
-REPLAY_DAYS = 7
+REPLAY_DAYS, LEAST_SEARCHES = 7, 500  # a city with fewer in that many days is replayed for longer
+MAX_READ_ROWS = 10_000_000  # of all cities, in search of those
+DOUBT_OF_ASSUMPTION = 0.4  # of a price weight that the data does not show
 DOUBT_OF_FORM = 0.2  # of the utility gained, since nobody chooses quite as the model does
 _NORMAL = np.array([NormalDist().inv_cdf((n + 0.5) / 30) for n in range(30)])
 
@@ -78,6 +79,8 @@ def _gain_errors(model: CityModel, before: Offers, after: Offers) -> np.ndarray:
     dearer = model.scale.priced(after.prices) - model.scale.priced(before.prices)
     gradient = np.column_stack([dearer, after.x - before.x]) * model.is_valued
     variance = (gradient @ np.array(model.tastes.covariance) * gradient).sum(axis=1)
+    if model.claims.price_basis == "assumed":
+        variance += (DOUBT_OF_ASSUMPTION * model.tastes.price_coefficient * dearer) ** 2
     gain = gradient @ [model.tastes.price_coefficient, *model.tastes.weights]
     return np.copysign(np.sqrt(variance.clip(0) + (DOUBT_OF_FORM * gain) ** 2), gain)
 
@@ -145,20 +148,29 @@ def predict_change(
         rows[f"{name}_low"], rows[f"{name}_high"] = low, high
     order = np.lexsort((-np.abs(then - taken), ~chosen))
     assumptions = ["Rivals are taken to keep their prices.", *volumes.assumptions]
+    if not (before.equals(after) or gain.any()) and np.allclose(then, taken):
+        assumptions.insert(0, "The data shows no gain or loss from such a change to these hotels.")
     return WhatIf(model, rows.take(order).reset_index(drop=True), assumptions)
 
 
 def _latest_searches(lake: Lake, model: CityModel, settings: Settings) -> FromSearches:
-    """Replay the city's searches of the log's last days, or of all if those have none."""
+    """Replay the city's searches of the log's last week, or of as many weeks as give enough."""
     stored = days_before(lake, model.as_of, settings.markets.history_weeks)
-    names = city_names([model.city])
-    for days in (stored[-REPLAY_DAYS:], stored):
-        parts = [part[names.respell(part["city"]).notna()] for part in read_days(lake, days)]
-        if any(part["clicked"].any() for part in parts):
-            rows = pd.concat(parts, ignore_index=True)
-            span = pd.Timestamp(days[-1].key[0]) - pd.Timestamp(days[0].key[0]) + timedelta(days=1)
-            return FromSearches(model, rows, search_numbers(rows), span.days)
-    raise ModelError(f"The lake has no searches of {model.city} any more.", "Run `stayrank run`.")
+    names, parts, searches = city_names([model.city]), [], 0
+    for end in range(len(stored), 0, -REPLAY_DAYS):
+        start = max(end - REPLAY_DAYS, 0)
+        for part in read_days(lake, stored[start:end]):
+            parts.append(part[names.respell(part["city"]).notna()])
+            searches += parts[-1]["search_id"][parts[-1]["clicked"]].nunique()
+        is_costly = sum(day.rows for day in stored[start:]) > MAX_READ_ROWS
+        if searches >= LEAST_SEARCHES or (searches and is_costly):
+            break
+    if not searches:
+        problem = f"The lake has no searches of {model.city} any more."
+        raise ModelError(problem, "Run `stayrank run`.")
+    rows = pd.concat(parts).sort_values("searched_at", kind="stable", ignore_index=True)
+    span = pd.Timestamp(stored[-1].key[0]) - pd.Timestamp(stored[start].key[0])
+    return FromSearches(model, rows, search_numbers(rows), span.days + 1)
 
 
 def _volumes(lake: Lake, release: Release, model: CityModel, settings: Settings) -> Volumes:

@@ -23,7 +23,7 @@ from stayrank.sources.searches import search_numbers
 
 # Each fold starts at one of these shares of the log, so all their fits cost about two of the whole.
 CUTS = [(2 / 3) ** power for power in range(6, 0, -1)]
-MAX_JUDGED_ROWS = 500_000  # more would hardly narrow the intervals, and are learned from instead
+MAX_JUDGED_ROWS = 400_000  # more would hardly narrow the intervals, and are learned from instead
 MIN_SEARCHES = 50  # with a click
 
 
@@ -126,11 +126,10 @@ class HeldOut:
 
 def _note(slates: Slates, automated: int, sample: str) -> str:
     times = slates.heads["searched_at"]
+    first, last = times.min().date(), times.max().date()
+    days = f"from {first} to {last}" if first < last else f"of {first}"
     past = "earlier searches" if times.nunique() > 1 else "other searches"
-    sentences = [
-        f"{len(times):,} searches from {times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}, scored by "
-        f"a model fitted on {past}."
-    ]
+    sentences = [f"{len(times):,} searches {days}, scored by a model fitted on {past}."]
     if automated:
         sentences.append(f"{automated:,} more look automated, and were left out.")
     return " ".join([*sentences, sample]).strip()

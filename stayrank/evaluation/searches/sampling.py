@@ -7,7 +7,7 @@ be. A larger city is likelier to be drawn, and is then thinned by visitor to mak
 import numpy as np
 import pandas as pd
 
-MAX_ROWS = 2_000_000
+MAX_ROWS = 1_500_000
 CITY_ROWS = 100_000  # no city is thinned below this
 
 
