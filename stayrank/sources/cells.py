@@ -92,7 +92,9 @@ def tally_kinds(text: pd.Series) -> Counter[str]:
     """Count a further column's values, flags and numbers, and note its decimal marks."""
     if text.dtype != "str":
         return Counter(
-            given=int(text.count()), number=int(text.count()), flag=int(text.isin([0, 1]).sum())
+            given=int(text.count()),
+            number=int(text.count()),
+            flag=int(((text == 0) | (text == 1)).sum()),
         )
     counts = text.value_counts()
     given = blank_missing(pd.Series(counts.index, dtype="str"))

@@ -75,13 +75,13 @@ class _Cutter:
         lengths = periods.value_counts(sort=False).loc[lambda counts: counts > 0]
         piece = Piece(
             name=self.store.put(stored, lengths.tolist()),
-            periods=lengths.index.tolist(),
+            periods=lengths.to_dict(),
             empty={name: str(rows[name].dtype) for name in empty},
             mark=list(mark),
             tally=tally,
             used=list(reading.layout.used),
             notes=[*layout_notes(reading.layout), *reading.notes],
-            counts=dict(reading.counts),
+            counts=reading.counts_of(),
             seeks=bool(rows["_seeks"].any()),
         )
         return NewPiece(piece, rows_read, reading.rejects.assign(owner=piece.name), labels)

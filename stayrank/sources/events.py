@@ -116,8 +116,9 @@ def with_unlisted_choices(reading: Reading, name: str, is_chosen: pd.Series) -> 
 def stated_times(rows: pd.DataFrame, name: str, time_zone: str) -> pd.Series:
     """Give an outcome's time from its own column, or from a flag's cell that holds one."""
     times = rows[f"{name}_at"]
-    if name in rows and (is_time := rows[name].str.match(r"\d{4}-\d\d-\d\d")).any():
-        times = times.fillna(parse_dates(rows[name][is_time], None, time_zone))
+    words = pd.Series(rows[name].unique() if name in rows else [], dtype="str")
+    if len(words := words[words.str.match(r"\d{4}-\d\d-\d\d")]):
+        times = times.fillna(parse_dates(rows[name][rows[name].isin(words)], None, time_zone))
     return times.where(times.dt.year > 1970) if times.count() else times
 
 
@@ -145,7 +146,9 @@ def reject(reading: Reading, bad: pd.Series, reason: str) -> Reading:
 
 def bare_outcomes(rows: pd.DataFrame) -> pd.Series:
     """Tell the clicked rows that lack a position, a price or a time."""
-    return rows["clicked"] & rows[["position", "price", "searched_at"]].isna().any(axis="columns")
+    return rows["clicked"] & (
+        rows["position"].isna() | rows["price"].isna() | rows["searched_at"].isna()
+    )
 
 
 def with_lasting_ids(rows: pd.DataFrame) -> pd.Series:

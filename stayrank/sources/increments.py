@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +26,11 @@ from stayrank.sources.reading import Reading, count_notes, distinct, require_few
 from stayrank.spreading import spread
 
 MAX_STREAMED_BYTES = 64 * 1024**3
-_ORIGINS = {"_file": "file", "_row": "row", "_is_own": "is_own"}
+ROWS_AT_ONCE = 200_000  # small periods are made together
+_ORIGINS = {"_file": "file", "_row": "row", "_period": "period"}
 _REJECT_TYPES = {"file": "str", "row": "int64", "reason": "str", "cell": "str", "owner": "str"}
 Counts = dict[str, Counter[str]]
+PiecesByPeriod = dict[str, dict[int, Piece]]  # each by its place in the source
 
 
 class Update(NamedTuple):
@@ -41,11 +44,19 @@ class Update(NamedTuple):
 
 
 class _Order(NamedTuple):
-    """A period to make: its pieces by their place in the source, and other periods' rows."""
+    """Periods to make, and the rows of their identities from other periods."""
 
-    period: str
-    pieces: dict[int, Piece]
+    periods: PiecesByPeriod
     guests: list[pa.Table]
+
+
+class _Made(NamedTuple):
+    """The records and files of an order's periods, and their bad rows and notes."""
+
+    periods: dict[str, Period]
+    files: list[Encoded]
+    rejects: pd.DataFrame
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -66,42 +77,43 @@ class _Settler:
         names = self.dated.attributes(self.source)
         return {name: cells.kind_of(self.tally[name], self.source.decimal) for name in names}
 
-    def _load(self, order: _Order) -> pa.Table:
+    def _load(self, period: str, pieces: dict[int, Piece]) -> pa.Table:
         parts = []
-        for number, piece in order.pieces.items():
-            rows = self.store.get(piece.name, piece.periods.index(order.period))
+        for number, piece in pieces.items():
+            rows = self.store.get(piece.name, list(piece.periods).index(period))
             for at, name in enumerate(rows.column_names):
                 if self.tally.get(name, {}).get("text"):  # in this piece or another
                     rows = rows.set_column(at, name, typed_text(rows[name]))
-            parts.append(rows.append_column("_piece", pa.array(np.full(len(rows), number))))
-        return pa.concat_tables(parts, promote_options="permissive")
+            parts.append(rows.append_column("_piece", pa.repeat(number, len(rows))))
+        rows = pa.concat_tables(parts, promote_options="permissive")
+        periods = pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), [period])
+        return rows.append_column("_period", periods)
 
-    def shared_rows(self, linked: tuple[_Order, Link]) -> pa.Table:
+    def shared_rows(self, linked: tuple[str, dict[int, Piece], Link]) -> pa.Table:
         """Load the few rows of a period whose identities are in another one too."""
-        rows = self._load(linked[0])
-        return rows.filter(np.isin(rows["_key"], linked[1].keys))
+        period, pieces, link = linked
+        rows = self._load(period, pieces)
+        return rows.filter(np.isin(rows["_key"], link.keys))
 
     def _reading(self, order: _Order) -> Reading:
-        """Gather a period's rows and its guests, in the source's order."""
-        rows = pa.concat_tables([self._load(order), *order.guests], promote_options="permissive")
-        is_own = np.arange(len(rows)) < len(rows) - sum(map(len, order.guests))
-        rows = rows.append_column("_is_own", pa.array(is_own))
+        """Gather an order's rows. Those of one identity or period are in the source's order."""
+        own = [self._load(period, pieces) for period, pieces in order.periods.items()]
+        rows = pa.concat_tables([*own, *order.guests], promote_options="permissive")
         if order.guests:
             rows = rows.sort_by([("_piece", "ascending"), ("_at", "ascending")])
-        frame = rows.drop_columns(["_key", "_piece", "_at"]).to_pandas(
-            use_threads=False, split_blocks=True
-        )
+        rows = rows.drop_columns(["_key", "_piece", "_at"])
+        frame = rows.to_pandas(use_threads=False, split_blocks=True)
         columns = dict(frame.items())
         origins = pd.DataFrame({name: columns.pop(stored) for stored, name in _ORIGINS.items()})
         origins["file"] = origins["file"].cat.set_categories(sorted(origins["file"].cat.categories))
-        empty = {name: dtype for p in order.pieces.values() for name, dtype in p.empty.items()}
+        pieces = [piece for own in order.periods.values() for piece in own.values()]
+        empty = {name: dtype for piece in pieces for name, dtype in piece.empty.items()}
         for name, dtype in empty.items():
             if name not in columns:
                 columns[name] = blank(frame.index, dtype)
             elif name not in self.tally:
                 columns[name] = columns[name].astype(dtype)
-        no_rejects = pd.DataFrame({"is_own": pd.Series(dtype=bool)})
-        return Reading(pd.DataFrame(columns, copy=False), origins, no_rejects)
+        return Reading(pd.DataFrame(columns, copy=False), origins, origins[:0])
 
     def _unified(self, reading: Reading) -> Reading:
         """Give each further column its type, and each label its spelling."""
@@ -115,23 +127,27 @@ class _Settler:
                     typed[name] = cells.by_word(labels, spelled, "str")
         return reading.assign(**typed)
 
-    def settle(self, order: _Order) -> tuple[Period, Encoded | None, Reading]:
-        """Make a period. Give its record, its file, and its bad rows and notes."""
+    def settle(self, order: _Order) -> _Made:
+        """Make an order's periods."""
         dated, year = self.dated, median_year(self.tally["_years"])
         reading = self._unified(dated.complete(self._reading(order), self.homes, year))
         reading = dated.settle(reading, self.source)
-        rows, is_own = dated.stored(reading.rows, self.source), reading.origins["is_own"]
-        rows = rows if is_own.all() else rows[is_own]
-        rejects = reading.rejects[reading.rejects["is_own"].astype(bool)].assign(owner=order.period)
-        period, file = Period(rows=len(rows), counts=dict(reading.counts)), None
-        if len(rows) and dated.measure:
-            period.measures = dated.measure(rows)
-        if len(rows) and self.look:
-            self.look(rows)
-        elif len(rows):
-            file = encode(dated.table, rows, [*dated.under, order.period])
-            period.digest = file.footer.digest
-        return period, file, Reading(pd.DataFrame(), pd.DataFrame(), rejects, reading.notes)
+        rejects = reading.rejects[reading.rejects["period"].isin(order.periods)]
+        made = _Made({}, [], rejects.rename(columns={"period": "owner"}), reading.notes)
+        stored = dated.stored(reading.rows, self.source)
+        for name in order.periods:
+            at = np.flatnonzero(reading.origins["period"] == name)
+            is_run = len(at) and at[-1] - at[0] < len(at)  # which needs no copy
+            rows = stored.iloc[slice(at[0], at[-1] + 1) if is_run else at]
+            made.periods[name] = period = Period(rows=len(rows), counts=reading.counts_of(name))
+            if len(rows) and dated.measure:
+                period.measures = dated.measure(rows)
+            if len(rows) and self.look:
+                self.look(rows)
+            elif len(rows):
+                made.files.append(file := encode(dated.table, rows, [*dated.under, name]))
+                period.digest = file.footer.digest
+        return made
 
 
 def _learn_spellings(lake: Lake, dated: Dated, manifest: Manifest, labels: Counts) -> None:
@@ -147,41 +163,44 @@ def _learn_spellings(lake: Lake, dated: Dated, manifest: Manifest, labels: Count
 
 
 def _stale_periods(
-    lake: Lake, settler: _Settler, manifest: Manifest
-) -> tuple[dict[str, str], Iterator[_Order]]:
-    """Find the periods whose makings have changed, or whose files are lost.
-
-    Returns:
-        A fingerprint of the makings of each, and the orders to make them again.
-    """
+    lake: Lake,
+    settler: _Settler,
+    manifest: Manifest,
+    pieces: PiecesByPeriod,
+    links: dict[str, Link],
+) -> dict[str, str]:
+    """Find the periods whose makings have changed or whose files are lost, with their makings."""
     dated, tally = settler.dated, settler.tally
-    orders: dict[str, _Order] = {}
-    for number, piece in enumerate(manifest.all_pieces()):
-        for name in piece.periods:
-            orders.setdefault(name, _Order(name, {}, [])).pieces[number] = piece
-    links = find_links(settler.store, manifest)
     homes = settler.homes if tally["_no_city"].total() else None
     facts = fingerprint(settler.kinds, median_year(tally["_years"]), homes)
     stored = {"".join(f.key[-1:]): f.digest for f in lake.footers(dated.table, *dated.under)}
-    manifest.periods = {name: manifest.periods.get(name, Period()) for name in sorted(orders)}
     stale = {}
     for name, period in manifest.periods.items():
         makings = fingerprint(
-            facts, [p.name for p in orders[name].pieces.values()], links.get(name)
+            facts, [piece.name for piece in pieces[name].values()], links.get(name)
         )
         if (period.makings, period.digest) != (makings, stored.get(name, "")):
             stale[name] = makings
-    others = sorted({other for name in stale.keys() & links for other in links[name].periods})
-    linked = ((orders[name], links[name]) for name in others)
+    return stale
+
+
+def _orders(
+    settler: _Settler, stale: list[str], pieces: PiecesByPeriod, links: dict[str, Link]
+) -> Iterator[_Order]:
+    """Group the periods to make, and find each group the rows that it shares with other periods."""
+    others = sorted({other for name in links.keys() & stale for other in links[name].periods})
+    linked = ((name, pieces[name], links[name]) for name in others)
     shared = dict(zip(others, spread(settler.shared_rows, linked), strict=True))
-
-    def with_guests(name: str) -> _Order:
-        if not (link := links.get(name)):
-            return orders[name]
-        rows = pa.concat_tables(map(shared.get, link.periods), promote_options="permissive")
-        return orders[name]._replace(guests=[rows.filter(np.isin(rows["_key"], link.keys))])
-
-    return stale, map(with_guests, counted(stale, "periods"))
+    sizes = [sum(piece.periods[name] for piece in pieces[name].values()) for name in stale]
+    groups = dict(zip(stale, np.cumsum(sizes) // ROWS_AT_ONCE, strict=True))
+    for _, names in groupby(counted(stale, "periods"), groups.get):
+        order = _Order({name: pieces[name] for name in names}, [])
+        if own := [links[name] for name in order.periods if name in links]:
+            keys = np.concatenate([link.keys for link in own])
+            for other in sorted({other for link in own for other in link.periods}):
+                is_guest = np.isin(shared[other]["_key"], keys) & (other not in order.periods)
+                order.guests.append(shared[other].filter(is_guest))
+        yield order
 
 
 def _all_rejects(
@@ -240,21 +259,24 @@ def update_table(
         rows_read += new.rows_read
     _learn_spellings(lake, dated, manifest, labels)
     pieces = manifest.all_pieces()
-    for piece in pieces:
+    by_period: PiecesByPeriod = defaultdict(dict)
+    for number, piece in enumerate(pieces):
         _add_counts(tally, piece.tally)
+        for name in piece.periods:
+            by_period[name][number] = piece
+    manifest.periods = {name: manifest.periods.get(name, Period()) for name in sorted(by_period)}
     used = list(dict.fromkeys(name for piece in pieces for name in piece.used))
 
     settler = _Settler(dated, source, store, homes, tally, manifest.spellings, look)
-    stale, orders = _stale_periods(lake, settler, manifest)
+    links = find_links(store, manifest)
+    stale = _stale_periods(lake, settler, manifest, by_period, links)
     with lake.deferred(dated.table) as write:
-        for name, (period, file, account) in zip(
-            stale, spread(settler.settle, orders), strict=True
-        ):
-            if file:
+        for made in spread(settler.settle, _orders(settler, list(stale), by_period, links)):
+            for file in made.files:
                 write(file)
-            manifest.periods[name] = replace(period, makings=stale[name])
-            found.append(account.rejects)
-            notes += account.notes
+            manifest.periods |= {n: replace(p, makings=stale[n]) for n, p in made.periods.items()}
+            found.append(made.rejects)
+            notes += made.notes
         rejects = _all_rejects(store, manifest, found, {*stale})
         lake.write(REJECTS, rejects, dated.table.name, unless_same=True)
         periods = {name: period for name, period in manifest.periods.items() if period.rows}

@@ -32,10 +32,8 @@ def identity_columns(rows: pd.DataFrame, identity: Sequence[str]) -> dict[str, n
 
 
 def _entries(store: PieceStore, piece: Piece) -> pd.DataFrame:
-    rows = store.get(piece.name)
-    entries = rows.select(["_key", "_seeks"]).replace_schema_metadata().to_pandas()
-    lengths = [len(batch) for batch in rows.to_batches()]
-    entries["period"] = np.repeat([number_for(period) for period in piece.periods], lengths)
+    entries = store.get(piece.name).select(["_key", "_seeks"]).replace_schema_metadata().to_pandas()
+    entries["period"] = np.repeat([*map(number_for, piece.periods)], [*piece.periods.values()])
     return entries[entries["_key"] > 0].drop_duplicates().assign(piece=number_for(piece.name))
 
 

@@ -57,13 +57,11 @@ def later_outcomes(rows: pd.DataFrame) -> pd.Series:
 def without_corrected(reading: Reading) -> Reading:
     """Where two exports have a row for one place in one list, keep the later file's."""
     rows, search, file = reading.rows, reading.rows[SEARCH], reading.origins["file"].cat.codes
-    if not len(rows) or (file == file.iloc[0]).all():
+    if (file == _each(file, search, "first")).all():
         return reading
     place = _numbers(
         *(rows[n] for n in ("searched_at", "page", "is_sponsored", "position")), search
     )
-    if place.max() + 1 == len(rows):
-        return reading
     # A file that has only a search's clicks adds to its list, and is no earlier version of it.
     is_list = ~_each(rows["clicked"], _numbers(search, file), "all")
     is_old = is_list & (file < _each(file.where(is_list, -1), place, "max"))

@@ -24,7 +24,7 @@ class Piece:
     """One stored block.
 
     Attributes:
-        periods: Those of its batches, in order.
+        periods: Those of its batches, in order, each with its number of rows.
         empty: The types of its columns that have no value, which are not stored.
         mark: The fields of its `sheets.Mark`.
         tally: Counts from which facts about the whole source are worked out.
@@ -33,7 +33,7 @@ class Piece:
     """
 
     name: str
-    periods: list[str]
+    periods: dict[str, int]
     empty: dict[str, str]
     mark: list[Any]
     tally: dict[str, dict[str, int]]

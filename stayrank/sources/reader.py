@@ -271,16 +271,16 @@ class Reader:
     ) -> Reading:
         """Type one sheet's rows, and find the first reason against each bad one."""
         text = text.reset_index(names=_ROW)
-        values, counts, faults = dict(text.items()), Counter[str](), [cells.NO_FAULTS]
+        values, counts, faults = dict(text.items()), Counter[tuple[str, str]](), [cells.NO_FAULTS]
         row_numbers = values.pop(_ROW)
         for column in self.columns:
             name = column.name
-            if text.empty or (column.nullable and not text[name].count()):
+            if text.empty or (column.nullable and not (name in layout.used and text[name].count())):
                 values[name] = blank(text.index, column.dtype)
                 continue
             values[name], bad = self._column(column, sheet, text, file)
             if column.lenient:
-                counts.update(f"values were left empty, as {why}" for why in bad["reason"])
+                counts.update((f"values were left empty, as {why}", "") for why in bad["reason"])
             elif len(bad):
                 faults.append(bad)
         for column in self.columns:

@@ -1,7 +1,7 @@
 """What reading a source gives: its good rows, its bad ones, and what the user should know."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
@@ -23,18 +23,17 @@ class Reading:
 
     Attributes:
         rows: Every declared column, typed, and any further ones.
-        origins: `file` and `row` of each good row, on the same index. If it has `is_own`, the
-            other rows are there for comparison, and are counted with their own part.
+        origins: `file` and `row` of each good row, on the same index, and perhaps its `period`.
         rejects: `file`, `row`, `reason` and perhaps `cell` of each bad row.
         notes: What the user should know that is not a bad row.
-        counts: Notes that open with a number, which is summed over the source's parts.
+        counts: Notes that open with a number, by their words and the period of their rows.
     """
 
     rows: pd.DataFrame
     origins: pd.DataFrame
     rejects: pd.DataFrame
     notes: list[str] = field(default_factory=list)
-    counts: Counter[str] = field(default_factory=Counter)
+    counts: Counter[tuple[str, str]] = field(default_factory=Counter)
     layout: Layout = field(default_factory=Layout)
 
     def _mask(self, rows: pd.Series) -> np.ndarray:
@@ -62,8 +61,17 @@ class Reading:
 
     def count(self, rows: pd.Series, what: str) -> "Reading":
         """Add the rows where `rows` is true to the note that reads `<number> <what>.`"""
-        counted = self._mask(rows) & np.asarray(self.origins.get("is_own", True))
-        return replace(self, counts=self.counts + Counter({what: int(counted.sum())}))
+        if not (counted := self._mask(rows)).any():
+            return self
+        by_period = {"": counted.sum()}
+        if "period" in self.origins:
+            by_period = self.origins["period"][counted].value_counts().to_dict()
+        added = Counter({(what, period): int(number) for period, number in by_period.items()})
+        return replace(self, counts=self.counts + added)
+
+    def counts_of(self, period: str = "") -> dict[str, int]:
+        """Give one period's counts by their words, or those of rows that have no period."""
+        return {what: number for (what, of), number in self.counts.items() if of == period}
 
     def assign(self, **columns: object) -> "Reading":
         """Set columns of the good rows."""
@@ -82,8 +90,7 @@ class Reading:
 
     def split(self, chosen: pd.Series) -> tuple["Reading", "Reading"]:
         """Give the reading without the chosen rows, and a reading of only those."""
-        if not (is_chosen := self._mask(chosen)).any():
-            return self, Reading(pd.DataFrame(), pd.DataFrame(), pd.DataFrame())
+        is_chosen = self._mask(chosen)
         apart = Reading(self.rows[is_chosen], self.origins[is_chosen], self.rejects[:0])
         return replace(self, rows=self.rows[~is_chosen], origins=self.origins[~is_chosen]), apart
 
@@ -94,14 +101,14 @@ class Reading:
 
     def summed_up(self) -> "Reading":
         """Turn the counts into notes, once the whole source has been read."""
-        return replace(self, notes=[*self.notes, *count_notes(self.counts)], counts=Counter())
+        return replace(self, notes=[*self.notes, *count_notes(self.counts_of())], counts=Counter())
 
     def require_enough(self, source: Source, setting: str) -> None:
         """Fail if there are no good rows, or more bad ones than the source allows."""
         require_few_rejects(self.rejects, len(self.rows), source, setting)
 
 
-def count_notes(counts: Counter[str]) -> list[str]:
+def count_notes(counts: Mapping[str, int]) -> list[str]:
     """Write each count as a sentence."""
     return [f"{number:,} {what}." for what, number in sorted(counts.items()) if number]
 

@@ -186,12 +186,14 @@ def _settle(reading: Reading, source: SearchesSource, is_new: bool) -> Reading:
         reading = reading.assign(event=rows["event"].fillna(kind[is_later.index[is_later]]))
     needed = ("city", "price") if is_new else ("searched_at", "city", "position", "price")
     reading = _without_incomplete(lists.with_paid_slots_numbered(reading), needed)
-    reading, apart = reading.split(reading.rows["event"].notna())
+    apart = None
+    if reading.rows["event"].count():
+        reading, apart = reading.split(reading.rows["event"].notna())
     if not is_new:
         reading = reading.assign(position=reading.rows["position"].astype("int64"))
         reading = lists.with_whole_positions(lists.without_corrected(reading))
     reading = lists.without_repeats(reading)
-    if len(apart.rows):
+    if apart:
         reading = events.join_outcomes(reading, apart)
     if not is_new and len(reading.rows):
         reading = lists.without_bad_positions(reading)

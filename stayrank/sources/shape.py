@@ -46,8 +46,9 @@ def _sample(rows: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     step = search.max() // SAMPLE_SEARCHES + 1
     kept = np.flatnonzero(search % step == 0)
     kept = kept[np.lexsort((rows["position"].to_numpy()[kept], search[kept]))]
-    unread = [name for name in SEARCHES.names if name not in _MEASURED]
-    return rows.drop(columns=unread).take(kept), search[kept] // step
+    unread = {*SEARCHES.names} - {*_MEASURED}
+    sample = {name: rows[name].array.take(kept) for name in rows if name not in unread}
+    return pd.DataFrame(sample, copy=False), search[kept] // step
 
 
 def _of_many_hotels(hotels: pd.Series, clicked: np.ndarray) -> np.ndarray:
@@ -89,7 +90,7 @@ def _places(rows: pd.DataFrame, search: np.ndarray, clicked: np.ndarray) -> Meas
 def _attributes(rows: pd.DataFrame, clicked: np.ndarray) -> Measures:
     """Count, for each attribute, the rows that lack its commonest value and their clicks."""
     sums = {}
-    for name in [*_FACTS, *rows.columns.difference(SEARCHES.names)]:
+    for name in [*_FACTS, *sorted({*rows} - {*SEARCHES.names})]:
         codes = pd.factorize(rows[name], use_na_sentinel=False)[0]
         is_unusual = codes != np.bincount(codes, ~clicked).argmax()
         if is_unusual.any():
