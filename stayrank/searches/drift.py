@@ -107,6 +107,11 @@ class Tracked:
     appeal: np.ndarray
     variance: np.ndarray
 
+    def stretched(self, factors: np.ndarray) -> "Tracked":
+        """Multiply each hotel's departures from its appeal over the whole log."""
+        appeal = self.counts.appeal + factors * (self.appeal - self.counts.appeal)
+        return replace(self, paths=factors[:, None] * self.paths, appeal=appeal)
+
     def changes(self) -> np.ndarray:
         """Give the paths about each hotel's own mean."""
         weights = self.counts.observed + 1e-9

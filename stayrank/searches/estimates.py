@@ -230,9 +230,8 @@ def estimate_bookings(layout: Layout, signs: DemandSigns, clicks: Clicks) -> Est
     found = fit_shrunken(design.blocks, len(step.city), priors)
 
     expected = step.expected(design.utilities(found.weights) + found.appeal[step.hotel])
-    chances = expected / step.per_entry(np.add.reduceat(step.chosen, step.starts[:-1]))
     is_offer = step.rows != LEAVING
-    scale = float(np.average(1 - chances[is_offer], weights=expected[is_offer]))
+    scale = float(np.average(1 - step.chances(expected)[is_offer], weights=expected[is_offer]))
     of_utility, of_change = design.places([CLICK_UTILITY, CLICK_CHANGE])
     carried = max(found.weights[of_utility], -0.9 / scale)
     shares = {"scale": scale, "carried": carried, "with_change": found.weights[of_change]}

@@ -17,6 +17,7 @@ from stayrank.searches.false_clicks import unfounded_appeal
 from stayrank.searches.learning import Learned, both_steps
 from stayrank.searches.tally import LATEST, Tally
 
+MAX_SHARE = 0.5
 JUMPS_TOGETHER = 0.8  # the chance that a jump in clicks comes with one in bookings after a click
 
 
@@ -52,8 +53,11 @@ def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.nd
     city, jumps = pd.factorize(tally.hotels["city"])[0], learned.usual_jumps
     first, *others = learned.steps
     made, due, days = _by_period(tally, "clicks")
+    own_share = (tally.hotels["due share"] / (due.sum(axis=1) + 1)).clip(upper=MAX_SHARE)
     due *= np.exp(first.weights[learned.form.premium] * premium)[:, None]
     clicks = follow(made, due, city, first.spread, days, jumps)
+    # A hotel with a share p of its lists' clicks gains only 1 − p of what its appeal gains.
+    clicks = clicks.stretched(1 / (1 - own_share.to_numpy()))
     if not others:
         return clicks.appeal, clicks.variance
 

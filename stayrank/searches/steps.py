@@ -45,6 +45,10 @@ class Step:
         choices = np.add.reduceat(self.chosen, firsts) / np.add.reduceat(pull, firsts)
         return pull * self.per_entry(choices)
 
+    def chances(self, expected: np.ndarray) -> np.ndarray:
+        """Give each entry's share of its search's `expected` choices."""
+        return expected / self.per_entry(np.add.reduceat(expected, self.starts[:-1]))
+
     def by_hotel_and_period(self, values: np.ndarray, periods: Periods) -> np.ndarray:
         """Add up entries' values, giving shape (hotels, periods)."""
         count = len(periods.days)

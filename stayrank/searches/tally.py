@@ -125,6 +125,8 @@ def _choices(
             sums |= _named(kind, {names[n]: cells[n].astype(np.float32) for n in used})
         if design is designs[0]:
             sums |= _named("blind", support_for_blind(design.step, expected))
+            hotel, shares = design.step.hotel, design.step.chances(expected)
+            sums["due share"] = np.bincount(hotel, due * shares, len(log.hotels))
     return sums
 
 
