@@ -16,10 +16,11 @@ from stayrank.config import Settings
 from stayrank.searches.city_models import SearchedCities
 from stayrank.searches.fit import fit_choices
 from stayrank.simulate.loop import Loop, Ranker, Served, Trainer, old_ranker
-from stayrank.simulate.site import Site
+from stayrank.simulate.site import PRICE_WEIGHT, Site
+from stayrank.simulate.travellers import stated_tastes
 
 BEFORE, CHANGE_DAY, DAYS = 10, 12, 18
-OLD, TRUE = "old ranker", "true quality"
+OLD, TRUE, TAILORED = "old ranker", "true quality", "true quality and stated tastes"
 
 
 def with_history(score: Callable[[pd.DataFrame], np.ndarray]) -> Ranker:
@@ -41,9 +42,36 @@ def lambdamart(log: pd.DataFrame) -> Ranker:
     return with_history(LambdaMart(log).score)
 
 
+def exploring(log: pd.DataFrame) -> Ranker:
+    """Train stayrank, and add to each offer a draw from its hotel's uncertainty."""
+    choices, rng = fit_choices(log, Settings()), np.random.default_rng(len(log))
+    cities = SearchedCities(choices, log["searched_at"].max().date())
+    errors = choices.hotels.set_index("hotel_id")["quality_error"]
+
+    def score(rows: pd.DataFrame) -> np.ndarray:
+        error = rows["hotel_id"].map(errors).fillna(choices.model.appeal_spread)
+        return rng.normal(cities.score(rows)["utility"], error)
+
+    return with_history(score)
+
+
+def tailored(loop: Loop) -> Ranker:
+    """Make the ranker that knows true quality, and the tastes that follow from a search's trip."""
+    ids = pd.Index(loop.hotels["hotel_id"])
+
+    def score(offers: pd.DataFrame, earlier: pd.DataFrame) -> np.ndarray:
+        thrift, taste = stated_tastes(loop.site, loop.hotels, offers)
+        own = taste[np.arange(len(offers)), ids.get_indexer(offers["hotel_id"])]
+        dearness = PRICE_WEIGHT * (thrift[:, 0] - 1) * np.log(offers["price"].to_numpy())
+        return loop.true_ranker(offers, earlier) + own + dearness
+
+    return score
+
+
 TRAINERS: dict[str, Trainer] = {
     "LambdaMART": lambdamart,
     "stayrank": lambda log: with_history(stayrank_scores(log)),
+    "exploring": exploring,
 }
 
 
@@ -62,6 +90,7 @@ def measure(site: Site, trainers: dict[str, Trainer]) -> pd.DataFrame:
     loop = Loop(site)
     past = loop.run(range(BEFORE), old_ranker).searches
     arms = {OLD: old_ranker, **trainers, TRUE: lambda log: loop.true_ranker}
+    arms[TAILORED] = lambda log: tailored(loop)
     served = {name: loop.run(range(BEFORE, DAYS), train, past) for name, train in arms.items()}
     gains = {name: arm.totals() / served[OLD].totals() - 1 for name, arm in served.items()}
     shares = {name: top_ten_shares(loop, arm) for name, arm in served.items()}
@@ -72,7 +101,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--first", type=int, default=100)
-    parser.add_argument("--arms", nargs="*", choices=[*TRAINERS], default=[*TRAINERS])
+    parser.add_argument("--arms", nargs="*", choices=[*TRAINERS], default=[*TRAINERS][:2])
     given = parser.parse_args()
     runs = []
     for seed in range(given.first, given.first + given.seeds):

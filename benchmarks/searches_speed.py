@@ -1,6 +1,6 @@
 """A plain conditional logit on a million rows, beside xlogit and one pass over the same memory.
 
-python benchmarks/searches_speed.py
+python -m benchmarks.searches_speed
 """
 
 import time
@@ -11,7 +11,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 from xlogit import MultinomialLogit
 
-from stayrank.searches.logit import Sums, accumulate, fit_logit
+from benchmarks.plain_logit import fit_logit
+from stayrank.searches.logit import Sums, accumulate
 
 SEARCHES, SHOWN, TERMS = 40_000, 25, 12
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date, timedelta
 
 import pandas as pd
+import pyarrow as pa
 
 from stayrank.checks.screening import Screen
 from stayrank.config import Settings
@@ -46,11 +47,12 @@ def read_days(
         columns: They must include `city` and `searched_at`.
     """
     screen = Screen.of(lake.read(SET_ASIDE))
-    part: list[pd.DataFrame] = []
+    part: list[pa.Table] = []
     for day in counted(days, "days"):
-        part.append(lake.read(SEARCHES, *day.key, columns=columns))
+        part.append(lake.read_arrow(SEARCHES, *day.key, columns=columns))
         if day is days[-1] or sum(map(len, part)) >= PART_ROWS:
-            yield screen(SEARCHES, pd.concat(part, ignore_index=True))
+            rows = SEARCHES.from_arrow(pa.concat_tables(part, promote_options="default"))
+            yield screen(SEARCHES, rows)
             part = []
 
 

@@ -1,4 +1,4 @@
-"""The conditional logit: its likelihood with derivatives in one pass, and a plain Newton fit.
+"""The conditional logit: its likelihood with derivatives in one pass.
 
 In search s, row j is chosen with chance p_j = exp(u_j) / Σ_k exp(u_k), where
 u_j = x_j·β + ξ[hotel_j]. Row j was chosen y_j times, and n = Σ_j y_j. With x̄ = Σ_j p_j·x_j,
@@ -6,17 +6,12 @@ u_j = x_j·β + ξ[hotel_j]. Row j was chosen y_j times, and n = Σ_j y_j. With 
     log L = Σ y_j·log p_j,   gradient = Σ y_j·(x_j − x̄),   information = Σ n·p_j·(x_j − x̄)(x_j − x̄)ᵀ
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
-from stayrank.errors import ModelError
-
 BUFFER_ROWS = 256  # centred rows wait in the cache, and enter the information as one product
-WARM_UP_SEARCHES = 4_000
-MAX_STEPS = 50
 
 
 class Sums(NamedTuple):
@@ -114,47 +109,3 @@ def accumulate(
             waiting = 0
     information += centred[:waiting].T @ centred[:waiting]
     return likelihood
-
-
-@dataclass(frozen=True)
-class Logit:
-    """A plain fit. `passes` counts the steps that read every row."""
-
-    weights: np.ndarray
-    covariance: np.ndarray
-    log_likelihood: float
-    passes: int
-
-
-def fit_logit(x: np.ndarray, chosen: np.ndarray, starts: np.ndarray) -> Logit:
-    """Maximise log L by Newton's method, starting from the fit to a sample of the searches.
-
-    Args: As for `accumulate`.
-    """
-    x, chosen = np.ascontiguousarray(x, float), np.asarray(chosen, np.float32)
-    beta, step, best = np.zeros(x.shape[1]), np.zeros(x.shape[1]), -np.inf
-    if len(starts) > 4 * WARM_UP_SEARCHES:
-        few = starts[: WARM_UP_SEARCHES + 1]
-        try:
-            beta = fit_logit(x[: few[-1]], chosen[: few[-1]], few).weights
-        except ModelError:  # the sample may lack what the whole has
-            beta = np.zeros(x.shape[1])
-    for passes in range(1, MAX_STEPS + 1):
-        sums = Sums.zeros(len(beta))
-        likelihood = accumulate(x, chosen, starts, beta, np.empty(0, np.int32), np.empty(0), sums)
-        if likelihood < best:
-            step /= 2
-            beta = beta - step
-            continue
-        if np.linalg.matrix_rank(sums.information, hermitian=True) < len(beta):
-            break
-        covariance = np.linalg.inv(sums.information)
-        step, best = covariance @ sums.gradient, likelihood
-        beta = beta + step
-        # Within a tenth of a standard error, one more step is exact to about the square of that.
-        if (gain := step @ sums.gradient) < min(1e-2, 1e-7 * len(starts)):
-            return Logit(beta, covariance, likelihood + gain / 2, passes)
-    raise ModelError(
-        "The choices do not determine every weight.",
-        "Remove terms that repeat others, or that never vary within a search.",
-    )

@@ -41,6 +41,23 @@ class Travellers:
     elsewhere: np.ndarray
 
 
+def stated_tastes(
+    site: Site, hotels: pd.DataFrame, stated: pd.DataFrame
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give what follows from travellers' purposes, parties and devices.
+
+    That is the factor on the price weight, shape (travellers, 1), and their liking for each hotel.
+    """
+    business = (stated[["purpose"]] == PURPOSES[0]).to_numpy() - site.business_share
+    family = (stated[["children"]] > 0).to_numpy() - (1 - site.business_share) * FAMILY_SHARE
+    thrift = (1 + BUSINESS_PRICE_GAP * business) * np.where(
+        stated[["device"]] == "mobile", 1.1, 0.9
+    )
+    facts = hotels[list(BUSINESS_GAP)] - hotels[list(BUSINESS_GAP)].mean()
+    taste = business * (facts @ pd.Series(BUSINESS_GAP)).to_numpy()
+    return thrift, taste + family * FAMILY_BEACH * facts["beach"].to_numpy()
+
+
 def draw_travellers(
     site: Site, hotels: pd.DataFrame, count: int, rng: np.random.Generator
 ) -> Travellers:
@@ -60,15 +77,9 @@ def draw_travellers(
             "country": rng.choice(["US", "GB", "DE"], count, p=[0.6, 0.25, 0.15]),
         }
     )
-    business = (is_business - site.business_share)[:, None]
-    family = (is_family - (1 - site.business_share) * FAMILY_SHARE)[:, None]
-    thrift = rng.lognormal(-(PRICE_SPREAD**2) / 2, PRICE_SPREAD, (count, 1))
-    thrift *= (1 + BUSINESS_PRICE_GAP * business) * np.where(is_mobile, 1.1, 0.9)[:, None]
-
-    facts = hotels[list(BUSINESS_GAP)] - hotels[list(BUSINESS_GAP)].mean()
-    taste = business * (facts @ pd.Series(BUSINESS_GAP)).to_numpy()
-    taste += family * FAMILY_BEACH * facts["beach"].to_numpy()
-    taste += rng.normal(0, 0.2, (count, 1)) * facts["stars"].to_numpy()
+    thrift, taste = stated_tastes(site, hotels, stated)
+    thrift *= rng.lognormal(-(PRICE_SPREAD**2) / 2, PRICE_SPREAD, (count, 1))
+    taste += rng.normal(0, 0.2, (count, 1)) * (hotels["stars"] - hotels["stars"].mean()).to_numpy()
     places = hotels[["east", "north"]].to_numpy()
     wanted = places[rng.integers(len(places), size=count)] + rng.normal(0, 0.4, (count, 2))
     keenness = rng.normal(0, 0.5, (count, 1))

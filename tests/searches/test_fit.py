@@ -22,7 +22,6 @@ import stayrank
 from benchmarks.searches_recovery import TRUE_CANCELLATION, cancellation_worth, measure
 from stayrank.errors import SettingsError
 from stayrank.model import Traveller, Trip, score, stored_offers
-from stayrank.model.chances import list_pull, offer_chances
 from stayrank.searches.kinds import attribute_kinds
 from stayrank.simulate.loop import Loop
 
@@ -187,11 +186,11 @@ def test_row_order_and_a_currency_change_no_rank():
 def test_a_better_list_keeps_more_travellers():
     model = cities(plain_fit()).model(CITY)
     best_first, places = -np.sort(-score(model, stored_offers(model)).utility), np.arange(1, 16)
-    usual = list_pull(model, best_first[15:30], places)
-    chances = [offer_chances(model, best_first[n : n + 15], places, usual) for n in (0, 15)]
-    booked = plain_log().groupby("search_id")["booked"].any().mean()
-    assert chances[1].sum() == pytest.approx(booked, abs=0.01)
-    assert 1.3 * booked < chances[0].sum() < 1
+    noticed = [best_first[n : n + 15] + model.tastes.attention(places) for n in (0, 15)]
+    better, usual = np.logaddexp.reduce(noticed, axis=1)
+    booked, leaving = plain_log().groupby("search_id")["booked"].any().mean(), model.tastes.leaving
+    assert leaving.chance(CITY, 0) == pytest.approx(booked, abs=0.01)
+    assert 1.3 * booked < leaving.chance(CITY, better - usual) < 1
 
 
 def test_few_searches_do_not_overrule_many_bookings():

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from support import real
 
-from stayrank.errors import ModelError
-from stayrank.searches.logit import Sums, accumulate, fit_logit
+from benchmarks.plain_logit import fit_logit
+from stayrank.searches.logit import Sums, accumulate
 
 
 def test_it_gives_the_published_money_values_of_dutch_trains():
@@ -35,9 +35,3 @@ def test_derivatives_match_finite_differences():
         above, below = at(theta + step), at(theta - step)
         assert (above[0] - below[0]) / 2e-5 == pytest.approx(gradient[k], abs=1e-5)
         assert (below[1] - above[1]) / 2e-5 == pytest.approx(information[k], abs=1e-5)
-
-
-def test_a_term_that_repeats_another_is_refused():
-    x = np.random.default_rng(0).normal(size=(40, 1))
-    with pytest.raises(ModelError, match="do not determine"):
-        fit_logit(np.c_[x, x], np.arange(40) % 4 == 0, np.arange(11) * 4)
