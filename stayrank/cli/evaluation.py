@@ -41,7 +41,7 @@ class _Scope:
 
         return searches_to_evaluate(self.settings, self.first, self.last, self.cities)
 
-    def backtest(self, of_all_cities: bool = False) -> "Backtest":
+    def backtest(self, is_thorough: bool = False) -> "Backtest":
         """Plan one with the kind of model that the last run fitted, as the night does."""
         from stayrank.evaluation.backtest import Backtest, history_to_evaluate, weeks_to_evaluate
         from stayrank.ranking.hotels import find_city
@@ -49,12 +49,10 @@ class _Scope:
 
         history = history_to_evaluate(self.settings)
         cities = [find_city(name, set(history.cities)) for name in self.cities]
-        if of_all_cities and not cities:
-            cities = history.cities
         weeks = weeks_to_evaluate(history, self.first, self.last)
         latest = earlier_model(Lake(self.settings.lake), date.max)
         kind = latest.kind if latest and self.settings.demand.model == "auto" else None
-        return Backtest(history, self.settings, weeks, cities, kind)
+        return Backtest(history, self.settings, weeks, cities, kind, is_thorough)
 
     @property
     def is_whole(self) -> bool:
@@ -83,7 +81,7 @@ class _Scope:
 def _backtest(scope: _Scope, by_market: bool) -> Result:
     from stayrank.evaluation.backtest import read_truth, summarise
 
-    truth, backtest = read_truth(scope.settings), scope.backtest(of_all_cities=by_market)
+    truth, backtest = read_truth(scope.settings), scope.backtest(is_thorough=by_market)
     markets = backtest.run(truth)
     if by_market:
         return markets, []

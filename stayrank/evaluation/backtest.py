@@ -110,8 +110,9 @@ class Backtest:
     """Weeks to rank again. Tastes are fitted once, on every city's past before the first of them.
 
     Attributes:
-        cities: By default the ten with most bookings.
+        cities: By default all if it `is_thorough`, and else the ten with most bookings.
         kind: Of demand model. By default as the settings say.
+        is_thorough: Whether every week's churn is found too, and not only the last one's.
     """
 
     history: History
@@ -119,6 +120,7 @@ class Backtest:
     weeks: Sequence[str]
     cities: Sequence[str] = ()
     kind: str | None = None
+    is_thorough: bool = False
 
     def _bookings_for(self, week: str) -> pd.DataFrame:
         monday, bookings = pd.Timestamp(monday_of(week)), self.history.bookings
@@ -147,7 +149,8 @@ class Backtest:
     ) -> Iterator[PastMarket]:
         """Rank each city that has a hotel for sale, as of the weeks' Mondays or of other dates."""
         rules, fitted = self.settings.markets, list[DemandModel]()
-        cities = self.cities or self.history.bookings["city"].value_counts().index[:BUSIEST]
+        busiest = self.history.bookings["city"].value_counts().index
+        cities = self.cities or (busiest if self.is_thorough else busiest[:BUSIEST])
         for day in dates or map(monday_of, self.weeks):
             known, week = self.history.known_before(day, rules.history_weeks), week_of(day)
             pasts = [known, *(omission.from_history(known) for omission in omissions)]
@@ -171,11 +174,12 @@ class Backtest:
                     yield PastMarket(known, models, rooms, booked)
 
     def run(self, truth: pd.DataFrame = _NO_TRUTH) -> pd.DataFrame:
-        """Make the `backtest` table. Each week is ranked on its Tuesday too, to find the churn."""
-        dates = [monday_of(week) + timedelta(days=n) for week in self.weeks for n in (0, 1)]
+        """Make the `backtest` table. Churn is from a week's Monday to its Tuesday."""
+        dates = [*map(monday_of, self.weeks)]
+        dates += [day + timedelta(days=1) for day in (dates if self.is_thorough else dates[-1:])]
         rows: dict[tuple[str, str, str], dict[str, float]] = {}
         mondays: dict[tuple[str, str], pd.DataFrame] = {}
-        for market in self.markets(dates=dates):
+        for market in self.markets(dates=sorted(dates)):
             model, (ranking, methods) = market.models[0], market.scores()
             city, week = model.city, model.week
             if model.as_of.weekday():

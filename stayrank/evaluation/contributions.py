@@ -13,7 +13,7 @@ from stayrank.evaluation.backtest import Backtest
 from stayrank.evaluation.lists import Lists
 from stayrank.evaluation.omissions import Omission
 from stayrank.evaluation.paired import LaterChoices, Scored
-from stayrank.evaluation.searches.folds import HeldOut, Log, hold_out
+from stayrank.evaluation.searches.folds import HeldOut, Log
 from stayrank.markets import HOTEL
 from stayrank.model import CityModel, score, stored_offers
 from stayrank.model.premiums import PREMIUM
@@ -48,23 +48,28 @@ def _scored_searches(held: HeldOut) -> Scored:
     return Scored(held.utility, np.column_stack([facts, np.log(rows["price"])]))
 
 
-def _searches_without(log: Log, settings: Settings, omission: Omission) -> Scored:
-    rows = omission.from_rows(log.rows, attributes_of(log.rows))
-    log = replace(log, rows=rows, history=log.history and omission.from_history(log.history))
-    return _scored_searches(hold_out(log, omission.from_settings(settings)))
+def _searches_without(log: Log, held: HeldOut, settings: Settings, omission: Omission) -> Scored:
+    whole, later = (omission.from_rows(r, attributes_of(r)) for r in (log.rows, held.slates.rows))
+    log = replace(log, rows=whole, history=log.history and omission.from_history(log.history))
+    return _scored_searches(held.refitted(log, later, omission.from_settings(settings)))
 
 
 def on_searches(
     log: Log, held: HeldOut, settings: Settings, omissions: Sequence[Omission]
 ) -> pd.DataFrame:
     """Make a row of `contributions` for each omission, given the log as it was held out whole."""
+    outcome = "bookings" if held.slates.booked.sum() >= MIN_BOOKINGS else "clicks"
+    # A visitor who chose nothing tells nothing. The others stay whole, with their history.
+    choices = held.slates.total(
+        held.slates.booked if outcome == "bookings" else held.slates.clicked
+    )
+    held = held.only(np.bincount(held.slates.visitor, choices)[held.slates.visitor] > 0)
     slates = held.slates
-    outcome = "bookings" if slates.booked.sum() >= MIN_BOOKINGS else "clicks"
     chosen = (slates.booked if outcome == "bookings" else slates.clicked).astype(float)
     later = LaterChoices(
         slates, chosen, held.attention, slates.hotel, slates.visitor[slates.of_row]
     )
-    others = spread(partial(_searches_without, log, settings), omissions)
+    others = spread(partial(_searches_without, log, held, settings), omissions)
     rankings = [_scored_searches(held), *others]
     return _table(later, rankings, omissions, evidence="searches", outcome=outcome)
 

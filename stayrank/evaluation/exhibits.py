@@ -168,7 +168,7 @@ def backtest_exhibit(summary: pd.DataFrame, weeks: pd.Series) -> Exhibit:
         "Where room counts are known, stayrank sets size aside, so best-sellers win on NDCG.",
     ]
     if summary["churn"].count():
-        notes.append("Churn is how much of the top ten one night replaces.")
+        notes.append("Churn is how much of the top ten one night replaced in the last week.")
     if summary["true_surplus"].count():
         notes.append("Surplus is the top ten's true utility: 0 for a random ten, 1 for the best.")
     title = f"Backtest, {weeks.min()} to {weeks.max()}"

@@ -97,12 +97,16 @@ class HeldOut:
     """The later searches of a log, and each row's `utility` by `choices`, which did not see them.
 
     Attributes:
-        note: Which searches they are, in words.
+        is_learned: For each row of the log, whether the fit saw it.
+        is_history: Whether it is earlier and was kept from the fit, as its visitor is judged.
+        note: Which searches are judged, in words.
     """
 
     slates: Slates
     utility: np.ndarray
     choices: Choices
+    is_learned: np.ndarray
+    is_history: np.ndarray
     note: str
 
     @property
@@ -122,6 +126,12 @@ class HeldOut:
         """Keep the searches for which this is true."""
         utility = self.utility[searches[self.slates.of_row]]
         return replace(self, slates=self.slates.only(searches), utility=utility)
+
+    def refitted(self, log: Log, rows: pd.DataFrame, settings: Settings) -> "HeldOut":
+        """Learn and score again, from the same log and held-out `rows` with other columns."""
+        choices = _fit(log, self.is_learned, rows, settings)
+        utility = _utilities(choices, rows, log.rows[self.is_history])
+        return replace(self, slates=Slates(rows), utility=utility, choices=choices)
 
 
 def _note(slates: Slates, automated: int, sample: str) -> str:
@@ -154,5 +164,6 @@ def hold_out(log: Log, settings: Settings) -> HeldOut:
 
     choices, is_automated = _fit(log, is_learned, rows, settings), _is_automated(Slates(rows))
     slates = Slates(rows).only(~is_automated)
-    utility = _utilities(choices, slates.rows, log.rows[is_past & ~is_learned])
-    return HeldOut(slates, utility, choices, _note(slates, is_automated.sum(), log.sample))
+    is_history, note = is_past & ~is_learned, _note(slates, is_automated.sum(), log.sample)
+    utility = _utilities(choices, slates.rows, log.rows[is_history])
+    return HeldOut(slates, utility, choices, is_learned, is_history, note)
