@@ -1,12 +1,14 @@
-"""Ways in which an export breaks. Each takes the rows at fault, and names the causes that fit."""
+"""Ways in which an export breaks. They follow from the kinds of its columns, in any source."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pandas.api import types
 
 Change = Callable[[pd.DataFrame], pd.DataFrame]
+LEAST_WAYS = 30
 
 
 class Break(NamedTuple):
@@ -22,41 +24,49 @@ def _lots(rows: pd.DataFrame, by: str | None = None) -> np.ndarray:
 
 def _column(name: str, column: str, new: Callable, *more: str) -> Break:
     def change(rows: pd.DataFrame) -> pd.DataFrame:
-        return rows.assign(**{column: new(rows.get(column), rows)})
+        return rows.assign(**{column: new(rows[column], rows)}) if len(rows) else rows
 
     return Break(f"{column} {name}", change, (column, *more))
 
 
+def _in_share(share: float) -> str:
+    return f" in {share:.0%} of rows" if share < 1 else ""
+
+
 def times(column: str, factor: float, share: float = 1.0) -> Break:
-    name = f"times {factor:g}" + (f" in {share:.0%} of rows" if share < 1 else "")
-    return _column(name, column, lambda own, rows: own.mask(_lots(rows) < share, own * factor))
+    def new(own: pd.Series, rows: pd.DataFrame) -> pd.Series:
+        scaled = (own * factor).round(0 if types.is_integer_dtype(own) else 8)
+        return own.astype(float).mask(_lots(rows) < share, scaled)
+
+    return _column(f"times {factor:.3g}{_in_share(share)}", column, new)
 
 
-def blank(column: str, share: float = 1.0) -> Break:
-    name = "blank" + (f" in {share:.0%} of rows" if share < 1 else "")
-    return _column(name, column, lambda own, rows: own.mask(_lots(rows) < share))
+def blank(column: str, share: float = 1.0, *more: str) -> Break:
+    name = f"blank{_in_share(share)}"
+    return _column(name, column, lambda own, rows: own.mask(_lots(rows) < share), *more)
 
 
 def constant(column: str, value: object, *more: str) -> Break:
-    return _column(f"all {value}", column, lambda own, rows: value, *more)
+    return _column(f"all {str(value)[:20]}", column, lambda own, rows: value, *more)
+
+
+def _reordered(name: str, column: str, order: Callable, *more: str) -> Break:
+    return _column(name, column, lambda own, rows: own.array.take(order(rows)), *more)
 
 
 def shifted(column: str, *more: str) -> Break:
-    return _column("shifted by a row", column, lambda own, rows: np.roll(own, 1), *more)
+    return _reordered("shifted by a row", column, lambda rows: np.arange(len(rows)) - 1, *more)
 
 
 def shuffled(column: str, *more: str) -> Break:
-    def new(own: pd.Series, rows: pd.DataFrame) -> np.ndarray:
-        return own.to_numpy()[_lots(rows).argsort()]
-
-    return _column("shuffled", column, new, *more)
+    return _reordered("shuffled", column, lambda rows: _lots(rows).argsort(), *more)
 
 
 def moved(column: str, days: int, *more: str) -> Break:
     return _column(f"{days:+} days", column, lambda own, _: own + pd.Timedelta(days=days), *more)
 
 
-def kept(share: float, by: str | None, *more: str) -> Break:
+def kept(share: float, by: str | None = None, *more: str) -> Break:
     name = f"{share:.0%} of {by or 'rows'} kept"
     return Break(name, lambda rows: rows[_lots(rows, by) < share], ("rows", *more))
 
@@ -65,7 +75,7 @@ def lost_flags(share: float, *columns: str) -> Break:
     def change(rows: pd.DataFrame) -> pd.DataFrame:
         return rows.assign(**{name: rows[name] & (_lots(rows) >= share) for name in columns})
 
-    return Break(f"{share:.0%} of {' and '.join(columns)} lost", change, (*columns,))
+    return Break(f"{share:.0%} of {' and '.join(columns)} lost", change, columns)
 
 
 def repeated(count: int, column: str | None = None) -> Break:
@@ -73,162 +83,85 @@ def repeated(count: int, column: str | None = None) -> Break:
         marks = ["", *(f"-{number}" for number in range(1, count))]
         return pd.concat(rows.assign(**{column: rows[column] + m} if column else {}) for m in marks)
 
-    return Break(f"{count} times over, by {column or 'row'}", change, (column or "rows",))
+    return Break(f"{count} times over, by {column or 'row'}", change, ("rows", column or ""))
 
 
-def _flags_moved(move: Callable) -> Change:
-    def change(rows: pd.DataFrame) -> pd.DataFrame:
-        order = move(rows)
-        return rows.assign(**{name: rows[name].to_numpy()[order] for name in ("clicked", "booked")})
+def prefixed(column: str = "hotel_id", share: float = 1.0) -> Break:
+    def new(own: pd.Series, rows: pd.DataFrame) -> pd.Series:
+        return own.mask(_lots(rows, column) < share, "H" + own)
 
-    return change
-
-
-def new_ids(*more: str) -> list[Break]:
-    def half(own: pd.Series, rows: pd.DataFrame) -> pd.Series:
-        return own.mask(_lots(rows, "hotel_id") < 0.5, "H" + own)
-
-    return [
-        _column("with a prefix", "hotel_id", lambda own, rows: "H" + own, *more),
-        _column("from another system", "hotel_id", lambda own, rows: own.str[::-1] + "x", *more),
-        _column("half with a prefix", "hotel_id", half, *more),
-    ]
+    return _column(f"with a prefix{_in_share(share)}", column, new, "rows")
 
 
-_PRICES = [
-    *(times("price", factor) for factor in (100, 0.01, 1000, 7.5, 0.2)),
-    *(times("price", 100, share) for share in (0.5, 0.2)),
-    times("price", 0.01, 0.3),
-    constant("price", 99.0),
-    constant("price", 1.0),
-    shifted("price"),
-    shuffled("price"),
-]
-_CLICKS = ("clicked", "booked", "position")
+def _swapped(one: str, other: str) -> Break:
+    names = {one: other, other: one}
+    return Break(f"{one} and {other} swapped", lambda rows: rows.rename(columns=names), (*names,))
 
-BREAKS = {
-    "searches": [
-        *_PRICES,
-        *new_ids(),
-        times("price", 1.25),
-        _column("for the stay", "price", lambda own, rows: own * rows["nights"]),
-        shifted("hotel_id", "price", "stars", "review_rating"),
-        lost_flags(1, "clicked", "booked"),
-        lost_flags(0.97, "clicked", "booked"),
-        lost_flags(0.5, "clicked", "booked"),
-        lost_flags(1, "booked"),
-        constant("clicked", True),
-        _column("as clicked", "booked", lambda own, rows: rows["clicked"]),
-        Break("clicks shifted by a row", _flags_moved(lambda r: np.arange(len(r)) - 1), _CLICKS),
-        Break("clicks shuffled", _flags_moved(lambda rows: _lots(rows).argsort()), _CLICKS),
-        _column("reversed", "position", lambda own, rows: 11 - own),
-        Break("top three only", lambda rows: rows[rows["position"] <= 3], ("position", "rows")),
-        kept(0, None),
-        kept(0.1, "search_id"),
-        repeated(2, "search_id"),
-        blank("stars"),
-        shifted("stars"),
-        times("review_rating", 2),
-        times("usual_price", 100),
-        constant("random_order", True),
-        constant("breakfast", 0.0),
-    ],
-    "bookings": [
-        *_PRICES,
-        *new_ids(),
-        times("price", 2.5),
-        times("price", 1.25),
-        shifted("hotel_id", "price", "stars"),
-        shuffled("hotel_id", "price", "stars"),
-        *(kept(share, None) for share in (0, 0.03, 0.5)),
-        kept(0.15, "hotel_id"),
-        repeated(2),
-        repeated(3),
-        Break("all cancelled", lambda r: r.assign(cancelled_on=r["booked_on"]), ("cancelled_on",)),
-        moved("check_out", 30),
-        Break(
-            "stays a year late",
-            lambda rows: moved("check_in", 365).change(moved("check_out", 365).change(rows)),
-            ("check_in",),
-        ),
-        times("rooms", 10),
-        blank("stars"),
-        times("stars", 0.2),
-        constant("stars", 5.0),
-    ],
-    "rates": [
-        *_PRICES,
-        *new_ids("rows"),
-        times("price", 2.5),
-        times("price", 10, 0.8),
-        times("price", 1000, 0.1),
-        blank("price"),
-        blank("price", 0.8),
-        constant("is_available", False, "price"),
-        constant("rooms_left", 0, "price"),
-        shifted("hotel_id", "price"),
-        shuffled("hotel_id", "price", "rows"),
-        *(kept(share, "hotel_id") for share in (0, 0.1, 0.33)),
-        kept(0.33, "date", "date"),
-        kept(0.33, None, "date"),
-        repeated(2),
-        moved("date", 365),
-    ],
-    "hotels": [
-        *_PRICES[:6],
-        shuffled("price"),
-        blank("price"),
-        *new_ids(),
-        repeated(2, "hotel_id"),
-        shifted("hotel_id", "price", "stars", "rooms", "amenities"),
-        *(kept(share, None) for share in (0.17, 0.5, 0.7)),
-        *(blank(column) for column in ("stars", "rooms", "name", "latitude", "beach")),
-        *(shifted(column) for column in ("stars", "rooms", "beach")),
-        constant("stars", 3.0),
-        constant("beach", 0.0),
-        constant("rooms", 1.0),
-        times("stars", 0.2),
-        times("rooms", 10),
-        times("amenities", 3),
-        times("latitude", -1),
-        constant("closed_on", pd.Timestamp("2020-01-01")),
-    ],
-}
 
-# These had no part in choosing the limits.
-UNSEEN = {
-    "searches": [
-        times("price", 3.3),
-        times("price", 100, 0.1),
-        shuffled("stars"),
-        blank("review_rating", 0.6),
-        lost_flags(0.85, "clicked", "booked"),
-        _column(
-            "with the search's id", "hotel_id", lambda own, rows: own + "-" + rows["search_id"]
-        ),
-        Break("clicked rows only", lambda rows: rows[rows["clicked"]], (*_CLICKS, "rows")),
-    ],
-    "bookings": [
-        times("price", 0.4),
-        _column(
-            "for the stay", "price", lambda own, r: own * (r["check_out"] - r["check_in"]).dt.days
-        ),
-        kept(0.2, None),
-        repeated(2, "hotel_id"),
-        shuffled("stars"),
-    ],
-    "rates": [
-        times("price", 0.3),
-        times("price", 0.001, 0.15),
-        blank("price", 0.95),
-        kept(0.5, "hotel_id"),
-        repeated(2, "hotel_id"),
-    ],
-    "hotels": [
-        times("price", 0.4),
-        blank("stars", 0.5),
-        shuffled("amenities"),
-        times("longitude", 0),
-        kept(0.35, None),
-    ],
-}
+def _of_factors(column: str, rng: np.random.Generator) -> Iterator[Break]:
+    yield times(column, 10.0 ** rng.choice([-3, -2, -1, 1, 2, 3]))
+    yield times(column, rng.uniform(1.2, 4) ** rng.choice([-1, 1]))
+    yield times(column, 100.0 ** rng.choice([-1, 1]), rng.uniform(0.1, 0.6))
+
+
+def _of_column(rows: pd.DataFrame, name: str, rng: np.random.Generator) -> Iterator[Break]:
+    own, every = rows[name], (*rows, "rows")
+    if name == "hotel_id":
+        yield from (prefixed(), prefixed(share=0.5), repeated(2, name))
+        yield from (shifted(name, *every), shuffled(name, *every))
+        yield kept(rng.uniform(0.1, 0.7), name)
+    elif name == "search_id":
+        yield from (repeated(2, name), kept(rng.uniform(0.05, 0.5), name))
+    elif types.is_bool_dtype(own):
+        outcomes = ("clicked", "booked", "position")  # a booking counts as a click
+        yield from (constant(name, True, *outcomes), lost_flags(1, name))
+        yield from (shifted(name, *outcomes), shuffled(name, *outcomes))
+    elif types.is_numeric_dtype(own):
+        yield from _of_factors(name, rng)
+        yield from (blank(name), constant(name, rng.choice(own.dropna())))
+        yield from (shifted(name), shuffled(name))
+    elif types.is_datetime64_any_dtype(own):
+        yield from (moved(name, days, *every) for days in (365, -int(rng.integers(20, 400))))
+        yield blank(name, 1, *every)
+    elif name != "city":
+        yield from (blank(name), constant(name, own.iloc[0], "rows"))
+
+
+def ways(rows: pd.DataFrame, rng: np.random.Generator) -> list[Break]:
+    """List breaks of each column, and of whole rows. Their sizes are drawn."""
+    found = [one for name in rows for one in _of_column(rows, name, rng)]
+    found += [kept(0), kept(rng.uniform(0.05, 0.7), None, *rows), repeated(2), repeated(3)]
+    if "clicked" in rows:
+        found += [lost_flags(share, "clicked", "booked") for share in (1, rng.uniform(0.5, 0.97))]
+        found.append(Break("top three", lambda r: r[r["position"] <= 3], ("position", "rows")))
+    if "price" in rows:
+        found += [times("price", 1.25), times("price", 100)]
+    if "nights" in rows:
+        found.append(_column("for the stay", "price", lambda own, r: own * r["nights"]))
+    while len(found) < LEAST_WAYS:  # a table with one column of numbers
+        found += _of_factors(rows.select_dtypes("number").columns[-1], rng)
+    return found
+
+
+def held_back(rows: pd.DataFrame, rng: np.random.Generator) -> list[Break]:
+    """List other kinds of break, which had no part in choosing the limits."""
+    numbers, found = [*rows.select_dtypes("number")], []
+    for name in numbers:
+        own = rows[name]
+        step, ends = 10 ** np.ceil(np.log10(2 * own.std() + 1e-9)), own.min() + own.max()
+        kinds = [
+            _column("turned round", name, lambda own, _, ends=ends: ends - own),
+            _column("rounded up", name, lambda own, _, step=step: np.ceil(own / step) * step),
+            _column("sorted by itself", name, lambda own, _: np.sort(own)),
+            _column("plus its mean", name, lambda own, _: own + round(own.mean(), 1)),
+            blank(name, rng.uniform(0.4, 0.9)),
+        ]
+        found += [kinds[kind] for kind in rng.choice(len(kinds), 2, replace=False)]
+    for name in rows.select_dtypes("bool"):
+        found.append(_column("inverted", name, lambda own, _: ~own, "clicked", "position"))
+    if len(numbers) > 1:
+        found += [_swapped(*rng.choice(numbers, 2, replace=False)) for _ in range(2)]
+    if "city" in rows:
+        found += [prefixed("city"), shifted("city", *rows, "rows")]
+    found.append(Break("cut off halfway", lambda r: r[: len(r) // 2], (*rows, "rows")))
+    return found

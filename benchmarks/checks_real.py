@@ -1,12 +1,13 @@
 """The real data sets on which the checks are replayed, read as a run would read them."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.expedia import EXPEDIA_OFFERS, EXPEDIA_STAY
 from stayrank.config import Settings
+from stayrank.crawl.table import REVIEWS_SOURCE
 from stayrank.sources.trade import READERS
 
 _THREE_CITIES = {
@@ -32,13 +33,29 @@ _SETS = {
         "bookings": {"path": "barossa/stays-proxy.csv.gz"},
         "hotels": {"path": "barossa/hotels.csv.gz"},
         "rates": {"path": "barossa/rates.csv.gz"},
+        "reviews": {"path": "barossa/reviews.csv.gz"},
     },
+    "Singapore": {"reviews": {"path": "singapore/reviews.csv.gz"}},
+    "Hue": {"reviews": {"path": "text/hue-reviews.csv"}},
+    "LARA": {"reviews": {"path": "text/lara-reviews.csv.gz"}},
 }
 
 
-def real_tables(folder: Path) -> Iterator[tuple[str, dict[str, pd.DataFrame]]]:
-    """Give each set's name and tables."""
-    for name, given in _SETS.items():
-        placed = {key: own | {"path": str(folder / own["path"])} for key, own in given.items()}
-        sources = Settings.model_validate({"sources": placed}).sources
-        yield name, {key: READERS[key](getattr(sources, key)).rows for key in given}
+def real_tables(
+    folder: Path, chosen: Collection[str] = ()
+) -> Iterator[tuple[str, dict[str, pd.DataFrame], str]]:
+    """Give each set's name, its tables, and the settings that name their further columns."""
+    for name in chosen or _SETS:
+        placed = {
+            key: own | {"path": str(folder / own["path"])} for key, own in _SETS[name].items()
+        }
+        sources, tables, settings = Settings.model_validate({"sources": placed}).sources, {}, ""
+        for key, own in placed.items():
+            rows = READERS.get(key, REVIEWS_SOURCE.read)(getattr(sources, key)).rows
+            tables[key] = rows.dropna(axis="columns", how="all")
+            settings += (
+                f"sources.{key}.attributes = {own['attributes']}\n" if "attributes" in own else ""
+            )
+        if [*tables] == ["reviews"]:
+            tables["reviews"] = tables["reviews"].assign(city=name)
+        yield name, tables, settings

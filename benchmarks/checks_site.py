@@ -12,14 +12,13 @@ import numpy as np
 import pandas as pd
 
 from stayrank.checks.profiles import profile
-from stayrank.checks.sources import with_homes
-from stayrank.schemas.searches import SEARCHES
-from stayrank.schemas.sources import BOOKINGS, HOTELS, RATES
+from stayrank.checks.sources import SOURCES, with_homes
 from stayrank.simulate.loop import Loop
+from stayrank.simulate.reviews import simulate_reviews
 from stayrank.simulate.site import Site
+from stayrank.simulate.world import Scenario, simulate
 
 START = date(2025, 1, 6)
-TABLES = {table.name: table for table in (SEARCHES, BOOKINGS, HOTELS, RATES)}
 ATTRIBUTES = ["beach", "breakfast"]
 Tables = dict[str, pd.DataFrame]
 DAY = np.timedelta64(1, "D")
@@ -128,11 +127,45 @@ def exports(
     return {"searches": searches, "bookings": bookings, "hotels": listed, "rates": rates}
 
 
+def market(seed: int, weeks: int) -> Tables:
+    """Make a site whose bookings answer to costs, and of whose hotels much else is known.
+
+    A third of its bookings are paid in yen.
+    """
+    world = simulate(Scenario(seed, cities=4, hotels=30, weeks=weeks, weeks_ahead=0, start=START))
+    rng, hotels = np.random.default_rng([seed, 3]), world.hotels
+    dates = pd.date_range(day(-90), day(7 * weeks - 1))
+    rate = pd.Series(0.006 * np.exp(rng.normal(0, 0.006, len(dates)).cumsum()), dates)
+    is_yen = rng.random(len(world.bookings)) < 1 / 3
+    bookings = world.bookings.assign(currency=np.where(is_yen, "JPY", "EUR"))
+    bookings["price"] /= np.where(is_yen, bookings["booked_on"].map(rate), 1)
+    offers = world.truth.rename(columns={"monday": "date"})
+    sizes = offers[["city", "week"]].drop_duplicates()
+    crime = rng.lognormal(3, 0.4, len(hotels)).round(1)
+    return {
+        "bookings": bookings,
+        "hotels": hotels[["city", "hotel_id", "stars", "rooms", "amenities"]],
+        "costs": offers[["hotel_id", "date"]].assign(cost=100 + 5 * offers["cost"]),
+        "market_sizes": sizes.assign(size=rng.normal(1_600, 50, len(sizes)).round()),
+        "exchange_rates": pd.DataFrame(
+            {"date": dates, "from_currency": "JPY", "to_currency": "EUR", "rate": rate.array}
+        ),
+        "reviews": simulate_reviews(world, 8_000).drop(columns="reviewer"),
+        "location": hotels[["hotel_id", "beach", "downtown"]].assign(crime_rate=crime),
+    }
+
+
 def typed(name: str, rows: pd.DataFrame) -> pd.DataFrame:
     """Give rows all the columns of their table, as the lake has them."""
-    if "searched_at" in rows and not rows["searched_at"].dt.tz:
-        rows = rows.assign(searched_at=rows["searched_at"].dt.tz_localize("UTC"))
-    return TABLES[name].cast(rows.reindex(columns=[*dict.fromkeys([*TABLES[name].names, *rows])]))
+    table = SOURCES[name].table
+    if "searched_at" in rows:
+        rows = rows.assign(searched_at=pd.to_datetime(rows["searched_at"], utc=True))
+    lacking = {
+        c.name: pd.Series(index=rows.index, dtype=c.dtype)
+        for c in table.columns
+        if c.name not in rows and c.nullable
+    }
+    return table.cast(rows.assign(**lacking))
 
 
 def profiles_of(tables: Tables) -> tuple[Tables, pd.Series]:
@@ -140,5 +173,5 @@ def profiles_of(tables: Tables) -> tuple[Tables, pd.Series]:
     homes, found = pd.Series(dtype="str"), {}
     for name, rows in tables.items():
         homes = with_homes(homes, rows := typed(name, rows))
-        found[name] = profile(TABLES[name], rows, homes)
+        found[name] = profile(SOURCES[name], rows, homes)
     return found, homes

@@ -5,7 +5,8 @@ from dataclasses import replace
 from stayrank.schemas.common import CITY, HOTEL_ID, MONEY
 from stayrank.schemas.table import Column, Table
 
-SOURCE = Column("source", "id", "The source's name in the settings.")
+SOURCE = Column("source", "id", "The source's name in the settings, or `location`.")
+STAGE = Column("stage", "id", "`evidence`, or `features` for reviews and location.")
 FIRST_DAY = Column("first_day", "date", "The first day. It is 1970-01-01 in a source without days.")
 LAST_DAY = Column("last_day", "date", "The last day so far.")
 
@@ -14,7 +15,7 @@ PROFILES = Table(
     "What each source held for each city and day.",
     (
         SOURCE,
-        Column("month", "id", "Of the day, such as `2025-03`."),
+        Column("period", "id", "The day's month or quarter, or `all` for a source of one file."),
         replace(CITY, about="The city. For exchange rates, the pair of currencies."),
         Column("day", "date", "When the rows were made. It is 1970-01-01 if they do not say."),
         Column("is_former", "flag", "It is the last trusted reading of a day since changed."),
@@ -26,7 +27,7 @@ PROFILES = Table(
         Column("samples", "labels", "By column, a few hotels' hashed ids and values, packed."),
     ),
     key=("source", "city", "day", "is_former"),
-    partition=("source", "month"),
+    partition=("source", "period"),
 )
 
 HOTEL_CITIES = Table(
@@ -36,32 +37,35 @@ HOTEL_CITIES = Table(
     key=("hotel_id",),
 )
 
+_FINDING = (
+    SOURCE,
+    replace(CITY, about="Empty where the source as a whole is at fault."),
+    Column("measure", "id", "What was measured, such as `median`."),
+    Column("column", "id", "The column in which it was measured."),
+    FIRST_DAY,
+    LAST_DAY,
+    Column("before", "number", "What was normal."),
+    Column("after", "number", "What these days show."),
+    Column("against", "text", "`its past`, `its last reading`, or what else gave `before`."),
+    Column("is_open", "flag", "It has not ended, so the city is held."),
+    Column("is_minor", "flag", "It rests on too little to fail a run."),
+)
+
 FINDINGS = Table(
     "findings",
     "Each run of days on which a source's profile for a city was not what it should be.",
-    (
-        SOURCE,
-        replace(CITY, about="Empty where the source as a whole is at fault."),
-        Column("measure", "id", "What was measured, such as `median`."),
-        Column("column", "id", "The column in which it was measured."),
-        FIRST_DAY,
-        LAST_DAY,
-        Column("before", "number", "What was normal."),
-        Column("after", "number", "What these days show."),
-        Column("against", "text", "`its past`, `its last reading`, or what else gave `before`."),
-        Column("is_open", "flag", "It has not ended, so the city is held."),
-        Column("is_minor", "flag", "It rests on too little to fail a run."),
-    ),
+    (*_FINDING, STAGE),
+    partition=("stage",),
 )
 
 ALARMS = Table(
     "alarms",
     "The findings that have failed a run.",
-    (*FINDINGS.columns, Column("raised_on", "date", "The as-of date of the last such run.")),
+    (*_FINDING, Column("raised_on", "date", "The as-of date of the last such run.")),
 )
 
-ACCEPTED_CHANGES = replace(
-    FINDINGS, name="accepted_changes", about="The findings that an operator accepted as real."
+ACCEPTED_CHANGES = Table(
+    "accepted_changes", "The findings that an operator accepted as real.", _FINDING
 )
 
 SET_ASIDE = Table(
@@ -75,6 +79,10 @@ SET_ASIDE = Table(
         Column("factor", "number", "If given, the rows stay, at prices times this.", nullable=True),
     ),
     order=("source", "city", "first_day"),
+)
+
+FEATURES_SET_ASIDE = replace(
+    SET_ASIDE, name="features_set_aside", about="As `set_aside`, for reviews and location."
 )
 
 PROFILE_SUMMARY = Table(
@@ -93,6 +101,8 @@ PROFILE_SUMMARY = Table(
         Column("blanks", "number", "The share of optional cells that are empty.", nullable=True),
         Column("days_set_aside", "integer", "Of all its days."),
         Column("is_quiet", "flag", "The source has lately gone on without it."),
+        STAGE,
     ),
     key=("source", "city"),
+    partition=("stage",),
 )

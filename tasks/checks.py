@@ -1,6 +1,6 @@
 """Checking the evidence before any fit, and the new model before any release."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from datetime import date
 
 import pandas as pd
@@ -8,9 +8,8 @@ import pandas as pd
 from stayrank.checks.findings import Finding, by_fault, describe
 from stayrank.checks.judging import judge, spans_to_set_aside
 from stayrank.checks.profiles import PROFILE_VERSION
-from stayrank.checks.readings import Readings
 from stayrank.checks.screening import Span, homes_in
-from stayrank.checks.sources import CHECKED, EVIDENCE, UNDATED
+from stayrank.checks.sources import EVIDENCE, FEATURES, TRADE, UNDATED, CheckedSource
 from stayrank.checks.summary import summarise
 from stayrank.config import Settings
 from stayrank.identity import name_key
@@ -24,6 +23,7 @@ from stayrank.schemas import Table
 from stayrank.schemas.checks import (
     ACCEPTED_CHANGES,
     ALARMS,
+    FEATURES_SET_ASIDE,
     FINDINGS,
     HOTEL_CITIES,
     PROFILE_SUMMARY,
@@ -32,27 +32,31 @@ from stayrank.schemas.checks import (
 )
 from stayrank.schemas.releases import WITHDRAWALS
 from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS, SEARCHES
-from stayrank.tasks.stage import stage
+from stayrank.schemas.sources import REJECTS
+from stayrank.tasks.stage import Stage, stage
+from stayrank.tasks.stage_data import Part, setting_at
 
 MAX_LISTED = 5
-_HOW_READ = {"columns", "attributes", "currency", "date_order", "decimal", "time_zone"}
+_HOW_READ = {
+    *("columns", "attributes", "currency", "date_order", "decimal", "time_zone"),
+    *("best_rating", "worst_rating", "by"),
+}
 
 
-def _recipe(table: Table, settings: Settings) -> str:
+def _recipe(source: CheckedSource, settings: Settings) -> str:
     """Fingerprint how a source is read. Where it is read from is no part of that."""
-    source = getattr(settings.sources, table.name)
-    return fingerprint(PROFILE_VERSION, source and source.model_dump(include=_HOW_READ))
+    how = []
+    for path in source.read_with:
+        value = setting_at(settings, path)
+        is_source = value and path.startswith("sources.")
+        how.append(value.model_dump(include=_HOW_READ) if is_source else value)
+    return fingerprint(PROFILE_VERSION, how)
 
 
 def _withdrawn(lake: Lake, homes: pd.Series) -> list[str]:
     """List the withdrawn cities, unless that is all of them and no other is left to spoil."""
     cities = lake.read_arrow(WITHDRAWALS)["city"].to_pylist()
     return cities if {*map(name_key, homes.unique())} - {*map(name_key, cities)} else []
-
-
-def _summary(sources: Mapping[str, Readings], found: list[Finding], days: int) -> pd.DataFrame:
-    parts = [summarise(name, own.current, found, days) for name, own in sources.items()]
-    return pd.concat([PROFILE_SUMMARY.empty(), *parts], ignore_index=True)
 
 
 def _notes(summary: pd.DataFrame, found: list[Finding], spans: list[Span]) -> list[str]:
@@ -70,53 +74,75 @@ def _notes(summary: pd.DataFrame, found: list[Finding], spans: list[Span]) -> li
     return notes
 
 
-@stage(
-    "check evidence",
-    reads=[*CHECKED, ACCEPTED_CHANGES, WITHDRAWALS],
-    writes=[SET_ASIDE, FINDINGS, PROFILE_SUMMARY, PROFILES, HOTEL_CITIES],
-    settings=["checks", *(f"sources.{table.name}" for table in CHECKED)],
-    repeats_notes=True,
-    lock=stored.LOCK,
-)
-def check_evidence(lake: Lake, settings: Settings) -> Outcome:
-    """Profile what has changed in the sources, judge it, and set aside the days that fail."""
-    accepted, checks = stored.read_findings(lake, ACCEPTED_CHANGES), settings.checks
-    last = [
-        one._replace(is_open=True) if one in accepted else one for one in stored.read_findings(lake)
-    ]
-    rules = fingerprint(code_digest("stayrank.checks.judging"), checks)
-    newest = max(daily_events(lake, *EVIDENCE), default=UNDATED)
-    if not lake.is_fresh(rules, [FINDINGS]):
-        newest = UNDATED  # so every day is judged again
+def _checking_stage(name: str, sources: Sequence[CheckedSource], set_aside: Table) -> Stage:
+    """Declare the stage that checks some sources. Only the first learns where hotels are."""
+    tables, places_hotels = [source.table for source in sources], sources is TRADE
 
-    homes, sources = homes_in(lake.read(HOTEL_CITIES)), {}
-    profiles = {t.name: StoredProfile(lake, t, _recipe(t, settings)) for t in CHECKED}
-    for name, profile in profiles.items():
-        if not profile.is_empty:
-            own = [finding for finding in last if finding.source == name]
-            sources[name], homes = profile.update(homes, own, newest)
-    withdrawn = _withdrawn(lake, homes)
-    found = judge(sources, checks, accepted, withdrawn)
-    spans = spans_to_set_aside(sources, found, checks, accepted, withdrawn)
-    summary = _summary(sources, found, checks.max_input_age_days)
-
-    lake.write(HOTEL_CITIES, homes.reset_index(), unless_same=True)
-    lake.write(SET_ASIDE, pd.DataFrame(spans, columns=Span._fields), unless_same=True)
-    lake.write(FINDINGS, stored.as_rows(found), fingerprint=rules)
-    lake.write(PROFILE_SUMMARY, summary, unless_same=True)
-    for name, readings in sources.items():  # last, so that a killed run sees the same changes
-        profiles[name].save(readings.settled([one for one in found if one.source == name]))
-    tables = {"Set aside": stored.as_rows(found), "Each city's last week": summary}
-    return Outcome(
-        rows_out=len(found),
-        notes=_notes(summary, found, spans),
-        tables={title: rows for title, rows in tables.items() if len(rows)},
+    @stage(
+        f"check {name}",
+        reads=[*tables, ACCEPTED_CHANGES, WITHDRAWALS, *([] if places_hotels else [HOTEL_CITIES])],
+        writes=[
+            set_aside,
+            Part(FINDINGS, name),
+            Part(PROFILE_SUMMARY, name),
+            *(Part(PROFILES, table.name) for table in tables),
+            *([HOTEL_CITIES] if places_hotels else []),
+        ],
+        settings=["checks", *(path for source in sources for path in source.read_with)],
+        needs_any=[] if places_hotels else tables,
+        repeats_notes=True,
+        lock=stored.LOCK,
+        spreads=True,
     )
+    def check_sources(lake: Lake, settings: Settings) -> Outcome:
+        """Profile what has changed in the sources, judge it, and set aside the days that fail."""
+        accepted, checks = stored.read_findings(lake, ACCEPTED_CHANGES), settings.checks
+        last = [
+            one._replace(is_open=True) if one in accepted else one
+            for one in stored.read_findings(lake)
+        ]
+        rules = fingerprint(code_digest("stayrank.checks.judging"), checks)
+        newest = max(daily_events(lake, *EVIDENCE), default=UNDATED)
+        if not lake.is_fresh(rules, [FINDINGS], name):
+            newest = UNDATED  # so every day is judged again
+
+        homes, readings = homes_in(lake.read(HOTEL_CITIES)), {}
+        profiles = {s.name: StoredProfile(lake, s, _recipe(s, settings)) for s in sources}
+        for source, profile in profiles.items():
+            if not profile.is_empty:
+                own = [finding for finding in last if finding.source == source]
+                readings[source], homes = profile.update(homes, own, newest)
+        withdrawn = _withdrawn(lake, homes)
+        found = judge(readings, checks, accepted, withdrawn)
+        spans = spans_to_set_aside(readings, found, checks, accepted, withdrawn)
+        quiet_days = checks.max_input_age_days
+        weeks = [summarise(n, own.current, found, quiet_days) for n, own in readings.items()]
+        summary = pd.concat([PROFILE_SUMMARY.empty().drop(columns="stage"), *weeks])
+
+        if places_hotels:
+            lake.write(HOTEL_CITIES, homes.reset_index(), unless_same=True)
+        lake.write(set_aside, pd.DataFrame(spans, columns=Span._fields), unless_same=True)
+        lake.write(FINDINGS, stored.as_rows(found), name, fingerprint=rules)
+        lake.write(PROFILE_SUMMARY, summary, name, unless_same=True)
+        for source, now in readings.items():  # last, so that a killed run sees the same changes
+            profiles[source].save(now.settled([one for one in found if one.source == source]))
+        shown = {"Set aside": stored.as_rows(found), "Each city's last week": summary}
+        return Outcome(
+            rows_out=len(found),
+            notes=_notes(summary, found, spans),
+            tables={title: rows for title, rows in shown.items() if len(rows)},
+        )
+
+    return check_sources
+
+
+check_evidence = _checking_stage("evidence", TRADE, SET_ASIDE)
+check_features = _checking_stage("features", FEATURES, FEATURES_SET_ASIDE)
 
 
 @stage(
     "raise findings as of {as_of}",
-    reads=[FINDINGS, PROFILES, ACCEPTED_CHANGES, WITHDRAWALS],
+    reads=[FINDINGS, PROFILES, ACCEPTED_CHANGES, WITHDRAWALS, REJECTS],
     writes=[ALARMS],
     settings=["checks"],
     every_run=True,
@@ -129,7 +155,7 @@ def raise_findings(lake: Lake, settings: Settings, as_of: date, is_nightly: bool
         return Outcome()
     return Outcome(
         status="held",
-        notes=[*map(stored.explain, by_fault(alarm.findings))],
+        notes=[stored.explain(lake, fault) for fault in by_fault(alarm.findings)],
         tables={"Findings": stored.as_rows(alarm.findings)},
         result=alarm,
     )

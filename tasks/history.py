@@ -20,6 +20,7 @@ from stayrank.markets import History
 from stayrank.markets.build import markets_before
 from stayrank.markets.history import history_tables, join_sources, read_features, source_tables
 from stayrank.markets.hotels import feature_tables
+from stayrank.schemas.checks import FEATURES_SET_ASIDE
 from stayrank.schemas.markets import MARKETS
 
 TRADE_TABLES = [*source_tables(), MARKETS]  # what a stage that calls `trade_before` reads
@@ -67,7 +68,7 @@ def _cities(lake: Lake, as_of: date, settings: MarketSettings, sources: str) -> 
 
 
 def _described(history: History, lake: Lake) -> History:
-    digests = tuple(lake.digest(*feature_tables()))
+    digests = tuple(lake.digest(*feature_tables(), FEATURES_SET_ASIDE))
     with _loading:
         return history.with_features(_features(lake, digests, history.spellings))
 

@@ -2,12 +2,14 @@
 
 import pandas as pd
 
+from stayrank.checks.screening import Screen
 from stayrank.config import Settings
 from stayrank.identity import UNKNOWN, is_among
 from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.markets.register import HotelRegister, hotel_label
 from stayrank.outcome import Outcome
 from stayrank.progress import counted
+from stayrank.schemas.checks import FEATURES_SET_ASIDE, HOTEL_CITIES
 from stayrank.schemas.facts import ScoreFacts
 from stayrank.schemas.location import HOTEL_MENTIONS
 from stayrank.schemas.reviews import (
@@ -90,8 +92,9 @@ def _notes_on_strays(reviews: pd.DataFrame, register: HotelRegister) -> list[str
 
 @stage(
     "sum up reviews",
-    reads=[REVIEWS, REVIEW_SCORES, PAGE_FACTS, HOTEL_MENTIONS],
+    reads=[REVIEWS, REVIEW_SCORES, PAGE_FACTS, HOTEL_MENTIONS, FEATURES_SET_ASIDE, HOTEL_CITIES],
     writes=[REVIEW_FEATURES],
+    context=[HOTEL_CITIES.name],
     needs_any=[REVIEWS],
     lock=LOCK,
 )
@@ -100,7 +103,8 @@ def write_review_features(lake: Lake) -> Outcome:
     register = HotelRegister(known_hotels(lake))
     names = ["review_id", *(column.name for column in TEXT_SCORES), *ASPECTS]
     scores = lake.read(REVIEW_SCORES, columns=names).drop_duplicates("review_id")
-    reviews = lake.read(REVIEWS, columns=_UNWORDED)
+    screen = Screen.of(lake.read(FEATURES_SET_ASIDE), lake.read(HOTEL_CITIES))
+    reviews = screen(REVIEWS, lake.read(REVIEWS, columns=_UNWORDED))
     scored = register.numbered(reviews).merge(scores, how="left")
     features = weekly_features(scored, register.hotels["hotel"])
     amenities = register.numbered(read_hotel_facts(lake, "amenities")).groupby("hotel").first()

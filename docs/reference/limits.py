@@ -77,7 +77,7 @@ def _figure(constant: str) -> str:
 def _move(size: float, scale: str) -> str:
     if size == inf:
         return ""
-    if scale == "share":
+    if scale in ("share", "place"):
         return f"{size:g}"
     return f"{size:g} standard deviation" if scale == "mean" else f"A factor of {size:g}"
 

@@ -45,6 +45,9 @@ class Finding(NamedTuple):
         is_alike = (self.source, self.city) == (other.source, other.city)
         return is_alike and self.first_day <= other.last_day and other.first_day <= self.last_day
 
+    def lies_within(self, other: "Finding") -> bool:
+        return other.first_day <= self.first_day and self.last_day <= other.last_day
+
 
 def figure_text(value: float) -> str:
     """Write a figure with three digits, or as a whole number if it has more."""
@@ -54,7 +57,7 @@ def figure_text(value: float) -> str:
 def what_changed(finding: Finding) -> str:
     """Name a finding's figure, such as `the median price`."""
     column = finding.column
-    if finding.measure == "copies" and column != "rows":
+    if finding.measure == "single" and column != "rows":
         column = f"searches, each under its own {column},"
     if finding.measure == "events":
         column = f"rows, as {finding.source if finding.source in EVIDENCE else 'hotels'},"

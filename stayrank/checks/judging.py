@@ -14,7 +14,7 @@ from stayrank.checks.profiles import CELL, no_profile
 from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.revisions import judge_revisions
 from stayrank.checks.screening import Span
-from stayrank.checks.sources import CHECKED, EVIDENCE, UNDATED, WITHOUT_DAYS
+from stayrank.checks.sources import EVIDENCE, SOURCES, UNDATED, CheckedSource
 from stayrank.config.operations import CheckSettings
 
 DAYS_AHEAD = timedelta(days=28)  # rates for later nights thin out, each hotel's at its own date
@@ -26,8 +26,20 @@ def _before(change: Finding) -> Span:
     return Span(change.source, change.city, UNDATED, change.first_day - timedelta(days=1))
 
 
+def _without_echoes(findings: list[Finding]) -> list[Finding]:
+    """Leave out each finding that a likelier one of the same column and city covers."""
+    kept: list[Finding] = []
+    of_column: dict[tuple, list[Finding]] = {}
+    for finding in findings:
+        others = of_column.setdefault((finding.city, finding.column, finding.against), [])
+        if not any(map(finding.lies_within, others)):
+            kept.append(finding)
+            others += [] if finding.is_minor else [finding]
+    return kept
+
+
 def _judge_source(
-    source: str,
+    source: CheckedSource,
     readings: Readings,
     until: date,
     accepted: Sequence[Finding],
@@ -35,9 +47,9 @@ def _judge_source(
 ) -> list[Finding]:
     current, former, is_past = readings.current, readings.former, readings.has_rolled_off
     findings = [*readings.earlier]
-    if source not in WITHOUT_DAYS:
+    if source.day:
         days = pd.concat([former[is_past], current]).drop_duplicates(CELL, ignore_index=True)
-        if source not in EVIDENCE:
+        if not source.is_evidence:
             days = days[days["day"] <= pd.Timestamp(until)]
         findings += judge_days(source, days, settings, accepted, readings.since, readings.earlier)
 
@@ -53,7 +65,7 @@ def _judge_source(
         ):
             finding = finding._replace(last_day=current["day"][is_later].max().date())
         findings.append(finding)
-    return findings
+    return _without_echoes(findings)
 
 
 def judge(
@@ -72,7 +84,7 @@ def judge(
     findings, trusted = [], {}
     for source, readings in sources.items():
         changes = [change for change in accepted if change.source == source]
-        own = _judge_source(source, readings, until, changes, settings)
+        own = _judge_source(SOURCES[source], readings, until, changes, settings)
         findings += own
         gone = [Span(source, city, UNDATED, FOREVER) for city in withdrawn]
         trusted[source] = readings.current[~is_covered(readings.current, [*own, *gone])]
@@ -120,7 +132,7 @@ def spans_to_set_aside(
     spans = [
         Span(one.source, one.city, one.first_day, one.last_day) for one in findings if one.city
     ]
-    spans += [Span(table.name, city, UNDATED, FOREVER) for table in CHECKED for city in withdrawn]
+    spans += [Span(source, city, UNDATED, FOREVER) for source in sources for city in withdrawn]
     for change in accepted:
         if change.against != PAST or change.source not in sources:
             continue

@@ -7,25 +7,13 @@ import numpy as np
 import pandas as pd
 
 from stayrank.checks import samples
-from stayrank.checks.sources import row_cities, row_days
-from stayrank.schemas import Table
-from stayrank.schemas.searches import SEARCHES
-from stayrank.schemas.sources import BOOKINGS, HOTELS, RATES
+from stayrank.checks.sources import CheckedSource, day_numbers, row_cities, row_days
 
-PROFILE_VERSION = 1  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 2  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
+MOST_SAMPLED = 8  # columns of each day, since they make up most of a profile
 WILD = 10  # times above or below the day's median price
-_MEDIANS = ("price", "usual_price", "rooms", "size", "rate")
-_MEANS = ("stars", "review_rating", "amenities", "latitude", "longitude", "cost")
-_OF_LISTS = ("random_order", "is_sponsored")
-_SAMPLED = ("price", "stars", "review_rating")
-# Columns that a sound source may stop filling.
-_COME_AND_GO = (
-    *("variant", "sorted_by", "page", "total_price", "booking_id", "status", "is_cancelled"),
-    *("cancelled_on", "valid_from", "opened_on", "closed_on", "week", "city", "is_available"),
-    *("clicked", "booked", "quoted_on", "rooms_left", "usual_price"),
-)
 
 
 def _codes(*numbers: np.ndarray) -> np.ndarray:
@@ -55,10 +43,12 @@ def _means(group: np.ndarray, values: np.ndarray, size: int = 0) -> np.ndarray:
     )
 
 
-def _copied_share(cell: np.ndarray, *facts: np.ndarray) -> np.ndarray:
-    """Give the share of each cell's distinct entries that occur more than once."""
-    alike = _codes(cell, *(pd.factorize(values)[0] for values in facts))
-    return _means(cell[_firsts(alike)], (np.bincount(alike) > 1).astype(float))
+def _single_share(cell: np.ndarray, *facts: np.ndarray | pd.Series) -> np.ndarray:
+    """Give the share of each cell's distinct entries that occur once, of those with every fact."""
+    codes = [pd.factorize(values)[0] for values in facts]
+    firsts = _firsts(alike := _codes(cell, *codes))
+    is_whole = np.min(codes, axis=0)[firsts] >= 0
+    return _means(cell[firsts], np.where(is_whole, np.bincount(alike) == 1, np.nan))
 
 
 class _Cells:
@@ -67,13 +57,13 @@ class _Cells:
     A level is taken from one row of each hotel, so that it does not follow what a site shows most.
     """
 
-    def __init__(self, table: Table, rows: pd.DataFrame, cities: pd.Series) -> None:
-        self.rows, days = rows, row_days(table, rows)
-        self.cell = _codes(cities.factorize()[0], days)
+    def __init__(self, source: CheckedSource, rows: pd.DataFrame, cities: pd.Series) -> None:
+        self.rows, self.days = rows, row_days(source, rows)
+        self.cell = _codes(cities.factorize()[0], self.days)
         firsts = _firsts(self.cell)
         self.keys = {
             "city": cities.take(firsts).array,
-            "day": days[firsts].astype("M8[D]").astype("M8[us]"),
+            "day": self.days[firsts].astype("M8[D]").astype("M8[us]"),
         }
         self.hotel, self.hashes = np.arange(len(rows)), np.zeros(len(rows), np.uint64)
         if "hotel_id" in rows:
@@ -97,7 +87,7 @@ class _Cells:
     def values(self, name: str) -> np.ndarray:
         """Give a column as numbers, and prices only where they are in their cell's currency."""
         values = _floats(self.rows[name])
-        is_price = name.endswith("price") and name in _MEDIANS
+        is_price = name in ("price", "usual_price")
         return np.where(self._is_in_currency & (values > 0), values, np.nan) if is_price else values
 
     def share(self, is_true: pd.Series | np.ndarray) -> np.ndarray:
@@ -107,8 +97,8 @@ class _Cells:
         one_each = pd.Series(values[self.one_each])
         return one_each.groupby(self.cell[self.one_each]).median().to_numpy()
 
-    def level(self, name: str) -> dict[str, np.ndarray]:
-        rows = slice(None) if name in _OF_LISTS else self.one_each
+    def mean(self, name: str, is_of_events: bool) -> dict[str, np.ndarray]:
+        rows = slice(None) if is_of_events else self.one_each
         cell, values = self.cell[rows], self.values(name)[rows]
         mean = _means(cell, values)
         return {f"mean:{name}": mean, f"variance:{name}": _means(cell, (values - mean[cell]) ** 2)}
@@ -152,31 +142,22 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
     depth = (0.5 + (position - _means(search, position)[search]) / length[search]).clip(0, 1)
     shown = np.bincount(search, _floats(rows["price"]) * position)
     times = pd.DatetimeIndex(rows["searched_at"].take(firsts)).to_numpy("M8[us]")
-    of_clicks = np.where(clicked > 0, 1, np.nan)
-    return {
+    figures = {
         "events": searches,
-        "copies:search_id": _copied_share(cell[firsts], times, shown.round(2)),
+        "single:search_id": _single_share(cell[firsts], times, shown.round(2)),
         "length:position": np.bincount(cell) / searches,
-        "rate:clicked": np.bincount(cell, clicked) / searches,
-        "rate:booked": np.bincount(cell, booked) / searches,
-        "depth:position": _means(cell, of_clicks * depth),
-        "top:position": _means(cell, of_clicks * (position == 1)),
-        **_price_response(cells, search, clicked),
     }
+    for name, outcome in (("clicked", clicked), ("booked", booked)):
+        where = np.where(outcome > 0, 1, np.nan)
+        figures[f"rate:{name}"] = np.bincount(cell, outcome) / searches
+        figures[f"depth:{name}"] = _means(cell, where * depth)
+        figures[f"top:{name}"] = _means(cell, where * (position == 1))
+    return figures | _price_response(cells, search, clicked)
 
 
 def _of_bookings(cells: _Cells) -> dict[str, np.ndarray]:
-    rows = cells.rows
-    stay = [rows[name].to_numpy() for name in ("check_in", "check_out", "price")]
-    nights = (rows["check_out"] - rows["check_in"]).dt.days
-    lead = (rows["check_in"] - rows["booked_on"]).dt.days
-    return {
-        "events": np.bincount(cells.cell),
-        "copies:rows": _copied_share(cells.cell, cells.hotel, *stay),
-        "ended:cancelled_on": cells.share(rows["cancelled_on"].notna()),
-        "stay:check_out": cells.median(_floats(nights)),
-        "lead:check_in": cells.median(_floats(lead).clip(1)),
-    }
+    nights = (cells.rows["check_out"] - cells.rows["check_in"]).dt.days
+    return {"events": np.bincount(cells.cell), "stay:check_out": cells.median(_floats(nights))}
 
 
 def _of_rates(cells: _Cells) -> dict[str, np.ndarray]:
@@ -188,37 +169,53 @@ def _of_rates(cells: _Cells) -> dict[str, np.ndarray]:
     }
 
 
-def _of_hotels(cells: _Cells) -> dict[str, np.ndarray]:
-    return {"ended:closed_on": cells.share(cells.rows["closed_on"].notna())}
-
-
-def _of_columns(table: Table, cells: _Cells) -> dict[str, np.ndarray | list]:
-    rows, required = cells.rows, [column.name for column in table.columns if not column.nullable]
-    given = [name for name in rows if name in required or rows[name].count()]
-    may_be_blank = {*given} - {*required, *_COME_AND_GO}
-    if table in (RATES, BOOKINGS):  # there an empty price means sold out, or cancelled
-        may_be_blank -= {"price"}
-    further = [n for n in given if n not in table.names and pd.api.types.is_numeric_dtype(rows[n])]
-    levels = [name for name in given if name in (*_MEANS, *_OF_LISTS)] + further
-
-    figures: dict = {f"filled:{n}": cells.share(rows[n].notna()) for n in sorted(may_be_blank)}
-    for name in levels:
-        figures |= cells.level(name)
-    for name in [name for name in _MEDIANS if name in given]:
-        figures[f"median:{name}"] = cells.median(cells.values(name))
-    if "price" in given:
-        ratio = cells.values("price") / figures["median:price"][cells.cell]
-        figures["wild:price"] = cells.share((ratio > WILD) | (ratio < 1 / WILD))
-    sampled = [*_SAMPLED, *levels, "rooms"] if table is HOTELS else _SAMPLED
-    return figures | cells.sample([name for name in dict.fromkeys(sampled) if name in given])
+def _of_reviews(cells: _Cells) -> dict[str, np.ndarray]:
+    return {"letters:text": cells.median(_floats(cells.rows["text"].str.len()))}
 
 
 _OWN_FIGURES = {
-    SEARCHES.name: _of_searches,
-    BOOKINGS.name: _of_bookings,
-    RATES.name: _of_rates,
-    HOTELS.name: _of_hotels,
+    "searches": _of_searches,
+    "bookings": _of_bookings,
+    "rates": _of_rates,
+    "reviews": _of_reviews,
 }
+
+
+def _of_prices(source: CheckedSource, cells: _Cells, median: np.ndarray) -> dict[str, np.ndarray]:
+    """`level:price` marks the days that price later nights. One night's own price may well jump."""
+    ratio = cells.values("price") / median[cells.cell]
+    figures = {"wild:price": cells.share((ratio > WILD) | (ratio < 1 / WILD))}
+    if source.night:
+        lead = cells.median((day_numbers(cells.rows[source.night]) - cells.days).clip(1.0))
+        figures |= {f"lead:{source.night}": lead, "level:price": np.where(lead > 1, median, np.nan)}
+    elif source.day:
+        figures["level:price"] = median
+    return figures
+
+
+def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | list]:
+    rows, left_out = cells.rows, {*source.ignored, source.ended, "city"}
+    required = [column.name for column in source.table.columns if not column.nullable]
+    given = [name for name in rows if name not in left_out and rows[name].count()]
+    numbers = [name for name in given if pd.api.types.is_numeric_dtype(rows[name])]
+
+    figures: dict = {
+        f"filled:{n}": cells.share(rows[n].notna()) for n in given if n not in required
+    }
+    for name in numbers:
+        if name in source.sizes:
+            figures[f"median:{name}"] = cells.median(cells.values(name))
+        else:
+            figures |= cells.mean(name, name in source.of_events)
+    if "price" in given:
+        figures |= _of_prices(source, cells, figures["median:price"])
+    if source.ended:
+        figures[f"ended:{source.ended}"] = cells.share(rows[source.ended].notna())
+    if source.copied:
+        figures["single:rows"] = _single_share(cells.cell, *(rows[n] for n in source.copied))
+    figures = {name: values for name, values in figures.items() if name not in left_out}
+    of_hotels = [name for name in numbers if name not in source.of_events]
+    return figures | cells.sample(of_hotels[:MOST_SAMPLED] if source.day else of_hotels)
 
 
 def no_profile() -> pd.DataFrame:
@@ -227,20 +224,20 @@ def no_profile() -> pd.DataFrame:
     return pd.DataFrame({n: pd.Series(dtype=kind) for n, kind in zip(PLAIN, kinds, strict=True)})
 
 
-def profile(table: Table, rows: pd.DataFrame, homes: pd.Series) -> pd.DataFrame:
-    """Profile whole days of a table. Rows that no city has are left out, as every fit leaves them.
+def profile(source: CheckedSource, rows: pd.DataFrame, homes: pd.Series) -> pd.DataFrame:
+    """Profile whole days of a source. Rows that no city has are left out, as every fit leaves them.
 
     Args:
         homes: Each hotel's city, by id, for rows that name none.
     """
-    cities = row_cities(table, rows, homes)
+    cities = row_cities(rows, homes)
     if cities.hasnans:
         rows, cities = rows[cities.notna()], cities.dropna()
     if rows.empty:
         return no_profile()
-    cells = _Cells(table, rows, cities)
+    cells = _Cells(source, rows, cities)
     hotels = np.bincount(cells.cell[cells.one_each])
     counts = {"rows": np.bincount(cells.cell), "events": hotels, "hotels": hotels}
-    own = _OWN_FIGURES[table.name](cells) if table.name in _OWN_FIGURES else {}
-    columns = cells.keys | counts | {"currency": cells.currency} | own | _of_columns(table, cells)
-    return pd.DataFrame(columns)
+    own = _OWN_FIGURES[source.name](cells) if source.name in _OWN_FIGURES else {}
+    plain = cells.keys | counts | {"currency": cells.currency}
+    return pd.DataFrame(plain | own | _of_columns(source, cells))

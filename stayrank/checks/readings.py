@@ -12,6 +12,8 @@ from stayrank.checks.profiles import CELL, no_profile
 from stayrank.checks.screening import Span, factors
 from stayrank.checks.sources import day_numbers
 
+WINDOW_GAP = pd.Timedelta(days=45)
+
 
 def is_covered(profile: pd.DataFrame, findings: Sequence[Finding | Span]) -> np.ndarray:
     """Tell which cells of a source's profile lie within any of its findings."""
@@ -51,10 +53,11 @@ class Readings:
     def has_rolled_off(self) -> np.ndarray:
         """Which `former` cells are older than the whole source, as in a moving window.
 
-        Such a window may begin at any hour, so the source's first day then counts among them.
+        Such a window may begin at any hour, so the source's first day then counts among them. It
+        leaves no long gap behind it.
         """
         days, first = self.former["day"], self.current["day"].min()
-        return ((days <= first) & (days < first).any()).to_numpy()
+        return ((days <= first) & days.between(first - WINDOW_GAP, first, "left").any()).to_numpy()
 
     def updated(
         self, found: Sequence[Finding], is_replaced: np.ndarray, fresh: pd.DataFrame

@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 
 from stayrank.checks.findings import READING, Finding
-from stayrank.checks.measures import MATCH, NEW, SURE, Figures
+from stayrank.checks.measures import LEVEL, MATCH, NEW, SURE, Figures
 from stayrank.checks.profiles import CELL
-from stayrank.checks.samples import HotelMemory
-from stayrank.checks.sources import EVIDENCE, WITHOUT_DAYS
+from stayrank.checks.samples import HotelMemory, correlations, shifts
+from stayrank.checks.sources import CheckedSource
 from stayrank.config.operations import CheckSettings
 
 FEW = 10  # searches or bookings, whose loss shows nothing
 FEW_LISTED = 3  # the same, for the rows of one day or of another source
-SAME_ROWS = 4  # two readings share most of their rows, so chance moves them this much less
+SAME_ROWS = 4  # chance moves two readings of the same rows this much less than two days
+LATE_DAYS = 2  # of a listing, which late rows may fill up
+MOST_PAIRS = 100  # of a city's hotel-days, whose values are compared
 
 
 def _lost(
-    source: str, pairs: pd.DataFrame, totals: pd.Series, settings: CheckSettings
+    source: CheckedSource, pairs: pd.DataFrame, totals: pd.Series, settings: CheckSettings
 ) -> list[Finding]:
     """Find the cities that have lost a share of all their rows, or most of some days' rows.
 
@@ -27,7 +29,7 @@ def _lost(
         pairs: Each changed cell's `events`, and its `rows` and `rows_now`.
         totals: Each city's rows now.
     """
-    is_evidence = source in EVIDENCE
+    is_evidence = source.is_evidence
     allowed = settings.max_lost_share if is_evidence else 1 - settings.min_hotel_coverage
     pairs = pairs.assign(lost=pairs["rows"] - pairs["rows_now"])
     pairs = pairs[pairs["lost"] > allowed * pairs["rows"]]
@@ -41,32 +43,51 @@ def _lost(
             span = days["day"].min().date(), days["day"].max().date()
             counts = float(days["rows"].sum()), float(days["rows_now"].sum())
             findings.append(
-                Finding(source, str(city), "lost", "rows", *span, *counts, READING, True)
+                Finding(source.name, str(city), "lost", "rows", *span, *counts, READING, True)
             )
     return findings
 
 
-def _compare_hotels(source: str, both: pd.DataFrame, figures: Figures) -> None:
+def _city_correlations(city: np.ndarray, now: np.ndarray, then: np.ndarray) -> np.ndarray:
+    """Correlate two readings of all of a city's cells together, and give that for each cell."""
+    cell, slot = np.nonzero(~np.isnan(now + then))
+    place = pd.Series(cell).groupby(city[cell]).cumcount().to_numpy()
+    cell, slot, place = (some[place < MOST_PAIRS] for some in (cell, slot, place))
+    pairs = np.full((2, city.max() + 1, MOST_PAIRS), np.nan)
+    pairs[:, city[cell], place] = now[cell, slot], then[cell, slot]
+    found, count = correlations(*pairs)
+    return np.where(count, found, 1)[city]
+
+
+def _compare_hotels(
+    both: pd.DataFrame, city: np.ndarray, is_comparable: np.ndarray, figures: Figures
+) -> None:
     """Fill in the figures that compare hotels. `both` has the former cells, then the same now."""
     then, now = np.arange(len(both)).reshape(2, -1)
-    backwards, memory = (HotelMemory(both, np.r_[then, then]) for _ in range(2))
-    backwards.learn_ids(now)
+    memory = HotelMemory(both, np.r_[then, then])
     memory.learn_ids(then)
-    # Late rows add hotels to a day, and then only those that are gone tell of new ids.
-    rows = both["rows"].to_numpy()
-    has_grown = (rows[now] > rows[then]) & (source not in WITHOUT_DAYS)
-    compared = {NEW: (0, *np.where(has_grown, backwards.new_share(then), memory.new_share(now)))}
+
+    def fill(name: str, before: np.ndarray | int, after: np.ndarray, hotels: np.ndarray) -> None:
+        place = figures.place[name]
+        figures.values[then, place], figures.values[now, place] = before, after
+        figures.events[then, place] = figures.events[now, place] = hotels * is_comparable
+
+    fill(NEW, 0, *memory.new_share(now))
     for name in memory.values:
         memory.learn_values(then, name)
-        compared[MATCH + name] = (1, *memory.match(now, name))
-    for name, (usual, values, hotels) in compared.items():
-        place = figures.place[name]
-        figures.values[then, place], figures.values[now, place] = usual, values
-        figures.events[:, place] = np.r_[hotels, hotels]
+        ours, theirs = memory.pairs(now, name)
+        changed = (np.abs(ours - theirs) > 0).sum(axis=1) * is_comparable
+        ours = np.where(changed[:, None], ours, np.nan)
+        fill(MATCH + name, 1, _city_correlations(city, ours, theirs), changed)
+    if place := figures.place.get(LEVEL):
+        hotels, shift, figures.spreads[now, place] = shifts(*memory.pairs(now, "price"))
+        has_level = figures.events[:, place].reshape(2, -1).all(axis=0)
+        median = figures.values[then, place]
+        fill(LEVEL, median, median + shift, hotels * has_level)
 
 
 def _changed(
-    source: str, former: pd.DataFrame, current: pd.DataFrame, settings: CheckSettings
+    source: CheckedSource, former: pd.DataFrame, current: pd.DataFrame, settings: CheckSettings
 ) -> list[Finding]:
     """Find the figures that are beyond their limit over the days on which they changed."""
     both = pd.concat([former, current], ignore_index=True)
@@ -74,11 +95,16 @@ def _changed(
     currencies = both["currency"].fillna("").to_numpy().reshape(2, -1)
     is_relabelled = (currencies[0] != currencies[1]) & (currencies != "").all(axis=0)
     figures.forget_prices(np.r_[is_relabelled, is_relabelled])
-    _compare_hotels(source, both, figures)
+    city, cities = former["city"].factorize()
+    # Late rows bring other hotels, and other offers of the same ones.
+    is_comparable = former["rows"].to_numpy() == current["rows"].to_numpy()
+    is_comparable |= not source.day
+    if source.kind == "listing":
+        is_comparable |= np.bincount(city, ~is_comparable)[city] > LATE_DAYS
+    _compare_hotels(both, city, is_comparable, figures)
     shape = 2, len(former), len(figures.names)
     values, spreads = figures.values.reshape(shape), figures.spreads.reshape(shape)
     events = figures.events.reshape(shape).min(axis=0) * ~np.isclose(*values)
-    city, cities = former["city"].factorize()
 
     def by_city(matrix: np.ndarray) -> np.ndarray:
         return pd.DataFrame(matrix).groupby(city).sum().to_numpy()
@@ -88,19 +114,22 @@ def _changed(
     units = figures.units(before, was_spread)
     gap = figures.gap(after, before, units)
     fails = (np.abs(gap) >= figures.limit(gap)) & (count >= figures.least_events)
-    fails &= figures.certainty(after, before, units, spread, 2 / count / SAME_ROWS) > SURE
+    is_same = np.bincount(city, is_comparable) > np.bincount(city) / 2
+    doubt = 2 / count / np.where(is_same, SAME_ROWS, 1)[:, None]
+    fails &= figures.certainty(after, before, units, spread, doubt) > SURE
     findings = []
     for place, row in zip(*np.nonzero(fails.T), strict=True):
         days = former["day"][(city == row) & (events[:, place] > 0)]
         measure, _, column = figures.names[place].partition(":")
         span = days.min().date(), days.max().date()
         shown = figures.shown(place, before[row, place]), figures.shown(place, after[row, place])
-        findings.append(Finding(source, cities[row], measure, column, *span, *shown, READING, True))
+        where = source.name, cities[row]
+        findings.append(Finding(*where, measure, column, *span, *shown, READING, True))
     return findings
 
 
 def judge_revisions(
-    source: str, former: pd.DataFrame, current: pd.DataFrame, settings: CheckSettings
+    source: CheckedSource, former: pd.DataFrame, current: pd.DataFrame, settings: CheckSettings
 ) -> list[Finding]:
     """Compare the last trusted profile of the changed cells with the whole current one."""
     if former.empty:
@@ -108,7 +137,8 @@ def judge_revisions(
     former = former.reset_index(drop=True)
     now = former[CELL].merge(current, on=CELL, how="left", validate="1:1")
     pairs = former[[*CELL, "rows", "events"]].assign(rows_now=now["rows"].fillna(0))
-    findings = _lost(source, pairs, current.groupby("city")["rows"].sum(), settings)
+    totals = current.groupby("city")["rows"].sum()
+    findings = [] if "lost:rows" in source.ignored else _lost(source, pairs, totals, settings)
     if (is_left := now["rows"].notna()).any():
         findings += _changed(source, former[is_left], now[is_left], settings)
     return findings

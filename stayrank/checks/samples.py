@@ -1,5 +1,6 @@
-"""A few hotels of each day, by which a profile shows new ids and values on the wrong rows.
+"""A few hotels of each day, so that a profile can compare hotels with themselves.
 
+They show new ids, values on the wrong rows, and prices that have all moved.
 The sample is the hotels whose ids have the lowest hashes, so each day picks the same ones.
 """
 
@@ -10,8 +11,9 @@ import pandas as pd
 
 SIZE = 24  # a multiple of three, so that packed rows can be joined and decoded at once
 PREFIX, IDS = "sample:", "sample:hotel_id"
-LEAST_MATCHED = 8
+LEAST_MATCHED, LEAST_DIFFERING = 8, 2.5  # hotels
 FARTHEST = 2  # standard deviations, beyond which one wild value counts for no more
+FARTHEST_MOVE = 0.5  # the same, for a move of log price
 LEARNING = 0.3  # the share of a hotel's usual value that one day gives
 _WIDTH = SIZE * 4 * 4 // 3  # of a packed row, in characters
 _NO_LIMIT = np.iinfo(np.uint32).max
@@ -46,24 +48,41 @@ def draw(cell: np.ndarray, hashes: np.ndarray, values: dict[str, np.ndarray]) ->
     return {IDS: packed(hashes, np.uint32(0)), **drawn}
 
 
-def _correlations(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Correlate each row of two matrices where both have values, and count those places."""
+def _centred(values: np.ndarray, is_used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each row's used values less their mean, with zeros for the others, and the mean."""
+    values = np.where(is_used, values, 0.0).astype(float)
+    mean = values.sum(axis=1) / is_used.sum(axis=1).clip(1)
+    return is_used * (values - mean[:, None]), mean
+
+
+def _tamed(values: np.ndarray, is_used: np.ndarray, reach: np.ndarray | float) -> np.ndarray:
+    """Bring each row's values within some reach of their median."""
+    in_order = np.sort(np.where(is_used, values, np.nan), axis=1)
+    middle = np.take_along_axis(in_order, is_used.sum(axis=1, keepdims=True) // 2, axis=1)
+    return values.clip(middle - reach, middle + reach)
+
+
+def correlations(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Correlate each row of two matrices where both have values, and count those places.
+
+    The count is zero where a few hotels hold all the variance, as one of them may truly change.
+    """
     is_pair = ~np.isnan(ours + theirs)
+    count, squares = is_pair.sum(axis=1), (theirs := _centred(theirs, is_pair)[0]) ** 2
+    spread = squares.sum(axis=1)
+    reach = FARTHEST * np.sqrt(spread / count.clip(1))[:, None]
+    ours = _centred(_tamed(ours, is_pair, reach), is_pair)[0]
+    found = (ours * theirs).sum(axis=1) / np.sqrt((ours**2).sum(axis=1) * spread + 1e-12)
+    is_shared = spread**2 > LEAST_DIFFERING * (squares**2).sum(axis=1) + 1e-12
+    return found.clip(0), np.where((count >= LEAST_MATCHED) & is_shared, count, 0)
+
+
+def shifts(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Give the count, mean and variance of each row's differences between two log prices."""
+    is_pair = ~np.isnan(moves := ours - theirs)
+    moves, mean = _centred(_tamed(moves, is_pair, FARTHEST_MOVE), is_pair)
     count = is_pair.sum(axis=1)
-
-    def centred(values: np.ndarray) -> np.ndarray:
-        values = np.where(is_pair, values, 0.0).astype(float)
-        return is_pair * (values - (values.sum(axis=1) / count.clip(1))[:, None])
-
-    theirs = centred(theirs)
-    their_spread = (theirs**2).sum(axis=1)
-    in_order = np.sort(np.where(is_pair, ours, np.nan), axis=1)
-    middle = np.take_along_axis(in_order, count[:, None] // 2, axis=1)
-    reach = FARTHEST * np.sqrt(their_spread / count.clip(1))[:, None]
-    ours = centred(ours.clip(middle - reach, middle + reach))
-    our_spread = (ours**2).sum(axis=1)
-    found = (ours * theirs).sum(axis=1) / np.sqrt(our_spread * their_spread + 1e-12)
-    return found.clip(0), np.where((count >= LEAST_MATCHED) & (their_spread > 1e-6), count, 0)
+    return np.array([count, mean, (moves**2).sum(axis=1) / (count - 1).clip(1)])
 
 
 class HotelMemory:
@@ -98,22 +117,20 @@ class HotelMemory:
         count = is_counted.sum(axis=1)
         return (is_counted & ~self.is_known[self.hotel[cells]]).sum(axis=1) / count.clip(1), count
 
-    def match(self, cells: np.ndarray, column: str) -> tuple[np.ndarray, np.ndarray]:
-        """Correlate each cell's values with its hotels' usual ones, and count those hotels."""
-        return _correlations(self.values[column][cells], self.usual[column][self.hotel[cells]])
+    def pairs(self, cells: np.ndarray, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """Give the values of each cell's hotels, and the same hotels' usual ones."""
+        return self.values[column][cells], self.usual[column][self.hotel[cells]]
 
     def learn_ids(self, cells: np.ndarray) -> None:
         self.is_known[self.hotel[cells]] = True
         last = self.hashes[cells, -1]
         self.reach[self.group[cells]] = np.where(last > 0, last, _NO_LIMIT)
 
-    def learn_values(self, cells: np.ndarray, column: str, share: float = LEARNING) -> None:
+    def learn_values(self, cells: np.ndarray, column: str) -> None:
         """Move the hotels' usual values towards the cells', but for a shift that all share."""
-        hotels, values = self.hotel[cells], self.values[column][cells]
-        usual = self.usual[column][hotels]
+        values, usual = self.pairs(cells, column)
         moves = values - usual
-        shift = np.nansum(moves, axis=1) / (~np.isnan(moves)).sum(axis=1).clip(1)
-        values = values - shift[:, None]
-        learned = np.where(np.isnan(usual), values, usual + share * (values - usual))
+        values = values - _centred(moves, ~np.isnan(moves))[1][:, None]
+        learned = np.where(np.isnan(usual), values, usual + LEARNING * (values - usual))
         is_given = ~np.isnan(values)
-        self.usual[column][hotels[is_given]] = learned[is_given]
+        self.usual[column][self.hotel[cells][is_given]] = learned[is_given]

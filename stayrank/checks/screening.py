@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from stayrank.checks.sources import day_number, row_cities, row_days
+from stayrank.checks.sources import SOURCE_OF_TABLE, day_number, row_cities, row_days
 from stayrank.identity import name_key
 from stayrank.schemas import Table
 
@@ -69,10 +69,11 @@ class Screen:
         return cls(spans, None if hotel_cities is None else homes_in(hotel_cities))
 
     def __call__(self, table: Table, rows: pd.DataFrame) -> pd.DataFrame:
-        spans = [span for span in self.spans if span.source == table.name]
-        if not spans or rows.empty:
+        source = SOURCE_OF_TABLE.get(table.name)
+        spans = [span for span in self.spans if source and span.source == source.name]
+        if not (source and spans and len(rows)):
             return rows
-        factor = factors(spans, row_cities(table, rows, self.homes), row_days(table, rows))
+        factor = factors(spans, row_cities(rows, self.homes), row_days(source, rows))
         if (factor == 1).all():
             return rows
         rows = rows.assign(**{name: rows[name] * factor for name in _PRICES if name in rows})

@@ -1,19 +1,164 @@
-"""The sources that are checked, and the city and day to which each of their rows belongs."""
+"""The sources that are checked, and the city and day to which each of their rows belongs.
 
+A source's declaration is all that the checks know of it. Every column of numbers or flags that it
+does not mention, further attributes included, is judged by its mean, its blanks, and how well it
+matches each hotel's usual value.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import date
+from math import inf
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from stayrank.identity import hotel_ids
 from stayrank.schemas import Table
+from stayrank.schemas.location import HOTEL_CRIME, LOCATION
+from stayrank.schemas.reviews import REVIEWS
 from stayrank.schemas.searches import SEARCHES
 from stayrank.schemas.sources import BOOKINGS, COSTS, EXCHANGE_RATES, HOTELS, MARKET_SIZES, RATES
 
-EVIDENCE = (SEARCHES.name, BOOKINGS.name)  # a row is something that a traveller did
-WITHOUT_DAYS = (HOTELS.name, MARKET_SIZES.name)
 UNDATED = date(1970, 1, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class CheckedSource:
+    """How one source is profiled and judged.
+
+    Attributes:
+        kind: A row of `evidence` is something that a traveller did, and a fit learns from it. A
+            `listing` has much the same hotels each day. Other rows come `irregularly`.
+        day: The columns that give a row's day. The first that is not null counts.
+        night: The date that a row's price is for.
+        ended: A date that few rows have, from which a row no longer counts.
+        sizes: Columns that are judged by the ratio of their medians.
+        of_events: Columns that describe a search or booking, and not its hotel.
+        copied: Rows that agree in these columns are duplicates.
+        ignored: Columns and figures that change in a sound source.
+        limits: By figure, the fields of its `Measure` that differ here.
+        price_power: The limit of prices is `checks.max_price_change` to this power.
+        settings: Those that decide what the table holds, if not the source's own.
+    """
+
+    table: Table
+    kind: Literal["evidence", "listing", "irregularly"] = "irregularly"
+    day: tuple[str, ...] = ()
+    night: str = ""
+    ended: str = ""
+    sizes: tuple[str, ...] = ("price",)
+    of_events: tuple[str, ...] = ()
+    copied: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    limits: Mapping[str, dict] = field(default_factory=dict)
+    price_power: float = 1.0
+    settings: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.table.name
+
+    @property
+    def is_evidence(self) -> bool:
+        return self.kind == "evidence"
+
+    @property
+    def read_with(self) -> tuple[str, ...]:
+        return self.settings or (f"sources.{self.name}",)
+
+
+_OF_TRIPS = ("lead_days", "nights", "adults", "children", "rooms")
 # Those that name cities come first, since they place the others' rows.
-CHECKED = (SEARCHES, BOOKINGS, HOTELS, RATES, COSTS, MARKET_SIZES, EXCHANGE_RATES)
+TRADE = (
+    CheckedSource(
+        SEARCHES,
+        "evidence",
+        day=("searched_at",),
+        sizes=("price", "usual_price"),
+        of_events=(*_OF_TRIPS, "random_order", "is_sponsored"),
+        limits={f"mean:{name}": {"variance": 9.0} for name in _OF_TRIPS},  # a few are far out
+        ignored=(
+            *("position", "clicked", "booked", "variant", "sorted_by", "page", "total_price"),
+            *("clicked_at", "booked_at", "cancelled_at", "filled:usual_price"),
+        ),
+    ),
+    CheckedSource(
+        BOOKINGS,
+        "evidence",
+        day=("booked_on",),
+        night="check_in",
+        ended="cancelled_on",
+        sizes=("price", "rooms", "hotel_rooms"),
+        of_events=("rooms",),
+        copied=("check_in", "check_out", "price"),
+        ignored=("filled:price", "booking_id", "status", "is_cancelled"),
+    ),
+    CheckedSource(
+        HOTELS,
+        "listing",
+        ended="closed_on",
+        sizes=("price", "rooms"),
+        ignored=("valid_from", "opened_on"),
+        limits={"new:hotel_id": {"up": 0.2}},
+    ),
+    CheckedSource(
+        RATES,
+        "listing",
+        day=("quoted_on", "date"),
+        night="date",
+        ignored=("filled:price", "is_available", "rooms_left", "quoted_on"),
+        limits={  # a list owes little to chance
+            "events:rows": {"down": 1.6, "up": inf, "variance": 0.25},
+            "lead:date": {"down": 3, "up": 3, "variance": 0.5},
+        },
+        price_power=1.5,  # a future night's price can soar with no sign yet of the demand for it
+    ),
+    CheckedSource(COSTS, day=("date",)),
+    CheckedSource(
+        MARKET_SIZES,
+        sizes=("size",),
+        ignored=("week",),
+        limits={"median:size": {"variance": 0.001, "least_events": 1}},
+    ),
+    CheckedSource(
+        EXCHANGE_RATES,
+        day=("date",),
+        sizes=("rate",),
+        limits={"median:rate": {"down": 1.15, "up": 1.15, "variance": 1e-4, "least_events": 1}},
+    ),
+)
+# Later stages make these tables, from files, pages and tiles. They know the hotels from the above.
+FEATURES = (
+    CheckedSource(
+        REVIEWS,
+        day=("date",),
+        copied=("text",),
+        ignored=("review_id",),
+        limits={
+            "mean:rating": {"variance": 12.0},  # a few guests rate far below all the others
+            "new:hotel_id": {"up": 0.6, "is_harmful": False},
+        },
+        settings=("sources.reviews", "sources.pages", "reviews.crawl", "reviews.url_template"),
+    ),
+    CheckedSource(
+        LOCATION,
+        sizes=("crime_rate",),
+        ignored=(
+            *("lost:rows", "restaurants", "shops"),
+            *(name for name in LOCATION.names if name.endswith("_source")),
+        ),
+        limits={"new:hotel_id": {"up": inf}},  # its rows are the other sources' hotels
+        settings=(
+            "location",
+            *(f"sources.{name}" for name in ("tiles", "osm", "geonames", "votes", "crime")),
+        ),
+    ),
+)
+SOURCES = {source.name: source for source in (*TRADE, *FEATURES)}
+SOURCE_OF_TABLE = SOURCES | {HOTEL_CRIME.name: SOURCES[LOCATION.name]}
+EVIDENCE = tuple(source.name for source in TRADE if source.is_evidence)
 
 
 def day_number(day: date) -> int:
@@ -31,23 +176,25 @@ def day_numbers(dates: pd.Series) -> np.ndarray:
     return pd.DatetimeIndex(dates).tz_localize(None).to_numpy("M8[D]").view(np.int64)
 
 
-def row_days(table: Table, rows: pd.DataFrame) -> np.ndarray:
+def row_days(source: CheckedSource, rows: pd.DataFrame) -> np.ndarray:
     """Give the `day_number` on which each row was made."""
     days = np.zeros(len(rows), np.int64)
-    if table.name not in WITHOUT_DAYS:
-        for name in reversed(table.dated_by or ["date"]):
-            if name in rows:
-                days = np.where(rows[name].notna(), day_numbers(rows[name]), days)
+    for name in reversed(source.day):
+        days = np.where(rows[name].notna(), day_numbers(rows[name]), days)
     return days
 
 
-def row_cities(table: Table, rows: pd.DataFrame, homes: pd.Series) -> pd.Series:
-    """Give each row's city: its own, or else its hotel's in `homes`, which is by id."""
-    if table is EXCHANGE_RATES:
+def row_cities(rows: pd.DataFrame, homes: pd.Series) -> pd.Series:
+    """Give each row's city: its own, or else its hotel's in `homes`, which is by id.
+
+    A pair of currencies counts as a city.
+    """
+    if "city" not in rows:
         return rows["from_currency"] + " to " + rows["to_currency"]
     if not rows["city"].hasnans:
         return rows["city"]
-    cities = rows["city"].fillna(rows["hotel_id"].map(homes).astype("str"))
+    ids = hotel_ids(homes.index.tolist()).respell(rows["hotel_id"])
+    cities = rows["city"].fillna(ids.map(homes).astype("str"))
     return cities.fillna(homes.iloc[0]) if homes.nunique() == 1 else cities
 
 

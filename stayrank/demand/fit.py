@@ -6,6 +6,7 @@ import numpy as np
 
 from stayrank.config.demand import DemandSettings
 from stayrank.demand.estimation.comparison import MIN_WEEKS, compare, prediction_errors, split_weeks
+from stayrank.demand.estimation.dissent import dissenting_cities
 from stayrank.demand.estimation.estimate import STRICT, Estimator, Fit, assume, why_too_sparse
 from stayrank.demand.estimation.evidence import ASSUMED_ELASTICITY
 from stayrank.demand.estimation.family import MIXED, SPREAD
@@ -169,8 +170,16 @@ def _add_income(fit: Fit, settings: DemandSettings) -> Fit:
 def fit_demand(
     panel: Panel, settings: DemandSettings, previous: DemandModel | None = None
 ) -> DemandModel:
-    """Fit the model that the settings ask for. The search starts from `previous`, if given."""
+    """Fit the model that the settings ask for. The search starts from `previous`, if given.
+
+    Cities that contradict the others on price are left out, lest they spoil the shared weights.
+    """
     sample, blank = _prepare_model(panel, settings)
+    if not settings.elasticity and (dissent := dissenting_cities(sample)):
+        rest = panel.take(np.flatnonzero(~panel.markets["city"].isin(dissent)))
+        sample, blank = _prepare_model(rest, settings)
+        note = f"Left out, as they contradict the other cities on price: {', '.join(dissent)}."
+        blank = blank.model_copy(update={"dissent": dissent, "notes": [note, *blank.notes]})
     estimator = None
     if previous and previous.price_form != blank.price_form:
         previous = None

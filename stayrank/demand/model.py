@@ -28,6 +28,7 @@ class DemandModel(Tastes, frozen=True):
         optimum: The estimated parameters before purposes are told apart, where a refit starts.
         overidentification: Hansen's J, its degrees of freedom and its p-value.
         are_purposes_stated: Whether `segments` come from bookings, or only from cities' mixes.
+        dissent: The cities that the fit left out, each with its own price weight and the others'.
     """
 
     category: str = "stars"
@@ -40,6 +41,7 @@ class DemandModel(Tastes, frozen=True):
     overidentification: tuple[float, int, float] | None = None
     trials: list[Trial] = []
     are_purposes_stated: bool = True
+    dissent: dict[str, tuple[float, float]] = {}
 
     @property
     def mixed_segments(self) -> list[Purpose]:

@@ -22,7 +22,7 @@ from stayrank.markets.sales import weekly_sales
 from stayrank.markets.spellings import check_spellings, require_same_ids, respell, shown_respellings
 from stayrank.markets.versions import valid_on, with_changes
 from stayrank.schemas import Table
-from stayrank.schemas.checks import HOTEL_CITIES, SET_ASIDE
+from stayrank.schemas.checks import FEATURES_SET_ASIDE, HOTEL_CITIES, SET_ASIDE
 from stayrank.schemas.searches import SHOWN_HOTELS
 from stayrank.schemas.sources import (
     BOOKINGS,
@@ -163,7 +163,7 @@ def source_tables() -> list[Table]:
 
 def history_tables() -> list[Table]:
     """List the tables that `join_history` reads."""
-    return [*source_tables(), *feature_tables()]
+    return [*source_tables(), *feature_tables(), FEATURES_SET_ASIDE]
 
 
 def _market_sizes(sizes: pd.DataFrame, cities: list[str]) -> tuple[pd.DataFrame, list[str]]:
@@ -185,10 +185,11 @@ def _market_sizes(sizes: pd.DataFrame, cities: list[str]) -> tuple[pd.DataFrame,
 def read_features(
     read: Callable[[Table], pd.DataFrame], cities: Sequence[str]
 ) -> tuple[pd.DataFrame, ...]:
-    """Read the characteristics of each of the `feature_tables` that has rows."""
+    """Read the characteristics of each of the `feature_tables` that has trusted rows."""
+    screen = Screen.of(read(FEATURES_SET_ASIDE), read(HOTEL_CITIES))
     found = (
-        read(table)[[c.name for c in table.columns if c.group or c.name in (*HOTEL, "week")]]
-        for table in feature_tables()
+        screen(t, read(t))[[c.name for c in t.columns if c.group or c.name in (*HOTEL, "week")]]
+        for t in feature_tables()
     )
     return tuple(
         rows.assign(city=unify_labels(rows["city"], cities)) if "city" in rows else rows

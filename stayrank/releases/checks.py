@@ -7,12 +7,12 @@ from datetime import date
 import numpy as np
 
 from stayrank.config.operations import CheckSettings
+from stayrank.demand.model import DemandModel
 from stayrank.model import Tastes
 from stayrank.model.tables import Columns
 from stayrank.releases.live import Release
 from stayrank.releases.migration import MIGRATED
 from stayrank.releases.versions import BOOKING, SEARCH, Version
-from stayrank.schemas.releases import RANKING_HISTORY
 
 TOP = 10
 CHURN_DAYS = 7  # a ranking older than this may well have changed beyond recognition
@@ -73,6 +73,13 @@ def _schema(ranking: Columns) -> Check:
     return verdict("schema", sound, found)
 
 
+def _price_level(before: np.ndarray, now: np.ndarray, settings: CheckSettings) -> Check:
+    """Sound sources can still be joined into wrong prices, as by a wrong currency."""
+    was, middle, limit = np.median(before), np.median(now), settings.max_price_change**2
+    found = f"the median went from {was:,.4g} to {middle:,.4g}"
+    return verdict("price level", was / limit <= middle <= was * limit, found, f"{limit:.3g} times")
+
+
 def _price_weight(live: Tastes, new: Tastes) -> Check:
     before, after = live.price_coefficient, new.price_coefficient
     error = np.sqrt(live.covariance[0][0] + new.covariance[0][0])
@@ -80,7 +87,7 @@ def _price_weight(live: Tastes, new: Tastes) -> Check:
     passed = is_near or abs(after - before) <= SURE * error
     found = f"it went from {before:.3g} to {after:.3g}"
     if new.price.basis == "assumed":  # it was lost, which only a weak estimate can be by chance
-        passed = not new.is_of_searches or -before < 2 * SURE * error
+        passed = -before < 2 * SURE * error
         found = f"it was estimated at {before:.3g}, and now cannot be"
     return verdict("price weight", passed, found, f"{WEIGHT_JUMP:g} times, up or down")
 
@@ -124,7 +131,7 @@ def compare_rankings(
         return
     weights, coverage = np.array([*before.values()]) + 0.01, settings.min_hotel_coverage
     ranked = {*now}
-    kept = np.average([hotel in ranked for hotel in before], weights=weights)
+    kept = weights[[hotel in ranked for hotel in before]].sum() / weights.sum()
     found = f"it keeps {kept:.0%} of the hotels ranked as of {last.as_of}, by their bookings"
     yield verdict("hotel coverage", kept >= coverage, found, f"{coverage:.0%}")
     if last.week == version.week and (version.as_of - last.as_of).days <= CHURN_DAYS:
@@ -138,6 +145,23 @@ def is_yardstick(release: Release, version: Version) -> bool:
     """Tell whether a version is newer than the last upgrade and its city's accepted changes."""
     accepted = release.record.facts.accepted.get(version.city, version.computed_at)
     return accepted <= version.computed_at and not version.batch.endswith(MIGRATED)
+
+
+def _dissent(release: Release, version: Version) -> tuple[float, float] | None:
+    model = release.fitted(version.model_id)
+    return model.dissent.get(version.city) if isinstance(model, DemandModel) else None
+
+
+def _shared_weights(release: Release, version: Version) -> list[Check]:
+    """Fail a city whose bookings contradict the others', unless it has been accepted so."""
+    if not (weights := _dissent(release, version)):
+        return []
+    live = release.record.newest_passing(version.city)
+    found = (
+        "the weight of price in its bookings is {:.3g}, against {:.3g} in other cities, as when "
+        "prices are on the wrong rows"
+    )
+    return [verdict("shared weights", live and _dissent(release, live), found.format(*weights))]
 
 
 def _precedent(release: Release, version: Version) -> Version | None:
@@ -164,7 +188,8 @@ class Checker:
     def _check_week(
         self, version: Version, ranking: Columns, sold_out: Collection[str], evidence: Evidence
     ) -> list[Check]:
-        release, checks = self.release, [_schema(ranking)]
+        release = self.release
+        checks = [_schema(ranking), *_shared_weights(release, version)]
         if not (last := _precedent(release, version)):
             return checks
         if last.model_id not in self._against:
@@ -174,9 +199,11 @@ class Checker:
         days = (version.as_of - last.as_of).days
         if days < 0 or (days > NEAR_DAYS and not version.is_nightly) or last.is_thin:
             return checks
-        rows = release.archive.rows(RANKING_HISTORY, last, ["hotel_id", "bookings"])
-        sold = zip(rows["hotel_id"].to_pylist(), rows["bookings"].to_pylist(), strict=True)
-        before = {hotel: count or 0 for hotel, count in sold if hotel not in sold_out}
+        rows = release.archive.ranking(last, ["hotel_id", "bookings", "price"])
+        if last.week == version.week:
+            checks.append(_price_level(rows["price"], ranking["price"], self.settings))
+        sold = zip(rows["hotel_id"].tolist(), np.nan_to_num(rows["bookings"]).tolist(), strict=True)
+        before = {hotel: count for hotel, count in sold if hotel not in sold_out}
         now = ranking["hotel_id"].tolist()
         return [*checks, *compare_rankings(last, before, version, now, evidence, self.settings)]
 

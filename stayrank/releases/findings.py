@@ -10,18 +10,19 @@ from stayrank.checks.findings import EVERY_CITY, PAST, Finding, by_fault, descri
 from stayrank.checks.judging import DAYS_AHEAD
 from stayrank.checks.readings import is_covered
 from stayrank.checks.rhythm import judge_age
-from stayrank.checks.sources import EVIDENCE
+from stayrank.checks.sources import EVIDENCE, SOURCES
 from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 from stayrank.lake import Lake
 from stayrank.releases.changing import changing, swap
 from stayrank.releases.drafts import ACCEPT, CityResult, Markets
 from stayrank.releases.live import Release
-from stayrank.releases.profiles import daily_events, read_month, write_month
+from stayrank.releases.profiles import daily_events, read_period, write_period
 from stayrank.schemas import Table
 from stayrank.schemas.checks import ACCEPTED_CHANGES, ALARMS, FINDINGS, PROFILES
 from stayrank.schemas.facts import AlarmFacts, ProfileFacts
 from stayrank.schemas.releases import WITHDRAWALS
+from stayrank.schemas.sources import REJECTS
 
 LOCK = "findings"  # held by whoever writes profiles, findings or alarms
 
@@ -43,12 +44,16 @@ def _read_alarms(lake: Lake) -> dict[Finding, date]:
     return dict(zip(read_findings(lake, ALARMS), days, strict=True))
 
 
-def explain(fault: Sequence[Finding]) -> str:
+def explain(lake: Lake, fault: Sequence[Finding]) -> str:
     """Say what to do about one group of `by_fault`, what it is, and what became of its rows."""
     first = fault[0]
-    has_rows = first.measure != "age" and (first.column != "rows" or first.after > 0)
-    said = f"{ACCEPT}: {describe(first, len(fault) - 1)}"
-    return f"{said} Those rows are set aside." if has_rows else said
+    said = [f"{ACCEPT}: {describe(first, len(fault) - 1)}"]
+    is_of_count = first.measure in ("age", "lost", "events")
+    if first.measure != "age" and not (first.column == "rows" and is_of_count and first.after == 0):
+        said.append("Those rows are set aside.")
+    if is_of_count and len(reasons := lake.read(REJECTS, first.source)["reason"]):
+        said.append(f"Reading it rejected {len(reasons):,} rows, mostly for: {reasons.mode()[0]}.")
+    return " ".join(said)
 
 
 @dataclass(frozen=True)
@@ -73,7 +78,7 @@ class Alarm:
         """
         reasons: dict[str, Finding] = {}
         for finding in self.findings:
-            if finding.is_open:
+            if finding.is_open and "city" in SOURCES[finding.source].table.names:
                 reasons.setdefault(name_key(finding.city), finding)
         named = {release.names.find(one.city) or one.city for one in reasons.values() if one.city}
         results = []
@@ -102,7 +107,7 @@ def raise_alarm(lake: Lake, as_of: date, settings: CheckSettings, *, is_nightly:
         told_of.setdefault((finding.source, finding.city), []).append(finding)
 
     def is_due(finding: Finding) -> bool:
-        horizon = as_of + DAYS_AHEAD if finding.source == "rates" else as_of
+        horizon = as_of + DAYS_AHEAD if SOURCES[finding.source].kind == "listing" else as_of
         if finding.is_minor or finding.first_day >= horizon or name_key(finding.city) in gone:
             return False
         earlier = told_of.get((finding.source, finding.city), ())
@@ -146,13 +151,12 @@ def listed(lake: Lake) -> list[list[Finding]]:
 def _forget_former(lake: Lake, accepted: Sequence[Finding]) -> None:
     """Let the accepted days stand as they are now, whatever they were before."""
     for footer in lake.footers(PROFILES):
-        source, month = footer.key
-        own = [c for c in accepted if c.source == source and month <= c.last_day.isoformat()]
-        if not own:
+        source, period = footer.key
+        if not (own := [change for change in accepted if change.source == source]):
             continue
-        cells = read_month(lake, source, month)
+        cells = read_period(lake, source, period)
         if (is_gone := cells["is_former"] & is_covered(cells, own)).any():
-            write_month(lake, source, month, cells[~is_gone], footer.read(ProfileFacts))
+            write_period(lake, source, period, cells[~is_gone], footer.read(ProfileFacts))
 
 
 def accept_findings(lake: Lake, city: str | None = None, day: date | None = None) -> list[Finding]:

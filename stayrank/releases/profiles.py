@@ -1,10 +1,10 @@
 """Profiles in the lake. A night profiles only the files that changed, and loads late months."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -15,15 +15,17 @@ from stayrank.checks import samples
 from stayrank.checks.findings import PAST, Finding
 from stayrank.checks.profiles import PLAIN, no_profile, profile
 from stayrank.checks.readings import Readings
-from stayrank.checks.sources import with_homes
+from stayrank.checks.sources import SOURCES, UNDATED, CheckedSource, with_homes
+from stayrank.identity import is_among
 from stayrank.lake import Footer, Lake
 from stayrank.progress import counted
-from stayrank.schemas import Table
 from stayrank.schemas.checks import PROFILES
 from stayrank.schemas.facts import ProfileFacts
+from stayrank.spreading import spread
 
 PART_ROWS = 500_000
-LEARNED_MONTHS = 2  # before the first that is judged, from which its normal is learned
+WHOLE = "all"  # the period of a source that is one file
+LEARNED_PERIODS = 2  # before the first that is judged, from which its normal is learned
 REJUDGED = timedelta(days=14)  # before the newest search or booking, as a run may have begun there
 
 
@@ -49,25 +51,25 @@ def _as_columns(maps: pa.ChunkedArray) -> dict[str, pd.Series]:
     return columns
 
 
-def read_month(lake: Lake, source: str, month: str) -> pd.DataFrame:
-    """Read a month of a source's profile, with a column for each figure, and `is_former`."""
-    rows = lake.read_arrow(PROFILES, source, month)
+def read_period(lake: Lake, source: str, period: str) -> pd.DataFrame:
+    """Read one file of a source's profile, with a column for each figure, and `is_former`."""
+    rows = lake.read_arrow(PROFILES, source, period)
     columns = _as_columns(rows["figures"]) | _as_columns(rows["samples"])
     plain = PROFILES.from_arrow(rows.select([*PLAIN, "is_former"]))
     return pd.concat([plain, pd.DataFrame(columns)], axis="columns")
 
 
-def write_month(
-    lake: Lake, source: str, month: str, cells: pd.DataFrame, facts: ProfileFacts
+def write_period(
+    lake: Lake, source: str, period: str, cells: pd.DataFrame, facts: ProfileFacts
 ) -> None:
-    """Store what `read_month` gives."""
+    """Store what `read_period` gives."""
     further = sorted({*cells} - {*PLAIN, "is_former"})
     sampled = [name for name in further if name.startswith(samples.PREFIX)]
     rows = cells[[*PLAIN, "is_former"]].assign(
         figures=_as_map(cells[further].drop(columns=sampled), pa.float64()),
         samples=_as_map(cells[sampled], pa.string()),
     )
-    lake.write(PROFILES, rows, source, month, facts=facts)
+    lake.write(PROFILES, rows, source, period, facts=facts)
 
 
 def daily_events(lake: Lake, *sources: str) -> dict[date, int]:
@@ -79,13 +81,20 @@ def daily_events(lake: Lake, *sources: str) -> dict[date, int]:
     return dict(sorted(counts.items()))
 
 
-def _month(day: date) -> str:
-    return day.isoformat()[:7]
+def _profile_files(
+    lake: Lake, name: str, homes: pd.Series, files: Sequence[Footer]
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Profile some files of a source, and add their hotels to `homes`."""
+    source = SOURCES[name]
+    parts = [lake.read_arrow(source.table, *file.key) for file in files]
+    rows = source.table.from_arrow(pa.concat_tables(parts, promote_options="default"))
+    homes = with_homes(homes, rows)
+    return profile(source, rows, homes), homes
 
 
-def _periods(days: pd.Series, unit: str) -> np.ndarray:
-    """Name each day's file, as one of a day (`D`) or of a month (`M`)."""
-    return days.to_numpy(f"M8[{unit}]").astype(str)
+def _stored_in(period: str) -> str:
+    """Name the profile's file for a period of the source. Days share their month's."""
+    return period[:7]
 
 
 class StoredProfile:
@@ -96,12 +105,17 @@ class StoredProfile:
             stored profile is no yardstick.
     """
 
-    def __init__(self, lake: Lake, table: Table, recipe: str) -> None:
-        self.lake, self.table, self.recipe = lake, table, recipe
-        self._footers = {footer.key[1]: footer for footer in lake.footers(PROFILES, table.name)}
-        facts = {month: footer.read(ProfileFacts) for month, footer in self._footers.items()}
-        self._facts = {month: own for month, own in facts.items() if own.recipe == recipe}
-        self._files = {"".join(footer.key): footer for footer in lake.footers(table)}
+    def __init__(self, lake: Lake, source: CheckedSource, recipe: str) -> None:
+        self.lake, self.source, self.recipe = lake, source, recipe
+        self._footers = {footer.key[1]: footer for footer in lake.footers(PROFILES, source.name)}
+        facts = {period: footer.read(ProfileFacts) for period, footer in self._footers.items()}
+        self._facts = {period: own for period, own in facts.items() if own.recipe == recipe}
+        self._files: dict[str, list[Footer]] = {}
+        for file in lake.footers(source.table):
+            self._files.setdefault(file.key[-1] if file.key else WHOLE, []).append(file)
+        self._digests = {p: "".join(f.digest for f in files) for p, files in self._files.items()}
+        profiled = {pair for own in self._facts.values() for pair in own.files.items()}
+        self._changed = {period for period, _ in profiled ^ self._digests.items()}
         self._loaded: list[str] = []
 
     @property
@@ -109,37 +123,34 @@ class StoredProfile:
         """Whether the lake has neither the source's table nor a profile of it."""
         return not (self._files or self._footers)
 
-    def _files_of(self, month: str) -> dict[str, str]:
-        """Give the digests of the source's files that a month's cells come from."""
-        return {key: file.digest for key, file in self._files.items() if key[:7] in (month, "")}
+    def _periods(self, days: pd.Series) -> pd.Series:
+        """Name the period of the source's files that each day belongs to."""
+        if not self.source.table.period:
+            return pd.Series(WHOLE, days.index)
+        by_day = replace(self.source.table, dated_by=("day",))
+        return by_day.periods(days.to_frame("day")).astype("str")
 
-    @cached_property
-    def _changed(self) -> set[str]:
-        """The keys of the source's files that are new, changed or gone."""
-        changed = self._files.keys() - {key for own in self._facts.values() for key in own.files}
-        for month, facts in self._facts.items():
-            changed |= {key for key, _ in facts.files.items() ^ self._files_of(month).items()}
-        return changed
+    def _parts(self) -> list[list[Footer]]:
+        """Gather the files that are new or changed into parts of about `PART_ROWS`."""
+        parts: list[list[Footer]] = []
+        for period in sorted(self._changed & self._files.keys()):
+            if not parts or sum(file.rows for file in parts[-1]) >= PART_ROWS:
+                parts.append([])
+            parts[-1] += self._files[period]
+        return parts
 
-    def _parts(self) -> Iterator[pd.DataFrame]:
-        due = [self._files[key] for key in sorted(self._changed & self._files.keys())]
-        waiting: list[Footer] = []
-        for file in counted(due, f"files of {self.table.name}"):
-            waiting.append(file)
-            if file is due[-1] or sum(one.rows for one in waiting) >= PART_ROWS:
-                parts = [self.lake.read_arrow(self.table, *one.key) for one in waiting]
-                yield self.table.from_arrow(pa.concat_tables(parts, promote_options="default"))
-                waiting = []
-
-    def _first_judged(self, found: Sequence[Finding], newest: date) -> str:
-        """Choose the first month to judge: no change is older, and no finding runs across it."""
-        months = [_month(newest - REJUDGED), *(key[:7] for key in self._changed)]
-        months += [_month(finding.first_day) for finding in found if finding.is_open]
-        first = min(months)
+    def _first_judged(self, found: Sequence[Finding], newest: date) -> date:
+        """Choose the first day to judge: no change is older, and no finding runs across it."""
+        if not self.source.table.period:
+            return UNDATED
+        days = [newest - REJUDGED, *(one.first_day for one in found if one.is_open)]
+        if self._changed:
+            days.append(pd.Period(min(self._changed)).start_time.date())
+        first = min(days)
         for finding in sorted(found, key=lambda one: one.last_day, reverse=True):
-            if _month(finding.last_day) >= first:
-                first = min(first, _month(finding.first_day))
-        return first if self.table.period else ""
+            if finding.last_day >= first:
+                first = min(first, finding.first_day)
+        return first
 
     def update(
         self, homes: pd.Series, found: Sequence[Finding], newest: date
@@ -150,44 +161,42 @@ class StoredProfile:
             found: The last run's findings. One that must be judged again is marked as open.
             newest: The last day of the searches and bookings that the last run knew.
         """
-        fresh = [no_profile()]
-        for part in self._parts():
-            homes = with_homes(homes, part)
-            fresh.append(profile(self.table, part, homes))
+        name, fresh = self.source.name, [no_profile()]
+        parts = counted(self._parts(), f"parts of {name}")
+        for cells, more in spread(partial(_profile_files, self.lake, name, homes), parts):
+            homes = pd.concat([homes, more[~is_among(more.index, homes.index.to_series())]])
+            fresh.append(cells)
 
-        first = self._first_judged(found, newest)
-        before = [month for month in self._facts if month < first]
-        self._loaded = [*before[-LEARNED_MONTHS:], *(m for m in self._facts if m >= first)]
-        months = [read_month(self.lake, self.table.name, month) for month in self._loaded]
-        stored = pd.concat([no_profile().assign(is_former=False), *months], ignore_index=True)
+        since = self._first_judged(found, newest)
+        first = _stored_in(self._periods(pd.Series([pd.Timestamp(since)]))[0])
+        before = [period for period in self._facts if period < first]
+        self._loaded = [*before[-LEARNED_PERIODS:], *(p for p in self._facts if p >= first)]
+        files = [read_period(self.lake, name, period) for period in self._loaded]
+        stored = pd.concat([no_profile().assign(is_former=False), *files], ignore_index=True)
         is_former = stored.pop("is_former").to_numpy(bool)
         last = replace(Readings.first(stored[~is_former]), former=stored[is_former])
 
-        periods = _periods(last.current["day"], "D" if self.table.period == "day" else "M")
-        is_replaced = np.isin(periods, [*self._changed]) | ("" in self._changed)
+        is_replaced = self._periods(last.current["day"]).isin(self._changed).to_numpy()
         readings = last.updated(found, is_replaced, pd.concat(fresh, ignore_index=True))
-        if not (first and before):
-            return readings, homes
-        since = date.fromisoformat(f"{first}-01")
         earlier = [one for one in found if one.last_day < since and one.against == PAST]
         return replace(readings, since=since, earlier=earlier), homes
 
     def save(self, readings: Readings) -> None:
-        """Write the months that have changed, and delete those that are no more."""
+        """Write the files that have changed, and delete those that are no more."""
         parts = readings.current.assign(is_former=False), readings.former.assign(is_former=True)
-        cells = pd.concat(parts, ignore_index=True)
-        by_month = dict(iter(cells.groupby(_periods(cells["day"], "M"))))
-        of_files = {key[:7] for key in self._changed & self._files.keys() if key}
-        for month in by_month.keys() | of_files:
-            own = by_month.get(month, cells[:0])
+        cells, name = pd.concat(parts, ignore_index=True), self.source.name
+        by_period = dict(iter(cells.groupby(self._periods(cells["day"]).map(_stored_in))))
+        of_files = {*map(_stored_in, self._changed & self._files.keys())}
+        for period in by_period.keys() | of_files:
+            own = by_period.get(period, cells[:0])
             events = own[~own["is_former"]].groupby("day")["events"].sum()
             facts = ProfileFacts(
                 recipe=self.recipe,
-                files=self._files_of(month),
+                files={p: digest for p, digest in self._digests.items() if _stored_in(p) == period},
                 events={day.date(): count for day, count in events.items()},
             )
-            if self._facts.get(month) != facts or self._footers[month].rows != len(own):
-                write_month(self.lake, self.table.name, month, own, facts)
+            if self._facts.get(period) != facts or self._footers[period].rows != len(own):
+                write_period(self.lake, name, period, own, facts)
         outdated = {*self._loaded} | (self._footers.keys() - self._facts.keys())
-        for month in outdated - by_month.keys() - of_files:
-            self.lake.delete(PROFILES, self.table.name, month)
+        for period in outdated - by_period.keys() - of_files:
+            self.lake.delete(PROFILES, name, period)

@@ -44,22 +44,23 @@ def _searches_to_try(lake: Lake, until: date, cities: list[str]) -> pd.DataFrame
     return pd.concat(parts, ignore_index=True) if count >= LEAST_SEARCHES else pd.DataFrame()
 
 
-def click_places(choices: Choices, rows: pd.DataFrame, as_of: date) -> pd.Series:
-    """Give, by search, the share of its other offers that a model puts below those clicked.
-
-    Position is left out, since it would predict most clicks whatever the model.
-    """
+def _utility(choices: Choices, rows: pd.DataFrame, as_of: date) -> pd.Series:
+    """Score offers. Position is left out, since it would predict most clicks whatever the model."""
     hotels = choices.hotels[choices.hotels["city"].isin(rows["city"].unique())]
     cities = SearchedCities(replace(choices, hotels=hotels.reset_index(drop=True)), as_of)
-    utility = cities.score(rows.drop(columns="visitor_id", errors="ignore"))["utility"]
+    return cities.score(rows.drop(columns="visitor_id", errors="ignore"))["utility"]
+
+
+def _click_places(rows: pd.DataFrame, utility: pd.Series) -> pd.Series:
+    """Give, by search, the share of its other offers that are scored below those clicked."""
     of_search = utility.groupby(rows["search_id"])
     below = (of_search.rank() - 1) / (of_search.transform("size") - 1).clip(lower=1)
     return below[rows["clicked"].to_numpy(bool)].groupby(rows["search_id"]).mean()
 
 
-def compare_models(live: Choices, new: Choices, rows: pd.DataFrame, as_of: date) -> Check:
-    """Check that the new model predicts some searches' clicks about as well as the live one."""
-    before, after = (click_places(choices, rows, as_of) for choices in (live, new))
+def compare_scores(rows: pd.DataFrame, live: pd.Series, new: pd.Series) -> Check:
+    """Check that a new model's scores predict some searches' clicks about as well as the live's."""
+    before, after = _click_places(rows, live), _click_places(rows, new)
     loss = before - after
     found = (
         f"on {len(loss):,} earlier searches it puts a clicked offer above {after.mean():.1%} of "
@@ -86,4 +87,5 @@ def try_against_live(lake: Lake, release: Release, model_id: str, as_of: date) -
     searches = _searches_to_try(lake, newest.as_of, largest)
     if searches.empty:
         return None
-    return compare_models(load_choices(lake, newest.model_id), new, searches, as_of)
+    models = load_choices(lake, newest.model_id), new
+    return compare_scores(searches, *(_utility(model, searches, as_of) for model in models))

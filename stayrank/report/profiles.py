@@ -5,13 +5,13 @@ from typing import Any
 import pandas as pd
 
 from stayrank.checks.findings import describe, figure_text
-from stayrank.checks.sources import CHECKED, UNDATED
+from stayrank.checks.sources import SOURCES, UNDATED
 from stayrank.lake import Lake
 from stayrank.releases.findings import listed
 from stayrank.schemas.checks import PROFILE_SUMMARY
 
 MAX_ROWS = 30
-_WITHOUT_HOTELS = [table.name for table in CHECKED if "hotel_id" not in table.names]
+_WITHOUT_HOTELS = [name for name, own in SOURCES.items() if "hotel_id" not in own.table.names]
 _HEADERS = {
     "rows": "rows",
     "hotels": "hotels",
@@ -23,7 +23,7 @@ _HEADERS = {
 
 def shown_profiles(summary: pd.DataFrame, limit: int) -> pd.DataFrame:
     """Write some rows of `profile_summary` as text: those with days set aside, then the largest."""
-    order = [table.name for table in CHECKED]
+    order = [*SOURCES]
     rows = summary.sort_values(["days_set_aside", "rows"], ascending=False)
     rows = rows.assign(place=rows.groupby("source").cumcount(), at=rows["source"].map(order.index))
     rows = rows.nsmallest(limit, "place").sort_values(["at", "place"])

@@ -90,6 +90,34 @@ def test_a_festival_is_accepted_once_and_its_end_is_no_fault(tables):
     assert one.first_day == day(63)
 
 
+@pytest.mark.parametrize(
+    ("name", "fault", "figure"),
+    [
+        ("searches", ways.lost_flags(0.97, "clicked", "booked"), "rate:clicked"),
+        ("searches", ways.lost_flags(1, "booked"), "rate:booked"),
+        ("searches", ways.prefixed(), "new:hotel_id"),
+        ("searches", ways.shuffled("clicked"), "depth:clicked"),
+        ("searches", ways.shuffled("beach"), "match:beach"),
+        ("bookings", ways.repeated(2), "single:rows"),
+    ],
+)
+def test_a_fortnight_of_broken_rows_is_set_aside_with_its_cause(tables, name, fault, figure):
+    rows = spoilt(tables[name], fault, BIG, 30, 44).query("city == @BIG")
+    found = faults(readings(**{name: rows}), CHECKS)
+    assert (found[0].figure, found[0].is_open) == (figure, False)
+    assert all(day(29) <= one.first_day <= one.last_day <= day(44) for one in found)
+    assert sum(one.days for one in found if one.figure == figure) >= 12
+
+
+def test_a_small_step_in_prices_is_set_aside_at_once_and_fails_when_it_has_lasted(tables):
+    rows = spoilt(tables["searches"], ways.times("price", 1.3), BIG, 40).query("city == @BIG")
+    for night, is_minor in ((42, True), (52, False)):
+        last = judge(readings(searches=rows[rows["searched_at"] < str(day(night))]), CHECKS)[-1]
+        assert (last.figure, last.first_day, last.is_minor) == ("level:price", day(40), is_minor)
+    assert last.after / last.before == pytest.approx(1.3, abs=0.08)
+    assert faults(readings(searches=rows), CHECKS, [last]) == []
+
+
 def test_a_fault_in_every_city_is_one_line_and_takes_the_thin_ones_with_it(tables):
     rows = tables["searches"]
     is_new = rows["searched_at"] >= str(day(DAYS - 1))
@@ -140,6 +168,27 @@ def test_a_moving_window_loses_nothing_but_a_cut_file_does(tables, tmp_path):
     assert "the count of rows" in nights.run(rows[::2], 42)[0]
     accept_findings(nights.lake)
     assert nights.run(rows[::2], 42) == []
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (ways.times("price", 1.25), "the price of the same hotels"),
+        (ways.repeated(2, "hotel_id"), "without a duplicate"),
+        (ways.shuffled("stars"), " of stars"),
+    ],
+)
+def test_a_past_that_is_rewritten_fails(tables, tmp_path, fault, words):
+    nights, rows = Nights(tmp_path), tables["bookings"]
+    assert nights.run(rows, 40) == []
+    assert words in nights.run(fault.change(rows), 41)[0]
+
+
+def test_late_rows_are_no_change_of_the_past(tables, tmp_path):
+    nights, rows = Nights(tmp_path), tables["bookings"]
+    is_late = (rows["booked_on"] >= str(day(35))) & (rows.index % 3 > 0)
+    assert nights.run(rows[~is_late], 40) == []
+    assert nights.run(rows, 41) == []
 
 
 def test_the_small_tables_are_checked_too(tables, tmp_path):

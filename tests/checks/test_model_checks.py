@@ -1,7 +1,13 @@
+import numpy as np
+import pandas as pd
 import pytest
 
+import stayrank
+from benchmarks.checks_breaks import shuffled
 from stayrank.model import Tastes
 from stayrank.releases.checks import compare_tastes
+from stayrank.releases.trial import compare_scores
+from stayrank.simulate.world import Scenario, simulate
 
 
 def tastes(slope=-2.5, error=0.05, attention=-0.5, basis="estimated", kind="choice"):
@@ -36,3 +42,26 @@ def tastes(slope=-2.5, error=0.05, attention=-0.5, basis="estimated", kind="choi
 def test_only_a_jump_beyond_chance_holds_a_model(change, failed):
     checks = compare_tastes(tastes(), tastes(**change))
     assert [check.check for check in checks if not check.passed] == failed
+
+
+def test_a_model_that_predicts_worse_than_the_live_one_fails_its_trial():
+    rng = np.random.default_rng(0)
+    utility, noise = pd.Series(rng.normal(size=5_000)), rng.normal(size=5_000)
+    rows = pd.DataFrame({"search_id": np.arange(5_000) // 10})
+    liked = utility + rng.gumbel(size=5_000)
+    rows["clicked"] = liked == liked.groupby(rows["search_id"]).transform("max")
+    assert compare_scores(rows, utility, utility + 0.1 * noise).passed
+    assert not compare_scores(rows, utility, utility + 2 * noise).passed
+
+
+@pytest.mark.parametrize("column", [None, "price"])
+def test_one_citys_bookings_cannot_spoil_the_shared_price_weight(column):
+    world = simulate(Scenario(cities=3, weeks=20, price_form="log", price_coefficient=-2.5))
+    bookings, costs = world.bookings, world.truth.rename(columns={"monday": "date"})
+    if column:
+        is_hit = bookings["city"] == "Bellhaven"
+        bookings = pd.concat([bookings[~is_hit], shuffled(column).change(bookings[is_hit])])
+    costs, settings = costs[["hotel_id", "date", "cost"]], {"demand": {"model": "logit"}}
+    model = stayrank.fit(bookings, costs=costs, settings=settings).model
+    assert [*model.dissent] == (["Bellhaven"] if column else [])
+    assert model.price_coefficient == pytest.approx(-2.5, rel=0.2)

@@ -2,9 +2,7 @@
 
 import re
 import shutil
-from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,101 +10,49 @@ import pytest
 from support import stayrank
 
 from benchmarks import checks_breaks as ways
-from benchmarks.checks_site import day, exports
-from stayrank.config import load_settings
-from stayrank.errors import StayrankError
-from stayrank.flows.ranking import Night, submit_features, submit_sources
-from stayrank.lake import Lake
-from stayrank.outcome import Outcome
+from benchmarks.checks_nights import Project, days_of
+from benchmarks.checks_site import day, exports, market
+from stayrank.checks.sources import day_number
 from stayrank.releases import findings, overrides
-from stayrank.releases.choices import load_choices
-from stayrank.releases.live import open_release
-from stayrank.releases.trial import compare_models
 from stayrank.report.stored import store_report
 from stayrank.schemas.checks import SET_ASIDE
 from stayrank.schemas.rankings import RANKINGS
-from stayrank.schemas.searches import SEARCH_HOTELS, SEARCHES
-from stayrank.tasks.drafts import cities_to_rank
-from stayrank.tasks.markets import write_markets
-from stayrank.tasks.stage import in_order
-from stayrank.weeks import week_of
+from stayrank.schemas.reviews import REVIEW_FEATURES
+from stayrank.schemas.searches import SEARCH_HOTELS
+from stayrank.tasks.history import shared_history
 
 BIG, SECOND, THIRD = "Port Alder", "Bellhaven", "Carrow Bay"
 BREAK, TONIGHT = 15, 18  # the first broken day, on which the last clean night ran
-DATED_BY = {"searches": "searched_at", "bookings": "booked_on", "rates": "quoted_on"}
 slow = pytest.mark.slow
 
 
-class PlainRun:
-    """Runs a flow's stages one after another, without Prefect."""
+class Shop(Project):
+    def __init__(self, folder, tables):
+        super().__init__(folder, tables, 'demand.model = "logit"\n')
 
-    def __init__(self, settings):
-        self.settings, self.outcomes = settings, []
-
-    def submit(self, stage, **given):
-        try:
-            outcome = stage.fn(self.settings, **given)
-        except StayrankError as error:
-            outcome = Outcome(stage.title, "failed", notes=[str(error)])
-        self.outcomes.append(outcome)
-        return SimpleNamespace(outcome=outcome, given=given)
-
-    def submit_all(self, stages):
-        return {stage: self.submit(stage) for stage in in_order(stages)}
-
-    def wait(self, step):
-        return step.outcome
-
-    def succeeded(self, steps):
-        return all(step.outcome.is_good for step in steps)
-
-    def show_all(self, title, table):
-        pass
-
-
-class Shop:
-    def __init__(self, folder, names):
-        self.folder, self.names = folder, names
-        self.tables = exports(2, 3, 28, 60 if "searches" in names else 150)
-        text = "".join(f'[sources.{name}]\npath = "{name}.parquet"\n' for name in names)
-        (folder / "stayrank.toml").write_text(f'{text}[demand]\nmodel = "logit"\n')
-        self.settings = load_settings(folder / "stayrank.toml")
-        self.lake = Lake(self.settings.lake)
+    @classmethod
+    def of(cls, folder, *names):
+        tables = exports(2, 3, 28, 60 if "searches" in names else 150)
+        return cls(folder, {name: tables[name] for name in names})
 
     def copy(self, folder):
         shutil.copytree(self.folder, folder, dirs_exist_ok=True)
-        return Shop(folder, self.names)
+        return Shop(folder, self.tables)
 
     def spoil(self, name, fault, city=None, since=BREAK, until=99):
         rows = self.tables[name]
-        is_hit = pd.Series(True, rows.index)
-        if name in DATED_BY:
-            is_hit &= rows[DATED_BY[name]].between(str(day(since)), str(day(until)), "left")
-        if city:
+        days = days_of(name, rows)
+        is_hit = days.between(day_number(day(since)), day_number(day(until)), "left") | (days == 0)
+        if city and "city" in rows:
             is_hit &= rows["city"] == city
+        elif city:
+            is_hit &= rows["hotel_id"].isin(self.served(city).index)
         self.tables[name] = pd.concat(
             [rows[~is_hit], fault.change(rows[is_hit])], ignore_index=True
         )
 
     def night(self, number=TONIGHT):
-        """Export what is known by then, run the night, and give the lines of its failure."""
-        as_of, run = day(number), PlainRun(self.settings)
-        for name in self.names:
-            rows = self.tables[name]
-            rows = rows[rows[DATED_BY[name]] < str(as_of)] if name in DATED_BY else rows
-            rows.to_parquet(self.folder / f"{name}.parquet")
-        if run.succeeded(submit_sources(run)):
-            submit_features(run)
-            night, weeks = Night(run, as_of, is_nightly=True), [week_of(as_of)]
-            if run.succeeded([run.submit(write_markets)]):
-                cities = {*cities_to_rank(self.settings, as_of)} - self.release.withdrawn
-                night.rank(dict.fromkeys(cities, weeks), weeks)
-        self.notes = "\n".join(note for outcome in run.outcomes for note in outcome.notes)
-        return [note for outcome in run.outcomes if not outcome.is_good for note in outcome.notes]
-
-    @property
-    def release(self):
-        return open_release(self.lake)
+        return super().night(day(number))
 
     def served(self, city):
         release = self.release
@@ -118,7 +64,7 @@ class Shop:
 
 
 def clean_night(factory, *names):
-    shop = Shop(factory.mktemp("clean"), names)
+    shop = Shop.of(factory.mktemp("clean"), *names)
     assert shop.night(BREAK) == []
     return shop
 
@@ -142,7 +88,7 @@ def assert_served_as_before(shop, clean):
         assert shop.price_weight(city) == pytest.approx(clean.price_weight(city), rel=0.25)
 
 
-CENTS, NEW_IDS = ways.times("price", 100), ways.new_ids()[0]
+CENTS, NEW_IDS = ways.times("price", 100), ways.prefixed()
 FROM_THEN = f"from {day(BREAK)} on"
 
 
@@ -175,7 +121,7 @@ def test_a_broken_log_fails_with_its_cause_and_reaches_no_traveller(
         pytest.param("rates", ways.kept(1 / 3, "hotel_id"), 0, "rows", marks=slow),
         pytest.param("rates", ways.kept(1 / 3, "hotel_id"), BREAK, FROM_THEN, marks=slow),
         pytest.param("bookings", CENTS, 0, "median price", marks=slow),
-        pytest.param("bookings", ways.repeated(2), 0, "duplicate .* to 1 ", marks=slow),
+        pytest.param("bookings", ways.repeated(2), 0, "duplicate .* to 0 ", marks=slow),
         pytest.param("bookings", ways.kept(0, None), 4, "count of rows", marks=slow),
     ],
 )
@@ -192,7 +138,7 @@ def test_a_broken_table_fails_with_its_cause_and_reaches_no_traveller(
 @slow
 @pytest.mark.parametrize("is_first_run", [True, False])
 def test_a_log_without_outcomes_sends_no_city_back_to_bookings(tmp_path, is_first_run):
-    shop = Shop(tmp_path, ["searches", "bookings"])
+    shop = Shop.of(tmp_path, "searches", "bookings")
     assert is_first_run or shop.night(BREAK) == []
     shop.tables["searches"] = shop.tables["searches"].assign(clicked=None, booked=None)
     assert "clicked" in shop.night()[0]
@@ -201,7 +147,7 @@ def test_a_log_without_outcomes_sends_no_city_back_to_bookings(tmp_path, is_firs
 
 @slow
 def test_a_first_run_finds_bookings_in_cents_by_the_rates(tmp_path):
-    shop = Shop(tmp_path, ["bookings", "rates"])
+    shop = Shop.of(tmp_path, "bookings", "rates")
     shop.spoil("bookings", CENTS, SECOND, since=-1)
     first = shop.night()[0]
     assert f"In bookings, the median price in {SECOND} is " in first
@@ -211,7 +157,7 @@ def test_a_first_run_finds_bookings_in_cents_by_the_rates(tmp_path):
 
 @slow
 def test_a_first_run_sets_aside_a_past_break_and_fails_once(of_searches, tmp_path):
-    shop = Shop(tmp_path, ["searches"])
+    shop = Shop.of(tmp_path, "searches")
     shop.spoil("searches", CENTS, since=8, until=10)
     assert f"from {day(8)} to {day(9)}" in shop.night(BREAK)[0]
     assert_served_as_before(shop, of_searches)
@@ -221,7 +167,7 @@ def test_a_first_run_sets_aside_a_past_break_and_fails_once(of_searches, tmp_pat
 
 @slow
 def test_a_city_whose_prices_were_always_shifted_spoils_no_other(of_searches, tmp_path):
-    shop = Shop(tmp_path, ["searches"])
+    shop = Shop.of(tmp_path, "searches")
     shop.spoil("searches", ways.shifted("price"), BIG, since=0)
     assert f"the weight of price in a click in {BIG}" in shop.night(BREAK)[0]
     assert shop.price_weight(SECOND) == pytest.approx(of_searches.price_weight(SECOND), rel=0.4)
@@ -280,15 +226,52 @@ def test_a_withdrawn_city_leaves_the_fit_and_fails_nothing(of_searches, tmp_path
     assert "Prediction check" in shop.notes
 
 
-def test_a_model_that_predicts_worse_than_the_live_one_fails_its_trial(of_searches):
-    live = load_choices(of_searches.lake, of_searches.release.version(BIG).model_id)
-    rows = of_searches.lake.read(SEARCHES)[-6_000:]
-    rows = rows[rows.groupby("search_id")["clicked"].transform("any")]
-    noise = np.random.default_rng(0).normal(size=len(live.hotels))
+@slow
+def test_a_long_tail_of_small_cities_fails_no_night(tmp_path):
+    shop = Shop(tmp_path, {"searches": exports(4, 51, 46, 30)["searches"]})
+    assert [shop.night(number) for number in range(40, 46)] == [[]] * 6
+    assert "gone quiet" in shop.notes
 
-    def passes(spread):
-        hotels = live.hotels.assign(appeal=live.hotels["appeal"] + spread * noise)
-        return compare_models(live, replace(live, hotels=hotels), rows, day(BREAK))
 
-    assert passes(0.05).passed
-    assert not passes(2).passed
+@slow
+def test_prices_that_a_wrong_currency_converts_are_held(tmp_path):
+    tables = market(1, 6)
+    shop = Shop(tmp_path, {name: tables[name] for name in ("bookings", "exchange_rates")})
+    assert shop.night(36) == []
+    shop.tables["bookings"] = tables["bookings"].replace({"currency": {"EUR": "JPY", "JPY": "EUR"}})
+    assert shop.night(37)
+    assert shop.release.version(BIG).as_of == day(36)
+
+
+def test_broken_reviews_and_votes_fail_and_stay_out_of_the_features(tmp_path):
+    tables = market(1, 4)
+    places = tables["location"].assign(feature="beach", answer=lambda rows: rows["beach"] > 0)
+    reviews = tables["reviews"][tables["reviews"]["date"] > str(day(-30))]
+    given = {"reviews": reviews, "votes": places[["hotel_id", "feature", "answer"]]}
+    shop = Shop(tmp_path, {"bookings": tables["bookings"].query("currency == 'EUR'"), **given})
+    assert shop.night(22) == []
+    shop.spoil("reviews", ways.times("rating", 0.5), BIG, since=-99)
+    shop.spoil("votes", ways.shuffled("answer"), SECOND)
+    said = "\n".join(shop.night(23))
+    assert re.search(f"In reviews, the mean of rating in {BIG} went from [34].* to [12]", said)
+    assert f"In location, the correlation of beach with each hotel's usual one in {SECOND}" in said
+    assert [shop.release.version(city).as_of for city in (BIG, SECOND, THIRD)] == [
+        *map(day, (22, 22, 23))
+    ]
+    rated = shop.lake.read(REVIEW_FEATURES).dropna(subset="review_rating")
+    assert not rated["hotel_id"].isin(shop.served(BIG).index).any()
+    (located,) = [rows for rows in shared_history(shop.lake).features if "beach" in rows]
+    assert len(located) and not located["hotel_id"].isin(shop.served(SECOND).index).any()
+
+
+@slow
+def test_a_city_whose_bookings_contradict_the_others_is_held_until_it_is_accepted(tmp_path):
+    tables = market(1, 20)
+    bookings = tables["bookings"].query("currency == 'EUR'")
+    shop = Shop(tmp_path, {"bookings": bookings, "costs": tables["costs"]})
+    shop.spoil("bookings", ways.shuffled("price"), BIG, since=-99, until=999)
+    (said,) = shop.night(133)
+    assert f"{BIG} is held" in said and "Shared weights check" in said
+    assert {*shop.lake.read(RANKINGS)["city"]} == {SECOND, THIRD, "Dunmere"}
+    overrides.accept(shop.lake)
+    assert shop.night(134) == []

@@ -15,6 +15,7 @@ import pandas as pd
 import pytest
 
 import stayrank
+from benchmarks import checks_breaks as breaks
 from stayrank.config import Settings
 from stayrank.errors import StayrankError
 from stayrank.lake import Lake, fingerprint
@@ -40,9 +41,16 @@ from stayrank.tasks.checks import check_evidence, raise_findings
 from stayrank.weeks import monday_of, week_of
 
 CITY, THIN, UNSEEN, DAY = "Port Alder", "Thinby", "Atlantis", timedelta(days=1)
-# By export. Its profile shows one fault, and only the model's price weight shows the other.
-PRICE_LEVELS = {"good": 1, "in cents": 100, "spoiled": 1}
-PRICE_WEIGHTS = {"good": 1, "in cents": 1, "spoiled": 0.3}
+# By export. Only the model's price weight shows one fault. Profiles show the others, and a new
+# level of prices may be real.
+BROKEN = {
+    "new ids": breaks.prefixed(),
+    "no outcomes": breaks.lost_flags(1, "clicked", "booked"),
+    "shifted prices": breaks.shifted("price"),
+    "cut": breaks.kept(0.3, "search_id"),
+}
+PRICE_LEVELS = dict.fromkeys(["good", "spoiled", *BROKEN], 1) | {"in cents": 100}
+PRICE_WEIGHTS = dict.fromkeys(PRICE_LEVELS, 1) | {"spoiled": 0.3}
 ENOUGH = 50  # searches
 
 
@@ -155,7 +163,7 @@ class Machine:
         self.lake, self.template, self.random = Lake(folder), template, random.Random(seed)
         self.settings = Settings(lake=str(folder), checks={"max_input_age_days": 10_000})
         self.catalogue, self.log = Catalogue(self.lake), log
-        self.stored_level = self.normal_level = self.level_to_accept = None
+        self.stored = self.normal_level = self.level_to_accept = None
         clock = count()
         ranked = City(clock)
         thin = City(clock, ranked)
@@ -179,14 +187,16 @@ class Machine:
         )
 
     def _check_evidence(self, as_of, is_night):
-        level = PRICE_LEVELS[self.export]
-        if level != self.stored_level:
-            self.lake.write(SEARCHES, self.log.assign(price=self.log["price"] * level))
-        self.stored_level, self.normal_level = level, self.normal_level or level
+        level, fault = PRICE_LEVELS[self.export], BROKEN.get(self.export)
+        if (level, fault) != self.stored:
+            log = self.log.assign(price=self.log["price"] * level)
+            self.lake.write(SEARCHES, fault.change(log) if fault else log)
+        self.stored, self.normal_level = (level, fault), self.normal_level or level
         check_evidence.fn(self.settings)
         alarm = raise_findings.fn(self.settings, as_of, is_night).result or Alarm()
-        assert bool(alarm) == (level != self.normal_level and not self.cities[CITY].is_withdrawn)
-        self.level_to_accept = level if alarm else None
+        is_wrong = bool(fault) or level != self.normal_level
+        assert bool(alarm) == (is_wrong and not self.cities[CITY].is_withdrawn)
+        self.level_to_accept = level if alarm and not fault else None
         return alarm
 
     def _run(self, names, as_of, weeks, is_night):
@@ -237,7 +247,8 @@ class Machine:
         self._run([CITY], monday_of(week), [week], False)
 
     def change_export(self):
-        self.export = self.random.choice(["good", *PRICE_LEVELS])
+        broken = [self.random.choice([*BROKEN])] if self.stored else []  # it needs a past
+        self.export = self.random.choice(["good", "good", "in cents", "spoiled", *broken])
 
     def accept(self):
         if name := self.random.choice([None, CITY, THIN]):

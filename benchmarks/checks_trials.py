@@ -1,0 +1,198 @@
+"""Breaking one source of a clean site at a time, and seeing what would be served."""
+
+import warnings
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+
+import stayrank
+from benchmarks.checks_breaks import Break
+from benchmarks.checks_nights import days_of
+from benchmarks.checks_site import ATTRIBUTES, Tables, day, exports, market, profiles_of, typed
+from stayrank.checks.findings import Finding, by_fault, describe
+from stayrank.checks.judging import judge, spans_to_set_aside
+from stayrank.checks.profiles import profile
+from stayrank.checks.readings import Readings
+from stayrank.checks.rhythm import judge_age
+from stayrank.checks.screening import Screen
+from stayrank.checks.sources import EVIDENCE, SOURCES, day_number, day_of, row_cities, with_homes
+from stayrank.config import Settings
+from stayrank.crawl.table import REVIEWS_SOURCE
+from stayrank.errors import StayrankError
+from stayrank.library import Fitted
+from stayrank.releases.checks import compare_tastes
+from stayrank.releases.trial import compare_scores
+from stayrank.sources.trade import READERS
+
+DAYS, WEEKS, FOR_GOOD = 35, 10, 14
+TRIED = day(DAYS - 8), day(DAYS - 1)  # the live model's last week
+OF_LOG = ("searches", "bookings", "hotels", "rates")
+SPANS = ("for a day", "for good", "from the start")
+LEAST_NOISE = [0, 0.05, 0.05, 0.1]  # as `distance` gives it
+_SAME = {"lead_days": "check_in", "nights": "check_out", "position": "clicked", "week": "rows"}
+SETTINGS = Settings.model_validate(
+    {
+        "sources": {name: {"path": "frame"} for name in [*READERS, "reviews"]}
+        | {"searches": {"path": "frame", "attributes": ATTRIBUTES}}
+        | {"hotels": {"path": "frame", "attributes": ["beach"]}}
+    }
+)
+
+
+def findings(sources: dict[str, Readings], as_of) -> list[Finding]:
+    """Give the findings of a night."""
+    found = judge(sources, SETTINGS.checks)
+    for name in sources.keys() & EVIDENCE:
+        daily = sources[name].current.groupby("day")["events"].sum()
+        found += judge_age(name, dict(zip(daily.index.date, daily, strict=True)), as_of, 7)
+    return found
+
+
+def read(name: str, rows: pd.DataFrame, hotels: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+    """Read an export as a night would, and count its rejects. No user exports `location`."""
+    if name == "location":
+        return typed(name, rows), 0
+    source = getattr(SETTINGS.sources, name)
+    homes = {"hotels": hotels} if name in EVIDENCE else {}
+    reading = READERS.get(name, REVIEWS_SOURCE.read)(source, rows, **homes)
+    reading.require_enough(source, f"sources.{name}")
+    return typed(name, reading.rows), len(reading.rejects)
+
+
+def fit(tables: Tables, as_of) -> Fitted:
+    """Fit the tables. Location, and reviews' number and mean rating, enter as attributes."""
+    tables, hotels = dict(tables), tables.get("hotels", pd.DataFrame())
+    if "reviews" in tables:
+        ratings = tables.pop("reviews").groupby("hotel_id")["rating"]
+        places = tables.pop("location").drop_duplicates("hotel_id").set_index("hotel_id")
+        hotels = hotels.join(places[["beach", "downtown", "crime_rate"]], on="hotel_id")
+        tables["hotels"] = hotels = hotels.assign(
+            guest_rating=hotels["hotel_id"].map(ratings.mean()),
+            log_reviews=np.log1p(hotels["hotel_id"].map(ratings.size()).fillna(0)),
+        )
+    names = ["beach", "downtown", "crime_rate", "guest_rating", "log_reviews"]
+    of_hotels = [name for name in names if name in hotels and hotels[name].count()]
+    sources = {"searches": {"attributes": ATTRIBUTES}, "hotels": {"attributes": of_hotels}}
+    settings = {"sources": sources, "demand": {"model": "logit"}}
+    with warnings.catch_warnings(action="ignore"):
+        return stayrank.fit(**tables, settings=settings, as_of=as_of)
+
+
+def utility(fitted: Fitted, rows: pd.DataFrame) -> pd.Series:
+    """Score each row of a log."""
+    with warnings.catch_warnings(action="ignore"):
+        scored = fitted.score(rows).set_index(["search_id", "hotel_id"])["utility"]
+    return rows.join(scored, on=["search_id", "hotel_id"])["utility"]
+
+
+def distance(ours: Fitted, theirs: Fitted, cities: list[str]) -> np.ndarray:
+    """Give each city's gap in utility, log price, log fair price, and the hotels ranked."""
+    gaps = []
+    for city in cities:
+        one, other = (fitted.rank(city).set_index("hotel_id") for fitted in (ours, theirs))
+        moves = (one["utility"] - other["utility"]).dropna()
+        prices = [(np.log(one[n] / other[n]) ** 2).mean() ** 0.5 for n in ("price", "fair_price")]
+        if one["fair_price"].isna().all():  # the clean night could not tell what price is worth
+            prices[1] = 0
+        gaps.append([moves.std(), *prices, 1 - len(moves) / max(len(one), len(other))])
+    return np.nan_to_num(gaps, nan=np.inf)
+
+
+def _clean_samples(seed: int, name: str) -> list[Tables]:
+    """Give a site's tables, and then twice the same site's with other travellers."""
+    if name in OF_LOG:
+        used, size = (OF_LOG[:1], 100) if name == "searches" else (OF_LOG[1:], 300)
+        drawn = (exports(seed, 4, DAYS, size, draw) for draw in range(3))
+        return [{name: tables[name] for name in used} for tables in drawn]
+    tables = market(seed, WEEKS)
+    drawn = (tables["bookings"].sample(frac=1, replace=True, random_state=n) for n in (1, 2))
+    return [tables, *(tables | {"bookings": bookings} for bookings in drawn)]
+
+
+class Trial:
+    """A clean site, on which one source is broken at a time."""
+
+    def __init__(self, seed: int, name: str) -> None:
+        self.name, self.source = name, SOURCES[name]
+        self.as_of = day(DAYS if name in OF_LOG else 7 * WEEKS)
+        self.clean, *others = _clean_samples(seed, name)
+        self.rows = self.clean[name]
+        profiles, self.homes = profiles_of(self.clean)
+        self.hotels = typed("hotels", self.homes.rename_axis("hotel_id").reset_index(name="city"))
+        self.profile = profile(self.source, read(name, self.rows, self.hotels)[0], self.homes)
+        lately = {n: own.sort_values("day").groupby("city").tail(7) for n, own in profiles.items()}
+        self.others = {n: Readings.first(own) for n, own in lately.items()}  # for their prices
+        self.cities = self.homes.unique().tolist()
+        self.served = fit(self.clean, self.as_of)
+        noise = [distance(self.served, fit(one, self.as_of), self.cities) for one in others]
+        self.noise = np.maximum(np.max(noise, axis=0), LEAST_NOISE)
+
+    def run(self, fault: Break, span: str, city: str | None) -> tuple[str, str]:
+        """Break a city's rows, or all, and give the verdict with what shows it."""
+        rows, days = self.rows, days_of(self.name, self.rows)
+        firsts = days.max(), day_number(self.as_of) - FOR_GOOD, 0
+        first = firsts[SPANS.index(span)] if self.source.day else 0
+        is_broken = days >= first
+        if city:
+            is_broken &= row_cities(typed(self.name, rows), self.homes) == city
+        bad = fault.change(rows[is_broken])
+        broken = pd.concat([rows[~is_broken], bad], ignore_index=True)
+        try:
+            stored, rejected = read(self.name, broken, self.hotels)
+        except StayrankError as error:
+            return "refused", str(error)
+
+        # The last run saw the clean days before the break, or all but the last of a rewritten past.
+        last = self.profile[self.profile["day"] < str(day_of(first or max(days.max(), 1)))]
+        fresh = profile(self.source, stored, with_homes(self.homes, stored))
+        now = Readings.first(last).updated([], np.ones(len(last), bool), fresh)
+        sources = self.others | {self.name: now}
+        every = findings(sources, self.as_of)
+        screen = Screen(spans_to_set_aside(sources, every, SETTINGS.checks), self.homes)
+        found = [one for one in every if not one.is_minor and one.first_day < self.as_of]
+        held = {one.city for one in found if one.is_open}
+        free = [name for name in self.cities if not held & {name, ""}]
+        verdict, detail = "harmless", ""
+        if found:
+            cause = by_fault(found)[0][0]
+            verdict, detail = "caught", describe(cause)
+            causes = [*fault.causes, *(_SAME.get(name) for name in fault.causes)]
+            causes += ["rows"] if rejected else []  # the failure then gives the reason for those
+            column = "rows" if cause.measure == "age" else cause.column
+            is_right = cause.source == self.name and column in causes
+            is_right &= not city or cause.city.endswith(city) or "city" in fault.causes
+            if first and cause.column not in ("rows", *self.source.day):
+                is_right &= cause.first_day >= day_of(first) - timedelta(days=1)
+            if not is_right:
+                return "wrong cause", detail
+        is_clean = found and len(bad) and screen(self.source.table, typed(self.name, bad)).empty
+        if not free or is_clean:
+            return verdict, detail
+        trusted = screen(self.source.table, stored).dropna(axis="columns", how="all")
+        trusted = trusted.reindex(columns=[*dict.fromkeys([*rows, *trusted])])
+        harm = self._harm(trusted, free)
+        return (harm[0], f"{harm[1]} {detail}") if harm else (verdict, detail)
+
+    def _harm(self, rows: pd.DataFrame, cities: list[str]) -> tuple[str, str] | None:
+        tables = self.clean | {self.name: rows}
+        if rows.empty and self.name not in ("reviews", "location"):
+            del tables[self.name]
+        try:
+            fitted = fit(tables, self.as_of)
+            gap = distance(self.served, fitted, cities)
+        except StayrankError as error:
+            return "stopped a later stage", error.problem
+        noise = self.noise[[self.cities.index(city) for city in cities]]
+        if (gap <= noise).all():
+            return None
+        checks = compare_tastes(self.served.model, fitted.model)
+        if self.name == "searches":
+            earlier = self.rows[self.rows["searched_at"].between(*map(str, TRIED), "left")]
+            checks.append(
+                compare_scores(earlier, *(utility(one, earlier) for one in (self.served, fitted)))
+            )
+        if failed := [check for check in checks if not check.passed]:
+            return "held by a model check", failed[0].detail
+        worst = (gap / noise).max(axis=1).argmax()
+        return "missed", f"Gaps {gap[worst].round(2)} against noise {noise[worst].round(2)}."
