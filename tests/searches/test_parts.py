@@ -2,14 +2,14 @@
 
 from datetime import timedelta
 
-import numpy as np
 import pandas as pd
 import pytest
-from search_logs import SITE, changed_log, fit, ranks
+from search_logs import CITY, SITE, changed_log, cities, fit, ranks
 
 from stayrank.config import Settings
 from stayrank.lake import Lake
 from stayrank.markets.history import join_history
+from stayrank.model import ranking_table
 from stayrank.releases import tallies
 from stayrank.schemas.searches import SEARCHES, SHOWN_HOTELS
 from stayrank.schemas.tallies import TALLIED_HOTELS
@@ -73,8 +73,13 @@ def test_a_fit_in_parts_agrees_with_a_full_one(changing, request):
     # These changed or opened after the days from which tastes were learned.
     change = loop.hotels.set_index("hotel_id")["change"]
     assert ranks(parts)[change.index[change == "collapses"]].min() > 5
-    opened = change.index[change == "opens"]
-    assert np.abs(ranks(parts)[opened] - ranks(full)[opened]).max() <= 8
+    ours, theirs = (
+        ranking_table(cities(c).model(CITY)).set_index("hotel_id") for c in (parts, full)
+    )
+    error = full.hotels.set_index("hotel_id")["quality_error"]
+    gap = (ours["advantage"] - theirs["advantage"]).abs() / error
+    assert gap[change.index[change == "opens"]].max() < 2
+    assert gap.mean() < 0.5
 
 
 def test_a_night_reads_only_the_days_since_the_weeks_fit_and_gives_a_first_runs_result(
