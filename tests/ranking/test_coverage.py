@@ -27,6 +27,6 @@ def test_intervals_cover_nine_in_ten_for_hotels_without_bookings():
 
 @pytest.mark.slow
 def test_a_price_cut_moves_the_loops_bookings_as_whatif_said():
-    found = whatif_loop.measure(Site(seed=1), serves_stayrank=False, days=28)
-    low, came, high = found[["bookings_change_low", "true_change", "bookings_change_high"]].sum()
+    found = whatif_loop.compare(whatif_loop.simulate(Site(seed=1), is_by_value=True))
+    low, came, high = found[["percent_change_low", "came_percent", "percent_change_high"]].mean()
     assert low < came < high
