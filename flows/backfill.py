@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import pandas as pd
 from prefect.runtime import flow_run
 from pydantic import Field
 
@@ -14,6 +15,7 @@ from stayrank.releases.as_of import choose_as_of
 from stayrank.releases.status import Need, backfill_weeks
 from stayrank.tasks.markets import write_markets
 from stayrank.tasks.sources import date_hotel_changes
+from stayrank.tasks.stage_task import working
 from stayrank.tasks.staleness import market_status
 
 Week = Annotated[str, Field(examples=["2016-W45", "2016-11-07"])]
@@ -45,9 +47,14 @@ def backfill(
     """
     settings = load_settings(config)
     weeks = backfill_weeks(first_week, last_week, settings.schedule.today())
+
+    def make_plan() -> pd.DataFrame:
+        with working("plan the backfill"):
+            return market_status(settings).plan(weeks, cities or (), only or ())
+
     with running(settings) as run:
         if dry_run:
-            run.show("backfill plan", market_status(settings).plan(weeks, cities or (), only or ()))
+            run.show("backfill plan", make_plan())
             return
         if not run.succeeded(submit_sources(run)):
             return
@@ -57,7 +64,7 @@ def backfill(
             return
         for step in run.steps:  # the plan compares features too
             run.wait(step)
-        plan = market_status(settings).plan(weeks, cities or (), only or ())
+        plan = make_plan()
         run.show("backfill plan", plan)
         log.info(f"{len(plan):,} markets to backfill.")
         if not only and (beyond := sorted({*weeks} - {*plan["week"]})):

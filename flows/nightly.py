@@ -20,6 +20,7 @@ from stayrank.tasks.markets import write_markets
 from stayrank.tasks.patterns import mine_patterns
 from stayrank.tasks.rankings import describe_rankings, prune_history
 from stayrank.tasks.sources import date_hotel_changes
+from stayrank.tasks.stage_task import working
 from stayrank.tasks.surveys import learn_motives
 from stayrank.weeks import week_of
 
@@ -51,7 +52,9 @@ def nightly(config: str = "stayrank.toml", as_of: date | None = None) -> list[st
         night = Night(run, as_of, is_nightly=True)
         if not run.succeeded([run.submit(write_markets)]):
             return []
-        if not (cities := cities_to_rank(settings, as_of)) and not settings.sources.searches:
+        with working("list the cities"):
+            cities = cities_to_rank(settings, as_of)
+        if not cities and not settings.sources.searches:
             raise InputError(
                 f"Nothing was booked in the {settings.markets.history_weeks} weeks before {as_of}.",
                 "Update the bookings file or choose another as-of date.",

@@ -37,7 +37,7 @@ from stayrank.schemas import all_tables
 from stayrank.spreading import on_cluster
 from stayrank.tasks.report import write_report
 from stayrank.tasks.stage import Stage, in_order
-from stayrank.tasks.stage_task import Held, artifact_key, markdown_table
+from stayrank.tasks.stage_task import Held, artifact_key, markdown_table, working
 from stayrank.web import interrupted
 
 T = TypeVar("T")
@@ -74,13 +74,17 @@ class Run:
         self._latest: dict[Stage, Step] = {}
         self._some_ended = Event()
 
+    def _migrate(self) -> None:
+        with working("bring the lake up to date"):
+            migrate(Lake(self.settings.lake))
+
     def submit(self, stage: Stage, **given: Any) -> Step:
         """Run a stage after those submitted earlier that write what it reads.
 
         Where one of those fails, it works from the last good table.
         """
         if not self.steps:  # not sooner, since a dry run changes nothing
-            migrate(Lake(self.settings.lake))
+            self._migrate()
         earlier = {*self._unfinished, *self._latest.values()}
         step = Step(stage, given, {other for other in earlier if stage.follows(other.stage)})
         self._latest[stage] = step
@@ -130,9 +134,9 @@ class Run:
         """Say in the UI and in the lake which night this run is for."""
         with get_client(sync_client=True) as client:
             client.set_flow_run_name(UUID(flow_run.id), f"nightly {as_of}")
-        migrate(lake := Lake(self.settings.lake))
+        self._migrate()
         self.night = as_of
-        record_start(lake, self.id, as_of)
+        record_start(Lake(self.settings.lake), self.id, as_of)
 
     def show(self, title: str, table: pd.DataFrame) -> None:
         """Put a table in the Prefect UI."""

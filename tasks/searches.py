@@ -28,14 +28,14 @@ def list_shown_hotels(lake: Lake) -> Outcome:
     now = {day.key[0]: digest[:12] for day, digest in zip(days, digests, strict=True)}
     before = last.read(ShownFacts).days if last else {}
     changed = [day for day in now | before if now.get(day) != before.get(day)]
-    kept, since = SHOWN_HOTELS.empty(), min(now)
+    hotels, since = SHOWN_HOTELS.empty(), min(now)
     if before and changed:
-        kept, since = lake.read(SHOWN_HOTELS), min(changed)
-        kept = kept[kept["first_shown"] < since]
+        hotels, since = lake.read(SHOWN_HOTELS), min(changed)
+        hotels = hotels[hotels["first_shown"] < since]
     columns = ["city", "hotel_id", "currency", "searched_at"]
-    parts = stored.read_days(lake, [day for day in days if day.key[0] >= since], columns)
-    hotels = joining.shown_hotels(
-        pd.concat([kept, *map(joining.shown_hotels, parts)]), "first_shown"
-    )
+    for part in stored.read_days(lake, [day for day in days if day.key[0] >= since], columns):
+        hotels = joining.shown_hotels(
+            pd.concat([hotels, joining.shown_hotels(part)]), "first_shown"
+        )
     lake.write(SHOWN_HOTELS, hotels, facts=ShownFacts(days=now))
     return Outcome(rows_out=len(hotels))

@@ -1,12 +1,11 @@
 """A stage as a Prefect task, which reports its outcome in the UI."""
 
 import ctypes
-import gc
 import inspect
 import logging
 import platform
 import re
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -73,15 +72,19 @@ def _show(outcome: Outcome) -> None:
     create_markdown_artifact("\n\n".join(parts), key=artifact_key(outcome.stage))
 
 
-def _say(task_log: logging.Logger | logging.LoggerAdapter[Any], line: str) -> None:
-    """Write a line to the terminal, and to the task's log in the UI."""
-    logging.getLogger("stayrank").log(PROGRESS, line)
-    task_log.info(line)
+def working(title: str) -> AbstractContextManager[None]:
+    """Report a long block's progress in the terminal, and in its run's log in the UI."""
+    run_log = get_run_logger()
+
+    def say(line: str) -> None:
+        logging.getLogger("stayrank").log(PROGRESS, line)
+        run_log.info(line)
+
+    return reported(title, say)
 
 
 def _return_memory() -> None:
     """Allocators keep what a thread has freed, so stages' peaks would otherwise add up."""
-    gc.collect()
     pa.default_memory_pool().release_unused()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
@@ -107,7 +110,7 @@ def as_task(stage: Stage) -> Task[..., Outcome]:
         is_sent = operations.dask_scheduler and not stage.spreads
         with (
             nullcontext() if is_sent else _turns(stage.at_once or operations.threads),
-            reported(stage.title.format(**given), partial(_say, get_run_logger())),
+            working(stage.title.format(**given)),
         ):
             work = partial(_work, stage, given)
             outcome = next(spread(work, [settings])) if is_sent else work(settings)

@@ -11,6 +11,7 @@ import numpy as np
 from stayrank.identity import UNKNOWN
 from stayrank.model.city import CityModel
 from stayrank.model.offers import Offers
+from stayrank.model.rivals import median
 from stayrank.model.tastes import REACH, Weights
 
 _POINTS = 60
@@ -89,7 +90,7 @@ def _sensitivities(
     is_size = np.array([term.group == "size" for term in tastes.terms], bool)
     slope, covariance = tastes.price_coefficient, np.array(tastes.covariance)
     seen_at = np.append(model.hotels.usual_price, np.nan)[offers.rows]
-    seen_at = np.where(offers.rows == UNKNOWN, np.median(offers.prices), seen_at)
+    seen_at = np.where(offers.rows == UNKNOWN, median(offers.prices), seen_at)
     priced, usual = scale.priced(offers.prices), scale.priced(seen_at)
     relative = theirs.price_coefficient / slope if slope else 1.0
     # No end of an interval may rest on travellers who like paying more.
@@ -100,7 +101,7 @@ def _sensitivities(
     of_utility = np.column_stack([by_slope, by_weights, priced, offers.x * is_valued])
     others, zeros = np.zeros(len(is_size)), np.zeros_like(covariance)
     joint = np.block([[covariance, zeros], [zeros, np.diag(theirs.variances)]])
-    return of_utility - np.median(of_utility, axis=0), np.r_[relative, others, 1, others], joint
+    return of_utility - median(of_utility), np.r_[relative, others, 1, others], joint
 
 
 def _against_rival(
@@ -110,7 +111,7 @@ def _against_rival(
 
     Another offer is the true median one with a chance w ∝ φ(distance / error) / error.
     """
-    log_density = -0.5 * ((utility - np.median(utility)) / error) ** 2 - np.log(error)
+    log_density = -0.5 * ((utility - median(utility)) / error) ** 2 - np.log(error)
     weights = np.exp(log_density - log_density.max()) + 1e-4
     others = weights.sum() - weights
     variance = ((weights**2 @ own - weights**2 * own) / others**2).clip(0)

@@ -10,7 +10,7 @@ from stayrank.releases.archive import BATCH_TABLES, VersionedRows, write_batch
 from stayrank.releases.changing import changing, swap
 from stayrank.releases.live import Release
 from stayrank.releases.migration import MIGRATED
-from stayrank.releases.versions import PASSED, Record, Version
+from stayrank.releases.versions import Record, Version, is_newest_passing
 from stayrank.schemas import Table, all_tables
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, STAY_RATES
 from stayrank.schemas.runs import NIGHTS, RECEIPTS, RUNS
@@ -21,14 +21,6 @@ IN_USE = timedelta(days=1)  # a run that is still going may need what was writte
 _OF_MODELS = [table for table in all_tables() if table.partition[:1] == ("model_id",)]
 _OF_NIGHTS = [FORECAST_WEIGHTS, STAY_RATES, NIGHTS, SEARCH_NIGHTS]
 PRUNED = [*BATCH_TABLES, *_OF_MODELS, *_OF_NIGHTS, RUNS, RECEIPTS]
-
-
-def _is_serving(rows: pd.DataFrame) -> pd.Series:
-    """Tell which versions are live, or would be but for a withdrawal."""
-    has_passed = rows["verdict"] == PASSED
-    return has_passed & ~rows.assign(has_passed=has_passed).duplicated(
-        ["city", "week", "has_passed"]
-    )
 
 
 def _before_kept_nights(rows: pd.DataFrame) -> pd.Series:
@@ -93,7 +85,7 @@ def prune(lake: Lake, as_of: date, days: int | None = None) -> int:
             is_old = rows["as_of"] < pd.Timestamp(as_of - timedelta(days=days))
         else:
             is_old = _before_kept_nights(rows)
-        is_removed = is_old & ~_is_serving(rows)
+        is_removed = is_old & ~is_newest_passing(rows)  # a withdrawn city's too
         if not (is_removed.any() or days):
             return 0
         record = _remove_versions(release, is_removed) if is_removed.any() else release.record

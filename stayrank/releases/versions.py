@@ -84,6 +84,12 @@ def newest_passing(newest_first: Iterable[Version]) -> Version | None:
     return next((version for version in newest_first if version.verdict == PASSED), None)
 
 
+def is_newest_passing(rows: pd.DataFrame) -> pd.Series:
+    """Tell which of a record's rows are the newest of their city and week that have passed."""
+    passed = rows.loc[rows["verdict"] == PASSED, ["city", "week"]]
+    return (~passed.duplicated()).reindex(rows.index, fill_value=False)
+
+
 def _python_values(column: pd.Series) -> np.ndarray:
     """Convert a column to objects, making one for each distinct value and not one for each row."""
     codes, distinct = column.factorize()
@@ -218,6 +224,5 @@ class Record:
         rows = pd.concat([added, kept[_COLUMNS]]).drop_duplicates([*OF_VERSION])
         order = {"city": True, "as_of": False, "computed_at": False, "week": True}
         rows = _followed(rows.sort_values([*order], ascending=[*order.values()], ignore_index=True))
-        may_serve = (rows["verdict"] == PASSED) & ~rows["city"].isin([*facts.withdrawn])
-        is_first = ~rows.assign(may_serve=may_serve).duplicated(["city", "week", "may_serve"])
-        return Record(rows.assign(is_live=may_serve & is_first), facts)
+        is_live = is_newest_passing(rows) & ~rows["city"].isin([*facts.withdrawn])
+        return Record(rows.assign(is_live=is_live), facts)

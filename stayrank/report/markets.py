@@ -1,7 +1,6 @@
 """One city-week's ranking, as the columns that the page's script reads."""
 
 import math
-import statistics
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -11,6 +10,7 @@ import pandas as pd
 
 from stayrank.model import CityModel, stored_offers
 from stayrank.model.parts import PART_OF_GROUP, split
+from stayrank.model.rivals import median
 from stayrank.model.travellers import ANYONE
 from stayrank.ranking.features import HOW_REVIEWS_READ, amounts_by_column
 from stayrank.ranking.words import money_in_words
@@ -101,8 +101,8 @@ def market_data(
         booking_counts: Include each hotel's, which a hotel would not want its rivals to read.
     """
     is_money, price = not np.isnan(ranking["value"]).any(), ranking["price"]
-    unit, median = "value" if is_money else "advantage", statistics.median(price.tolist())
-    price_places = 0 if median >= 50 else max(wording.places_for(median), 2)
+    unit, middle = "value" if is_money else "advantage", float(median(price))
+    price_places = 0 if middle >= 50 else max(wording.places_for(middle), 2)
     finest = wording.places_for(np.quantile(np.abs(ranking[unit]), 0.9)) - 1
     places = max(price_places if is_money else 2, finest)
     amounts = {"value": unit, "low": f"{unit}_low", "high": f"{unit}_high"}
