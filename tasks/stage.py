@@ -100,7 +100,7 @@ class Stage:
     def _is_needed(self, lake: Lake, settings: Settings) -> bool:
         def holds(need: Any) -> object:
             if isinstance(need, Table):
-                return lake.store.names(need.name)
+                return lake.has(need)
             return setting_at(settings, need) if isinstance(need, str) else need(lake, settings)
 
         return not self.needs_any or any(map(holds, self.needs_any))

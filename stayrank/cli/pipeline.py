@@ -71,10 +71,9 @@ def _show_published(settings: Settings, form: Format, weeks: Collection[str]) ->
     from stayrank.lake import Lake
     from stayrank.releases.live import open_release
 
-    published = open_release(Lake(settings.lake)).published()
+    published = open_release(Lake(settings.lake)).published(*weeks) if weeks else []
     rows = [(v.city, v.week, str(v.as_of), v.hotels) for v in published]
     table = pd.DataFrame(rows, columns=["city", "week", "as_of", "hotels"])
-    table = table[table["week"].isin(weeks)]
     if form == Format.table and len(table) > MAX_PUBLISHED:
         title = f"Published: {len(table):,} rankings, which `stayrank status` lists. The first"
         show(table.head(MAX_PUBLISHED), form, title)

@@ -350,6 +350,10 @@ class Lake:
         rows = pa.concat_tables(parts, promote_options="default") if parts else pa.table({})
         return _with_columns(rows, table, columns)
 
+    def has(self, table: Table, *key: object) -> bool:
+        """Tell whether any file lies under a key, without opening one."""
+        return any(map(_is_part, self.store.names(self._folder(table), _stem(key))))
+
     def footers(self, table: Table, *key: object) -> list[Footer]:
         """Read the footers under a key. Only files that are new to this process are opened."""
         stamps = self.store.stamps(self._folder(table), _stem(key))

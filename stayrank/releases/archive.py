@@ -87,22 +87,25 @@ class Archive:
             raise LakeError(f"The table {table.name} has lost the file of {batch}.", _RESTORE)
         return found[0]
 
-    def holding(self, table: Table, version: Version, columns: Sequence[str] = ()) -> VersionedRows:
-        """Read the rows of one of the `BATCH_TABLES` among which a version's lie."""
-        file = table.name, version.batch, tuple(columns)
+    def batch(self, table: Table, batch: str, columns: Sequence[str] = ()) -> VersionedRows:
+        """Read a batch's rows of one of the `BATCH_TABLES`, once."""
+        file = table.name, batch, tuple(columns)
         if file not in self._files:
             wanted = [*dict.fromkeys([*(columns or table.names), *OF_VERSION])]
-            self._files[file] = VersionedRows(self.read_batch(table, version.batch, wanted))
+            self._files[file] = VersionedRows(self.read_batch(table, batch, wanted))
         return self._files[file]
+
+    def _holding(self, table: Table, version: Version, columns: Sequence[str]) -> VersionedRows:
+        return self.batch(table, version.batch, columns)
 
     def rows(self, table: Table, version: Version, columns: Sequence[str] = ()) -> pa.Table:
         """Read a version's own rows."""
-        rows = self.holding(table, version, columns).of(version.key)
+        rows = self._holding(table, version, columns).of(version.key)
         return rows.select(list(columns)) if columns else rows
 
     def ranking(self, version: Version, columns: Sequence[str]) -> Columns:
         """Read some columns of the ranking that a version was stored with, best first."""
-        return self.holding(RANKING_HISTORY, version, columns).arrays(version.key, columns)
+        return self._holding(RANKING_HISTORY, version, columns).arrays(version.key, columns)
 
     def load(self, versions: Iterable[Version]) -> None:
         """Keep these versions' hotels in memory, and no others of their batches."""
@@ -116,7 +119,7 @@ class Archive:
     def has(self, version: Version) -> bool:
         """Tell whether the files of a version's batch are all there."""
         if (batch := version.batch) not in self._is_whole:
-            self._is_whole[batch] = all(self.lake.footer(table, batch) for table in BATCH_TABLES)
+            self._is_whole[batch] = all(self.lake.has(table, batch) for table in BATCH_TABLES)
         return self._is_whole[batch]
 
     def require(self, version: Version) -> None:

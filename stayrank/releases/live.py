@@ -204,12 +204,12 @@ class Release:
             )
         return found
 
-    def published(self, week: str | None = None) -> list[Version]:
-        """List the live versions that have rows in `rankings`: of one week, or of all."""
+    def published(self, *weeks: str) -> list[Version]:
+        """List the live versions that have rows in `rankings`: of some weeks, or of all."""
         is_wanted = self.record.is_published
-        if week:
-            is_wanted = is_wanted & (self.record.rows["week"] == week)
-        return sorted(self.record.where(is_wanted), key=lambda version: version.key)
+        if weeks:
+            is_wanted = is_wanted & self.record.rows["week"].isin(weeks)
+        return sorted(self.record.where(is_wanted))
 
     def all_ranked(
         self, cities: Sequence[str] = (), week: str | None = None, *, today: date | None = None
@@ -278,15 +278,15 @@ class Release:
 
 
 @lru_cache(maxsize=1)
-def _record_as_of(lake: Lake, written_at: str) -> Record | None:
+def _record_as_of(lake: Lake, stamp: str) -> Record | None:
     """Read the record once, however many stages of a run ask for it."""
     return read_record(lake)
 
 
 def open_release(lake: Lake) -> Release:
     """Open what is live now. Nothing is written, even to a lake of an earlier format."""
-    if footer := lake.footer(RELEASES):
-        return Release(_record_as_of(lake, footer.written_at), Archive(lake))
+    if (stamp := release_stamp(lake)) and (record := _record_as_of(lake, str(stamp))):
+        return Release(record, Archive(lake))
     return Release(*read_old_lake(lake))
 
 

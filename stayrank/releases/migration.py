@@ -278,7 +278,7 @@ class OldArchive(Archive):
         frame = table.empty() if version.is_new else self._frame(table, version)
         return table.to_arrow(frame, version=version.name, batch=version.batch)
 
-    def holding(self, table: Table, version: Version, columns: Sequence[str] = ()) -> VersionedRows:
+    def _holding(self, table: Table, version: Version, columns: Sequence[str]) -> VersionedRows:
         return VersionedRows(self._converted(table, version))
 
     def read_batch(self, table: Table, batch: str, columns: Sequence[str]) -> pa.Table:

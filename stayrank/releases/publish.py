@@ -37,7 +37,7 @@ def _store(release: Release, drafts: Sequence[Draft], as_of: date) -> list[Versi
     for home in {homes[version.key] for version in drafted if version.key in homes}:
         again = {version.key for version in drafted if homes.get(version.key) == home}
         others = {key for key in homes if homes[key] == home} - again
-        kept = VersionedRows(archive.read_batch(CHECKS, home, CHECKS.names)).only(others)
+        kept = archive.batch(CHECKS, home).only(others)
         write_batch(
             lake,
             home,

@@ -5,10 +5,10 @@ import pyarrow as pa
 
 from stayrank.lake import Lake, fingerprint
 from stayrank.releases.archive import Archive
-from stayrank.releases.versions import Record, Version
+from stayrank.releases.versions import Record
 from stayrank.schemas.facts import ReleaseFacts
 from stayrank.schemas.rankings import RANKINGS
-from stayrank.schemas.releases import RANKING_HISTORY, RELEASES, WITHDRAWALS
+from stayrank.schemas.releases import OF_VERSION, RANKING_HISTORY, RELEASES, WITHDRAWALS
 
 LOCK = "release"  # held by whoever changes the record
 RECORD, SPARE = f"{RELEASES.name}/all.parquet", "releases.spare"
@@ -33,16 +33,16 @@ def write_record(lake: Lake, record: Record) -> None:
 
 def restore_record(lake: Lake) -> None:
     """Put back a lost record from its spare copy, since no run can work out operators' choices."""
-    if not lake.footer(RELEASES):
+    if not lake.has(RELEASES):
         with lake.store.lock(LOCK):
-            if not lake.footer(RELEASES) and (spare := lake.store.get(SPARE)):
+            if not lake.has(RELEASES) and (spare := lake.store.get(SPARE)):
                 lake.store.put(RECORD, spare)
 
 
-def _rankings(archive: Archive, versions: list[Version]) -> pa.Table:
+def _rankings(archive: Archive, versions: pd.DataFrame) -> pa.Table:
     """Gather the rows of one week's versions, a batch at a time."""
-    keys, of_batch = {v.key for v in versions}, {v.batch: v for v in versions}
-    parts = [archive.holding(RANKING_HISTORY, one).only(keys) for one in of_batch.values()]
+    keys = {*zip(*(versions[name].tolist() for name in OF_VERSION), strict=True)}
+    parts = [archive.batch(RANKING_HISTORY, name).only(keys) for name in versions["batch"].unique()]
     order = [("city", "ascending"), ("rank", "ascending")]
     return pa.concat_tables(parts).select(RANKINGS.names).sort_by(order)
 
@@ -53,13 +53,11 @@ def derive_tables(lake: Lake, record: Record, archive: Archive) -> None:
     They are for other programs, and no reader here trusts them. So if a writer is killed before
     this, or their files are lost, nothing is served wrongly and the next writer mends them.
     """
-    rows, is_published = record.rows, record.is_published
-    by_week = rows[is_published].groupby("week")
+    by_week = record.rows[record.is_published].groupby("week")
     for week, own in by_week:
         made = fingerprint(own["city"].tolist(), own["version"].tolist())
         if not lake.is_fresh(made, [RANKINGS], week):
-            versions = record.where(is_published & (rows["week"] == week))
-            lake.write_rows(RANKINGS, _rankings(archive, versions), week, fingerprint=made)
+            lake.write_rows(RANKINGS, _rankings(archive, own), week, fingerprint=made)
     lake.keep_only(RANKINGS, [*by_week.groups])
 
     if withdrawn := record.facts.withdrawn:

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 import pandas as pd
 
 from stayrank.lake import FORMAT_VERSION, Footer, Lake
-from stayrank.releases.archive import BATCH_TABLES, VersionedRows, write_batch
+from stayrank.releases.archive import BATCH_TABLES, write_batch
 from stayrank.releases.changing import changing, swap
 from stayrank.releases.live import Release
 from stayrank.releases.migration import MIGRATED
@@ -53,8 +53,7 @@ def _shrink_batch(release: Release, batch: str, kept: list[Version]) -> None:
     if not release.archive.has(kept[0]):
         return
     for table in BATCH_TABLES:
-        stored = VersionedRows(release.archive.read_batch(table, batch, table.names))
-        rows = stored.only({version.key for version in kept})
+        rows = release.archive.batch(table, batch).only({version.key for version in kept})
         write_batch(release.archive.lake, batch, {table: rows})
 
 

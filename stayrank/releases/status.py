@@ -130,7 +130,7 @@ class MarketJudge:
     ) -> list[MarketState]:
         """The grid of these cities and weeks; by default, of all that the lake has tried."""
         release = self.release
-        published = {(version.city, version.week): version for version in release.published()}
+        published = {(version.city, version.week): version for version in release.published(*weeks)}
         failures = {(row.city, row.week): row for row in release.failures.itertuples()}
         waiting = {version.key for version in release.record.open_holds()}
         held = {
@@ -139,9 +139,8 @@ class MarketJudge:
             if version.verdict == HELD and version.detail != FOLLOWS
             if version.key in waiting or version.week not in release.record.live(version.city)
         }
-        if not (tried := published.keys() | held.keys() | failures.keys()) and not (
-            cities and weeks
-        ):
+        tried = published.keys() | held.keys() | failures.keys()
+        if not (tried or (cities and weeks)):
             return []
         cities = cities or {city for city, _ in tried}
         weeks = weeks or weeks_between(min(w for _, w in tried), max(w for _, w in tried))

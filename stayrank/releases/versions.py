@@ -135,8 +135,11 @@ class Record:
     def __init__(self, rows: pd.DataFrame | None = None, facts: ReleaseFacts | None = None) -> None:
         self.rows = RELEASES.empty() if rows is None else rows
         self.facts = facts or ReleaseFacts()
-        self._fields = [_python_values(self.rows[name]) for name in _COLUMNS]
         self._is_live = self.rows["is_live"].to_numpy()
+
+    @cached_property
+    def _fields(self) -> list[np.ndarray]:
+        return [_python_values(self.rows[name]) for name in _COLUMNS]
 
     @cached_property
     def _spans(self) -> dict[str, range]:
