@@ -8,8 +8,8 @@ from stayrank.tasks.searches import list_shown_hotels
 
 def test_it_follows_new_changed_and_removed_days_and_reads_no_earlier_one(tmp_path, monkeypatch):
     lake, settings, read = Lake(tmp_path), Settings(lake=str(tmp_path)), []
-    original = Lake.read
-    monkeypatch.setattr(Lake, "read", lambda *a, **k: read.extend(a[2:]) or original(*a, **k))
+    original = Lake.read_arrow
+    monkeypatch.setattr(Lake, "read_arrow", lambda *a, **k: read.extend(a[2:]) or original(*a, **k))
 
     def show(day, *hotels):
         rows = pd.DataFrame({"hotel_id": hotels, "position": 1, "price": 9, "search_id": hotels})
