@@ -28,7 +28,7 @@ FLAGS = {
 }
 # What stands where an id or a name is missing. Analytics tools put any such word in brackets.
 PLACEHOLDER = (
-    r"[(<][a-z /_]+[)>]|[-–—?]+|\\n|[\[#_]*(?:n[./]?a\.?|na[nt]|null|none|unknown|undefined"
+    r"[(<](?:[a-z _]+|n/a)[)>]|[-–—?]+|\\n|[\[#_]*(?:n[./]?a\.?|na[nt]|null|none|unknown|undefined"
     r"|not[ _]?(?:set|provided|available)|ref!|value!)[\]_]*"
 )
 _ODD_ID = rf"(?i)^(?:{PLACEHOLDER})$|^\d+[.,]\d|\x{{fffd}}"
@@ -199,7 +199,7 @@ def parse_column(
         cells = dates.blank_unbounded(cells)
     match column.kind:
         case "id":
-            values = _whole_ids(cells.mask(cells.str.fullmatch(r"\d[.,]\d+[Ee]\+\d+")))
+            values = _whole_ids(cells.mask(cells.str.fullmatch(r"\d[.,]\d+E\+\d+")))
         case "label" if column.name == "city":
             values = _whole_ids(cells)
         case "number":

@@ -1,10 +1,10 @@
 """Bringing a dated source's stored pieces up to date, at the cost of what changed in it."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,13 +18,13 @@ from stayrank.sources.database import Hour, open_query
 from stayrank.sources.dated import Dated
 from stayrank.sources.files import File
 from stayrank.sources.links import identity_columns
-from stayrank.sources.pieces import Manifest, Piece, PieceStore
+from stayrank.sources.pieces import Extent, Piece, PieceStore
 from stayrank.sources.reader import Reader
 from stayrank.sources.reading import Reading, layout_notes
 from stayrank.sources.sheets import Mark
 from stayrank.spreading import spread
 
-T = TypeVar("T")
+Extents = dict[str, Extent]
 SPAN_ROWS = 10_000  # about as many rows of a query are fetched again when one of them changes
 
 
@@ -100,17 +100,16 @@ class _Cutter:
         return earlier[:same], new
 
 
-def _read_files(cutter: _Cutter, reader: Reader, manifest: Manifest) -> Iterator[NewPiece]:
+def _read_files(cutter: _Cutter, reader: Reader, extents: Extents) -> Iterator[NewPiece]:
     """Open only the files that are new or changed."""
-    changed = [file for file in reader.files if manifest.stamps.get(file.name) != file.stamp]
-    manifest.stamps = {file.name: file.stamp for file in reader.files}
-    manifest.pieces = {name: manifest.pieces.get(name, []) for name in manifest.stamps}
-    with_pieces = [(file, manifest.pieces[file.name]) for file in changed]
-    results = spread(partial(cutter.file, reader), counted(with_pieces, "files"))
-    for file, (same, new) in zip(changed, results, strict=True):
-        manifest.pieces[file.name] = [*same, *(found.piece for found in new)]
+    before = {file: extents.get(file.name, Extent("", [])) for file in reader.files}
+    extents.clear()
+    extents |= {file.name: extent for file, extent in before.items()}
+    changed = [(file, old.pieces) for file, old in before.items() if old.stamp != file.stamp]
+    results = spread(partial(cutter.file, reader), counted(changed, "files"))
+    for (file, _), (same, new) in zip(changed, results, strict=True):
+        extents[file.name] = Extent(file.stamp, [*same, *(found.piece for found in new)])
         yield from new
-    manifest.notes += reader.passed_over({name for name, own in manifest.pieces.items() if own})
 
 
 def _within(hours: list[str], span: str) -> list[str]:
@@ -134,7 +133,7 @@ def _new_spans(hours: dict[str, Hour], kept: set[str]) -> dict[str, str]:
     return {name: f"{group[0]} to {group[-1]}" for group in groups for name in group}
 
 
-def _read_query(cutter: _Cutter, reader: Reader, manifest: Manifest) -> Iterator[NewPiece]:
+def _read_query(cutter: _Cutter, reader: Reader, extents: Extents) -> Iterator[NewPiece]:
     """Fetch the spans of hours in which, by the database's own checksums, any row changed."""
     with open_query(reader.source, reader.setting, reader.keys) as query:
         hours = query.hours()
@@ -143,39 +142,24 @@ def _read_query(cutter: _Cutter, reader: Reader, manifest: Manifest) -> Iterator
         def stamp(span: str) -> str:
             return fingerprint(query.header, [(name, hours[name]) for name in _within(names, span)])
 
-        kept = [span for span, was in manifest.stamps.items() if was == stamp(span)]
-        pieces = {span: manifest.pieces.get(span, []) for span in kept}
+        kept = {span: old for span, old in extents.items() if old.stamp == stamp(span)}
         spans = _new_spans(hours, {name for span in kept for name in _within(names, span)})
+        made = {span: Extent(stamp(span), []) for span in {*spans.values()}}
         if spans or not kept:
             for sheet, of_rows in query.sheets(list(spans) if kept else None):
                 of_hours = pd.Series(of_rows, sheet.cells.index, "str")
                 span_of = cells.by_word(of_hours, lambda hour: spans.get(hour, ""), "str")
                 for span, rows in sheet.cells.groupby(span_of):
                     new = cutter.piece(reader.read([replace(sheet, cells=rows)]), Mark())
-                    pieces.setdefault(span, []).append(new.piece)
+                    made.setdefault(span, Extent("", [])).pieces.append(new.piece)
                     yield new
-    manifest.stamps = {span: stamp(span) for span in [*kept, *dict.fromkeys(spans.values())]}
-    manifest.pieces = dict(sorted(pieces.items()))
-
-
-def _of_part(entries: dict[str, T], part: str) -> dict[str, T]:
-    start = f"{part}:"
-    return {name[len(start) :]: entry for name, entry in entries.items() if name.startswith(start)}
+    extents.clear()
+    extents |= sorted((kept | made).items())
 
 
 def read_changes(
-    dated: Dated, readers: Mapping[str, Reader], store: PieceStore, manifest: Manifest
+    dated: Dated, reader: Reader, source: Source, store: PieceStore, extents: Extents
 ) -> Iterator[NewPiece]:
-    """Read what changed in each part of a source, and put its pieces in the manifest."""
-    cutter, stamps, pieces = (
-        _Cutter(dated, readers[""].source, store),
-        manifest.stamps,
-        manifest.pieces,
-    )
-    manifest.stamps, manifest.pieces, manifest.notes = {}, {}, []
-    for part, reader in readers.items():
-        own = Manifest(stamps=_of_part(stamps, part), pieces=_of_part(pieces, part))
-        yield from (_read_query if reader.source.query else _read_files)(cutter, reader, own)
-        manifest.stamps |= {f"{part}:{name}": stamp for name, stamp in own.stamps.items()}
-        manifest.pieces |= {f"{part}:{name}": found for name, found in own.pieces.items()}
-        manifest.notes += own.notes
+    """Read what changed in one part of a source, and bring its extents up to date."""
+    read = _read_query if reader.source.query else _read_files
+    return read(_Cutter(dated, source, store), reader, extents)

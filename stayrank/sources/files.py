@@ -21,7 +21,6 @@ import pyarrow as pa
 from stayrank.errors import InputError
 
 MAX_BYTES = 2 * 1024**3  # of a file that is held in memory whole
-SAMPLE_BYTES = 8 * 1024**2  # from which its format is told
 S3 = "s3://"
 # A file is read by its content. One that ends like this must also carry the table.
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -58,7 +57,7 @@ class File:
         return {unquote(k): unquote(v).replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in pairs}
 
     @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
+    def open(self) -> Iterator[io.BufferedReader]:
         """Open it for reading, and decompress it if it is compressed."""
         try:
             with ExitStack() as stack:
@@ -70,7 +69,7 @@ class File:
                 start = stream.peek(8)
                 for magic, unpack in _UNPACKERS.items():
                     if start.startswith(magic):
-                        stream = stack.enter_context(unpack(stream))
+                        stream = stack.enter_context(io.BufferedReader(unpack(stream)))
                 yield stream
         except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError) as error:
             # A library's own words may quote the file's content.
@@ -114,11 +113,6 @@ def load_bytes(path: Path | str) -> bytes:
         return stream.read(size)
 
 
-def sampled(stream: Any) -> io.BufferedReader:
-    """Wrap a stream so that `peek` shows its first `SAMPLE_BYTES`."""
-    return io.BufferedReader(stream, SAMPLE_BYTES)
-
-
 def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeDecodeError)
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
@@ -143,4 +137,4 @@ def require_text(text: str, where: object) -> str:
 
 def decode(data: bytes, path: Path, stated: str | None = None) -> str:
     """Turn a whole file's bytes into text."""
-    return require_text(open_text(sampled(io.BytesIO(data)), stated).read(), path)
+    return require_text(open_text(io.BufferedReader(io.BytesIO(data)), stated).read(), path)

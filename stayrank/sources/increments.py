@@ -251,12 +251,13 @@ def update_table(
     labels: Counts = defaultdict(Counter)
     tally: Counts = defaultdict(Counter)
     found, notes, rows_read = [], [], 0
-    for new in read_changes(
-        dated, dated.readers(source, homes, MAX_STREAMED_BYTES), store, manifest
-    ):
-        _add_counts(labels, new.labels)
-        found.append(new.rejects)
-        rows_read += new.rows_read
+    for part, reader in dated.readers(source, homes, MAX_STREAMED_BYTES).items():
+        extents = manifest.parts.setdefault(part, {})
+        for new in read_changes(dated, reader, source, store, extents):
+            _add_counts(labels, new.labels)
+            found.append(new.rejects)
+            rows_read += new.rows_read
+        notes += reader.passed_over({name for name, extent in extents.items() if extent.pieces})
     _learn_spellings(lake, dated, manifest, labels)
     pieces = manifest.all_pieces()
     by_period: PiecesByPeriod = defaultdict(dict)
@@ -290,5 +291,5 @@ def update_table(
     counts: Counter[str] = Counter()
     for own in [*(p.counts for p in pieces), *(p.counts for p in manifest.periods.values())]:
         counts.update(own)
-    notes = distinct([*manifest.notes, *(note for piece in pieces for note in piece.notes), *notes])
+    notes = distinct([*notes, *(note for piece in pieces for note in piece.notes)])
     return Update(rows, rejects, [*notes, *count_notes(counts)], used, rows_read)

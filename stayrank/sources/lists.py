@@ -39,19 +39,25 @@ def all_clicked(rows: pd.DataFrame, groups: np.ndarray) -> np.ndarray:
     return np.bincount(groups, ~rows["clicked"].to_numpy(bool))[groups] == 0
 
 
-def later_outcomes(rows: pd.DataFrame) -> pd.Series:
-    """Tell the clicks and bookings that no event marks, but that repeat a row of a list.
+def with_later_outcomes(reading: Reading) -> Reading:
+    """Mark as events the clicks and bookings that are not, but that repeat a row of a list.
 
     Such a row lacks what a list's rows have, or else comes later with no unclicked row beside it.
     """
+    event = reading.rows["event"]
+    rows = reading.rows[event.isna()] if event.count() else reading.rows
     search, time, is_bare = rows[SEARCH].to_numpy(), rows["searched_at"], bare_outcomes(rows)
     is_lone = all_clicked(rows, _numbers(search, time.array))
     if not (is_lone | is_bare).any():
-        return is_bare
+        return reading
     hotel = _numbers(with_lasting_ids(rows).array, rows["hotel_id"].array)
     offer = _numbers(search, hotel, rows["offer_id"].array)
     first = _each(time, hotel, "min").where(all_clicked(rows, search), _each(time, offer, "min"))
-    return (is_lone & (time > first)) | (is_bare & _each(~is_bare, hotel, "any"))
+    later = rows[(is_lone & (time > first)) | (is_bare & _each(~is_bare, hotel, "any"))]
+    kind = later["booked"].map({True: "booking", False: "click"}).astype("str")
+    return reading.assign(
+        event=event.fillna(kind.mask(later["cancelled_at"].notna(), "cancellation"))
+    )
 
 
 def without_corrected(reading: Reading) -> Reading:

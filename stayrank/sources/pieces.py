@@ -9,7 +9,7 @@ import json
 import uuid
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -44,6 +44,13 @@ class Piece:
     is_indexed: bool = False
 
 
+class Extent(NamedTuple):
+    """A file, or a span of a query's hours: what tells that it has changed, and its pieces."""
+
+    stamp: str
+    pieces: list[Piece]
+
+
 @dataclass
 class Period:
     """One file of the table.
@@ -67,26 +74,24 @@ class Manifest:
 
     Attributes:
         recipe: A fingerprint of the code and settings that made the pieces.
-        stamps: What tells that a file, or a span of a query's hours, has changed.
-        pieces: By part and file or span, in the source's order.
+        parts: For each part of the source, its files or spans of hours by name, in order.
         rejects: The stored file of bad rows, each with the piece or period that owns it.
         index: The stored file of the pieces' identities.
-        notes: On the files that were passed over.
         spellings: By column, the spelling that each label keeps.
     """
 
     recipe: str = ""
-    stamps: dict[str, str] = field(default_factory=dict)
-    pieces: dict[str, list[Piece]] = field(default_factory=dict)
+    parts: dict[str, dict[str, Extent]] = field(default_factory=dict)
     periods: dict[str, Period] = field(default_factory=dict)
     rejects: str = ""
     index: str = ""
-    notes: list[str] = field(default_factory=list)
     spellings: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def all_pieces(self) -> list[Piece]:
         """List the pieces in the source's order."""
-        return [piece for pieces in self.pieces.values() for piece in pieces]
+        return [
+            p for part in self.parts.values() for extent in part.values() for p in extent.pieces
+        ]
 
     def names(self) -> set[str]:
         """List the stored files that it refers to."""
@@ -103,9 +108,11 @@ class PieceStore:
         """Load the last state, or start afresh if it is incomplete or of another recipe."""
         try:
             given = json.loads(self._store.get(f"{self._folder}/{_MANIFEST}") or "{}")
-            pieces = {name: [Piece(**p) for p in own] for name, own in given["pieces"].items()}
-            periods = {name: Period(**period) for name, period in given["periods"].items()}
-            manifest = Manifest(**given | {"pieces": pieces, "periods": periods})
+            manifest = Manifest(**given)
+            manifest.periods = {name: Period(**period) for name, period in given["periods"].items()}
+            for part in given["parts"].values():
+                for name, (stamp, pieces) in part.items():
+                    part[name] = Extent(stamp, [Piece(**piece) for piece in pieces])
         except (ValueError, TypeError, KeyError):
             manifest = Manifest()
         is_whole = self._sweep(manifest) >= manifest.names()  # a failed run leaves files

@@ -67,23 +67,21 @@ def _with_outcomes(reading: Reading, source: SearchesSource) -> Reading:
     rows, used, event = reading.rows, reading.layout.used, reading.rows["event"]
     said = {name: events.stated_outcomes(rows, name) for name in ("booked", "clicked")}
     at = {n: events.stated_times(rows, n, source.time_zone) for n in (*said, "cancelled")}
-    clicked, booked = (
-        said[name].fillna(True).astype(bool)
-        | (event == kind)
-        | (at[name].notna() & (name not in used))
-        for name, kind in (("clicked", "click"), ("booked", "booking"))
-    )
-    is_over = at["cancelled"].notna() & (booked | at["booked"].notna())
-    is_refund = (event == "cancellation") & ~booked  # so its own time is not a booking's
+    stated = {}
+    for name, kind in (("clicked", "click"), ("booked", "booking")):
+        has_only_time = at[name].notna() & (name not in used)
+        stated[name] = said[name].fillna(True).astype(bool) | (event == kind) | has_only_time
+    is_over = at["cancelled"].notna() & (stated["booked"] | at["booked"].notna())
+    was_booked = stated["booked"] | is_over
+    is_refund = (event == "cancellation") & ~was_booked  # so its own time is not a booking's
+    booked_at = at["booked"].where(was_booked)
     reading = reading.assign(
         event=event.mask(is_over & event.notna(), "cancellation"),
-        clicked=clicked | booked | is_over,
-        booked=booked & ~(is_over & event.isna()),
-        clicked_at=at["clicked"].where(clicked, at["booked"].where(booked | is_over)),
-        booked_at=at["booked"].where(booked | is_over),
-        cancelled_at=at["cancelled"]
-        .fillna(rows["searched_at"].where(is_refund))
-        .where(is_over | is_refund),
+        clicked=stated["clicked"] | was_booked,
+        booked=was_booked & ~(is_over & event.isna()),  # an event is cancelled as it is joined
+        clicked_at=at["clicked"].where(stated["clicked"], booked_at),
+        booked_at=booked_at,
+        cancelled_at=at["cancelled"].where(is_over, rows["searched_at"].where(is_refund)),
     ).count(is_over & event.isna(), events.CANCELLED)
     for name, flags in said.items():
         if others := [word for word in rows[name].dropna().unique() if word.lower() not in FLAGS]:
@@ -158,10 +156,9 @@ def _prepare(reading: Reading, source: SearchesSource, key: bytes) -> Reading:
     reading = reject(reading, lacks_hotel, "no hotel_id")
     reading = with_currency(_with_plain_facts(reading, source, key), source)
     rows = reading.rows.drop(columns=["clicked_hotel", "booked_hotel"])
-    seeks = rows["event"].notna() | events.bare_outcomes(rows)
-    return replace(
-        reading, rows=rows.assign(_seeks=seeks | lists.all_clicked(rows, search_numbers(rows)))
-    )
+    is_alone = lists.all_clicked(rows, search_numbers(rows))
+    rows["_seeks"] = rows["event"].notna() | events.bare_outcomes(rows) | is_alone
+    return replace(reading, rows=rows)
 
 
 def _without_incomplete(reading: Reading, required: tuple[str, ...]) -> Reading:
@@ -175,15 +172,7 @@ def _without_incomplete(reading: Reading, required: tuple[str, ...]) -> Reading:
 def _settle(reading: Reading, source: SearchesSource, is_new: bool) -> Reading:
     """Apply the rules that need a whole search, and join its outcomes to it."""
     reading = reading.assign(**{lists.SEARCH: search_numbers(reading.rows)})
-    rows = reading.rows
-    if (
-        is_later := lists.later_outcomes(
-            rows[rows["event"].isna()] if rows["event"].count() else rows
-        )
-    ).any():
-        kind = rows["booked"].map({True: "booking", False: "click"}).astype("str")
-        kind = kind.mask(rows["cancelled_at"].notna(), "cancellation")
-        reading = reading.assign(event=rows["event"].fillna(kind[is_later.index[is_later]]))
+    reading = lists.with_later_outcomes(reading)
     needed = ("city", "price") if is_new else ("searched_at", "city", "position", "price")
     reading = _without_incomplete(lists.with_paid_slots_numbered(reading), needed)
     apart = None

@@ -206,8 +206,7 @@ def read_blocks(
             file.name, table.header, wanted, partial(table.batches, BLOCK_ROWS)
         )
         return
-    with file.open() as raw:
-        stream = files.sampled(raw)
+    with file.open() as stream:
         start = stream.peek()[:8]
         for magic, name in _UNREAD_FORMATS.items():
             if start.startswith(magic):
@@ -215,7 +214,7 @@ def read_blocks(
         if start.startswith(_WORKBOOK_STARTS):
             blocks = [(Mark(), workbook_sheets(file.name, keys))]
         elif start.startswith(b"PAR1"):
-            blocks = _parquet_blocks(file.name, raw, wanted, limit)
+            blocks = _parquet_blocks(file.name, stream, wanted, limit)
         else:
             text = files.open_text(stream, encoding)
             blocks = _text_blocks(file, text, keys, earlier, limit, is_doubtful)

@@ -1,27 +1,32 @@
-"""Giving each hotel a row of its own, where a sheet has a whole list in one row."""
+"""Giving each hotel a row of its own, where a sheet has a whole list in one row.
+
+Nested fields and numbered columns are first written as lists in cells, which are then split.
+"""
 
 import ast
 import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from functools import reduce
 from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from stayrank.sources.cells import blank_missing, by_word
-from stayrank.sources.grid import Sheet, as_text, blank, header_key, split_number, tidy, written
+from stayrank.sources.grid import Sheet, as_text, header_key, split_number, written
 
 MAX_DEPTH = 8  # of a nested field
-SAMPLE_ROWS, CHUNK_ROWS = 200, 2_000
+SAMPLE_ROWS = 200
 # The headers that numbered columns gain: the row that they were in, and each one's number.
 FILE_ROW, ALTERNATIVE = "file and row", "alternative"
 _SEPARATORS = "|;, "
-_BRACKETS = "[]{} "
+_JOINT = "\x1f"  # parts the items of the lists that are made here
 Tree = dict[str, Any]  # a field's own fields, or at a leaf the dotted name that was asked for
 
 
@@ -78,9 +83,38 @@ def _records(value: Any, tree: Tree) -> list[dict[str, str]]:
     return [shared | record for record in several] if several else [shared]
 
 
-def _repeated(sheet: Sheet, rows: list[int] | np.ndarray, faults: dict[int, str]) -> Sheet:
-    """Repeat a sheet's rows. Its index keeps the numbers of the file's own rows."""
-    return replace(sheet, cells=sheet.cells.iloc[rows], malformed=sheet.malformed | faults)
+def _lengths(cells: pd.Series, separator: str) -> np.ndarray:
+    return (cells.astype("str").str.count(re.escape(separator)) + 1).to_numpy(
+        float, na_value=np.nan
+    )
+
+
+def _split(sheet: Sheet, lists: Sequence[int], separator: str) -> Sheet:
+    """Give each item of these columns a row, under the number of the file's own row."""
+    cells = sheet.cells
+    count = np.nan_to_num(_lengths(cells[lists[0]], separator), nan=1).astype(int)
+    is_even = ~np.any([abs(_lengths(cells[at], separator) - count) > 0 for at in lists], axis=0)
+    faults = dict.fromkeys(cells.index[~is_even], "its lists are of different lengths")
+    cells, count = cells[is_even], count[is_even]
+    gaps = pd.Series(separator, cells.index, "str").str.repeat(count - 1)
+    long = cells.drop(columns=lists).iloc[np.arange(len(cells)).repeat(count)]
+    for at in lists:
+        whole = cells[at].astype("str").where(cells[at].notna().to_numpy(), gaps.array)
+        items = pd.Series(
+            pd.array(pc.list_flatten(pc.split_pattern(pa.array(whole), separator)), "str")
+        )
+        items = items.str.strip() if separator == _JOINT else items.str.strip("[]{} '\"")
+        long[at] = items.mask(items == "").array
+    return replace(sheet, cells=long, malformed=sheet.malformed | faults)
+
+
+def _with_lists(sheet: Sheet, lists: Mapping[str, Any], spent: Collection[int]) -> Sheet:
+    """Put lists that `_JOINT` parts in place of the columns that they came from, and split them."""
+    header = ["" if at in spent else name for at, name in enumerate(sheet.header)]
+    sheet = replace(sheet, header=header, cells=sheet.cells.drop(columns=spent, errors="ignore"))
+    for name, cells in lists.items():
+        sheet = sheet.with_column(name, cells)
+    return _split(sheet, list(range(len(header), len(sheet.header))), _JOINT)
 
 
 def with_nested(sheet: Sheet, names: Collection[str]) -> Sheet:
@@ -103,43 +137,27 @@ def with_nested(sheet: Sheet, names: Collection[str]) -> Sheet:
     if not wanted:
         return sheet
 
-    rows, chunks, faults = [], [], {}
-    cells = enumerate(zip(*(sheet.cells[int(at)].tolist() for at in tree), strict=True))
-    while chunk := list(islice(cells, CHUNK_ROWS)):
-        records: list[dict[str, str]] = []
-        for row, roots in chunk:
-            try:
-                found = _records(dict(zip(tree, map(_parsed, roots), strict=True)), tree)
-            except _ParallelLists:
-                faults[sheet.cells.index[row]] = "the named fields are in two different lists"
-            except (ValueError, RecursionError):
-                faults[sheet.cells.index[row]] = "a nested cell is not JSON"
-            else:
-                records += found
-                rows += [row] * len(found)
-        columns = {
-            at: [record.get(name) for record in records]
-            for at, name in enumerate(wanted, len(sheet.header))
-        }
-        chunks.append(tidy(columns, range(len(records))).reindex(range(len(records))))
-    plain = sheet.cells.drop(columns=[int(at) for at in tree])
-    sheet = _repeated(replace(sheet, cells=plain), rows, faults)
-    added = pd.concat(chunks) if chunks else pd.DataFrame()
-    for at in range(len(sheet.header), len(sheet.header) + len(wanted)):
-        sheet.cells[at] = pd.array(added.get(at, []), "str")
-    header = ["" if str(at) in tree else name for at, name in enumerate(sheet.header)]
-    return replace(sheet, header=[*header, *wanted])
-
-
-def _lengths(cells: pd.Series, separator: str) -> pd.Series:
-    return cells.astype("str").str.count(re.escape(separator)) + 1
+    lists: dict[str, list[str]] = {name: [] for name in wanted}
+    faults = {}
+    for row, *roots in sheet.cells[[*map(int, tree)]].itertuples():
+        try:
+            records = _records(dict(zip(tree, map(_parsed, roots), strict=True)), tree)
+        except _ParallelLists:
+            faults[row] = "the named fields are in two different lists"
+        except (ValueError, RecursionError):
+            faults[row] = "a nested cell is not JSON"
+        else:
+            for name, cells in lists.items():
+                cells.append(_JOINT.join(record.get(name, "") for record in records))
+    sheet = replace(sheet, cells=sheet.cells.drop(list(faults)), malformed=sheet.malformed | faults)
+    return _with_lists(sheet, lists, [*map(int, tree)])
 
 
 def _is_list(cells: pd.Series, hotels: pd.Series, separator: str) -> bool:
     """Tell whether most of a column's cells have as many items as their rows have hotels."""
     lengths = _lengths(hotels, separator)
-    several = (lengths > 1).to_numpy() & cells.notna().to_numpy()
-    same = _lengths(cells, separator).to_numpy()[several] == lengths.to_numpy()[several]
+    several = (lengths > 1) & cells.notna().to_numpy()
+    same = _lengths(cells, separator)[several] == lengths[several]
     return bool(same.sum() > several.sum() / 2)
 
 
@@ -147,23 +165,13 @@ def _separator(sample: pd.DataFrame, hotel: int, others: Collection[int]) -> str
     """Find the mark that parts hotels and their prices alike."""
     hotels = sample[hotel].astype("str")
     for separator in _SEPARATORS:
-        longest = _lengths(hotels, separator).max()
+        longest = np.nanmax(_lengths(hotels, separator), initial=0)
         # One comma or space may be a name's in the hotel's cell, and a number's in the price's.
-        is_sure = longest > 2 or separator in "|;" or hotels.str.match(r"[\[{]").all()
-        if (
-            longest > 1
-            and is_sure
-            and all(_is_list(sample[at], hotels, separator) for at in others)
-        ):
+        if longest == 2 and separator in ", " and not hotels.str.match(r"[\[{]").all():
+            continue
+        if longest > 1 and all(_is_list(sample[at], hotels, separator) for at in others):
             return separator
     return None
-
-
-def items_of(cells: pd.Series, separator: str) -> pd.Series:
-    """Split cells such as `a|b`, `["a", "b"]` or `{a,b}` into an item a row."""
-    items = cells.astype("str").str.strip(_BRACKETS).str.split(separator, regex=False).explode()
-    items = items.astype("str").str.strip(" '\"")
-    return items.mask(items == "")
 
 
 def with_split_lists(sheet: Sheet, places: Mapping[str, int]) -> Sheet:
@@ -180,19 +188,9 @@ def with_split_lists(sheet: Sheet, places: Mapping[str, int]) -> Sheet:
     separator = _separator(sample, hotel, {price, places.get("position", price)})
     if not separator:
         return sheet
-    lists = [at for at in {*places.values()} if _is_list(cells[at], cells[hotel], separator)]
-    lengths = _lengths(cells[hotel], separator).fillna(1).to_numpy(int)
-    is_even = np.ones(len(cells), bool)
-    for at in lists:
-        is_even &= cells[at].isna().to_numpy() | (_lengths(cells[at], separator) == lengths)
-    faults = dict.fromkeys(cells.index[~is_even], "its lists are of different lengths")
-    rows = np.flatnonzero(is_even).repeat(lengths[is_even])
-    unfolded = _repeated(sheet, rows, faults)
-    for at in lists:
-        gaps = pd.Series(separator, cells.index, "str").str.repeat(lengths - 1)
-        filled = cells[at].astype("str").where(cells[at].notna().to_numpy(), gaps.array)
-        unfolded.cells[at] = items_of(filled[is_even], separator).array
-    return unfolded
+    others = sorted({*places.values()} - {hotel})
+    lists = [at for at in others if _is_list(cells[at], cells[hotel], separator)]
+    return _split(sheet, [hotel, *lists], separator)
 
 
 def numbered_columns(header: list[str]) -> dict[str, dict[str, int]]:
@@ -212,9 +210,8 @@ def _with_choices(sheet: Sheet, places: Mapping[str, int]) -> Sheet:
     numbers, hotels = cells[len(sheet.header) - 1], written(cells[places["hotel_id"]])
     for at in (places[name] for name in ("clicked_hotel", "booked_hotel") if name in places):
         choices = written(cells[at])
-        is_chosen = (
-            by_word(choices, lambda cell: split_number(f" {cell.upper()}")[1], "str") == numbers
-        )
+        named = by_word(choices, lambda cell: split_number(f" {cell.upper()}")[1], "str")
+        is_chosen = named == numbers
         if is_chosen.sum() > (choices == hotels).sum():
             cells[at] = hotels.where(is_chosen)
     return sheet
@@ -234,29 +231,22 @@ def with_alternatives(
     if (price := found.get("price", found.get("total_price"))) is None:
         return sheet
     numbers = sorted([*stems.values()][price], key=lambda number: (len(number), number))
-    count, header = len(sheet.cells), sheet.header
-    stacked = {
-        at for own in stems.values() for at in own.values() if header_key(header[at]) not in keys
-    }
-    header = ["" if at in stacked else name for at, name in enumerate(header)]
-    read = [at for at in sheet.cells if header_key(header[at]) in keys]
-    long = replace(
-        sheet, header=header, cells=sheet.cells[read].iloc[np.arange(count).repeat(len(numbers))]
-    )
-    by_row = np.arange(count * len(numbers)).reshape(len(numbers), count).T.ravel()
+    lists = {}
     for stem, own in stems.items():
-        parts = [
-            written(sheet.cells[own[n]]) if n in own else blank(sheet.cells.index, "str")
-            for n in numbers
-        ]
-        long = long.with_column(stem, pd.concat(parts).array.take(by_row))
-    rows = f"{PurePath(sheet.name).name}:" + long.cells.index.astype("str")
-    long = long.with_column(FILE_ROW, rows.array).with_column(ALTERNATIVE, numbers * count)
+        parts = [written(sheet.cells[own[n]]).fillna("") if n in own else "" for n in numbers]
+        lists[stem] = reduce(lambda joined, part: joined + _JOINT + part, parts)
+    rows = f"{PurePath(sheet.name).name}:" + sheet.cells.index.astype("str")
+    spent = [
+        at
+        for at, name in enumerate(sheet.header)
+        if header_key(name) not in keys and split_number(name)[1]
+    ]
+    sheet = sheet.with_column(FILE_ROW, rows.array)
+    long = _with_lists(sheet, lists | {ALTERNATIVE: _JOINT.join(numbers)}, spent)
 
     # A short list leaves its last columns empty.
-    own = [
-        len(header) + found[name] for name in ("hotel_id", "price", "total_price") if name in found
-    ]
+    places = places_in(long)
+    own = [places[name] for name in ("hotel_id", "price", "total_price") if name in found]
     is_filled = long.cells[own].apply(blank_missing).notna().any(axis="columns")
     long = replace(long, cells=long.cells[is_filled.to_numpy(bool)])
-    return _with_choices(long, places) if "hotel_id" in (places := places_in(long)) else long
+    return _with_choices(long, places) if "hotel_id" in places else long
