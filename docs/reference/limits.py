@@ -27,6 +27,8 @@ LIMITS = {
     },
     "Searches and bookings": {
         "sources.lists:MAX_POSITION": "Places in a list",
+        "sources.links:MAX_REUSED": "Days with a list under one search id. Beyond that, an outcome "
+        "joins only a list of its own day",
         "sources.bookings:MAX_ROOMS": "Rooms in a booking",
         "sources.dated:MAX_YEARS_FROM_USUAL": "Years between a check-in and the others",
         "searches.design:MAX_HOTELS": "Hotels of a city with an appeal of their own. Those shown "
