@@ -27,7 +27,7 @@ TOP = 10
 REPLAY_DAYS, LEAST_SEARCHES = 7, 500  # a city with fewer in that many days is replayed for longer
 MAX_READ_ROWS = 10_000_000  # of all cities, in search of those
 DOUBT_OF_ASSUMPTION = 0.4  # of a price weight that the data does not show
-DOUBT_OF_FORM = 0.2  # of the utility gained, since nobody chooses quite as the model does
+DOUBT_OF_FORM = 0.3  # of the utility gained, since nobody chooses quite as the model does
 _NORMAL = np.array([NormalDist().inv_cdf((n + 0.5) / 30) for n in range(30)])
 
 

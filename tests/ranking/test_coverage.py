@@ -30,3 +30,5 @@ def test_a_price_cut_moves_the_loops_bookings_as_whatif_said():
     found = whatif_loop.compare(whatif_loop.simulate(Site(seed=1), is_by_value=True))
     low, came, high = found[["percent_change_low", "came_percent", "percent_change_high"]].mean()
     assert low < came < high
+    low, came, high = found[["bookings_change_low", "came_bookings", "bookings_change_high"]].sum()
+    assert low < came < high
