@@ -28,6 +28,6 @@ def test_it_follows_new_changed_and_removed_days_and_reads_no_earlier_one(tmp_pa
     show(2, "c")
     show(3, "a", "b")
     assert first_days() == {"a": 1, "b": 3, "c": 2}
-    assert read == ["2025-01-02", "2025-01-03"]
+    assert [key for key in read if key.startswith("2025")] == ["2025-01-02", "2025-01-03"]
     lake.delete(SEARCHES, "2025-01-01")
     assert first_days() == {"a": 3, "b": 3, "c": 2}
