@@ -18,7 +18,7 @@ JUMP = 1.0  # standard deviation of a jump, such as a renovation
 ODD_SHARE = 0.05  # of hotels, those that start a jump away from where most do
 UPHEAVAL_JUMPS, UPHEAVAL_DOUBT = 0.1, 2.5  # the chance of a jump then, and the log odds against one
 MIN_CHOICES = 4  # observed and expected together; fewer cannot show a change
-SAMPLE_HOTELS, HOTELS_AT_ONCE = 300, 2_000
+SAMPLE_HOTELS, HOTELS_AT_ONCE = 300, 400
 _EDGES = np.unique(np.r_[0, np.round(1.4 ** np.arange(30))]).astype(int)
 
 

@@ -17,6 +17,7 @@ from stayrank.searches.steps import Step
 
 PADDED_SHARE = 0.05  # of hotels, before the log is seen
 PADDING_RANGE = 3.0  # padding multiplies clicks by up to exp of this
+CAUTION = 0.5  # standard errors; with less padding pays, and with more it harms a rival
 MIN_CLICKS, MAX_COUNT = 10, 100  # larger counts are scaled down, since the grid is coarse
 BLIND_SHARE = 0.5  # of padded hotels, those whose false clicks fall on any showing alike
 _GRID, _SHARES = np.linspace(-4, 4, 81), np.linspace(0, 1, 11)
@@ -47,8 +48,6 @@ def unfounded_appeal(
     blind: np.ndarray,
 ) -> np.ndarray:
     """Give how much of each hotel's `appeal`, over both steps, is likely to come from padding.
-
-    A hotel whose clicks are padded gets no benefit of the doubt, so that padding does not pay.
 
     Args:
         gain: What a unit of appeal in the list adds over both steps.
@@ -83,5 +82,5 @@ def unfounded_appeal(
     padded /= padded.sum(axis=1, keepdims=True)
     error = np.sqrt((padded @ _GRID**2 - (padded @ _GRID) ** 2).clip(0))
     excess = np.zeros(len(appeal))
-    excess[at] = chance * (appeal[at] - padded @ _GRID + error).clip(0)
+    excess[at] = chance * (appeal[at] - padded @ _GRID + CAUTION * error).clip(0)
     return excess

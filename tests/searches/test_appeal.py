@@ -44,6 +44,11 @@ def test_false_clicks_show_in_where_they_fall_before_bookings_can_tell():
         assert ranks(fit(with_false_clicks(log, hotel, 40)))[hotel] >= honest[hotel] - 5
 
 
+def test_a_rival_cannot_sink_a_hotel_with_false_clicks():
+    hotel = ranks(plain_fit()).index[9]
+    assert ranks(fit(with_false_clicks(plain_log(), hotel, 40)))[hotel] <= 15
+
+
 def test_a_burst_of_false_clicks_is_not_taken_for_a_renovation():
     log, hotel = plain_log(), ranks(plain_fit()).index[44]
     lately = log["searched_at"] >= log["searched_at"].max().normalize() - pd.Timedelta(days=1)
