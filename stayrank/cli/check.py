@@ -71,7 +71,8 @@ def _log(settings: Settings, name: str) -> Findings:
     last_days: list[pd.DataFrame] = []
     outcomes: Counter[str] = Counter()
     dates = [column.name for column in SEARCHES.columns if column.kind in ("date", "time")]
-    ends, prices = [], []
+    ends: list[dict[str, pd.Timestamp]] = []
+    prices = []
 
     def look(rows: pd.DataFrame) -> None:
         outcomes.update(rows[["clicked", "booked"]].sum().to_dict())

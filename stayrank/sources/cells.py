@@ -104,7 +104,7 @@ def tally_kinds(text: pd.Series) -> Counter[str]:
         "number": numbers.parse_numbers(given),
     }
     tally = Counter({kind: int(counts.to_numpy() @ found.notna()) for kind, found in kinds.items()})
-    return tally + Counter(numbers.decimal_marks([given]), text=len(counts))
+    return tally + Counter(numbers.decimal_marks([given])) + Counter(text=len(counts))
 
 
 def kind_of(tally: Mapping[str, int], decimal: str | None) -> str:

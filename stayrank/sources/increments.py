@@ -82,7 +82,7 @@ class _Settler:
         for number, piece in pieces.items():
             rows = self.store.get(piece.name, list(piece.periods).index(period))
             for at, name in enumerate(rows.column_names):
-                if self.tally.get(name, {}).get("text"):  # in this piece or another
+                if name in self.tally and self.tally[name]["text"]:  # in this piece or another
                     rows = rows.set_column(at, name, typed_text(rows[name]))
             parts.append(rows.append_column("_piece", pa.repeat(number, len(rows))))
         rows = pa.concat_tables(parts, promote_options="permissive")

@@ -68,7 +68,8 @@ class ListReader(Reader):
         sheet = with_split_lists(sheet, {n: at for n, at in places.items() if "_hotel" not in n})
         if events.marks_events(places, self.source):
             sheet = replace(sheet, is_partial=True)
-        if "position" in {*places, *self.source.columns} or sheet.cells.index.is_unique:
+        is_flat = len(sheet.cells) > 0 and sheet.cells.index.is_unique
+        if is_flat or "position" in {*places, *self.source.columns}:
             return sheet
         return sheet.with_column("position", sheet.cells.groupby(level=0).cumcount() + 1)
 

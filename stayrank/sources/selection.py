@@ -14,6 +14,7 @@ from stayrank.schemas import Column
 from stayrank.sources.grid import Sheet, blank, header_key, written
 
 _TOTAL = r"(?i)(?:grand |sub-? ?)?totals?:?|sum"
+_TOTALS = {"search_id": _TOTAL, "hotel_id": _TOTAL, "city": f"{_TOTAL}|.* total"}
 _DATA = re.compile(r"@|^[-+$€£]?\d[\d\s.,:/-]*$")
 
 
@@ -120,7 +121,8 @@ class Selection:
                 raise self._missing(sheet, headers[0], remedy)
             return []
 
-        found, named = {}, self._named
+        found: dict[str, list[int]] = {}
+        named = self._named
         for column in self.columns:
             name, theirs = column.name, source.columns.get(column.name)
             remedy = f'Add it, or set {name} = "its header" under [{self.setting}.columns].'
@@ -165,7 +167,7 @@ class Selection:
                 text[name] = year.mask(year.str.len() == 2, "20" + year) + "-" + month + "-" + day
             elif places:
                 text[name] = _as_needed(cells[places[0]], kinds.get(name))
-        for name, pattern in (("hotel_id", _TOTAL), ("city", f"{_TOTAL}|.* total")):
+        for name, pattern in _TOTALS.items():
             if name in text:
                 distinct = pd.Series(text[name].unique())
                 if len(totals := distinct[distinct.str.fullmatch(pattern)]):

@@ -209,7 +209,7 @@ def _with_choices(sheet: Sheet, places: Mapping[str, int]) -> Sheet:
     cells = sheet.cells
     numbers, hotels = cells[len(sheet.header) - 1], written(cells[places["hotel_id"]])
     for at in (places[name] for name in ("clicked_hotel", "booked_hotel") if name in places):
-        choices = written(cells[at])
+        choices = written(cells[at]).str.removesuffix(".0")
         named = by_word(choices, lambda cell: split_number(f" {cell.upper()}")[1], "str")
         is_chosen = named == numbers
         if is_chosen.sum() > (choices == hotels).sum():
@@ -246,7 +246,7 @@ def with_alternatives(
 
     # A short list leaves its last columns empty.
     places = places_in(long)
-    own = [places[name] for name in ("hotel_id", "price", "total_price") if name in found]
-    is_filled = long.cells[own].apply(blank_missing).notna().any(axis="columns")
+    telling = [places[name] for name in ("hotel_id", "price", "total_price") if name in found]
+    is_filled = long.cells[telling].apply(blank_missing).notna().any(axis="columns")
     long = replace(long, cells=long.cells[is_filled.to_numpy(bool)])
     return _with_choices(long, places) if "hotel_id" in places else long

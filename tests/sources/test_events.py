@@ -122,7 +122,7 @@ def test_a_placeholder_is_no_hotel(tmp_path, word):
         ("price1,price2,price3,choice", "90,80,,choice2", ["1", "2"]),
         ("price_B,price_A,chosen", "80,90,b", ["A", "B"]),
         ("hotel_1_id,hotel_1_price,hotel_2_id,hotel_2_price,chosen", "2,90,1,80,1", ["2", "1"]),
-        ("hotel.1,hotel.2,price.1,price.2,choice", "17,42,90,80,2", ["17", "42"]),
+        ("hotel.1,hotel.2,price.1,price.2,choice", "17,42,90,80,2.0", ["17", "42"]),
         ("hotel1,hotel2,price1,price2,clicked1,clicked2", "a,b,90,80,0,1", ["a", "b"]),
     ],
 )
@@ -243,6 +243,13 @@ def test_lists_in_cells_may_be_written_in_several_ways(tmp_path, form):
     rows = reading.rows[["hotel_id", "position", "price", "clicked"]]
     assert rows.values.tolist() == [["a", 1, 90, False], ["b", 2, 80.5, True]] * 2
     assert reading.rejects["reason"].tolist() == ["its lists are of different lengths"]
+
+
+def test_an_empty_day_and_a_row_of_totals_add_no_lists(tmp_path):
+    header = "search_id,searched_at,city,hotel_id,price,clicked_hotel\n"
+    lists = f"{header}1,2025-03-01,Ulm,a|b,90|80,b\nTotal,,,,170,\n"
+    site = Site(tmp_path, '[sources.searches]\npath = "log*"', log1=lists, log2=header)
+    assert outcomes(site.read().table("searches")) == ".c"
 
 
 def test_choices_that_name_no_hotel_of_their_list_stop_the_run(tmp_path):
