@@ -15,7 +15,7 @@ from stayrank.searches.steps import LEAVING, Step
 CHUNK_ROWS = 8_192
 SAMPLE_SEARCHES, MAX_SPREADS = 2_000, 8
 BLOCK_HOTELS = 96  # small cities share a block up to this size
-MAX_HOTELS = 3_000  # of one city, those shown most get an appeal of their own
+MAX_HOTELS = 3_000  # of one city, those shown most get an appeal of their own as tastes are learned
 
 Column = Callable[[np.ndarray], np.ndarray]  # from rows of the log to their values
 

@@ -15,6 +15,10 @@ from stayrank.schemas.searches import SEARCHES, SHOWN_HOTELS
 from stayrank.schemas.tallies import TALLIED_HOTELS
 from stayrank.searches import fit as fitting
 from stayrank.searches.joining import shown_hotels
+from stayrank.spreading import on_cluster
+from stayrank.tasks.markets import write_markets
+from stayrank.tasks.search_fit import fit_choice_model
+from stayrank.tasks.searches import list_shown_hotels
 
 DAYS = 24  # from a Monday, so that the first two weeks are settled from the fourth Monday on
 FRIDAY = SITE.start + timedelta(days=DAYS + 1)
@@ -108,3 +112,23 @@ def test_a_corrected_day_or_other_settings_bring_a_full_fit(changing, large, tmp
     lost = (log["booked"] & is_early).sum()
     assert night(lake, FRIDAY).hotels["bookings"].sum() == before.hotels["bookings"].sum() - lost
     assert night(lake, FRIDAY, demand={"elasticity": -1.5}).model.price_coefficient == -1.5
+
+
+@pytest.mark.slow
+def test_workers_give_the_same_model_as_one_process(changing, monkeypatch, tmp_path):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(fitting, "PART_ROWS", 30_000)
+
+    def model_id(name):
+        settings = Settings(lake=str(tmp_path / name))
+        Lake(settings.lake).write(SEARCHES, changing[1])
+        list_shown_hotels.fn(settings)
+        write_markets.fn(settings)
+        return fit_choice_model.fn(settings, FRIDAY).key  # it follows from every estimate
+
+    alone = model_id("alone")
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, **options) as cluster, on_cluster(cluster.scheduler_address):
+        assert model_id("spread") == alone
+        assert cluster.scheduler.n_tasks > 1
