@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import groupby
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow as pa
 from stayrank.config import Source
 from stayrank.identity import name_key
 from stayrank.lake import Lake, fingerprint
+from stayrank.lake.store import Store
 from stayrank.lake.tables import Encoded, encode
 from stayrank.progress import counted
 from stayrank.schemas.sources import REJECTS
@@ -89,18 +91,23 @@ class _Settler:
         periods = pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), [period])
         return rows.append_column("_period", periods)
 
-    def shared_rows(self, linked: tuple[str, dict[int, Piece], Link]) -> pa.Table:
-        """Load the few rows of a period whose identities are in another one too."""
-        period, pieces, link = linked
+    def shared_rows(
+        self, linked: tuple[str, dict[int, Piece], pd.DataFrame]
+    ) -> tuple[pa.Table, dict[str, int]]:
+        """Give a period's rows that others need, for one after another, and the count for each."""
+        period, pieces, keys = linked
         rows = self._load(period, pieces)
-        return rows.filter(np.isin(rows["_key"], link.keys))
+        needed = rows["_key"].to_pandas().reset_index(name="_key").merge(keys).sort_values("period")
+        counts = needed.groupby("period").size().to_dict()
+        return rows.take(needed["index"].to_numpy()).combine_chunks(), counts
 
     def _reading(self, order: _Order) -> Reading:
         """Gather an order's rows. Those of one identity or period are in the source's order."""
         own = [self._load(period, pieces) for period, pieces in order.periods.items()]
         rows = pa.concat_tables([*own, *order.guests], promote_options="permissive")
         if order.guests:
-            rows = rows.sort_by([("_piece", "ascending"), ("_at", "ascending")])
+            places = (rows["_piece"].to_numpy() << 32) + rows["_at"].to_numpy()
+            rows = rows.take(np.unique(places, return_index=True)[1])
         rows = rows.drop_columns(["_key", "_piece", "_at"])
         frame = rows.to_pandas(use_threads=False, split_blocks=True)
         columns = dict(frame.items())
@@ -187,20 +194,20 @@ def _stale_periods(
 def _orders(
     settler: _Settler, stale: list[str], pieces: PiecesByPeriod, links: dict[str, Link]
 ) -> Iterator[_Order]:
-    """Group the periods to make, and find each group the rows that it shares with other periods."""
-    others = sorted({other for name in links.keys() & stale for other in links[name].periods})
-    linked = ((name, pieces[name], links[name]) for name in others)
-    shared = dict(zip(others, spread(settler.shared_rows, linked), strict=True))
+    """Group the periods to make. The rows that they share with others wait on a local disk."""
+    wanted = {name: link.keys[link.keys["period"].isin(stale)] for name, link in links.items()}
+    linked = [(name, pieces[name], keys) for name, keys in wanted.items() if len(keys)]
     sizes = [sum(piece.periods[name] for piece in pieces[name].values()) for name in stale]
     groups = dict(zip(stale, np.cumsum(sizes) // ROWS_AT_ONCE, strict=True))
-    for _, names in groupby(counted(stale, "periods"), groups.get):
-        order = _Order({name: pieces[name] for name in names}, [])
-        if own := [links[name] for name in order.periods if name in links]:
-            keys = np.concatenate([link.keys for link in own])
-            for other in sorted({other for link in own for other in link.periods}):
-                is_guest = np.isin(shared[other]["_key"], keys) & (other not in order.periods)
-                order.guests.append(shared[other].filter(is_guest))
-        yield order
+    with TemporaryDirectory() as folder:
+        waiting, guests = PieceStore(Store(folder), "guests"), defaultdict(list)
+        for rows, counts in spread(settler.shared_rows, linked):
+            file = waiting.put(rows, counts.values())
+            for batch, host in enumerate(counts):
+                guests[host].append((file, batch))
+        for _, names in groupby(counted(stale, "periods"), groups.get):
+            periods = {name: pieces[name] for name in names}
+            yield _Order(periods, [waiting.get(*at) for name in periods for at in guests[name]])
 
 
 def _all_rejects(

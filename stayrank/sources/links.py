@@ -16,10 +16,9 @@ MAX_REUSED = 10  # days with a list under one id, beyond which it says nothing a
 
 
 class Link(NamedTuple):
-    """The hashed identities that a period shares, and the periods and pieces that have them."""
+    """What a period shares: each `_key` with the other `period` that has it, and their pieces."""
 
-    keys: np.ndarray
-    periods: list[str]
+    keys: pd.DataFrame
     pieces: list[int]
 
 
@@ -66,11 +65,11 @@ def find_links(store: PieceStore, manifest: Manifest) -> dict[str, Link]:
     hosts = index[["_key", "period"]].drop_duplicates().rename(columns={"period": "host"})
     pairs = hosts.merge(index, on="_key")
     names = {number_for(period): period for piece in pieces for period in piece.periods}
+    pairs = pairs[pairs["host"] != pairs["period"]]
+    pairs["period"] = pairs["period"].astype("category").map(names)
     return {
         names[host]: Link(
-            np.unique(shared["_key"]),
-            sorted(names[period] for period in shared["period"].unique()),
-            np.unique(shared["piece"]).tolist(),
+            shared[["_key", "period"]].drop_duplicates(), np.unique(shared["piece"]).tolist()
         )
-        for host, shared in pairs[pairs["host"] != pairs["period"]].groupby("host")
+        for host, shared in pairs.groupby("host")
     }
