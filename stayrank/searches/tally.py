@@ -48,8 +48,9 @@ class Tally:
         both = pd.concat([self.hotels, later.hotels], ignore_index=True)
         latest = [name for name in both if name.startswith(LATEST)]
         groups = both.groupby(HOTEL)
-        hotels = groups[both.columns.difference([*HOTEL, *latest], sort=False)].sum()
-        hotels = pd.concat([hotels, groups[latest].last()], axis="columns").reset_index()
+        sums = groups[both.columns.difference([*HOTEL, *latest], sort=False)].sum()
+        columns = [sums.index.to_frame(), sums, groups[latest].last()]
+        hotels = pd.concat(columns, axis="columns").reset_index(drop=True)
         days = pd.concat([self.days, later.days], ignore_index=True)
         return Tally(hotels, days, self.automated + later.automated)
 
