@@ -30,6 +30,8 @@ from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.sources import EVIDENCE, SOURCES, day_of
 from stayrank.config import Settings
 from stayrank.lake import Lake
+from stayrank.releases.findings import accept_findings
+from stayrank.releases.overrides import accept
 from stayrank.schemas.searches import SEARCHES
 from stayrank.tasks.checks import check_evidence
 
@@ -92,7 +94,7 @@ def real(folder: str) -> None:
 
 
 def run_nights(name: str, tables: Tables, settings: str, nights: Iterable[date]) -> None:
-    """Count the whole nights that fail, for any reason."""
+    """Count the whole nights that fail, for any reason. An operator then accepts the change."""
     start, failed, count = time.process_time(), 0, 0
     with TemporaryDirectory() as folder:
         project = Project(Path(folder), tables, settings)
@@ -101,6 +103,9 @@ def run_nights(name: str, tables: Tables, settings: str, nights: Iterable[date])
             if problems := project.night(night):
                 failed += 1
                 print(f"  {night}: {problems[0]}", flush=True)
+                accept_findings(project.lake)
+                if project.release.record.open_holds():
+                    accept(project.lake)
         ranked = sum(version.is_ranked for version in project.release.current())
     seconds = time.process_time() - start
     print(f"{name}: {failed} of {count} nights fail; {ranked} cities ranked; {seconds:.0f} CPU s.")
