@@ -43,9 +43,9 @@ SETTINGS = Settings.model_validate(
 def findings(sources: dict[str, Readings], as_of) -> list[Finding]:
     """Give the findings of a night."""
     found = judge(sources, SETTINGS.checks)
-    for name in sources.keys() & EVIDENCE:
+    for name in [name for name in sources if SOURCES[name].is_regular]:
         daily = sources[name].current.groupby("day")["events"].sum()
-        found += judge_age(name, dict(zip(daily.index.date, daily, strict=True)), as_of, 7)
+        found += judge_age(SOURCES[name], dict(zip(daily.index.date, daily, strict=True)), as_of, 7)
     return found
 
 

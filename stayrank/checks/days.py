@@ -245,7 +245,7 @@ class _Judge:
         of_rows = self.figures.place[ROWS]
         counts = np.bincount(self.city[cells], self.counts[cells], len(self.cities))
         is_counted, fewest, peak = self.traffic.expect(day, counts, is_whole)
-        is_counted &= self.source.kind != "irregularly"
+        is_counted &= self.source.is_regular
         cities = np.flatnonzero((is_counted | (counts > 0)) & ~is_skipped)
         cells = cells[~is_skipped[self.city[cells]]]
 

@@ -13,7 +13,7 @@ PROFILE_VERSION = 2  # raise it when a figure changes its meaning, and profiles 
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
 MOST_SAMPLED = 8  # columns of each day, since they make up most of a profile
-WILD = 10  # times above or below the day's median price
+WILD = 10  # times above or below the day's median
 
 
 def _codes(*numbers: np.ndarray) -> np.ndarray:
@@ -96,6 +96,13 @@ class _Cells:
     def median(self, values: np.ndarray) -> np.ndarray:
         one_each = pd.Series(values[self.one_each])
         return one_each.groupby(self.cell[self.one_each]).median().to_numpy()
+
+    def wild(self, name: str) -> np.ndarray:
+        """Give the share of values far from their median, in cells that have only positive ones."""
+        values = self.values(name)
+        is_positive = self.share(values <= 0) == 0
+        ratio = values / np.where(is_positive, self.median(values), np.nan)[self.cell]
+        return np.where(is_positive, self.share((ratio > WILD) | (ratio < 1 / WILD)), np.nan)
 
     def mean(self, name: str, is_of_events: bool) -> dict[str, np.ndarray]:
         rows = slice(None) if is_of_events else self.one_each
@@ -183,14 +190,10 @@ _OWN_FIGURES = {
 
 def _of_prices(source: CheckedSource, cells: _Cells, median: np.ndarray) -> dict[str, np.ndarray]:
     """`level:price` marks the days that price later nights. One night's own price may well jump."""
-    ratio = cells.values("price") / median[cells.cell]
-    figures = {"wild:price": cells.share((ratio > WILD) | (ratio < 1 / WILD))}
-    if source.night:
-        lead = cells.median((day_numbers(cells.rows[source.night]) - cells.days).clip(1.0))
-        figures |= {f"lead:{source.night}": lead, "level:price": np.where(lead > 1, median, np.nan)}
-    elif source.day:
-        figures["level:price"] = median
-    return figures
+    if not source.night:
+        return {"level:price": median} if source.day else {}
+    lead = cells.median((day_numbers(cells.rows[source.night]) - cells.days).clip(1.0))
+    return {f"lead:{source.night}": lead, "level:price": np.where(lead > 1, median, np.nan)}
 
 
 def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | list]:
@@ -207,6 +210,8 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
             figures[f"median:{name}"] = cells.median(cells.values(name))
         else:
             figures |= cells.mean(name, name in source.of_events)
+        if name in source.sizes or source.kind == "changes":
+            figures[f"wild:{name}"] = cells.wild(name)
     if "price" in given:
         figures |= _of_prices(source, cells, figures["median:price"])
     if source.ended:

@@ -16,7 +16,7 @@ from stayrank.config.operations import CheckSettings
 FEW = 10  # searches or bookings, whose loss shows nothing
 FEW_LISTED = 3  # the same, for the rows of one day or of another source
 SAME_ROWS = 4  # chance moves two readings of the same rows this much less than two days
-LATE_DAYS = 2  # of a listing, which late rows may fill up
+LATE_DAYS = 2  # of a list of hotels, which late rows may fill up
 MOST_PAIRS = 100  # of a city's hotel-days, whose values are compared
 
 
@@ -99,7 +99,7 @@ def _changed(
     # Late rows bring other hotels, and other offers of the same ones.
     is_comparable = former["rows"].to_numpy() == current["rows"].to_numpy()
     is_comparable |= not source.day
-    if source.kind == "listing":
+    if source.kind in ("listing", "changes"):
         is_comparable |= np.bincount(city, ~is_comparable)[city] > LATE_DAYS
     _compare_hotels(both, city, is_comparable, figures)
     shape = 2, len(former), len(figures.names)

@@ -1,4 +1,4 @@
-"""When a source's searches or bookings last came, and how long a silence is usual for it."""
+"""When a source's rows last came, and how long a silence is usual for it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,11 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from stayrank.checks.findings import EVERY_CITY, LIMIT, Finding
+from stayrank.checks.sources import CheckedSource
 
 RECENT_DAYS = 60  # with events, whose gaps show the usual rhythm
 STRAY_EVENTS, STRAY_SHARE = 3, 0.01
 FAR_DAYS, FAR_SHARE = 180, 0.1  # beyond so long a silence, even this many are strays
-_DATED_BY = {"searches": "searched_at", "bookings": "booked_on"}
+LEAST_LISTED_DAYS = 14  # from which a listing is expected to go on
 
 
 @dataclass(frozen=True)
@@ -51,13 +52,16 @@ class Rhythm:
         return days[is_stray.argmax()], int(later[is_stray.argmax()])
 
 
-def judge_age(source: str, daily: Mapping[date, int], as_of: date, max_age: int) -> list[Finding]:
+def judge_age(
+    source: CheckedSource, daily: Mapping[date, int], as_of: date, max_age: int
+) -> list[Finding]:
     """Find whether a source has stopped as a whole. One city's silence shows in its profile."""
     rhythm = Rhythm({day: count for day, count in daily.items() if day < as_of})
-    if not rhythm.daily:
+    if len(rhythm.daily) < (1 if source.is_evidence else LEAST_LISTED_DAYS):
         return []
     allowed, newest = rhythm.usual_silence(max_age), max(rhythm.daily)
     if (age := (as_of - newest).days) <= allowed:
         return []
     span = newest + timedelta(days=1), as_of
-    return [Finding(source, EVERY_CITY, "age", _DATED_BY[source], *span, allowed, age, LIMIT, True)]
+    where = source.name, EVERY_CITY
+    return [Finding(*where, "age", source.day[0], *span, allowed, age, LIMIT, True)]

@@ -30,7 +30,8 @@ class CheckedSource:
 
     Attributes:
         kind: A row of `evidence` is something that a traveller did, and a fit learns from it. A
-            `listing` has much the same hotels each day. Other rows come `irregularly`.
+            `listing` has much the same hotels each day. A row of `changes` holds until the next.
+            Other rows come `irregularly`.
         day: The columns that give a row's day. The first that is not null counts.
         night: The date that a row's price is for.
         ended: A date that few rows have, from which a row no longer counts.
@@ -44,7 +45,7 @@ class CheckedSource:
     """
 
     table: Table
-    kind: Literal["evidence", "listing", "irregularly"] = "irregularly"
+    kind: Literal["evidence", "listing", "changes", "irregularly"] = "irregularly"
     day: tuple[str, ...] = ()
     night: str = ""
     ended: str = ""
@@ -63,6 +64,11 @@ class CheckedSource:
     @property
     def is_evidence(self) -> bool:
         return self.kind == "evidence"
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether rows should keep coming, in about their usual number."""
+        return bool(self.day) and self.kind in ("evidence", "listing")
 
     @property
     def read_with(self) -> tuple[str, ...]:
@@ -115,7 +121,7 @@ TRADE = (
         },
         price_power=1.5,  # a future night's price can soar with no sign yet of the demand for it
     ),
-    CheckedSource(COSTS, day=("date",)),
+    CheckedSource(COSTS, "changes", day=("date",)),
     CheckedSource(
         MARKET_SIZES,
         sizes=("size",),
@@ -124,6 +130,7 @@ TRADE = (
     ),
     CheckedSource(
         EXCHANGE_RATES,
+        "changes",
         day=("date",),
         sizes=("rate",),
         limits={"median:rate": {"down": 1.15, "up": 1.15, "variance": 1e-4, "least_events": 1}},

@@ -10,7 +10,7 @@ from stayrank.checks.findings import EVERY_CITY, PAST, Finding, by_fault, descri
 from stayrank.checks.judging import DAYS_AHEAD
 from stayrank.checks.readings import is_covered
 from stayrank.checks.rhythm import judge_age
-from stayrank.checks.sources import EVIDENCE, SOURCES
+from stayrank.checks.sources import SOURCES
 from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 from stayrank.lake import Lake
@@ -115,8 +115,10 @@ def raise_alarm(lake: Lake, as_of: date, settings: CheckSettings, *, is_nightly:
 
     found = read_findings(lake)
     due = [*filter(is_due, found)]
-    for source in EVIDENCE:
-        late = judge_age(source, daily_events(lake, source), as_of, settings.max_input_age_days)
+    for source in [source for source in SOURCES.values() if source.is_regular]:
+        late = judge_age(
+            source, daily_events(lake, source.name), as_of, settings.max_input_age_days
+        )
         due += [one for one in late if (one.source, one.measure, one.first_day) not in accepted]
 
     # A finding that has ended is remembered while it stands, so that it fails no second run.

@@ -14,7 +14,7 @@ from stayrank.lake import Lake
 from stayrank.releases import profiles
 from stayrank.releases.findings import accept_findings, read_findings
 from stayrank.schemas.checks import SET_ASIDE
-from stayrank.schemas.sources import BOOKINGS, EXCHANGE_RATES, MARKET_SIZES
+from stayrank.schemas.sources import BOOKINGS, EXCHANGE_RATES, MARKET_SIZES, RATES
 from stayrank.tasks.checks import check_evidence, raise_findings
 
 BIG, THIN, DAYS = "Port Alder", "City 12", 120
@@ -189,6 +189,15 @@ def test_late_rows_are_no_change_of_the_past(tables, tmp_path):
     is_late = (rows["booked_on"] >= str(day(35))) & (rows.index % 3 > 0)
     assert nights.run(rows[~is_late], 40) == []
     assert nights.run(rows, 41) == []
+
+
+def test_rates_that_no_hotel_can_claim_fail_as_rates_that_have_stopped(tables, tmp_path):
+    nights, rates = Nights(tmp_path), tables["rates"]
+    rates = rates[rates["quoted_on"] < str(day(40))]
+    is_hit = rates["quoted_on"] >= str(day(30))
+    rates = pd.concat([rates[~is_hit], ways.prefixed().change(rates[is_hit])])
+    nights.lake.write(RATES, typed("rates", rates))
+    assert f"with none from {day(30)} on" in nights.run(tables["bookings"], 40)[0]
 
 
 def test_the_small_tables_are_checked_too(tables, tmp_path):
