@@ -4,16 +4,17 @@ from math import inf
 from pkgutil import resolve_name
 
 from docs.reference.markdown import page, table
-from stayrank.checks.measures import MEASURES
+from stayrank.checks.measures import LEVEL_POWER, MEASURES
 
 OPENING = """
 Input past a limit is refused with a message, unless the table says otherwise. Limits that you can
 change are in [Settings](settings.md), and those of a request's fields in [HTTP API](api.md).
 """
-OF_CHECKS = """
+OF_CHECKS = f"""
 A day [fails its check](checks.md) when a figure moves this far, and by more than chance allows. X
-is any column or source. Prices have the limit `checks.max_price_change` instead, and tables that
-list hotels have tighter ones for their rows and ids.
+is any column or source. The median price has the limit `checks.max_price_change` instead. The
+same hotels' prices have it to the power {LEVEL_POWER}, and a ranking's have it squared.
+Exchange rates, and tables that list hotels, have tighter limits.
 """
 LIMITS = {
     "Files": {
@@ -87,6 +88,7 @@ def _checks() -> str:
     rows = [
         [m.words.format("X").strip(","), _move(m.down, m.scale), _move(m.up, m.scale)]
         for m in MEASURES.values()
+        if not m.is_fine
     ]
     return table(["Figure", "May fall by", "May rise by"], rows)
 

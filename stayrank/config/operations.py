@@ -18,7 +18,7 @@ class CheckSettings(Section):
     max_input_age_days: int = Field(
         7,
         ge=1,
-        description="Fail when the newest search or booking is older than this, and older than the "
+        description="Fail when the newest search, booking or rate is older than this, and than its "
         "source's usual gaps allow. A single city that is silent for so long is listed as quiet.",
     )
     min_input_ratio: float = Field(
@@ -43,7 +43,8 @@ class CheckSettings(Section):
         1.8,
         gt=1,
         description="Fail when a city's median price moves by more than this factor. It may move "
-        "further in rates, and as far again where demand moves the same way.",
+        "further in rates, and as far again where demand moves the same way. The "
+        "[other limits of prices](limits.md#checks) follow it.",
     )
     min_bookings_per_hotel: float = Field(
         2.0, ge=0, description="Leave out a city with fewer, on average over its booked hotels."
