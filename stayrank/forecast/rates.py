@@ -8,7 +8,7 @@ how well each choice would have predicted the weeks just before the as-of date.
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from itertools import product, starmap
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ import pandas as pd
 from scipy import sparse, special
 
 from stayrank.demand.regression.counts import cautious_strength, expected_counts, prior_strength
+from stayrank.garbage import remembered
 from stayrank.model.tastes import REACH
 
 LONG_RUN_DAYS = 56.0
@@ -100,8 +101,6 @@ class CityBookings:
         if sold_out is not None and len(sold_out):
             night = (sold_out["date"].to_numpy("datetime64[D]") - arrival.min()).astype(int)
             self._close(places.get_indexer(sold_out["hotel_id"]), night)
-        self._table, self.weighted = cache(self._by_age), cache(self._weighted)
-        self._lost, self._for_week = cache(self._lost_by_age), cache(self._find_for_week)
 
     def _close(self, hotel: np.ndarray, night: np.ndarray) -> None:
         """Take each sold-out night to have closed on the day of its last booking.
@@ -134,13 +133,15 @@ class CityBookings:
         hotels, ages = np.divmod(cells, self.shape[1])
         return cell_of, ages, hotels.searchsorted(np.arange(self.shape[0] + 1))
 
-    def _by_age(self, lead_scale: float, priced: bool) -> tuple[sparse.csr_array, np.ndarray]:
+    @remembered
+    def _table(self, lead_scale: float, priced: bool) -> tuple[sparse.csr_array, np.ndarray]:
         weight = self._weights(lead_scale) * (self.price if priced else 1)
         cell_of, ages, starts = self._cells
         table = sparse.csr_array((np.bincount(cell_of, weight), ages, starts), shape=self.shape)
         return table, np.bincount(ages, table.data, self.shape[1])
 
-    def _lost_by_age(self, lead_scale: float) -> list[sparse.csr_array]:
+    @remembered
+    def _lost(self, lead_scale: float) -> list[sparse.csr_array]:
         """By hotel and age, its own bookings and the city's, for nights that it had closed."""
         weight = self._weights(lead_scale)
         missed = self.missed(weight)
@@ -148,7 +149,8 @@ class CityBookings:
         city = (missed.data, (self.sold_out.hotel[missed.row], missed.col))
         return [sparse.csr_array(cells, shape=self.shape) for cells in (own, city)]
 
-    def _weighted(self, half_life: float, lead_scale: float, skip: int = 0) -> np.ndarray:
+    @remembered
+    def weighted(self, half_life: float, lead_scale: float, skip: int = 0) -> np.ndarray:
         """Weighted bookings older than `skip` days, and the city's while each hotel was on offer.
 
         A sold-out night gives only a floor on demand, so it counts only in a hotel's favour.
@@ -184,7 +186,8 @@ class CityBookings:
         usual = ever_spent / np.where(long_run, long_run, np.nan)
         return (spent + weighting.strength * usual) / (recent + weighting.strength)
 
-    def _find_for_week(self, skip: int, ahead: int) -> np.ndarray:
+    @remembered
+    def _for_week(self, skip: int, ahead: int) -> np.ndarray:
         first = 7 * ahead - skip
         return np.flatnonzero((self.age <= skip) & (first <= self._due) & (self._due < first + 7))
 
