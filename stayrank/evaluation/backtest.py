@@ -87,7 +87,7 @@ class PastMarket:
     """A city's week as it was ranked beforehand.
 
     Attributes:
-        known: All that was known then.
+        known: All that was known of the city then.
         models: The one with everything, and then one without each omission.
         rooms: By hotel, as is `booked`: the week's bookings that were made from its Monday on.
     """
@@ -101,7 +101,7 @@ class PastMarket:
         """Give its ranking, and every method's scores."""
         model = self.models[0]
         ranking = ranking_table(model)
-        scores = baseline_scores(model, ranking, self.known.of_city(model.city))
+        scores = baseline_scores(model, ranking, self.known)
         return ranking.set_index("hotel_id"), scores
 
 
@@ -171,7 +171,8 @@ class Backtest:
                 if len(models[0].for_sale):
                     rooms = splits[0][city].hotels.set_index("hotel_id")["rooms"].astype(float)
                     booked = later["hotel_id"][later["city"] == city].value_counts()
-                    yield PastMarket(known, models, rooms, booked)
+                    yield PastMarket(known.of_city(city), models, rooms, booked)
+            del known, pasts, shared, splits  # or two days' copies of the past would be held
 
     def run(self, truth: pd.DataFrame = _NO_TRUTH) -> pd.DataFrame:
         """Make the `backtest` table. Churn is from a week's Monday to its Tuesday."""
