@@ -1,7 +1,9 @@
-"""Looking for garbage seldom, and leaving little that only a look would find."""
+"""Keeping a process's memory low, at little cost in garbage collection."""
 
 import atexit
+import ctypes
 import gc
+import platform
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
@@ -16,6 +18,15 @@ def collect_seldom() -> None:
     """
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
+
+
+def return_memory() -> None:
+    """Hand freed memory back to the system. Allocators keep it, so stages' peaks would add up."""
+    import pyarrow as pa
+
+    pa.default_memory_pool().release_unused()
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def remembered(method: Callable[..., T]) -> Callable[..., T]:

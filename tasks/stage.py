@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from graphlib import TopologicalSorter
 from importlib import import_module
@@ -13,6 +14,7 @@ from typing import Any
 import pandas as pd
 
 from stayrank.config import Settings
+from stayrank.garbage import return_memory
 from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.outcome import Outcome
 from stayrank.schemas import Table
@@ -29,6 +31,7 @@ from stayrank.tasks.stage_data import (
 
 _DECLARED: dict[str, "Stage"] = {}  # by title, as their modules are imported
 _COUNTS = ("rows_in", "rows_out", "rejected")
+LARGE_SECONDS = 1.0  # a quicker stage frees little memory, which the next one takes again
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,6 +192,14 @@ class Stage:
         lock = self.lock or ("" if self.every_run else self.title)
         with lake.store.lock(lock) if lock else nullcontext():
             return replace(self._run(lake, settings, given), stage=self.title.format(**given))
+
+    def timed(self, given: dict[str, Any], settings: Settings) -> Outcome:
+        """Run it as `fn` does, note when and for how long, and give back the memory it took."""
+        start = datetime.now(UTC)
+        outcome = self.fn(settings, **given)
+        if (seconds := (datetime.now(UTC) - start).total_seconds()) > LARGE_SECONDS:
+            return_memory()
+        return replace(outcome, started_at=start, seconds=seconds)
 
 
 def all_stages() -> list[Stage]:

@@ -1,24 +1,18 @@
 """A stage as a Prefect task, which reports its outcome in the UI."""
 
-import ctypes
 import inspect
 import logging
-import platform
 import re
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
-from datetime import UTC, datetime
 from functools import cache, partial
 from threading import Semaphore
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 from prefect import Task, get_run_logger
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
-from stayrank.config import Settings
 from stayrank.outcome import Outcome
 from stayrank.progress import PROGRESS, reported
 from stayrank.quoting import for_markdown
@@ -26,7 +20,6 @@ from stayrank.spreading import spread
 from stayrank.tasks.stage import Stage
 
 MAX_ARTIFACT_ROWS = 50
-LARGE_SECONDS = 1.0  # a quicker stage frees little memory, which the next one takes again
 
 
 @cache
@@ -83,22 +76,6 @@ def working(title: str) -> AbstractContextManager[None]:
     return reported(title, say)
 
 
-def _return_memory() -> None:
-    """Allocators keep what a thread has freed, so stages' peaks would otherwise add up."""
-    pa.default_memory_pool().release_unused()
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
-def _work(stage: Stage, given: dict[str, Any], settings: Settings) -> Outcome:
-    """Run a stage in this process, and time it."""
-    start = datetime.now(UTC)
-    outcome = stage.fn(settings, **given)
-    if (seconds := (datetime.now(UTC) - start).total_seconds()) > LARGE_SECONDS:
-        _return_memory()
-    return replace(outcome, started_at=start, seconds=seconds)
-
-
 def as_task(stage: Stage) -> Task[..., Outcome]:
     """Wrap a stage in a task. Prefect's cache is off, since it misses changed files."""
 
@@ -112,7 +89,7 @@ def as_task(stage: Stage) -> Task[..., Outcome]:
             nullcontext() if is_sent else _turns(stage.at_once or operations.threads),
             working(stage.title.format(**given)),
         ):
-            work = partial(_work, stage, given)
+            work = partial(stage.timed, given)
             outcome = next(spread(work, [settings])) if is_sent else work(settings)
         if outcome.tables:
             _show(outcome)
