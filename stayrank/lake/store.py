@@ -79,6 +79,9 @@ class Store:
             remedy = "Set `lake` to a folder or s3://bucket/prefix."
             raise LakeError("It is neither.", remedy, location)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, (self.location,)  # a worker makes its own connection
+
     @contextmanager
     def _explained(self, name: str) -> Iterator[None]:
         try:
