@@ -54,7 +54,6 @@ class Stage:
         lock: Stages that name the same lock never work at once on one lake.
         at_once: How many may work at once in a process, if not `operations.threads`.
         spreads: It hands its work to `spread` in parts, and so stays in the flow's own process.
-            Any other stage goes whole to a worker, if the run has a cluster.
     """
 
     title: str
@@ -94,6 +93,16 @@ class Stage:
         """The function's own parameters."""
         declared = inspect.signature(self.function).parameters.values()
         return inspect.Signature([p for p in declared if p.name not in ("lake", "settings")])
+
+    @cached_property
+    def goes_to_worker(self) -> bool:
+        """Whether a cluster takes it whole.
+
+        One that shares a lock with a stage that spreads stays too. It could otherwise wait for the
+        lock on the last free thread, which the lock's holder needs for its parts.
+        """
+        sharing = [other for other in all_stages() if self.lock and other.lock == self.lock]
+        return not any(stage.spreads for stage in [self, *sharing])
 
     def follows(self, other: "Stage") -> bool:
         """Tell whether it reads what another stage writes."""

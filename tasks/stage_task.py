@@ -84,7 +84,7 @@ def as_task(stage: Stage) -> Task[..., Outcome]:
             settings.operations,
             stage.parameters.bind(*args, **parameters).arguments,
         )
-        is_sent = operations.dask_scheduler and not stage.spreads
+        is_sent = operations.dask_scheduler and stage.goes_to_worker
         with (
             nullcontext() if is_sent else _turns(stage.at_once or operations.threads),
             working(stage.title.format(**given)),

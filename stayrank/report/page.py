@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -78,6 +79,7 @@ def _ranking(release: Release, version: Version) -> Columns:
     return ranking_columns(release.model(version), stored_offers(release.model(version)))
 
 
+@cache  # and with it the compiled templates
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("stayrank.report", "assets"),

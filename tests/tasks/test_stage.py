@@ -128,3 +128,11 @@ def test_a_fingerprint_covers_only_the_code_that_the_stage_uses():
 def test_a_stage_reaches_a_cluster_by_name():
     for stage in (label_hotels, SOURCE_STAGES["bookings"]):
         assert pickle.loads(pickle.dumps(stage)) is stage
+
+
+def test_no_worker_waits_for_a_lock_whose_holder_needs_workers():
+    sent = [stage for stage in all_stages() if stage.goes_to_worker]
+    held = {stage.lock for stage in all_stages() if stage.spreads and stage.lock}
+    assert sent
+    assert held
+    assert not any(stage.spreads or stage.lock in held for stage in sent)
