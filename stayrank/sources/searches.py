@@ -33,7 +33,7 @@ __all__ = ["SEARCHES_SOURCE", "read_new_searches", "search_numbers"]
 
 _SITE_ORDER = re.compile(r"default|recommend|relevan|featured|bestmatch|picks|^(?:0|false|no)$")
 _PAID = "(?:sponsored|paid|promoted|ads?|advert(?:isement)?)(?:listing|slot)?"
-_ALONE = "clicks or bookings are a search of one row, as no earlier list has their id and hotel"
+_ALONE = "clicks or bookings are a search of one row, which is no choice, and join no list"
 # What no one expects of searches that are yet to be ordered, even if the settings name it.
 _NOT_YET_KNOWN = (
     *(*OUTCOME_COLUMNS, *events.OUTCOME_TIMES, "cancelled_at"),

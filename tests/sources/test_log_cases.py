@@ -2,12 +2,15 @@
 
 import tomllib
 
+import numpy as np
 import pandas as pd
 import pytest
 from source_projects import CASES, Site
+from support import real
 
 import stayrank
 from stayrank.cli import setup
+from stayrank.config import load_settings
 from stayrank.errors import InputError
 from stayrank.sources.searches import SEARCHES_SOURCE, read_new_searches
 
@@ -165,3 +168,23 @@ def test_a_fit_as_of_a_date_is_blind_to_later_bookings(case):
     assert is_late.any()
     then, now = (stayrank.fit(searches=log, as_of="2025-03-17") for log in (known, rows))
     pd.testing.assert_frame_equal(now.rank("Avonby"), then.rank("Avonby"))
+
+
+@pytest.mark.slow
+def test_dutch_trains_get_their_published_values_from_init(tmp_path):
+    """The values are in guilders at the median price, over the differences that were offered."""
+    file = real("searches/dutch-trains.csv.gz")
+    setup.init(str(file), config := tmp_path / "stayrank.toml")
+    config.write_text(config.read_text().replace("# constants.", "constants."))
+    trips = pd.read_csv(file)
+    model = stayrank.fit(searches=trips, settings=load_settings(config))
+    for name, unit, published in (("time", 60, 11.59), ("change", 1, 2.20), ("comfort", 1, 6.37)):
+        alike = {f"{n}{k}": trips[f"{n}1"] for n in ("time", "change", "comfort") for k in (1, 2)}
+        pairs = trips.assign(**alike | {f"{name}2": trips[f"{name}2"]}, price1=3300, price2=3300)
+        scores = model.score(pairs)
+        gain = -scores.pivot(index="search_id", columns="hotel_id", values="value").diff(axis=1)[
+            "2"
+        ]
+        more = (pairs[f"{name}2"] - pairs[f"{name}1"]).set_axis(scores["search_id"].unique())
+        cents = (gain / 2 * np.sign(more)).sum() / more.abs().sum()
+        assert cents / 100 * unit == pytest.approx(published, rel=0.05)

@@ -12,8 +12,10 @@ from adbc_driver_postgresql import dbapi
 from source_projects import Site
 
 from stayrank.errors import InputError
+from stayrank.schemas.searches import SEARCHES
 from stayrank.schemas.sources import BOOKINGS
-from stayrank.sources import changes, files, sheets
+from stayrank.sources import changes, files, increments, sheets
+from stayrank.sources.searches import SEARCHES_SOURCE
 from stayrank.sources.trade import read_bookings
 from stayrank.tasks.sources import SOURCE_STAGES
 
@@ -80,6 +82,7 @@ def assert_as_a_full_read(site):
 )
 def test_any_sequence_of_exports_equals_one_full_read(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(sheets, "BLOCK_CHARACTERS", 900)
+    monkeypatch.setattr(increments, "ROWS_AT_ONCE", 12)
     site, business, folder = Site(tmp_path, FOLDER), Business(seed), tmp_path / "exports"
     folder.mkdir()
     for night in range(7):
@@ -101,6 +104,30 @@ def test_any_sequence_of_exports_equals_one_full_read(tmp_path, monkeypatch, see
         elif step == "remove":
             business.random.choice(exports).unlink()
         assert_as_a_full_read(site)
+
+
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 6))]
+)
+def test_any_sequence_of_late_outcomes_equals_one_full_read(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(increments, "ROWS_AT_ONCE", 15)
+    site, pick = Site(tmp_path, '[sources.searches]\npath = "*.csv"'), random.Random(seed).choice
+    site.add_settings('max_rejected_share = 1\nskip_checks = ["lost_outcomes"]')
+    for day in range(1, 6):
+        lines = ["event,search_id,searched_at,city,hotel_id,position,price"]
+        for search in (f"{day}a", f"{day}b", "again"):
+            lines += [f"list,{search},2025-03-0{day} 08:00,Ulm,h{n},{n},90" for n in (1, 2)]
+        for hour in range(10, 15):
+            kind, search = pick(["click", "booking", "refund"]), f"{pick(range(1, day + 1))}a"
+            when = f"2025-03-0{day} {hour}:00"
+            lines.append(f"{kind},{pick([search, search, 'again'])},{when},,h{pick('12')},,")
+        site.save(**{str(day): "\n".join(lines)})
+        if day == 4:
+            (tmp_path / f"{pick('123')}.csv").unlink()
+        outcome = SOURCE_STAGES["searches"].fn(site.settings)
+        full = SEARCHES_SOURCE.read(site.settings.sources.searches)
+        pd.testing.assert_frame_equal(site.lake.read(SEARCHES), SEARCHES.conform(full.rows))
+        assert (outcome.rejected, {*full.notes} - {*outcome.notes}) == (len(full.rejects), set())
 
 
 def save(site, table):
