@@ -192,7 +192,8 @@ def _of_prices(source: CheckedSource, cells: _Cells, median: np.ndarray) -> dict
     """`level:price` marks the days that price later nights. One night's own price may well jump."""
     if not source.night:
         return {"level:price": median} if source.day else {}
-    lead = cells.median((day_numbers(cells.rows[source.night]) - cells.days).clip(1.0))
+    ahead = pd.Series(day_numbers(cells.rows[source.night]) - cells.days).clip(1)
+    lead = ahead.groupby(cells.cell).median().to_numpy()
     return {f"lead:{source.night}": lead, "level:price": np.where(lead > 1, median, np.nan)}
 
 

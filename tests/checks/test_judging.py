@@ -45,6 +45,10 @@ def test_swings_and_festivals_are_no_fault(tables):
     assert faults(readings(**tables), CHECKS) == []
 
 
+def test_the_lead_of_rates_is_that_of_all_their_rows(tables):
+    assert {*profiles_of(tables)[0]["rates"]["lead:date"]} == {8}
+
+
 def test_a_fault_that_lasts_for_months_never_becomes_the_normal(tables):
     found = faults(readings(searches=spoilt(tables["searches"], CENTS, BIG, 30)), CHECKS)
     (one,) = found
