@@ -71,7 +71,7 @@ class DatedLog:
 
     def gathered(self, days: Sequence[date], kinds: dict[str, Kind] | None = None) -> SearchLog:
         known = self.known()
-        describe = known and partial(joining.describe_profiles, known=known)
+        describe = partial(joining.describe_profiles, known=known) if known else None
         return without_automated(gather(self.read(days), self.as_of, describe, kinds))
 
 
