@@ -45,8 +45,13 @@ def _replace(text: str, pattern: str, replacement: str) -> str:
     return pc.replace_substring_regex(whole, pattern, replacement)[0].as_py()
 
 
-def _without_padding(text: str, mark: str) -> str:
-    """Drop the spaces before an opening quote, which would make it part of the cell."""
+def _as_strict(text: str, mark: str) -> str:
+    """Drop what the parser would misread.
+
+    A carriage return within a line would end its row, and spaces before an opening quote would make
+    that part of the cell.
+    """
+    text = text.replace("\r\n", "\n").replace("\r", " ")
     if f'{mark} "' not in text:
         return text
     return _replace(text, f"(^|[{mark}\n]) *({_QUOTED})", r"\1\2")
@@ -69,7 +74,7 @@ class Delimited:
         for mark in [mark for mark in ",;\t|" if mark in head] or ",":
             numbered = {
                 number: cells
-                for numbers, table in _split(name, _without_padding(head, mark), mark, 1)
+                for numbers, table in _split(name, _as_strict(head, mark), mark, 1)
                 for number, *cells in zip(numbers, *table.to_pydict().values(), strict=True)
             }
             rows = [numbered[number] for number in sorted(numbered)]
@@ -82,7 +87,7 @@ class Delimited:
         rest = text.rpartition("\n")[2]
         if '"' in text:
             cell = f' *(?:{_QUOTED}|[^ "{self.mark}\n][^{self.mark}\n]*|)'
-            rest = _replace(text, f"^(?:(?:{cell}[{self.mark}])*{cell}\n)*", "")
+            rest = _replace(text, f"^(?:(?:{cell}[{self.mark}])*{cell}\r?\n)*", "")
         if len(rest) > MAX_ROW_CHARACTERS or (rest and is_last):
             line = lines_before + text.count("\n") - rest.count("\n") + 1
             problem = "A row has an unclosed quote, or is longer than 2 MiB."
@@ -93,9 +98,7 @@ class Delimited:
         """Read whole rows, and give the number of the last."""
         width, last, parts = len(self.header), rows_before, []
         malformed: dict[int, str] = {}
-        for numbers, table in _split(
-            self.name, _without_padding(text, self.mark), self.mark, width
-        ):
+        for numbers, table in _split(self.name, _as_strict(text, self.mark), self.mark, width):
             numbers, last = numbers + rows_before, last + len(numbers)
             columns = dict(enumerate(table.columns))
             overfull = tidy(

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -121,7 +121,7 @@ def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("cp1252", _as_cp1252)
 
 
-def open_text(stream: io.BufferedReader, stated: str | None) -> IO[str]:
+def open_text(stream: io.BufferedReader, stated: str | None) -> io.TextIOWrapper:
     """Read bytes as text. A byte that is not Unicode is read as cp1252, as Excel writes it."""
     encoding = stated or json.detect_encoding(stream.peek()[:4])
     return io.TextIOWrapper(stream, encoding, "replace" if stated else "cp1252")

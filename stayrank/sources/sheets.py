@@ -109,7 +109,7 @@ def _text_blocks(
     form: _JsonLines | Delimited = _JsonLines(file.name)
     if re.match(r"\s*\[\s*\{", text):
         text, stream = "", _array_as_lines(file.name, text, stream)
-    elif not (re.match(r'\s*\{\s*["}]', text) or re.search(r'(?m)^\{".*\}$', text[:10_000])):
+    elif not (re.match(r'\s*\{\s*["}]', text) or re.search(r'(?m)^\{".*\}\r?$', text[:10_000])):
         form = Delimited.of(file.name, text, keys)
         if is_doubtful:  # before prose is split as if it were rows
             _require_keys(file.name, form.header, keys)
@@ -217,6 +217,8 @@ def read_blocks(
             blocks = _parquet_blocks(file.name, stream, wanted, limit)
         else:
             text = files.open_text(stream, encoding)
+            if re.match(rb"[^\r\n]*\r?\0?\n", stream.peek()):  # then a lone return ends no line
+                text.reconfigure(newline="\n")
             blocks = _text_blocks(file, text, keys, earlier, limit, is_doubtful)
         for number, (mark, sheets) in enumerate(blocks):
             sheets = sheets and [_with_partition(sheet, file) for sheet in sheets]

@@ -46,6 +46,9 @@ SAVED = {
     "utf16.csv": CLEAN.encode("utf-16"),
     "cp1252.csv": CLEAN.encode("cp1252"),
     "crlf.csv": CLEAN.replace("\n", "\r\n"),
+    "cr.csv": CLEAN.replace("\n", "\r"),
+    "doubled-returns.csv": CLEAN.replace("\n", "\r\r\n"),
+    "utf16-crlf.csv": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "title.csv": "Bookings, spring\n\n" + CLEAN.replace("\nNA", "\n,,,\n\nNA") + "Total,,,1230.5\n",
     "header.csv": CLEAN.replace("hotel_id,city,check_in", " Hotel ID ,CITY,Check-In"),
     "joined.csv": CLEAN.replace("\nNA", "\nhotel_id,city,check_in,price\nNA"),
@@ -61,6 +64,7 @@ SAVED = {
     "typed.parquet": TYPED.to_parquet(),
     "lines.jsonl": TYPED.astype({"check_in": str}).to_json(orient="records", lines=True),
 }
+SAVED["crlf.jsonl"] = SAVED["lines.jsonl"].replace("\n", "\r\n\r\n")
 
 
 @pytest.mark.parametrize("name", SAVED)
@@ -193,6 +197,17 @@ def test_times_become_instants():
     times = parse_dates(pd.Series(written, dtype="str"), None, "Asia/Tokyo")
     assert (times[:5] == pd.Timestamp("2023-11-14 22:13:20", tz="UTC")).all()
     assert times[5:].isna().all()
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_a_carriage_return_within_a_line_does_not_end_its_row(tmp_path, ending):
+    rows = ["a,b,c", "1,Clean.\r<br/>Quiet.,x", '2,"Near\rby","y"', ""]
+    (tmp_path / "a.csv").write_bytes(ending.join(rows).encode())
+    [sheet] = load_sheets(tmp_path / "a.csv", ["a", "b"], None)
+    assert sheet.cells.to_numpy().tolist() == [
+        ["1", "Clean. <br/>Quiet.", "x"],
+        ["2", "Near by", "y"],
+    ]
 
 
 def test_rows_of_any_width_and_quoting_keep_their_numbers(tmp_path):
