@@ -26,7 +26,7 @@ LAST_SILENT_DAY = 60  # of those after a source's rows stop, the last to be judg
 OPEN_DAYS = 7
 # A fine figure needs this weight of past, rows within these days, and no more of a surge.
 FINE_PAST, FINE_GAP, FINE_SURGE = 100, 2, 0.4
-FINE_SWINGS, FINE_DAYS = 3, 8  # the second is how long a change in it must last
+FINE_SWINGS, FINE_DAYS = 3, 10  # the second is how long a change in it must last
 MOST_CITIES, LEAST_CITIES = 0.7, 3  # with a figure that is off, for a fault of the source
 OFF = 0.6  # of its limit, from which a figure counts among those
 SEARCH_HOTELS = 3  # as many hotels as one search's list counts for, since they come together

@@ -126,6 +126,10 @@ class Figures:
         self.is_alike = self.columns == self.columns[:, None]
         self.is_price = np.isin(self.names, _OF_PRICES)
         measures = [_measure(source, name, settings) for name in self.names]
+        if not source.is_evidence and LEVEL in profile and profile[LEVEL].count():
+            # A festival shows no demand here. The level sets a rise aside, and fails if it lasts.
+            place = self.place[PRICE]
+            measures[place] = replace(measures[place], up=settings.max_price_change**2)
 
         def each(attribute: str) -> np.ndarray:
             return np.array([getattr(measure, attribute) for measure in measures])
