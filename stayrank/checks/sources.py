@@ -84,7 +84,10 @@ TRADE = (
         day=("searched_at",),
         sizes=("price", "usual_price"),
         of_events=(*_OF_TRIPS, "random_order", "is_sponsored"),
-        limits={f"mean:{name}": {"variance": 9.0} for name in _OF_TRIPS},  # a few are far out
+        limits={
+            "new:hotel_id": {"least_events": 18},  # a town's few lists may be one visitor's
+            **{f"mean:{name}": {"variance": 9.0} for name in _OF_TRIPS},  # a few are far out
+        },
         ignored=(
             *("position", "clicked", "booked", "variant", "sorted_by", "page", "total_price"),
             *("clicked_at", "booked_at", "cancelled_at", "filled:usual_price"),

@@ -10,6 +10,7 @@ from stayrank.config.operations import CheckSettings
 from stayrank.demand.model import DemandModel
 from stayrank.model import Tastes
 from stayrank.model.tables import Columns
+from stayrank.model.tastes import Attention
 from stayrank.releases.live import Release
 from stayrank.releases.migration import MIGRATED
 from stayrank.releases.versions import BOOKING, SEARCH, Version
@@ -92,6 +93,16 @@ def _price_weight(live: Tastes, new: Tastes) -> Check:
     return verdict("price weight", passed, found, f"{WEIGHT_JUMP:g} times, up or down")
 
 
+def _attention(live: Attention, new: Attention) -> Check:
+    (before,), (after,) = live(LOW_PLACE), new(LOW_PLACE)
+    (live_error,), (new_error,) = live.error(LOW_PLACE), new.error(LOW_PLACE)
+    passed = abs(after - before) <= max(np.log(WEIGHT_JUMP), SURE * np.hypot(live_error, new_error))
+    if new.basis != live.basis:  # a better one may be gained, and a weak estimate lost by chance
+        passed |= new.basis == "random order" or SURE * live_error > np.log(WEIGHT_JUMP)
+    found = f"tenth place went from {np.exp(before):.0%} of first's to {np.exp(after):.0%}"
+    return verdict("attention", passed, found, f"{WEIGHT_JUMP:g} times, up or down")
+
+
 def compare_tastes(live: Tastes, new: Tastes) -> list[Check]:
     """Check that the price weight and attention have not jumped, where they can be compared."""
     checks = []
@@ -99,11 +110,7 @@ def compare_tastes(live: Tastes, new: Tastes) -> list[Check]:
     if is_alike and live.price.basis == "estimated" and new.price.basis != "set":
         checks.append(_price_weight(live, new))
     if live.attention and new.attention and live.attention.basis != "assumed":
-        (before,), (after,) = live.attention(LOW_PLACE), new.attention(LOW_PLACE)
-        (error,) = np.hypot(live.attention.error(LOW_PLACE), new.attention.error(LOW_PLACE))
-        found = f"tenth place went from {np.exp(before):.0%} of first's to {np.exp(after):.0%}"
-        passed = abs(after - before) <= max(np.log(WEIGHT_JUMP), SURE * error)
-        checks.append(verdict("attention", passed, found, f"{WEIGHT_JUMP:g} times, up or down"))
+        checks.append(_attention(live.attention, new.attention))
     return checks
 
 
@@ -197,7 +204,9 @@ class Checker:
             self._against[last.model_id] = compare_tastes(*fits)
         checks += [*self.shared, *self._against[last.model_id]]
         days = (version.as_of - last.as_of).days
-        if days < 0 or (days > NEAR_DAYS and not version.is_nightly) or last.is_thin:
+        is_old = days > NEAR_DAYS and not version.is_nightly
+        has_dwindled = days > CHURN_DAYS and version.is_thin  # it has been left out since
+        if days < 0 or is_old or has_dwindled or last.is_thin:
             return checks
         rows = release.archive.ranking(last, ["hotel_id", "bookings", "price"])
         if last.week == version.week:

@@ -65,3 +65,15 @@ def test_one_citys_bookings_cannot_spoil_the_shared_price_weight(column):
     model = stayrank.fit(bookings, costs=costs, settings=settings).model
     assert [*model.dissent] == (["Bellhaven"] if column else [])
     assert model.price_coefficient == pytest.approx(-2.5, rel=0.2)
+
+
+@pytest.mark.parametrize(("error", "passes"), [(0.01, False), (0.08, True)])
+def test_only_a_sure_estimate_of_attention_is_missed_when_it_is_lost(error, passes):
+    def with_curve(basis, slope, error):
+        curve = {"basis": basis, "weights": [slope], "covariance": [[error**2]]}
+        return tastes().model_copy(
+            update={"attention": tastes().attention.model_copy(update=curve)}
+        )
+
+    live, new = with_curve("random order", -0.2, error), with_curve("own moves", -0.8, 0.05)
+    assert compare_tastes(live, new)[-1].passed == passes
