@@ -14,6 +14,7 @@ from stayrank.model.tastes import Attention
 from stayrank.releases.live import Release
 from stayrank.releases.migration import MIGRATED
 from stayrank.releases.versions import BOOKING, SEARCH, Version
+from stayrank.weeks import week_of
 
 TOP = 10
 CHURN_DAYS = 7  # a ranking older than this may well have changed beyond recognition
@@ -131,7 +132,10 @@ def compare_rankings(
         found = f"it rests on {evidence.events}, and that of {last.as_of} did not"
         yield verdict("kind of evidence", not evidence.is_fallback, found)
         return
-    least = int(np.ceil(min(settings.min_input_ratio * last.events, last.events - LEAST_LOSS)))
+    # Each Monday the oldest week leaves the history, and it may have been a town's best.
+    has_moved = week_of(version.as_of) != week_of(last.as_of)
+    loss = max(LEAST_LOSS, has_moved * SURE * np.sqrt(last.events))
+    least = int(np.ceil(min(settings.min_input_ratio * last.events, last.events - loss)))
     found = f"{evidence.count:,} {evidence.events}, against {last.events:,} as of {last.as_of}"
     yield verdict(INPUT_SIZE, evidence.count >= least, found, f"{max(least, 0):,}")
     if version.is_thin or not before:

@@ -1,11 +1,15 @@
+from datetime import date, timedelta
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import stayrank
 from benchmarks.checks_breaks import shuffled
+from stayrank.config.operations import CheckSettings
 from stayrank.model import Tastes
-from stayrank.releases.checks import compare_tastes
+from stayrank.releases.checks import Evidence, compare_rankings, compare_tastes
 from stayrank.releases.trial import compare_scores
 from stayrank.simulate.world import Scenario, simulate
 
@@ -77,3 +81,15 @@ def test_only_a_sure_estimate_of_attention_is_missed_when_it_is_lost(error, pass
 
     live, new = with_curve("random order", -0.2, error), with_curve("own moves", -0.8, 0.05)
     assert compare_tastes(live, new)[-1].passed == passes
+
+
+@pytest.mark.parametrize(
+    ("events", "days", "passes"), [(30, 1, True), (30, 0, False), (3_000, 1, False)]
+)
+def test_a_town_may_lose_its_best_week_to_the_calendar(events, days, passes):
+    last = SimpleNamespace(as_of=date(2025, 3, 9), event="booking", events=events)
+    new = SimpleNamespace(as_of=last.as_of + timedelta(days), is_thin=True)
+    (check,) = compare_rankings(
+        last, {}, new, [], Evidence(events // 2, "booking"), CheckSettings()
+    )
+    assert check.passed == passes
