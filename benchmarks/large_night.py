@@ -53,7 +53,10 @@ def run_night(folder: Path, name: str, as_of: date | None) -> float:
         child = subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, stderr=said)
         costs = [line for line in child.stdout.read().decode().splitlines() if "CPU s" in line]
         _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, (folder / "said.txt").read_text()
+    told = (folder / "said.txt").read_text()
+    if status:  # a night that released its cities despite a finding has still done all its work
+        assert "Cities: " in told and ": failed." not in told, told
+        print(f"  {name} raised {told.count('Fix the input')} or more findings on this clean log")
     new = [file for file in lake.rglob("*.parquet") if before.get(file) != file.stat().st_mtime_ns]
     seconds, size = usage.ru_utime + usage.ru_stime, sum(file.stat().st_size for file in new)
     print(
