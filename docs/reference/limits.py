@@ -32,7 +32,7 @@ LIMITS = {
         "joins only a list of its own day",
         "sources.bookings:MAX_ROOMS": "Rooms in a booking",
         "sources.dated:MAX_YEARS_FROM_USUAL": "Years between a check-in and the others",
-        "searches.fit:PART_ROWS": "Latest rows of searches from which tastes are learned",
+        "searches.fit:PART_ROWS": "Rows of the latest days, from which tastes are learned",
         "searches.terms:MAX_COLUMNS": "Characteristics that the model of searches uses, besides "
         "review aspects",
         "searches.terms:MAX_LEVELS": "Commonest labels of a column that get a weight",

@@ -53,6 +53,11 @@ class StepWeights(BaseModel, frozen=True):
         weights = found.weights[: len(design.index)].tolist()
         return cls(weights=weights, controls=controls, spread=found.spread)
 
+    def without(self, place: int) -> "StepWeights":
+        """Set one of the weights to zero."""
+        weights = [0.0 if n == place else weight for n, weight in enumerate(self.weights)]
+        return self.model_copy(update={"weights": weights})
+
     def count(self, design: Design, appeal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give each entry's expected choices, and those due if its hotel had no appeal.
 

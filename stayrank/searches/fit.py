@@ -46,11 +46,11 @@ class DatedLog:
     as_of: date
 
     def parts(self, days: Iterable[date]) -> list[list[date]]:
-        """Cut days into runs of up to `PART_ROWS` rows, of which only the first may be short."""
+        """Cut days into runs that just reach `PART_ROWS` rows. Only the earliest may be short."""
         parts: list[list[date]] = []
         room = 0
         for day in sorted(days, reverse=True):
-            if not parts or self.sizes[day] > room:
+            if room <= 0:
                 parts, room = [[], *parts], PART_ROWS
             parts[0].insert(0, day)
             room -= self.sizes[day]

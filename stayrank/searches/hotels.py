@@ -15,6 +15,7 @@ from stayrank.searches.choices import Choices
 from stayrank.searches.drift import Periods
 from stayrank.searches.false_clicks import unfounded_appeal
 from stayrank.searches.learning import Learned, both_steps
+from stayrank.searches.steps import BOOKINGS, CLICKS
 from stayrank.searches.tally import LATEST, Tally
 
 MAX_SHARE = 0.5
@@ -52,7 +53,7 @@ def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.nd
     """Give each hotel's appeal over both steps on the next day, and its variance."""
     city, jumps = pd.factorize(tally.hotels["city"])[0], learned.usual_jumps
     first, *others = learned.steps
-    made, due, days = _by_period(tally, "clicks")
+    made, due, days = _by_period(tally, CLICKS)
     own_share = (tally.hotels["due share"] / (due.sum(axis=1) + 1)).clip(upper=MAX_SHARE)
     due *= np.exp(first.weights[learned.form.premium] * premium)[:, None]
     clicks = follow(made, due, city, first.spread, days, jumps)
@@ -62,7 +63,7 @@ def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.nd
         return clicks.appeal, clicks.variance
 
     # A booking is a yes or a no, so it varies less than a count does, by the step's scale.
-    (second,), (made, due, _) = others, _by_period(tally, "bookings")
+    (second,), (made, due, _) = others, _by_period(tally, BOOKINGS)
     scale, changes = second.scale, clicks.changes()
     known = (second.weights[learned.form.premium] * premium)[:, None]
     known = known + second.carried * (clicks.counts.appeal[:, None] + clicks.paths)

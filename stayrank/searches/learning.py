@@ -21,12 +21,11 @@ from stayrank.searches.leaving import estimate_leaving
 from stayrank.searches.log import SearchLog
 from stayrank.searches.model import ChoiceModel
 from stayrank.searches.prices import Prices
-from stayrank.searches.steps import shows_bookings
+from stayrank.searches.steps import STEPS, shows_bookings
 
 # What only a hotel's page shows moves one step, where price moves both. So choices understate its
 # worth in money, by an amount taken to be this share of the spread of appeal at the second step.
 PAGE_DOUBT = 0.75
-STRENGTHS = ["strength in the list", "strength on the page"]
 
 
 class Learned(BaseModel, frozen=True, ser_json_inf_nan="constants"):
@@ -103,13 +102,13 @@ def _strengths(layout: Layout, estimates: list[Estimate]) -> pd.DataFrame:
     """Give what each hotel's premium and appeal add at each step, which makes it a strong rival."""
     strengths = {
         name: found.appeal + found.step.weights[layout.form.premium] * layout.premium
-        for name, found in zip(STRENGTHS, estimates, strict=False)
+        for name, found in zip(STEPS, estimates, strict=False)
     }
     return layout.log.hotels[HOTEL].assign(**strengths)
 
 
 def learn(log: SearchLog, prices: Prices, settings: Settings) -> tuple[Learned, pd.DataFrame]:
-    """Learn tastes from a log, and give its hotels' `STRENGTHS` beside them."""
+    """Learn tastes from a log, and give its hotels' strengths at each step beside them."""
     form = choose_form(log, prices, settings)
     layout = lay_out(log, prices, form)
     signs = demand_signs(log, prices.moves, layout.offer_lines)

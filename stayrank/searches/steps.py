@@ -8,6 +8,7 @@ import pandas as pd
 from stayrank.searches.drift import Periods
 from stayrank.searches.log import SearchLog
 
+STEPS = CLICKS, BOOKINGS = "clicks", "bookings"
 LEAVING = -1  # stands among the rows for booking nothing
 MAX_CLICKS, MAX_VISITOR_CLICKS = 4, 8  # a search, and all of one visitor's, count as at most these
 MAX_HOTEL_CLICKS = 3  # and so do one visitor's on one hotel

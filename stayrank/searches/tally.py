@@ -10,17 +10,16 @@ from stayrank.markets import HOTEL
 from stayrank.searches.attention import position_controls
 from stayrank.searches.design import Design
 from stayrank.searches.drift import Periods
-from stayrank.searches.estimates import StepWeights, booking_controls
+from stayrank.searches.estimates import booking_controls
 from stayrank.searches.false_clicks import support_for_blind
 from stayrank.searches.layout import Layout, lay_out
-from stayrank.searches.learning import STRENGTHS, Learned
+from stayrank.searches.learning import Learned
 from stayrank.searches.log import SearchLog
 from stayrank.searches.prices import Prices
-from stayrank.searches.steps import booking_step, click_step
+from stayrank.searches.steps import CLICKS, STEPS, booking_step, click_step
 
 RECENT_HALF_LIFE = 3.5  # days
 MAX_MOVE = np.log(3)  # one quote counts as at most this far from the hotel's others
-STEPS = ("clicks", "bookings")
 LATEST = "latest"
 
 
@@ -96,44 +95,37 @@ def _prices(log: SearchLog, prices: Prices, origin: date) -> dict[str, np.ndarra
     }
 
 
+def _by_period(design: Design, values: np.ndarray, end: date) -> pd.DataFrame:
+    """Add up entries' values by hotel, with a column for each period, named by its last day."""
+    log = design.log
+    periods = Periods.of(log.ages + (end - log.searches["searched_at"].max().date()).days)
+    used = np.unique(periods.of_search)
+    cells = design.step.by_hotel_and_period(values, periods)[: len(log.hotels), used]
+    names = [str(end - timedelta(days=int(age))) for age in periods.ages[used]]
+    return pd.DataFrame(cells.astype(np.float32), columns=names)
+
+
 def _choices(
     layout: Layout, learned: Learned, strengths: pd.DataFrame, end: date
 ) -> dict[str, np.ndarray]:
-    """Count by period each hotel's choices at each step, and those due without premium or appeal.
-
-    A period is named by its last day.
-    """
-    log, place = layout.log, layout.form.premium
-    periods = Periods.of(log.ages + (end - log.searches["searched_at"].max().date()).days)
-    names = [str(end - timedelta(days=int(age))) for age in periods.ages]
+    """Count each hotel's choices at each step, and those due to it without premium or appeal."""
+    log, place, sums = layout.log, layout.form.premium, {}
     known = log.hotels.merge(strengths, on=HOTEL, how="left")
-    designs = [
-        Design(log, click_step(log, log.clicks > 0), layout.index, position_controls(layout))
-    ]
-    if len(learned.steps) > 1:
-        designs.append(Design(log, booking_step(log), layout.index, booking_controls(layout)))
-
-    sums = {}
-    for name, column, weights, design in zip(
-        STEPS, STRENGTHS, learned.steps, designs, strict=False
-    ):
-        strength = known[column].fillna(pd.Series(weights.weights[place] * layout.premium))
-        expected, due = _without(weights, place).count(design, strength.to_numpy())
-        sums[f"{LATEST} strength: {column}"] = strength.to_numpy()
-        for kind, values in ((f"{name} made", design.step.chosen), (f"{name} due", due)):
-            cells = design.step.by_hotel_and_period(values, periods)[: len(log.hotels)].T
-            used = np.unique(periods.of_search)
-            sums |= _named(kind, {names[n]: cells[n].astype(np.float32) for n in used})
-        if design is designs[0]:
-            sums |= _named("blind", support_for_blind(design.step, expected))
-            hotel, shares = design.step.hotel, design.step.chances(expected)
-            sums["due share"] = np.bincount(hotel, due * shares, len(log.hotels))
+    for name, weights in zip(STEPS, learned.steps, strict=False):
+        if name == CLICKS:
+            step, controls = click_step(log, log.clicks > 0), position_controls(layout)
+        else:
+            step, controls = booking_step(log), booking_controls(layout)
+        design = Design(log, step, layout.index, controls)
+        strength = known[name].fillna(pd.Series(weights.weights[place] * layout.premium)).to_numpy()
+        expected, due = weights.without(place).count(design, strength)
+        sums[f"{LATEST} strength: {name}"] = strength
+        sums |= _named(f"{name} made", _by_period(design, step.chosen, end))
+        sums |= _named(f"{name} due", _by_period(design, due, end))
+        if name == CLICKS:
+            sums |= _named("blind", support_for_blind(step, expected))
+            sums["due share"] = np.bincount(step.hotel, due * step.chances(expected), len(known))
     return sums
-
-
-def _without(step: StepWeights, place: int) -> StepWeights:
-    weights = [0.0 if n == place else weight for n, weight in enumerate(step.weights)]
-    return step.model_copy(update={"weights": weights})
 
 
 def tally(
@@ -142,7 +134,7 @@ def tally(
     """Sum a log by hotel.
 
     Args:
-        strengths: Hotels' `STRENGTHS` as rivals. One that has none is judged by its premium.
+        strengths: Each hotel's as a rival at each step. Without one, its premium counts.
         end: The day back from which periods grow. Tallies that share it share their periods.
     """
     layout, shown = lay_out(log, prices, learned.form), log.per_hotel()
