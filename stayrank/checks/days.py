@@ -24,6 +24,7 @@ SWINGS = 4  # a figure may move by this many times its usual move
 FORMER_DAYS = 42  # after an accepted change, the former normal stays normal for this long
 LAST_SILENT_DAY = 60  # of those after a source's rows stop, the last to be judged
 OPEN_DAYS = 7
+USUAL_CELLS = 12_000  # days of cities, up to which `SURE` and `LIKELY` hold as they are
 # A fine figure needs this weight of past, rows within these days, and no more of a surge.
 FINE_PAST, FINE_GAP, FINE_SURGE = 100, 2, 0.4
 FINE_SWINGS, FINE_DAYS = 3, 10  # the second is how long a change in it must last
@@ -49,6 +50,9 @@ class _Judge:
         self.source, self.figures = source, Figures(source, profile, settings)
         self.most_surge = np.log(settings.max_price_change)
         self.city, self.cities = profile["city"].factorize()
+        # Among more cities and days, chance reaches further.
+        more = 2 * np.log(max(1, len(profile) / USUAL_CELLS))
+        self.sure, self.likely = np.sqrt(np.square([SURE, LIKELY]) + more)
         self.counts = profile["events"].to_numpy(float)
         currency = pd.Series(profile["currency"].factorize()[0])
         weight = pd.Series(self.counts).groupby([self.city, currency]).transform("sum")
@@ -204,11 +208,11 @@ class _Judge:
         certainty = np.where(
             is_everywhere & is_in_run, np.inf, self._certainty(sums, units, weight)
         )
-        is_sure = is_in_run & (certainty > SURE) & (length >= FINE_DAYS * figures.is_fine)
+        is_sure = is_in_run & (certainty > self.sure) & (length >= FINE_DAYS * figures.is_fine)
         is_found = (was_found & ~is_ending) | is_sure
         sums *= is_found | ~((is_found & is_in_run) @ figures.is_alike)  # its fault is known
         self.runs[:, cities], self.length[cities], self.is_found[cities] = sums, length, is_found
-        self.is_likely[cities] = (sums[0] > 0) & (certainty > LIKELY) & figures.is_harmful
+        self.is_likely[cities] = (sums[0] > 0) & (certainty > self.likely) & figures.is_harmful
         self.first[cities] = np.where(is_in_run & ~goes_on, day, self.first[cities])
         self.last[cities] = np.where(is_in_run, day, self.last[cities])
         return is_in_run, before * (is_ending & ~was_found)

@@ -72,7 +72,7 @@ MEASURES = {
         *("place", inf, 0.08, 0.1, "outcome"),
         is_harmful=True,
     ),
-    "top": Measure("the share of {} offers at position 1", "count", 2.2, 4, unit="outcome"),
+    "top": Measure("the share of {} offers at position 1", "count", 2.2, 4, 2, "outcome"),
     "stay": Measure("the median of nights to {}", "size", 3, 3, 0.5, "hotel"),
     "lead": Measure("the median of days to {}", "size", inf, 8, 1.5, "hotel"),
     "level": Measure(

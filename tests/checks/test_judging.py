@@ -45,6 +45,15 @@ def test_swings_and_festivals_are_no_fault(tables):
     assert faults(readings(**tables), CHECKS) == []
 
 
+def test_a_month_of_clicks_below_the_top_is_chance_in_a_town(tables):
+    own = readings(searches=tables["searches"].query("city == @BIG"))["searches"].current
+    own = own.sort_values("day").assign(**{"events": 2, "rate:clicked": 1.0, "top:clicked": 0.25})
+    for days, is_fault in ((30, False), (80, True)):
+        changed = own.assign(**{"top:clicked": [0.25] * 40 + [0] * days + [0.25] * (80 - days)})
+        changed["events"] = [5] * 40 + [1 + 2 * is_fault] * 80
+        assert bool(faults({"searches": Readings.first(changed)}, CHECKS)) == is_fault
+
+
 def test_the_lead_of_rates_is_that_of_all_their_rows(tables):
     assert {*profiles_of(tables)[0]["rates"]["lead:date"]} == {8}
 
