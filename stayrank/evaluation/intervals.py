@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from stayrank.model.tastes import REACH
 
@@ -17,6 +16,8 @@ def interval(name: str, estimate: float, error: float, reach: float = REACH) -> 
 
 def ratio(name: str, top: np.ndarray, bottom: np.ndarray, groups: np.ndarray) -> dict[str, float]:
     """Give Σ top / Σ bottom, with a t interval that takes groups whole: visitors, or weeks."""
+    from scipy import special  # which would slow the start of every command
+
     counts = bottom > 0
     top, bottom, groups = top[counts], bottom[counts], pd.factorize(groups[counts])[0]
     estimate, size = top.sum() / bottom.sum() if len(top) else np.nan, groups.max(initial=0) + 1
