@@ -166,7 +166,8 @@ class Trial:
                 is_right &= cause.first_day >= day_of(first) - timedelta(days=1)
             if not is_right:
                 return "wrong cause", detail
-        is_clean = found and len(bad) and screen(self.source.table, typed(self.name, bad)).empty
+        placed = bad.filter(["city", "hotel_id", "from_currency", "to_currency", *self.source.day])
+        is_clean = found and len(bad) and screen(self.source.table, typed(self.name, placed)).empty
         if not free or is_clean:
             return verdict, detail
         trusted = screen(self.source.table, stored).dropna(axis="columns", how="all")
