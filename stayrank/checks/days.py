@@ -318,7 +318,7 @@ def judge_days(
     """Find the runs of days that fail, in the order of their likeliest causes.
 
     Args:
-        since: The days before it are only learned from, but for those of the `earlier` findings.
+        since: The days before it are only learned from. Those of `earlier` findings are skipped.
     """
     if profile.empty:
         return []

@@ -35,7 +35,7 @@ class Readings:
     Attributes:
         former: The last trusted profile of the cells that have changed or gone since.
         was_trusted: Which `current` cells an earlier run has trusted.
-        since: The days before it are judged already, and have the `earlier` findings.
+        since: The days before it are judged already. The `earlier` findings began then, and stand.
     """
 
     current: pd.DataFrame

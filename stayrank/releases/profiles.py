@@ -140,17 +140,12 @@ class StoredProfile:
         return parts
 
     def _first_judged(self, found: Sequence[Finding], newest: date) -> date:
-        """Choose the first day to judge: no change is older, and no finding runs across it."""
+        """Choose the first day to judge. No change is older, nor a finding that one may touch."""
         if not self.source.table.period:
             return UNDATED
-        days = [newest - REJUDGED, *(one.first_day for one in found if one.is_open)]
-        if self._changed:
-            days.append(pd.Period(min(self._changed)).start_time.date())
-        first = min(days)
-        for finding in sorted(found, key=lambda one: one.last_day, reverse=True):
-            if finding.last_day >= first:
-                first = min(first, finding.first_day)
-        return first
+        changed = pd.Period(min(self._changed)).start_time.date() if self._changed else date.max
+        touched = [one.first_day for one in found if one.is_open or one.last_day >= changed]
+        return min(newest - REJUDGED, changed, *touched)
 
     def update(
         self, homes: pd.Series, found: Sequence[Finding], newest: date
@@ -178,7 +173,7 @@ class StoredProfile:
 
         is_replaced = self._periods(last.current["day"]).isin(self._changed).to_numpy()
         readings = last.updated(found, is_replaced, pd.concat(fresh, ignore_index=True))
-        earlier = [one for one in found if one.last_day < since and one.against == PAST]
+        earlier = [one for one in found if one.first_day < since and one.against == PAST]
         return replace(readings, since=since, earlier=earlier), homes
 
     def save(self, readings: Readings) -> None:
