@@ -62,6 +62,9 @@ MEASURES = {
         "the share of {} over ten times off its median", "share", inf, 0.04, 0.01, is_harmful=True
     ),
     "length": Measure("the length of a list, by {},", "size", 2, 3, 0.3),
+    "lone": Measure(
+        "the share of lists, by {}, with one row", "share", inf, 0.15, 0.25, is_harmful=True
+    ),
     "letters": Measure("the median length of {}", "size", 4, inf, 3, "hotel"),
     "nights": Measure("the count of each hotel's {} values", "size", 2, inf, 0.3),
     "rate": Measure("the rate of {} per search", "count", 3, 2.5, 1.5),

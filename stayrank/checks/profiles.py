@@ -152,6 +152,7 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
     figures = {
         "events": searches,
         "single:search_id": _single_share(cell[firsts], times, shown.round(2)),
+        "lone:search_id": np.bincount(cell[firsts], length == 1) / searches,
         "length:position": np.bincount(cell) / searches,
     }
     for name, outcome in (("clicked", clicked), ("booked", booked)):

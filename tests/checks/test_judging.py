@@ -78,6 +78,14 @@ def test_a_thin_city_in_cents_fails_but_one_odd_search_is_only_set_aside(tables)
     assert (one.first_day, one.is_minor) == (day(lone), True)
 
 
+def test_cities_shifted_by_a_row_fail_from_their_first_day(tables):
+    rows = tables["searches"]
+    city = rows["city"].where(rows["searched_at"] < str(day(100)), rows["city"].shift())
+    found = faults(readings(searches=rows.assign(city=city)), CHECKS)
+    lone = next(one for one in found if (one.city, one.figure) == (BIG, "lone:search_id"))
+    assert (lone.first_day, lone.is_open) == (day(100), True)
+
+
 def test_a_small_city_that_goes_quiet_is_listed_and_a_large_one_fails(tables):
     gone = ways.kept(0, None)
     for until in (DAYS - 1, DAYS):  # it is back with a few searches, or still silent
