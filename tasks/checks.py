@@ -5,7 +5,7 @@ from datetime import date
 
 import pandas as pd
 
-from stayrank.checks.findings import Finding, by_fault, describe
+from stayrank.checks.findings import READING, Finding, by_fault, describe
 from stayrank.checks.judging import judge, spans_to_set_aside
 from stayrank.checks.profiles import PROFILE_VERSION
 from stayrank.checks.screening import Span, homes_in
@@ -100,6 +100,7 @@ def _checking_stage(name: str, sources: Sequence[CheckedSource], set_aside: Tabl
         last = [
             one._replace(is_open=True) if one in accepted else one
             for one in stored.read_findings(lake)
+            if not (one in accepted and one.against == READING)  # that reading is trusted now
         ]
         rules = fingerprint(code_digest("stayrank.checks.judging"), checks)
         newest = max(daily_events(lake, *EVIDENCE), default=UNDATED)

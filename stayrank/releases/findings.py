@@ -6,7 +6,15 @@ from datetime import UTC, date, datetime
 
 import pandas as pd
 
-from stayrank.checks.findings import EVERY_CITY, PAST, Finding, by_fault, describe, worst_first
+from stayrank.checks.findings import (
+    EVERY_CITY,
+    PAST,
+    READING,
+    Finding,
+    by_fault,
+    describe,
+    worst_first,
+)
 from stayrank.checks.judging import DAYS_AHEAD
 from stayrank.checks.readings import is_covered
 from stayrank.checks.rhythm import judge_age
@@ -170,10 +178,11 @@ def accept_findings(lake: Lake, city: str | None = None, day: date | None = None
         if city:
             chosen = [one for one in chosen if name_key(one.city) == name_key(city)]
         before = read_findings(lake, ACCEPTED_CHANGES)
-        chosen = [one for one in chosen if one not in before]
+        # A source may be rewritten in the same way twice, and each time needs accepting.
+        chosen = [one for one in chosen if one not in before or one.against == READING]
         if not chosen:
             return []
-        lake.write(ACCEPTED_CHANGES, as_rows([*before, *chosen]))
+        lake.write(ACCEPTED_CHANGES, as_rows([*dict.fromkeys([*before, *chosen])]))
         _forget_former(lake, chosen)
     with changing(lake) as release:
         cities = [release.names.find(one.city) or one.city for one in chosen]

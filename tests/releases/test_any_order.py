@@ -349,7 +349,7 @@ def template(log):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 20))]
+    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 20))]
 )
 def test_every_door_answers_from_the_newest_good_model_that_no_operator_has_overruled(
     tmp_path, template, log, seed
