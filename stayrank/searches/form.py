@@ -116,7 +116,8 @@ def _stated_traits(log: SearchLog, varying: list[int]) -> list[Trait]:
     has_click, traits = log.clicks > 0, []
     for name, values in stated_values(log, []).items():
         if pd.Series(values[has_click]).value_counts().iloc[1:].sum() >= MIN_TRAIT_SEARCHES:
-            traits.append(Trait(name=name, family=name, columns=varying * (name != RETURNING)))
+            columns = [] if name == RETURNING else varying  # it moves attention, and no taste
+            traits.append(Trait(name=name, family=name, columns=columns))
     for family in ("purpose", *LABELS):
         counts = log.searches[family][has_click].value_counts()[:MAX_LABELS]
         common = sorted(counts.index[counts >= MIN_TRAIT_SEARCHES])

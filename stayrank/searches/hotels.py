@@ -52,18 +52,19 @@ def _by_period(tally: Tally, step: str) -> tuple[np.ndarray, np.ndarray, np.ndar
 def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give each hotel's appeal over both steps on the next day, and its variance."""
     city, jumps = pd.factorize(tally.hotels["city"])[0], learned.usual_jumps
-    first, *others = learned.steps
+    first = learned.steps[0]
     made, due, days = _by_period(tally, CLICKS)
     own_share = (tally.hotels["due share"] / (due.sum(axis=1) + 1)).clip(upper=MAX_SHARE)
     due *= np.exp(first.weights[learned.form.premium] * premium)[:, None]
     clicks = follow(made, due, city, first.spread, days, jumps)
     # A hotel with a share p of its lists' clicks gains only 1 − p of what its appeal gains.
     clicks = clicks.stretched(1 / (1 - own_share.to_numpy()))
-    if not others:
+    if len(learned.steps) == 1:
         return clicks.appeal, clicks.variance
 
     # A booking is a yes or a no, so it varies less than a count does, by the step's scale.
-    (second,), (made, due, _) = others, _by_period(tally, BOOKINGS)
+    second = learned.steps[1]
+    made, due, _ = _by_period(tally, BOOKINGS)
     scale, changes = second.scale, clicks.changes()
     known = (second.weights[learned.form.premium] * premium)[:, None]
     known = known + second.carried * (clicks.counts.appeal[:, None] + clicks.paths)

@@ -144,10 +144,8 @@ def _typed_blocks(
     refuse_width(name, len(header))
     wanted, rows = {at: n for at, n in enumerate(header) if is_wanted(n, keys)}, range(1)
     for batch in batches_of(list(wanted.values())):
-        columns, rows = (
-            {at: batch[n] for at, n in wanted.items()},
-            range(rows.stop, rows.stop + len(batch)),
-        )
+        columns = {at: batch[n] for at, n in wanted.items()}
+        rows = range(rows.stop, rows.stop + len(batch))
         yield Mark(), [typed_sheet(name, header, columns, rows, keys is not None)]
 
 
