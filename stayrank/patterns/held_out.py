@@ -9,7 +9,8 @@ from scipy.special import stdtrit
 from stayrank.folds import deal_folds
 from stayrank.schemas.patterns import PATTERN_HIT_RATES
 
-METHODS = SUGGESTIONS, HERE, OVERALL = "suggestions", "most popular here", "most popular overall"
+SUGGESTIONS, HERE = "suggestions", "most popular here"
+METHODS = SUGGESTIONS, HERE, "most popular overall"
 MIN_USERS = 10
 
 
