@@ -55,18 +55,13 @@ def rank_interval(utility: np.ndarray, errors: np.ndarray) -> np.ndarray:
         errors: Standard errors downward and upward, shape (2, offers).
     """
     points = utility[:, None] + np.where(_QUANTILES < 0, *errors[:, :, None]) * _QUANTILES
-    points = points.round(9)
     own = 1 - (np.arange(_POINTS) + 0.5) / _POINTS  # the chance of lying above each own point
-    order = np.argsort(-points, axis=None)
-    descending = -points.ravel()[order]
-    steps = np.broadcast_to((1 - 2 * own) / _POINTS, points.shape).ravel()[order]
-    variances = np.r_[0, steps.cumsum()]
-    before, after = (np.empty(points.size, int) for _ in range(2))
-    before[order] = descending.searchsorted(descending, "left")
-    after[order] = descending.searchsorted(descending, "right")
-    mean = (before + after).reshape(points.shape) / (2 * _POINTS) - own
-    variance = (variances[before] + variances[after]).reshape(points.shape) / 2 - own * (1 - own)
-    above = mean[..., None] + np.sqrt(variance.clip(0))[..., None] * _CHANCE
+    # Going down through the distinct points, each adds to both sums. Equal ones count half.
+    _, place, counts = np.unique(-points.round(9), return_inverse=True, return_counts=True)
+    steps = np.bincount(place.ravel(), np.tile((1 - 2 * own) / _POINTS, len(points)))
+    mean = (counts.cumsum() - counts / 2)[place] / _POINTS - own
+    variance = (steps.cumsum() - steps / 2)[place] - own * (1 - own)
+    above = mean[:, None] + np.sqrt(variance.clip(0))[:, None] * _CHANCE[:, None]
     above = np.sort(above.reshape(len(utility), -1))
     tail = above.shape[1] // 20
     ends = np.array([np.ceil(above[:, tail] - _SLACK), np.floor(above[:, -1 - tail] + _SLACK)])

@@ -24,7 +24,7 @@ _AS_STORED = (
 )
 
 
-def _as_json(columns: Mapping[str, np.ndarray], count: int) -> np.ndarray:
+def json_objects(columns: Mapping[str, np.ndarray], count: int) -> np.ndarray:
     """Write each row's known values as a JSON object."""
     if not columns:
         return np.full(count, "{}", object)
@@ -47,9 +47,9 @@ def _descriptions(hotels: Hotels) -> Columns:
         else:
             calendar[name] = np.column_stack([*pair, hotels.price_shifts[name]])
     return {
-        "characteristics": _as_json(hotels.characteristics, len(hotels)),
-        "affinities": _as_json(affinities, len(hotels)),
-        "calendar": _as_json(calendar, len(hotels)),
+        "characteristics": json_objects(hotels.characteristics, len(hotels)),
+        "affinities": json_objects(affinities, len(hotels)),
+        "calendar": json_objects(calendar, len(hotels)),
     }
 
 

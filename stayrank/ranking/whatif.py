@@ -159,9 +159,9 @@ def _latest_searches(lake: Lake, model: CityModel, settings: Settings) -> FromSe
     names, parts, searches = city_names([model.city]), [], 0
     for end in range(len(stored), 0, -REPLAY_DAYS):
         start = max(end - REPLAY_DAYS, 0)
-        for part in read_days(lake, stored[start:end]):
-            parts.append(part[names.respell(part["city"]).notna()])
-            searches += parts[-1]["search_id"][parts[-1]["clicked"]].nunique()
+        for part in read_days(lake, stored[start:end], cities=names):
+            parts.append(part)
+            searches += part["search_id"][part["clicked"]].nunique()
         is_costly = sum(day.rows for day in stored[start:]) > MAX_READ_ROWS
         if searches >= LEAST_SEARCHES or (searches and is_costly):
             break

@@ -9,6 +9,7 @@ import numpy as np
 from stayrank.config.operations import CheckSettings
 from stayrank.demand.model import DemandModel
 from stayrank.model import Tastes
+from stayrank.model.rivals import median
 from stayrank.model.tables import Columns
 from stayrank.model.tastes import Attention
 from stayrank.releases.live import Release
@@ -77,7 +78,7 @@ def _schema(ranking: Columns) -> Check:
 
 def _price_level(before: np.ndarray, now: np.ndarray, settings: CheckSettings) -> Check:
     """Sound sources can still be joined into wrong prices, as by a wrong currency."""
-    was, middle, limit = np.median(before), np.median(now), settings.max_price_change**2
+    was, middle, limit = median(before), median(now), settings.max_price_change**2
     found = f"the median went from {was:,.4g} to {middle:,.4g}"
     return verdict("price level", was / limit <= middle <= was * limit, found, f"{limit:.3g} times")
 
@@ -212,7 +213,7 @@ class Checker:
         has_dwindled = days > CHURN_DAYS and version.is_thin  # it has been left out since
         if days < 0 or is_old or has_dwindled or last.is_thin:
             return checks
-        rows = release.archive.ranking(last, ["hotel_id", "bookings", "price"])
+        rows = release.former_order(last)
         if last.week == version.week:
             checks.append(_price_level(rows["price"], ranking["price"], self.settings))
         sold = zip(rows["hotel_id"].tolist(), np.nan_to_num(rows["bookings"]).tolist(), strict=True)

@@ -5,9 +5,11 @@ from datetime import date, timedelta
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from stayrank.checks.screening import Screen
 from stayrank.config import Settings
+from stayrank.identity import Spellings
 from stayrank.lake import Footer, Lake, code_digest, fingerprint
 from stayrank.markets.history import history_tables
 from stayrank.progress import counted
@@ -39,17 +41,25 @@ def trusted_digests(lake: Lake, days: Sequence[Footer]) -> list[str]:
 
 
 def read_days(
-    lake: Lake, days: Sequence[Footer], columns: Sequence[str] | None = None
+    lake: Lake,
+    days: Sequence[Footer],
+    columns: Sequence[str] | None = None,
+    cities: Spellings | None = None,
 ) -> Iterator[pd.DataFrame]:
     """Read days of searches, in parts of about `PART_ROWS` rows, but for what is set aside.
 
     Args:
         columns: They must include `city` and `searched_at`.
+        cities: Keep only their rows, however those spell them.
     """
     screen = Screen.of(lake.read(SET_ASIDE))
     part: list[pa.Table] = []
     for day in counted(days, "days"):
-        part.append(lake.read_arrow(SEARCHES, *day.key, columns=columns))
+        stored = lake.read_arrow(SEARCHES, *day.key, columns=columns)
+        if cities:
+            wanted = [*filter(cities.candidates, stored["city"].unique().to_pylist())]
+            stored = stored.filter(pc.is_in(stored["city"], pa.array(wanted, pa.string())))
+        part.append(stored)
         if day is days[-1] or sum(map(len, part)) >= PART_ROWS:
             rows = SEARCHES.from_arrow(pa.concat_tables(part, promote_options="default"))
             yield screen(SEARCHES, rows)

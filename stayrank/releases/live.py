@@ -11,6 +11,7 @@ from stayrank.errors import StayrankError, nearest
 from stayrank.identity import Spellings, city_names
 from stayrank.lake import Lake
 from stayrank.model import CityModel, Tastes, ranking_table, unranked_table
+from stayrank.model.tables import Columns
 from stayrank.releases.archive import BATCH_TABLES, Archive
 from stayrank.releases.migration import read_old_lake
 from stayrank.releases.record_files import read_record
@@ -240,9 +241,13 @@ class Release:
                 return found
         return None
 
+    def former_order(self, version: Version) -> Columns:
+        """Read what later versions are compared with: its hotels, best first."""
+        return self.archive.ranking(version, ["hotel_id", "bookings", "price"])
+
     def former_ranks(self, version: Version, hotel_ids: Iterable[str]) -> np.ndarray:
         """Give each hotel's rank in a version; NaN where it had none."""
-        before = self.archive.ranking(version, ["hotel_id", "bookings"])["hotel_id"]
+        before = self.former_order(version)["hotel_id"]
         ranks = {hotel: rank for rank, hotel in enumerate(before, start=1)}
         return np.array([ranks.get(hotel) for hotel in hotel_ids], float)
 

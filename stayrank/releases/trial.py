@@ -3,7 +3,6 @@
 They are the last ones that the live model saw, so whatever spoils the new model is not in them.
 """
 
-from dataclasses import replace
 from datetime import date, timedelta
 
 import numpy as np
@@ -30,7 +29,7 @@ def _searches_to_try(lake: Lake, until: date, cities: list[str]) -> pd.DataFrame
     """Read some cities' last searches with a click before a date, numbered in `search_id`."""
     names, parts, count = city_names(cities), [], 0
     for day in reversed(days_before(lake, until, weeks=1)[-DAYS:]):
-        (rows,) = read_days(lake, [day])
+        (rows,) = read_days(lake, [day], cities=names)
         rows = rows.assign(city=names.respell(rows["city"])).dropna(subset="city")
         if rows.empty:
             continue
@@ -46,8 +45,7 @@ def _searches_to_try(lake: Lake, until: date, cities: list[str]) -> pd.DataFrame
 
 def _utility(choices: Choices, rows: pd.DataFrame, as_of: date) -> pd.Series:
     """Score offers. Position is left out, since it would predict most clicks whatever the model."""
-    hotels = choices.hotels[choices.hotels["city"].isin(rows["city"].unique())]
-    cities = SearchedCities(replace(choices, hotels=hotels.reset_index(drop=True)), as_of)
+    cities = SearchedCities(choices.of_cities(rows["city"].unique()), as_of)
     return cities.score(rows.drop(columns="visitor_id", errors="ignore"))["utility"]
 
 

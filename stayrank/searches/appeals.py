@@ -50,6 +50,8 @@ def follow(
     days: np.ndarray,
     usual_jumps: float,
     hints: np.ndarray | None = None,
+    *,
+    looks_back: bool = True,
 ) -> Tracked:
     """Find each hotel's appeal over the whole log, and then follow it through the periods.
 
@@ -62,4 +64,4 @@ def follow(
     counts = Counts(observed, due * np.exp(appeal + level)[:, None], appeal, spread, days, hints)
     levels = _period_levels(observed, counts.expected, city)
     counts = replace(counts, expected=counts.expected * levels)
-    return track(counts, learn_rates(counts, usual_jumps))
+    return track(counts, learn_rates(counts, usual_jumps), looks_back=looks_back)

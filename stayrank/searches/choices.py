@@ -1,6 +1,7 @@
 """A choice model with the hotels that it knows."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,6 +29,11 @@ class Choices:
     def searches_by_city(self) -> pd.Series:
         """How many searches with a click each city has."""
         return self.days.groupby("city")["searches"].sum()
+
+    def of_cities(self, cities: Collection[str]) -> "Choices":
+        """Keep only some cities' hotels and days."""
+        hotels, days = (rows[rows["city"].isin(cities)] for rows in (self.hotels, self.days))
+        return Choices(self.model, hotels.reset_index(drop=True), days)
 
     def attention(self, positions: np.ndarray) -> np.ndarray:
         """Give log attention, which is zero at position 1."""

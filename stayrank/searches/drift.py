@@ -4,6 +4,8 @@ A hotel's choices in a period are negative binomial about `expected`·exp(g), wh
 departure from the estimate for the whole log. g lies on a grid, so the forward-backward algorithm
 gives its posterior exactly. How fast it wanders, how often it jumps and how much single days differ
 are those that make the log most likely.
+
+Beliefs and likelihoods have shape (grid, hotels), in which sums over the grid are quickest.
 """
 
 from dataclasses import dataclass, replace
@@ -13,7 +15,7 @@ import numpy as np
 from scipy import linalg, special
 
 GRID_STEP = 0.1
-GRID = GRID_STEP * np.arange(-25, 26)
+GRID = GRID_STEP * np.arange(-25, 26)[:, None]
 JUMP = 1.0  # standard deviation of a jump, such as a renovation
 ODD_SHARE = 0.05  # of hotels, those that start a jump away from where most do
 UPHEAVAL_JUMPS, UPHEAVAL_DOUBT = 0.1, 2.5  # the chance of a jump then, and the log odds against one
@@ -118,65 +120,73 @@ class Tracked:
         return self.paths - np.average(self.paths, axis=1, weights=weights)[:, None]
 
 
-def _normal(values: np.ndarray, spread: float) -> np.ndarray:
+def normal_density(values: np.ndarray, spread: float) -> np.ndarray:
+    """Give the density about zero, but for a constant factor."""
     return np.exp(-0.5 * (values / spread) ** 2) / spread
 
 
 @cache
 def _leap() -> np.ndarray:
-    """Give the chance that a jump from each point of the grid ends at each other."""
-    chances = _normal(GRID[:, None] - GRID, JUMP)
-    return chances / chances.sum(axis=1, keepdims=True)
+    """Give the chance that a jump ends at each point of the grid, by row, from each, by column."""
+    chances = normal_density(GRID - GRID.T, JUMP)
+    return chances / chances.sum(axis=0)
 
 
 @lru_cache(256)
 def _walk(variance: float) -> np.ndarray:
-    """Give the same for wandering, as small steps to either neighbour."""
+    """Give the same for wandering, as small steps to either neighbour. It is symmetric."""
     steps = np.eye(len(GRID), k=1) + np.eye(len(GRID), k=-1)
     rates = (steps - np.diag(steps.sum(axis=1))) / (2 * GRID_STEP**2)
     return linalg.expm(variance * rates).clip(0)
 
 
-def _way_into(period: int, counts: Counts, rates: Rates) -> tuple[np.ndarray, np.ndarray]:
-    """Give the `_walk` into a period, and each hotel's chance of a jump, shape (hotels, 1)."""
+def _way_into(period: int, counts: Counts, rates: Rates) -> tuple[np.ndarray, np.ndarray | float]:
+    """Give the `_walk` into a period, and the chance of a jump: by hotel, if there are hints."""
     days = counts.days[max(period - 1, 0) : period + 1].mean()
-    chance = np.full((len(counts.appeal), 1), -np.expm1(-rates.jumps * days))
+    chance = -np.expm1(-rates.jumps * days)
     if period in rates.upheavals:
         chance += (1 - chance) * UPHEAVAL_JUMPS
     if counts.hints is not None and period < len(counts.days):
-        chance += (1 - chance) * counts.hints[:, [period]]
+        chance += (1 - chance) * counts.hints[:, period]
     return _walk(rates.wander * days), chance
 
 
 def _moved(belief: np.ndarray, period: int, counts: Counts, rates: Rates) -> np.ndarray:
     walk, chance = _way_into(period, counts, rates)
-    return (1 - chance) * (belief @ walk) + chance * (belief @ _leap())
+    return (1 - chance) * (walk @ belief) + chance * (_leap() @ belief)
 
 
-def _likelihoods(counts: Counts, noise: float) -> tuple[np.ndarray, float]:
-    """Give likelihoods (periods, hotels, grid) that peak at 1, and the log of all that divided."""
-    observed, expected = counts.observed.T[..., None], counts.expected.T[..., None]
-    size = counts.days[:, None, None] / noise
-    logs = observed * GRID - (observed + size) * np.log1p(expected / size * np.exp(GRID))
-    peaks = logs.max(axis=2, keepdims=True)
-    constants = special.gammaln(observed + size) - special.gammaln(size) - observed * np.log(size)
-    return np.exp(logs - peaks), float((peaks + constants).sum())
+def _likelihoods(counts: Counts, noise: float) -> tuple[list[np.ndarray], float]:
+    """Give each period's likelihoods, which peak at 1, and the log of all that divided them."""
+    likelihoods, divided = [], 0.0
+    periods = zip(counts.observed.T.copy(), counts.expected.T, counts.days / noise, strict=True)
+    for observed, expected, size in periods:
+        logs = observed * GRID - (observed + size) * np.log1p(expected / size * np.exp(GRID))
+        peaks = logs.max(axis=0)
+        likelihoods.append(np.exp(logs - peaks))
+        ways = special.gammaln(observed + size) - special.gammaln(size) - observed * np.log(size)
+        divided += (peaks + ways).sum()
+    return likelihoods, divided
 
 
-def _filter(counts: Counts, likelihoods: np.ndarray, rates: Rates) -> tuple[np.ndarray, float]:
+def _filter(
+    counts: Counts, likelihoods: list[np.ndarray], rates: Rates
+) -> tuple[list[np.ndarray], float]:
     """Give beliefs after each period, and the log likelihood. A new hotel starts from the prior."""
-    appeal, spread = counts.appeal[:, None] + GRID, max(counts.spread, GRID_STEP / 2)
-    prior = (1 - ODD_SHARE) * _normal(appeal, spread)
-    prior += ODD_SHARE * _normal(appeal, np.hypot(spread, JUMP))
-    prior /= prior.sum(axis=1, keepdims=True)
-    was_seen = np.cumsum(counts.expected, axis=1) > 0
-    beliefs, belief, total = np.empty_like(likelihoods), prior, 0.0
+    appeal, spread = counts.appeal + GRID, max(counts.spread, GRID_STEP / 2)
+    prior = (1 - ODD_SHARE) * normal_density(appeal, spread)
+    prior += ODD_SHARE * normal_density(appeal, np.hypot(spread, JUMP))
+    prior /= prior.sum(axis=0)
+    is_new = np.cumsum(counts.expected, axis=1) == 0
+    beliefs, belief, total = [], prior, 0.0
     for period, likelihood in enumerate(likelihoods):
         if period:
-            moved = _moved(belief, period, counts, rates)
-            belief = np.where(was_seen[:, [period - 1]], moved, prior)
-        evidence = (belief * likelihood).sum(axis=1, keepdims=True)
-        beliefs[period] = belief = belief * likelihood / evidence
+            belief = _moved(belief, period, counts, rates)
+            belief[:, is_new[:, period - 1]] = prior[:, is_new[:, period - 1]]
+        belief = belief * likelihood
+        evidence = belief.sum(axis=0)
+        belief /= evidence
+        beliefs.append(belief)
         total += np.log(evidence).sum()
     return beliefs, total
 
@@ -212,34 +222,44 @@ def learn_rates(counts: Counts, usual_jumps: float) -> Rates:
     return best
 
 
-def _smooth(counts: Counts, rates: Rates) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Give hotels' paths, their chances of having jumped, and the beliefs for the next day."""
-    likelihoods = _likelihoods(counts, rates.noise)[0]
-    beliefs = _filter(counts, likelihoods, rates)[0]
+def _look_back(
+    counts: Counts, likelihoods: list[np.ndarray], beliefs: list[np.ndarray], rates: Rates
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give hotels' paths, and their chances of having jumped, as all periods show them."""
     paths, jumps = np.zeros((2, *counts.observed.shape))
     later = np.ones_like(beliefs[-1])  # the likelihood of the periods to come
-    for period in reversed(range(len(beliefs))):
-        belief = beliefs[period] * later
-        paths[:, period] = belief @ GRID / belief.sum(axis=1)
-        if period:
-            walk, chance = _way_into(period, counts, rates)
-            from_here = later * likelihoods[period]
-            by_jump = chance * (from_here @ _leap().T)
-            later = by_jump + (1 - chance) * (from_here @ walk)
-            jumps[:, period] = np.vecdot(beliefs[period - 1], by_jump)
-            jumps[:, period] /= np.vecdot(beliefs[period - 1], later)
-            later /= later.max(axis=1, keepdims=True)
-    return paths, jumps, _moved(beliefs[-1], len(beliefs), counts, rates)
+    paths[:, -1] = GRID.T @ beliefs[-1]
+    for period in reversed(range(1, len(beliefs))):
+        walk, chance = _way_into(period, counts, rates)
+        from_here = later * likelihoods[period]
+        by_jump = chance * (_leap().T @ from_here)
+        later = by_jump + (1 - chance) * (walk @ from_here)
+        belief = beliefs[period - 1] * later
+        evidence = belief.sum(axis=0)
+        paths[:, period - 1] = GRID.T @ belief / evidence
+        jumps[:, period] = (beliefs[period - 1] * by_jump).sum(axis=0) / evidence
+        later /= evidence
+    return paths, jumps
 
 
-def track(counts: Counts, rates: Rates) -> Tracked:
-    """Follow each hotel's appeal through the periods."""
+def track(counts: Counts, rates: Rates, *, looks_back: bool = True) -> Tracked:
+    """Follow each hotel's appeal through the periods.
+
+    Args:
+        looks_back: Whether to work out `paths` and `jumps`, which are otherwise zero.
+    """
     paths, jumps = np.zeros((2, *counts.observed.shape))
     appeal, variance = counts.appeal.copy(), 1 / (counts.expected.sum(axis=1) + counts.spread**-2)
     followed = np.flatnonzero((counts.observed + counts.expected).sum(axis=1) >= MIN_CHOICES)
+    grid = GRID.ravel()
     for first in range(0, len(followed), HOTELS_AT_ONCE):
         hotels = followed[first : first + HOTELS_AT_ONCE]
-        paths[hotels], jumps[hotels], belief = _smooth(counts.take(hotels), rates)
-        variance[hotels] = belief @ GRID**2 - (belief @ GRID) ** 2 + GRID_STEP**2 / 12
-        appeal[hotels] += np.log(belief @ np.exp(GRID)) - counts.spread**2 / 2
+        own = counts.take(hotels)
+        likelihoods = _likelihoods(own, rates.noise)[0]
+        beliefs = _filter(own, likelihoods, rates)[0]
+        if looks_back:
+            paths[hotels], jumps[hotels] = _look_back(own, likelihoods, beliefs, rates)
+        next_day = _moved(beliefs[-1], len(beliefs), own, rates)
+        variance[hotels] = grid**2 @ next_day - (grid @ next_day) ** 2 + GRID_STEP**2 / 12
+        appeal[hotels] += np.log(np.exp(grid) @ next_day) - counts.spread**2 / 2
     return Tracked(counts, paths, jumps, appeal, variance)

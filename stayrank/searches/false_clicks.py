@@ -9,9 +9,9 @@ to it. Blind clicks show in where they fall, and so does their number.
 """
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
-from stayrank.searches.drift import Counts
+from stayrank.searches.drift import Counts, normal_density
 from stayrank.searches.prices import group_means
 from stayrank.searches.steps import Step
 
@@ -71,8 +71,8 @@ def unfounded_appeal(
     if_blind = np.exp(np.take_along_axis(support, nearest, axis=1).clip(max=100))
     if_padded *= 1 - BLIND_SHARE + BLIND_SHARE * if_blind
     # The prior of appeal in the list, by row, and over both steps, by column.
-    prior = stats.norm.pdf(_GRID, gain * _GRID[:, None], max(bookings.spread, 0.1))
-    prior *= stats.norm.pdf(_GRID[:, None], 0, max(clicks.spread, 0.1))
+    prior = normal_density(_GRID - gain * _GRID[:, None], max(bookings.spread, 0.1))
+    prior *= normal_density(_GRID[:, None], max(clicks.spread, 0.1))
     count, due = _scaled(scale * bookings.observed.sum(axis=1), due_bookings)
     of_bookings = special.softmax(count * _GRID - due * np.exp(_GRID), axis=1)
     honest = (1 - PADDED_SHARE) * if_honest @ prior * of_bookings + 1e-300

@@ -1,13 +1,12 @@
 """From what was learned and a log's tally, to each hotel's appeal and its row on record."""
 
-import json
-
 import numpy as np
 import pandas as pd
 
 from stayrank.markets import HOTEL
 from stayrank.model.premiums import PREMIUM
-from stayrank.model.terms import matrix
+from stayrank.model.tables import json_objects
+from stayrank.model.terms import as_array, matrix
 from stayrank.searches import findings
 from stayrank.searches.appeals import follow
 from stayrank.searches.borrowing import with_appeal_elsewhere
@@ -22,12 +21,10 @@ MAX_SHARE = 0.5
 JUMPS_TOGETHER = 0.8  # the chance that a jump in clicks comes with one in bookings after a click
 
 
-def as_json(characteristics: pd.DataFrame) -> list[str]:
+def as_json(characteristics: pd.DataFrame) -> np.ndarray:
     """Write each row's known values as a JSON object."""
-    names = [*characteristics]
-    rows = characteristics.astype(object).where(characteristics.notna(), None).to_numpy().tolist()
-    known = ({n: v for n, v in zip(names, row, strict=True) if v is not None} for row in rows)
-    return [*map(json.JSONEncoder(ensure_ascii=False).encode, known)]
+    columns = {str(name): as_array(column) for name, column in characteristics.items()}
+    return json_objects(columns, len(characteristics))
 
 
 def _by_period(tally: Tally, step: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -69,8 +66,8 @@ def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.nd
     known = (second.weights[learned.form.premium] * premium)[:, None]
     known = known + second.carried * (clicks.counts.appeal[:, None] + clicks.paths)
     due *= np.exp(scale * (known + second.with_change * changes))
-    hints = JUMPS_TOGETHER * clicks.jumps
-    bookings = follow(made / scale, due / scale, city, scale * second.spread, days, jumps, hints)
+    hints, spread = JUMPS_TOGETHER * clicks.jumps, scale * second.spread
+    bookings = follow(made / scale, due / scale, city, spread, days, jumps, hints, looks_back=False)
 
     gain = 1 + scale * second.carried
     appeal = gain * clicks.appeal + bookings.appeal + scale * second.with_change * changes[:, -1]

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.demand.panel import weekly_costs
+from stayrank.identity import is_among
 from stayrank.markets import HOTEL, History, characteristic_groups, describe_hotels
 from stayrank.markets.currencies import in_city_currencies
 from stayrank.markets.spellings import respell
@@ -62,7 +63,7 @@ def with_listed_hotels(choices: Choices, known: History) -> Choices:
     """
     assert known.as_of
     model, hotels = choices.model, choices.hotels
-    listed = known.listed[known.listed["city"].isin(hotels["city"])]
+    listed = known.listed[is_among(known.listed["city"], hotels["city"])]
     new = listed[
         ~pd.MultiIndex.from_frame(listed[HOTEL]).isin(pd.MultiIndex.from_frame(hotels[HOTEL]))
     ]

@@ -132,13 +132,13 @@ def _flag(values: pd.Series) -> np.ndarray:
     return values.to_numpy(float, na_value=0) > 0
 
 
-def _searches(part: pd.DataFrame, firsts: np.ndarray) -> pd.DataFrame:
+def _searches(part: pd.DataFrame, firsts: np.ndarray, sizes: np.ndarray) -> pd.DataFrame:
     """Make a row for each search of a part, from its first row."""
     searches = part[["city", "searched_at", "currency", *TRIP_COLUMNS, *_LABELS]].take(firsts)
     stated = part[["search_id", "visitor_id", "random_order"]].take(firsts)
     hashes = pd.util.hash_array(stated["visitor_id"].astype("str").to_numpy(object))
     return searches.assign(
-        size=np.diff([*firsts, len(part)]),
+        size=sizes,
         visitor=hashes * stated["visitor_id"].notna().to_numpy(),
         lot=pd.util.hash_array(stated["search_id"].astype("str").to_numpy(object)) / 2.0**64,
         random_order=_flag(stated["random_order"]),
@@ -152,17 +152,18 @@ def _compact(part: pd.DataFrame, kinds: dict[str, Kind]) -> list[pd.DataFrame]:
     ids = pd.factorize(part["search_id"], sort=True)[0]
     began = part["searched_at"].groupby(search).transform("min").astype("int64")
     order = np.lexsort((part["position"].to_numpy(), search, began, ids))
-    part = part.take(order).assign(
-        searched_at=lambda rows: rows["searched_at"].dt.tz_localize(None)
-    )
-    searches = _searches(part, np.flatnonzero(np.diff(search[order], prepend=-1)))
+    part["searched_at"] = part["searched_at"].dt.tz_localize(None)
+    starts = np.flatnonzero(np.diff(search[order], prepend=-1))
+    searches = _searches(part, order[starts], np.diff(starts, append=len(part)))
 
     described = part[[*HOTEL, *(name for name, kind in kinds.items() if kind == "hotel")]]
     described = described.assign(monday=mondays(part["searched_at"].dt.normalize()))
-    profile = described.groupby([*described], dropna=False, sort=False).ngroup().to_numpy(np.int32)
+    unordered = described.groupby([*described], dropna=False, sort=False).ngroup().to_numpy()
+    profile, distinct = pd.factorize(unordered[order])
+    row_of = np.empty(len(distinct), int)
+    row_of[profile] = order
     booked = _flag(part["booked"])
     rows = {
-        "profile": profile,
         "position": part["position"].to_numpy(np.int16),
         "log_price": np.log(part["price"].to_numpy(float)).astype(np.float32),
         "log_usual": np.log(part["usual_price"].to_numpy(float)).astype(np.float32),
@@ -173,12 +174,12 @@ def _compact(part: pd.DataFrame, kinds: dict[str, Kind]) -> list[pd.DataFrame]:
     }
     if COST in part:
         rows[COST] = part[COST].to_numpy(np.float32)
+    rows = {"profile": profile.astype(np.int32)} | {name: rows[name][order] for name in rows}
     offers = pd.DataFrame(index=part.index)
     for name in (name for name, kind in kinds.items() if kind.startswith("offer")):
         values = known_values(part, name)
         offers[name] = values.astype(np.float32) if values.dtype != "str" else values
-    profiles = described.take(np.unique(profile, return_index=True)[1])
-    return [searches, pd.DataFrame(rows), offers, profiles]
+    return [searches, pd.DataFrame(rows), offers.take(order), described.take(row_of)]
 
 
 def _with_kinds(parts: Iterable[pd.DataFrame]) -> tuple[dict[str, Kind], Iterator[pd.DataFrame]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from stayrank.demand.regression.linear import absorb, group_sums, independent, regress
 from stayrank.model.prices import PriceEvidence
@@ -74,7 +74,7 @@ def anderson_rubin(
     variance = u.T @ u - b * (u.T @ p + p.T @ u) + b**2 * (p.T @ p)
     moments = sums[0] - grid[:, None] * sums[1]
     statistic = np.einsum("gi,gij,gj->g", moments, np.linalg.pinv(variance), moments)
-    limit = stats.f.ppf(0.95, width, count - width) * width * count / (count - width)
+    limit = special.fdtri(width, count - width, 0.95) * width * count / (count - width)
     inside = np.flatnonzero(statistic <= limit)
     if not len(inside):
         return None

@@ -51,7 +51,8 @@ def _city_rows(lake: Lake, day: Footer) -> pd.Series:
 
 
 def _sample_of(lake: Lake, shares: pd.Series, day: Footer) -> pd.DataFrame:
-    return sampling.sampled(next(read_days(lake, [day])), shares)
+    (rows,) = read_days(lake, [day], cities=city_names(shares.index))
+    return sampling.sampled(rows, shares)
 
 
 @dataclass(frozen=True)
