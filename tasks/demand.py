@@ -60,7 +60,7 @@ def fit_model(lake: Lake, settings: Settings, as_of: date) -> Outcome:
         rows_in=len(panel.markets),
         notes=[model.price.verdict, *model.notes],
         details=[model.price.verdict] if model.price.basis == "estimated" else [],
-        tables={name: table for name, table in tables.items() if len(table)},
+        tables=tables,
         key=model_id,
     )
 
@@ -91,5 +91,5 @@ def diagnose_model(lake: Lake, settings: Settings, as_of: date, model_id: str) -
         rows_out=sum(map(len, found.values())),
         notes=notes,
         details=notes,
-        tables={"Other markets": found[SENSITIVITY]} if len(found[SENSITIVITY]) else {},
+        tables={"Other markets": found[SENSITIVITY]},
     )

@@ -69,12 +69,8 @@ def locate_hotels(lake: Lake) -> Outcome:
     given = lake.read(HOTEL_MENTIONS, columns=_WHERE)
     pages = lake.read(PAGE_FACTS, columns=_WHERE).dropna(subset=["latitude", "longitude"])
     places = locate([given, pages[pages["hotel_id"].isin(given["hotel_id"])]])
-    if not (
-        lake.footer(HOTEL_PLACES) and HOTEL_PLACES.conform(places).equals(lake.read(HOTEL_PLACES))
-    ):
-        lake.write(HOTEL_PLACES, places)
-    problems, placed = places.dropna(subset="problem"), int(places["latitude"].count())
-    tables = {"Problems": problems.head(100)} if len(problems) else {}
+    lake.write(HOTEL_PLACES, places, unless_same=True)
+    placed, tables = int(places["latitude"].count()), {"Problems": places.dropna(subset="problem")}
     register = HotelRegister(places)
     notes = problem_notes(register.named(register.hotels), "hotels")
     return Outcome("", "done", len(places), placed, len(places) - placed, notes, tables)

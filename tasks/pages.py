@@ -104,7 +104,7 @@ def crawl_pages(lake: Lake, settings: Settings) -> Outcome:
         rows_out=sum(report.stored for report in reports),
         rejected=len(problems),
         notes=notes,
-        tables={"Problems": problems} if len(problems) else {},
+        tables={"Problems": problems},
     )
     if answered or problems.empty:
         return outcome
@@ -176,7 +176,7 @@ def parse_pages(lake: Lake, settings: Settings) -> Outcome:
     notes = _page_notes(pages, emptied := emptied_pages(pages))
     if urls and settings.reviews.crawl is None and not settings.reviews.url_template:
         notes.append("The hotels' URLs are not fetched. For new reviews, set reviews.crawl = true.")
-    tables = {"Pages that no longer give reviews": emptied} if len(emptied) else {}
+    tables = {"Pages that no longer give reviews": emptied}
     return Outcome("", "done", parsed, len(sightings), notes=notes, tables=tables)
 
 

@@ -61,12 +61,11 @@ def mine_patterns(lake: Lake, settings: Settings) -> Outcome:
     notes, rows_in = notes + found.notes, len(log.rows) + rejected
     listed = found.rules[~found.rules["restates"]]
     tables = {
-        "Rules": listed[["condition", "outcome", "rows", "support", "confidence", "lift"]].head(50),
+        "Rules": listed[["condition", "outcome", "rows", "support", "confidence", "lift"]],
         "Coverage": found.coverage,
         "Hit rates": found.hit_rates.drop(columns="verdict"),
         "Context factors": found.factors,
-        "Rejected rows": log.rejects.drop(columns="cell", errors="ignore").head(50),
+        "Rejected rows": log.rejects.drop(columns="cell", errors="ignore"),
     }
-    shown = {title: table for title, table in tables.items() if len(table)}
     details = found.findings
-    return Outcome("", "done", rows_in, len(found.rules), rejected, notes, shown, details=details)
+    return Outcome("", "done", rows_in, len(found.rules), rejected, notes, tables, details=details)

@@ -59,8 +59,11 @@ def artifact_key(name: str) -> str:
 
 
 def _show(outcome: Outcome) -> None:
+    """Put a stage's notes and tables in the UI, if any table has a row."""
+    if not (tables := {title: table for title, table in outcome.tables.items() if len(table)}):
+        return
     parts = [f"# {for_markdown(outcome.stage)}", *map(for_markdown, outcome.notes)]
-    for title, table in outcome.tables.items():
+    for title, table in tables.items():
         parts += [f"## {for_markdown(title)}", markdown_table(table.head(MAX_ARTIFACT_ROWS))]
     create_markdown_artifact("\n\n".join(parts), key=artifact_key(outcome.stage))
 
@@ -91,8 +94,7 @@ def as_task(stage: Stage) -> Task[..., Outcome]:
         ):
             work = partial(stage.timed, given)
             outcome = next(spread(work, [settings])) if is_sent else work(settings)
-        if outcome.tables:
-            _show(outcome)
+        _show(outcome)
         if not outcome.is_good:
             raise Held(outcome)
         return outcome

@@ -37,7 +37,8 @@ def learn_motives(lake: Lake, settings: Settings) -> Outcome:
         "Rules": found.rules.drop(columns="conditions"),
         "Errors": found.errors,
         "Importance": found.importance,
-    } | ({"Segment means": found.segment_means} if len(found.segment_means) else {})
+        "Segment means": found.segment_means,
+    }
     notes = list(found.notes["note"])
     is_trusted = found.method in better_than_guessing(found.p_values)
     return Outcome(

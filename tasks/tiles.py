@@ -68,8 +68,7 @@ def describe_tiles(lake: Lake, settings: Settings) -> Outcome:
     notes = [*details, *problem_notes(views, "images")]
     if postponed:
         notes.append(f"The next run asks again for {postponed:,} images.")
-    problems = views.dropna(subset="problem")[["hotel_id", "zoom", "problem"]]
-    tables = {"Problems": problems.head(100)} if len(problems) else {}
+    tables = {"Problems": views.dropna(subset="problem")[["hotel_id", "zoom", "problem"]]}
     counts = len(views), usable, len(views) - usable
     return Outcome("", "done", *counts, notes, tables, is_complete=not postponed, details=details)
 
