@@ -123,6 +123,11 @@ class Table:
         """Whether a period, which is no column, is all that names a file."""
         return bool(self.period) and not self.partition
 
+    @property
+    def key_length(self) -> int:
+        """How many values name one of its files."""
+        return 1 if self.is_by_date_alone else len(self.partition)
+
     def periods(self, frame: pd.DataFrame) -> pd.Series:
         """Name each row's period, such as `2016-11`, `2016-W45` or `2016-11-07`."""
         days = np.full(len(frame), np.datetime64("NaT"), "M8[D]")

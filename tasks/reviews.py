@@ -42,9 +42,6 @@ def merge_page_reviews(lake: Lake) -> Outcome:
     reviews["review_id"] = review_ids(reviews, hash_wording(reviews))
     tabled = lake.read(REVIEWS, "table", columns=["review_id"])["review_id"]
     reviews = reviews.loc[~reviews["review_id"].isin(tabled), reviews.columns.isin(REVIEWS.names)]
-    quarters = dict(iter(reviews.groupby(REVIEWS.periods(reviews), observed=True)))
-    for quarter, rows in quarters.items():
-        lake.write(REVIEWS, rows, "pages", quarter, unless_same=True)
-    lake.keep_only(REVIEWS, quarters, "pages")
+    lake.write(REVIEWS, reviews, "pages", unless_same=True)
     lake.write(PAGE_FACTS, hotel_facts(pages), unless_same=True)
     return Outcome(rows_in=len(sightings), rows_out=len(reviews))

@@ -6,12 +6,11 @@ import io
 import json
 import re
 import zlib
-from bisect import bisect
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar
@@ -136,24 +135,6 @@ def _as_parquet(rows: pa.Table, footer: Footer) -> Encoded:
     return Encoded(footer, sink.getvalue())
 
 
-@dataclass(frozen=True)
-class Listing:
-    """A table's files at one moment, so that many keys are looked up in one pass over its folder.
-
-    Attributes:
-        names: In order. Dots part a key's values, and plain ones such as dates stand as they are.
-        footer: Of a name; None if its file has gone since.
-    """
-
-    table: Table
-    names: list[str]
-    footer: Callable[[str], Footer | None]
-
-    def under(self, *key: object) -> list[str]:
-        start = f"{self.table.name}/{_stem(key)}"
-        return self.names[bisect(self.names, start) : bisect(self.names, f"{start}\x7f")]
-
-
 class Lake:
     """Reads and writes tables. A `key` is the values of a table's partition columns, in order.
 
@@ -182,7 +163,7 @@ class Lake:
         return f"{self._folder(table)}/{_stem(key or ['all'])}parquet"
 
     def _names(self, table: Table, key: Sequence[object]) -> list[str]:
-        if len(key) == (1 if table.is_by_date_alone else len(table.partition)):
+        if len(key) == table.key_length:
             return [self._name(table, key)]
         return [
             f"{table.name}/{name}"
@@ -231,27 +212,19 @@ class Lake:
         """Check a frame against its contract and replace one partition with it.
 
         Partition columns that the frame lacks are filled from the key. `facts` go in the footer.
-        Without a key, a table that is stored by date is replaced whole. With `unless_same`, a file
-        that already holds these rows is left alone.
+        If the key lacks the period of a table that is stored by date, all periods are replaced.
+        With `unless_same`, a file that already holds these rows is left alone.
         """
-        if table.is_by_date_alone and not key:
-            parts = (
-                dict(iter(frame.groupby(table.periods(frame), observed=True))) if len(frame) else {}
-            )
-            for period, part in parts.items():
-                self.write(
-                    table,
-                    part,
-                    period,
-                    fingerprint=fingerprint,
-                    facts=facts,
-                    unless_same=unless_same,
-                )
-            self.keep_only(table, parts)
-            return
-        file = encode(table, frame, key, fingerprint, facts)
-        if not (unless_same and self._holds(table, file)):
-            self._put(table, file)
+        parts = {key: frame}
+        if is_split := table.period and len(key) < table.key_length:
+            periods = frame.groupby(table.periods(frame), observed=True) if len(frame) else []
+            parts = {(*key, period): rows for period, rows in periods}
+        for own_key, rows in parts.items():
+            file = encode(table, rows, own_key, fingerprint, facts)
+            if not (unless_same and self._holds(table, file)):
+                self._put(table, file)
+        if is_split:
+            self.keep_only(table, [own_key[-1] for own_key in parts], *key)
 
     def _holds(self, table: Table, file: Encoded) -> bool:
         old = self.footer(table, *file.footer.key)
@@ -276,7 +249,7 @@ class Lake:
             for name, path in waiting.items():
                 self.store.put(name, path.read_bytes())
 
-    def keep_only(self, table: Table, periods: Collection[str], *key: str) -> None:
+    def keep_only(self, table: Table, periods: Collection[object], *key: object) -> None:
         """Delete a table's files under a key, but those of these periods."""
         kept = {self._name(table, [*key, period]) for period in periods}
         for name in {*self._names(table, key)} - kept:
@@ -308,7 +281,7 @@ class Lake:
         Args:
             amend: First changes the rows of each file of an earlier format.
         """
-        for name in self.listing(table).names:
+        for name in self._names(table, ()):
             with self._open(name) as found:
                 if not found:
                     continue
@@ -397,7 +370,7 @@ class Lake:
     def _footer(self, name: str) -> Footer | None:
         """Read only the end of a file, whose last eight bytes give the size of its metadata."""
         size = FIRST_TAIL
-        while (tail := self.store.tail(name, size)) is not None:
+        while (tail := self.store.end(name, -size)) is not None:
             needed = 8 + int.from_bytes(tail[-8:-4], "little")
             if needed <= size or len(tail) < size:
                 with self._as_ours(name):
@@ -405,8 +378,11 @@ class Lake:
             size = needed
         return None
 
-    def listing(self, table: Table, *key: object) -> "Listing":
-        return Listing(table, self._names(table, key), cache(self._footer))
+    def footers_except(self, table: Table, values: Collection[str]) -> list[Footer]:
+        """Read the footers whose keys begin with none of these values. No other file is opened."""
+        skipped = {f"{table.name}/{_stem([value])}" for value in values}
+        names = [n for n in self._names(table, ()) if n[: n.index(".") + 1] not in skipped]
+        return [*filter(None, map(self._footer, names))]
 
     def digest(self, *tables: Table) -> list[str]:
         """Hashes of whole tables' content, from their footers, for use in a fingerprint."""

@@ -98,10 +98,9 @@ class Archive:
     def _holding(self, table: Table, version: Version, columns: Sequence[str]) -> VersionedRows:
         return self.batch(table, version.batch, columns)
 
-    def rows(self, table: Table, version: Version, columns: Sequence[str] = ()) -> pa.Table:
+    def rows(self, table: Table, version: Version) -> pa.Table:
         """Read a version's own rows."""
-        rows = self._holding(table, version, columns).of(version.key)
-        return rows.select(list(columns)) if columns else rows
+        return self._holding(table, version, ()).of(version.key)
 
     def ranking(self, version: Version, columns: Sequence[str]) -> Columns:
         """Read some columns of the ranking that a version was stored with, best first."""

@@ -10,7 +10,7 @@ import pandas as pd
 from stayrank.errors import StayrankError, nearest
 from stayrank.identity import Spellings, city_names
 from stayrank.lake import Lake
-from stayrank.model import CityModel, Tastes, ranking_table, unranked_table
+from stayrank.model import CityModel, Tastes, ranking_table
 from stayrank.model.tables import Columns
 from stayrank.releases.archive import BATCH_TABLES, Archive
 from stayrank.releases.migration import read_old_lake
@@ -264,10 +264,6 @@ class Release:
     def ranking(self, version: Version) -> pd.DataFrame:
         """Score a version's hotels for its week, as rows of `rankings`."""
         return ranking_table(self.model(version))
-
-    def unranked(self, version: Version) -> pd.DataFrame:
-        """Score the hotels that its ranking leaves out, as if they were on offer."""
-        return unranked_table(self.model(version))
 
     def load(self) -> None:
         """Read all that the current models are built from, so that none needs the lake again.

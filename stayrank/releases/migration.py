@@ -283,7 +283,7 @@ class OldArchive(Archive):
 
     def read_batch(self, table: Table, batch: str, columns: Sequence[str]) -> pa.Table:
         own = [version for version in self._versions if version.batch == batch]
-        return pa.concat_tables(self.rows(table, version, columns) for version in own)
+        return pa.concat_tables(self.rows(table, version) for version in own).select(columns)
 
 
 def read_old_lake(lake: Lake) -> tuple[Record | None, Archive]:

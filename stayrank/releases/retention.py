@@ -1,6 +1,5 @@
 """Removing old versions. What is live always stays."""
 
-from collections.abc import Collection
 from datetime import UTC, date, datetime, timedelta
 
 import pandas as pd
@@ -11,7 +10,7 @@ from stayrank.releases.changing import changing, swap
 from stayrank.releases.live import Release
 from stayrank.releases.migration import MIGRATED
 from stayrank.releases.versions import Record, Version, is_newest_passing
-from stayrank.schemas import Table, all_tables
+from stayrank.schemas import all_tables
 from stayrank.schemas.rankings import FORECAST_WEIGHTS, STAY_RATES
 from stayrank.schemas.runs import NIGHTS, RECEIPTS, RUNS
 from stayrank.schemas.searches import SEARCH_NIGHTS
@@ -35,13 +34,6 @@ def _keys(rows: pd.DataFrame) -> set[str]:
     """Name the partitions of other tables that these versions rest on."""
     dates = [str(as_of.date()) for as_of in rows["as_of"].unique()]
     return {*rows["batch"].unique(), *rows["model_id"].unique(), *dates}
-
-
-def _unneeded(lake: Lake, table: Table, needed: Collection[str]) -> list[Footer]:
-    """List a table's files whose keys are not needed, without opening the others."""
-    files = lake.listing(table)
-    kept = {name for key in needed for name in files.under(key)}
-    return [footer for name in files.names if name not in kept and (footer := files.footer(name))]
 
 
 def _age(footer: Footer) -> timedelta:
@@ -93,7 +85,7 @@ def prune(lake: Lake, as_of: date, days: int | None = None) -> int:
         # A file that no version ever named may be a running fit's, or one that the next fit reuses.
         grace = IN_USE if days else timedelta(days=KEPT_NIGHTS)
         for table in [*_OF_MODELS, *_OF_NIGHTS, *(BATCH_TABLES if days else ())]:
-            for footer in _unneeded(lake, table, needed):
+            for footer in lake.footers_except(table, needed):
                 is_spent = footer.key[0] in freed or _age(footer) > grace
                 if is_spent and (days or footer.format_version == FORMAT_VERSION):
                     lake.delete(table, *footer.key)

@@ -4,7 +4,7 @@ A city's live version for a week is the newest that has passed, unless the city 
 and operators only add versions and change verdicts.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
 from functools import cached_property
 from typing import NamedTuple
@@ -215,16 +215,12 @@ class Record:
         return [version for version in held if not any(map(version.is_overtaken_by, rivals))]
 
     def changed(
-        self,
-        versions: Sequence[Version] = (),
-        facts: ReleaseFacts | None = None,
-        without_batches: Collection[str] = (),
+        self, versions: Sequence[Version] = (), facts: ReleaseFacts | None = None
     ) -> "Record":
         """Make the record that has these versions, in place of any with the same keys."""
         facts = facts or self.facts
         added = RELEASES.cast(pd.DataFrame(versions, columns=_COLUMNS))
-        kept = self.rows[~self.rows["batch"].isin([*without_batches])]
-        rows = pd.concat([added, kept[_COLUMNS]]).drop_duplicates([*OF_VERSION])
+        rows = pd.concat([added, self.rows[_COLUMNS]]).drop_duplicates([*OF_VERSION])
         order = {"city": True, "as_of": False, "computed_at": False, "week": True}
         rows = _followed(rows.sort_values([*order], ascending=[*order.values()], ignore_index=True))
         is_live = is_newest_passing(rows) & ~rows["city"].isin([*facts.withdrawn])
