@@ -5,7 +5,7 @@ from datetime import date
 
 import pandas as pd
 
-from stayrank.checks.findings import READING, Finding, by_fault, describe
+from stayrank.checks.findings import Finding, by_fault, describe
 from stayrank.checks.judging import judge, spans_to_set_aside
 from stayrank.checks.profiles import PROFILE_VERSION
 from stayrank.checks.screening import Span, homes_in
@@ -97,11 +97,7 @@ def _checking_stage(name: str, sources: Sequence[CheckedSource], set_aside: Tabl
     def check_sources(lake: Lake, settings: Settings) -> Outcome:
         """Profile what has changed in the sources, judge it, and set aside the days that fail."""
         accepted, checks = stored.read_findings(lake, ACCEPTED_CHANGES), settings.checks
-        last = [
-            one._replace(is_open=True) if one in accepted else one
-            for one in stored.read_findings(lake)
-            if not (one in accepted and one.against == READING)  # that reading is trusted now
-        ]
+        last = stored.read_findings(lake)
         rules = fingerprint(code_digest("stayrank.checks.judging"), checks)
         newest = max(daily_events(lake, *EVIDENCE), default=UNDATED)
         if not lake.is_fresh(rules, [FINDINGS], name):

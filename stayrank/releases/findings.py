@@ -9,7 +9,6 @@ import pandas as pd
 from stayrank.checks.findings import (
     EVERY_CITY,
     PAST,
-    READING,
     Finding,
     by_fault,
     describe,
@@ -35,10 +34,9 @@ from stayrank.schemas.sources import REJECTS
 LOCK = "findings"  # held by whoever writes profiles, findings or alarms
 
 
-def read_findings(lake: Lake, table: Table = FINDINGS) -> list[Finding]:
+def read_findings(lake: Lake, table: Table = FINDINGS, *key: str) -> list[Finding]:
     """Read a table that has the columns of `findings`, with likelier causes first."""
-    if not (rows := lake.read_arrow(table).to_pylist()):
-        return []
+    rows = lake.read_arrow(table, *key).to_pylist()
     return [Finding(*(row[name] for name in Finding._fields)) for row in rows]
 
 
@@ -50,6 +48,11 @@ def as_rows(findings: Iterable[Finding]) -> pd.DataFrame:
 def _read_alarms(lake: Lake) -> dict[Finding, date]:
     days = lake.read_arrow(ALARMS)["raised_on"].to_pylist()
     return dict(zip(read_findings(lake, ALARMS), days, strict=True))
+
+
+def _write_alarms(lake: Lake, alarms: dict[Finding, date], run: AlarmFacts) -> None:
+    rows = pd.DataFrame([(*one, day) for one, day in alarms.items()], columns=ALARMS.names)
+    lake.write(ALARMS, rows, facts=run)
 
 
 def explain(lake: Lake, fault: Sequence[Finding]) -> str:
@@ -123,7 +126,7 @@ def raise_alarm(lake: Lake, as_of: date, settings: CheckSettings, *, is_nightly:
 
     found = read_findings(lake)
     due = [*filter(is_due, found)]
-    for source in [source for source in SOURCES.values() if source.is_regular]:
+    for source in SOURCES.values():
         late = judge_age(
             source, daily_events(lake, source.name), as_of, settings.max_input_age_days
         )
@@ -136,8 +139,7 @@ def raise_alarm(lake: Lake, as_of: date, settings: CheckSettings, *, is_nightly:
         if earlier:
             alarms[finding] = max(told[one] for one in earlier)
     if alarms or told:
-        rows = pd.DataFrame([(*one, day) for one, day in alarms.items()], columns=ALARMS.names)
-        lake.write(ALARMS, rows, facts=AlarmFacts(as_of=as_of, is_nightly=is_nightly))
+        _write_alarms(lake, alarms, AlarmFacts(as_of=as_of, is_nightly=is_nightly))
     return Alarm(worst_first(due))
 
 
@@ -158,8 +160,8 @@ def listed(lake: Lake) -> list[list[Finding]]:
     return by_fault([*dict.fromkeys([*read_findings(lake), *raised_last(lake)])])
 
 
-def _forget_former(lake: Lake, accepted: Sequence[Finding]) -> None:
-    """Let the accepted days stand as they are now, whatever they were before."""
+def _settle(lake: Lake, accepted: Sequence[Finding]) -> None:
+    """Trust the accepted days as they are now, whatever they were before."""
     for footer in lake.footers(PROFILES):
         source, period = footer.key
         if not (own := [change for change in accepted if change.source == source]):
@@ -167,6 +169,14 @@ def _forget_former(lake: Lake, accepted: Sequence[Finding]) -> None:
         cells = read_period(lake, source, period)
         if (is_gone := cells["is_former"] & is_covered(cells, own)).any():
             write_period(lake, source, period, cells[~is_gone], footer.read(ProfileFacts))
+    # Findings that are stored without their rules' fingerprint have every day judged again.
+    for footer in lake.footers(FINDINGS):
+        found = read_findings(lake, FINDINGS, *footer.key)
+        if len(left := [one for one in found if one not in accepted]) < len(found):
+            lake.write(FINDINGS, as_rows(left), *footer.key)
+    if run := last_alarm(lake):
+        alarms = {one: day for one, day in _read_alarms(lake).items() if one not in accepted}
+        _write_alarms(lake, alarms, run)
 
 
 def accept_findings(lake: Lake, city: str | None = None, day: date | None = None) -> list[Finding]:
@@ -177,13 +187,11 @@ def accept_findings(lake: Lake, city: str | None = None, day: date | None = None
             chosen = [one for one in read_findings(lake) if one.first_day <= day <= one.last_day]
         if city:
             chosen = [one for one in chosen if name_key(one.city) == name_key(city)]
-        before = read_findings(lake, ACCEPTED_CHANGES)
-        # A source may be rewritten in the same way twice, and each time needs accepting.
-        chosen = [one for one in chosen if one not in before or one.against == READING]
         if not chosen:
             return []
-        lake.write(ACCEPTED_CHANGES, as_rows([*dict.fromkeys([*before, *chosen])]))
-        _forget_former(lake, chosen)
+        every = dict.fromkeys([*read_findings(lake, ACCEPTED_CHANGES), *chosen])
+        lake.write(ACCEPTED_CHANGES, as_rows(every))
+        _settle(lake, chosen)
     with changing(lake) as release:
         cities = [release.names.find(one.city) or one.city for one in chosen]
         accepted = release.record.facts.accepted | dict.fromkeys(cities, datetime.now(UTC))

@@ -153,7 +153,7 @@ class StoredProfile:
         """Profile the files that have changed, and give what is to be judged, with the new `homes`.
 
         Args:
-            found: The last run's findings. One that must be judged again is marked as open.
+            found: The last run's findings.
             newest: The last day of the searches and bookings that the last run knew.
         """
         name, fresh = self.source.name, [no_profile()]
