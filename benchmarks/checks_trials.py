@@ -43,7 +43,7 @@ SETTINGS = Settings.model_validate(
 def findings(sources: dict[str, Readings], as_of) -> list[Finding]:
     """Give the findings of a night."""
     found = judge(sources, SETTINGS.checks)
-    for name in [name for name in sources if SOURCES[name].is_regular]:
+    for name in sources:
         daily = sources[name].current.groupby("day")["events"].sum()
         found += judge_age(SOURCES[name], dict(zip(daily.index.date, daily, strict=True)), as_of, 7)
     return found
@@ -121,12 +121,23 @@ class Trial:
         profiles, self.homes = profiles_of(self.clean)
         self.hotels = typed("hotels", self.homes.rename_axis("hotel_id").reset_index(name="city"))
         self.profile = profile(self.source, read(name, self.rows, self.hotels)[0], self.homes)
-        lately = {n: own.sort_values("day").groupby("city").tail(7) for n, own in profiles.items()}
-        self.others = {n: Readings.first(own) for n, own in lately.items()}  # for their prices
+        self.others = {n: Readings.first(own) for n, own in profiles.items()}
         self.cities = self.homes.unique().tolist()
-        self.served = fit(self.clean, self.as_of)
-        noise = [distance(self.served, fit(one, self.as_of), self.cities) for one in others]
+        whole = fit(self.clean, self.as_of)
+        noise = [distance(whole, fit(one, self.as_of), self.cities) for one in others]
         self.noise = np.maximum(np.max(noise, axis=0), LEAST_NOISE)
+        screen = self._night(self.others)[1]  # a clean night may set days aside in doubt, too
+        self.served = fit(self._trusted(screen), self.as_of) if screen.spans else whole
+
+    def _night(self, sources: dict[str, Readings]) -> tuple[list[Finding], Screen]:
+        found = findings(sources, self.as_of)
+        return found, Screen(spans_to_set_aside(sources, found, SETTINGS.checks), self.homes)
+
+    def _trusted(self, screen: Screen) -> Tables:
+        return self.clean | {
+            name: screen(SOURCES[name].table, typed(name, self.clean[name]))[[*self.clean[name]]]
+            for name in {span.source for span in screen.spans}
+        }
 
     def run(self, fault: Break, span: str, city: str | None) -> tuple[str, str]:
         """Break a city's rows, or all, and give the verdict with what shows it."""
@@ -147,9 +158,7 @@ class Trial:
         last = self.profile[self.profile["day"] < str(day_of(first or max(days.max(), 1)))]
         fresh = profile(self.source, stored, with_homes(self.homes, stored))
         now = Readings.first(last).updated([], np.ones(len(last), bool), fresh)
-        sources = self.others | {self.name: now}
-        every = findings(sources, self.as_of)
-        screen = Screen(spans_to_set_aside(sources, every, SETTINGS.checks), self.homes)
+        every, screen = self._night(self.others | {self.name: now})
         found = [one for one in every if not one.is_minor and one.first_day < self.as_of]
         held = {one.city for one in found if one.is_open}
         free = [name for name in self.cities if not held & {name, ""}]
@@ -172,11 +181,13 @@ class Trial:
             return verdict, detail
         trusted = screen(self.source.table, stored).dropna(axis="columns", how="all")
         trusted = trusted.reindex(columns=[*dict.fromkeys([*rows, *trusted])])
-        harm = self._harm(trusted, free)
+        harm = self._harm(self._trusted(screen), trusted, free)
         return (harm[0], f"{harm[1]} {detail}") if harm else (verdict, detail)
 
-    def _harm(self, rows: pd.DataFrame, cities: list[str]) -> tuple[str, str] | None:
-        tables = self.clean | {self.name: rows}
+    def _harm(
+        self, others: Tables, rows: pd.DataFrame, cities: list[str]
+    ) -> tuple[str, str] | None:
+        tables = others | {self.name: rows}
         if rows.empty and self.name not in ("reviews", "location"):
             del tables[self.name]
         try:

@@ -1,20 +1,26 @@
 """Judging a city by other evidence than its past, for faults that were there from the start.
 
-Its prices must agree among the sources, and its clicks must answer to price as other cities' do.
+Its prices must agree among the sources. And since all cities share their weights, no city's column
+may outweigh the others': its say in a weight grows with the variance of that column.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from stayrank.checks.findings import EVERY_CITY, LIMIT, OTHER_CITIES, Finding
-from stayrank.checks.measures import PRICE
+from stayrank.checks.measures import FLAG_SPREAD, PRICE
+from stayrank.checks.samples import SIZE, HotelMemory
+from stayrank.checks.sources import CheckedSource
+from stayrank.groups import means_by
 from stayrank.identity import name_key
 
-APART = 6  # times, by which two sources' median prices cannot differ in one city
+APART = 6  # times, between two sources' median prices, or a city's spread and every other's
 LAST_DAYS, LEAST_HOTELS = 7, 5
 LEAST_SEARCHES, LEAST_CLICKS = 100, 1
+LEAST_MOVES = 0.1  # of a column's spread, by which a hotel's own value may vary anywhere
+UNWEIGHTED = ("latitude", "longitude")
 RESTLESS = 3  # times the variance of other cities' prices about their hotels' means
 DULL, DULL_SHARE = -0.5, 0.4  # a price weight, and a share of other cities', that show no response
 
@@ -65,12 +71,47 @@ def judge_clicks(searches: pd.DataFrame) -> list[Finding]:
     return [Finding("searches", EVERY_CITY, "lost", "clicked", *span, LEAST_CLICKS, 0, LIMIT, True)]
 
 
-def judge_price_responses(searches: pd.DataFrame) -> list[Finding]:
-    """Find the cities whose prices move far more than other cities', while clicks ignore them.
+def _spreads(city: np.ndarray, group: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Give each city's standard deviation of values within groups, or NaN where few show it."""
+    size = np.bincount(group)[group]
+    freedom = np.bincount(city, 1 - 1 / size)
+    squares = np.bincount(city, (values - means_by(group, values)[group]) ** 2)
+    return np.sqrt(squares / np.where(freedom >= SIZE / 2, freedom, np.nan))
 
-    A city's say in the price weight that all share grows with the variance of its prices. So wrong
-    prices in one city can spoil the weight for all.
+
+def judge_columns(source: CheckedSource, profile: pd.DataFrame) -> Iterator[Finding]:
+    """Find a city whose column varies far more than any other's, among hotels or within them.
+
+    The first is a sign of another unit, and the second of values on the wrong rows.
     """
+    if source.kind not in ("evidence", "listing") or profile["city"].nunique() < 2:
+        return
+    newest_first = profile["day"].groupby(profile["city"]).rank(ascending=False)
+    lately = profile[newest_first <= LAST_DAYS]
+    of_cell, cities = lately["city"].factorize()
+    memory = HotelMemory(lately, of_cell)
+    for name in sorted(memory.values.keys() - {*source.sizes, *UNWEIGHTED}):
+        cell, slot = np.nonzero(~np.isnan(memory.values[name]))
+        city, values = of_cell[cell], memory.values[name][cell, slot]
+        among = pd.Series(_spreads(city, city, values))
+        within = pd.Series(_spreads(city, memory.hotel[cell, slot], values))
+        for measure, spreads in (("spread", among), ("moves", within)):
+            if spreads.count() < 2:
+                continue
+            widest = spreads.idxmax()
+            own, others = spreads[widest], spreads.drop(widest).max()
+            least = FLAG_SPREAD if spreads is among else LEAST_MOVES * among.drop(widest).max()
+            if least > 0 and own > APART * max(others, least):
+                days = profile["day"][profile["city"] == cities[widest]]
+                where = source.name, cities[widest], measure, name
+                yield Finding(
+                    *where, days.min().date(), days.max().date(), others, own, OTHER_CITIES, True
+                )
+                break
+
+
+def judge_price_responses(searches: pd.DataFrame) -> list[Finding]:
+    """Find the cities whose prices move far more than other cities', while clicks ignore them."""
     if searches.empty:
         return []
     sums = searches.groupby("city")[["pull:price", "information:price", "repeats:price"]].sum()

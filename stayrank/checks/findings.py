@@ -13,6 +13,8 @@ EVERY_CITY = ""
 _WORDS = {name: measure.words for name, measure in MEASURES.items()} | {
     "lost": "the count of {}",
     "age": "the age in days of the newest {}",
+    "spread": "the standard deviation of {}",
+    "moves": "the standard deviation of each hotel's own {}",
     "response": "the weight of {} in a click",
 }
 

@@ -1,13 +1,18 @@
 """Judging all the sources' profiles, and deciding which days no fit may read. See `judge`."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
 
-from stayrank.checks.agreement import judge_clicks, judge_price_levels, judge_price_responses
-from stayrank.checks.days import judge_days
+from stayrank.checks.agreement import (
+    judge_clicks,
+    judge_columns,
+    judge_price_levels,
+    judge_price_responses,
+)
+from stayrank.checks.days import DayJudge, judge_days
 from stayrank.checks.findings import PAST, READING, Finding
 from stayrank.checks.measures import NEW, PRICE
 from stayrank.checks.profiles import CELL, no_profile
@@ -38,21 +43,27 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
     return kept
 
 
-def _judge_source(
-    source: CheckedSource,
-    readings: Readings,
-    until: date,
-    accepted: Sequence[Finding],
-    settings: CheckSettings,
-) -> list[Finding]:
-    current, former, is_past = readings.current, readings.former, readings.has_rolled_off
-    findings = [*readings.earlier]
-    if source.day:
-        days = pd.concat([former[is_past], current]).drop_duplicates(CELL, ignore_index=True)
-        if not source.is_evidence:
+def _day_judges(
+    sources: Mapping[str, Readings], settings: CheckSettings, accepted: Sequence[Finding]
+) -> Iterator[DayJudge]:
+    ends = [own.current["day"].max() for name, own in sources.items() if name in EVIDENCE]
+    until = max((end.date() + DAYS_AHEAD for end in ends if pd.notna(end)), default=FOREVER)
+    for name, own in sources.items():
+        days = pd.concat([own.former[own.has_rolled_off], own.current])
+        days = days.drop_duplicates(CELL, ignore_index=True)
+        if name not in EVIDENCE:
             days = days[days["day"] <= pd.Timestamp(until)]
-        findings += judge_days(source, days, settings, accepted, readings.since, readings.earlier)
+        if SOURCES[name].day and len(days):
+            changes = [change for change in accepted if change.source == name]
+            yield DayJudge(SOURCES[name], days, settings, changes, own.since, own.earlier)
 
+
+def _with_revisions(
+    source: CheckedSource, readings: Readings, of_days: list[Finding], settings: CheckSettings
+) -> list[Finding]:
+    """Add to the findings of a source's days those of the days that it has rewritten."""
+    current, former, is_past = readings.current, readings.former, readings.has_rolled_off
+    findings = [*readings.earlier, *of_days]
     # A change that reaches a city's last trusted day is in its newer days too.
     former = former[~is_past & ~is_covered(former, [one for one in findings if not one.is_minor])]
     revised = judge_revisions(source, former, current, settings)
@@ -79,12 +90,11 @@ def judge(
     Args:
         withdrawn: Cities that no other city is compared with.
     """
-    ends = [own.current["day"].max() for name, own in sources.items() if name in EVIDENCE]
-    until = max((end.date() + DAYS_AHEAD for end in ends if pd.notna(end)), default=FOREVER)
+    of_days = judge_days([*_day_judges(sources, settings, accepted)])
     findings, trusted = [], {}
     for source, readings in sources.items():
-        changes = [change for change in accepted if change.source == source]
-        own = _judge_source(SOURCES[source], readings, until, changes, settings)
+        own = [finding for finding in of_days if finding.source == source]
+        own = _with_revisions(SOURCES[source], readings, own, settings)
         findings += own
         gone = [Span(source, city, UNDATED, FOREVER) for city in withdrawn]
         trusted[source] = readings.current[~is_covered(readings.current, [*own, *gone])]
@@ -97,6 +107,10 @@ def judge(
         }
     )
     disagreeing += judge_price_responses(trusted.get("searches", no_profile()))
+    told = {(change.source, change.city, change.column) for change in accepted}
+    for source, own in trusted.items():
+        outweighing = judge_columns(SOURCES[source], own)
+        disagreeing += [one for one in outweighing if (source, one.city, one.column) not in told]
     if "searches" in sources and not any(one.column == "clicked" for one in findings):
         disagreeing += judge_clicks(sources["searches"].current)
     settled = {(c.source, c.city, c.figure) for c in accepted if c.against not in (PAST, READING)}

@@ -54,6 +54,11 @@ class Measure:
 MEASURES = {
     "new": Measure("the share of new ids in {}", "share", inf, 0.3, 0.1, is_harmful=True),
     "single": Measure("the share of {} without a duplicate", "count", 10, inf, 0.2, "hotel"),
+    "spelling": Measure(
+        "the chance that two ids in {} differ in more than digits",
+        *("share", inf, 0.2, 0.09, "hotel"),
+        is_harmful=True,
+    ),
     "sold out": Measure("the share of {} that is blank or sold out", "share", inf, 0.6, 0.1),
     "ended": Measure("the share of rows with a {}", "share", inf, 0.5, 0.1),
     "median": Measure("the median {}", "size", 3, 3, 0.3, "hotel"),
@@ -61,7 +66,9 @@ MEASURES = {
     "wild": Measure(
         "the share of {} over ten times off its median", "share", inf, 0.04, 0.01, is_harmful=True
     ),
-    "length": Measure("the length of a list, by {},", "size", 2, 3, 0.3),
+    "last": Measure("the last {} of a list", "size", 2, 3, 0.3),
+    "variety": Measure("the effective number of hotels in its {}", "size", 1.6, inf, 0.3),
+    "length": Measure("the count of {} in a list", "size", 2, 3, 0.3),
     "lone": Measure(
         "the share of lists, by {}, with one row", "share", inf, 0.15, 0.25, is_harmful=True
     ),
@@ -89,7 +96,8 @@ _OF_PRICES = (PRICE, "median:usual_price", LEVEL)
 
 
 def _measure(source: CheckedSource, name: str, settings: CheckSettings) -> Measure:
-    measure = MEASURES[name.partition(":")[0]]
+    kind = name.partition(":")[0]
+    measure = replace(MEASURES[kind], **source.limits.get(kind, {}))
     if name in _OF_PRICES:
         limit = settings.max_price_change ** (LEVEL_POWER if name == LEVEL else source.price_power)
         measure = replace(measure, down=limit, up=limit)
@@ -207,8 +215,8 @@ class Figures:
         halfway = np.abs(expected) * np.exp(np.sign(gap) * half)
         of_counts = 2 * np.abs(np.sqrt(np.abs(found)) - np.sqrt(halfway))
         distance = np.where(self.is_count, of_counts, np.abs(gap) - half)
-        of_shares = (found * (1 - found) + expected * (1 - expected)) / 2
-        least = np.where(self.is_share, of_shares, spreads / units**2)
+        share = expected + np.sign(gap) * half
+        least = np.where(self.is_share, share * (1 - share), spreads / units**2)
         return distance / np.sqrt(np.maximum(self.variance, least) * doubt)
 
     def shown(self, place: int, value: float) -> float:

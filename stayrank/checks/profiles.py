@@ -8,11 +8,13 @@ import pandas as pd
 
 from stayrank.checks import samples
 from stayrank.checks.sources import CheckedSource, day_numbers, row_cities, row_days
+from stayrank.groups import means_by
 
-PROFILE_VERSION = 2  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 3  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
 MOST_SAMPLED = 8  # columns of each day, since they make up most of a profile
+LEAST_PAIRS = 10  # of rows with the same hotel, for a day to show how many hotels there are
 WILD = 10  # times above or below the day's median
 
 
@@ -34,13 +36,9 @@ def _floats(column: pd.Series) -> np.ndarray:
     return column.to_numpy(float, na_value=np.nan)
 
 
-def _means(group: np.ndarray, values: np.ndarray, size: int = 0) -> np.ndarray:
-    """Average by group, without the missing values. A group that has none gets NaN."""
-    is_given = ~np.isnan(values)
-    counts = np.bincount(group, is_given, size)
-    return np.bincount(group, np.where(is_given, values, 0), size) / np.where(
-        counts, counts, np.nan
-    )
+def _pairs(cell: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """Count each cell's ordered pairs of entries that share a group. No group spans two cells."""
+    return np.bincount(cell, np.bincount(group)[group] - 1.0)
 
 
 def _single_share(cell: np.ndarray, *facts: np.ndarray | pd.Series) -> np.ndarray:
@@ -48,7 +46,7 @@ def _single_share(cell: np.ndarray, *facts: np.ndarray | pd.Series) -> np.ndarra
     codes = [pd.factorize(values)[0] for values in facts]
     firsts = _firsts(alike := _codes(cell, *codes))
     is_whole = np.min(codes, axis=0)[firsts] >= 0
-    return _means(cell[firsts], np.where(is_whole, np.bincount(alike) == 1, np.nan))
+    return means_by(cell[firsts], np.where(is_whole, np.bincount(alike) == 1, np.nan))
 
 
 class _Cells:
@@ -69,6 +67,7 @@ class _Cells:
         if "hotel_id" in rows:
             self.hotel, ids = rows["hotel_id"].factorize()
             self.hashes = pd.util.hash_array(ids.to_numpy(object), categorize=False)
+            self.spellings = ids.str.replace(r"\d", "", regex=True).factorize()[0]
         self.hotel_day = _codes(self.cell, self.hotel)
         # The hash picks each hotel's row, lest they all come from the day's first few searches.
         counts = np.bincount(self.hotel_day)
@@ -107,8 +106,20 @@ class _Cells:
     def mean(self, name: str, is_of_events: bool) -> dict[str, np.ndarray]:
         rows = slice(None) if is_of_events else self.one_each
         cell, values = self.cell[rows], self.values(name)[rows]
-        mean = _means(cell, values)
-        return {f"mean:{name}": mean, f"variance:{name}": _means(cell, (values - mean[cell]) ** 2)}
+        mean = means_by(cell, values)
+        return {
+            f"mean:{name}": mean,
+            f"variance:{name}": means_by(cell, (values - mean[cell]) ** 2),
+        }
+
+    def mixed_spelling(self) -> np.ndarray:
+        """Give the chance that two hotels' ids differ in more than their digits.
+
+        A new hotel's id is spelt as the others are, and one that an export has mangled is not.
+        """
+        cell, spelling = self.cell[self.one_each], self.spellings[self.hotel[self.one_each]]
+        every = _pairs(cell, cell)
+        return 1 - _pairs(cell, _codes(cell, spelling)) / np.where(every, every, np.nan)
 
     def sample(self, names: list[str]) -> dict[str, list]:
         if "hotel_id" not in self.rows:
@@ -128,15 +139,27 @@ def _price_response(cells: _Cells, search: np.ndarray, clicked: np.ndarray) -> d
     """
     moves = np.log(cells.values("price"))
     for group in (cells.hotel_day, search):
-        moves = moves - _means(group, moves)[group]
+        moves = moves - means_by(group, moves)[group]
     moves = np.nan_to_num(moves).clip(-1, 1)
-    variance = _means(cells.hotel_day, moves**2)[cells.hotel_day]
+    variance = means_by(cells.hotel_day, moves**2)[cells.hotel_day]
     repeats = 1 - 1 / np.bincount(cells.hotel_day)[cells.hotel_day]  # a lone price shows no move
     return {
         "pull:price": np.bincount(cells.cell, clicked * moves),
         "repeats:price": np.bincount(cells.cell, clicked * repeats),
         "information:price": np.bincount(cells.cell, clicked * variance),
     }
+
+
+def _variety(cells: _Cells, event: np.ndarray) -> np.ndarray:
+    """Give one over the chance that rows of two searches or bookings have the same hotel.
+
+    Unlike the count of hotels, it does not grow with their number.
+    """
+    cell = cells.cell
+    alike = _pairs(cell, cells.hotel_day) - _pairs(cell, _codes(event, cells.hotel))
+    return (_pairs(cell, cell) - _pairs(cell, event)) / np.where(
+        alike >= LEAST_PAIRS, alike, np.nan
+    )
 
 
 def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
@@ -146,26 +169,34 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
     searches = np.bincount(cell[firsts])
     clicked, booked = (np.nan_to_num(_floats(rows[name])) for name in ("clicked", "booked"))
     position = _floats(rows["position"])
-    depth = (0.5 + (position - _means(search, position)[search]) / length[search]).clip(0, 1)
+    depth = (0.5 + (position - means_by(search, position)[search]) / length[search]).clip(0, 1)
     shown = np.bincount(search, _floats(rows["price"]) * position)
     times = pd.DatetimeIndex(rows["searched_at"].take(firsts)).to_numpy("M8[us]")
     figures = {
         "events": searches,
         "single:search_id": _single_share(cell[firsts], times, shown.round(2)),
         "lone:search_id": np.bincount(cell[firsts], length == 1) / searches,
-        "length:position": np.bincount(cell) / searches,
+        "last:position": means_by(
+            cell[firsts], pd.Series(position).groupby(search).max().to_numpy()
+        ),
+        "variety:rows": _variety(cells, search),
+        "length:rows": np.bincount(cell) / searches,
     }
     for name, outcome in (("clicked", clicked), ("booked", booked)):
         where = np.where(outcome > 0, 1, np.nan)
         figures[f"rate:{name}"] = np.bincount(cell, outcome) / searches
-        figures[f"depth:{name}"] = _means(cell, where * depth)
-        figures[f"top:{name}"] = _means(cell, where * (position == 1))
+        figures[f"depth:{name}"] = means_by(cell, where * depth)
+        figures[f"top:{name}"] = means_by(cell, where * (position == 1))
     return figures | _price_response(cells, search, clicked)
 
 
 def _of_bookings(cells: _Cells) -> dict[str, np.ndarray]:
     nights = (cells.rows["check_out"] - cells.rows["check_in"]).dt.days
-    return {"events": np.bincount(cells.cell), "stay:check_out": cells.median(_floats(nights))}
+    return {
+        "events": np.bincount(cells.cell),
+        "stay:check_out": cells.median(_floats(nights)),
+        "variety:rows": _variety(cells, np.arange(len(nights))),
+    }
 
 
 def _of_rates(cells: _Cells) -> dict[str, np.ndarray]:
@@ -216,6 +247,8 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
             figures[f"wild:{name}"] = cells.wild(name)
     if "price" in given:
         figures |= _of_prices(source, cells, figures["median:price"])
+    if "hotel_id" in rows:
+        figures["spelling:hotel_id"] = cells.mixed_spelling()
     if source.ended:
         figures[f"ended:{source.ended}"] = cells.share(rows[source.ended].notna())
     if source.copied:

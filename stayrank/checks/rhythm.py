@@ -13,7 +13,7 @@ from stayrank.checks.sources import CheckedSource
 RECENT_DAYS = 60  # with events, whose gaps show the usual rhythm
 STRAY_EVENTS, STRAY_SHARE = 3, 0.01
 FAR_DAYS, FAR_SHARE = 180, 0.1  # beyond so long a silence, even this many are strays
-LEAST_LISTED_DAYS = 14  # from which a listing is expected to go on
+LEAST_DAYS = 7  # with rows, from which a source other than the evidence is expected to go on
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,13 @@ class Rhythm:
     def usual_silence(self, at_least: int) -> int:
         """Give the most days that may pass without an event.
 
-        It is twice the longest recent gap, but at most four times their upper quartile, so that a
-        few odd dates cannot raise it.
+        It is twice the longest recent gap, but at most four times their upper quartile. Longer
+        gaps are left out, so that a few odd dates cannot raise it.
         """
         if not len(gaps := self._gaps[-RECENT_DAYS:]):
             return at_least
-        return max(at_least, int(min(2 * gaps.max(), 4 * np.quantile(gaps, 0.75, method="lower"))))
+        most = 4 * np.quantile(gaps, 0.75, method="lower")
+        return max(at_least, int(min(2 * gaps[gaps <= most].max(), most)))
 
     def newest(self, at_least: int) -> tuple[date, int]:
         """Give the last day of the steady flow of events, and the count of strays after it.
@@ -57,7 +58,9 @@ def judge_age(
 ) -> list[Finding]:
     """Find whether a source has stopped as a whole. One city's silence shows in its profile."""
     rhythm = Rhythm({day: count for day, count in daily.items() if day < as_of})
-    if len(rhythm.daily) < (1 if source.is_evidence else LEAST_LISTED_DAYS):
+    if source.kind == "irregularly" or len(rhythm.daily) < (
+        1 if source.is_evidence else LEAST_DAYS
+    ):
         return []
     allowed, newest = rhythm.usual_silence(max_age), max(rhythm.daily)
     if (age := (as_of - newest).days) <= allowed:

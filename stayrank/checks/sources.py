@@ -39,7 +39,7 @@ class CheckedSource:
         of_events: Columns that describe a search or booking, and not its hotel.
         copied: Rows that agree in these columns are duplicates.
         ignored: Columns and figures that change in a sound source.
-        limits: By figure, the fields of its `Measure` that differ here.
+        limits: By figure or kind of figure, the fields of its `Measure` that differ here.
         price_power: The limit of prices is `checks.max_price_change` to this power.
         settings: Those that decide what the table holds, if not the source's own.
     """
@@ -102,6 +102,7 @@ TRADE = (
         sizes=("price", "rooms", "hotel_rooms"),
         of_events=("rooms",),
         copied=("check_in", "check_out", "price"),
+        limits={"variety:rows": {"variance": 4.0, "is_fine": True}},  # one hotel may have a sale
         ignored=("filled:price", "booking_id", "status", "is_cancelled"),
     ),
     CheckedSource(
@@ -120,11 +121,14 @@ TRADE = (
         ignored=("filled:price", "is_available", "rooms_left", "quoted_on"),
         limits={  # a list owes little to chance
             "events:rows": {"down": 1.6, "up": inf, "variance": 0.25},
+            "nights:date": {"variance": 0.05},
             "lead:date": {"down": 3, "up": 3, "variance": 0.5},
         },
         price_power=1.5,  # a future night's price can soar with no sign yet of the demand for it
     ),
-    CheckedSource(COSTS, "changes", day=("date",)),
+    CheckedSource(
+        COSTS, "changes", day=("date",), limits={"wild": {"up": 0.01, "variance": 0.005}}
+    ),
     CheckedSource(
         MARKET_SIZES,
         sizes=("size",),

@@ -7,6 +7,7 @@ LEAST_DAYS = 3
 LEARNING = 0.1
 PEAK_FADING = 0.97  # a day
 MOST_EXCUSED = 0.3  # the least share of its count to which other cities' same day can bring a city
+DAY_SWING = 0.15  # the standard deviation of a day's log count, however large the city
 WHOLE_DAY = 0.7  # of their usual count, at which cities show that the newest day is all there
 
 
@@ -48,10 +49,13 @@ class Traffic:
             least *= np.clip(common, MOST_EXCUSED, 1)
         return is_judged, least, np.maximum(usual, self._peak)
 
-    def surge(self, day: int, counts: np.ndarray) -> np.ndarray:
-        """Give the log of each count over its usual one, as far as its weekday does not explain."""
+    def surge(self, day: int, counts: np.ndarray, errors: float) -> np.ndarray:
+        """Give the log of each count over its usual one, less its weekday's and chance's part."""
         both = self.usual, self._weekdays[day % 7]
-        return np.log1p(counts) - np.log1p(counts.clip(np.fmin(*both), np.fmax(*both)))
+        usual = counts.clip(np.fmin(*both), np.fmax(*both))
+        surge = (np.log1p(counts) - np.log1p(usual)) * (self._days > 0)
+        chance = errors * np.sqrt(DAY_SWING**2 + 1 / (1 + (counts + usual) / 2))
+        return surge - surge.clip(-chance, chance)
 
     def learn(self, day: int, counts: np.ndarray, is_trusted: np.ndarray) -> None:
         is_trusted = is_trusted & ((self._days > 0) | (counts > 0))

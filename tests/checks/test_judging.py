@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from benchmarks import checks_breaks as ways
-from benchmarks.checks_site import day, exports, profiles_of, typed
+from benchmarks.checks_site import day, exports, market, profiles_of, typed
+from benchmarks.checks_trials import findings
 from stayrank.checks.findings import by_fault, describe
 from stayrank.checks.judging import judge, spans_to_set_aside
 from stayrank.checks.readings import Readings
@@ -17,7 +18,7 @@ from stayrank.schemas.checks import SET_ASIDE
 from stayrank.schemas.sources import BOOKINGS, EXCHANGE_RATES, MARKET_SIZES, RATES
 from stayrank.tasks.checks import check_evidence, raise_findings
 
-BIG, THIN, DAYS = "Port Alder", "City 12", 120
+BIG, SMALL, THIN, DAYS = "Port Alder", "Carrow Bay", "City 12", 120
 CHECKS = Settings().checks
 CENTS = ways.times("price", 100)
 
@@ -28,7 +29,7 @@ def tables():
 
 
 def spoilt(rows, fault, city, since, until=999):
-    days = rows["searched_at" if "searched_at" in rows else "booked_on"]
+    days = rows[next(name for name in ("searched_at", "booked_on", "quoted_on") if name in rows)]
     is_hit = days.between(str(day(since)), str(day(until)), "left") & (rows["city"] == city)
     return pd.concat([rows[~is_hit], fault.change(rows[is_hit])], ignore_index=True)
 
@@ -119,6 +120,10 @@ def test_a_festival_is_accepted_once_and_its_end_is_no_fault(tables):
         ("searches", ways.prefixed(), "new:hotel_id"),
         ("searches", ways.shuffled("clicked"), "depth:clicked"),
         ("searches", ways.shuffled("beach"), "match:beach"),
+        ("searches", ways.kept(0.4, "hotel_id"), "variety:rows"),
+        ("searches", ways.kept(0.4), "length:rows"),
+        ("searches", ways.Break("", lambda rows: rows.query("position < 4"), ()), "last:position"),
+        ("searches", ways.prefixed(share=0.2), "spelling:hotel_id"),
         ("bookings", ways.repeated(2), "single:rows"),
     ],
 )
@@ -137,6 +142,72 @@ def test_a_small_step_in_prices_is_set_aside_at_once_and_fails_when_it_has_laste
         assert (last.figure, last.first_day, last.is_minor) == ("level:price", day(40), is_minor)
     assert last.after / last.before == pytest.approx(1.3, abs=0.08)
     assert faults(readings(searches=rows), CHECKS, [last]) == []
+
+
+def test_a_small_step_in_a_small_city_is_set_aside(tables):
+    rows = spoilt(tables["searches"], ways.times("price", 1.3), SMALL, 40, 54)
+    found = judge(readings(searches=rows[rows["searched_at"] < str(day(54))]), CHECKS)
+    (one,) = [one for one in found if (one.city, one.figure) == (SMALL, "level:price")]
+    assert (one.first_day, one.is_open) == (day(40), True)
+
+
+@pytest.mark.parametrize("until", [56, DAYS])
+@pytest.mark.parametrize("witness", [None, ways.times("price", 1.6), "demand"])
+def test_dearer_rates_are_real_if_the_citys_searches_bear_them_out(tables, witness, until):
+    searches = tables["searches"].query("city == @BIG")
+    rates = tables["rates"][tables["rates"]["hotel_id"].isin(searches["hotel_id"])]
+    rates = spoilt(rates.assign(city=BIG), ways.times("price", 1.6), BIG, 40, until)
+    sources = readings(
+        searches=spoilt(searches, witness, BIG, 40, until)
+        if isinstance(witness, ways.Break)
+        else searches,
+        rates=rates,
+    )
+    if witness == "demand":
+        own = sources["searches"].current
+        own.loc[own["day"].between(str(day(40)), str(day(until)), "left"), "events"] *= 4
+    found = [one for one in judge(sources, CHECKS) if one.column == "price"]
+    if witness is None:
+        assert [(one.source, one.first_day, one.is_minor) for one in found] == [
+            ("rates", day(40), False)
+        ]
+    else:
+        assert not [one for one in found if one.first_day < day(45)]
+        assert all(one.is_minor for one in found) or (witness, until) == ("demand", DAYS)
+
+
+def test_cents_in_every_source_do_not_bear_each_other_out(tables):
+    both = {name: spoilt(tables[name], CENTS, BIG, 40) for name in ("searches", "bookings")}
+    found = faults(readings(**both), CHECKS)
+    assert {(one.source, one.first_day) for one in found} == {(name, day(40)) for name in both}
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "figure"),
+    [
+        ("searches", ways.times("review_rating", 20), "spread:review_rating"),
+        ("searches", ways.shuffled("review_rating"), "moves:review_rating"),
+        ("hotels", ways.times("amenities", 100), "spread:amenities"),
+    ],
+)
+def test_no_citys_column_may_outweigh_the_others_from_the_start(tables, name, fault, figure):
+    is_hit = (rows := tables[name])["city"] == BIG
+    sources = readings(**{name: pd.concat([rows[~is_hit], fault.change(rows[is_hit])])})
+    (one,) = faults(sources, CHECKS)
+    assert (one.city, one.figure, one.against) == (BIG, figure, "other cities")
+    assert faults(sources, CHECKS, [one]) == []
+
+
+def test_a_tenth_of_costs_far_too_small_fails_and_so_do_costs_that_stop():
+    tables = {name: rows for name, rows in market(3, 10).items() if name in ("hotels", "costs")}
+    is_late = (costs := tables["costs"])["date"] >= str(day(56))
+    for fault, figure in (
+        (ways.times("cost", 0.01, 0.1), "wild:cost"),
+        (ways.moved("date", -300), "age:date"),
+    ):
+        tables["costs"] = pd.concat([costs[~is_late], fault.change(costs[is_late])])
+        found = findings(readings(**tables), day(70))
+        assert {one.figure for one in found if not one.is_minor} == {figure}
 
 
 def test_a_fault_in_every_city_is_one_line_and_takes_the_thin_ones_with_it(tables):
@@ -187,7 +258,8 @@ def test_a_moving_window_loses_nothing_but_a_cut_file_does(tables, tmp_path):
     rows = rows[rows["booked_on"] >= str(day(5))][3:]
     assert nights.run(rows, 41) == []
     assert "the count of rows" in nights.run(rows[::2], 42)[0]
-    accept_findings(nights.lake)
+    assert accept_findings(nights.lake)
+    assert read_findings(nights.lake) == accept_findings(nights.lake) == []
     assert nights.run(rows[::2], 42) == []
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from stayrank.errors import ModelError
+from stayrank.groups import means_by
 
 
 def group_sums(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -20,7 +21,7 @@ def group_sums(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 def group_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """Give each row of (n,) the mean of the rows with its code."""
-    return (group_sums(values, codes) / np.bincount(codes))[codes]
+    return means_by(codes, values)[codes]
 
 
 def absorb(values: np.ndarray, effects: Sequence[np.ndarray]) -> np.ndarray:

@@ -1,0 +1,70 @@
+"""What is normal for each figure in each city, as learned from its trusted days."""
+
+import numpy as np
+
+from stayrank.checks.measures import Figures
+
+FADING = 0.9  # of the normal's weight, with each day that adds to it
+DAY_WEIGHT, COUNT_MEMORY = 20, 200  # in events: the most for one day's level, the least for a rate
+FORMER_DAYS = 42  # after a real change, the former normal stays normal for this long
+
+
+def mean(total: np.ndarray | float, count: np.ndarray) -> np.ndarray:
+    return total / np.maximum(count, 1e-9)
+
+
+class Normals:
+    """Matrices of cities by figures.
+
+    Attributes:
+        weight: The events behind each `value`, faded by their age.
+        swing: The mean square of its daily moves.
+        accepted_until: The last day of an accepted change, up to which nothing is judged.
+    """
+
+    def __init__(self, cities: int, figures: Figures) -> None:
+        self.figures, shape = figures, (cities, len(figures.names))
+        self.value, self.weight, self.swing, self._spread, self._former = np.zeros((5, *shape))
+        self.accepted_until, self._former_until = np.full((2, *shape), -1)
+
+    def accept(self, city: int, column: str, day: int, last_day: int) -> None:
+        """Learn a column's figures anew from the days of an accepted change."""
+        is_changed = self.figures.columns == column
+        is_new = is_changed & (self.accepted_until[city] < day) & (self.weight[city] > 0)
+        self._former[city, is_new] = self.value[city, is_new]
+        self._former_until[city, is_new] = last_day + FORMER_DAYS
+        self.weight[city, is_changed] = 0
+        self.accepted_until[city, is_changed] = self.accepted_until[city, is_changed].clip(last_day)
+
+    def bounds(self, cities: np.ndarray, day: int) -> tuple[np.ndarray, np.ndarray]:
+        """Give the least and the most that are normal on a day."""
+        value = self.value[cities]
+        former = np.where(self._former_until[cities] >= day, self._former[cities], value)
+        return np.minimum(value, former), np.maximum(value, former)
+
+    def keep(self, cities: np.ndarray, is_moving: np.ndarray, day: int) -> None:
+        """Let figures that are on the move come back to today's normal without a fault."""
+        is_new = is_moving & (self._former_until[cities] < day)
+        self._former[cities] = np.where(is_new, self.value[cities], self._former[cities])
+        self._former_until[cities] = np.where(is_new, day + FORMER_DAYS, self._former_until[cities])
+
+    def units(self, cities: np.ndarray) -> np.ndarray:
+        weight = (self.weight - 1).clip(0)  # one event shows no spread
+        typical = mean((weight * self._spread).sum(axis=0), weight.sum(axis=0))
+        return self.figures.units(self.value[cities], np.maximum(self._spread[cities], typical))
+
+    def learn(self, cities: np.ndarray, sums: np.ndarray, units: np.ndarray, day: int) -> None:
+        """Add trusted days. `sums` are as in `DayJudge`."""
+        figures, normal, weight = self.figures, self.value[cities], self.weight[cities]
+        values, expected, spreads = mean(sums[1:], sums[0])
+        added = np.where(figures.is_count, sums[0], np.minimum(sums[0], DAY_WEIGHT))
+        least = np.minimum(weight, np.where(figures.is_count, COUNT_MEMORY, DAY_WEIGHT))
+        total = np.where(added > 0, np.maximum(FADING * weight, least) + added, weight)
+        share = mean(added, total)
+        is_move = figures.may_swing & (self.accepted_until[cities] < day)
+        moves = is_move * ((values - expected) / units) ** 2
+        self.swing[cities] += np.minimum(share, 1 - FADING) * (moves - self.swing[cities])
+        # A column that is constant within a search shows its spread only from day to day.
+        spreads = spreads + (figures.is_mean & (weight > 0)) * (1 - share) * (values - normal) ** 2
+        self._spread[cities] += share * (spreads - self._spread[cities])
+        self.value[cities], self.weight[cities] = normal + share * (values - normal), total
