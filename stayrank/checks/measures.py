@@ -55,7 +55,7 @@ MEASURES = {
     "new": Measure("the share of new ids in {}", "share", inf, 0.3, 0.1, is_harmful=True),
     "single": Measure("the share of {} without a duplicate", "count", 10, inf, 0.2, "hotel"),
     "spelling": Measure(
-        "the chance that two ids in {} differ in more than digits",
+        "the mix of {} spellings (digits aside)",
         *("share", inf, 0.2, 0.09, "hotel"),
         is_harmful=True,
     ),
@@ -67,7 +67,7 @@ MEASURES = {
         "the share of {} over ten times off its median", "share", inf, 0.04, 0.01, is_harmful=True
     ),
     "last": Measure("the last {} of a list", "size", 2, 3, 0.3),
-    "variety": Measure("the effective number of hotels in its {}", "size", 1.6, inf, 0.3),
+    "variety": Measure("the effective number of hotels", "size", 1.6, inf, 0.3),
     "length": Measure("the count of {} in a list", "size", 2, 3, 0.3),
     "lone": Measure(
         "the share of lists, by {}, with one row", "share", inf, 0.15, 0.25, is_harmful=True

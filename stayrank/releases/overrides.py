@@ -50,7 +50,7 @@ def accept(lake: Lake, city: str | None = None, week: str | None = None) -> list
             holds = [held for held in release.record.open_holds() if held.detail != FOLLOWS]
         if not holds:
             raise StayrankError(
-                "No ranking is held there.", "`stayrank status` shows those that are."
+                "No ranking is held there.", "See `stayrank status` for what is held."
             )
         accepted = [*map(_released, holds)]
         swap(lake, release, release.record.changed(accepted))
