@@ -55,11 +55,12 @@ def ranks(choices):
     return ranking_table(cities(choices).model(CITY)).set_index("hotel_id")["rank"]
 
 
-def logit_log(searches=1_500, hotels=20, demand=0.0, seed=0):
+def logit_log(searches=1_500, hotels=20, demand=0.0, seed=0, insight=0.0):
     """Lists of every hotel in random order, each with one click drawn from a known logit.
 
     Price weighs −2.5, a star 0.5 and log position −0.6. `demand` is the standard deviation of a
-    passing appeal, which raises the price too.
+    passing appeal, which raises the price too. With `insight`, the site orders the lists, and
+    knows a passing appeal of that standard deviation.
     """
     rng = np.random.default_rng(seed)
     stars, appeal = np.resize([2.0, 3.0, 4.0, 5.0], hotels), rng.normal(0, 0.3, hotels)
@@ -70,6 +71,7 @@ def logit_log(searches=1_500, hotels=20, demand=0.0, seed=0):
     position = np.tile(np.arange(1, hotels + 1), (searches, 1))
     utility = (0.5 * stars + appeal)[hotel] - 2.5 * np.log(price) - 0.6 * np.log(position)
     utility += demand * shock + rng.gumbel(size=hotel.shape)
+    utility -= insight * np.sort(rng.normal(size=hotel.shape))
     search = np.repeat(np.arange(searches), hotels)
     return pd.DataFrame(
         {
@@ -84,6 +86,6 @@ def logit_log(searches=1_500, hotels=20, demand=0.0, seed=0):
             "cost": cost.ravel(),
             "clicked": (utility == utility.max(axis=1, keepdims=True)).ravel(),
             "booked": False,
-            "random_order": True,
+            "random_order": not insight,
         }
     )

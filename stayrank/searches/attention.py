@@ -16,6 +16,7 @@ OF_RETURNING = [f"on coming back, {name}" for name in CURVE[:2]]
 MAX_ERROR = 0.15  # of the slope in log position, for the log to count as showing it
 MIN_SHUFFLED_CLICKS = 80  # about as many as give the slope that error by themselves
 ASSUMED_SLOPE = -0.42  # of clicks on log position, in Expedia's random-order searches
+SLOPE_DOUBT = 0.3  # how far a site's own slope may lie from that
 _TENTH = np.array([10])
 _LEFT_OUT = "Values leave that out."
 
@@ -71,8 +72,9 @@ def site_controls(log: SearchLog) -> dict[str, Column]:
     """Give the columns that keep the site's own judgement out of attention.
 
     A site puts the hotels that it thinks good on top. So each hotel's `USUAL_PLACE` is held fixed,
-    and only its moves about that count (Mundlak's device). Where such moves and shuffled lists
-    disagree, `SITE_KNOWS` takes up the difference.
+    and only its moves about that count (Mundlak's device). A site may also move a hotel up when it
+    is wanted. So where those moves disagree with shuffled lists, or with what is usual for
+    attention, `SITE_KNOWS` takes up a part of the difference.
     """
     is_ranked = _is_plain(log) & ~log.per_row(log.searches["random_order"])
     if not is_ranked.any():
@@ -80,9 +82,7 @@ def site_controls(log: SearchLog) -> dict[str, Column]:
     places = log.per_hotel(np.log(log.rows["position"].to_numpy(np.float32)) * is_ranked)
     times = log.per_hotel(is_ranked)
     usual = np.where(times > 0, places / times.clip(1), places.sum() / times.sum())
-    has_shuffled = _shuffled_clicks(log).sum() >= MIN_SHUFFLED_CLICKS
-    of_site = _curves(log, SITE_KNOWS, is_ranked) if has_shuffled else {}
-    return {USUAL_PLACE: by_hotel(log, usual), **of_site}
+    return {USUAL_PLACE: by_hotel(log, usual), **_curves(log, SITE_KNOWS, is_ranked)}
 
 
 def _tenth(attention: Attention) -> str:
@@ -91,13 +91,39 @@ def _tenth(attention: Attention) -> str:
     return f"the tenth place draws {share:.0%} of the first's attention ({low:.0%} to {high:.0%})"
 
 
-def judge_attention(log: SearchLog, weights: np.ndarray, covariance: np.ndarray) -> Attention:
-    """Say what the estimate of the `CURVE` rests on, or assume one if it is too unsure."""
-    found = Attention(
-        basis="", verdict="", knots=KNOTS, weights=weights.tolist(), covariance=covariance.tolist()
+def _shows_position(covariance: np.ndarray) -> bool:
+    """Tell whether the curve is known well for shuffled lists, or for those that the site ranks.
+
+    Args:
+        covariance: Of the weights of the `CURVE`, and then of any `SITE_KNOWS`.
+    """
+    to_tenth = np.log(_TENTH / KNOTS)
+    in_each_kind = np.kron(np.tri(len(covariance) // len(CURVE)), to_tenth)
+    variance = np.diag(in_each_kind @ covariance @ in_each_kind.T).min()
+    return bool(variance**0.5 / to_tenth[0] <= MAX_ERROR)
+
+
+def _with_usual_slope(weights: np.ndarray, covariance: np.ndarray) -> Attention:
+    """Draw a curve toward the `ASSUMED_SLOPE`, as far as it is unsure."""
+    gain = covariance[0] / (covariance[0, 0] + SLOPE_DOUBT**2)
+    return Attention(
+        basis="",
+        verdict="",
+        knots=KNOTS,
+        weights=(weights + gain * (ASSUMED_SLOPE - weights[0])).tolist(),
+        covariance=(covariance - np.outer(gain, covariance[0])).tolist(),
     )
-    shuffled = _shuffled_clicks(log)
-    if found.error(_TENTH)[0] / np.log(_TENTH[0]) > MAX_ERROR:
+
+
+def judge_attention(log: SearchLog, weights: np.ndarray, covariance: np.ndarray) -> Attention:
+    """Say what the estimate of the `CURVE` rests on, or assume one if the log does not show it.
+
+    Args:
+        weights: Those of the `CURVE`, and then of any `SITE_KNOWS`.
+    """
+    size, shuffled = len(CURVE), _shuffled_clicks(log)
+    found = _with_usual_slope(weights[:size], covariance[:size, :size])
+    if not _shows_position(covariance):
         verdict = (
             "Nothing identifies position: too few searches are shuffled, and hotels hardly move. "
             f"The tenth place is assumed to draw {10**ASSUMED_SLOPE:.0%} of the first's attention. "
@@ -117,7 +143,7 @@ def judge_attention(log: SearchLog, weights: np.ndarray, covariance: np.ndarray)
         return found.model_copy(update={"basis": "random order", "verdict": verdict})
     verdict = (
         f"Position is identified by each hotel's own moves up and down the list: "
-        f"{_tenth(found)}. {_LEFT_OUT} If the site moves hotels when they are wanted, this "
-        "overstates it; showing 5% of searches in random order would settle that."
+        f"{_tenth(found)}. {_LEFT_OUT} The figure allows that the site may move hotels up when "
+        "they are wanted. Showing 5% of searches in random order would make it surer."
     )
     return found.model_copy(update={"basis": "own moves", "verdict": verdict})

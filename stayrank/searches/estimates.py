@@ -157,7 +157,8 @@ def estimate_clicks(
     changes[:] = _changes(design, StepWeights.of(design, found, lasting), found.appeal, usual_jumps)
     found = fit_shrunken(design.blocks, len(step.city), first, found, is_rough=True)
 
-    attention = places.judge_attention(log, *found.marginal(curve))
+    both_curves = design.places([*places.CURVE, *places.SITE_KNOWS])
+    attention = places.judge_attention(log, *found.marginal(both_curves))
     price = judge_price(found, price_place, of_signs if signs.can_be_tested else [])
     if elasticity is not None:
         price = replace(price, is_estimated=False)

@@ -141,6 +141,22 @@ def test_only_the_sites_own_moves_identify_position():
     assert "Nothing identifies position" in fit(fixed).model.attention.verdict
 
 
+@pytest.mark.parametrize("insight", [1e-9, 0.25])
+def test_attention_allows_that_a_site_moves_hotels_up_when_they_are_wanted(insight):
+    attention, tenth = fit(logit_log(insight=insight)).model.attention, np.array([10])
+    assert attention.basis == "own moves"
+    assert abs(attention(tenth) + 0.6 * np.log(10)) < 1.645 * attention.error(tenth)
+
+
+def test_one_more_shuffled_search_does_not_make_attention_jump():
+    ranked, shuffled = logit_log(insight=0.5), logit_log(80, seed=0)
+    shuffled["search_id"] = "shuffled " + shuffled["search_id"]
+    fewer, more = (fit(pd.concat([ranked, shuffled[n:]], ignore_index=True)) for n in (20, 0))
+    fewer, more, tenth = fewer.model.attention, more.model.attention, np.array([10])
+    assert (fewer.basis, more.basis) == ("own moves", "random order")
+    assert fewer(tenth) == pytest.approx(more(tenth), abs=0.1)
+
+
 def test_tastes_vary_with_purpose_party_and_device():
     model = whole_fit().model
 
