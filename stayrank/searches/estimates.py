@@ -25,6 +25,9 @@ SITE_DOUBT = 0.15  # by how much ranked lists may overstate the slope of attenti
 BENDS, BEND_DOUBT = "bends of attention", 0.4
 HISTORY_DOUBT, PREMIUM_DOUBT = 0.7, 1.0
 START_ROWS = 200_000
+# A price moves both steps, and what only a hotel's page shows moves just the second. To be worth
+# as much in money as what a list shows, it counts this many times its effect on that step.
+PAGE_WORTH = 1.5
 
 
 class StepWeights(BaseModel, frozen=True):
@@ -37,6 +40,7 @@ class StepWeights(BaseModel, frozen=True):
         scale: What a unit of this utility adds to the log chance of a booking.
         carried: What a unit of appeal in the list adds to this step's utility.
         with_change: What a unit of change in that appeal adds beyond that.
+        on_page: The part of the terms' weights that the list does not explain.
     """
 
     weights: list[float]
@@ -45,6 +49,14 @@ class StepWeights(BaseModel, frozen=True):
     scale: float = 1.0
     carried: float = 0.0
     with_change: float = 0.0
+    on_page: list[float] = []
+
+    @property
+    def published(self) -> np.ndarray:
+        """What this step adds to the weights of the published utility."""
+        weights = np.array(self.weights)
+        weights[: len(self.on_page)] += (PAGE_WORTH - 1) * np.array(self.on_page)
+        return self.scale * weights
 
     @classmethod
     def of(cls, design: Design, found: Posterior, kept: Mapping[str, Column]) -> "StepWeights":
@@ -75,7 +87,7 @@ class Estimate:
     """What one step found.
 
     Attributes:
-        covariance: Of the step's weights.
+        covariance: Of the step's `published` weights.
         appeal: Each hotel's over the whole log.
     """
 
@@ -204,14 +216,6 @@ def _click_utility(design: Design, weights: np.ndarray, clicks: Clicks) -> Colum
     return lambda rows: utilities[np.searchsorted(clicked, rows)]
 
 
-def _folded(found: Posterior, place: int, weights: np.ndarray) -> Posterior:
-    """Add a control's weight to those of the first columns, of which it is a sum by `weights`."""
-    moves = np.eye(len(found.weights))
-    moves[: len(weights), place] = weights
-    covariance = moves @ found.covariance @ moves.T
-    return replace(found, weights=moves @ found.weights, covariance=covariance)
-
-
 def estimate_bookings(layout: Layout, signs: DemandSigns, clicks: Clicks) -> Estimate:
     """Fit the choice among the offers clicked and leaving.
 
@@ -240,10 +244,19 @@ def estimate_bookings(layout: Layout, signs: DemandSigns, clicks: Clicks) -> Est
     scale = float(np.average(1 - step.chances(expected)[is_offer], weights=expected[is_offer]))
     of_utility, of_change = design.places([CLICK_UTILITY, CLICK_CHANGE])
     carried = max(found.weights[of_utility], -0.9 / scale)
-    shares = {"scale": scale, "carried": carried, "with_change": found.weights[of_change]}
-    folded = _folded(found, of_utility, shown)
+    # The click's utility is a sum of the first columns, so its weight passes to theirs.
+    moves = np.eye(len(layout.index), len(design))
+    moves[:, of_utility] = shown
+    fitted = {
+        "weights": (moves @ found.weights).tolist(),
+        "on_page": found.weights[:price_place].tolist(),
+        "scale": scale,
+        "carried": carried,
+        "with_change": found.weights[of_change],
+    }
+    moves[:, :price_place] *= PAGE_WORTH
     return Estimate(
-        StepWeights.of(design, folded, of_search).model_copy(update=shares),
-        folded.marginal(range(len(layout.index)))[1],
+        StepWeights.of(design, found, of_search).model_copy(update=fitted),
+        scale**2 * moves @ found.covariance @ moves.T,
         found.appeal[: len(log.hotels)] + carried * clicks.appeal,
     )

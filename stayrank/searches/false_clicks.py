@@ -12,6 +12,7 @@ import numpy as np
 from scipy import special
 
 from stayrank.searches.drift import Counts, normal_density
+from stayrank.searches.estimates import PAGE_WORTH
 from stayrank.searches.prices import group_means
 from stayrank.searches.steps import Step
 
@@ -71,7 +72,8 @@ def unfounded_appeal(
     if_blind = np.exp(np.take_along_axis(support, nearest, axis=1).clip(max=100))
     if_padded *= 1 - BLIND_SHARE + BLIND_SHARE * if_blind
     # The prior of appeal in the list, by row, and over both steps, by column.
-    prior = normal_density(_GRID - gain * _GRID[:, None], max(bookings.spread, 0.1))
+    on_page = _GRID - gain * _GRID[:, None]
+    prior = normal_density(on_page, max(bookings.spread, 0.1))
     prior *= normal_density(_GRID[:, None], max(clicks.spread, 0.1))
     count, due = _scaled(scale * bookings.observed.sum(axis=1), due_bookings)
     of_bookings = special.softmax(count * _GRID - due * np.exp(_GRID), axis=1)
@@ -79,8 +81,11 @@ def unfounded_appeal(
     padded = PADDED_SHARE * if_padded @ prior * of_bookings + 1e-300
 
     chance = padded.sum(axis=1) / (padded + honest).sum(axis=1)
+    page = PADDED_SHARE * if_padded @ (prior * on_page) * of_bookings
+    page = page.sum(axis=1) / padded.sum(axis=1)
     padded /= padded.sum(axis=1, keepdims=True)
+    founded = padded @ _GRID + (PAGE_WORTH - 1) * page
     error = np.sqrt((padded @ _GRID**2 - (padded @ _GRID) ** 2).clip(0))
     excess = np.zeros(len(appeal))
-    excess[at] = chance * (appeal[at] - padded @ _GRID + CAUTION * error).clip(0)
+    excess[at] = chance * (appeal[at] - founded + CAUTION * error).clip(0)
     return excess

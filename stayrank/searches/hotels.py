@@ -12,6 +12,7 @@ from stayrank.searches.appeals import follow
 from stayrank.searches.borrowing import with_appeal_elsewhere
 from stayrank.searches.choices import Choices
 from stayrank.searches.drift import Periods
+from stayrank.searches.estimates import PAGE_WORTH
 from stayrank.searches.false_clicks import unfounded_appeal
 from stayrank.searches.learning import Learned, both_steps
 from stayrank.searches.steps import BOOKINGS, CLICKS
@@ -70,10 +71,12 @@ def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.nd
     bookings = follow(made / scale, due / scale, city, spread, days, jumps, hints, looks_back=False)
 
     gain = 1 + scale * second.carried
-    appeal = gain * clicks.appeal + bookings.appeal + scale * second.with_change * changes[:, -1]
+    on_page = bookings.appeal + scale * second.with_change * changes[:, -1]
+    appeal = gain * clicks.appeal + PAGE_WORTH * on_page
     blind = tally.of_kind("blind").to_numpy(float)
     excess = unfounded_appeal(appeal, clicks.counts, gain, bookings.counts, scale, blind)
-    return appeal - excess, gain**2 * clicks.variance + bookings.variance + excess**2
+    variance = gain**2 * clicks.variance + PAGE_WORTH**2 * bookings.variance
+    return appeal - excess, variance + excess**2
 
 
 def appraise(learned: Learned, tally: Tally) -> Choices:

@@ -13,7 +13,13 @@ from stayrank.model.tastes import HistoryWeights, IncomeEffect, Purpose, TripTas
 from stayrank.schemas.reviews import ASPECT_OF_COLUMN
 from stayrank.searches import findings
 from stayrank.searches.demand_signs import demand_signs
-from stayrank.searches.estimates import Estimate, StepWeights, estimate_bookings, estimate_clicks
+from stayrank.searches.estimates import (
+    PAGE_WORTH,
+    Estimate,
+    StepWeights,
+    estimate_bookings,
+    estimate_clicks,
+)
 from stayrank.searches.form import Form, choose_form
 from stayrank.searches.kinds import Kind
 from stayrank.searches.layout import Layout, lay_out
@@ -23,9 +29,9 @@ from stayrank.searches.model import ChoiceModel
 from stayrank.searches.prices import Prices
 from stayrank.searches.steps import STEPS, shows_bookings
 
-# What only a hotel's page shows moves one step, where price moves both. So choices understate its
-# worth in money, by an amount taken to be this share of the spread of appeal at the second step.
-PAGE_DOUBT = 0.75
+# `PAGE_WORTH` is assumed. So every hotel's utility is unsure by this share of the spread of appeal
+# on the page, however often it is booked.
+PAGE_DOUBT = 0.4
 
 
 class Learned(BaseModel, frozen=True, ser_json_inf_nan="constants"):
@@ -94,8 +100,8 @@ def _more_is_never_worse(form: Form, weights: np.ndarray) -> np.ndarray:
 
 
 def both_steps(steps: list[StepWeights]) -> np.ndarray:
-    """Add up the steps' weights to those of the log chance of a booking."""
-    return np.array([step.scale for step in steps]) @ [step.weights for step in steps]
+    """Add up the steps' weights to those of the published utility."""
+    return np.sum([step.published for step in steps], axis=0)
 
 
 def _strengths(layout: Layout, estimates: list[Estimate]) -> pd.DataFrame:
@@ -118,12 +124,12 @@ def learn(log: SearchLog, prices: Prices, settings: Settings) -> tuple[Learned, 
     spread, page_spread = clicks.step.spread, 0.0
     if has_bookings := shows_bookings(log):
         estimates.append(bookings := estimate_bookings(layout, signs, clicks))
-        page_spread = bookings.step.scale * bookings.step.spread
+        page_spread = PAGE_WORTH * bookings.step.scale * bookings.step.spread
         spread = np.hypot(spread * (1 + bookings.step.scale * bookings.step.carried), page_spread)
 
     steps = [found.step for found in estimates]
     weights = both_steps(steps)
-    covariance = np.sum([found.step.scale**2 * found.covariance for found in estimates], axis=0)
+    covariance = np.sum([found.covariance for found in estimates], axis=0)
     appeal = np.sum([found.step.scale * found.appeal for found in estimates], axis=0)
     is_booked = has_bookings or log.rows["booked"].equals(log.rows["clicked"])
     leaving = estimate_leaving(

@@ -21,7 +21,7 @@ from search_logs import (
 import stayrank
 from benchmarks.searches_recovery import TRUE_CANCELLATION, cancellation_worth, measure
 from stayrank.errors import SettingsError
-from stayrank.model import Traveller, Trip, score, stored_offers
+from stayrank.model import Traveller, Trip, ranking_table, score, stored_offers
 from stayrank.searches.kinds import attribute_kinds
 from stayrank.simulate.loop import Loop
 
@@ -53,6 +53,14 @@ def test_it_finds_value_among_travellers_who_do_not_choose_as_it_assumes():
     assert found["surplus"] > 0.85
     assert found["surplus"] > found["best-sellers' surplus"]
     assert found["value coverage"] > 0.8
+
+
+def test_what_a_page_shows_is_worth_about_as_much_as_what_a_list_shows():
+    table = ranking_table(cities(plain_fit()).model(CITY)).set_index("hotel_id")
+    truth = Loop(SITE).hotels.set_index("hotel_id").loc[table.index]
+    x = truth[["tile_quality", "page_quality"]].assign(level=1)
+    in_list, on_page, _ = np.linalg.lstsq(x, np.log(table["fair_price"]))[0]
+    assert on_page == pytest.approx(in_list, rel=0.25)
 
 
 def test_the_order_follows_bookings_where_clicks_are_alike():
