@@ -11,10 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from stayrank.groups import means_by
 from stayrank.searches.design import Column
 from stayrank.searches.kinds import COST
 from stayrank.searches.log import SearchLog
-from stayrank.searches.prices import group_means, two_way
+from stayrank.searches.prices import two_way
 from stayrank.searches.shrinkage import Posterior
 
 MIN_F = 10
@@ -62,7 +63,7 @@ def _less_cost(log: SearchLog, moves: np.ndarray) -> tuple[np.ndarray, float | N
         return moves, None
     hotel, cost = log.hotel, log.rows[COST].to_numpy()
     has = ~np.isnan(cost)
-    own = np.nan_to_num(group_means(hotel[has], cost[has], len(log.hotels))).astype(np.float32)
+    own = np.nan_to_num(means_by(hotel[has], cost[has], len(log.hotels))).astype(np.float32)
     shift = two_way(log, np.where(has, cost - own[hotel], np.float32(0)))[1]
     if (squares := float(np.square(shift).sum(dtype=float))) <= 1e-9 * np.square(cost[has]).sum():
         return moves, None

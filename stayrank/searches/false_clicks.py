@@ -11,9 +11,9 @@ to it. Blind clicks show in where they fall, and so does their number.
 import numpy as np
 from scipy import special
 
+from stayrank.groups import means_by
 from stayrank.searches.drift import Counts, normal_density
 from stayrank.searches.estimates import PAGE_WORTH
-from stayrank.searches.prices import group_means
 from stayrank.searches.steps import Step
 
 PADDED_SHARE = 0.05  # of hotels, before the log is seen
@@ -35,7 +35,7 @@ def support_for_blind(step: Step, expected: np.ndarray) -> dict[str, np.ndarray]
     A blind click has the chance of its hotel's mean showing, whatever is `expected` of its own.
     """
     at, hotels = np.flatnonzero(step.chosen), len(step.city)
-    ratio = group_means(step.hotel, expected, hotels)[step.hotel[at]] / (expected[at] + 1e-9)
+    ratio = means_by(step.hotel, expected, hotels)[step.hotel[at]] / (expected[at] + 1e-9)
     logs = {f"{s:.2f}": step.chosen[at] * np.log1p(s * (ratio - 1)) for s in _SHARES}
     return {s: np.bincount(step.hotel[at], logs[s], hotels).astype(np.float32) for s in logs}
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from stayrank.groups import means_by
 from stayrank.model.premiums import PREMIUM
 from stayrank.model.terms import Term, matrix
 from stayrank.searches.design import Column, Index, by_hotel
 from stayrank.searches.form import LEAN, Form, stated_values
 from stayrank.searches.log import SearchLog
-from stayrank.searches.prices import Prices, group_means
+from stayrank.searches.prices import Prices
 from stayrank.searches.visitors import visitors_histories
 
 
@@ -60,8 +61,8 @@ def lay_out(log: SearchLog, prices: Prices, form: Form) -> Layout:
     described, cities = matrix(of_hotels, log.characteristics), city.max() + 1
     of_profile = city.to_numpy()[log.profiles["hotel"]]
     times = np.bincount(log.rows["profile"], minlength=len(described))
-    centres = [group_means(of_profile, values, cities, times) for values in described.T]
-    centres += [group_means(city.to_numpy(), values, cities, shown) for values in means.values()]
+    centres = [means_by(of_profile, values, cities, times) for values in described.T]
+    centres += [means_by(city.to_numpy(), values, cities, shown) for values in means.values()]
     centres += [np.zeros(cities)] * len(form.history)
 
     values = stated_values(log, form.traits)

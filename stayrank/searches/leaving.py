@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import special
 
+from stayrank.groups import means_by
 from stayrank.model.tastes import Attention, Leaving
 from stayrank.searches.design import Design
 from stayrank.searches.layout import Layout
-from stayrank.searches.prices import group_means
 from stayrank.searches.steps import click_step
 
 MAX_SEARCHES = 100_000  # the latest are used
@@ -55,7 +55,7 @@ def estimate_leaving(
     others = np.column_stack([layout.dearness, is_sorted])[used]
     x = np.column_stack([pull, others, layout.index.traits[used]])
     count = log.hotels["city_code"].max() + 1
-    x -= np.column_stack([group_means(city, values, count) for values in x.T])[city]
+    x -= np.column_stack([means_by(city, values, count) for values in x.T])[city]
     has_outcome = (log.per_search(log.rows[outcome])[used] > 0).astype(float)
     rate = (has_outcome.sum() + 0.5) / (len(used) + 1)
     rates = np.bincount(city, has_outcome, count) + USUAL_RATE_SEARCHES * rate

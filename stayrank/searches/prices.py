@@ -5,19 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from stayrank.groups import means_by
 from stayrank.searches.log import SearchLog
 
 CLAIM_SHOWINGS = 20  # after this many, a hotel's prices shown weigh as much as the one it states
 CLAIM_QUANTILE = 0.9  # of hotels' gaps between stated and shown prices; no larger one counts
-
-
-def group_means(
-    group: np.ndarray, values: np.ndarray, size: int, weights: np.ndarray | None = None
-) -> np.ndarray:
-    """Average values by group. NaN for an empty one."""
-    total = np.bincount(group, weights, size)
-    sums = np.bincount(group, values if weights is None else values * weights, size)
-    return sums / np.where(total > 0, total, np.nan)
 
 
 def two_way(log: SearchLog, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -30,9 +22,9 @@ def two_way(log: SearchLog, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     level = np.zeros(len(log.hotels))
     for _ in range(6):
         of_search = log.per_search(values - level.astype(np.float32)[hotel]) / size
-        of_search -= group_means(city, of_search, city.max() + 1, size)[city]
+        of_search -= means_by(city, of_search, city.max() + 1, size)[city]
         rest = values - log.per_row(of_search.astype(np.float32))
-        level = group_means(hotel, rest, len(level))
+        level = means_by(hotel, rest, len(level))
     return level, rest - level.astype(np.float32)[hotel]
 
 
@@ -60,7 +52,7 @@ def hotel_prices(log: SearchLog) -> Prices:
     is_stated = ~np.isnan(stated)
     if not is_stated.any():
         return Prices(shown, moves, markup=0.0, reach=0.0)
-    claims = group_means(hotel[is_stated], stated[is_stated], len(shown)) - shown
+    claims = means_by(hotel[is_stated], stated[is_stated], len(shown)) - shown
     markup = float(np.nanmedian(claims))
     reach = float(np.nanquantile(np.abs(claims - markup), CLAIM_QUANTILE))
     claims = np.nan_to_num(claims - markup).clip(-reach, reach)
