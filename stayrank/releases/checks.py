@@ -99,8 +99,6 @@ def _attention(live: Attention, new: Attention) -> Check:
     (before,), (after,) = live(LOW_PLACE), new(LOW_PLACE)
     (live_error,), (new_error,) = live.error(LOW_PLACE), new.error(LOW_PLACE)
     passed = abs(after - before) <= max(np.log(WEIGHT_JUMP), SURE * np.hypot(live_error, new_error))
-    if new.basis != live.basis:  # a better one may be gained, and a weak estimate lost by chance
-        passed |= new.basis == "random order" or SURE * live_error > np.log(WEIGHT_JUMP)
     found = f"tenth place went from {np.exp(before):.0%} of first's to {np.exp(after):.0%}"
     return verdict("attention", passed, found, f"{WEIGHT_JUMP:g} times, up or down")
 

@@ -64,8 +64,7 @@ def compare_scores(rows: pd.DataFrame, live: pd.Series, new: pd.Series) -> Check
         f"on {len(loss):,} earlier searches it puts a clicked offer above {after.mean():.1%} of "
         f"the others, and the live model above {before.mean():.1%}"
     )
-    # The live model learned most from these very searches, so half the limit is its due.
-    is_as_good = loss.mean() <= max(ALLOWED, ALLOWED / 2 + SURE * loss.sem())
+    is_as_good = loss.mean() <= max(ALLOWED, SURE * loss.sem())
     return verdict(PREDICTION, is_as_good, found, f"{100 * ALLOWED:g} points less")
 
 
@@ -87,6 +86,4 @@ def try_against_live(lake: Lake, release: Release, model_id: str, as_of: date) -
     if searches.empty:
         return None
     models = load_choices(lake, newest.model_id), new
-    if models[0].model.attention.basis != new.model.attention.basis:
-        return None  # they credit position with different parts of a click
     return compare_scores(searches, *(_utility(model, searches, as_of) for model in models))

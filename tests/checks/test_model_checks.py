@@ -71,16 +71,17 @@ def test_one_citys_bookings_cannot_spoil_the_shared_price_weight(column):
     assert model.price_coefficient == pytest.approx(-2.5, rel=0.2)
 
 
-@pytest.mark.parametrize(("error", "passes"), [(0.01, False), (0.08, True)])
-def test_only_a_sure_estimate_of_attention_is_missed_when_it_is_lost(error, passes):
+@pytest.mark.parametrize(("error", "passes"), [(0.05, False), (0.15, True)])
+def test_attention_may_move_only_within_its_errors_when_its_basis_changes(error, passes):
     def with_curve(basis, slope, error):
         curve = {"basis": basis, "weights": [slope], "covariance": [[error**2]]}
         return tastes().model_copy(
             update={"attention": tastes().attention.model_copy(update=curve)}
         )
 
-    live, new = with_curve("random order", -0.2, error), with_curve("own moves", -0.8, 0.05)
-    assert compare_tastes(live, new)[-1].passed == passes
+    shuffled, moved = with_curve("random order", -0.2, 0.1), with_curve("own moves", -0.8, error)
+    assert compare_tastes(shuffled, moved)[-1].passed == passes
+    assert compare_tastes(moved, shuffled)[-1].passed == passes
 
 
 @pytest.mark.parametrize(
