@@ -92,7 +92,9 @@ PROFILE_SUMMARY = Table(
         SOURCE,
         CITY,
         replace(LAST_DAY, about="The last day with rows."),
-        Column("rows", "number", "On a day."),
+        Column(
+            "rows", "number", "On a day. In searches and bookings, silent days between count too."
+        ),
         Column("events", "number", "Searches, bookings, or else hotels, on a day."),
         Column("hotels", "number", "Named on a day."),
         Column("price", "number", "The median.", MONEY, nullable=True),

@@ -28,14 +28,17 @@ def summarise(
     by_city = figures.groupby(last["city"])
     rates = by_city[[*_RATES]].sum(min_count=1).div(by_city["events"].sum(), axis="index")
     last_day = last.groupby("city")["day"].max()
+    means = by_city[["rows", "events", "hotels", "blanks"]].mean()
+    if source in EVIDENCE:  # days without a search or booking count too
+        span = (last_day - last.groupby("city")["day"].min()).dt.days + 1
+        span = span.clip(lower=min(DAYS, last["day"].nunique()))
+        means[["rows", "events"]] = by_city[["rows", "events"]].sum().div(span, axis="index")
     set_aside = Counter[str]()
     for finding in {one[:2] + one[4:6]: one for one in findings if one.source == source}.values():
         set_aside[finding.city] += finding.days
     is_quiet = (last_day.max() - last_day).dt.days > quiet_days if len(last) else False
     return (
-        by_city[["rows", "events", "hotels", "blanks"]]
-        .mean()
-        .join(rates.rename(columns=_RATES))
+        means.join(rates.rename(columns=_RATES))
         .assign(
             source=source,
             last_day=last_day,

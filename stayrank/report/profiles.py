@@ -24,7 +24,9 @@ _HEADERS = {
 def shown_profiles(summary: pd.DataFrame, limit: int) -> pd.DataFrame:
     """Write some rows of `profile_summary` as text: those with days set aside, then the largest."""
     order = [*SOURCES]
-    rows = summary.sort_values(["days_set_aside", "rows"], ascending=False)
+    rows = summary.sort_values(
+        ["days_set_aside", "is_quiet", "events"], ascending=[False, True, False]
+    )
     rows = rows.assign(place=rows.groupby("source").cumcount(), at=rows["source"].map(order.index))
     rows = rows.nsmallest(limit, "place").sort_values(["at", "place"])
     rows["hotels"] = rows["hotels"].mask(rows["source"].isin(_WITHOUT_HOTELS))
