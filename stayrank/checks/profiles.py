@@ -10,7 +10,7 @@ from stayrank.checks import samples
 from stayrank.checks.sources import CheckedSource, day_numbers, row_cities, row_days
 from stayrank.groups import means_by
 
-PROFILE_VERSION = 3  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 4  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
 MOST_SAMPLED = 8  # columns of each day, since they make up most of a profile
@@ -223,7 +223,7 @@ _OWN_FIGURES = {
 def _of_prices(source: CheckedSource, cells: _Cells, median: np.ndarray) -> dict[str, np.ndarray]:
     """`level:price` marks the days that price later nights. One night's own price may well jump."""
     if not source.night:
-        return {"level:price": median} if source.day else {}
+        return {"level:price": median}
     ahead = pd.Series(day_numbers(cells.rows[source.night]) - cells.days).clip(1)
     lead = ahead.groupby(cells.cell).median().to_numpy()
     return {f"lead:{source.night}": lead, "level:price": np.where(lead > 1, median, np.nan)}

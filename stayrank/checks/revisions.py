@@ -117,8 +117,10 @@ def _changed(
     is_same = np.bincount(city, is_comparable) > np.bincount(city) / 2
     doubt = 2 / count / np.where(is_same, SAME_ROWS, 1)[:, None]
     fails &= figures.certainty(after, before, units, spread, doubt) > SURE
-    # A fault in several cities takes with it those that are too small to be sure of it.
-    fails |= (fails.sum(axis=0) > 1) & (np.abs(gap) >= figures.limit(gap) / 2)
+    # A fault takes with it the cities that are too small to be sure of it. Where late rows could
+    # explain their change, it must be sure in several.
+    is_shared = fails.sum(axis=0) >= np.where(is_same, 1, 2)[:, None]
+    fails |= is_shared & (np.abs(gap) >= figures.limit(gap) / 2)
     findings = []
     for place, row in zip(*np.nonzero(fails.T), strict=True):
         days = former["day"][(city == row) & (events[:, place] > 0)]

@@ -15,7 +15,7 @@ from stayrank.lake import Lake
 from stayrank.releases import profiles
 from stayrank.releases.findings import accept_findings, read_findings
 from stayrank.schemas.checks import SET_ASIDE
-from stayrank.schemas.sources import BOOKINGS, EXCHANGE_RATES, MARKET_SIZES, RATES
+from stayrank.schemas.sources import BOOKINGS, EXCHANGE_RATES, HOTELS, MARKET_SIZES, RATES
 from stayrank.tasks.checks import check_evidence, raise_findings
 
 BIG, SMALL, THIN, DAYS = "Port Alder", "Carrow Bay", "City 12", 120
@@ -94,6 +94,7 @@ def test_a_small_city_that_goes_quiet_is_listed_and_a_large_one_fails(tables):
         assert faults(sources, CHECKS) == []
     summary = summarise("searches", sources["searches"].current, [], 7)
     assert "City 7" in {*summary["city"][summary["is_quiet"]]}
+    assert summary.set_index("city").at[THIN, "events"] < 1  # it has days without a search
 
     (one,) = faults(readings(searches=spoilt(tables["searches"], gone, BIG, 60, 74)), CHECKS)
     assert describe(one).endswith(f"to 0 from {day(60)} to {day(73)}.")
@@ -275,6 +276,15 @@ def test_a_past_that_is_rewritten_fails(tables, tmp_path, fault, words):
     nights, rows = Nights(tmp_path), tables["bookings"]
     assert nights.run(rows, 40) == []
     assert words in nights.run(fault.change(rows), 41)[0]
+
+
+def test_list_prices_that_all_move_overnight_fail_in_every_city(tables, tmp_path):
+    nights, hotels = Nights(tmp_path), tables["hotels"]
+    for factor in (1, 1.4):
+        nights.lake.write(HOTELS, typed("hotels", hotels.assign(price=factor * hotels["price"])))
+        said = nights.run(tables["bookings"], 31)
+        assert len(said) == (factor != 1)
+    assert "In hotels, the price of the same hotels" in said[0] and "11 more cities" in said[0]
 
 
 def test_late_rows_are_no_change_of_the_past(tables, tmp_path):
