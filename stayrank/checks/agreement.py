@@ -79,17 +79,10 @@ def _spreads(city: np.ndarray, group: np.ndarray, values: np.ndarray) -> np.ndar
     return np.sqrt(squares / np.where(freedom >= SIZE / 2, freedom, np.nan))
 
 
-def judge_columns(source: CheckedSource, profile: pd.DataFrame) -> Iterator[Finding]:
-    """Find a city whose column varies far more than any other's, among hotels or within them.
-
-    The first is a sign of another unit, and the second of values on the wrong rows.
-    """
-    if source.kind not in ("evidence", "listing") or profile["city"].nunique() < 2:
-        return
-    newest_first = profile["day"].groupby(profile["city"]).rank(ascending=False)
-    lately = profile[newest_first <= LAST_DAYS]
-    of_cell, cities = lately["city"].factorize()
-    memory = HotelMemory(lately, of_cell)
+def _outweighing(source: CheckedSource, cells: pd.DataFrame) -> dict[tuple, tuple[float, float]]:
+    """Give the other cities' widest spread and a city's own, by that city, measure and column."""
+    of_cell, cities = cells["city"].factorize()
+    memory, found = HotelMemory(cells, of_cell), {}
     for name in sorted(memory.values.keys() - {*source.sizes, *UNWEIGHTED}):
         cell, slot = np.nonzero(~np.isnan(memory.values[name]))
         city, values = of_cell[cell], memory.values[name][cell, slot]
@@ -102,12 +95,25 @@ def judge_columns(source: CheckedSource, profile: pd.DataFrame) -> Iterator[Find
             own, others = spreads[widest], spreads.drop(widest).max()
             least = FLAG_SPREAD if spreads is among else LEAST_MOVES * among.drop(widest).max()
             if least > 0 and own > APART * max(others, least):
-                days = profile["day"][profile["city"] == cities[widest]]
-                where = source.name, cities[widest], measure, name
-                yield Finding(
-                    *where, days.min().date(), days.max().date(), others, own, OTHER_CITIES, True
-                )
-                break
+                found[cities[widest], measure, name] = others, own
+    return found
+
+
+def judge_columns(source: CheckedSource, profile: pd.DataFrame) -> Iterator[Finding]:
+    """Find a city whose column has always varied far more than any other's.
+
+    Among its hotels, that is a sign of another unit. Within them, it is one of values on the wrong
+    rows.
+    """
+    if source.kind not in ("evidence", "listing") or profile["city"].nunique() < 2:
+        return
+    days = profile["day"].groupby(profile["city"])
+    lately = _outweighing(source, profile[days.rank(ascending=False) <= LAST_DAYS])
+    at_first = _outweighing(source, profile[days.rank() <= LAST_DAYS]) if lately else {}
+    for city, measure, name in sorted(lately.keys() & at_first.keys()):
+        span = days.min()[city].date(), days.max()[city].date()
+        figures = lately[city, measure, name]
+        yield Finding(source.name, city, measure, name, *span, *figures, OTHER_CITIES, True)
 
 
 def judge_price_responses(searches: pd.DataFrame) -> list[Finding]:

@@ -32,6 +32,8 @@ FINE_PAST, FINE_GAP = 100, 2  # a fine figure needs this weight of past, and row
 FINE_SWINGS, FINE_DAYS = 3, 10  # the second is how long a change in it must last
 MOST_CITIES, LEAST_CITIES = 0.7, 3  # with a figure that is off, for a fault of the source
 OFF = 0.6  # of its limit, from which a figure counts among those
+TRACE = 1e-3  # events, with which a city too small to be measured takes the others' figure
+FAR = 2  # limits, beyond which a fine figure that moves in all cities at once need not last
 SEARCH_HOTELS = 3  # as many hotels as one search's list counts for, since they come together
 SIGN_ERRORS = 2  # standard errors, beyond which a move in demand or prices bears out another
 
@@ -225,18 +227,29 @@ class DayJudge:
         return self.figures.certainty(found, expected, units, spreads, doubt)
 
     def _is_everywhere(
-        self, today: np.ndarray, is_off: np.ndarray, units: np.ndarray, weight: np.ndarray
+        self,
+        today: np.ndarray,
+        is_off: np.ndarray,
+        was_off: np.ndarray,
+        units: np.ndarray,
+        weight: np.ndarray,
     ) -> np.ndarray:
-        """Tell which figures are off in most cities, and surely so in all of them together."""
+        """Tell which figures are off in most cities, and surely so in all of them together.
+
+        Args:
+            was_off: Where it has been surely off. That stands until the city shows it again.
+        """
         events = np.minimum(today[0], DAY_WEIGHT)
         is_common = (events * is_off).sum(axis=0) > MOST_CITIES * events.sum(axis=0)
-        is_common &= is_off.sum(axis=0) >= LEAST_CITIES
+        count = np.where(events > 0, is_off, was_off).sum(axis=0)
+        is_common &= count >= ((events > 0) | was_off).sum(axis=0).clip(2, LEAST_CITIES)
         if not is_common.any():
             return is_common
         pooled = (today * mean(events, today[0])).sum(axis=1)
         units = mean((events * units).sum(axis=0), pooled[0]) + 1e-9
         past = (weight * (events > 0)).sum(axis=0)
         is_sure = self._certainty(today.sum(axis=1), units, past) > SURE
+        is_sure |= was_off.sum(axis=0) > 1
         return is_common & is_sure & (self._excess(pooled, units) >= 1)
 
     def _close(self, cities: np.ndarray, is_ending: np.ndarray, open_since: float = np.inf) -> None:
@@ -272,7 +285,8 @@ class DayJudge:
         swing = np.where(figures.is_fine, FINE_SWINGS, SWINGS) * np.sqrt(self.normals.swing[cities])
         was_running, has_past = before[0] > 0, weight >= figures.least_events
         is_steady = (weight >= FINE_PAST) & (day - self.last_seen[cities] <= FINE_GAP)[:, None]
-        may_run = (today[0] > 0) & (self.normals.accepted_until[cities] < day)
+        is_allowed = self.normals.accepted_until[cities] < day
+        may_run = (today[0] > 0) & is_allowed
         is_judged = may_run & has_past & (~figures.is_fine | is_steady | was_running)
         excess = is_judged * self._excess(today, units, swing)
         goes_on = is_judged & (excess >= (self._excess(before, units, swing) / 4).clip(0.5, 1))
@@ -280,15 +294,21 @@ class DayJudge:
         is_in_run = goes_on | (excess >= 1)
 
         # A fault of the whole source takes with it the cities that are too small to show it.
-        is_everywhere = self._is_everywhere(today * is_judged, excess >= OFF, units, weight)
+        was_off = was_found & (before[0] >= 1)
+        is_everywhere = self._is_everywhere(
+            today * is_judged, excess >= OFF, was_off, units, weight
+        )
         if is_everywhere.any():
-            usual = mean((today[2] * is_judged).sum(axis=0), (today[0] * is_judged).sum(axis=0))
+            pooled = (today * is_judged).sum(axis=1)
+            usual = mean(pooled[2], pooled[0])
+            is_blind = is_everywhere & (today[0] == 0) & is_allowed & figures.is_harmful
+            today += is_blind * TRACE * mean(pooled, pooled[0])[:, None]
             is_off = ~has_past | was_running | (self._excess(today, units) >= OFF / 2)
-            is_taken = is_everywhere & may_run & is_off
+            is_taken = is_everywhere & (may_run | is_blind) & is_off
             today[2] = np.where(is_taken & ~has_past, today[0] * usual, today[2])
             goes_on |= is_taken & was_running & (was_found | self.is_likely[cities])
             is_in_run |= is_taken
-        is_ending = was_running & (today[0] > 0) & ~goes_on
+        is_ending = was_running & ((today[0] > 0) | (before[0] < 1)) & ~goes_on
         self._close(cities, is_ending)
 
         sums = before * ~is_ending + today * is_in_run
@@ -296,7 +316,10 @@ class DayJudge:
         certainty = np.where(
             is_everywhere & is_in_run, np.inf, self._certainty(sums, units, weight)
         )
-        is_sure = is_in_run & (certainty > self.sure) & (length >= FINE_DAYS * figures.is_fine)
+        may_be_festival = (
+            figures.is_fine & (length < FINE_DAYS) & ~(is_everywhere & (excess >= FAR))
+        )
+        is_sure = is_in_run & (certainty > self.sure) & ~may_be_festival
         is_found = (was_found & ~is_ending) | is_sure
         sums *= is_found | ~((is_found & is_in_run) @ figures.is_alike)  # its fault is known
         self.runs[:, cities], self.length[cities], self.is_found[cities] = sums, length, is_found

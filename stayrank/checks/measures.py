@@ -16,6 +16,7 @@ from stayrank.config.operations import CheckSettings
 
 SURE, LIKELY = 4.5, 2.5  # standard errors, to fail a run and merely to set days aside
 FLAG_SPREAD, LEAST_SPREAD = 0.35, 0.1  # the second is a share of the mean
+MOST_SPREAD = 9  # times a column's usual variance; more would let a wrong unit excuse itself
 LEVEL_POWER = 0.27  # the same hotels' prices have the limit of the median price to this power
 ROWS, NEW, MATCH = "events:rows", "new:hotel_id", "match:"
 PRICE, LEVEL = "median:price", "level:price"
@@ -76,7 +77,7 @@ MEASURES = {
     "nights": Measure("the count of each hotel's {} values", "size", 2, inf, 0.3),
     "rate": Measure("the rate of {} per search", "count", 3, 2.5, 1.5),
     "mean": Measure("the mean of {}", "mean", 1, 1, unit="hotel"),
-    "match": Measure("the correlation of {} with each hotel's usual one", "share", 0.4, inf, 0.25),
+    "match": Measure("the correlation of {} with each hotel's usual one", "share", 0.3, inf, 0.25),
     "depth": Measure(
         "the mean position of {} offers, as a share of their list,",
         *("place", inf, 0.08, 0.1, "outcome"),
@@ -216,7 +217,8 @@ class Figures:
         of_counts = 2 * np.abs(np.sqrt(np.abs(found)) - np.sqrt(halfway))
         distance = np.where(self.is_count, of_counts, np.abs(gap) - half)
         share = expected + np.sign(gap) * half
-        least = np.where(self.is_share, share * (1 - share), spreads / units**2)
+        spreads = np.minimum(spreads / units**2, MOST_SPREAD)
+        least = np.where(self.is_share, share * (1 - share), spreads)
         return distance / np.sqrt(np.maximum(self.variance, least) * doubt)
 
     def shown(self, place: int, value: float) -> float:

@@ -8,7 +8,7 @@ from benchmarks.checks_site import day, exports, market, profiles_of, typed
 from benchmarks.checks_trials import findings
 from stayrank.checks.findings import by_fault, describe
 from stayrank.checks.judging import judge, spans_to_set_aside
-from stayrank.checks.readings import Readings
+from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.summary import summarise
 from stayrank.config import Settings
 from stayrank.lake import Lake
@@ -124,6 +124,7 @@ def test_a_festival_is_accepted_once_and_its_end_is_no_fault(tables):
         ("searches", ways.kept(0.4, "hotel_id"), "variety:rows"),
         ("searches", ways.kept(0.4), "length:rows"),
         ("searches", ways.Break("", lambda rows: rows.query("position < 4"), ()), "last:position"),
+        ("searches", ways.times("beach", 10), "mean:beach"),
         ("searches", ways.prefixed(share=0.2), "spelling:hotel_id"),
         ("bookings", ways.repeated(2), "single:rows"),
     ],
@@ -218,6 +219,22 @@ def test_a_fault_in_every_city_is_one_line_and_takes_the_thin_ones_with_it(table
     found = judge(readings(searches=rows), CHECKS)
     assert {one.city for one in found if one.is_open} == {*rows["city"][is_new]}
     assert len(by_fault([one for one in found if not one.is_minor])) == 1
+
+
+def test_prices_on_the_wrong_rows_are_set_aside_in_cities_too_small_to_show_it():
+    rows = exports(41, 4, 35, 300)["bookings"]
+    is_hit = rows["booked_on"] >= str(day(21))
+    rows = pd.concat([rows[~is_hit], ways.shifted("price").change(rows[is_hit])])
+    found = judge(sources := readings(bookings=rows), CHECKS)
+    cells = sources["bookings"].current
+    assert (is_covered(cells, found) == (cells["day"] >= str(day(21)))).all()
+
+
+def test_rates_that_halve_in_every_city_fail_at_once(tables):
+    rates = tables["rates"][tables["rates"]["quoted_on"] < str(day(40))]
+    halved = rates["price"].mask(rates["quoted_on"] == str(day(39)), rates["price"] / 2)
+    found = faults(readings(hotels=tables["hotels"], rates=rates.assign(price=halved)), CHECKS)
+    assert {(one.figure, one.first_day) for one in found} == {("level:price", day(39))}
 
 
 class Nights:
