@@ -156,11 +156,14 @@ def test_a_first_run_finds_bookings_in_cents_by_the_rates(tmp_path):
 
 
 @slow
-def test_a_first_run_sets_aside_a_past_break_and_fails_once(of_searches, tmp_path):
+def test_a_first_run_sets_aside_a_past_break_and_fails_once(tmp_path, tmp_path_factory):
+    without = Shop.of(tmp_path_factory.mktemp("without"), "searches")
+    without.spoil("searches", ways.kept(0), since=8, until=10)
+    without.night(BREAK)
     shop = Shop.of(tmp_path, "searches")
     shop.spoil("searches", CENTS, since=8, until=10)
     assert f"from {day(8)} to {day(9)}" in shop.night(BREAK)[0]
-    assert_served_as_before(shop, of_searches)
+    assert_served_as_before(shop, without)
     assert shop.night(BREAK + 1) == []
     assert len(shop.lake.read(SET_ASIDE)) == 3
 
