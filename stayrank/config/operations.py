@@ -18,8 +18,9 @@ class CheckSettings(Section):
     max_input_age_days: int = Field(
         7,
         ge=1,
-        description="Fail when the newest search, booking or rate is older than this, and than its "
-        "source's usual gaps allow. A single city that is silent for so long is listed as quiet.",
+        description="Fail when the newest search, booking, rate, cost or exchange rate is older "
+        "than this, and than its source's usual gaps allow. A single city that is silent for so "
+        "long is listed as quiet.",
     )
     min_input_ratio: float = Field(
         0.7,
