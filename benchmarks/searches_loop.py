@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.config import Settings
+from stayrank.model.tastes import REACH
 from stayrank.searches.city_models import SearchedCities
 from stayrank.searches.fit import fit_choices
 from stayrank.simulate.loop import Loop, Ranker, Served, Trainer, old_ranker
@@ -43,14 +44,14 @@ def lambdamart(log: pd.DataFrame) -> Ranker:
 
 
 def exploring(log: pd.DataFrame) -> Ranker:
-    """Train stayrank, and add to each offer a draw from its hotel's uncertainty."""
-    choices, rng = fit_choices(log, Settings()), np.random.default_rng(len(log))
+    """Train stayrank, and order offers by the upper ends of their hotels' intervals."""
+    choices = fit_choices(log, Settings())
     cities = SearchedCities(choices, log["searched_at"].max().date())
     errors = choices.hotels.set_index("hotel_id")["quality_error"]
 
     def score(rows: pd.DataFrame) -> np.ndarray:
         error = rows["hotel_id"].map(errors).fillna(choices.model.appeal_spread)
-        return rng.normal(cities.score(rows)["utility"], error)
+        return (cities.score(rows)["utility"] + REACH * error).to_numpy()
 
     return with_history(score)
 
