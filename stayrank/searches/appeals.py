@@ -1,7 +1,5 @@
 """From how often hotels were chosen, against how often they were due to be, to their appeal."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from stayrank.searches.drift import Counts, Tracked, learn_rates, track
@@ -42,18 +40,10 @@ def _period_levels(observed: np.ndarray, expected: np.ndarray, city: np.ndarray)
     return (made / due)[city]
 
 
-def follow(
-    observed: np.ndarray,
-    due: np.ndarray,
-    city: np.ndarray,
-    spread: float,
-    days: np.ndarray,
-    usual_jumps: float,
-    hints: np.ndarray | None = None,
-    *,
-    looks_back: bool = True,
-) -> Tracked:
-    """Find each hotel's appeal over the whole log, and then follow it through the periods.
+def steady_counts(
+    observed: np.ndarray, due: np.ndarray, city: np.ndarray, spread: float, days: np.ndarray
+) -> Counts:
+    """Find each hotel's appeal over the whole log, and the choices expected at that appeal.
 
     Args:
         observed: Choices, shape (hotels, periods).
@@ -61,7 +51,11 @@ def follow(
         city: Each hotel's, as numbers in order from zero.
     """
     appeal, level = _steady(observed.sum(axis=1), due.sum(axis=1), city, spread)
-    counts = Counts(observed, due * np.exp(appeal + level)[:, None], appeal, spread, days, hints)
-    levels = _period_levels(observed, counts.expected, city)
-    counts = replace(counts, expected=counts.expected * levels)
+    expected = due * np.exp(appeal + level)[:, None]
+    expected *= _period_levels(observed, expected, city)
+    return Counts(observed, expected, appeal, spread, days)
+
+
+def follow(counts: Counts, usual_jumps: float, *, looks_back: bool = True) -> Tracked:
+    """Follow each hotel's appeal through the periods, at the rates that the counts show."""
     return track(counts, learn_rates(counts, usual_jumps), looks_back=looks_back)

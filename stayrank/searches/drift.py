@@ -3,7 +3,8 @@
 A hotel's choices in a period are negative binomial about `expected`·exp(g), where g is its appeal's
 departure from the estimate for the whole log. g lies on a grid, so the forward-backward algorithm
 gives its posterior exactly. How fast it wanders, how often it jumps and how much single days differ
-are those that make the log most likely.
+are those that make the log most likely. A change that shows in clicks tends to show in the bookings
+after a click too, so those count as further evidence of g.
 
 Beliefs and likelihoods have shape (grid, hotels), in which sums over the grid are quickest.
 """
@@ -19,6 +20,7 @@ GRID = GRID_STEP * np.arange(-25, 26)[:, None]
 JUMP = 1.0  # standard deviation of a jump, such as a renovation
 ODD_SHARE = 0.05  # of hotels, those that start a jump away from where most do
 UPHEAVAL_JUMPS, UPHEAVAL_DOUBT = 0.1, 2.5  # the chance of a jump then, and the log odds against one
+ECHO_NOISE = 0.1  # the variance of what passes within a day, in those bookings
 MIN_CHOICES = 4  # observed and expected together; fewer cannot show a change
 SAMPLE_HOTELS, HOTELS_AT_ONCE = 300, 400
 _EDGES = np.unique(np.r_[0, np.round(1.4 ** np.arange(30))]).astype(int)
@@ -70,7 +72,7 @@ class Counts:
     Attributes:
         expected: At that appeal.
         spread: Standard deviation of appeal among hotels.
-        hints: The chance of a jump at the start of each period, as other evidence has it.
+        echo: Later choices, whose log rate moves by `echo_slope` times a change in this appeal.
     """
 
     observed: np.ndarray
@@ -78,16 +80,22 @@ class Counts:
     appeal: np.ndarray
     spread: float
     days: np.ndarray
-    hints: np.ndarray | None = None
+    echo: "Counts | None" = None
+    echo_slope: float = 0.0
 
     def take(self, hotels: np.ndarray) -> "Counts":
-        observed, expected, appeal = (
-            self.observed[hotels],
-            self.expected[hotels],
-            self.appeal[hotels],
+        return replace(
+            self,
+            observed=self.observed[hotels],
+            expected=self.expected[hotels],
+            appeal=self.appeal[hotels],
+            echo=self.echo and self.echo.take(hotels),
         )
-        hints = None if self.hints is None else self.hints[hotels]
-        return Counts(observed, expected, appeal, self.spread, self.days, hints)
+
+    @property
+    def steady_variance(self) -> np.ndarray:
+        """That of each appeal, if it never changed."""
+        return 1 / (self.expected.sum(axis=1) + self.spread**-2)
 
 
 @dataclass(frozen=True)
@@ -96,7 +104,6 @@ class Tracked:
 
     Attributes:
         paths: The departure from the appeal over the whole log, shape (hotels, periods).
-        jumps: The chance that it jumped at the start of each period.
         appeal: That which gives the next day's expected choices, log E exp(appeal + g). So a hotel
             that may have improved counts for what it would bring. It is measured from that of a
             hotel of which nothing is known.
@@ -105,7 +112,6 @@ class Tracked:
 
     counts: Counts
     paths: np.ndarray
-    jumps: np.ndarray
     appeal: np.ndarray
     variance: np.ndarray
 
@@ -140,32 +146,33 @@ def _walk(variance: float) -> np.ndarray:
     return linalg.expm(variance * rates).clip(0)
 
 
-def _way_into(period: int, counts: Counts, rates: Rates) -> tuple[np.ndarray, np.ndarray | float]:
-    """Give the `_walk` into a period, and the chance of a jump: by hotel, if there are hints."""
+def _way_into(period: int, counts: Counts, rates: Rates) -> np.ndarray:
+    """Give the same for all that may happen on the way into a period."""
     days = counts.days[max(period - 1, 0) : period + 1].mean()
     chance = -np.expm1(-rates.jumps * days)
     if period in rates.upheavals:
         chance += (1 - chance) * UPHEAVAL_JUMPS
-    if counts.hints is not None and period < len(counts.days):
-        chance += (1 - chance) * counts.hints[:, period]
-    return _walk(rates.wander * days), chance
+    return (1 - chance) * _walk(rates.wander * days) + chance * _leap()
 
 
-def _moved(belief: np.ndarray, period: int, counts: Counts, rates: Rates) -> np.ndarray:
-    walk, chance = _way_into(period, counts, rates)
-    return (1 - chance) * (walk @ belief) + chance * (_leap() @ belief)
+def _log_likelihood(counts: Counts, period: int, noise: float, moves: np.ndarray) -> np.ndarray:
+    """Give that of a period's choices, if their log rate moves by each of some amounts."""
+    observed, size = counts.observed[:, period].copy(), counts.days[period] / noise
+    ways = special.gammaln(observed + size) - special.gammaln(size) - observed * np.log(size)
+    rates = counts.expected[:, period] / size * np.exp(moves)
+    return ways + observed * moves - (observed + size) * np.log1p(rates)
 
 
 def _likelihoods(counts: Counts, noise: float) -> tuple[list[np.ndarray], float]:
     """Give each period's likelihoods, which peak at 1, and the log of all that divided them."""
     likelihoods, divided = [], 0.0
-    periods = zip(counts.observed.T.copy(), counts.expected.T, counts.days / noise, strict=True)
-    for observed, expected, size in periods:
-        logs = observed * GRID - (observed + size) * np.log1p(expected / size * np.exp(GRID))
+    for period in range(len(counts.days)):
+        logs = _log_likelihood(counts, period, noise, GRID)
+        if counts.echo:
+            logs += _log_likelihood(counts.echo, period, ECHO_NOISE, counts.echo_slope * GRID)
         peaks = logs.max(axis=0)
         likelihoods.append(np.exp(logs - peaks))
-        ways = special.gammaln(observed + size) - special.gammaln(size) - observed * np.log(size)
-        divided += (peaks + ways).sum()
+        divided += peaks.sum()
     return likelihoods, divided
 
 
@@ -181,7 +188,7 @@ def _filter(
     beliefs, belief, total = [], prior, 0.0
     for period, likelihood in enumerate(likelihoods):
         if period:
-            belief = _moved(belief, period, counts, rates)
+            belief = _way_into(period, counts, rates) @ belief
             belief[:, is_new[:, period - 1]] = prior[:, is_new[:, period - 1]]
         belief = belief * likelihood
         evidence = belief.sum(axis=0)
@@ -222,34 +229,28 @@ def learn_rates(counts: Counts, usual_jumps: float) -> Rates:
     return best
 
 
-def _look_back(
+def _paths(
     counts: Counts, likelihoods: list[np.ndarray], beliefs: list[np.ndarray], rates: Rates
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give hotels' paths, and their chances of having jumped, as all periods show them."""
-    paths, jumps = np.zeros((2, *counts.observed.shape))
+) -> np.ndarray:
+    """Give hotels' paths as all periods show them."""
+    paths = np.zeros(counts.observed.shape)
     later = np.ones_like(beliefs[-1])  # the likelihood of the periods to come
-    paths[:, -1] = GRID.T @ beliefs[-1]
-    for period in reversed(range(1, len(beliefs))):
-        walk, chance = _way_into(period, counts, rates)
-        from_here = later * likelihoods[period]
-        by_jump = chance * (_leap().T @ from_here)
-        later = by_jump + (1 - chance) * (walk @ from_here)
-        belief = beliefs[period - 1] * later
+    for period in reversed(range(len(beliefs))):
+        belief = beliefs[period] * later
         evidence = belief.sum(axis=0)
-        paths[:, period - 1] = GRID.T @ belief / evidence
-        jumps[:, period] = (beliefs[period - 1] * by_jump).sum(axis=0) / evidence
-        later /= evidence
-    return paths, jumps
+        paths[:, period] = GRID.T @ belief / evidence
+        later = _way_into(period, counts, rates).T @ (later * likelihoods[period] / evidence)
+    return paths
 
 
 def track(counts: Counts, rates: Rates, *, looks_back: bool = True) -> Tracked:
     """Follow each hotel's appeal through the periods.
 
     Args:
-        looks_back: Whether to work out `paths` and `jumps`, which are otherwise zero.
+        looks_back: Whether to work out the `paths`, which are otherwise zero.
     """
-    paths, jumps = np.zeros((2, *counts.observed.shape))
-    appeal, variance = counts.appeal.copy(), 1 / (counts.expected.sum(axis=1) + counts.spread**-2)
+    paths = np.zeros(counts.observed.shape)
+    appeal, variance = counts.appeal.copy(), counts.steady_variance
     followed = np.flatnonzero((counts.observed + counts.expected).sum(axis=1) >= MIN_CHOICES)
     grid = GRID.ravel()
     for first in range(0, len(followed), HOTELS_AT_ONCE):
@@ -258,8 +259,8 @@ def track(counts: Counts, rates: Rates, *, looks_back: bool = True) -> Tracked:
         likelihoods = _likelihoods(own, rates.noise)[0]
         beliefs = _filter(own, likelihoods, rates)[0]
         if looks_back:
-            paths[hotels], jumps[hotels] = _look_back(own, likelihoods, beliefs, rates)
-        next_day = _moved(beliefs[-1], len(beliefs), own, rates)
+            paths[hotels] = _paths(own, likelihoods, beliefs, rates)
+        next_day = _way_into(len(beliefs), own, rates) @ beliefs[-1]
         variance[hotels] = grid**2 @ next_day - (grid @ next_day) ** 2 + GRID_STEP**2 / 12
         appeal[hotels] += np.log(np.exp(grid) @ next_day) - counts.spread**2 / 2
-    return Tracked(counts, paths, jumps, appeal, variance)
+    return Tracked(counts, paths, appeal, variance)

@@ -1,4 +1,4 @@
-"""Estimating the weights of the two steps, each as its share of the log chance of a booking."""
+"""Estimating the weights of the two steps, each with its share of the published utility."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from stayrank.model.tastes import Attention
 from stayrank.searches import attention as places
-from stayrank.searches.appeals import follow
+from stayrank.searches.appeals import follow, steady_counts
 from stayrank.searches.demand_signs import DemandSigns, PriceTest, judge_price
 from stayrank.searches.design import Column, Design, by_search
 from stayrank.searches.drift import Periods
@@ -28,6 +28,7 @@ START_ROWS = 200_000
 # A price moves both steps, and what only a hotel's page shows moves just the second. To be worth
 # as much in money as what a list shows, it counts this many times its effect on that step.
 PAGE_WORTH = 1.5
+USUAL_WITH_CHANGE = 0.8  # of a change in the list, what reaches the page until the log shows it
 
 
 class StepWeights(BaseModel, frozen=True):
@@ -125,7 +126,8 @@ def _changes(design: Design, weights: StepWeights, appeal: np.ndarray, jumps: fl
         step.by_hotel_and_period(values, periods)
         for values in (step.chosen, weights.count(design, appeal)[1])
     )
-    return follow(observed, due, step.city, weights.spread, periods.days, jumps).changes()
+    counts = steady_counts(observed, due, step.city, weights.spread, periods.days)
+    return follow(counts, jumps).changes()
 
 
 def _start(design: Design, priors: Priors) -> Posterior | None:
@@ -244,6 +246,7 @@ def estimate_bookings(layout: Layout, signs: DemandSigns, clicks: Clicks) -> Est
     scale = float(np.average(1 - step.chances(expected)[is_offer], weights=expected[is_offer]))
     of_utility, of_change = design.places([CLICK_UTILITY, CLICK_CHANGE])
     carried = max(found.weights[of_utility], -0.9 / scale)
+    unshown = found.covariance[of_change, of_change] / found.variances[of_change]
     # The click's utility is a sum of the first columns, so its weight passes to theirs.
     moves = np.eye(len(layout.index), len(design))
     moves[:, of_utility] = shown
@@ -252,7 +255,7 @@ def estimate_bookings(layout: Layout, signs: DemandSigns, clicks: Clicks) -> Est
         "on_page": found.weights[:price_place].tolist(),
         "scale": scale,
         "carried": carried,
-        "with_change": found.weights[of_change],
+        "with_change": found.weights[of_change] + unshown * USUAL_WITH_CHANGE,
     }
     moves[:, :price_place] *= PAGE_WORTH
     return Estimate(

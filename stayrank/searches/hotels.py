@@ -1,5 +1,7 @@
 """From what was learned and a log's tally, to each hotel's appeal and its row on record."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -8,10 +10,10 @@ from stayrank.model.premiums import PREMIUM
 from stayrank.model.tables import json_objects
 from stayrank.model.terms import as_array, matrix
 from stayrank.searches import findings
-from stayrank.searches.appeals import follow
+from stayrank.searches.appeals import follow, steady_counts
 from stayrank.searches.borrowing import with_appeal_elsewhere
 from stayrank.searches.choices import Choices
-from stayrank.searches.drift import Periods
+from stayrank.searches.drift import Counts, Periods
 from stayrank.searches.estimates import PAGE_WORTH
 from stayrank.searches.false_clicks import unfounded_appeal
 from stayrank.searches.learning import Learned, both_steps
@@ -19,7 +21,6 @@ from stayrank.searches.steps import BOOKINGS, CLICKS
 from stayrank.searches.tally import LATEST, Tally
 
 MAX_SHARE = 0.5
-JUMPS_TOGETHER = 0.8  # the chance that a jump in clicks comes with one in bookings after a click
 
 
 def as_json(characteristics: pd.DataFrame) -> np.ndarray:
@@ -52,31 +53,41 @@ def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.nd
     city, jumps = pd.factorize(tally.hotels["city"])[0], learned.usual_jumps
     first = learned.steps[0]
     made, due, days = _by_period(tally, CLICKS)
-    own_share = (tally.hotels["due share"] / (due.sum(axis=1) + 1)).clip(upper=MAX_SHARE)
-    due *= np.exp(first.weights[learned.form.premium] * premium)[:, None]
-    clicks = follow(made, due, city, first.spread, days, jumps)
     # A hotel with a share p of its lists' clicks gains only 1 − p of what its appeal gains.
-    clicks = clicks.stretched(1 / (1 - own_share.to_numpy()))
+    own_share = (tally.hotels["due share"] / (due.sum(axis=1) + 1)).clip(upper=MAX_SHARE)
+    stretch = 1 / (1 - own_share.to_numpy())
+    due *= np.exp(first.weights[learned.form.premium] * premium)[:, None]
+    steady = steady_counts(made, due, city, first.spread, days)
     if len(learned.steps) == 1:
+        clicks = follow(steady, jumps).stretched(stretch)
         return clicks.appeal, clicks.variance
 
-    # A booking is a yes or a no, so it varies less than a count does, by the step's scale.
     second = learned.steps[1]
+    scale = second.scale
+    carried, with_change = scale * second.carried, scale * second.with_change
     made, due, _ = _by_period(tally, BOOKINGS)
-    scale, changes = second.scale, clicks.changes()
-    known = (second.weights[learned.form.premium] * premium)[:, None]
-    known = known + second.carried * (clicks.counts.appeal[:, None] + clicks.paths)
-    due *= np.exp(scale * (known + second.with_change * changes))
-    hints, spread = JUMPS_TOGETHER * clicks.jumps, scale * second.spread
-    bookings = follow(made / scale, due / scale, city, spread, days, jumps, hints, looks_back=False)
+    known = scale * second.weights[learned.form.premium] * premium + carried * steady.appeal
+    due *= np.exp(known)[:, None]
 
-    gain = 1 + scale * second.carried
-    on_page = bookings.appeal + scale * second.with_change * changes[:, -1]
-    appeal = gain * clicks.appeal + PAGE_WORTH * on_page
+    def booked(due: np.ndarray) -> Counts:
+        """A booking is a yes or a no, so it varies less than a count does, by the step's scale."""
+        return steady_counts(made / scale, due / scale, city, scale * second.spread, days)
+
+    both = replace(steady, echo=booked(due), echo_slope=carried + with_change)
+    clicks = follow(both, jumps).stretched(stretch)
+    changes = clicks.changes()
+    due *= np.exp(carried * clicks.paths + with_change * changes)
+    bookings = follow(booked(due), jumps, looks_back=False)
+
+    gain = 1 + carried
+    appeal = gain * clicks.appeal + PAGE_WORTH * (bookings.appeal + with_change * changes[:, -1])
     blind = tally.of_kind("blind").to_numpy(float)
     excess = unfounded_appeal(appeal, clicks.counts, gain, bookings.counts, scale, blind)
-    variance = gain**2 * clicks.variance + PAGE_WORTH**2 * bookings.variance
-    return appeal - excess, variance + excess**2
+    variance = gain**2 * clicks.variance + PAGE_WORTH**2 * bookings.variance + excess**2
+    # A change that may have gone unseen would move both steps. It counts for what it would bring.
+    of_change = gain + PAGE_WORTH * max(with_change, 0)
+    unseen = of_change**2 * (clicks.variance - steady.steady_variance).clip(0)
+    return appeal - excess + unseen / 2, variance
 
 
 def appraise(learned: Learned, tally: Tally) -> Choices:

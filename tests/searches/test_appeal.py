@@ -18,7 +18,7 @@ from search_logs import (
 
 from stayrank.model import match_offers, score
 from stayrank.searches.automated import automated_searches
-from stayrank.searches.drift import Counts, learn_rates, track
+from stayrank.searches.drift import Counts, Rates, learn_rates, track
 from stayrank.searches.log import gather
 
 
@@ -107,6 +107,16 @@ def test_it_follows_a_renovation_a_collapse_and_a_lasting_rise_in_price():
     assert rank[hotels.index[hotels["change"] == "collapses"]].min() > 10
     assert rank[hotels.index[hotels["change"] == "renovates"]].median() <= 10
     assert rank[dearer] >= right[dearer] - 8
+
+
+def test_a_few_more_clicks_count_for_more_when_they_end_in_bookings():
+    expected, days = np.full((2, 10), 0.5), np.ones(10)
+    clicked = np.tile([0, 1, 0, 1, 0, 1, 0, 1, 2, 2], (2, 1))
+    booked = np.array([[0] * 10, [0] * 8 + [1, 2]])
+    bookings = Counts(booked, 0.1 * clicked, np.zeros(2), 0.4, days)
+    clicks = Counts(clicked, expected, np.zeros(2), 0.4, days, echo=bookings, echo_slope=1.0)
+    without, with_bookings = track(clicks, Rates(wander=1e-4, jumps=0.01, noise=0.01)).appeal
+    assert with_bookings > without + 0.3
 
 
 def test_the_rate_of_drift_is_learned_from_the_counts():
