@@ -58,9 +58,8 @@ def judge_age(
 ) -> list[Finding]:
     """Find whether a source has stopped as a whole. One city's silence shows in its profile."""
     rhythm = Rhythm({day: count for day, count in daily.items() if day < as_of})
-    if source.kind == "irregularly" or len(rhythm.daily) < (
-        1 if source.is_evidence else LEAST_DAYS
-    ):
+    least_days = 1 if source.is_evidence else LEAST_DAYS
+    if source.kind == "irregularly" or len(rhythm.daily) < least_days:
         return []
     allowed, newest = rhythm.usual_silence(max_age), max(rhythm.daily)
     if (age := (as_of - newest).days) <= allowed:

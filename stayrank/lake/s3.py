@@ -87,9 +87,12 @@ class Bucket:
         return pa.BufferReader(self.fetch(name)[0])
 
     @_as_os_errors()
-    def end(self, name: str, size: int) -> bytes:
-        span = f"0-{size - 1}" if size > 0 else size
-        return self._client.get_object(**self._at(name), Range=f"bytes={span}")["Body"].read()
+    def head(self, name: str, size: int) -> bytes:
+        return self._client.get_object(**self._at(name), Range=f"bytes=0-{size - 1}")["Body"].read()
+
+    @_as_os_errors()
+    def tail(self, name: str, size: int) -> bytes:
+        return self._client.get_object(**self._at(name), Range=f"bytes=-{size}")["Body"].read()
 
     @_as_os_errors()
     def put(self, name: str, data: bytes | pa.Buffer) -> None:

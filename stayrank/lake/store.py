@@ -25,11 +25,14 @@ class Folder:
     def open(self, name: str) -> pa.NativeFile:
         return pa.OSFile(f"{self._root}/{name}")
 
-    def end(self, name: str, size: int) -> bytes:
+    def head(self, name: str, size: int) -> bytes:
         with self.open(name) as file:
-            if size < 0:
-                file.seek(max(file.size() + size, 0))
-            return file.read(abs(size))
+            return file.read(size)
+
+    def tail(self, name: str, size: int) -> bytes:
+        with self.open(name) as file:
+            file.seek(max(file.size() - size, 0))
+            return file.read()
 
     def put(self, name: str, data: bytes) -> None:
         target, drafts = self._root / name, self._root / ".drafts"
@@ -110,10 +113,16 @@ class Store:
         with self.open(name) as file:
             return None if file is None else file.read()
 
-    def end(self, name: str, size: int) -> bytes | None:
-        """Read a file's first bytes or, if `size` is negative, its last. None if there is none."""
+    def head(self, name: str, size: int) -> bytes | None:
+        """Read a file's first bytes, or all of a shorter one. None if there is none."""
         with self._explained(name), suppress(FileNotFoundError):
-            return self._files.end(name, size)
+            return self._files.head(name, size)
+        return None
+
+    def tail(self, name: str, size: int) -> bytes | None:
+        """Read a file's last bytes, or all of a shorter one. None if there is none."""
+        with self._explained(name), suppress(FileNotFoundError):
+            return self._files.tail(name, size)
         return None
 
     def names(self, folder: str, start: str = "") -> list[str]:

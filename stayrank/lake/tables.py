@@ -215,8 +215,8 @@ class Lake:
         If the key lacks the period of a table that is stored by date, all periods are replaced.
         With `unless_same`, a file that already holds these rows is left alone.
         """
-        parts = {key: frame}
-        if is_split := table.period and len(key) < table.key_length:
+        parts, is_split = {key: frame}, table.period and len(key) < table.key_length
+        if is_split:
             periods = frame.groupby(table.periods(frame), observed=True) if len(frame) else []
             parts = {(*key, period): rows for period, rows in periods}
         for own_key, rows in parts.items():
@@ -370,7 +370,7 @@ class Lake:
     def _footer(self, name: str) -> Footer | None:
         """Read only the end of a file, whose last eight bytes give the size of its metadata."""
         size = FIRST_TAIL
-        while (tail := self.store.end(name, -size)) is not None:
+        while (tail := self.store.tail(name, size)) is not None:
             needed = 8 + int.from_bytes(tail[-8:-4], "little")
             if needed <= size or len(tail) < size:
                 with self._as_ours(name):

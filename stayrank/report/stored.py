@@ -23,7 +23,7 @@ def store_report(lake: Lake, settings: Settings, *, booking_counts: bool = False
     path = str(Path(root, FILE)) if lake.store.is_local else f"{root.rstrip('/')}/{FILE}"
     with lake.store.lock(FILE):
         contents = plan_report(lake, settings, booking_counts=booking_counts)
-        if contents.fingerprint.encode() in (lake.store.end(FILE, HEAD_BYTES) or b""):
+        if contents.fingerprint.encode() in (lake.store.head(FILE, HEAD_BYTES) or b""):
             return path
         from stayrank.report.page import render_report
 
