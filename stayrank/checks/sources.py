@@ -121,7 +121,7 @@ TRADE = (
         ignored=("filled:price", "is_available", "rooms_left", "quoted_on"),
         limits={  # a list owes little to chance
             "events:rows": {"down": 1.6, "up": inf, "variance": 0.25},
-            "nights:date": {"variance": 0.05},
+            "nights:date": {"down": 1.5, "variance": 0.05},
             "lead:date": {"down": 3, "up": 3, "variance": 0.5},
         },
         price_power=1.5,  # a future night's price can soar with no sign yet of the demand for it

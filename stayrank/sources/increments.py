@@ -29,6 +29,7 @@ from stayrank.spreading import spread
 
 MAX_STREAMED_BYTES = 64 * 1024**3
 ROWS_AT_ONCE = 200_000  # small periods are made together
+LEAST_NEW_REJECTS = 50  # fewer among one night's rows fail nothing by themselves
 _ORIGINS = {"_file": "file", "_row": "row", "_period": "period"}
 _REJECT_TYPES = {"file": "str", "row": "int64", "reason": "str", "cell": "str", "owner": "str"}
 Counts = dict[str, Counter[str]]
@@ -265,6 +266,7 @@ def update_table(
             found.append(new.rejects)
             rows_read += new.rows_read
         notes += reader.passed_over({name for name, extent in extents.items() if extent.pieces})
+    unreadable = [*filter(len, found)]
     _learn_spellings(lake, dated, manifest, labels)
     pieces = manifest.all_pieces()
     by_period: PiecesByPeriod = defaultdict(dict)
@@ -292,6 +294,9 @@ def update_table(
         if dated.judge and rows:
             dated.judge(Summary({n: p.measures for n, p in periods.items()}, rejects, used), source)
         require_few_rejects(rejects, rows, source, dated.setting)
+        if sum(map(len, unreadable)) >= LEAST_NEW_REJECTS:  # a long history would hide them
+            bad = pd.concat(unreadable)
+            require_few_rejects(bad, rows_read - len(bad), source, dated.setting, are_new=True)
     lake.keep_only(dated.table, periods, *dated.under)
     store.commit(manifest)
 

@@ -15,6 +15,7 @@ from stayrank.sources.grid import header_key
 from stayrank.sources.selection import Layout
 
 MAX_LISTED = 40
+NEW_ROWS_LEEWAY = 4  # times the reject limit, for the rows of one night
 
 
 @dataclass(frozen=True)
@@ -145,20 +146,26 @@ def concatenate(parts: Sequence[Reading]) -> Reading:
     )
 
 
-def require_few_rejects(rejects: pd.DataFrame, good: int, source: Source, setting: str) -> None:
-    """Hold any source to its reject limit. `rejects` has `file`, `row` and `reason`."""
+def require_few_rejects(
+    rejects: pd.DataFrame, good: int, source: Source, setting: str, *, are_new: bool = False
+) -> None:
+    """Hold any source to its reject limit. `rejects` has `file`, `row` and `reason`.
+
+    Args:
+        are_new: These are only the rows that one night added or changed.
+    """
     bad, allowed = len(rejects), source.max_rejected_share
     if not good + bad:
         if getattr(source, "query", None):
             problem = "The query returned no rows, so the last good table stays."
             raise InputError(problem, f"Check {setting}.query and the database.")
         raise InputError(f"{setting} has a header but no rows.", "Export it again.", source.path)
-    if not good or bad > allowed * (good + bad):
+    if bad > allowed * (good + bad) * (NEW_ROWS_LEEWAY if are_new else 1) or not (good or are_new):
         first = rejects.iloc[0].dropna()
         raise InputError(
             f"For example: {first['reason']}.",
-            f"Fix the {bad:,} bad rows of {good + bad:,}, or raise {setting}.max_rejected_share "
-            f"(now {allowed:g}).",
+            f"Fix the {bad:,} bad rows of {good + bad:,}{' new ones' * are_new}, or raise "
+            f"{setting}.max_rejected_share (now {allowed:g}).",
             f"row {first['row']} of {first['file']}",
             first.get("cell", ""),
         )

@@ -230,6 +230,17 @@ def test_prices_on_the_wrong_rows_are_set_aside_in_cities_too_small_to_show_it()
     assert (is_covered(cells, found) == (cells["day"] >= str(day(21)))).all()
 
 
+def test_a_city_whose_rates_lose_half_their_rows_fails(tables):
+    hotels = tables["hotels"].query("city == @BIG")
+    rates = tables["rates"][tables["rates"]["hotel_id"].isin(hotels["hotel_id"])].assign(city=BIG)
+    found = faults(
+        readings(hotels=hotels, rates=spoilt(rates, ways.kept(0.5), BIG, 40, 54)), CHECKS
+    )
+    assert [(one.figure, one.first_day, one.last_day) for one in found] == [
+        ("nights:date", day(40), day(53))
+    ]
+
+
 def test_rates_that_halve_in_every_city_fail_at_once(tables):
     rates = tables["rates"][tables["rates"]["quoted_on"] < str(day(40))]
     halved = rates["price"].mask(rates["quoted_on"] == str(day(39)), rates["price"] / 2)

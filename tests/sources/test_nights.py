@@ -228,6 +228,22 @@ def monthly(tmp_path):
     return Site(tmp_path, '[sources.bookings]\npath = "exports"\n').read()
 
 
+def test_a_long_history_does_not_hide_a_night_of_bad_rows(monthly):
+    def export(name, prices):
+        rows = (f"{name}-{n},1,Ulm,2024-03-20,2024-04-01,{p}\n" for n, p in enumerate(prices))
+        (monthly.folder / f"exports/{name}.csv").write_text(HEAD + "".join(rows))
+
+    export(4, [90] * 5_000)
+    export(5, [90] * 60 + ["n/k"] * 60)
+    assert len(monthly.read().table("rejects")) == 60
+    export(6, [90] * 60 + ["n/k"] * 60)
+    with pytest.raises(InputError, match="60 bad rows of 120 new ones"):
+        monthly.read()
+    assert len(monthly.table()) == 5_066
+    export(6, [90] * 100 + ["n/k"] * 20)
+    assert len(monthly.read().table()) == 5_166
+
+
 def written(site):
     return {f.name: f.stat().st_mtime_ns for f in (site.folder / "data_lake/bookings").iterdir()}
 
