@@ -72,6 +72,7 @@ class Counts:
     Attributes:
         expected: At that appeal.
         spread: Standard deviation of appeal among hotels.
+        unit: What one unit of the grid, and so of a jump, adds to the log rate of these choices.
         echo: Later choices, whose log rate moves by `echo_slope` times a change in this appeal.
     """
 
@@ -80,6 +81,7 @@ class Counts:
     appeal: np.ndarray
     spread: float
     days: np.ndarray
+    unit: float = 1.0
     echo: "Counts | None" = None
     echo_slope: float = 0.0
 
@@ -167,7 +169,7 @@ def _likelihoods(counts: Counts, noise: float) -> tuple[list[np.ndarray], float]
     """Give each period's likelihoods, which peak at 1, and the log of all that divided them."""
     likelihoods, divided = [], 0.0
     for period in range(len(counts.days)):
-        logs = _log_likelihood(counts, period, noise, GRID)
+        logs = _log_likelihood(counts, period, noise, counts.unit * GRID)
         if counts.echo:
             logs += _log_likelihood(counts.echo, period, ECHO_NOISE, counts.echo_slope * GRID)
         peaks = logs.max(axis=0)
@@ -180,7 +182,8 @@ def _filter(
     counts: Counts, likelihoods: list[np.ndarray], rates: Rates
 ) -> tuple[list[np.ndarray], float]:
     """Give beliefs after each period, and the log likelihood. A new hotel starts from the prior."""
-    appeal, spread = counts.appeal + GRID, max(counts.spread, GRID_STEP / 2)
+    appeal = counts.appeal / counts.unit + GRID
+    spread = max(counts.spread / counts.unit, GRID_STEP / 2)
     prior = (1 - ODD_SHARE) * normal_density(appeal, spread)
     prior += ODD_SHARE * normal_density(appeal, np.hypot(spread, JUMP))
     prior /= prior.sum(axis=0)
@@ -238,7 +241,7 @@ def _paths(
     for period in reversed(range(len(beliefs))):
         belief = beliefs[period] * later
         evidence = belief.sum(axis=0)
-        paths[:, period] = GRID.T @ belief / evidence
+        paths[:, period] = counts.unit * GRID.T @ belief / evidence
         later = _way_into(period, counts, rates).T @ (later * likelihoods[period] / evidence)
     return paths
 
@@ -252,7 +255,7 @@ def track(counts: Counts, rates: Rates, *, looks_back: bool = True) -> Tracked:
     paths = np.zeros(counts.observed.shape)
     appeal, variance = counts.appeal.copy(), counts.steady_variance
     followed = np.flatnonzero((counts.observed + counts.expected).sum(axis=1) >= MIN_CHOICES)
-    grid = GRID.ravel()
+    grid, step = counts.unit * GRID.ravel(), counts.unit * GRID_STEP
     for first in range(0, len(followed), HOTELS_AT_ONCE):
         hotels = followed[first : first + HOTELS_AT_ONCE]
         own = counts.take(hotels)
@@ -261,6 +264,6 @@ def track(counts: Counts, rates: Rates, *, looks_back: bool = True) -> Tracked:
         if looks_back:
             paths[hotels] = _paths(own, likelihoods, beliefs, rates)
         next_day = _way_into(len(beliefs), own, rates) @ beliefs[-1]
-        variance[hotels] = grid**2 @ next_day - (grid @ next_day) ** 2 + GRID_STEP**2 / 12
+        variance[hotels] = grid**2 @ next_day - (grid @ next_day) ** 2 + step**2 / 12
         appeal[hotels] += np.log(np.exp(grid) @ next_day) - counts.spread**2 / 2
     return Tracked(counts, paths, appeal, variance)

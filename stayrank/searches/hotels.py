@@ -70,8 +70,9 @@ def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.nd
     due *= np.exp(known)[:, None]
 
     def booked(due: np.ndarray) -> Counts:
-        """A booking is a yes or a no, so it varies less than a count does, by the step's scale."""
-        return steady_counts(made / scale, due / scale, city, scale * second.spread, days)
+        """A booking is a yes or a no, so it varies and moves less than a count, by the scale."""
+        counts = steady_counts(made / scale, due / scale, city, scale * second.spread, days)
+        return replace(counts, unit=scale)
 
     both = replace(steady, echo=booked(due), echo_slope=carried + with_change)
     clicks = follow(both, jumps).stretched(stretch)

@@ -119,6 +119,17 @@ def test_a_few_more_clicks_count_for_more_when_they_end_in_bookings():
     assert with_bookings > without + 0.3
 
 
+def test_one_unlikely_booking_makes_no_leader_where_most_clicks_are_booked():
+    log, rng = logit_log(), np.random.default_rng(0)
+    search = log["search_id"].astype(int)
+    log["hotel_id"] += "-" + (search % 31).astype(str)
+    log["random_order"] = search % 4 == 0
+    chance = np.where(log["random_order"], 0.1, 0.95)
+    log["booked"] = log["clicked"] & (rng.random(len(log)) < chance)
+    hotels = fit(log).hotels
+    assert hotels["appeal"][hotels["clicks"] == 1].abs().max() < 0.3
+
+
 def test_the_rate_of_drift_is_learned_from_the_counts():
     rng, days = np.random.default_rng(0), np.full(12, 3)
 
