@@ -82,13 +82,13 @@ def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.nd
 
     gain = 1 + carried
     appeal = gain * clicks.appeal + PAGE_WORTH * (bookings.appeal + with_change * changes[:, -1])
+    # A change that may have gone unseen would move both steps. It counts for what it would bring.
+    of_change = gain + PAGE_WORTH * max(with_change, 0)
+    appeal += of_change**2 * (clicks.variance - steady.steady_variance).clip(0) / 2
     blind = tally.of_kind("blind").to_numpy(float)
     excess = unfounded_appeal(appeal, clicks.counts, gain, bookings.counts, scale, blind)
     variance = gain**2 * clicks.variance + PAGE_WORTH**2 * bookings.variance + excess**2
-    # A change that may have gone unseen would move both steps. It counts for what it would bring.
-    of_change = gain + PAGE_WORTH * max(with_change, 0)
-    unseen = of_change**2 * (clicks.variance - steady.steady_variance).clip(0)
-    return appeal - excess + unseen / 2, variance
+    return appeal - excess, variance
 
 
 def appraise(learned: Learned, tally: Tally) -> Choices:

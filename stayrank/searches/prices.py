@@ -15,11 +15,12 @@ CLAIM_QUANTILE = 0.9  # of hotels' gaps between stated and shown prices; no larg
 def two_way(log: SearchLog, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Split rows' values into their hotel's level and a remainder, free of their search's level.
 
-    A dear date raises a whole search, so a hotel shown only then is not for that a dear hotel.
+    A dear date raises a whole search, so a hotel shown only then is not for that a dear hotel. Only
+    hotels that other searches show can tell of that, since a list may well hold just the cheap.
     """
     hotel, size = log.hotel, log.searches["size"].to_numpy()
     city = log.searches["city"].to_numpy()
-    level = np.zeros(len(log.hotels))
+    level = means_by(hotel, values, len(log.hotels))
     for _ in range(6):
         of_search = log.per_search(values - level.astype(np.float32)[hotel]) / size
         of_search -= means_by(city, of_search, city.max() + 1, size)[city]
