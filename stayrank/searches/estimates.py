@@ -40,7 +40,8 @@ class StepWeights(BaseModel, frozen=True):
         spread: Standard deviation of the appeal of a hotel that nobody has seen.
         scale: What a unit of this utility adds to the log chance of a booking.
         carried: What a unit of appeal in the list adds to this step's utility.
-        with_change: What a unit of change in that appeal adds beyond that.
+        with_change: What a unit of change in that appeal adds beyond that. It is never negative,
+            or one hotel's false clicks could turn every renovation into a loss.
         on_page: The part of the terms' weights that the list does not explain.
     """
 
@@ -255,7 +256,7 @@ def estimate_bookings(layout: Layout, signs: DemandSigns, clicks: Clicks) -> Est
         "on_page": found.weights[:price_place].tolist(),
         "scale": scale,
         "carried": carried,
-        "with_change": found.weights[of_change] + unshown * USUAL_WITH_CHANGE,
+        "with_change": max(found.weights[of_change] + unshown * USUAL_WITH_CHANGE, 0),
     }
     moves[:, :price_place] *= PAGE_WORTH
     return Estimate(

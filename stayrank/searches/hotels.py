@@ -83,7 +83,7 @@ def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.nd
     gain = 1 + carried
     appeal = gain * clicks.appeal + PAGE_WORTH * (bookings.appeal + with_change * changes[:, -1])
     # A change that may have gone unseen would move both steps. It counts for what it would bring.
-    of_change = gain + PAGE_WORTH * max(with_change, 0)
+    of_change = gain + PAGE_WORTH * with_change
     appeal += of_change**2 * (clicks.variance - steady.steady_variance).clip(0) / 2
     blind = tally.of_kind("blind").to_numpy(float)
     excess = unfounded_appeal(appeal, clicks.counts, gain, bookings.counts, scale, blind)

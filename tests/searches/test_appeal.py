@@ -49,11 +49,20 @@ def test_a_rival_cannot_sink_a_hotel_with_false_clicks():
     assert ranks(fit(with_false_clicks(plain_log(), hotel, 40)))[hotel] <= 15
 
 
-def test_a_burst_of_false_clicks_is_not_taken_for_a_renovation():
-    log, hotel = plain_log(), ranks(plain_fit()).index[44]
+def with_burst(log, hotel):
     lately = log["searched_at"] >= log["searched_at"].max().normalize() - pd.Timedelta(days=1)
-    padded = pd.concat([log[~lately], with_false_clicks(log[lately], hotel, 40)], ignore_index=True)
-    assert ranks(fit(padded))[hotel] >= 40
+    return pd.concat([log[~lately], with_false_clicks(log[lately], hotel, 40)], ignore_index=True)
+
+
+def test_a_burst_of_false_clicks_is_not_taken_for_a_renovation():
+    hotel = ranks(plain_fit()).index[44]
+    assert ranks(fit(with_burst(plain_log(), hotel)))[hotel] >= 40
+
+
+def test_a_burst_of_false_clicks_does_not_teach_that_more_clicks_are_bad_news():
+    log = changed_log(8, seed=6)[1]
+    hotel = ranks(fit(log)).index[9]
+    assert ranks(fit(with_burst(log, hotel)))[hotel] <= 20
 
 
 def test_one_visitors_weight_is_bounded_in_a_log_of_clicks_alone():
