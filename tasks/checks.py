@@ -62,7 +62,7 @@ def _withdrawn(lake: Lake, homes: pd.Series) -> list[str]:
 def _notes(summary: pd.DataFrame, found: list[Finding], spans: list[Span]) -> list[str]:
     notes = []
     if len(quiet := summary["city"][summary["is_quiet"]].unique()):
-        examples = ", ".join(quiet[:MAX_LISTED])
+        examples = "; ".join(quiet[:MAX_LISTED])
         notes.append(f"Cities that have gone quiet: {len(quiet):,}, such as {examples}.")
     if minor := [finding for finding in found if finding.is_minor]:
         notes.append(f"Doubtful spells, only set aside: {len(minor):,}. {describe(minor[-1])}")

@@ -39,7 +39,7 @@ def _history_before(lake: Lake, settings: Settings, as_of: date) -> History:
 def _thin_note(thin: pd.Series, least: int) -> str:
     return (
         f"{len(thin):,} cities have fewer than {least} searches with a click, too thin to rank "
-        f"from searches, such as {', '.join(thin.index[:MAX_LISTED])}. `stayrank score` still "
+        f"from searches, such as {'; '.join(thin.index[:MAX_LISTED])}. `stayrank score` still "
         "orders their searches, and the table search_days counts them all."
     )
 

@@ -41,7 +41,7 @@ def _show_versions(found: list[Version], form: Format, title: str) -> None:
 def _say_thin_cities(release: Release) -> None:
     thin = [city for city in release.cities if release.version(city).is_thin]
     if thin:
-        examples = ", ".join(thin[:MAX_EXAMPLES])
+        examples = "; ".join(thin[:MAX_EXAMPLES])
         say(f"Too thin for a weekly ranking, but served: {len(thin):,}, such as {examples}.")
     if new := release.record.newest_passing(NEW_CITY):
         say(f"New cities are served by the model as of {new.as_of}.")
@@ -55,7 +55,7 @@ def _show_evidence(lake: Lake) -> None:
         title = "A day of each source, lately (--profiles lists all)"
         show(shown_profiles(summary, MAX_PROFILES), Format.table, title)
     if len(quiet := summary["city"][summary["is_quiet"]].unique()):
-        say(f"Gone quiet: {len(quiet):,}, such as {', '.join(quiet[:MAX_EXAMPLES])}.")
+        say(f"Gone quiet: {len(quiet):,}, such as {'; '.join(quiet[:MAX_EXAMPLES])}.")
     for fault in findings.listed(lake)[:MAX_PROFILES]:
         say(f"{'Open' if fault[0].is_open else 'Set aside'}: {describe(fault[0], len(fault) - 1)}")
 
@@ -88,7 +88,7 @@ def status(
         return
     _show_evidence(judge.lake)
     if withdrawn := judge.release.withdrawn:
-        say(f"Withdrawn: {', '.join(sorted(withdrawn))}.")
+        say(f"Withdrawn: {'; '.join(sorted(withdrawn))}.")
     _say_thin_cities(judge.release)
     if lost := judge.freshness.lost_night:
         say(str(lost))

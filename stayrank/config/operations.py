@@ -57,7 +57,8 @@ class CheckSettings(Section):
         0.7,
         ge=0,
         le=1,
-        description="Hold a city when over this part of its last top ten left the top twenty.",
+        description="Hold a city when over this part of its last top ten left the top twenty. "
+        "Hotels that are new to the ranking take no place in that.",
     )
 
 

@@ -20,7 +20,7 @@ from stayrank.schemas.rankings import PACE_DAYS, PARTS
 MIN_RIVALS, MAX_NAMED = 3, 3
 _PRICE_SOURCES = {
     "rate": "on offer",
-    "recent": "its recent price",
+    "recent": "estimated from its recent prices",
     "list": "listed",
     "estimated": "estimated from its class",
 }

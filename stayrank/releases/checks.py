@@ -146,7 +146,8 @@ def compare_rankings(
     yield verdict("hotel coverage", kept >= coverage, found, f"{coverage:.0%}")
     if last.week == version.week and (version.as_of - last.as_of).days <= CHURN_DAYS:
         top = {*[*before][:TOP]}
-        gone = len(top - {*now[: 2 * TOP]}) / len(top)
+        known = [hotel for hotel in now if hotel in before]  # a young log meets new ones daily
+        gone = len(top - {*known[: 2 * TOP]}) / len(top)
         found = f"{gone:.0%} of the top ten of {last.as_of} left the top twenty"
         yield verdict("churn", gone <= settings.max_churn, found, f"{settings.max_churn:.0%}")
 

@@ -42,6 +42,6 @@ def page_words(claims: Claims) -> dict[str, object]:
         "axis": height,
         "rest": f"what its {'clicks and ' * is_searches}bookings show and its features do not "
         "explain.",
-        "recent": "as lately shown" if is_searches else "recently paid",
+        "recent": "estimated from those lately shown" if is_searches else "recently paid",
         "unbooked": "" if is_searches else " With no bookings yet, its appeal is far from certain.",
     }

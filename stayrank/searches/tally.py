@@ -82,20 +82,14 @@ def _showings(log: SearchLog) -> dict[str, np.ndarray]:
 
 
 def _prices(log: SearchLog, prices: Prices, origin: date) -> dict[str, np.ndarray]:
-    """Sum log prices over showings.
-
-    For `recent`, a showing weighs 1 on the day `origin`. It is printed as what the hotel costs, so
-    it stays among the prices that the hotel has asked.
-    """
+    """Sum log prices over showings. For `recent`, a showing weighs 1 on the day `origin`."""
     days = (log.searches["searched_at"] - pd.Timestamp(origin)) / pd.Timedelta(days=1)
     weights = log.per_row(np.exp2((days / RECENT_HALF_LIFE).clip(-900, 900)))
     ordinary = prices.usual[log.hotel] + prices.moves.clip(-MAX_MOVE, MAX_MOVE)
-    asked = log.rows["log_price"].groupby(log.hotel).agg(["min", "median", "max"])
-    lowest, median, highest = asked.reindex(range(len(log.hotels))).to_numpy(float).T
-    ordinary = ordinary.clip(lowest[log.hotel], highest[log.hotel])
+    median = log.rows["log_price"].groupby(log.hotel).median().reindex(range(len(log.hotels)))
     return {
         "usual": prices.usual * log.per_hotel(),
-        "median": median * log.per_hotel(),
+        "median": median.to_numpy(float) * log.per_hotel(),
         "recent": log.per_hotel(weights * ordinary),
         "recency": log.per_hotel(weights),
     }

@@ -53,6 +53,7 @@ def test_each_comparison_with_the_last_ranking_catches_its_own_fault(project):
     assert failed(hotels[:10]) == ["hotel coverage"]
     assert failed(hotels[:10], before=good.where(good.index.isin(hotels[:10]), 0)) == []
     assert failed(hotels[::-1]) == ["churn"]
+    assert failed([*(f"new {n}" for n in range(30)), *hotels]) == []
     assert failed(last=last._replace(event="search"), is_fallback=True) == ["kind of evidence"]
     assert failed(last=last._replace(event="search")) == failed(event="search") == []
 

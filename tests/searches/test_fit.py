@@ -135,16 +135,16 @@ def test_prices_that_never_move_identify_nothing():
     assert "the elasticity that you set" in " ".join(model.notes)
 
 
-def test_a_hotels_price_is_one_that_it_asked_even_if_a_list_holds_only_the_cheap():
+def test_prices_are_corrected_for_a_dear_date_and_not_for_a_list_of_cheap_hotels():
     log = logit_log(300).assign(price=lambda rows: rows["usual_price"])
-    is_filtered = log["search_id"].astype(int) % 2 == 0
-    log = log[~is_filtered | (log["price"] < log["price"].median())]
-    lone = log[log["search_id"] == "1"].assign(search_id="dear", price=lambda r: 3 * r["price"])
-    lone["hotel_id"] = lone["hotel_id"].mask(lone["position"] == 1, "once")
-    for rows in (log, pd.concat([log, lone], ignore_index=True)):
-        price = fit(rows).hotels.set_index("hotel_id")["recent_price"]
-        asked = rows.groupby("hotel_id")["price"].min()
-        np.testing.assert_allclose(price, asked[price.index], rtol=0.01)
+    cheap = log[log["search_id"] == "0"].nsmallest(5, "price")
+    cheap = cheap.assign(search_id="cheap", hotel_id="cheap " + cheap["hotel_id"], clicked=True)
+    dear = log[log["search_id"] == "1"].assign(search_id="dear", price=lambda r: 3 * r["price"])
+    dear["hotel_id"] = dear["hotel_id"].mask(dear["position"] == 1, "dear")
+    rows = pd.concat([log, cheap, dear], ignore_index=True)
+    price = fit(rows).hotels.set_index("hotel_id")["recent_price"]
+    usual = rows.groupby("hotel_id")["usual_price"].first()
+    np.testing.assert_allclose(price, usual[price.index], rtol=0.04)
 
 
 def test_only_the_sites_own_moves_identify_position():
