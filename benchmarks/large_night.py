@@ -6,7 +6,7 @@
 The log is simulated: a year of searches in daily files, for cities of 30 hotels. Each night is a
 `stayrank run` of its own, and its cost is that process's CPU time, without Prefect's server. The
 hundredth night is the second one again, on a copy of the lake that holds what 98 earlier nights
-would have left after thinning. Linux only.
+would have left after thinning. Both are run three times, and the median counts. Linux only.
 """
 
 import argparse
@@ -20,6 +20,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from pathlib import Path
+from statistics import median
 
 import httpx
 import pyarrow as pa
@@ -105,13 +106,17 @@ def redated(rows: pa.Table, weeks: dict[str, str], as_of: date) -> pa.Table:
 def measure_nights(log: DailyLog, first: float) -> None:
     log.write_day(FIRST_NIGHT)
     folder, lake = log.folder, log.folder / "data_lake"
-    aged = shutil.copytree(lake, folder / "aged")
+    young, aged = (shutil.copytree(lake, folder / name) for name in ("young", "aged"))
     with ProcessPoolExecutor(1) as pool:  # or this process's peak memory would count as the runs'
         pool.submit(add_earlier_nights, Lake(aged), 98).result()
-    second = run_night(folder, "second night", FIRST_NIGHT + DAY)
-    shutil.rmtree(lake)
-    aged.rename(lake)
-    hundredth = run_night(folder, "hundredth night", FIRST_NIGHT + DAY)
+
+    def night_on(copy: Path, name: str) -> float:
+        shutil.rmtree(lake)
+        shutil.copytree(copy, lake)
+        return run_night(folder, name, FIRST_NIGHT + DAY)
+
+    costs = [(night_on(young, "second night"), night_on(aged, "hundredth night")) for _ in range(3)]
+    second, hundredth = map(median, zip(*costs, strict=True))
     run_night(folder, "the same night again", FIRST_NIGHT + DAY)
     print(f"  one new day costs {second / first:.1%} of a first run")
     print(f"  the hundredth costs {hundredth / second:.2f} times the second")
