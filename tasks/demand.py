@@ -18,7 +18,7 @@ from stayrank.releases.models import (
 )
 from stayrank.schemas.demand import DIAGNOSTICS, MARKET_CONVERGENCE, MODELS, SENSITIVITY
 from stayrank.schemas.runs import NIGHTS
-from stayrank.tasks.history import KNOWN_TABLES, known_before
+from stayrank.tasks.history import KNOWN_TABLES, forget_dated, known_before
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Part
 
@@ -81,6 +81,7 @@ def diagnose_model(lake: Lake, settings: Settings, as_of: date, model_id: str) -
     from stayrank.demand.analysis.diagnostics import diagnose, judge_agreement
 
     known = known_before(lake, settings, as_of)
+    forget_dated()
     panel = build_panel(known.history, settings.markets, known.markets)
     found = diagnose(load_demand_model(lake, model_id), panel, known.history.bookings, settings)
     for table, frame in found.items():

@@ -30,7 +30,7 @@ from stayrank.schemas.evaluation import (
 )
 from stayrank.schemas.searches import SEARCHES
 from stayrank.tasks.demand import REFITS
-from stayrank.tasks.history import shared_history, shared_sources
+from stayrank.tasks.history import forget_dated, shared_history, shared_sources
 from stayrank.tasks.stage import stage
 from stayrank.tasks.stage_data import Part
 from stayrank.weeks import week_of
@@ -79,6 +79,7 @@ def backtest_weeks(lake: Lake, settings: Settings, as_of: date, model_id: str) -
         return Outcome()
     backtest = evaluation.Backtest(history, settings, weeks, kind=load_model(lake, model_id).kind)
     made = backtest.fingerprint()
+    forget_dated()
     notes = _weigh_sources(lake, settings, "bookings", made, partial(on_bookings, backtest))
     if all(lake.is_fresh(made, [BACKTEST], week) for week in weeks):
         return Outcome(notes=notes, details=notes)

@@ -15,6 +15,7 @@ from stayrank.config import Settings
 from stayrank.config.sources import MarketSettings
 from stayrank.forecast.cities import City, city_records, split_cities
 from stayrank.forecast.rates import CityBookings
+from stayrank.garbage import return_memory
 from stayrank.lake import Lake
 from stayrank.markets import History
 from stayrank.markets.build import markets_before
@@ -108,3 +109,10 @@ def cities_before(lake: Lake, settings: Settings, as_of: date, sources: str) -> 
     """Load what each city is ranked from. `sources` is the lake's `history_fingerprint`."""
     with _splitting:
         return _cities(lake, as_of, settings.markets, sources)
+
+
+def forget_dated() -> None:
+    """Let go of all that was loaded as of a date, to make room for the refits after a release."""
+    for loaded in (_trade, _records, _cities):
+        loaded.cache_clear()
+    return_memory()
