@@ -23,7 +23,7 @@ UPHEAVAL_JUMPS, UPHEAVAL_DOUBT = 0.1, 2.5  # the chance of a jump then, and the 
 ECHO_NOISE = 0.1  # the variance of what passes within a day, in those bookings
 MIN_CHOICES = 4  # observed and expected together; fewer cannot show a change
 SAMPLE_HOTELS, HOTELS_AT_ONCE = 300, 400
-_EDGES = np.unique(np.r_[0, np.round(1.4 ** np.arange(30))]).astype(int)
+_EDGES = np.r_[0:6, 2 ** np.arange(3, 15)]  # ages: five single days, and then spans that double
 
 
 @dataclass(frozen=True)
@@ -148,13 +148,16 @@ def _walk(variance: float) -> np.ndarray:
     return linalg.expm(variance * rates).clip(0)
 
 
-def _way_into(period: int, counts: Counts, rates: Rates) -> np.ndarray:
-    """Give the same for all that may happen on the way into a period."""
-    days = counts.days[max(period - 1, 0) : period + 1].mean()
-    chance = -np.expm1(-rates.jumps * days)
-    if period in rates.upheavals:
-        chance += (1 - chance) * UPHEAVAL_JUMPS
-    return (1 - chance) * _walk(rates.wander * days) + chance * _leap()
+def _ways(days: np.ndarray, rates: Rates) -> list[np.ndarray]:
+    """Give the same for all that may happen on the way into each period, and into the next day."""
+    ways = []
+    for period in range(len(days) + 1):
+        span = days[max(period - 1, 0) : period + 1].mean()
+        chance = -np.expm1(-rates.jumps * span)
+        if period in rates.upheavals:
+            chance += (1 - chance) * UPHEAVAL_JUMPS
+        ways.append((1 - chance) * _walk(rates.wander * span) + chance * _leap())
+    return ways
 
 
 def _log_likelihood(counts: Counts, period: int, noise: float, moves: np.ndarray) -> np.ndarray:
@@ -179,7 +182,7 @@ def _likelihoods(counts: Counts, noise: float) -> tuple[list[np.ndarray], float]
 
 
 def _filter(
-    counts: Counts, likelihoods: list[np.ndarray], rates: Rates
+    counts: Counts, likelihoods: list[np.ndarray], ways: list[np.ndarray]
 ) -> tuple[list[np.ndarray], float]:
     """Give beliefs after each period, and the log likelihood. A new hotel starts from the prior."""
     appeal = counts.appeal / counts.unit + GRID
@@ -191,7 +194,7 @@ def _filter(
     beliefs, belief, total = [], prior, 0.0
     for period, likelihood in enumerate(likelihoods):
         if period:
-            belief = _way_into(period, counts, rates) @ belief
+            belief = ways[period] @ belief
             belief[:, is_new[:, period - 1]] = prior[:, is_new[:, period - 1]]
         belief = belief * likelihood
         evidence = belief.sum(axis=0)
@@ -215,7 +218,7 @@ def learn_rates(counts: Counts, usual_jumps: float) -> Rates:
         scaled, constant = likelihoods(rates.noise)
         doubt = np.log(rates.jumps / usual_jumps) ** 2 / 4 + 100 * rates.wander + 10 * rates.noise
         doubt += UPHEAVAL_DOUBT * len(rates.upheavals)
-        return _filter(busiest, scaled, rates)[1] + constant - doubt
+        return _filter(busiest, scaled, _ways(counts.days, rates))[1] + constant - doubt
 
     options = {
         "noise": 0.001 * 3.0 ** np.arange(6),
@@ -233,7 +236,7 @@ def learn_rates(counts: Counts, usual_jumps: float) -> Rates:
 
 
 def _paths(
-    counts: Counts, likelihoods: list[np.ndarray], beliefs: list[np.ndarray], rates: Rates
+    counts: Counts, likelihoods: list[np.ndarray], beliefs: list[np.ndarray], ways: list[np.ndarray]
 ) -> np.ndarray:
     """Give hotels' paths as all periods show them."""
     paths = np.zeros(counts.observed.shape)
@@ -242,7 +245,7 @@ def _paths(
         belief = beliefs[period] * later
         evidence = belief.sum(axis=0)
         paths[:, period] = counts.unit * GRID.T @ belief / evidence
-        later = _way_into(period, counts, rates).T @ (later * likelihoods[period] / evidence)
+        later = ways[period].T @ (later * likelihoods[period] / evidence)
     return paths
 
 
@@ -256,14 +259,15 @@ def track(counts: Counts, rates: Rates, *, looks_back: bool = True) -> Tracked:
     appeal, variance = counts.appeal.copy(), counts.steady_variance
     followed = np.flatnonzero((counts.observed + counts.expected).sum(axis=1) >= MIN_CHOICES)
     grid, step = counts.unit * GRID.ravel(), counts.unit * GRID_STEP
+    ways = _ways(counts.days, rates)
     for first in range(0, len(followed), HOTELS_AT_ONCE):
         hotels = followed[first : first + HOTELS_AT_ONCE]
         own = counts.take(hotels)
         likelihoods = _likelihoods(own, rates.noise)[0]
-        beliefs = _filter(own, likelihoods, rates)[0]
+        beliefs = _filter(own, likelihoods, ways)[0]
         if looks_back:
-            paths[hotels] = _paths(own, likelihoods, beliefs, rates)
-        next_day = _way_into(len(beliefs), own, rates) @ beliefs[-1]
+            paths[hotels] = _paths(own, likelihoods, beliefs, ways)
+        next_day = ways[-1] @ beliefs[-1]
         variance[hotels] = grid**2 @ next_day - (grid @ next_day) ** 2 + step**2 / 12
         appeal[hotels] += np.log(np.exp(grid) @ next_day) - counts.spread**2 / 2
     return Tracked(counts, paths, appeal, variance)
