@@ -42,13 +42,14 @@ def _as_map(columns: pd.DataFrame, kind: pa.DataType) -> pd.Series:
 def _as_columns(maps: pa.ChunkedArray) -> dict[str, pd.Series]:
     """Invert `_as_map`."""
     cells = maps.combine_chunks()
-    keys, columns = pc.dictionary_encode(cells.keys), {}
-    row, key = np.arange(len(cells)).repeat(np.diff(cells.offsets)), keys.indices.to_numpy()
-    for code, name in enumerate(keys.dictionary.to_pylist()):
-        entry = np.full(len(cells), -1)
-        entry[row[key == code]] = np.flatnonzero(key == code)
-        columns[name] = cells.items.take(pa.array(entry, mask=entry < 0)).to_pandas()
-    return columns
+    keys = pc.dictionary_encode(cells.keys)
+    row = np.arange(len(cells)).repeat(np.diff(cells.offsets))
+    entries = np.full((len(keys.dictionary), len(cells)), -1)
+    entries[keys.indices.to_numpy(), row] = np.arange(len(row))
+    return {
+        name: cells.items.take(pa.array(entry, mask=entry < 0)).to_pandas()
+        for name, entry in zip(keys.dictionary.to_pylist(), entries, strict=True)
+    }
 
 
 def read_period(lake: Lake, source: str, period: str) -> pd.DataFrame:
