@@ -15,9 +15,11 @@ from support import real
 
 import stayrank
 from benchmarks.expedia import EXPEDIA_OFFERS
+from stayrank.checks.screening import Screen
 from stayrank.config import Settings
 from stayrank.lake import Lake
 from stayrank.ranking.personal import Market
+from stayrank.schemas.checks import SET_ASIDE
 from stayrank.schemas.searches import SEARCHES
 from stayrank.service.answers import Ranker
 from stayrank.service.catalogue import Catalogue
@@ -54,7 +56,7 @@ OF_OFFER = ("breakfast", "free_cancellation", "promotion_flag", "is_promoted", "
 
 
 class Auditor:
-    """Knows only the log's rows."""
+    """Knows only the log's rows, but for days that the checks set aside."""
 
     def __init__(self, rows):
         hotels = rows.assign(day=rows["searched_at"].dt.floor("D")).groupby(["city", "hotel_id"])
@@ -107,6 +109,7 @@ def replay(settings, as_of, most=None):
     catalogue = Catalogue(lake := Lake(settings.lake))
     catalogue.refresh()
     ranker, rows = Ranker(settings.model_copy(update={"labels": LABELS})), lake.read(SEARCHES)
+    rows = Screen.of(lake.read(SET_ASIDE))(SEARCHES, rows)
     attributes, auditor = settings.sources.searches.attributes, Auditor(rows)
     names = [name for name in attributes if name not in COLUMNS]
     a_name = re.compile("|".join([*(name.replace("_", ".") for name in names), "prop "]), re.I)
