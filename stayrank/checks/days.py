@@ -237,7 +237,7 @@ class DayJudge:
         """Tell which figures are off in most cities, and surely so in all of them together.
 
         Args:
-            was_off: Where it has been surely off. That stands until the city shows it again.
+            was_off: Where it has been off, surely or likely. That stands until the city shows it again.
         """
         events = np.minimum(today[0], DAY_WEIGHT)
         is_common = (events * is_off).sum(axis=0) > MOST_CITIES * events.sum(axis=0)
@@ -294,7 +294,7 @@ class DayJudge:
         is_in_run = goes_on | (excess >= 1)
 
         # A fault of the whole source takes with it the cities that are too small to show it.
-        was_off = was_found & (before[0] >= 1)
+        was_off = (was_found | self.is_likely[cities]) & (before[0] >= 1)
         is_everywhere = self._is_everywhere(
             today * is_judged, excess >= OFF, was_off, units, weight
         )

@@ -87,6 +87,15 @@ def test_cities_shifted_by_a_row_fail_from_their_first_day(tables):
     assert (lone.first_day, lone.is_open) == (day(100), True)
 
 
+def test_a_fault_of_all_cities_fails_though_no_one_day_or_city_is_sure_of_it():
+    rows = exports(50, 4, 35, 100)["searches"]
+    is_hit = rows["searched_at"] >= str(day(21))
+    rows = pd.concat([rows[~is_hit], ways.shuffled("booked").change(rows[is_hit])])
+    found = faults(readings(searches=rows), CHECKS)
+    assert {one.column for one in found} == {"booked"}
+    assert len({one.city for one in found if one.is_open}) >= 3
+
+
 def test_a_small_city_that_goes_quiet_is_listed_and_a_large_one_fails(tables):
     gone = ways.kept(0, None)
     for until in (DAYS - 1, DAYS):  # it is back with a few searches, or still silent
