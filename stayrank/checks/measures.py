@@ -32,8 +32,8 @@ class Measure:
             difference, and a `mean` in standard deviations of its column.
         down: The limit of a fall, as that ratio or difference. `up` is that of a rise.
         variance: Of one event. For a count, it is a multiple of the Poisson variance.
-        unit: What counts as one event: any of the profile's `events`, a `hotel`, or a search with
-            the column's `outcome`.
+        unit: What counts as one event: any of the profile's `events`, a `hotel`, a search that was
+            `clicked` or `booked`, or one with the column's `outcome`.
         least_events: Fewer make no normal, and fail no run.
         is_fine: Its limit is so tight that sound days pass it. So it is judged only in a steady
             city, and a change fails a run only once it has lasted.
@@ -84,6 +84,17 @@ MEASURES = {
         is_harmful=True,
     ),
     "top": Measure("the share of {} offers at position 1", "count", 2.2, 4, 2, "outcome"),
+    "restless": Measure("the daily spread of each hotel's {}", "size", 2.5, 3, 2),
+    "clicked": Measure(
+        "the lean of clicks toward a higher {}, in standard deviations within a hotel,",
+        *("place", 0.3, 0.3),
+        unit="clicked",
+    ),
+    "booked": Measure(
+        "the lean of bookings toward a higher {}, in standard deviations within a hotel,",
+        *("place", 0.6, 0.6),
+        unit="booked",
+    ),
     "stay": Measure("the median of nights to {}", "size", 3, 3, 0.5, "hotel"),
     "lead": Measure("the median of days to {}", "size", inf, 8, 1.5, "hotel"),
     "level": Measure(
@@ -161,14 +172,10 @@ class Figures:
         values[:, self.is_size] = np.log(np.where(sizes > 0, sizes, np.nan))
         events = profile["events"].to_numpy(float)
         units = {"events": events, "hotel": np.minimum(events, profile["hotels"].to_numpy())}
-        self.events = np.column_stack(
-            [
-                events * np.minimum(1, profile[f"rate:{column}"])
-                if unit == "outcome"
-                else units[unit]
-                for unit, column in zip(each("unit"), self.columns, strict=True)
-            ]
-        )
+        for name in profile.columns.intersection(["rate:clicked", "rate:booked"]):
+            units[name.removeprefix("rate:")] = events * np.minimum(1, profile[name])
+        counted = np.where(each("unit") == "outcome", self.columns, each("unit"))
+        self.events = np.column_stack([units[unit] for unit in counted])
         self.events[np.isnan(values)] = 0
         self.values = np.nan_to_num(values)
         variances = [f"variance:{column}" for column in self.columns]

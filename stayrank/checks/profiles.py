@@ -10,12 +10,15 @@ from stayrank.checks import samples
 from stayrank.checks.sources import CheckedSource, day_numbers, row_cities, row_days
 from stayrank.groups import means_by
 
-PROFILE_VERSION = 4  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 5  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
-MOST_SAMPLED = 8  # columns of each day, since they make up most of a profile
+MOST_SAMPLED = 16  # columns of each day, since they make up most of a profile
 LEAST_PAIRS = 10  # of rows with the same hotel, for a day to show how many hotels there are
 WILD = 10  # times above or below the day's median
+LEAST_MOVE = 0.02  # a standard deviation of a hotel's log price that is as good as none
+LEAST_REPEATS = 10  # showings of the mean row's hotel, for a day to show how its offers vary
+MOST_LEAN = 3  # standard deviations, for one offer
 
 
 def _codes(*numbers: np.ndarray) -> np.ndarray:
@@ -53,10 +56,19 @@ class _Cells:
     """Rows grouped into cells of one city and day.
 
     A level is taken from one row of each hotel, so that it does not follow what a site shows most.
+
+    Attributes:
+        given: The columns that are judged and not wholly blank.
+        numbers: Those of them that hold numbers or flags.
+        of_hotels: Those of the `numbers` that describe a hotel or its offer.
     """
 
     def __init__(self, source: CheckedSource, rows: pd.DataFrame, cities: pd.Series) -> None:
         self.rows, self.days = rows, row_days(source, rows)
+        left_out = {*source.ignored, source.ended, "city"}
+        self.given = [name for name in rows if name not in left_out and rows[name].count()]
+        self.numbers = [name for name in self.given if pd.api.types.is_numeric_dtype(rows[name])]
+        self.of_hotels = [name for name in self.numbers if name not in source.of_events]
         self.cell = _codes(cities.factorize()[0], self.days)
         firsts = _firsts(self.cell)
         self.keys = {
@@ -132,14 +144,15 @@ class _Cells:
         )
 
 
-def _price_response(cells: _Cells, search: np.ndarray, clicked: np.ndarray) -> dict:
+def _about_means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    return values - means_by(group, values)[group]
+
+
+def _price_response(cells: _Cells, moves: np.ndarray, clicked: np.ndarray) -> dict:
     """Estimate the weight of log price in a click, from each hotel's moves within the day.
 
     It is one Newton step from zero in a logit that has a constant for each hotel and day.
     """
-    moves = np.log(cells.values("price"))
-    for group in (cells.hotel_day, search):
-        moves = moves - means_by(group, moves)[group]
     moves = np.nan_to_num(moves).clip(-1, 1)
     variance = means_by(cells.hotel_day, moves**2)[cells.hotel_day]
     repeats = 1 - 1 / np.bincount(cells.hotel_day)[cells.hotel_day]  # a lone price shows no move
@@ -148,6 +161,29 @@ def _price_response(cells: _Cells, search: np.ndarray, clicked: np.ndarray) -> d
         "repeats:price": np.bincount(cells.cell, clicked * repeats),
         "information:price": np.bincount(cells.cell, clicked * variance),
     }
+
+
+def _of_offers(cells: _Cells, search: np.ndarray, outcomes: dict[str, np.ndarray]) -> dict:
+    """Measure how each hotel's offers vary within the day, and which of them travellers choose.
+
+    A column can keep its level and lose its meaning, as when booked rows get the price paid.
+    """
+    cell, hotel, figures = cells.cell, cells.hotel_day, {}
+    is_shown = np.where(means_by(cell, np.bincount(hotel)[hotel]) >= LEAST_REPEATS, 1, np.nan)
+    for name in cells.of_hotels:
+        values = np.log(cells.values(name)) if name == "price" else cells.values(name)
+        if name != "price" and not (np.abs(values - values[cells.one_each][hotel]) > 0).any():
+            continue
+        moves = _about_means(_about_means(values, hotel), search)
+        spread = is_shown * np.sqrt(means_by(cell, moves**2)) + 1e-9
+        if name == "price":
+            figures |= _price_response(cells, moves, outcomes["clicked"])
+            figures["restless:price"] = spread.clip(LEAST_MOVE)
+        for outcome, flags in outcomes.items():
+            at = np.flatnonzero(flags)
+            leans = (moves[at] / spread[cell[at]]).clip(-MOST_LEAN, MOST_LEAN)
+            figures[f"{outcome}:{name}"] = means_by(cell[at], leans, len(spread))
+    return figures
 
 
 def _variety(cells: _Cells, event: np.ndarray) -> np.ndarray:
@@ -167,7 +203,7 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
     search = _codes(cell, rows["search_id"].factorize()[0])
     firsts, length = _firsts(search), np.bincount(search)
     searches = np.bincount(cell[firsts])
-    clicked, booked = (np.nan_to_num(_floats(rows[name])) for name in ("clicked", "booked"))
+    outcomes = {name: np.nan_to_num(_floats(rows[name])) for name in ("clicked", "booked")}
     position = _floats(rows["position"])
     depth = (0.5 + (position - means_by(search, position)[search]) / length[search]).clip(0, 1)
     shown = np.bincount(search, _floats(rows["price"]) * position)
@@ -182,12 +218,12 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
         "variety:rows": _variety(cells, search),
         "length:rows": np.bincount(cell) / searches,
     }
-    for name, outcome in (("clicked", clicked), ("booked", booked)):
+    for name, outcome in outcomes.items():
         where = np.where(outcome > 0, 1, np.nan)
         figures[f"rate:{name}"] = np.bincount(cell, outcome) / searches
         figures[f"depth:{name}"] = means_by(cell, where * depth)
         figures[f"top:{name}"] = means_by(cell, where * (position == 1))
-    return figures | _price_response(cells, search, clicked)
+    return figures | _of_offers(cells, search, outcomes)
 
 
 def _of_bookings(cells: _Cells) -> dict[str, np.ndarray]:
@@ -230,15 +266,12 @@ def _of_prices(source: CheckedSource, cells: _Cells, median: np.ndarray) -> dict
 
 
 def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | list]:
-    rows, left_out = cells.rows, {*source.ignored, source.ended, "city"}
+    rows, given = cells.rows, cells.given
     required = [column.name for column in source.table.columns if not column.nullable]
-    given = [name for name in rows if name not in left_out and rows[name].count()]
-    numbers = [name for name in given if pd.api.types.is_numeric_dtype(rows[name])]
-
     figures: dict = {
         f"filled:{n}": cells.share(rows[n].notna()) for n in given if n not in required
     }
-    for name in numbers:
+    for name in cells.numbers:
         if name in source.sizes:
             figures[f"median:{name}"] = cells.median(cells.values(name))
         else:
@@ -253,9 +286,8 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
         figures[f"ended:{source.ended}"] = cells.share(rows[source.ended].notna())
     if source.copied:
         figures["single:rows"] = _single_share(cells.cell, *(rows[n] for n in source.copied))
-    figures = {name: values for name, values in figures.items() if name not in left_out}
-    of_hotels = [name for name in numbers if name not in source.of_events]
-    return figures | cells.sample(of_hotels[:MOST_SAMPLED] if source.day else of_hotels)
+    figures = {name: values for name, values in figures.items() if name not in source.ignored}
+    return figures | cells.sample(cells.of_hotels[: MOST_SAMPLED if source.day else None])
 
 
 def no_profile() -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from stayrank.model.tables import Columns
 from stayrank.model.tastes import Attention
 from stayrank.releases.live import Release
 from stayrank.releases.migration import MIGRATED
-from stayrank.releases.versions import BOOKING, SEARCH, Version
+from stayrank.releases.versions import BOOKING, OVERRULED, PASSED, SEARCH, Version
 from stayrank.weeks import week_of
 
 TOP = 10
 CHURN_DAYS = 7  # a ranking older than this may well have changed beyond recognition
 NEAR_DAYS = 14  # a backfill's ranking is compared with none that is older
+CREEP = timedelta(days=7)  # over this long, small steps in a weight add up to one jump
 FEW = 5  # a city counts as having this many hotels at least
 LEAST_LOSS = 10  # events
 SURE = 4  # standard errors
@@ -185,6 +186,18 @@ def _precedent(release: Release, version: Version) -> Version | None:
     return None
 
 
+def _week_before(release: Release, last: Version) -> Version:
+    """Go back a week from a city's last good version, but not past an operator's decision."""
+    oldest = last
+    for version in release.record.newest_first(last.city, until=last.as_of):
+        if oldest.detail == OVERRULED or last.as_of - version.as_of >= CREEP:
+            break
+        is_good = version.verdict == PASSED and is_yardstick(release, version)
+        if is_good and release.archive.has(version):
+            oldest = version
+    return oldest
+
+
 class Checker:
     """Checks the versions that come from one fit.
 
@@ -194,7 +207,13 @@ class Checker:
 
     def __init__(self, release: Release, settings: CheckSettings, shared: Sequence[Check]) -> None:
         self.release, self.settings, self.shared = release, settings, shared
-        self._against: dict[str, list[Check]] = {}  # by the id of a live model
+        self._against: dict[str, list[Check]] = {}  # by the id of an earlier model
+
+    def _tastes(self, earlier: Version, version: Version) -> list[Check]:
+        if earlier.model_id not in self._against:
+            fits = (self.release.fitted(one.model_id) for one in (earlier, version))
+            self._against[earlier.model_id] = compare_tastes(*fits)
+        return self._against[earlier.model_id]
 
     def _check_week(
         self, version: Version, ranking: Columns, sold_out: Collection[str], evidence: Evidence
@@ -203,10 +222,11 @@ class Checker:
         checks = [_schema(ranking), *_shared_weights(release, version)]
         if not (last := _precedent(release, version)):
             return checks
-        if last.model_id not in self._against:
-            fits = release.fitted(last.model_id), release.fitted(version.model_id)
-            self._against[last.model_id] = compare_tastes(*fits)
-        checks += [*self.shared, *self._against[last.model_id]]
+        tastes = self._tastes(last, version)
+        if version.is_nightly and not version.is_thin and all(check.passed for check in tastes):
+            of_week = self._tastes(_week_before(release, last), version)
+            tastes = tastes if all(check.passed for check in of_week) else of_week
+        checks += [*self.shared, *tastes]
         days = (version.as_of - last.as_of).days
         is_old = days > NEAR_DAYS and not version.is_nightly
         has_dwindled = days > CHURN_DAYS and version.is_thin  # it has been left out since

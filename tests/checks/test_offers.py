@@ -1,0 +1,82 @@
+"""Columns that keep their level and lose their meaning, in the log of a closed loop."""
+
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.checks_nights import Project
+from benchmarks.checks_site import profiles_of
+from stayrank.checks.judging import judge
+from stayrank.checks.readings import Readings
+from stayrank.config import Settings
+from stayrank.releases.overrides import accept
+from stayrank.simulate.loop import ATTRIBUTES, Loop, old_ranker
+from stayrank.simulate.site import Site
+
+SITE = Site(seed=3, hotels=30, travellers=700, shown=12)
+BREAK = SITE.start + timedelta(days=8)
+
+
+@pytest.fixture(scope="module")
+def loop():
+    return Loop(SITE)
+
+
+@pytest.fixture(scope="module")
+def log(loop):
+    return loop.run(range(14), old_ranker).searches
+
+
+def spoilt(log, **columns):
+    is_hit = log["searched_at"] >= str(BREAK)
+    return pd.concat([log[~is_hit], log[is_hit].assign(**columns)], ignore_index=True)
+
+
+def faults(log):
+    profile = profiles_of({"searches": log})[0]["searches"]
+    found = judge({"searches": Readings.first(profile)}, Settings().checks)
+    return [(one.figure, one.first_day) for one in found if not one.is_minor]
+
+
+@pytest.mark.parametrize(
+    ("price", "figure"),
+    [
+        (lambda rows: rows["usual_price"], "restless:price"),
+        (lambda rows: rows["price"] * np.where(rows["booked"], 0.85, 1), "booked:price"),
+        (lambda rows: rows["price"] * np.where(rows["clicked"], 1.1, 1), "clicked:price"),
+    ],
+    ids=["the list price", "the price paid", "taxes once clicked"],
+)
+def test_another_kind_of_price_fails_from_its_first_day(log, price, figure):
+    assert faults(spoilt(log, price=price)) == [(figure, BREAK)]
+
+
+def test_a_new_ranker_is_no_fault(loop, log):
+    then = loop.run(range(8, 14), lambda log: loop.true_ranker).searches
+    assert faults(pd.concat([log[log["searched_at"] < str(BREAK)], then])) == []
+
+
+def test_a_festival_on_some_nights_is_no_fault(log):
+    def price(rows):
+        return rows["price"] * np.where(rows["check_in"].dt.day.isin([24, 25, 26]), 2.5, 1)
+
+    assert faults(spoilt(log, price=price)) == []
+
+
+def test_small_steps_in_the_price_weight_add_up_to_a_hold(log, tmp_path):
+    noise = np.exp(np.random.default_rng(0).normal(0, 0.125, len(log)))
+    log = spoilt(log, price=log["price"] * noise)
+    project = Project(tmp_path, {"searches": log}, f"sources.searches.attributes = {[*ATTRIBUTES]}")
+    weights, night = [], BREAK
+    while not (problems := project.night(night)):
+        release = project.release
+        weights.append(release.fitted(release.current()[0].model_id).price_coefficient)
+        night += timedelta(days=1)
+        assert len(weights) < 7, weights
+    assert len(weights) > 1
+    assert f"Price weight check: it went from {weights[0]:.3g} to" in problems[0]
+
+    accept(project.lake)
+    assert project.night(night + timedelta(days=1)) == []
