@@ -2,6 +2,8 @@
 
 import warnings
 from datetime import timedelta
+from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -19,6 +21,7 @@ from stayrank.checks.screening import Screen
 from stayrank.checks.sources import EVIDENCE, SOURCES, day_number, day_of, row_cities, with_homes
 from stayrank.config import Settings
 from stayrank.crawl.table import REVIEWS_SOURCE
+from stayrank.demand.fit import fit_demand
 from stayrank.errors import StayrankError
 from stayrank.library import Fitted
 from stayrank.releases.checks import compare_tastes
@@ -60,8 +63,11 @@ def read(name: str, rows: pd.DataFrame, hotels: pd.DataFrame) -> tuple[pd.DataFr
     return typed(name, reading.rows), len(reading.rejects)
 
 
-def fit(tables: Tables, as_of) -> Fitted:
-    """Fit the tables. Location, and reviews' number and mean rating, enter as attributes."""
+def fit(tables: Tables, as_of, live: Fitted | None = None) -> Fitted:
+    """Fit the tables as a night would, which starts from the `live` model of bookings.
+
+    Location, and reviews' number and mean rating, enter as attributes.
+    """
     tables, hotels = dict(tables), tables.get("hotels", pd.DataFrame())
     if "reviews" in tables:
         ratings = tables.pop("reviews").groupby("hotel_id")["rating"]
@@ -75,7 +81,8 @@ def fit(tables: Tables, as_of) -> Fitted:
     of_hotels = [name for name in names if name in hotels and hotels[name].count()]
     sources = {"searches": {"attributes": ATTRIBUTES}, "hotels": {"attributes": of_hotels}}
     settings = {"sources": sources, "demand": {"model": "logit"}}
-    with warnings.catch_warnings(action="ignore"):
+    nightly = partial(fit_demand, previous=live and live.model)
+    with warnings.catch_warnings(action="ignore"), patch("stayrank.library.fit_demand", nightly):
         return stayrank.fit(**tables, settings=settings, as_of=as_of)
 
 
@@ -124,10 +131,10 @@ class Trial:
         self.others = {n: Readings.first(own) for n, own in profiles.items()}
         self.cities = self.homes.unique().tolist()
         whole = fit(self.clean, self.as_of)
-        noise = [distance(whole, fit(one, self.as_of), self.cities) for one in others]
+        noise = [distance(whole, fit(one, self.as_of, whole), self.cities) for one in others]
         self.noise = np.maximum(np.max(noise, axis=0), LEAST_NOISE)
         screen = self._night(self.others)[1]  # a clean night may set days aside in doubt, too
-        self.served = fit(self._trusted(screen), self.as_of) if screen.spans else whole
+        self.served = fit(self._trusted(screen), self.as_of, whole) if screen.spans else whole
 
     def _night(self, sources: dict[str, Readings]) -> tuple[list[Finding], Screen]:
         found = findings(sources, self.as_of)
@@ -191,7 +198,7 @@ class Trial:
         if rows.empty and self.name not in ("reviews", "location"):
             del tables[self.name]
         try:
-            fitted = fit(tables, self.as_of)
+            fitted = fit(tables, self.as_of, self.served)
             gap = distance(self.served, fitted, cities)
         except StayrankError as error:
             return "stopped a later stage", error.problem

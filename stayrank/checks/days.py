@@ -237,7 +237,7 @@ class DayJudge:
         """Tell which figures are off in most cities, and surely so in all of them together.
 
         Args:
-            was_off: Where it has been off, surely or likely. That stands until the city shows it again.
+            was_off: Where it has been off, surely or likely, until the city shows it again.
         """
         events = np.minimum(today[0], DAY_WEIGHT)
         is_common = (events * is_off).sum(axis=0) > MOST_CITIES * events.sum(axis=0)

@@ -41,7 +41,9 @@ def _note(fit: Fit, note: str) -> Fit:
     return _amend(fit, notes=[*fit.model.notes, note])
 
 
-def _prepare_model(panel: Panel, settings: DemandSettings) -> tuple[Sample, DemandModel]:
+def _prepare_model(
+    panel: Panel, settings: DemandSettings, was_scaled: bool
+) -> tuple[Sample, DemandModel]:
     """The sample, and a model with its form of price but no estimates yet."""
     category = choose_category(panel.hotels, settings.category)
     require_columns("category", [category], panel.hotels)
@@ -64,7 +66,8 @@ def _prepare_model(panel: Panel, settings: DemandSettings) -> tuple[Sample, Dema
         notes=notes,
     )
     sample = prepare(panel, blank, settings)
-    if sample.evidence.is_identified and not settings.elasticity and favours_scaled_price(sample):
+    is_estimated = sample.evidence.is_identified and not settings.elasticity
+    if is_estimated and favours_scaled_price(sample, was_scaled):
         scaled = blank.model_copy(update={"price_form": "scaled", "notes": [*notes, SCALED_NOTE]})
         if (rescaled := prepare(panel, scaled, settings)).evidence.is_identified:
             sample, blank = rescaled, scaled
@@ -170,14 +173,15 @@ def _add_income(fit: Fit, settings: DemandSettings) -> Fit:
 def fit_demand(
     panel: Panel, settings: DemandSettings, previous: DemandModel | None = None
 ) -> DemandModel:
-    """Fit the model that the settings ask for. The search starts from `previous`, if given.
+    """Fit the model that the settings ask for. It starts from the `previous` one, if given.
 
     Cities that contradict the others on price are left out, lest they spoil the shared weights.
     """
-    sample, blank = _prepare_model(panel, settings)
+    was_scaled = previous is not None and previous.price_form == "scaled"
+    sample, blank = _prepare_model(panel, settings, was_scaled)
     if not settings.elasticity and (dissent := dissenting_cities(sample)):
         rest = panel.take(np.flatnonzero(~panel.markets["city"].isin(dissent)))
-        sample, blank = _prepare_model(rest, settings)
+        sample, blank = _prepare_model(rest, settings, was_scaled)
         note = f"Left out, as they contradict the other cities on price: {', '.join(dissent)}."
         blank = blank.model_copy(update={"dissent": dissent, "notes": [note, *blank.notes]})
     estimator = None

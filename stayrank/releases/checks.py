@@ -107,8 +107,9 @@ def _attention(live: Attention, new: Attention) -> Check:
 def compare_tastes(live: Tastes, new: Tastes) -> list[Check]:
     """Check that the price weight and attention have not jumped, where they can be compared."""
     checks = []
-    is_alike = (live.kind, live.price_form) == (new.kind, new.price_form)
-    if is_alike and live.price.basis == "estimated" and new.price.basis != "set":
+    is_lost = new.price.basis == "assumed" and type(live) is type(new)  # any kind becomes a logit
+    is_alike = live.kind == new.kind and new.price.basis == "estimated"
+    if live.price.basis == "estimated" and (is_alike or is_lost):
         checks.append(_price_weight(live, new))
     if live.attention and new.attention and live.attention.basis != "assumed":
         checks.append(_attention(live.attention, new.attention))

@@ -40,6 +40,7 @@ def tastes(slope=-2.5, error=0.05, attention=-0.5, basis="estimated", kind="choi
         ({"slope": -0.5, "basis": "set"}, []),
         ({"slope": -0.02, "kind": "logit"}, []),
         ({"basis": "assumed", "error": 0.0}, ["price weight"]),
+        ({"basis": "assumed", "error": 0.0, "kind": "logit"}, ["price weight"]),
         ({"attention": -0.1}, ["attention"]),
     ],
 )

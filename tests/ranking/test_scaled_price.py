@@ -75,6 +75,15 @@ def test_price_stays_in_logarithms_without_evidence_against_them(panel):
     assert {model.price_form for model in models} == {"log"}
 
 
+def test_a_night_keeps_the_last_form_until_the_data_clearly_favours_the_other(model):
+    def forms(world):
+        panel = build_panel(known_of(world), SETTINGS.markets)
+        return [fit_demand(panel, SETTINGS.demand, last).price_form for last in (None, model)]
+
+    assert forms(replace(WORLD, hotels=15, travellers=40)) == ["log", "scaled"]
+    assert forms(replace(WORLD, price_form="log", price_coefficient=-2.4)) == ["log", "log"]
+
+
 def test_restating_one_city_changes_no_order_and_no_other_citys_values(known, rankings):
     def restate(table, column):
         return table.assign(**{column: table[column] * np.where(table["city"] == CITY, 15_000, 1)})

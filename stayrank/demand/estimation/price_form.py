@@ -7,12 +7,13 @@ from stayrank.demand.regression.linear import absorb, group_sums
 from stayrank.model.prices import SCALED_BAND, scale_prices
 
 
-def favours_scaled_price(sample: Sample) -> bool:
+def favours_scaled_price(sample: Sample, was_scaled: bool) -> bool:
     """Test a sample in log price against the `scaled` form, in which dear hotels are more elastic.
 
     In the logit u = a·log r + b·(scaled r − log r) + effects + ξ, log price has b = 0 and scaled
     price has b = a. The instruments are the shift in price, alone and times the hotel's usual
-    price level. b must be two standard errors below zero, and nearer to a than to zero.
+    price level. The form changes only if b is two standard errors from its present value, and
+    nearer to the other. So fair prices do not swing from night to night where the data is unsure.
     """
     scaled = scale_prices(np.exp(sample.priced), SCALED_BAND)[0]
     level = scale_prices(np.exp(sample.usual(sample.priced)), SCALED_BAND)[1]
@@ -23,4 +24,4 @@ def favours_scaled_price(sample: Sample) -> bool:
     influence = z @ np.linalg.pinv(x.T @ z)
     a, b = y @ influence
     error = np.linalg.norm(group_sums(influence[:, 1] * (y - x @ [a, b]), sample.hotel))
-    return bool(b < min(-2 * error, a / 2))
+    return bool(b < max(a + 2 * error, a / 2) if was_scaled else b < min(-2 * error, a / 2))
