@@ -19,6 +19,7 @@ from stayrank.searches.prices import Prices
 from stayrank.searches.steps import CLICKS, STEPS, booking_step, click_step
 
 RECENT_HALF_LIFE = 3.5  # days
+LEVEL_DAYS = 14  # whose median gives a city's level of prices, so that a festival does not
 MAX_MOVE = np.log(3)  # one quote counts as at most this far from the hotel's others
 LATEST = "latest"
 
@@ -81,11 +82,21 @@ def _showings(log: SearchLog) -> dict[str, np.ndarray]:
     }
 
 
+def _levels_lately(log: SearchLog, prices: Prices) -> np.ndarray:
+    """Give, for each hotel, how far its city's log prices have lately been above the usual."""
+    levels = log.rows["log_price"].to_numpy() - prices.usual[log.hotel] - prices.moves
+    of_searches = pd.Series(levels[log.starts[:-1]])
+    daily = of_searches.groupby([log.searches["city"].to_numpy(), -log.ages]).median()
+    lately = daily.groupby(level=0).tail(LEVEL_DAYS).groupby(level=0).median()
+    return log.hotels["city_code"].map(lately).fillna(0).to_numpy()
+
+
 def _prices(log: SearchLog, prices: Prices, origin: date) -> dict[str, np.ndarray]:
     """Sum log prices over showings. For `recent`, a showing weighs 1 on the day `origin`."""
     days = (log.searches["searched_at"] - pd.Timestamp(origin)) / pd.Timedelta(days=1)
     weights = log.per_row(np.exp2((days / RECENT_HALF_LIFE).clip(-900, 900)))
-    ordinary = prices.usual[log.hotel] + prices.moves.clip(-MAX_MOVE, MAX_MOVE)
+    usual = prices.usual + _levels_lately(log, prices)
+    ordinary = usual[log.hotel] + prices.moves.clip(-MAX_MOVE, MAX_MOVE)
     median = log.rows["log_price"].groupby(log.hotel).median().reindex(range(len(log.hotels)))
     return {
         "usual": prices.usual * log.per_hotel(),

@@ -147,6 +147,18 @@ def test_prices_are_corrected_for_a_dear_date_and_not_for_a_list_of_cheap_hotels
     np.testing.assert_allclose(price, usual[price.index], rtol=0.04)
 
 
+@pytest.mark.parametrize(("dear_days", "factor"), [((27, 31), 1), ((25, 35), 1.8)])
+def test_a_citys_prices_follow_a_lasting_rise_and_not_a_festival(dear_days, factor):
+    log = logit_log(700)
+    start = log["searched_at"].min()
+    log["searched_at"] += 4 * (log["searched_at"] - start)
+    is_dear = (log["searched_at"] - start).dt.days.between(*dear_days, "left")
+    log["price"] = log["usual_price"] * np.where(is_dear, 1.8, 1)
+    price = fit(log).hotels.set_index("hotel_id")["recent_price"]
+    usual = log.groupby("hotel_id")["usual_price"].first()
+    np.testing.assert_allclose(price, factor * usual[price.index], rtol=0.01)
+
+
 def test_only_the_sites_own_moves_identify_position():
     log = logit_log(800).assign(random_order=False)
     assert fit(log).model.attention.basis == "own moves"
