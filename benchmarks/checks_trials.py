@@ -53,9 +53,13 @@ def findings(sources: dict[str, Readings], as_of) -> list[Finding]:
 
 
 def read(name: str, rows: pd.DataFrame, hotels: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    """Read an export as a night would, and count its rejects. No user exports `location`."""
+    """Read an export as a night would, and count its rejects.
+
+    No user exports `location`. A stage makes it with one row for each hotel, known or not.
+    """
     if name == "location":
-        return typed(name, rows), 0
+        known = hotels[["hotel_id"]].merge(rows.drop_duplicates("hotel_id"), how="left")
+        return typed(name, known), 0
     source = getattr(SETTINGS.sources, name)
     homes = {"hotels": hotels} if name in EVIDENCE else {}
     reading = READERS.get(name, REVIEWS_SOURCE.read)(source, rows, **homes)
@@ -175,7 +179,8 @@ class Trial:
             verdict, detail = "caught", describe(cause)
             causes = [*fault.causes, *(_SAME.get(name) for name in fault.causes)]
             causes += ["rows"] if rejected else []  # the failure then gives the reason for those
-            column = "rows" if cause.measure == "age" else cause.column
+            is_loss = cause.measure == "age" or (self.name, cause.measure) == ("location", "filled")
+            column = "rows" if is_loss and "rows" in causes else cause.column
             is_right = cause.source == self.name and column in causes
             is_right &= not city or cause.city.endswith(city) or "city" in fault.causes
             if first and cause.column not in ("rows", *self.source.day):
