@@ -29,6 +29,7 @@ START_ROWS = 200_000
 # as much in money as what a list shows, it counts this many times its effect on that step.
 PAGE_WORTH = 1.5
 USUAL_WITH_CHANGE = 0.8  # of a change in the list, what reaches the page until the log shows it
+MOST_WITH_CHANGE = 2.0  # it is overstated while a change has hardly shown in the list yet
 
 
 class StepWeights(BaseModel, frozen=True):
@@ -248,6 +249,7 @@ def estimate_bookings(layout: Layout, signs: DemandSigns, clicks: Clicks) -> Est
     of_utility, of_change = design.places([CLICK_UTILITY, CLICK_CHANGE])
     carried = max(found.weights[of_utility], -0.9 / scale)
     unshown = found.covariance[of_change, of_change] / found.variances[of_change]
+    with_change = found.weights[of_change] + unshown * USUAL_WITH_CHANGE
     # The click's utility is a sum of the first columns, so its weight passes to theirs.
     moves = np.eye(len(layout.index), len(design))
     moves[:, of_utility] = shown
@@ -256,7 +258,7 @@ def estimate_bookings(layout: Layout, signs: DemandSigns, clicks: Clicks) -> Est
         "on_page": found.weights[:price_place].tolist(),
         "scale": scale,
         "carried": carried,
-        "with_change": max(found.weights[of_change] + unshown * USUAL_WITH_CHANGE, 0),
+        "with_change": np.clip(with_change, 0, MOST_WITH_CHANGE),
     }
     moves[:, :price_place] *= PAGE_WORTH
     return Estimate(

@@ -14,7 +14,7 @@ from stayrank.searches.appeals import follow, steady_counts
 from stayrank.searches.borrowing import with_appeal_elsewhere
 from stayrank.searches.choices import Choices
 from stayrank.searches.drift import Counts, Periods
-from stayrank.searches.estimates import PAGE_WORTH
+from stayrank.searches.estimates import PAGE_WORTH, USUAL_WITH_CHANGE
 from stayrank.searches.false_clicks import unfounded_appeal
 from stayrank.searches.learning import Learned, both_steps
 from stayrank.searches.steps import BOOKINGS, CLICKS
@@ -83,7 +83,7 @@ def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.nd
     gain = 1 + carried
     appeal = gain * clicks.appeal + PAGE_WORTH * (bookings.appeal + with_change * changes[:, -1])
     # A change that may have gone unseen would move both steps. It counts for what it would bring.
-    of_change = gain + PAGE_WORTH * with_change
+    of_change = gain + PAGE_WORTH * min(with_change, scale * USUAL_WITH_CHANGE)
     appeal += of_change**2 * (clicks.variance - steady.steady_variance).clip(0) / 2
     blind = tally.of_kind("blind").to_numpy(float)
     excess = unfounded_appeal(appeal, clicks.counts, gain, bookings.counts, scale, blind)

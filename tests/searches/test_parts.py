@@ -54,6 +54,12 @@ def night(lake, as_of, **settings):
     return tallies.fit_lake(lake, Settings(**settings), as_of, lambda: known)
 
 
+def test_what_may_have_changed_unseen_makes_no_leader_of_a_hotel_that_nobody_books():
+    choices = fit(changed_log(25, travellers=150, change_day=17, shuffled_share=0.3, seed=3)[1])
+    unbooked = choices.hotels.query("bookings == 0 and clicks >= 10")["hotel_id"]
+    assert ranks(choices)[unbooked].min() > 10
+
+
 def test_a_fit_in_parts_agrees_with_a_full_one(changing, request):
     loop, log = changing
     full = fit(log)
