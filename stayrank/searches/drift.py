@@ -19,7 +19,7 @@ GRID_STEP = 0.1
 GRID = GRID_STEP * np.arange(-25, 26)[:, None]
 JUMP = 1.0  # standard deviation of a jump, such as a renovation
 ODD_SHARE = 0.05  # of hotels, those that start a jump away from where most do
-UPHEAVAL_JUMPS, UPHEAVAL_DOUBT = 0.1, 2.5  # the chance of a jump then, and the log odds against one
+UPHEAVAL_JUMPS, UPHEAVAL_DOUBT = 0.2, 2.5  # the chance of a jump then, and the log odds against one
 ECHO_NOISE = 0.1  # the variance of what passes within a day, in those bookings
 MIN_CHOICES = 4  # observed and expected together; fewer cannot show a change
 SAMPLE_HOTELS, HOTELS_AT_ONCE = 300, 400
@@ -123,9 +123,11 @@ class Tracked:
         return replace(self, paths=factors[:, None] * self.paths, appeal=appeal)
 
     def changes(self) -> np.ndarray:
-        """Give the paths about each hotel's own mean."""
-        weights = self.counts.observed + 1e-9
-        return self.paths - np.average(self.paths, axis=1, weights=weights)[:, None]
+        """Give the paths about each hotel's mean over days.
+
+        A mean over choices would hide the rise of a hotel that had few of them before it.
+        """
+        return self.paths - np.average(self.paths, axis=1, weights=self.counts.days)[:, None]
 
 
 def normal_density(values: np.ndarray, spread: float) -> np.ndarray:
