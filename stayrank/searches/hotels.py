@@ -21,6 +21,8 @@ from stayrank.searches.steps import BOOKINGS, CLICKS
 from stayrank.searches.tally import LATEST, Tally
 
 MAX_SHARE = 0.5
+# Clicks understate a large change in appeal, since a hotel's chance of a click has a ceiling.
+SMALL_CHANGE, UNDERSTATED = 0.2, 0.3  # what lies beyond the first counts this much more
 
 
 def as_json(characteristics: pd.DataFrame) -> np.ndarray:
@@ -80,8 +82,9 @@ def _appeals(learned: Learned, tally: Tally, premium: np.ndarray) -> tuple[np.nd
     due *= np.exp(carried * clicks.paths + with_change * changes)
     bookings = follow(booked(due), jumps, looks_back=False)
 
-    gain = 1 + carried
-    appeal = gain * clicks.appeal + PAGE_WORTH * (bookings.appeal + with_change * changes[:, -1])
+    gain, change = 1 + carried, changes[:, -1]
+    appeal = gain * clicks.appeal + PAGE_WORTH * (bookings.appeal + with_change * change)
+    appeal += UNDERSTATED * gain * (change - change.clip(-SMALL_CHANGE, SMALL_CHANGE))
     # A change that may have gone unseen would move both steps. It counts for what it would bring.
     of_change = gain + PAGE_WORTH * min(with_change, scale * USUAL_WITH_CHANGE)
     appeal += of_change**2 * (clicks.variance - steady.steady_variance).clip(0) / 2
