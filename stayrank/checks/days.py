@@ -211,7 +211,8 @@ class DayJudge:
         is_borne_out = expected != expected.clip(least, most)
         is_borne_out &= (day.events > 0) & (self.normals.weight[cities] > 0)
         self.normals.keep(cities, is_borne_out, day.number)
-        day.events[is_borne_out & figures.is_fine] = 1  # a festival barely moves the normal
+        # A festival barely moves the normal, and says nothing of a step that came before it.
+        np.copyto(day.events, self.length[cities] == 0, where=is_borne_out & figures.is_fine)
         return expected
 
     def _excess(

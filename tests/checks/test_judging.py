@@ -155,6 +155,16 @@ def test_a_small_step_in_prices_is_set_aside_at_once_and_fails_when_it_has_laste
     assert faults(readings(searches=rows), CHECKS, [last]) == []
 
 
+def test_a_slow_day_does_not_excuse_a_step_that_came_before_it(tables):
+    rows = spoilt(tables["searches"], ways.times("price", 0.78), BIG, 40).query("city == @BIG")
+    sources = readings(searches=rows[rows["searched_at"] < str(day(54))])
+    own = sources["searches"].current
+    own.loc[own["day"] == str(day(42)), "events"] //= 3
+    assert [(one.figure, one.first_day) for one in faults(sources, CHECKS)] == [
+        ("level:price", day(40))
+    ]
+
+
 def test_a_small_step_in_a_small_city_is_set_aside(tables):
     rows = spoilt(tables["searches"], ways.times("price", 1.3), SMALL, 40, 54)
     found = judge(readings(searches=rows[rows["searched_at"] < str(day(54))]), CHECKS)
