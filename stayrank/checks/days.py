@@ -126,7 +126,7 @@ class DayJudge:
         self.traffic = Traffic(len(self.cities), has_weekdays=source.is_evidence)
         shape = len(self.cities), len(self.figures.names)
         self.normals = Normals(len(self.cities), self.figures)
-        self.last_seen = np.zeros(len(self.cities), int)
+        self.last_seen, self.last_borne_out = np.zeros((2, len(self.cities)), int)
         self.first_price = np.zeros(len(self.cities))  # the hotels' usual prices stay at its level
         self.demand_moves, self.price_moves = np.zeros((2, len(self.cities)))
         self.runs = np.zeros((4, *shape))  # their sums
@@ -199,8 +199,10 @@ class DayJudge:
         figures, cities = self.figures, day.cities
         least, most = self.normals.bounds(cities, day.number)
         least[:, figures.place[ROWS]], most[:, figures.place[ROWS]] = day.usual_counts
-        # A step that has lasted some days already is not explained by what moves today.
-        is_level = figures.is_price & figures.is_fine & (self.length[cities] <= FINE_GAP)
+        # What moves today explains no earlier step, but for one in the midst of a real change.
+        is_amid = day.number - self.last_borne_out[cities] <= FINE_GAP + 1
+        is_recent = self.length[cities] <= FINE_GAP * is_amid[:, None]
+        is_level = figures.is_price & figures.is_fine & is_recent
         follows_demand = is_level | (figures.is_price & ~figures.is_fine)
         moves = np.r_[demand[:, cities, None] * follows_demand, prices[:, cities, None] * is_level]
         fall = moves.min(axis=0).clip(-self.most_surge, 0)
@@ -211,8 +213,8 @@ class DayJudge:
         is_borne_out = expected != expected.clip(least, most)
         is_borne_out &= (day.events > 0) & (self.normals.weight[cities] > 0)
         self.normals.keep(cities, is_borne_out, day.number)
-        # A festival barely moves the normal, and says nothing of a step that came before it.
-        np.copyto(day.events, self.length[cities] == 0, where=is_borne_out & figures.is_fine)
+        self.last_borne_out[cities[is_borne_out.any(axis=1)]] = day.number
+        day.events[is_borne_out & figures.is_fine] = 1  # a festival barely moves the normal
         return expected
 
     def _excess(
