@@ -168,7 +168,8 @@ def _of_offers(cells: _Cells, search: np.ndarray, outcomes: dict[str, np.ndarray
 
     A column can keep its level and lose its meaning, as when booked rows get the price paid.
     """
-    cell, hotel, figures = cells.cell, cells.hotel_day, {}
+    cell, hotel = cells.cell, cells.hotel_day
+    figures: dict[str, np.ndarray] = {}
     is_shown = np.where(means_by(cell, np.bincount(hotel)[hotel]) >= LEAST_REPEATS, 1, np.nan)
     for name in cells.of_hotels:
         values = np.log(cells.values(name)) if name == "price" else cells.values(name)
