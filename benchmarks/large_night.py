@@ -158,6 +158,7 @@ def measure_service(folder: Path) -> None:
                 withdrawal.result()
         finally:
             service.terminate()
+    overrides.reinstate(lake, "City 0")
     cpu = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
     print(
         f"  service, {len(open_release(lake).cities):,} cities: first answer after {cpu:.1f} CPU s "
