@@ -13,7 +13,7 @@ from benchmarks.checks_breaks import Break
 from benchmarks.checks_nights import days_of
 from benchmarks.checks_site import ATTRIBUTES, Tables, day, exports, market, profiles_of, typed
 from stayrank.checks.findings import Finding, by_fault, describe
-from stayrank.checks.judging import judge, spans_to_set_aside
+from stayrank.checks.judging import judge, may_fail, spans_to_set_aside
 from stayrank.checks.profiles import profile
 from stayrank.checks.readings import Readings
 from stayrank.checks.rhythm import judge_age
@@ -33,7 +33,7 @@ TRIED = day(DAYS - 8), day(DAYS - 1)  # the live model's last week
 OF_LOG = ("searches", "bookings", "hotels", "rates")
 SPANS = ("for a day", "for good", "from the start")
 LEAST_NOISE = [0, 0.05, 0.05, 0.1]  # as `distance` gives it
-_SAME = {"lead_days": "check_in", "nights": "check_out", "position": "clicked", "week": "rows"}
+_SAME = {"lead_days": "check_in", "nights": "check_out", "week": "rows"}
 SETTINGS = Settings.model_validate(
     {
         "sources": {name: {"path": "frame"} for name in [*READERS, "reviews"]}
@@ -170,7 +170,7 @@ class Trial:
         fresh = profile(self.source, stored, with_homes(self.homes, stored))
         now = Readings.first(last).updated([], np.ones(len(last), bool), fresh)
         every, screen = self._night(self.others | {self.name: now})
-        found = [one for one in every if not one.is_minor and one.first_day < self.as_of]
+        found = [one for one in every if may_fail(one, self.as_of)]
         held = {one.city for one in found if one.is_open}
         free = [name for name in self.cities if not held & {name, ""}]
         verdict, detail = "harmless", ""
@@ -181,7 +181,8 @@ class Trial:
             causes += ["rows"] if rejected else []  # the failure then gives the reason for those
             is_loss = cause.measure == "age" or (self.name, cause.measure) == ("location", "filled")
             column = "rows" if is_loss and "rows" in causes else cause.column
-            is_right = cause.source == self.name and column in causes
+            named = {column, "position"} if cause.measure in ("depth", "top") else {column}
+            is_right = cause.source == self.name and not named.isdisjoint(causes)
             is_right &= not city or cause.city.endswith(city) or "city" in fault.causes
             if first and cause.column not in ("rows", *self.source.day):
                 is_right &= cause.first_day >= day_of(first) - timedelta(days=1)

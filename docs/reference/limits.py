@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 
 from docs.reference.markdown import page, table
 from stayrank.checks.measures import LEVEL_POWER, MEASURES
+from stayrank.checks.revisions import REWRITTEN_DAYS, REWRITTEN_LIMITS
 
 OPENING = """
 Input past a limit is refused with a message, unless the table says otherwise. Limits that you can
@@ -14,7 +15,8 @@ OF_CHECKS = f"""
 A day [fails its check](checks.md) when a figure moves this far, and by more than chance allows. X
 is any column or source. The median price has the limit `checks.max_price_change` instead. The
 same hotels' prices have it to the power {LEVEL_POWER}, and a ranking's have it squared.
-Exchange rates, and tables that list hotels, have tighter limits.
+Exchange rates, and tables that list hotels, have tighter limits. An export that rewrites more than
+{REWRITTEN_DAYS} of a city's earlier days is held to {REWRITTEN_LIMITS:.0%} of each limit on them.
 """
 LIMITS = {
     "Files": {

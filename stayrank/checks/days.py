@@ -20,7 +20,7 @@ from stayrank.checks.measures import LEVEL, LIKELY, MATCH, NEW, ROWS, SURE, Figu
 from stayrank.checks.normals import DAY_WEIGHT, FADING, Normals, mean
 from stayrank.checks.samples import HotelMemory, correlations, shifts
 from stayrank.checks.sources import CheckedSource, day_number, day_numbers, day_of
-from stayrank.checks.traffic import Traffic
+from stayrank.checks.traffic import MOST_CITIES, Counts, Traffic
 from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 
@@ -30,7 +30,7 @@ OPEN_DAYS = 7
 USUAL_CELLS = 12_000  # days of cities, up to which `SURE` and `LIKELY` hold as they are
 FINE_PAST, FINE_GAP = 100, 2  # a fine figure needs this weight of past, and rows within these days
 FINE_SWINGS, FINE_DAYS = 3, 10  # the second is how long a change in it must last
-MOST_CITIES, LEAST_CITIES = 0.7, 3  # with a figure that is off, for a fault of the source
+LEAST_CITIES = 3  # with a figure that is off, for a fault of the source
 OFF = 0.6  # of its limit, from which a figure counts among those
 TRACE = 1e-3  # events, with which a city too small to be measured takes the others' figure
 FAR = 2  # limits, beyond which a fine figure that moves in all cities at once need not last
@@ -58,7 +58,6 @@ class _Day(NamedTuple):
     Attributes:
         cities: Those to judge. `events`, `values` and `spreads` have a row for each.
         counts: Every city's events. `is_skipped` tells whose day is known to be set aside.
-        usual_counts: The least and the most that are normal, in the cities to judge.
     """
 
     number: int
@@ -66,7 +65,7 @@ class _Day(NamedTuple):
     cities: np.ndarray
     counts: np.ndarray
     is_skipped: np.ndarray
-    usual_counts: tuple[np.ndarray, np.ndarray]
+    usual_counts: Counts
     events: np.ndarray
     values: np.ndarray
     spreads: np.ndarray
@@ -123,7 +122,7 @@ class DayJudge:
             self.memory.values["price"] = np.where(
                 is_foreign[:, None], np.nan, self.memory.values["price"]
             )
-        self.traffic = Traffic(len(self.cities), has_weekdays=source.is_evidence)
+        self.traffic = Traffic(len(self.cities), source.is_evidence)
         shape = len(self.cities), len(self.figures.names)
         self.normals = Normals(len(self.cities), self.figures)
         self.last_seen, self.last_borne_out = np.zeros((2, len(self.cities)), int)
@@ -170,8 +169,8 @@ class DayJudge:
         is_skipped = np.bincount(city, (first <= day) & (day <= last), len(self.cities)) > 0
         cells, place = self.cells_on.get(day, np.zeros(0, int)), self.figures.place
         counts = np.bincount(self.city[cells], self.counts[cells], len(self.cities))
-        is_counted, fewest, peak = self.traffic.expect(day, counts, is_whole=day < self.newest)
-        is_counted &= self.source.is_regular
+        usual_counts = self.traffic.expect(day, counts, is_whole=day < self.newest)
+        is_counted = usual_counts.is_judged & self.source.is_regular
         cities = np.flatnonzero((is_counted | (counts > 0)) & ~is_skipped)
         cells = cells[~is_skipped[self.city[cells]]]
         events, values, spreads = self._measure(cities, cells)
@@ -185,7 +184,6 @@ class DayJudge:
             doubt = mean(1.0, events[:, level]) + mean(1.0, self.normals.weight[cities, level])
             chance = SIGN_ERRORS * np.sqrt(self.figures.variance[level] * doubt)
             self.price_moves[cities] = move * (np.abs(move) > chance + self.figures.up[level] / 2)
-        usual_counts = fewest[cities], peak[cities]
         return _Day(day, cells, cities, counts, is_skipped, usual_counts, events, values, spreads)
 
     def _expected(self, day: _Day, demand: np.ndarray, prices: np.ndarray) -> np.ndarray:
@@ -198,7 +196,8 @@ class DayJudge:
         """
         figures, cities = self.figures, day.cities
         least, most = self.normals.bounds(cities, day.number)
-        least[:, figures.place[ROWS]], most[:, figures.place[ROWS]] = day.usual_counts
+        least[:, figures.place[ROWS]] = day.usual_counts.least[cities]
+        most[:, figures.place[ROWS]] = day.usual_counts.most[cities]
         # What moves today explains no earlier step, but for one in the midst of a real change.
         is_amid = day.number - self.last_borne_out[cities] <= FINE_GAP + 1
         is_recent = self.length[cities] <= FINE_GAP * is_amid[:, None]
@@ -277,24 +276,28 @@ class DayJudge:
             self.findings.append(((place, -events), finding))
 
     def _follow_runs(
-        self, day: int, cities: np.ndarray, today: np.ndarray, weight: np.ndarray, units: np.ndarray
+        self, seen: _Day, today: np.ndarray, weight: np.ndarray, units: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Start, continue and end runs.
 
         Returns:
             Which figures are in a run today, and the sums of the runs that came to nothing.
         """
+        day, cities, traffic = seen.number, seen.cities, seen.usual_counts
         figures, before, was_found = self.figures, self.runs[:, cities], self.is_found[cities]
         swing = np.where(figures.is_fine, FINE_SWINGS, SWINGS) * np.sqrt(self.normals.swing[cities])
         was_running, has_past = before[0] > 0, weight >= figures.least_events
         is_steady = (weight >= FINE_PAST) & (day - self.last_seen[cities] <= FINE_GAP)[:, None]
         is_allowed = self.normals.accepted_until[cities] < day
-        may_run = (today[0] > 0) & is_allowed
+        may_run, is_rows = (today[0] > 0) & is_allowed, np.equal(figures.names, ROWS)
+        is_in_lull = may_run & is_rows & traffic.is_lull
+        may_run &= ~(is_rows & traffic.is_small[cities, None])
         is_judged = may_run & has_past & (~figures.is_fine | is_steady | was_running)
         excess = is_judged * self._excess(today, units, swing)
         goes_on = is_judged & (excess >= (self._excess(before, units, swing) / 4).clip(0.5, 1))
         goes_on &= was_running & (was_found | (self._excess(before + today, units, swing) >= 1))
-        is_in_run = goes_on | (excess >= 1)
+        goes_on |= was_running & is_in_lull
+        is_in_run = goes_on | (excess >= 1) | is_in_lull
 
         # A fault of the whole source takes with it the cities that are too small to show it.
         was_off = (was_found | self.is_likely[cities]) & (before[0] >= 1)
@@ -323,6 +326,9 @@ class DayJudge:
             figures.is_fine & (length < FINE_DAYS) & ~(is_everywhere & (excess >= FAR))
         )
         is_sure = is_in_run & (certainty > self.sure) & ~may_be_festival
+        if traffic.is_lull:
+            has_fallen = traffic.has_fallen & (self._excess(sums, units) >= OFF / 2)
+            is_sure = np.where(is_in_lull, has_fallen, is_sure)
         is_found = (was_found & ~is_ending) | is_sure
         sums *= is_found | ~((is_found & is_in_run) @ figures.is_alike)  # its fault is known
         self.runs[:, cities], self.length[cities], self.is_found[cities] = sums, length, is_found
@@ -346,14 +352,14 @@ class DayJudge:
         today = events * np.array([np.ones_like(values), values, expected, day.spreads])
         is_in_run, dropped = np.zeros(events.shape, bool), np.zeros(1)
         if day.number >= self.since:
-            is_in_run, dropped = self._follow_runs(day.number, cities, today, weight, units)
+            is_in_run, dropped = self._follow_runs(day, today, weight, units)
 
         is_aside = (self.is_found[cities] & is_in_run).any(axis=1)
         is_trusted = ~is_in_run & ~is_aside[:, None]
         self.normals.learn(cities, today * is_trusted + dropped, units, day.number)
         self._remember(cells, is_trusted[np.searchsorted(cities, self.city[cells])])
         is_usual = ~day.is_skipped & (day.number < self.newest)
-        is_usual[cities] &= ~is_aside
+        is_usual[cities] &= is_trusted[:, self.figures.place[ROWS]]
         self.traffic.learn(day.number, day.counts, is_usual)
         self.last_seen[day.counts > 0] = day.number
 

@@ -27,6 +27,12 @@ ALL_NEW = 0.8  # of ids, from which an accepted change is one of spelling, and n
 FOREVER = date(2200, 1, 1)
 
 
+def may_fail(finding: Finding, as_of: date) -> bool:
+    """Tell whether a finding is sure, and of rows that a run as of that day would read."""
+    horizon = as_of + DAYS_AHEAD if SOURCES[finding.source].kind == "listing" else as_of
+    return not finding.is_minor and finding.first_day < horizon
+
+
 def _before(change: Finding) -> Span:
     return Span(change.source, change.city, UNDATED, change.first_day - timedelta(days=1))
 

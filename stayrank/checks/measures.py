@@ -186,6 +186,10 @@ class Figures:
         """Leave unjudged the prices of cells that are in another currency than is usual."""
         self.events[np.ix_(is_foreign, self.is_price)] = 0
 
+    def scale_limits(self, shares: np.ndarray) -> None:
+        """Take a share of the limits, which is given for each row of the matrices to be judged."""
+        self.down, self.up = np.outer(shares, self.down), np.outer(shares, self.up)
+
     def units(self, means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
         """Give what a difference is measured in, from a column's usual mean and variance."""
         is_flag = (means >= 0) & (means <= 1) & (spreads <= 0.25)

@@ -17,6 +17,8 @@ FEW = 10  # searches or bookings, whose loss shows nothing
 FEW_LISTED = 3  # the same, for the rows of one day or of another source
 SAME_ROWS = 4  # chance moves two readings of the same rows this much less than two days
 LATE_DAYS = 2  # of a list of hotels, which late rows may fill up
+REWRITTEN_DAYS = 7  # more of a city's days than late clicks and bookings change at once
+REWRITTEN_LIMITS = 0.5  # of those between two days, which allow for weekdays and seasons
 MOST_PAIRS = 100  # of a city's hotel-days, whose values are compared
 
 
@@ -113,8 +115,10 @@ def _changed(
     before, after, was_spread, spread = (by_city(events * m) / count for m in (*values, *spreads))
     units = figures.units(before, was_spread)
     gap = figures.gap(after, before, units)
-    fails = (np.abs(gap) >= figures.limit(gap)) & (count >= figures.least_events)
     is_same = np.bincount(city, is_comparable) > np.bincount(city) / 2
+    is_rewritten = np.bincount(city, is_comparable) > REWRITTEN_DAYS
+    figures.scale_limits(np.where(is_same & is_rewritten, REWRITTEN_LIMITS, 1))
+    fails = (np.abs(gap) >= figures.limit(gap)) & (count >= figures.least_events)
     doubt = 2 / count / np.where(is_same, SAME_ROWS, 1)[:, None]
     fails &= figures.certainty(after, before, units, spread, doubt) > SURE
     # A fault takes with it the cities that are too small to be sure of it. Where late rows could

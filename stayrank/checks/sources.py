@@ -118,7 +118,7 @@ TRADE = (
         "listing",
         day=("quoted_on", "date"),
         night="date",
-        ignored=("filled:price", "is_available", "rooms_left", "quoted_on"),
+        ignored=("filled:price", "is_available", "rooms_left"),
         limits={  # a list owes little to chance
             "events:rows": {"down": 1.6, "up": inf, "variance": 0.25},
             "nights:date": {"down": 1.5, "variance": 0.05},

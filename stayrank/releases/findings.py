@@ -14,7 +14,7 @@ from stayrank.checks.findings import (
     describe,
     worst_first,
 )
-from stayrank.checks.judging import DAYS_AHEAD
+from stayrank.checks.judging import may_fail
 from stayrank.checks.readings import is_covered
 from stayrank.checks.rhythm import judge_age
 from stayrank.checks.sources import SOURCES
@@ -118,8 +118,7 @@ def raise_alarm(lake: Lake, as_of: date, settings: CheckSettings, *, is_nightly:
         told_of.setdefault((finding.source, finding.city), []).append(finding)
 
     def is_due(finding: Finding) -> bool:
-        horizon = as_of + DAYS_AHEAD if SOURCES[finding.source].kind == "listing" else as_of
-        if finding.is_minor or finding.first_day >= horizon or name_key(finding.city) in gone:
+        if not may_fail(finding, as_of) or name_key(finding.city) in gone:
             return False
         earlier = told_of.get((finding.source, finding.city), ())
         return finding.is_open or not any(map(finding.overlaps, earlier))

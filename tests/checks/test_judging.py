@@ -109,6 +109,43 @@ def test_a_small_city_that_goes_quiet_is_listed_and_a_large_one_fails(tables):
     assert describe(one).endswith(f"to 0 from {day(60)} to {day(73)}.")
 
 
+def thinned(rows, share, since, until=999):
+    is_hit = rows["booked_on"].between(str(day(since)), str(day(until)), "left")
+    return pd.concat([rows[~is_hit], ways.kept(share).change(rows[is_hit])], ignore_index=True)
+
+
+@pytest.mark.parametrize(("largest", "share"), [(300, 0.17), (3_000, 0.3)])
+def test_rows_that_thin_out_everywhere_are_a_holiday_until_that_lasts(largest, share):
+    rows = exports(55, 4, 35, largest)["bookings"]
+    assert faults(readings(bookings=thinned(rows, share, 21, 24)), CHECKS) == []
+
+    found = faults(readings(bookings=thinned(rows, share, 21)), CHECKS)
+    assert {(one.figure, one.first_day, one.is_open) for one in found} == {
+        ("events:rows", day(21), True)
+    }
+    assert {one.city for one in found} == {*rows["city"]}
+    assert faults(readings(bookings=thinned(rows, share, 21)), CHECKS, found) == []
+
+
+def test_the_end_of_a_boom_in_every_city_is_no_fault():
+    rows = exports(55, 4, 120, 3_000)["bookings"]
+    rows = thinned(thinned(rows, 0.3, 0, 80), 0.3, 101)
+    assert faults(readings(bookings=rows), CHECKS) == []
+
+
+def test_small_cities_together_show_a_lost_day():
+    rows = exports(55, 8, 35, 450)["bookings"].query("city not in [@BIG, 'Bellhaven']")
+    assert rows.groupby(["city", "booked_on"]).size().groupby("city").median().max() < 15
+    found = faults(readings(bookings=thinned(rows, 0, 30, 31)), CHECKS)
+    assert {(one.first_day, one.last_day, one.after) for one in found} == {(day(30), day(30), 0)}
+
+
+def test_a_city_that_loses_most_of_its_rows_does_not_become_a_small_one():
+    rows = exports(55, 4, 35, 300)["bookings"]
+    (one,) = faults(readings(bookings=spoilt(rows, ways.kept(0.12), BIG, 21)), CHECKS)
+    assert (one.city, one.figure, one.is_open) == (BIG, "events:rows", True)
+
+
 def test_a_festival_is_accepted_once_and_its_end_is_no_fault(tables):
     rows = spoilt(tables["searches"], ways.times("price", 5), BIG, 60, 66)
     first_night = readings(searches=rows[rows["searched_at"] < str(day(61))])
@@ -315,6 +352,7 @@ def test_a_moving_window_loses_nothing_but_a_cut_file_does(tables, tmp_path):
     ("fault", "words"),
     [
         (ways.times("price", 1.25), "the price of the same hotels"),
+        (ways.times("price", 1.15), "the price of the same hotels"),
         (ways.repeated(2, "hotel_id"), "without a duplicate"),
         (ways.shuffled("stars"), " of stars"),
     ],
@@ -323,6 +361,27 @@ def test_a_past_that_is_rewritten_fails(tables, tmp_path, fault, words):
     nights, rows = Nights(tmp_path), tables["bookings"]
     assert nights.run(rows, 40) == []
     assert words in nights.run(fault.change(rows), 41)[0]
+
+
+@pytest.mark.parametrize(
+    ("fault", "since", "words"),
+    [
+        (ways.blank("price", 0.5), 0, "the share of price that is blank or sold out"),
+        (ways.blank("quoted_on"), 40, "the share of quoted_on that is filled in"),
+    ],
+)
+def test_rates_that_go_blank_fail(tables, tmp_path, fault, since, words):
+    nights, rates = Nights(tmp_path), tables["rates"]
+    nights.lake.write(HOTELS, typed("hotels", tables["hotels"]))
+    nights.lake.write(RATES, typed("rates", rates[rates["quoted_on"] < str(day(40))]))
+    assert nights.run(tables["bookings"], 40) == []
+
+    rates = rates[rates["quoted_on"] < str(day(41))]
+    is_hit = rates["quoted_on"] >= str(day(since))
+    nights.lake.write(
+        RATES, typed("rates", pd.concat([rates[~is_hit], fault.change(rates[is_hit])]))
+    )
+    assert words in nights.run(tables["bookings"], 41)[0]
 
 
 def test_list_prices_that_all_move_overnight_fail_in_every_city(tables, tmp_path):
