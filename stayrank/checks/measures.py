@@ -67,8 +67,8 @@ MEASURES = {
     "wild": Measure(
         "the share of {} over ten times off its median", "share", inf, 0.04, 0.01, is_harmful=True
     ),
-    "last": Measure("the last {} of a list", "size", 2, 3, 0.3),
     "variety": Measure("the effective number of hotels", "size", 1.6, inf, 0.3),
+    "last": Measure("the last {} of a list", "size", 2, 3, 0.3),
     "length": Measure("the count of {} in a list", "size", 2, 3, 0.3),
     "lone": Measure(
         "the share of lists, by {}, with one row", "share", inf, 0.15, 0.25, is_harmful=True
@@ -78,6 +78,11 @@ MEASURES = {
     "rate": Measure("the rate of {} per search", "count", 3, 2.5, 1.5),
     "mean": Measure("the mean of {}", "mean", 1, 1, unit="hotel"),
     "match": Measure("the correlation of {} with each hotel's usual one", "share", 0.3, inf, 0.25),
+    "unsteady": Measure(
+        "the share of {} that differs from the same hotel's that day",
+        *("share", inf, 0.25, 0.1),
+        is_harmful=True,
+    ),
     "depth": Measure(
         "the mean position of {} offers, as a share of their list,",
         *("place", inf, 0.08, 0.1, "outcome"),

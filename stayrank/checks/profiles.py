@@ -124,6 +124,18 @@ class _Cells:
             f"variance:{name}": means_by(cell, (values - mean[cell]) ** 2),
         }
 
+    def unsteady(self, name: str, variance: np.ndarray) -> np.ndarray:
+        """Give the share of hotels' further rows that are half a standard deviation off their one.
+
+        Values on the wrong rows show here even if they are much like the right ones.
+        """
+        values = self.values(name)
+        squares = (values - values[self.one_each][self.hotel_day]) ** 2
+        squares[self.one_each] = np.nan
+        count = np.bincount(self.cell, ~np.isnan(squares))
+        far = np.bincount(self.cell, squares > variance[self.cell] / 4 + 1e-12)
+        return far / np.where(count >= LEAST_PAIRS, count, np.nan)
+
     def mixed_spelling(self) -> np.ndarray:
         """Give the chance that two hotels' ids differ in more than their digits.
 
@@ -277,6 +289,8 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
             figures[f"median:{name}"] = cells.median(cells.values(name))
         else:
             figures |= cells.mean(name, name in source.of_events)
+            if source.is_evidence and name in cells.of_hotels:
+                figures[f"unsteady:{name}"] = cells.unsteady(name, figures[f"variance:{name}"])
         if name in source.sizes or source.kind == "changes":
             figures[f"wild:{name}"] = cells.wild(name)
     if "price" in given:

@@ -168,6 +168,7 @@ def test_a_festival_is_accepted_once_and_its_end_is_no_fault(tables):
         ("searches", ways.shuffled("clicked"), "depth:clicked"),
         ("searches", ways.shuffled("beach"), "match:beach"),
         ("searches", ways.kept(0.4, "hotel_id"), "variety:rows"),
+        ("searches", ways.kept(0.12, "hotel_id"), "variety:rows"),
         ("searches", ways.kept(0.4), "length:rows"),
         ("searches", ways.Break("", lambda rows: rows.query("position < 4"), ()), "last:position"),
         ("searches", ways.times("beach", 10), "mean:beach"),
@@ -181,6 +182,20 @@ def test_a_fortnight_of_broken_rows_is_set_aside_with_its_cause(tables, name, fa
     assert (found[0].figure, found[0].is_open) == (figure, False)
     assert all(day(29) <= one.first_day <= one.last_day <= day(44) for one in found)
     assert sum(one.days for one in found if one.figure == figure) >= 12
+
+
+def test_ratings_shifted_among_hotels_that_are_much_alike_fail_in_a_day():
+    rows = exports(60, 4, 35, 100)["searches"]
+    rows = spoilt(rows, ways.shifted("review_rating"), "Bellhaven", 34)
+    (one,) = faults(readings(searches=rows), CHECKS)
+    assert (one.city, one.figure, one.first_day) == ("Bellhaven", "unsteady:review_rating", day(34))
+
+
+def test_ratings_that_are_all_brought_up_to_date_at_noon_are_no_fault(tables):
+    rows = tables["searches"]
+    step = rows["hotel_id"].astype(int).mod(3).sub(1) * (rows["searched_at"] > f"{day(60)} 12:00")
+    rows = rows.assign(review_rating=rows["review_rating"] + step / 10)
+    assert faults(readings(searches=rows), CHECKS) == []
 
 
 def test_a_small_step_in_prices_is_set_aside_at_once_and_fails_when_it_has_lasted(tables):
