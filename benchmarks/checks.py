@@ -11,7 +11,7 @@ python -m benchmarks.checks speed [CITIES]
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
@@ -24,13 +24,16 @@ from benchmarks.checks_breaks import held_back, ways
 from benchmarks.checks_nights import Project, days_of
 from benchmarks.checks_real import real_tables
 from benchmarks.checks_site import ATTRIBUTES, Tables, day, exports, market, profiles_of, typed
-from benchmarks.checks_trials import SPANS, Trial, findings
-from stayrank.checks.findings import describe
+from benchmarks.checks_trials import SETTINGS, SPANS, Trial, daily_events
+from stayrank.checks.findings import Finding, describe
+from stayrank.checks.judging import judge
 from stayrank.checks.readings import Readings, is_covered
+from stayrank.checks.rhythm import allowed_age, judge_age
 from stayrank.checks.sources import EVIDENCE, SOURCES, day_of
 from stayrank.config import Settings
 from stayrank.lake import Lake
 from stayrank.releases.findings import accept_findings
+from stayrank.releases.lateness import KEPT_NIGHTS
 from stayrank.releases.overrides import accept
 from stayrank.schemas.searches import SEARCHES
 from stayrank.tasks.checks import check_evidence
@@ -55,6 +58,17 @@ def breaks(seed: str, *chosen: str, is_tuning: bool = False) -> None:
         print(f"{name}, {len(faults)} ways: {dict(tally)}", flush=True)
 
 
+def late_sources(profiles: Tables, nights: pd.DatetimeIndex) -> Iterator[Finding]:
+    """Judge the age of each source on every night, as its deliveries so far allow."""
+    for name, own in profiles.items():
+        daily, ages = daily_events(own), list[int]()
+        for night in nights.date:
+            max_age = allowed_age(SETTINGS.checks.max_input_age_days, ages[-KEPT_NIGHTS:])
+            yield from judge_age(SOURCES[name], daily, night, max_age)
+            if SOURCES[name].is_regular and (known := [one for one in daily if one < night]):
+                ages.append((night - max(known)).days)
+
+
 def replay(name: str, profiles: Tables, first: int = 0, tried: int = 8) -> None:
     """Count the nights that the sources' checks fail.
 
@@ -64,10 +78,12 @@ def replay(name: str, profiles: Tables, first: int = 0, tried: int = 8) -> None:
     dated = [own["day"] for source, own in profiles.items() if source in EVIDENCE]
     days = pd.concat(dated or [profiles["reviews"]["day"]])
     nights = pd.date_range(days.min(), days.max())[first:] + pd.Timedelta(days=1)
-    failed, said, doubted = set(), {}, []
+    late, doubted = [*late_sources(profiles, nights)], []
+    failed = {pd.Timestamp(one.last_day) for one in late}
+    said = {(one.source, one.city, one.first_day): describe(one) for one in late}
     for night in nights[::-1][:: max(1, len(nights) // tried)]:
         sources = {n: Readings.first(own[own["day"] < night]) for n, own in profiles.items()}
-        found = findings(sources, night.date())
+        found = judge(sources, SETTINGS.checks)
         doubted = doubted or [[one for one in found if one.is_minor]]
         for one in [one for one in found if not one.is_minor]:
             last = one.last_day + timedelta(days=1)

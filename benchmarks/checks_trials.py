@@ -1,7 +1,7 @@
 """Breaking one source of a clean site at a time, and seeing what would be served."""
 
 import warnings
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import partial
 from unittest.mock import patch
 
@@ -16,7 +16,7 @@ from stayrank.checks.findings import Finding, by_fault, describe
 from stayrank.checks.judging import judge, may_fail, spans_to_set_aside
 from stayrank.checks.profiles import profile
 from stayrank.checks.readings import Readings
-from stayrank.checks.rhythm import judge_age
+from stayrank.checks.rhythm import LEAST_NIGHTS, allowed_age, judge_age
 from stayrank.checks.screening import Screen
 from stayrank.checks.sources import EVIDENCE, SOURCES, day_number, day_of, row_cities, with_homes
 from stayrank.config import Settings
@@ -43,12 +43,19 @@ SETTINGS = Settings.model_validate(
 )
 
 
+def daily_events(cells: pd.DataFrame) -> dict[date, int]:
+    """Count a profile's events on each day."""
+    events = cells.groupby("day")["events"].sum()
+    return dict(zip(events.index.date, events, strict=True))
+
+
 def findings(sources: dict[str, Readings], as_of) -> list[Finding]:
-    """Give the findings of a night."""
+    """Give the findings of a night, on a site whose exports have so far come every morning."""
     found = judge(sources, SETTINGS.checks)
-    for name in sources:
-        daily = sources[name].current.groupby("day")["events"].sum()
-        found += judge_age(SOURCES[name], dict(zip(daily.index.date, daily, strict=True)), as_of, 7)
+    for name, own in sources.items():
+        ages = [1] * LEAST_NIGHTS * SOURCES[name].is_regular
+        max_age = allowed_age(SETTINGS.checks.max_input_age_days, ages)
+        found += judge_age(SOURCES[name], daily_events(own.current), as_of, max_age)
     return found
 
 
@@ -171,7 +178,7 @@ class Trial:
         now = Readings.first(last).updated([], np.ones(len(last), bool), fresh)
         every, screen = self._night(self.others | {self.name: now})
         found = [one for one in every if may_fail(one, self.as_of)]
-        held = {one.city for one in found if one.is_open}
+        held = {one.city for one in found if one.lasts_until(self.as_of)}
         free = [name for name in self.cities if not held & {name, ""}]
         verdict, detail = "harmless", ""
         if found:

@@ -64,6 +64,17 @@ ALARMS = Table(
     (*_FINDING, Column("raised_on", "date", "The as-of date of the last such run.")),
 )
 
+SOURCE_AGES = Table(
+    "source_ages",
+    "How old each source's newest rows were in the last 28 nightly runs.",
+    (
+        SOURCE,
+        Column("as_of", "date", "The run's date."),
+        Column("days", "integer", "It is 1 if the source had rows of the day before."),
+    ),
+    key=("source", "as_of"),
+)
+
 ACCEPTED_CHANGES = Table(
     "accepted_changes", "The findings that an operator accepted as real.", _FINDING
 )

@@ -29,6 +29,7 @@ from stayrank.schemas.checks import (
     PROFILE_SUMMARY,
     PROFILES,
     SET_ASIDE,
+    SOURCE_AGES,
 )
 from stayrank.schemas.releases import WITHDRAWALS
 from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS, SEARCHES
@@ -140,7 +141,7 @@ check_features = _checking_stage("features", FEATURES, FEATURES_SET_ASIDE)
 @stage(
     "raise findings as of {as_of}",
     reads=[FINDINGS, PROFILES, ACCEPTED_CHANGES, WITHDRAWALS, REJECTS],
-    writes=[ALARMS],
+    writes=[ALARMS, SOURCE_AGES],
     settings=["checks"],
     every_run=True,
     lock=stored.LOCK,

@@ -296,6 +296,7 @@ class DayJudge:
         excess = is_judged * self._excess(today, units, swing)
         goes_on = is_judged & (excess >= (self._excess(before, units, swing) / 4).clip(0.5, 1))
         goes_on &= was_running & (was_found | (self._excess(before + today, units, swing) >= 1))
+        is_in_lull &= ~is_judged | (excess > 0)  # a large city at its usual count has left it
         goes_on |= was_running & is_in_lull
         is_in_run = goes_on | (excess >= 1) | is_in_lull
 

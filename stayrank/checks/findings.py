@@ -42,6 +42,10 @@ class Finding(NamedTuple):
     def days(self) -> int:
         return (self.last_day - self.first_day).days + 1
 
+    def lasts_until(self, night: date) -> bool:
+        """Tell whether it has not ended by a night. Rows that are dated after it end nothing."""
+        return self.is_open or self.last_day >= night
+
     def overlaps(self, other: "Finding") -> bool:
         """Tell whether another finding is of the same source and city, on any of the same days."""
         is_alike = (self.source, self.city) == (other.source, other.city)

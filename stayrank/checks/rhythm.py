@@ -1,19 +1,23 @@
 """When a source's rows last came, and how long a silence is usual for it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
+from statistics import median_low
 
 import numpy as np
 
 from stayrank.checks.findings import EVERY_CITY, LIMIT, Finding
 from stayrank.checks.sources import CheckedSource
+from stayrank.checks.traffic import SMALL
 
 RECENT_DAYS = 60  # with events, whose gaps show the usual rhythm
 STRAY_EVENTS, STRAY_SHARE = 3, 0.01
 FAR_DAYS, FAR_SHARE = 180, 0.1  # beyond so long a silence, even this many are strays
 LEAST_DAYS = 7  # with rows, from which a source other than the evidence is expected to go on
+MOST_QUIET_DAYS = 28  # that a trickle of searches or bookings can excuse
+LEAST_NIGHTS = 14  # of runs, that show how promptly a source is delivered
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,12 @@ class Rhythm:
         most = 4 * np.quantile(gaps, 0.75, method="lower")
         return max(at_least, int(min(2 * gaps[gaps <= most].max(), most)))
 
+    def silence_by_chance(self) -> int:
+        """Give the days in which the last week's pace would bring too few events to miss."""
+        since = max(self.daily) - timedelta(days=7)
+        pace = sum(count for day, count in self.daily.items() if day > since) / 7
+        return min(int(SMALL / pace), MOST_QUIET_DAYS)
+
     def newest(self, at_least: int) -> tuple[date, int]:
         """Give the last day of the steady flow of events, and the count of strays after it.
 
@@ -53,6 +63,17 @@ class Rhythm:
         return days[is_stray.argmax()], int(later[is_stray.argmax()])
 
 
+def allowed_age(max_age: int, earlier_ages: Sequence[int]) -> int:
+    """Give the age that a source's newest rows may have. A prompt source gets half of `max_age`.
+
+    Args:
+        earlier_ages: Those that they had in recent nightly runs.
+    """
+    if len(earlier_ages) < LEAST_NIGHTS:
+        return max_age
+    return min(max_age, median_low(earlier_ages) + (max_age - 1) // 2)
+
+
 def judge_age(
     source: CheckedSource, daily: Mapping[date, int], as_of: date, max_age: int
 ) -> list[Finding]:
@@ -62,6 +83,8 @@ def judge_age(
     if source.kind == "irregularly" or len(rhythm.daily) < least_days:
         return []
     allowed, newest = rhythm.usual_silence(max_age), max(rhythm.daily)
+    if source.is_evidence:
+        allowed = max(allowed, rhythm.silence_by_chance())
     if (age := (as_of - newest).days) <= allowed:
         return []
     span = newest + timedelta(days=1), as_of

@@ -19,8 +19,9 @@ class CheckSettings(Section):
         7,
         ge=1,
         description="Fail when the newest search, booking, rate, cost or exchange rate is older "
-        "than this, and than its source's usual gaps allow. A single city that is silent for so "
-        "long is listed as quiet.",
+        "than this, and than its source's usual gaps allow. Searches, bookings or rates that have "
+        "come promptly for two weeks get half as long. A single city that is silent for so long "
+        "is listed as quiet.",
     )
     min_input_ratio: float = Field(
         0.7,

@@ -16,15 +16,15 @@ from stayrank.checks.findings import (
 )
 from stayrank.checks.judging import may_fail
 from stayrank.checks.readings import is_covered
-from stayrank.checks.rhythm import judge_age
 from stayrank.checks.sources import SOURCES
 from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 from stayrank.lake import Lake
 from stayrank.releases.changing import changing, swap
 from stayrank.releases.drafts import ACCEPT, CityResult, Markets
+from stayrank.releases.lateness import find_late_sources
 from stayrank.releases.live import Release
-from stayrank.releases.profiles import daily_events, read_period, write_period
+from stayrank.releases.profiles import read_period, write_period
 from stayrank.schemas import Table
 from stayrank.schemas.checks import ACCEPTED_CHANGES, ALARMS, FINDINGS, PROFILES
 from stayrank.schemas.facts import AlarmFacts, ProfileFacts
@@ -69,9 +69,10 @@ def explain(lake: Lake, fault: Sequence[Finding]) -> str:
 
 @dataclass(frozen=True)
 class Alarm:
-    """The findings that fail a run, `worst_first`."""
+    """The findings that fail a run, `worst_first`. A nightly run has its date as `night`."""
 
     findings: Sequence[Finding] = ()
+    night: date = date.max
 
     def __bool__(self) -> bool:
         return bool(self.findings)
@@ -89,7 +90,7 @@ class Alarm:
         """
         reasons: dict[str, Finding] = {}
         for finding in self.findings:
-            if finding.is_open and "city" in SOURCES[finding.source].table.names:
+            if finding.lasts_until(self.night) and "city" in SOURCES[finding.source].table.names:
                 reasons.setdefault(name_key(finding.city), finding)
         named = {release.names.find(one.city) or one.city for one in reasons.values() if one.city}
         results = []
@@ -112,7 +113,7 @@ def raise_alarm(lake: Lake, as_of: date, settings: CheckSettings, *, is_nightly:
     """Choose the findings that fail a run: those that are open, and those not yet told of."""
     accepted = {(c.source, c.measure, c.first_day) for c in read_findings(lake, ACCEPTED_CHANGES)}
     gone = {*map(name_key, lake.read_arrow(WITHDRAWALS)["city"].to_pylist())}
-    told = _read_alarms(lake)
+    told, night = _read_alarms(lake), as_of if is_nightly else date.max
     told_of: dict[tuple[str, str], list[Finding]] = {}
     for finding in told:
         told_of.setdefault((finding.source, finding.city), []).append(finding)
@@ -121,15 +122,12 @@ def raise_alarm(lake: Lake, as_of: date, settings: CheckSettings, *, is_nightly:
         if not may_fail(finding, as_of) or name_key(finding.city) in gone:
             return False
         earlier = told_of.get((finding.source, finding.city), ())
-        return finding.is_open or not any(map(finding.overlaps, earlier))
+        return finding.lasts_until(night) or not any(map(finding.overlaps, earlier))
 
     found = read_findings(lake)
     due = [*filter(is_due, found)]
-    for source in SOURCES.values():
-        late = judge_age(
-            source, daily_events(lake, source.name), as_of, settings.max_input_age_days
-        )
-        due += [one for one in late if (one.source, one.measure, one.first_day) not in accepted]
+    late = find_late_sources(lake, as_of, settings.max_input_age_days, is_nightly=is_nightly)
+    due += [one for one in late if (one.source, one.measure, one.first_day) not in accepted]
 
     # A finding that has ended is remembered while it stands, so that it fails no second run.
     alarms = dict.fromkeys(due, as_of)
@@ -139,7 +137,7 @@ def raise_alarm(lake: Lake, as_of: date, settings: CheckSettings, *, is_nightly:
             alarms[finding] = max(told[one] for one in earlier)
     if alarms or told:
         _write_alarms(lake, alarms, AlarmFacts(as_of=as_of, is_nightly=is_nightly))
-    return Alarm(worst_first(due))
+    return Alarm(worst_first(due), night)
 
 
 def last_alarm(lake: Lake) -> AlarmFacts | None:

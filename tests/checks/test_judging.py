@@ -9,6 +9,8 @@ from benchmarks.checks_trials import findings
 from stayrank.checks.findings import by_fault, describe
 from stayrank.checks.judging import judge, spans_to_set_aside
 from stayrank.checks.readings import Readings, is_covered
+from stayrank.checks.rhythm import judge_age
+from stayrank.checks.sources import SOURCES
 from stayrank.checks.summary import summarise
 from stayrank.config import Settings
 from stayrank.lake import Lake
@@ -406,6 +408,40 @@ def test_list_prices_that_all_move_overnight_fail_in_every_city(tables, tmp_path
         said = nights.run(tables["bookings"], 31)
         assert len(said) == (factor != 1)
     assert "In hotels, the price of the same hotels" in said[0] and "11 more cities" in said[0]
+
+
+@pytest.mark.parametrize(("every", "allowed"), [(1, 4), (7, 7)])
+def test_an_export_that_sticks_fails_sooner_if_it_came_every_night(
+    tables, tmp_path, every, allowed
+):
+    nights, rows = Nights(tmp_path), tables["bookings"]
+
+    def said_on(number):
+        return raise_findings.fn(nights.settings, day(number), True).notes
+
+    for number in range(28, 43):
+        assert (said_on(number) if number % every else nights.run(rows, number)) == []
+    assert not any(said_on(41 + age) for age in range(2, allowed + 1))
+    (said,) = said_on(42 + allowed)
+    assert f"newest booked_on in every city is {allowed + 1}, against a limit of {allowed}" in said
+
+
+def test_a_city_whose_rows_are_dated_a_year_ahead_fails_every_night(tmp_path):
+    rows = exports(62, 4, 35, 300)["bookings"]
+    nights, rows = Nights(tmp_path), spoilt(rows, ways.moved("booked_on", 365), BIG, 21)
+    rows["check_in"] += pd.Timedelta(days=365)
+    rows["check_out"] += pd.Timedelta(days=365)
+    nights.run(rows, 999)
+    for number in (34, 35):
+        (said,) = raise_findings.fn(nights.settings, day(number), True).notes
+        assert f"in {BIG} went from" in said and f"to 0 from {day(21)}" in said
+
+
+@pytest.mark.parametrize(("last_week", "fails"), [(1, False), (10, True)])
+def test_a_silence_is_no_fault_after_a_week_that_was_nearly_silent(last_week, fails):
+    daily = {day(number): 10 if number < 53 else last_week for number in range(60)}
+    assert bool(judge_age(SOURCES["bookings"], daily, day(69), 7)) == fails
+    assert judge_age(SOURCES["bookings"], daily, day(90), 7)
 
 
 def test_late_rows_are_no_change_of_the_past(tables, tmp_path):
