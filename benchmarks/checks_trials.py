@@ -191,7 +191,8 @@ class Trial:
             named = {column, "position"} if cause.measure in ("depth", "top") else {column}
             is_right = cause.source == self.name and not named.isdisjoint(causes)
             is_right &= not city or cause.city.endswith(city) or "city" in fault.causes
-            if first and cause.column not in ("rows", *self.source.day):
+            is_redated = fault.causes[0] in self.source.day  # its rows are found where they land
+            if first and not is_redated and cause.column not in ("rows", *self.source.day):
                 is_right &= cause.first_day >= day_of(first) - timedelta(days=1)
             if not is_right:
                 return "wrong cause", detail

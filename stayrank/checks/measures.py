@@ -100,6 +100,9 @@ MEASURES = {
         *("place", 0.6, 0.6),
         unit="booked",
     ),
+    "same day": Measure(  # it also rises in the last days of an export that is cut by check-in
+        "the share of {} that is blank or on check-in", "share", inf, 0.5, 0.2, is_fine=True
+    ),
     "stay": Measure("the median of nights to {}", "size", 3, 3, 0.5, "hotel"),
     "lead": Measure("the median of days to {}", "size", inf, 8, 1.5, "hotel"),
     "level": Measure(

@@ -243,6 +243,7 @@ def _of_bookings(cells: _Cells) -> dict[str, np.ndarray]:
     nights = (cells.rows["check_out"] - cells.rows["check_in"]).dt.days
     return {
         "events": np.bincount(cells.cell),
+        "same day:booked_on": cells.share(day_numbers(cells.rows["check_in"]) == cells.days),
         "stay:check_out": cells.median(_floats(nights)),
         "variety:rows": _variety(cells, np.arange(len(nights))),
     }

@@ -151,7 +151,8 @@ FEATURES = (
         copied=("text",),
         ignored=("review_id",),
         limits={
-            "mean:rating": {"variance": 12.0},  # a few guests rate far below all the others
+            # In points, since a few guests rate many standard deviations below all the others.
+            "mean:rating": {"scale": "place", "down": 0.8, "up": 0.8, "variance": 1.5},
             "new:hotel_id": {"up": 0.6, "is_harmful": False},
         },
         settings=("sources.reviews", "sources.pages", "reviews.crawl", "reviews.url_template"),

@@ -193,6 +193,22 @@ def test_ratings_shifted_among_hotels_that_are_much_alike_fail_in_a_day():
     assert (one.city, one.figure, one.first_day) == ("Bellhaven", "unsteady:review_rating", day(34))
 
 
+def test_reviews_whose_scale_is_turned_round_fail():
+    tables = market(64, 10)
+    rows = tables["reviews"]
+    rows["rating"] = rows["rating"].mask(rows["date"] >= str(day(56)), 6 - rows["rating"])
+    found = faults(readings(hotels=tables["hotels"], reviews=rows), CHECKS)
+    assert [(one.figure, one.is_open) for one in found] == [("mean:rating", True)] * 4
+
+
+@pytest.mark.parametrize(("since", "figures"), [(21, {"same day:booked_on"}), (32, set())])
+def test_bookings_that_are_all_dated_on_check_in_fail_once_that_lasts(since, figures):
+    rows = exports(63, 1, 35, 300)["bookings"]
+    undated = ways.Break("", lambda rows: rows.assign(check_in=rows["booked_on"]), ())
+    found = faults(readings(bookings=spoilt(rows, undated, BIG, since)), CHECKS)
+    assert {one.figure for one in found} == figures
+
+
 def test_ratings_that_are_all_brought_up_to_date_at_noon_are_no_fault(tables):
     rows = tables["searches"]
     step = rows["hotel_id"].astype(int).mod(3).sub(1) * (rows["searched_at"] > f"{day(60)} 12:00")
