@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from stayrank.checks.due_days import days_to_judge, last_due_days
 from stayrank.checks.findings import PAST, Finding
 from stayrank.checks.measures import LEVEL, LIKELY, MATCH, NEW, ROWS, SURE, Figures
 from stayrank.checks.normals import DAY_WEIGHT, FADING, Normals, mean
@@ -25,7 +26,6 @@ from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 
 SWINGS = 4  # a figure may move by this many times its usual move
-LAST_SILENT_DAY = 60  # of those after a source's rows stop, the last to be judged
 OPEN_DAYS = 7
 USUAL_CELLS = 12_000  # days of cities, up to which `SURE` and `LIKELY` hold as they are
 FINE_PAST, FINE_GAP = 100, 2  # a fine figure needs this weight of past, and rows within these days
@@ -36,20 +36,6 @@ TRACE = 1e-3  # events, with which a city too small to be measured takes the oth
 FAR = 2  # limits, beyond which a fine figure that moves in all cities at once need not last
 SEARCH_HOTELS = 3  # as many hotels as one search's list counts for, since they come together
 SIGN_ERRORS = 2  # standard errors, beyond which a move in demand or prices bears out another
-
-
-def _calendar(source: CheckedSource, days: np.ndarray) -> tuple[np.ndarray, float]:
-    """List the days to judge, and give the first that the export may have cut short.
-
-    That is the newest one that follows a day with rows. Any later rows have stray dates.
-    """
-    days = np.unique(days)
-    if not source.is_evidence:
-        return days, np.inf
-    following = days[1:][np.diff(days) == 1]
-    newest = following[-1] if len(following) else days[-1]
-    silent = (days[:, None] + np.arange(LAST_SILENT_DAY)).ravel()
-    return np.union1d(days, silent[silent < newest]), newest
 
 
 class _Day(NamedTuple):
@@ -99,7 +85,8 @@ class DayJudge:
         self.city, self.cities = profile["city"].factorize()
         days = day_numbers(profile["day"])
         self.cells_on, self.since = pd.Series(days).groupby(days).indices, day_number(since)
-        self.calendar, self.newest = _calendar(source, days)
+        self.calendar, self.newest = days_to_judge(source, days)
+        self.last_due = last_due_days(source, profile)
         changes = [one for one in accepted if one.against == PAST and one.city in self.cities]
         changes = [one for one in changes if day_number(one.last_day) >= self.calendar[0]]
         self.changes = sorted(changes, key=lambda change: change.first_day)
@@ -170,7 +157,7 @@ class DayJudge:
         cells, place = self.cells_on.get(day, np.zeros(0, int)), self.figures.place
         counts = np.bincount(self.city[cells], self.counts[cells], len(self.cities))
         usual_counts = self.traffic.expect(day, counts, is_whole=day < self.newest)
-        is_counted = usual_counts.is_judged & self.source.is_regular
+        is_counted = usual_counts.is_judged & self.source.is_regular & (day <= self.last_due)
         cities = np.flatnonzero((is_counted | (counts > 0)) & ~is_skipped)
         cells = cells[~is_skipped[self.city[cells]]]
         events, values, spreads = self._measure(cities, cells)
