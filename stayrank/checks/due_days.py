@@ -22,12 +22,19 @@ def days_to_judge(source: CheckedSource, days: np.ndarray) -> tuple[np.ndarray, 
     return np.union1d(days, silent[silent < newest]), newest
 
 
-def last_due_days(source: CheckedSource, profile: pd.DataFrame) -> np.ndarray:
-    """Give the last day on which each city's rows are due, in the order of the profile's cities.
+def goes_by_night(source: CheckedSource, profile: pd.DataFrame) -> np.ndarray:
+    """Tell which cells are of rates that do not say when they were quoted.
 
-    Rates that do not say when they were quoted go by their nights, and so run ahead of the others.
+    Their day is the night on offer. So they run ahead of other rows, and change as rooms sell.
     """
-    is_quoted = profile.reindex(columns=[f"filled:{source.day[0]}"]).iloc[:, 0] > 0
-    newest = day_numbers(profile["day"])[is_quoted].max(initial=0)
+    if source.day[-1:] != (source.night,):
+        return np.zeros(len(profile), bool)
+    return ~(profile.reindex(columns=[f"filled:{source.day[0]}"]).to_numpy()[:, 0] > 0)
+
+
+def last_due_days(source: CheckedSource, profile: pd.DataFrame) -> np.ndarray:
+    """Give the last day on which each city's rows are due, in the order of the profile's cities."""
+    is_ahead = goes_by_night(source, profile)
+    newest = day_numbers(profile["day"])[~is_ahead].max(initial=0)
     last_cells = profile["day"].groupby(profile["city"], sort=False).idxmax()
-    return np.where(is_quoted[last_cells], newest, np.inf)
+    return np.where(is_ahead[last_cells], np.inf, newest)

@@ -195,8 +195,8 @@ class Figures:
         self.events[np.ix_(is_foreign, self.is_price)] = 0
 
     def scale_limits(self, shares: np.ndarray) -> None:
-        """Take a share of the limits, which is given for each row of the matrices to be judged."""
-        self.down, self.up = np.outer(shares, self.down), np.outer(shares, self.up)
+        """Take a share of the limits, which is given for each entry of the matrices to judge."""
+        self.down, self.up = shares * self.down, shares * self.up
 
     def units(self, means: np.ndarray, spreads: np.ndarray) -> np.ndarray:
         """Give what a difference is measured in, from a column's usual mean and variance."""

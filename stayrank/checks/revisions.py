@@ -6,6 +6,7 @@ A file that is exported whole can break from its first day on, and so agree with
 import numpy as np
 import pandas as pd
 
+from stayrank.checks.due_days import goes_by_night
 from stayrank.checks.findings import READING, Finding
 from stayrank.checks.measures import LEVEL, MATCH, NEW, SURE, Figures
 from stayrank.checks.profiles import CELL
@@ -116,8 +117,9 @@ def _changed(
     units = figures.units(before, was_spread)
     gap = figures.gap(after, before, units)
     is_same = np.bincount(city, is_comparable) > np.bincount(city) / 2
-    is_rewritten = np.bincount(city, is_comparable) > REWRITTEN_DAYS
-    figures.scale_limits(np.where(is_same & is_rewritten, REWRITTEN_LIMITS, 1))
+    is_settled = is_comparable & ~goes_by_night(source, former)
+    is_rewritten = by_city((events > 0) & is_settled[:, None]) > REWRITTEN_DAYS
+    figures.scale_limits(np.where(is_same[:, None] & is_rewritten, REWRITTEN_LIMITS, 1))
     fails = (np.abs(gap) >= figures.limit(gap)) & (count >= figures.least_events)
     doubt = 2 / count / np.where(is_same, SAME_ROWS, 1)[:, None]
     fails &= figures.certainty(after, before, units, spread, doubt) > SURE

@@ -102,6 +102,15 @@ def test_rates_that_go_blank_fail(tables, tmp_path, fault, since, words):
     assert words in nights.run(tables["bookings"], 41)[0]
 
 
+def test_a_calendar_whose_coming_nights_sell_out_has_no_rewritten_past(tables, tmp_path):
+    nights, rates = Nights(tmp_path), tables["rates"].drop_duplicates(["hotel_id", "date"])
+    rates = rates[rates["date"].between(str(day(40)), str(day(54)))].drop(columns="quoted_on")
+    nights.lake.write(HOTELS, typed("hotels", tables["hotels"]))
+    for share in (0, 0.4):
+        nights.lake.write(RATES, typed("rates", ways.blank("price", share).change(rates)))
+        assert nights.run(tables["bookings"], 40) == []
+
+
 def test_list_prices_that_all_move_overnight_fail_in_every_city(tables, tmp_path):
     nights, hotels = Nights(tmp_path), tables["hotels"]
     for factor in (1, 1.4):
