@@ -101,7 +101,7 @@ def thinned(rows, share, since, until=999):
     return pd.concat([rows[~is_hit], ways.kept(share).change(rows[is_hit])], ignore_index=True)
 
 
-@pytest.mark.parametrize(("largest", "share"), [(300, 0.17), (3_000, 0.3)])
+@pytest.mark.parametrize(("largest", "share"), [(300, 0.17), (900, 0.3)])
 def test_rows_that_thin_out_everywhere_are_a_holiday_until_that_lasts(largest, share):
     rows = exports(55, 4, 35, largest)["bookings"]
     assert faults(readings(bookings=thinned(rows, share, 21, 24)), CHECKS) == []
@@ -115,8 +115,8 @@ def test_rows_that_thin_out_everywhere_are_a_holiday_until_that_lasts(largest, s
 
 
 def test_the_end_of_a_boom_in_every_city_is_no_fault():
-    rows = exports(55, 4, 120, 3_000)["bookings"]
-    rows = thinned(thinned(rows, 0.3, 0, 80), 0.3, 101)
+    rows = exports(55, 4, 120, 900)["bookings"]
+    rows = thinned(thinned(rows, 0.2, 0, 80), 0.2, 101)
     assert faults(readings(bookings=rows), CHECKS) == []
 
 

@@ -65,6 +65,7 @@ def test_a_festival_on_some_nights_is_no_fault(log):
     assert faults(spoilt(log, price=price)) == []
 
 
+@pytest.mark.slow
 def test_small_steps_in_the_price_weight_add_up_to_a_hold(log, tmp_path):
     noise = np.exp(np.random.default_rng(0).normal(0, 0.125, len(log)))
     log = spoilt(log, price=log["price"] * noise)

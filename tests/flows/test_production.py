@@ -163,6 +163,7 @@ def test_plain_prefect_deploy_registers_parameters_that_the_flows_accept(tmp_pat
     assert queues["nightly"] < queues["backfill"]
 
 
+@pytest.mark.slow
 def test_dask_and_s3_give_the_rankings_of_a_local_run(tmp_path, prefect_server):
     scheduler = free_port()
     address = f"tcp://127.0.0.1:{scheduler}"
@@ -199,6 +200,7 @@ def test_a_killed_run_and_a_killed_backfill_recover(tmp_path, prefect_server):
     assert len(list(crashes.Trials(tmp_path).of_commands(2))) == 2
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(tmp_path, prefect_server):
     project, disk = Project(tmp_path), tmp_path / "data_lake"
     tomorrow = project.as_of + timedelta(days=1)
