@@ -28,7 +28,7 @@ from benchmarks.checks_trials import SETTINGS, SPANS, Trial, daily_events
 from stayrank.checks.findings import Finding, describe
 from stayrank.checks.judging import judge
 from stayrank.checks.readings import Readings, is_covered
-from stayrank.checks.rhythm import allowed_age, judge_age
+from stayrank.checks.rhythm import age_on, allowed_age, judge_age
 from stayrank.checks.sources import EVIDENCE, SOURCES, day_of
 from stayrank.config import Settings
 from stayrank.lake import Lake
@@ -65,8 +65,8 @@ def late_sources(profiles: Tables, nights: pd.DatetimeIndex) -> Iterator[Finding
         for night in nights.date:
             max_age = allowed_age(SETTINGS.checks.max_input_age_days, ages[-KEPT_NIGHTS:])
             yield from judge_age(SOURCES[name], daily, night, max_age)
-            if SOURCES[name].is_regular and (known := [one for one in daily if one < night]):
-                ages.append((night - max(known)).days)
+            if SOURCES[name].is_regular and (age := age_on(daily, night)):
+                ages.append(age)
 
 
 def replay(name: str, profiles: Tables, first: int = 0, tried: int = 8) -> None:

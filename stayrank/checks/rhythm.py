@@ -63,6 +63,11 @@ class Rhythm:
         return days[is_stray.argmax()], int(later[is_stray.argmax()])
 
 
+def age_on(daily: Mapping[date, int], as_of: date) -> int | None:
+    """Give the age of a source's newest rows from before a date, if it has any."""
+    return min(((as_of - day).days for day in daily if day < as_of), default=None)
+
+
 def allowed_age(max_age: int, earlier_ages: Sequence[int]) -> int:
     """Give the age that a source's newest rows may have. A prompt source gets half of `max_age`.
 

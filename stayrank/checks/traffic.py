@@ -76,8 +76,7 @@ class Traffic:
             least = np.minimum(least, counts)
             is_judged &= counts > least
         modest = np.minimum(least, np.expm1(self._means[1]))  # the end of a boom is no lull
-        has_say = is_judged & (modest > 0)
-        lull = self._follow_lull(counts[has_say], modest[has_say])
+        lull = self._follow_lull(counts[is_judged], modest[is_judged])
         return Counts(least, np.maximum(usual, self._peak), is_judged, is_small, *lull)
 
     def surge(self, day: int, counts: np.ndarray, errors: float) -> np.ndarray:

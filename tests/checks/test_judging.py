@@ -97,8 +97,7 @@ def test_a_small_city_that_goes_quiet_is_listed_and_a_large_one_fails(tables):
 
 
 def thinned(rows, share, since, until=999):
-    is_hit = rows["booked_on"].between(str(day(since)), str(day(until)), "left")
-    return pd.concat([rows[~is_hit], ways.kept(share).change(rows[is_hit])], ignore_index=True)
+    return spoilt(rows, ways.kept(share), None, since, until)
 
 
 @pytest.mark.parametrize(("largest", "share"), [(300, 0.17), (900, 0.3)])
