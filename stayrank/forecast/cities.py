@@ -12,6 +12,7 @@ from stayrank.config.sources import MarketSettings
 from stayrank.forecast.rates import CityBookings, Weighting, learn_weighting
 from stayrank.markets import HOTEL, History, build_markets, describe_hotels
 from stayrank.markets.availability import by_night, weekly_supply
+from stayrank.markets.plausibility import counted_rooms
 from stayrank.model.travellers import purpose_name
 from stayrank.weeks import week_labels, week_of
 
@@ -88,7 +89,8 @@ def city_records(known: History) -> dict[str, CityBookings]:
     hotel_rows, gone_rows = hotels.groupby("city").indices, gone.groupby("city").indices
     booked = dict(sorted(known.rows_by_city("bookings").items()))
     # Sorted once: taking each city's rows from a column of text would copy the whole column.
-    used = known.bookings[["hotel_id", "booked_on", "check_in", "rooms", "price"]]
+    used = known.bookings[["hotel_id", "booked_on", "check_in", "price"]]
+    used = used.assign(rooms=counted_rooms(known.bookings))
     used = used.take(np.concatenate([np.zeros(0, int), *booked.values()]))
     spans = pairwise(accumulate(map(len, booked.values()), initial=0))
     return {

@@ -247,3 +247,35 @@ def test_the_top_ten_hold_most_of_the_attainable_surplus(form, coefficient, floo
     """Each floor is what a model with one price weight, linear in currency, reaches there."""
     world = Scenario(cities=12, price_form=form, price_coefficient=coefficient)
     assert np.mean([[*surplus_shares(replace(world, seed=seed))] for seed in (200, 201)]) > floor
+
+
+def test_a_group_booking_counts_as_a_few_bookings_and_not_as_each_of_its_rooms(whole):
+    history, fit = whole
+    before = ranked(history, fit).set_index("hotel_id")
+    hotel = before.index[before["bookings"] > 0][-3]
+    own = history.bookings.query("hotel_id == @hotel and booked_on < @NOW")
+    group = own.tail(1).assign(booked_on=NOW - pd.Timedelta(days=1))
+
+    def utility(more):
+        bookings = pd.concat([history.bookings, more], ignore_index=True)
+        after = ranked(replace(history, bookings=bookings), fit)
+        return after.set_index("hotel_id")["utility"][hotel] - before["utility"][hotel]
+
+    assert (
+        0
+        < utility(group.assign(rooms=100))
+        == pytest.approx(utility(pd.concat([group] * 3)), abs=0.03)
+    )
+
+
+def test_a_hotel_that_always_sells_many_rooms_to_a_row_keeps_them_all(whole):
+    history, fit = whole
+    bookings, hotel = history.bookings, ranked(history, fit)["hotel_id"].iloc[15]
+    is_its = bookings["hotel_id"] == hotel
+    by_rooms = bookings.assign(rooms=np.where(is_its, 8, 1))
+    by_rows = pd.concat([bookings, *[bookings[is_its]] * 7], ignore_index=True)
+    one, other = (
+        ranked(replace(history, bookings=rows), fit).set_index("hotel_id")["utility"][hotel]
+        for rows in (by_rooms, by_rows)
+    )
+    assert one == pytest.approx(other, abs=0.03)
