@@ -15,9 +15,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from stayrank.checks.attendance import Attendance
 from stayrank.checks.due_days import days_to_judge, last_due_days
 from stayrank.checks.findings import PAST, Finding
-from stayrank.checks.measures import LEVEL, LIKELY, MATCH, NEW, ROWS, SURE, Figures
+from stayrank.checks.measures import GONE, LEVEL, LIKELY, MATCH, NEW, ROWS, SURE, Figures
 from stayrank.checks.normals import DAY_WEIGHT, FADING, Normals, mean
 from stayrank.checks.samples import HotelMemory, correlations, shifts
 from stayrank.checks.sources import CheckedSource, day_number, day_numbers, day_of
@@ -29,7 +30,8 @@ SWINGS = 4  # a figure may move by this many times its usual move
 OPEN_DAYS = 7
 USUAL_CELLS = 12_000  # days of cities, up to which `SURE` and `LIKELY` hold as they are
 FINE_PAST, FINE_GAP = 100, 2  # a fine figure needs this weight of past, and rows within these days
-FINE_SWINGS, FINE_DAYS = 3, 10  # the second is how long a change in it must last
+FINE_SWINGS = 3
+LASTING_DAYS = 10  # of an unbroken run, which neither a festival nor chance is likely to give
 LEAST_CITIES = 3  # with a figure that is off, for a fault of the source
 OFF = 0.6  # of its limit, from which a figure counts among those
 TRACE = 1e-3  # events, with which a city too small to be measured takes the others' figure
@@ -109,6 +111,7 @@ class DayJudge:
             self.memory.values["price"] = np.where(
                 is_foreign[:, None], np.nan, self.memory.values["price"]
             )
+        self.attendance = Attendance(self.memory)
         self.traffic = Traffic(len(self.cities), source.is_evidence)
         shape = len(self.cities), len(self.figures.names)
         self.normals = Normals(len(self.cities), self.figures)
@@ -129,13 +132,16 @@ class DayJudge:
             if change.figure == ROWS:
                 self.traffic.restart(city, change.after)
 
-    def _measure(self, cities: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    def _measure(self, cities: np.ndarray, cells: np.ndarray, pace: np.ndarray) -> np.ndarray:
         """Give some cities' events, values and spreads, from those of their cells that exist."""
         figures, memory, place = self.figures, self.memory, self.figures.place
         own = np.array([figures.events[cells], figures.values[cells], figures.spreads[cells]])
         most = SEARCH_HOTELS * self.counts[cells]
         compared = {MATCH + n: correlations(*memory.pairs(cells, n)) for n in memory.values}
-        for name, (values, hotels) in (compared | {NEW: memory.new_share(cells)}).items():
+        compared[NEW] = memory.new_share(cells)
+        if self.source.is_regular:
+            compared[GONE] = self.attendance.gone_share(cells, pace)
+        for name, (values, hotels) in compared.items():
             own[:2, :, place[name]] = np.minimum(hotels, most), values
         if LEVEL in place:
             (events, median, _), city = own[:, :, place[LEVEL]], self.city[cells]
@@ -160,7 +166,8 @@ class DayJudge:
         is_counted = usual_counts.is_judged & self.source.is_regular & (day <= self.last_due)
         cities = np.flatnonzero((is_counted | (counts > 0)) & ~is_skipped)
         cells = cells[~is_skipped[self.city[cells]]]
-        events, values, spreads = self._measure(cities, cells)
+        pace = mean(counts, self.traffic.usual).clip(max=1)
+        events, values, spreads = self._measure(cities, cells, pace)
         events[:, place[ROWS]], values[:, place[ROWS]] = is_counted[cities], counts[cities]
 
         if self.source.is_evidence:
@@ -195,8 +202,9 @@ class DayJudge:
         rise = moves.max(axis=0).clip(0, self.most_surge)
         expected = day.values.clip(least + fall, most + rise)
 
-        # What is borne out is as good as accepted, so the way back is no fault either.
-        is_borne_out = expected != expected.clip(least, most)
+        # A move that is borne out is as good as accepted, so the way back is no fault either.
+        move = (day.values - self.normals.value[cities]).clip(fall, rise)
+        is_borne_out = np.abs(move) > figures.limit(move) / 2
         is_borne_out &= (day.events > 0) & (self.normals.weight[cities] > 0)
         self.normals.keep(cities, is_borne_out, day.number)
         self.last_borne_out[cities[is_borne_out.any(axis=1)]] = day.number
@@ -278,7 +286,7 @@ class DayJudge:
         is_allowed = self.normals.accepted_until[cities] < day
         may_run, is_rows = (today[0] > 0) & is_allowed, np.equal(figures.names, ROWS)
         is_in_lull = may_run & is_rows & traffic.is_lull
-        may_run &= ~(is_rows & traffic.is_small[cities, None])
+        may_run &= ~(is_rows & traffic.is_small[cities, None]) | was_found
         is_judged = may_run & has_past & (~figures.is_fine | is_steady | was_running)
         excess = is_judged * self._excess(today, units, swing)
         goes_on = is_judged & (excess >= (self._excess(before, units, swing) / 4).clip(0.5, 1))
@@ -311,9 +319,10 @@ class DayJudge:
             is_everywhere & is_in_run, np.inf, self._certainty(sums, units, weight)
         )
         may_be_festival = (
-            figures.is_fine & (length < FINE_DAYS) & ~(is_everywhere & (excess >= FAR))
+            figures.is_fine & (length < LASTING_DAYS) & ~(is_everywhere & (excess >= FAR))
         )
-        is_sure = is_in_run & (certainty > self.sure) & ~may_be_festival
+        needed = np.where(figures.is_harmful & (length >= LASTING_DAYS), self.likely, self.sure)
+        is_sure = is_in_run & (certainty > needed) & ~may_be_festival
         if traffic.is_lull:
             has_fallen = traffic.has_fallen & (self._excess(sums, units) >= OFF / 2)
             is_sure = np.where(is_in_lull, has_fallen, is_sure)
@@ -328,6 +337,7 @@ class DayJudge:
     def _remember(self, cells: np.ndarray, is_trusted: np.ndarray) -> None:
         place = self.figures.place
         self.memory.learn_ids(cells[is_trusted[:, place[NEW]]])
+        self.attendance.learn(cells[is_trusted[:, place[GONE]]])
         for name in self.memory.values:
             self.memory.learn_values(cells[is_trusted[:, place[MATCH + name]]], name)
 

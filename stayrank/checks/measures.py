@@ -18,7 +18,7 @@ SURE, LIKELY = 4.5, 2.5  # standard errors, to fail a run and merely to set days
 FLAG_SPREAD, LEAST_SPREAD = 0.35, 0.1  # the second is a share of the mean
 MOST_SPREAD = 9  # times a column's usual variance; more would let a wrong unit excuse itself
 LEVEL_POWER = 0.27  # the same hotels' prices have the limit of the median price to this power
-ROWS, NEW, MATCH = "events:rows", "new:hotel_id", "match:"
+ROWS, NEW, GONE, MATCH = "events:rows", "new:hotel_id", "gone:rows", "match:"
 PRICE, LEVEL = "median:price", "level:price"
 
 
@@ -67,7 +67,11 @@ MEASURES = {
     "wild": Measure(
         "the share of {} over ten times off its median", "share", inf, 0.04, 0.01, is_harmful=True
     ),
-    "variety": Measure("the effective number of hotels", "size", 1.6, inf, 0.3),
+    "gone": Measure(
+        "the share of regular hotels that no longer have {}",
+        *("share", inf, 0.2, 0.1),
+        is_harmful=True,
+    ),
     "last": Measure("the last {} of a list", "size", 2, 3, 0.3),
     "length": Measure("the count of {} in a list", "size", 2, 3, 0.3),
     "lone": Measure(
@@ -146,7 +150,7 @@ class Figures:
         matches = [MATCH + name.partition(":")[2] for name in sampled if name != samples.IDS]
         order = [*MEASURES]
         self.names = sorted(
-            [ROWS, NEW, *stored, *matches],
+            [ROWS, NEW, GONE, *stored, *matches],
             key=lambda name: (
                 order.index(name.partition(":")[0]),
                 not name.endswith(_FIRST_COLUMNS),

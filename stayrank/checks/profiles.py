@@ -10,11 +10,11 @@ from stayrank.checks import samples
 from stayrank.checks.sources import CheckedSource, day_numbers, row_cities, row_days
 from stayrank.groups import means_by
 
-PROFILE_VERSION = 6  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 7  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
 MOST_SAMPLED = 16  # columns of each day, since they make up most of a profile
-LEAST_PAIRS = 10  # of rows with the same hotel, for a day to show how many hotels there are
+LEAST_PAIRS = 10  # of rows with the same hotel, for a day to show how often they disagree
 WILD = 10  # times above or below the day's median
 LEAST_MOVE = 0.02  # a standard deviation of a hotel's log price that is as good as none
 LEAST_REPEATS = 10  # showings of the mean row's hotel, for a day to show how its offers vary
@@ -55,7 +55,7 @@ def _single_share(cell: np.ndarray, *facts: np.ndarray | pd.Series) -> np.ndarra
 class _Cells:
     """Rows grouped into cells of one city and day.
 
-    A level is taken from one row of each hotel, so that it does not follow what a site shows most.
+    In a level each hotel counts once, so that it does not follow what a site shows most.
 
     Attributes:
         given: The columns that are judged and not wholly blank.
@@ -116,12 +116,13 @@ class _Cells:
         return np.where(is_positive, self.share((ratio > WILD) | (ratio < 1 / WILD)), np.nan)
 
     def mean(self, name: str, is_of_events: bool) -> dict[str, np.ndarray]:
+        """Give a column's mean and variance. Unless it `is_of_events`, each hotel weighs alike."""
         rows = slice(None) if is_of_events else self.one_each
-        cell, values = self.cell[rows], self.values(name)[rows]
-        mean = means_by(cell, values)
+        cell, values = self.cell[rows], self.values(name)
+        mean = means_by(cell, values if is_of_events else means_by(self.hotel_day, values))
         return {
             f"mean:{name}": mean,
-            f"variance:{name}": means_by(cell, (values - mean[cell]) ** 2),
+            f"variance:{name}": means_by(cell, (values[rows] - mean[cell]) ** 2),
         }
 
     def unsteady(self, name: str, variance: np.ndarray) -> np.ndarray:
@@ -199,18 +200,6 @@ def _of_offers(cells: _Cells, search: np.ndarray, outcomes: dict[str, np.ndarray
     return figures
 
 
-def _variety(cells: _Cells, event: np.ndarray) -> np.ndarray:
-    """Give one over the chance that rows of two searches or bookings have the same hotel.
-
-    Unlike the count of hotels, it does not grow with their number.
-    """
-    cell = cells.cell
-    alike = _pairs(cell, cells.hotel_day) - _pairs(cell, _codes(event, cells.hotel))
-    return (_pairs(cell, cell) - _pairs(cell, event)) / np.where(
-        alike >= LEAST_PAIRS, alike, np.nan
-    )
-
-
 def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
     rows, cell = cells.rows, cells.cell
     search = _codes(cell, rows["search_id"].factorize()[0])
@@ -228,7 +217,6 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
         "last:position": means_by(
             cell[firsts], pd.Series(position).groupby(search).max().to_numpy()
         ),
-        "variety:rows": _variety(cells, search),
         "length:rows": np.bincount(cell) / searches,
     }
     for name, outcome in outcomes.items():
@@ -245,7 +233,6 @@ def _of_bookings(cells: _Cells) -> dict[str, np.ndarray]:
         "events": np.bincount(cells.cell),
         "same day:booked_on": cells.share(day_numbers(cells.rows["check_in"]) == cells.days),
         "stay:check_out": cells.median(_floats(nights)),
-        "variety:rows": _variety(cells, np.arange(len(nights))),
     }
 
 

@@ -101,6 +101,7 @@ class HotelMemory:
         keys = group.astype(np.int64)[:, None] << 32 | self.hashes
         hotel, distinct = pd.factorize(keys.ravel())
         self.hotel = hotel.reshape(keys.shape)
+        self.group_of, self._hash_of = distinct >> 32, distinct.astype(np.uint32)  # by hotel
         self.values = {
             name.removeprefix(PREFIX): unpack(profile[name], np.float32)
             for name in profile.columns
@@ -117,14 +118,23 @@ class HotelMemory:
         count = is_counted.sum(axis=1)
         return (is_counted & ~self.is_known[self.hotel[cells]]).sum(axis=1) / count.clip(1), count
 
+    def _reach(self, cells: np.ndarray) -> np.ndarray:
+        last = self.hashes[cells, -1]
+        return np.where(last > 0, last, _NO_LIMIT)
+
+    def within_reach(self, cells: np.ndarray) -> np.ndarray:
+        """List the hotels that these cells' samples would hold, had their days shown them."""
+        reach = np.zeros_like(self.reach)
+        reach[self.group[cells]] = self._reach(cells)
+        return np.flatnonzero((self._hash_of > 0) & (self._hash_of <= reach[self.group_of]))
+
     def pairs(self, cells: np.ndarray, column: str) -> tuple[np.ndarray, np.ndarray]:
         """Give the values of each cell's hotels, and the same hotels' usual ones."""
         return self.values[column][cells], self.usual[column][self.hotel[cells]]
 
     def learn_ids(self, cells: np.ndarray) -> None:
         self.is_known[self.hotel[cells]] = True
-        last = self.hashes[cells, -1]
-        self.reach[self.group[cells]] = np.where(last > 0, last, _NO_LIMIT)
+        self.reach[self.group[cells]] = self._reach(cells)
 
     def learn_values(self, cells: np.ndarray, column: str) -> None:
         """Move the hotels' usual values towards the cells', but for a shift that all share."""

@@ -86,6 +86,7 @@ TRADE = (
         of_events=(*_OF_TRIPS, "random_order", "is_sponsored"),
         limits={
             "new:hotel_id": {"least_events": 18},  # a town's few lists may be one visitor's
+            "gone:rows": {"up": 0.35},  # the site may choose to show fewer
             **{f"mean:{name}": {"variance": 9.0} for name in _OF_TRIPS},  # a few are far out
         },
         ignored=(
@@ -102,7 +103,6 @@ TRADE = (
         sizes=("price", "rooms", "hotel_rooms"),
         of_events=("rooms",),
         copied=("check_in", "check_out", "price"),
-        limits={"variety:rows": {"variance": 4.0, "is_fine": True}},  # one hotel may have a sale
         ignored=("filled:price", "booking_id", "status", "is_cancelled"),
     ),
     CheckedSource(

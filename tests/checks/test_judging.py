@@ -132,6 +132,54 @@ def test_a_city_that_loses_most_of_its_rows_does_not_become_a_small_one():
     assert (one.city, one.figure, one.is_open) == (BIG, "events:rows", True)
 
 
+def test_a_city_that_is_only_just_large_stays_held_while_it_is_silent():
+    rows = spoilt(exports(104, 4, 35, 100)["searches"], ways.kept(0), "Carrow Bay", 21)
+    (one,) = faults(readings(searches=rows), CHECKS)
+    assert (one.city, one.first_day, one.is_open) == ("Carrow Bay", day(21), True)
+
+
+def test_hotels_that_lose_their_bookings_fail_though_the_count_alone_would_pass():
+    rows = spoilt(exports(104, 4, 35, 300)["bookings"], ways.kept(0.41, "hotel_id"), None, 21)
+    found = faults(readings(bookings=rows), CHECKS)
+    assert {(one.figure, one.is_open) for one in found} == {("gone:rows", True)}
+    assert {one.city for one in found} >= {BIG, "Bellhaven"}
+    assert all(day(21) <= one.first_day <= day(24) for one in found)
+
+
+@pytest.mark.parametrize(("name", "largest"), [("searches", 100), ("bookings", 600)])
+def test_regular_hotels_that_make_way_for_others_are_not_gone(name, largest):
+    rows = exports(55, 1, 50, largest)[name]
+    commonest = rows["hotel_id"].value_counts().index
+    others = dict(zip(commonest[:20:2], "9" + commonest[:20:2], strict=True))
+    swap = ways.Break("", lambda own: own.replace({"hotel_id": others}), ())
+    found = judge(readings(**{name: spoilt(rows, swap, BIG, 30)}), CHECKS)
+    assert "gone:rows" not in {one.figure for one in found}
+
+
+def test_days_that_stay_in_doubt_fail_once_that_has_lasted():
+    rows = spoilt(exports(103, 4, 35, 100)["searches"], ways.shifted("position"), "Dunmere", 21)
+    for night, is_minor in ((30, True), (35, False)):
+        found = judge(readings(searches=rows[rows["searched_at"] < str(day(night))]), CHECKS)
+        (one,) = [one for one in found if one.figure == "depth:clicked" and one.is_open]
+        assert (one.city, one.is_minor) == ("Dunmere", is_minor)
+
+
+def test_a_slight_move_with_demand_does_not_excuse_a_step_weeks_later():
+    tables = exports(102, 4, 35, 300)
+    rates = tables["rates"].merge(tables["hotels"][["hotel_id", "city"]])
+    rates = spoilt(rates, ways.times("price", 1.25), BIG, 21)
+    (one,) = faults(readings(bookings=tables["bookings"], rates=rates), CHECKS)
+    assert (one.city, one.figure, one.first_day) == (BIG, "level:price", day(21))
+
+
+def test_a_few_wild_rows_move_the_mean_whichever_rows_they_are():
+    rows = exports(55, 1, 3, 100)["searches"].astype({"beach": float})
+    clean = profiles_of({"searches": rows})[0]["searches"]["mean:beach"].iloc[0]
+    for row in range(5):
+        wild = rows.assign(beach=rows["beach"].mask(rows.index == row, 1e4))
+        assert profiles_of({"searches": wild})[0]["searches"]["mean:beach"].iloc[0] > clean + 1
+
+
 def test_a_festival_is_accepted_once_and_its_end_is_no_fault(tables):
     rows = spoilt(tables["searches"], ways.times("price", 5), BIG, 60, 66)
     first_night = readings(searches=rows[rows["searched_at"] < str(day(61))])
@@ -153,8 +201,8 @@ def test_a_festival_is_accepted_once_and_its_end_is_no_fault(tables):
         ("searches", ways.prefixed(), "new:hotel_id"),
         ("searches", ways.shuffled("clicked"), "depth:clicked"),
         ("searches", ways.shuffled("beach"), "match:beach"),
-        ("searches", ways.kept(0.4, "hotel_id"), "variety:rows"),
-        ("searches", ways.kept(0.12, "hotel_id"), "variety:rows"),
+        ("searches", ways.kept(0.4, "hotel_id"), "gone:rows"),
+        ("searches", ways.kept(0.12, "hotel_id"), "gone:rows"),
         ("searches", ways.kept(0.4), "length:rows"),
         ("searches", ways.Break("", lambda rows: rows.query("position < 4"), ()), "last:position"),
         ("searches", ways.times("beach", 10), "mean:beach"),

@@ -1,0 +1,54 @@
+"""How many of a city's regular hotels have stopped appearing, as when a supplier's feed ends."""
+
+import numpy as np
+
+from stayrank.checks.samples import HotelMemory
+
+FADING = 0.97  # of a hotel's record, with each trusted day
+REGULAR = 0.4  # the share of days that show a regular hotel, at least
+LEAST_MISSED = 3  # hotels, since fewer may well have closed
+BY_CHANCE = 0.1  # an absence that is less likely than this counts
+
+
+class Attendance:
+    """Follows the sampled hotels of a `HotelMemory` through the days."""
+
+    def __init__(self, memory: HotelMemory) -> None:
+        self.memory = memory
+        self._shown, self._days = np.zeros((2, len(memory.is_known)))
+        self._chance = np.ones(len(memory.is_known))  # of each hotel's absence since it was shown
+
+    def _watched(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """List the hotels that the cells' samples could hold, and tell which of them they do."""
+        is_shown = np.zeros(len(self._days), bool)
+        is_shown[self.memory.hotel[cells]] = True
+        return (hotels := self.memory.within_reach(cells)), is_shown[hotels]
+
+    def gone_share(self, cells: np.ndarray, pace: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Add a day. Give the share of each cell's regular hotels that are gone, and of how many.
+
+        They count only as far as no others have taken their place, as they would in a new order.
+
+        Args:
+            pace: By city, the day's count as a share of the usual. A slow day shows fewer hotels.
+        """
+        hotels, is_shown = self._watched(cells)
+        city, shown, days = self.memory.group_of[hotels], self._shown[hotels], self._days[hotels]
+        rate = shown / (days + 1)  # so that no hotel is certain to appear
+        chance = np.where(is_shown, 1, self._chance[hotels] * (1 - rate) ** pace[city])
+        self._chance[hotels] = chance
+
+        def total(values: np.ndarray) -> np.ndarray:
+            return np.bincount(city, values, len(pace))[self.memory.group[cells]]
+
+        is_regular = rate >= REGULAR
+        regulars, missed = total(is_regular), total(is_regular & (chance < BY_CHANCE))
+        share = missed * (missed >= LEAST_MISSED) / regulars.clip(1)
+        fall = 1 - total(is_shown & (days > 0)) / total(shown / days.clip(1)).clip(1)
+        return fall.clip(0, share), regulars * (regulars >= LEAST_MISSED)
+
+    def learn(self, cells: np.ndarray) -> None:
+        """Add trusted cells to their hotels' records."""
+        hotels, is_shown = self._watched(cells)
+        self._shown[hotels] = FADING * self._shown[hotels] + is_shown
+        self._days[hotels] = FADING * self._days[hotels] + 1
