@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date
+from statistics import median_low
 from typing import NamedTuple
 
 from stayrank.checks.measures import MEASURES
@@ -106,7 +107,8 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 def _usual_start_first(fault: list[Finding]) -> list[Finding]:
     """In a small city, chance can make a fault seem to start a day early or late."""
     starts = Counter(finding.first_day for finding in fault)
-    return sorted(fault, key=lambda one: (-starts[one.first_day], one.first_day))
+    middle = median_low(starts.elements())
+    return sorted(fault, key=lambda one: (-starts[one.first_day], abs(one.first_day - middle)))
 
 
 def by_fault(findings: Sequence[Finding]) -> list[list[Finding]]:

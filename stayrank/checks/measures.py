@@ -67,9 +67,9 @@ MEASURES = {
     "wild": Measure(
         "the share of {} over ten times off its median", "share", inf, 0.04, 0.01, is_harmful=True
     ),
-    "gone": Measure(
+    "gone": Measure(  # it builds up over days, which would widen the limit of a `share`
         "the share of regular hotels that no longer have {}",
-        *("share", inf, 0.2, 0.1),
+        *("place", inf, 0.2, 0.12),
         is_harmful=True,
     ),
     "last": Measure("the last {} of a list", "size", 2, 3, 0.3),

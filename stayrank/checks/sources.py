@@ -121,6 +121,8 @@ TRADE = (
         ignored=("filled:price", "is_available", "rooms_left"),
         limits={  # a list owes little to chance
             "events:rows": {"down": 1.6, "up": inf, "variance": 0.25},
+            # Hotels that are full may be left out for some nights, but not for long.
+            "gone:rows": {"up": 0.15, "variance": 0.03, "is_fine": True, "is_harmful": False},
             "nights:date": {"down": 1.5, "variance": 0.05},
             "lead:date": {"down": 3, "up": 3, "variance": 0.5},
         },

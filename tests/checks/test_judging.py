@@ -362,6 +362,15 @@ def test_a_city_whose_rates_lose_half_their_rows_fails(tables):
     ]
 
 
+@pytest.mark.parametrize(("until", "figures"), [(43, []), (DAYS, ["gone:rows"])])
+def test_a_third_of_hotels_may_lack_rates_for_a_few_days_but_not_for_long(tables, until, figures):
+    hotels = tables["hotels"].query("city == @BIG")
+    rates = tables["rates"][tables["rates"]["hotel_id"].isin(hotels["hotel_id"])].assign(city=BIG)
+    full = ways.Break("", lambda rows: rows[rows["hotel_id"].astype(int) % 3 > 0], ())
+    found = judge(readings(rates=spoilt(rates, full, BIG, 40, until)), CHECKS)
+    assert [one.figure for one in found if one.column == "rows"] == figures
+
+
 def test_one_citys_rates_by_night_leave_no_gap_in_the_others(tables):
     rates = tables["rates"].merge(tables["hotels"][["hotel_id", "city"]])
     rates = spoilt(rates, ways.blank("quoted_on"), SMALL, 0)

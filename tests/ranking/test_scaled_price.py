@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 from support import history_of, price_cut
 
+from benchmarks.checks_breaks import kept
+from benchmarks.checks_site import day, market
+from benchmarks.checks_trials import fit
 from stayrank.config import Settings
 from stayrank.config.demand import DemandSettings
 from stayrank.demand.fit import fit_demand
@@ -82,6 +85,15 @@ def test_a_night_keeps_the_last_form_until_the_data_clearly_favours_the_other(mo
 
     assert forms(replace(WORLD, hotels=15, travellers=40)) == ["log", "scaled"]
     assert forms(replace(WORLD, price_form="log", price_coefficient=-2.4)) == ["log", "log"]
+
+
+def test_data_that_lies_between_the_forms_does_not_swing_them():
+    tables = market(78, 10)
+    live = fit(tables, day(70))
+    is_last = (costs := tables["costs"])["date"] == costs["date"].max()
+    tables["costs"] = pd.concat([costs[~is_last], kept(0.44).change(costs[is_last])])
+    forms = [fit(tables, day(70), last).model.price_form for last in (None, live)]
+    assert (live.model.price_form, forms) == ("scaled", ["log", "scaled"])
 
 
 def test_restating_one_city_changes_no_order_and_no_other_citys_values(known, rankings):

@@ -13,7 +13,8 @@ def favours_scaled_price(sample: Sample, was_scaled: bool) -> bool:
     In the logit u = a·log r + b·(scaled r − log r) + effects + ξ, log price has b = 0 and scaled
     price has b = a. The instruments are the shift in price, alone and times the hotel's usual
     price level. The form changes only if b is two standard errors from its present value, and
-    nearer to the other. So fair prices do not swing from night to night where the data is unsure.
+    nearer to the other. The way back to log price takes one error more. So fair prices do not
+    swing from night to night where the data is unsure, or where the truth lies between the forms.
     """
     scaled = scale_prices(np.exp(sample.priced), SCALED_BAND)[0]
     level = scale_prices(np.exp(sample.usual(sample.priced)), SCALED_BAND)[1]
@@ -24,4 +25,6 @@ def favours_scaled_price(sample: Sample, was_scaled: bool) -> bool:
     influence = z @ np.linalg.pinv(x.T @ z)
     a, b = y @ influence
     error = np.linalg.norm(group_sums(influence[:, 1] * (y - x @ [a, b]), sample.hotel))
-    return bool(b < max(a + 2 * error, a / 2) if was_scaled else b < min(-2 * error, a / 2))
+    if was_scaled:
+        return bool(b < max(a + 2 * error, a / 2 + error))
+    return bool(b < min(-2 * error, a / 2))
