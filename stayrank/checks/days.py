@@ -1,8 +1,7 @@
 """Judging each day of a profile by the trusted days before it, and by the other cities' same day.
 
-A figure that is beyond its limit starts a run of days. The run becomes a finding once its days
-together rule out chance, which takes one day in a large city and several in a small one. Nothing
-is learned from a run while it lasts, so a fault never becomes the normal by itself.
+A figure that is beyond its limit starts one of the `Runs`. Nothing is learned from a run while it
+lasts, so a fault never becomes the normal by itself.
 
 A festival shows in a city's demand and in all of its sources, and a broken export in one source.
 So the sources go through the days together, and prices may move as far as the others bear out.
@@ -18,24 +17,18 @@ import pandas as pd
 from stayrank.checks.attendance import Attendance
 from stayrank.checks.due_days import days_to_judge, last_due_days
 from stayrank.checks.findings import PAST, Finding
-from stayrank.checks.measures import GONE, LEVEL, LIKELY, MATCH, NEW, ROWS, SURE, Figures
-from stayrank.checks.normals import DAY_WEIGHT, FADING, Normals, mean
+from stayrank.checks.measures import GONE, LEVEL, MATCH, NEW, ROWS, Figures
+from stayrank.checks.normals import FADING, Normals, mean
+from stayrank.checks.runs import Comparison, Runs
 from stayrank.checks.samples import HotelMemory, correlations, shifts
-from stayrank.checks.sources import CheckedSource, day_number, day_numbers, day_of
-from stayrank.checks.traffic import MOST_CITIES, Counts, Traffic
+from stayrank.checks.sources import CheckedSource, day_number, day_numbers
+from stayrank.checks.traffic import Counts, Traffic
 from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 
-SWINGS = 4  # a figure may move by this many times its usual move
+SWINGS, FINE_SWINGS = 4, 3  # a figure may move by this many times its usual move
 OPEN_DAYS = 7
-USUAL_CELLS = 12_000  # days of cities, up to which `SURE` and `LIKELY` hold as they are
 FINE_PAST, FINE_GAP = 100, 2  # a fine figure needs this weight of past, and rows within these days
-FINE_SWINGS = 3
-LASTING_DAYS = 10  # of an unbroken run, which neither a festival nor chance is likely to give
-LEAST_CITIES = 3  # with a figure that is off, for a fault of the source
-OFF = 0.6  # of its limit, from which a figure counts among those
-TRACE = 1e-3  # events, with which a city too small to be measured takes the others' figure
-FAR = 2  # limits, beyond which a fine figure that moves in all cities at once need not last
 SEARCH_HOTELS = 3  # as many hotels as one search's list counts for, since they come together
 SIGN_ERRORS = 2  # standard errors, beyond which a move in demand or prices bears out another
 
@@ -61,9 +54,6 @@ class _Day(NamedTuple):
 
 class DayJudge:
     """Goes through one source's days. Its matrices are of cities by figures.
-
-    `sums` stack four of them: the events of some days, and the sums over those events of the
-    values, of those expected, and of the spreads.
 
     Args:
         since: The days before it are only learned from. Those of `earlier` findings are skipped.
@@ -98,9 +88,6 @@ class DayJudge:
             if one.city in self.cities
         ]
         self.known = np.array(known, int).reshape(-1, 3).T
-        # Among more cities and days, chance reaches further.
-        more = 2 * np.log(max(1, len(profile) / USUAL_CELLS))
-        self.sure, self.likely = np.sqrt(np.square([SURE, LIKELY]) + more)
         self.counts = profile["events"].to_numpy(float)
         currency = pd.Series(profile["currency"].factorize()[0])
         weight = pd.Series(self.counts).groupby([self.city, currency]).transform("sum")
@@ -113,15 +100,11 @@ class DayJudge:
             )
         self.attendance = Attendance(self.memory)
         self.traffic = Traffic(len(self.cities), source.is_evidence)
-        shape = len(self.cities), len(self.figures.names)
+        self.runs = Runs(source.name, self.cities, self.figures, len(profile))
         self.normals = Normals(len(self.cities), self.figures)
         self.last_seen, self.last_borne_out = np.zeros((2, len(self.cities)), int)
         self.first_price = np.zeros(len(self.cities))  # the hotels' usual prices stay at its level
         self.demand_moves, self.price_moves = np.zeros((2, len(self.cities)))
-        self.runs = np.zeros((4, *shape))  # their sums
-        self.first, self.last, self.length = np.zeros((3, *shape), int)
-        self.is_found, self.is_likely = np.zeros((2, *shape), bool)
-        self.findings: list[tuple[tuple, Finding]] = []
 
     def _accept(self, day: int) -> None:
         """Take the accepted changes that have begun by a day as the new normal."""
@@ -194,7 +177,7 @@ class DayJudge:
         most[:, figures.place[ROWS]] = day.usual_counts.most[cities]
         # What moves today explains no earlier step, but for one in the midst of a real change.
         is_amid = day.number - self.last_borne_out[cities] <= FINE_GAP + 1
-        is_recent = self.length[cities] <= FINE_GAP * is_amid[:, None]
+        is_recent = self.runs.length[cities] <= FINE_GAP * is_amid[:, None]
         is_level = figures.is_price & figures.is_fine & is_recent
         follows_demand = is_level | (figures.is_price & ~figures.is_fine)
         moves = np.r_[demand[:, cities, None] * follows_demand, prices[:, cities, None] * is_level]
@@ -211,129 +194,6 @@ class DayJudge:
         day.events[is_borne_out & figures.is_fine] = 1  # a festival barely moves the normal
         return expected
 
-    def _excess(
-        self, sums: np.ndarray, units: np.ndarray, swing: np.ndarray | float = 0.0
-    ) -> np.ndarray:
-        """Give how far some days' values are from those expected, as a multiple of the limit."""
-        gap = self.figures.gap(mean(sums[1], sums[0]), mean(sums[2], sums[0]), units)
-        return np.abs(gap) / self.figures.limit(gap, swing)
-
-    def _certainty(self, sums: np.ndarray, units: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        found, expected, spreads = mean(sums[1:], sums[0])
-        doubt = mean(1.0, sums[0]) + mean(1.0, weight)
-        return self.figures.certainty(found, expected, units, spreads, doubt)
-
-    def _is_everywhere(
-        self,
-        today: np.ndarray,
-        is_off: np.ndarray,
-        was_off: np.ndarray,
-        units: np.ndarray,
-        weight: np.ndarray,
-    ) -> np.ndarray:
-        """Tell which figures are off in most cities, and surely so in all of them together.
-
-        Args:
-            was_off: Where it has been off, surely or likely, until the city shows it again.
-        """
-        events = np.minimum(today[0], DAY_WEIGHT)
-        is_common = (events * is_off).sum(axis=0) > MOST_CITIES * events.sum(axis=0)
-        count = np.where(events > 0, is_off, was_off).sum(axis=0)
-        is_common &= count >= ((events > 0) | was_off).sum(axis=0).clip(2, LEAST_CITIES)
-        if not is_common.any():
-            return is_common
-        pooled = (today * mean(events, today[0])).sum(axis=1)
-        units = mean((events * units).sum(axis=0), pooled[0]) + 1e-9
-        past = (weight * (events > 0)).sum(axis=0)
-        is_sure = self._certainty(today.sum(axis=1), units, past) > SURE
-        is_sure |= was_off.sum(axis=0) > 1
-        return is_common & is_sure & (self._excess(pooled, units) >= 1)
-
-    def _close(self, cities: np.ndarray, is_ending: np.ndarray, open_since: float = np.inf) -> None:
-        """Make findings of the runs that end. One that is only likely to be a fault is minor."""
-        is_finding = is_ending & (self.is_found[cities] | self.is_likely[cities])
-        for row, place in zip(*np.nonzero(is_finding), strict=True):
-            at = cities[row], place
-            events, found, expected, _ = self.runs[:, cities[row], place]
-            measure, _, column = self.figures.names[place].partition(":")
-            finding = Finding(
-                self.source.name,
-                self.cities[at[0]],
-                measure,
-                column,
-                day_of(self.first[at]),
-                day_of(self.last[at]),
-                self.figures.shown(place, expected / events),
-                self.figures.shown(place, found / events),
-                is_open=bool(self.last[at] >= open_since),
-                is_minor=bool(events < self.figures.least_events[place] or not self.is_found[at]),
-            )
-            self.findings.append(((place, -events), finding))
-
-    def _follow_runs(
-        self, seen: _Day, today: np.ndarray, weight: np.ndarray, units: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Start, continue and end runs.
-
-        Returns:
-            Which figures are in a run today, and the sums of the runs that came to nothing.
-        """
-        day, cities, traffic = seen.number, seen.cities, seen.usual_counts
-        figures, before, was_found = self.figures, self.runs[:, cities], self.is_found[cities]
-        swing = np.where(figures.is_fine, FINE_SWINGS, SWINGS) * np.sqrt(self.normals.swing[cities])
-        was_running, has_past = before[0] > 0, weight >= figures.least_events
-        is_steady = (weight >= FINE_PAST) & (day - self.last_seen[cities] <= FINE_GAP)[:, None]
-        is_allowed = self.normals.accepted_until[cities] < day
-        may_run, is_rows = (today[0] > 0) & is_allowed, np.equal(figures.names, ROWS)
-        is_in_lull = may_run & is_rows & traffic.is_lull
-        may_run &= ~(is_rows & traffic.is_small[cities, None]) | was_found
-        is_judged = may_run & has_past & (~figures.is_fine | is_steady | was_running)
-        excess = is_judged * self._excess(today, units, swing)
-        goes_on = is_judged & (excess >= (self._excess(before, units, swing) / 4).clip(0.5, 1))
-        goes_on &= was_running & (was_found | (self._excess(before + today, units, swing) >= 1))
-        is_in_lull &= ~is_judged | (excess > 0)  # a large city at its usual count has left it
-        goes_on |= was_running & is_in_lull
-        is_in_run = goes_on | (excess >= 1) | is_in_lull
-
-        # A fault of the whole source takes with it the cities that are too small to show it.
-        was_off = (was_found | self.is_likely[cities]) & (before[0] >= 1)
-        is_everywhere = self._is_everywhere(
-            today * is_judged, excess >= OFF, was_off, units, weight
-        )
-        if is_everywhere.any():
-            pooled = (today * is_judged).sum(axis=1)
-            usual = mean(pooled[2], pooled[0])
-            is_blind = is_everywhere & (today[0] == 0) & is_allowed & figures.is_harmful
-            today += is_blind * TRACE * mean(pooled, pooled[0])[:, None]
-            is_off = ~has_past | was_running | (self._excess(today, units) >= OFF / 2)
-            is_taken = is_everywhere & (may_run | is_blind) & is_off
-            today[2] = np.where(is_taken & ~has_past, today[0] * usual, today[2])
-            goes_on |= is_taken & was_running & (was_found | self.is_likely[cities])
-            is_in_run |= is_taken
-        is_ending = was_running & ((today[0] > 0) | (before[0] < 1)) & ~goes_on
-        self._close(cities, is_ending)
-
-        sums = before * ~is_ending + today * is_in_run
-        length = self.length[cities] * (was_running & ~is_ending) + is_in_run
-        certainty = np.where(
-            is_everywhere & is_in_run, np.inf, self._certainty(sums, units, weight)
-        )
-        may_be_festival = (
-            figures.is_fine & (length < LASTING_DAYS) & ~(is_everywhere & (excess >= FAR))
-        )
-        needed = np.where(figures.is_harmful & (length >= LASTING_DAYS), self.likely, self.sure)
-        is_sure = is_in_run & (certainty > needed) & ~may_be_festival
-        if traffic.is_lull:
-            has_fallen = traffic.has_fallen & (self._excess(sums, units) >= OFF / 2)
-            is_sure = np.where(is_in_lull, has_fallen, is_sure)
-        is_found = (was_found & ~is_ending) | is_sure
-        sums *= is_found | ~((is_found & is_in_run) @ figures.is_alike)  # its fault is known
-        self.runs[:, cities], self.length[cities], self.is_found[cities] = sums, length, is_found
-        self.is_likely[cities] = (sums[0] > 0) & (certainty > self.likely) & figures.is_harmful
-        self.first[cities] = np.where(is_in_run & ~goes_on, day, self.first[cities])
-        self.last[cities] = np.where(is_in_run, day, self.last[cities])
-        return is_in_run, before * (is_ending & ~was_found)
-
     def _remember(self, cells: np.ndarray, is_trusted: np.ndarray) -> None:
         place = self.figures.place
         self.memory.learn_ids(cells[is_trusted[:, place[NEW]]])
@@ -341,20 +201,34 @@ class DayJudge:
         for name in self.memory.values:
             self.memory.learn_values(cells[is_trusted[:, place[MATCH + name]]], name)
 
+    def _compare(self, day: _Day, demand: np.ndarray, prices: np.ndarray) -> Comparison:
+        cities, normals, figures = day.cities, self.normals, self.figures
+        weight = normals.weight[cities]
+        weight[:, figures.place[ROWS]] = 1 / (1 - FADING)
+        expected = np.where(weight > 0, self._expected(day, demand, prices), day.values)
+        has_no_gap = day.number - self.last_seen[cities] <= FINE_GAP
+        return Comparison(
+            day.number,
+            cities,
+            day.events * np.array([np.ones_like(expected), day.values, expected, day.spreads]),
+            weight,
+            normals.units(cities),
+            swing=np.where(figures.is_fine, FINE_SWINGS, SWINGS) * np.sqrt(normals.swing[cities]),
+            is_steady=(weight >= FINE_PAST) & has_no_gap[:, None],
+            is_accepted=normals.accepted_until[cities] >= day.number,
+            traffic=day.usual_counts,
+        )
+
     def judge(self, day: _Day, demand: np.ndarray, prices: np.ndarray) -> None:
         """Judge a day, and learn from the cities that pass. See `_expected` for the arguments."""
-        cities, cells, events, values = day.cities, day.cells, day.events, day.values
-        weight, units = self.normals.weight[cities], self.normals.units(cities)
-        weight[:, self.figures.place[ROWS]] = 1 / (1 - FADING)
-        expected = np.where(weight > 0, self._expected(day, demand, prices), values)
-        today = events * np.array([np.ones_like(values), values, expected, day.spreads])
-        is_in_run, dropped = np.zeros(events.shape, bool), np.zeros(1)
+        cities, cells, today = day.cities, day.cells, self._compare(day, demand, prices)
+        is_in_run, dropped = np.zeros(day.events.shape, bool), np.zeros(1)
         if day.number >= self.since:
-            is_in_run, dropped = self._follow_runs(day, today, weight, units)
+            is_in_run, dropped = self.runs.follow(today)
 
-        is_aside = (self.is_found[cities] & is_in_run).any(axis=1)
+        is_aside = (self.runs.is_found[cities] & is_in_run).any(axis=1)
         is_trusted = ~is_in_run & ~is_aside[:, None]
-        self.normals.learn(cities, today * is_trusted + dropped, units, day.number)
+        self.normals.learn(cities, today.sums * is_trusted + dropped, today.units, day.number)
         self._remember(cells, is_trusted[np.searchsorted(cities, self.city[cells])])
         is_usual = ~day.is_skipped & (day.number < self.newest)
         is_usual[cities] &= is_trusted[:, self.figures.place[ROWS]]
@@ -363,24 +237,7 @@ class DayJudge:
 
     def finish(self) -> list[Finding]:
         """End every run, and give the findings in the order of their likeliest causes."""
-        open_since = min(self.newest, self.calendar[-1]) - OPEN_DAYS
-        self._close(np.arange(len(self.cities)), self.runs[0] > 0, open_since)
-        return _by_cause([one for _, one in sorted(self.findings, key=lambda pair: pair[0])])
-
-
-def _by_cause(findings: list[Finding]) -> list[Finding]:
-    """Put last each finding that began days after another, which it only follows from."""
-    of_city: dict[str, list[Finding]] = {}
-    for finding in findings:
-        of_city.setdefault(finding.city, []).append(finding)
-
-    def follows(finding: Finding) -> bool:
-        others = (one for one in of_city[finding.city] if one.overlaps(finding))
-        return any(
-            (finding.first_day - one.first_day).days > 1 for one in others if not one.is_minor
-        )
-
-    return sorted(findings, key=follows)
+        return self.runs.finish(min(self.newest, self.calendar[-1]) - OPEN_DAYS)
 
 
 def judge_days(judges: Sequence[DayJudge]) -> list[Finding]:

@@ -54,7 +54,7 @@ class Normals:
         return self.figures.units(self.value[cities], np.maximum(self._spread[cities], typical))
 
     def learn(self, cities: np.ndarray, sums: np.ndarray, units: np.ndarray, day: int) -> None:
-        """Add trusted days. `sums` are as in `DayJudge`."""
+        """Add trusted days. `sums` are as in a `Comparison`."""
         figures, normal, weight = self.figures, self.value[cities], self.weight[cities]
         values, expected, spreads = mean(sums[1:], sums[0])
         added = np.where(figures.is_count, sums[0], np.minimum(sums[0], DAY_WEIGHT))

@@ -1,0 +1,225 @@
+"""Runs of days on which a figure is beyond its limit, and when they become findings.
+
+A run becomes a finding once its days together rule out chance, which takes one day in a large city
+and several in a small one. Until then its days are only in doubt.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from stayrank.checks.findings import Finding
+from stayrank.checks.measures import LIKELY, ROWS, SURE, Figures
+from stayrank.checks.normals import DAY_WEIGHT, mean
+from stayrank.checks.sources import day_of
+from stayrank.checks.traffic import MOST_CITIES, Counts
+
+USUAL_CELLS = 12_000  # days of cities, up to which `SURE` and `LIKELY` hold as they are
+LASTING_DAYS = 10  # of an unbroken run, which neither a festival nor chance is likely to give
+LEAST_CITIES = 3  # with a figure that is off, for a fault of the source
+OFF = 0.6  # of its limit, from which a figure counts among those
+TRACE = 1e-3  # events, with which a city too small to be measured takes the others' figure
+FAR = 2  # limits, beyond which a fine figure that moves in all cities at once need not last
+
+
+class Comparison(NamedTuple):
+    """One day of some cities, beside their normals. Its matrices are of those cities by figures.
+
+    Attributes:
+        sums: Four matrices: the events, and the sums over them of the values, of those expected,
+            and of the spreads. The sums of several days add up.
+        weight: The events behind each normal. `units` are what a difference is measured in.
+        swing: The limit that a figure's usual moves ask for, where that is wider than its own.
+        is_steady: Whether the city has enough of a past for a fine figure.
+        is_accepted: Whether the day is one of an accepted change.
+    """
+
+    day: int
+    cities: np.ndarray
+    sums: np.ndarray
+    weight: np.ndarray
+    units: np.ndarray
+    swing: np.ndarray
+    is_steady: np.ndarray
+    is_accepted: np.ndarray
+    traffic: Counts
+
+
+class Runs:
+    """The present run of each city and figure of one source.
+
+    Args:
+        cells: How many days of cities will be judged. Among more of them, chance reaches further.
+
+    Attributes:
+        is_found: Whether it is surely a fault. One that only `is_likely` is set aside in doubt.
+    """
+
+    def __init__(self, source: str, cities: pd.Index, figures: Figures, cells: int) -> None:
+        self.source, self.cities, self.figures = source, cities, figures
+        more = 2 * np.log(max(1, cells / USUAL_CELLS))
+        self._sure, self._likely = np.sqrt(np.square([SURE, LIKELY]) + more)
+        shape = len(cities), len(figures.names)
+        self.sums = np.zeros((4, *shape))
+        self.first, self.last, self.length = np.zeros((3, *shape), int)
+        self.is_found, self.is_likely = np.zeros((2, *shape), bool)
+        self._findings: list[tuple[tuple, Finding]] = []
+
+    def _excess(
+        self, sums: np.ndarray, units: np.ndarray, swing: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        """Give how far some days' values are from those expected, as a multiple of the limit."""
+        gap = self.figures.gap(mean(sums[1], sums[0]), mean(sums[2], sums[0]), units)
+        return np.abs(gap) / self.figures.limit(gap, swing)
+
+    def _certainty(self, sums: np.ndarray, units: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        found, expected, spreads = mean(sums[1:], sums[0])
+        doubt = mean(1.0, sums[0]) + mean(1.0, weight)
+        return self.figures.certainty(found, expected, units, spreads, doubt)
+
+    def _is_everywhere(
+        self, today: Comparison, judged: np.ndarray, excess: np.ndarray
+    ) -> np.ndarray:
+        """Tell which figures are off in most cities, and surely so in all of them together.
+
+        A city that shows nothing today still counts as off if its run was found or likely.
+
+        Args:
+            judged: The day's sums, of the figures that can be judged.
+        """
+        cities, events, is_off = today.cities, np.minimum(judged[0], DAY_WEIGHT), excess >= OFF
+        was_off = (self.is_found[cities] | self.is_likely[cities]) & (self.sums[0, cities] >= 1)
+        is_common = (events * is_off).sum(axis=0) > MOST_CITIES * events.sum(axis=0)
+        count = np.where(events > 0, is_off, was_off).sum(axis=0)
+        is_common &= count >= ((events > 0) | was_off).sum(axis=0).clip(2, LEAST_CITIES)
+        if not is_common.any():
+            return is_common
+        pooled = (judged * mean(events, judged[0])).sum(axis=1)
+        units = mean((events * today.units).sum(axis=0), pooled[0]) + 1e-9
+        past = (today.weight * (events > 0)).sum(axis=0)
+        is_sure = self._certainty(judged.sum(axis=1), units, past) > SURE
+        is_sure |= was_off.sum(axis=0) > 1
+        return is_common & is_sure & (self._excess(pooled, units) >= 1)
+
+    def _take_along(
+        self, today: Comparison, judged: np.ndarray, is_everywhere: np.ndarray, may_run: np.ndarray
+    ) -> np.ndarray:
+        """Tell which figures a fault of the whole source takes, in cities too small to show it.
+
+        Where a city lacks a value or a normal, the other cities' is written into the day's sums.
+        """
+        sums, pooled = today.sums, judged.sum(axis=1)
+        is_blind = is_everywhere & (sums[0] == 0) & ~today.is_accepted & self.figures.is_harmful
+        sums += is_blind * TRACE * mean(pooled, pooled[0])[:, None]
+        is_new = today.weight < self.figures.least_events
+        is_off = (self.sums[0, today.cities] > 0) | (self._excess(sums, today.units) >= OFF / 2)
+        is_taken = is_everywhere & (may_run | is_blind) & (is_new | is_off)
+        sums[2] = np.where(is_taken & is_new, sums[0] * mean(pooled[2], pooled[0]), sums[2])
+        return is_taken
+
+    def _close(self, cities: np.ndarray, is_ending: np.ndarray, open_since: float = np.inf) -> None:
+        """Make findings of the runs that end. One that is only likely to be a fault is minor."""
+        is_finding = is_ending & (self.is_found[cities] | self.is_likely[cities])
+        for row, place in zip(*np.nonzero(is_finding), strict=True):
+            at = cities[row], place
+            events, found, expected, _ = self.sums[:, cities[row], place]
+            measure, _, column = self.figures.names[place].partition(":")
+            finding = Finding(
+                self.source,
+                self.cities[at[0]],
+                measure,
+                column,
+                day_of(self.first[at]),
+                day_of(self.last[at]),
+                self.figures.shown(place, expected / events),
+                self.figures.shown(place, found / events),
+                is_open=bool(self.last[at] >= open_since),
+                is_minor=bool(events < self.figures.least_events[place] or not self.is_found[at]),
+            )
+            self._findings.append(((place, -events), finding))
+
+    def follow(self, today: Comparison) -> tuple[np.ndarray, np.ndarray]:
+        """Start, continue and end runs.
+
+        Returns:
+            Which figures are in a run today, and the sums of the runs that came to nothing.
+        """
+        figures, cities, traffic = self.figures, today.cities, today.traffic
+        before, was_found = self.sums[:, cities], self.is_found[cities]
+        was_running, is_rows = before[0] > 0, np.equal(figures.names, ROWS)
+
+        def excess_of(sums: np.ndarray) -> np.ndarray:
+            return self._excess(sums, today.units, today.swing)
+
+        may_run = (today.sums[0] > 0) & ~today.is_accepted
+        is_in_lull = may_run & is_rows & traffic.is_lull
+        may_run &= ~(is_rows & traffic.is_small[cities, None]) | was_found
+        is_judged = may_run & (today.weight >= figures.least_events)
+        is_judged &= ~figures.is_fine | today.is_steady | was_running
+        judged, excess = is_judged * today.sums, is_judged * excess_of(today.sums)
+        is_in_lull &= ~is_judged | (excess > 0)  # a large city at its usual count has left it
+
+        goes_on = is_judged & (excess >= (excess_of(before) / 4).clip(0.5, 1))
+        goes_on &= was_found | (excess_of(before + today.sums) >= 1)
+        starts = (excess >= 1) | is_in_lull
+        if (is_everywhere := self._is_everywhere(today, judged, excess)).any():
+            is_taken = self._take_along(today, judged, is_everywhere, may_run)
+            goes_on |= is_taken & (was_found | self.is_likely[cities])
+            starts |= is_taken
+        goes_on = was_running & (goes_on | is_in_lull)
+        is_in_run = goes_on | starts
+        is_ending = was_running & ((today.sums[0] > 0) | (before[0] < 1)) & ~goes_on
+        self._close(cities, is_ending)
+
+        self.sums[:, cities] = before * ~is_ending + today.sums * is_in_run
+        self.length[cities] = self.length[cities] * (was_running & ~is_ending) + is_in_run
+        self.first[cities] = np.where(is_in_run & ~goes_on, today.day, self.first[cities])
+        self.last[cities] = np.where(is_in_run, today.day, self.last[cities])
+        self.is_found[cities] &= ~is_ending
+        self._decide(today, is_in_run, is_in_lull, is_everywhere, excess)
+        return is_in_run, before * (is_ending & ~was_found)
+
+    def _decide(
+        self,
+        today: Comparison,
+        is_in_run: np.ndarray,
+        is_in_lull: np.ndarray,
+        is_everywhere: np.ndarray,
+        excess: np.ndarray,
+    ) -> None:
+        """Mark the runs that are now sure to be faults, and those that are likely to be."""
+        figures, cities, sums = self.figures, today.cities, self.sums[:, today.cities]
+        certainty = self._certainty(sums, today.units, today.weight)
+        certainty[is_everywhere & is_in_run] = np.inf
+        has_lasted = self.length[cities] >= LASTING_DAYS
+        needed = np.where(figures.is_harmful & has_lasted, self._likely, self._sure)
+        may_be_festival = figures.is_fine & ~has_lasted & ~(is_everywhere & (excess >= FAR))
+        is_sure = is_in_run & (certainty > needed) & ~may_be_festival
+        if today.traffic.is_lull:
+            has_fallen = today.traffic.has_fallen & (self._excess(sums, today.units) >= OFF / 2)
+            is_sure = np.where(is_in_lull, has_fallen, is_sure)
+        self.is_found[cities] = is_found = self.is_found[cities] | is_sure
+        sums *= is_found | ~((is_found & is_in_run) @ figures.is_alike)  # its fault is known
+        self.sums[:, cities] = sums
+        self.is_likely[cities] = (sums[0] > 0) & (certainty > self._likely) & figures.is_harmful
+
+    def finish(self, open_since: float) -> list[Finding]:
+        """End every run, and give the findings in the order of their likeliest causes."""
+        self._close(np.arange(len(self.cities)), self.sums[0] > 0, open_since)
+        return _by_cause([one for _, one in sorted(self._findings, key=lambda pair: pair[0])])
+
+
+def _by_cause(findings: list[Finding]) -> list[Finding]:
+    """Put last each finding that began days after another, which it only follows from."""
+    of_city: dict[str, list[Finding]] = {}
+    for finding in findings:
+        of_city.setdefault(finding.city, []).append(finding)
+
+    def follows(finding: Finding) -> bool:
+        others = (one for one in of_city[finding.city] if one.overlaps(finding))
+        return any(
+            (finding.first_day - one.first_day).days > 1 for one in others if not one.is_minor
+        )
+
+    return sorted(findings, key=follows)
