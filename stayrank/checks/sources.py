@@ -166,7 +166,10 @@ FEATURES = (
             *("lost:rows", "restaurants", "shops"),
             *(name for name in LOCATION.names if name.endswith("_source")),
         ),
-        limits={"new:hotel_id": {"up": inf}},  # its rows are the other sources' hotels
+        limits={
+            "new:hotel_id": {"up": inf},  # its rows are the other sources' hotels
+            "match": {"scale": "place", "down": 0.2, "variance": 0.01},  # a hotel does not move
+        },
         settings=(
             "location",
             *(f"sources.{name}" for name in ("tiles", "osm", "geonames", "votes", "crime")),

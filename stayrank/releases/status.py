@@ -205,7 +205,7 @@ class MarketJudge:
         return plan[plan["state"].isin(wanted)].reset_index(drop=True) if only else plan
 
     def _data_end(self) -> tuple[date, int]:
-        """Give the day of the last booking or search, and the days of silence that checks allow."""
+        """Give the day of the last booking or search, and how long a silence is usual."""
         events = Counter(self.history.bookings["booked_on"].dt.normalize().value_counts().to_dict())
         for footer in self.lake.footers(SEARCHES):
             events[pd.Timestamp(footer.key[0])] += footer.rows

@@ -321,6 +321,18 @@ def test_no_citys_column_may_outweigh_the_others_from_the_start(tables, name, fa
     assert faults(sources, CHECKS, [one]) == []
 
 
+@pytest.mark.parametrize(
+    ("lost", "figures"), [(slice(1), set()), (slice(0, None, 2), {"match:downtown"})]
+)
+def test_one_hotel_of_a_city_may_leave_its_centre_but_not_half_of_them(lost, figures):
+    tables = {name: rows for name, rows in market(64, 10).items() if name in ("hotels", "location")}
+    last, rows = readings(**tables)["location"], tables["location"]
+    moved = rows.index[rows["downtown"] > 0][lost]
+    tables["location"] = rows.assign(downtown=rows["downtown"].mask(rows.index.isin(moved), 0))
+    now = last.updated([], ~last.was_trusted, readings(**tables)["location"].current)
+    assert {one.figure for one in faults({"location": now}, CHECKS)} == figures
+
+
 def test_a_tenth_of_costs_far_too_small_fails_and_so_do_costs_that_stop():
     tables = {name: rows for name, rows in market(3, 10).items() if name in ("hotels", "costs")}
     is_late = (costs := tables["costs"])["date"] >= str(day(56))
