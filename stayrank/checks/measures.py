@@ -92,7 +92,7 @@ MEASURES = {
         *("place", inf, 0.08, 0.1, "outcome"),
         is_harmful=True,
     ),
-    "top": Measure("the share of {} offers at position 1", "count", 2.2, 4, 2, "outcome"),
+    "top": Measure("the share of {} offers at position 1", "count", 2.2, 4, 1.3, "outcome"),
     "restless": Measure("the daily spread of each hotel's {}", "size", 2.5, 3, 2),
     "clicked": Measure(
         "the lean of clicks toward a higher {}, in standard deviations within a hotel,",

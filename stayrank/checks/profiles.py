@@ -146,12 +146,13 @@ class _Cells:
         every = _pairs(cell, cell)
         return 1 - _pairs(cell, _codes(cell, spelling)) / np.where(every, every, np.nan)
 
-    def sample(self, names: list[str]) -> dict[str, list]:
+    def sample(self, names: list[str], sizes: tuple[str, ...]) -> dict[str, list]:
+        """Draw the sample. Sizes go in as logarithms, lest one large hotel hide the others."""
         if "hotel_id" not in self.rows:
             return {}
         values = {name: self.values(name)[self.one_each] for name in names}
-        if "price" in values:
-            values["price"] = np.log(values["price"])
+        for name in values.keys() & sizes:
+            values[name] = np.log(np.where(values[name] > 0, values[name], np.nan))
         return samples.draw(
             self.cell[self.one_each], self.hashes[self.hotel[self.one_each]], values
         )
@@ -290,7 +291,9 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
     if source.copied:
         figures["single:rows"] = _single_share(cells.cell, *(rows[n] for n in source.copied))
     figures = {name: values for name, values in figures.items() if name not in source.ignored}
-    return figures | cells.sample(cells.of_hotels[: MOST_SAMPLED if source.day else None])
+    return figures | cells.sample(
+        cells.of_hotels[: MOST_SAMPLED if source.day else None], source.sizes
+    )
 
 
 def no_profile() -> pd.DataFrame:

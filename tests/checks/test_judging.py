@@ -333,6 +333,21 @@ def test_one_hotel_of_a_city_may_leave_its_centre_but_not_half_of_them(lost, fig
     assert {one.figure for one in faults({"location": now}, CHECKS)} == figures
 
 
+def test_one_huge_hotel_does_not_hide_rooms_that_are_on_the_wrong_rows(tables):
+    rows = tables["hotels"].query("city == @BIG").head(20).reset_index(drop=True)
+    rows.loc[0, "rooms"] = 2_000
+    last = readings(hotels=rows)["hotels"]
+    moved = readings(hotels=pd.concat([rows[:1], ways.shuffled("rooms").change(rows[1:])]))
+    now = last.updated([], ~last.was_trusted, moved["hotels"].current)
+    assert [one.figure for one in faults({"hotels": now}, CHECKS)] == ["match:rooms"]
+
+
+def test_bookings_that_slip_by_a_row_fail_in_a_city_with_fifteen_a_day():
+    rows = spoilt(exports(83, 4, 35, 100)["searches"], ways.shifted("booked"), BIG, 21)
+    found = faults(readings(searches=rows), CHECKS)
+    assert (found[0].city, found[0].column, found[0].first_day) == (BIG, "booked", day(21))
+
+
 def test_a_tenth_of_costs_far_too_small_fails_and_so_do_costs_that_stop():
     tables = {name: rows for name, rows in market(3, 10).items() if name in ("hotels", "costs")}
     is_late = (costs := tables["costs"])["date"] >= str(day(56))
