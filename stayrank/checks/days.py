@@ -28,7 +28,7 @@ from stayrank.identity import name_key
 
 SWINGS, FINE_SWINGS = 4, 3  # a figure may move by this many times its usual move
 OPEN_DAYS = 7
-FINE_PAST, FINE_GAP = 100, 2  # a fine figure needs this weight of past, and rows within these days
+FINE_PAST, FINE_GAP = 100, 2  # a fine figure needs this weight of past, which longer gaps wear down
 SEARCH_HOTELS = 3  # as many hotels as one search's list counts for, since they come together
 SIGN_ERRORS = 2  # standard errors, beyond which a move in demand or prices bears out another
 
@@ -149,6 +149,8 @@ class DayJudge:
         is_counted = usual_counts.is_judged & self.source.is_regular & (day <= self.last_due)
         cities = np.flatnonzero((is_counted | (counts > 0)) & ~is_skipped)
         cells = cells[~is_skipped[self.city[cells]]]
+        seen = self.city[cells]
+        self.normals.age(seen, (day - self.last_seen[seen] - FINE_GAP).clip(0))
         pace = mean(counts, self.traffic.usual).clip(max=1)
         events, values, spreads = self._measure(cities, cells, pace)
         events[:, place[ROWS]], values[:, place[ROWS]] = is_counted[cities], counts[cities]
@@ -206,7 +208,6 @@ class DayJudge:
         weight = normals.weight[cities]
         weight[:, figures.place[ROWS]] = 1 / (1 - FADING)
         expected = np.where(weight > 0, self._expected(day, demand, prices), day.values)
-        has_no_gap = day.number - self.last_seen[cities] <= FINE_GAP
         return Comparison(
             day.number,
             cities,
@@ -214,7 +215,7 @@ class DayJudge:
             weight,
             normals.units(cities),
             swing=np.where(figures.is_fine, FINE_SWINGS, SWINGS) * np.sqrt(normals.swing[cities]),
-            is_steady=(weight >= FINE_PAST) & has_no_gap[:, None],
+            is_steady=weight >= FINE_PAST,
             is_accepted=normals.accepted_until[cities] >= day.number,
             traffic=day.usual_counts,
         )

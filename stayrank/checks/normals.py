@@ -48,6 +48,10 @@ class Normals:
         self._former[cities] = np.where(is_new, self.value[cities], self._former[cities])
         self._former_until[cities] = np.where(is_new, day + FORMER_DAYS, self._former_until[cities])
 
+    def age(self, cities: np.ndarray, days: np.ndarray) -> None:
+        """Fade the normals of fine figures by some days of silence, in which seasons move on."""
+        self.weight[cities] *= np.where(self.figures.is_fine, FADING ** days[:, None], 1)
+
     def units(self, cities: np.ndarray) -> np.ndarray:
         weight = (self.weight - 1).clip(0)  # one event shows no spread
         typical = mean((weight * self._spread).sum(axis=0), weight.sum(axis=0))

@@ -257,6 +257,11 @@ def test_a_small_step_in_prices_is_set_aside_at_once_and_fails_when_it_has_laste
     assert faults(readings(searches=rows), CHECKS, [last]) == []
 
 
+def test_a_small_city_may_reopen_at_another_seasons_prices(tables):
+    rows = spoilt(tables["searches"].query("city == @SMALL"), ways.kept(0), SMALL, 40, 70)
+    assert judge(readings(searches=spoilt(rows, ways.times("price", 1.3), SMALL, 70)), CHECKS) == []
+
+
 def test_a_slow_day_does_not_excuse_a_step_that_came_before_it(tables):
     rows = spoilt(tables["searches"], ways.times("price", 0.78), BIG, 40).query("city == @BIG")
     sources = readings(searches=rows[rows["searched_at"] < str(day(54))])
