@@ -2,20 +2,26 @@
 
 import numpy as np
 
+from stayrank.checks.normals import mean
 from stayrank.checks.samples import HotelMemory
 
 FADING = 0.97  # of a hotel's record, with each trusted day
 REGULAR = 0.4  # the share of days that show a regular hotel, at least
 LEAST_MISSED = 3  # hotels, since fewer may well have closed
-BY_CHANCE = 0.1  # an absence that is less likely than this counts
+BY_CHANCE = 0.15  # an absence that is less likely than this counts
 
 
 class Attendance:
-    """Follows the sampled hotels of a `HotelMemory` through the days."""
+    """Follows the sampled hotels of a `HotelMemory` through the days.
 
-    def __init__(self, memory: HotelMemory) -> None:
-        self.memory = memory
+    Args:
+        counts: Each cell's events. A day with fewer than usual shows fewer hotels.
+    """
+
+    def __init__(self, memory: HotelMemory, counts: np.ndarray) -> None:
+        self.memory, self.counts = memory, counts
         self._shown, self._days = np.zeros((2, len(memory.is_known)))
+        self._usual = np.zeros((2, len(memory.reach)))  # by city, its events and its days
         self._chance = np.ones(len(memory.is_known))  # of each hotel's absence since it was shown
 
     def _watched(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -24,14 +30,13 @@ class Attendance:
         is_shown[self.memory.hotel[cells]] = True
         return (hotels := self.memory.within_reach(cells)), is_shown[hotels]
 
-    def gone_share(self, cells: np.ndarray, pace: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def gone_share(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Add a day. Give the share of each cell's regular hotels that are gone, and of how many.
 
         They count only as far as no others have taken their place, as they would in a new order.
-
-        Args:
-            pace: By city, the day's count as a share of the usual. A slow day shows fewer hotels.
         """
+        cities, pace = self.memory.group[cells], np.zeros(len(self.memory.reach))
+        pace[cities] = mean(self.counts[cells], mean(*self._usual[:, cities])).clip(max=1)
         hotels, is_shown = self._watched(cells)
         city, shown, days = self.memory.group_of[hotels], self._shown[hotels], self._days[hotels]
         rate = shown / (days + 1)  # so that no hotel is certain to appear
@@ -39,7 +44,7 @@ class Attendance:
         self._chance[hotels] = chance
 
         def total(values: np.ndarray) -> np.ndarray:
-            return np.bincount(city, values, len(pace))[self.memory.group[cells]]
+            return np.bincount(city, values, len(pace))[cities]
 
         is_regular = rate >= REGULAR
         regulars, missed = total(is_regular), total(is_regular & (chance < BY_CHANCE))
@@ -52,3 +57,6 @@ class Attendance:
         hotels, is_shown = self._watched(cells)
         self._shown[hotels] = FADING * self._shown[hotels] + is_shown
         self._days[hotels] = FADING * self._days[hotels] + 1
+        cities = self.memory.group[cells]
+        self._usual[:, cities] *= FADING
+        self._usual[:, cities] += self.counts[cells], np.ones(len(cells))

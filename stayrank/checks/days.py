@@ -98,7 +98,7 @@ class DayJudge:
             self.memory.values["price"] = np.where(
                 is_foreign[:, None], np.nan, self.memory.values["price"]
             )
-        self.attendance = Attendance(self.memory)
+        self.attendance = Attendance(self.memory, self.counts)
         self.traffic = Traffic(len(self.cities), source.is_evidence)
         self.runs = Runs(source.name, self.cities, self.figures, len(profile))
         self.normals = Normals(len(self.cities), self.figures)
@@ -115,7 +115,7 @@ class DayJudge:
             if change.figure == ROWS:
                 self.traffic.restart(city, change.after)
 
-    def _measure(self, cities: np.ndarray, cells: np.ndarray, pace: np.ndarray) -> np.ndarray:
+    def _measure(self, cities: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Give some cities' events, values and spreads, from those of their cells that exist."""
         figures, memory, place = self.figures, self.memory, self.figures.place
         own = np.array([figures.events[cells], figures.values[cells], figures.spreads[cells]])
@@ -123,7 +123,7 @@ class DayJudge:
         compared = {MATCH + n: correlations(*memory.pairs(cells, n)) for n in memory.values}
         compared[NEW] = memory.new_share(cells)
         if self.source.is_regular:
-            compared[GONE] = self.attendance.gone_share(cells, pace)
+            compared[GONE] = self.attendance.gone_share(cells)
         for name, (values, hotels) in compared.items():
             own[:2, :, place[name]] = np.minimum(hotels, most), values
         if LEVEL in place:
@@ -151,8 +151,7 @@ class DayJudge:
         cells = cells[~is_skipped[self.city[cells]]]
         seen = self.city[cells]
         self.normals.age(seen, (day - self.last_seen[seen] - FINE_GAP).clip(0))
-        pace = mean(counts, self.traffic.usual).clip(max=1)
-        events, values, spreads = self._measure(cities, cells, pace)
+        events, values, spreads = self._measure(cities, cells)
         events[:, place[ROWS]], values[:, place[ROWS]] = is_counted[cities], counts[cities]
 
         if self.source.is_evidence:

@@ -17,6 +17,7 @@ from stayrank.checks.traffic import MOST_CITIES, Counts
 
 USUAL_CELLS = 12_000  # days of cities, up to which `SURE` and `LIKELY` hold as they are
 LASTING_DAYS = 10  # of an unbroken run, which neither a festival nor chance is likely to give
+LASTING_EVENTS = 30  # with which such a run fails, though it was only in doubt
 LEAST_CITIES = 3  # with a figure that is off, for a fault of the source
 OFF = 0.6  # of its limit, from which a figure counts among those
 TRACE = 1e-3  # events, with which a city too small to be measured takes the others' figure
@@ -193,7 +194,8 @@ class Runs:
         certainty = self._certainty(sums, today.units, today.weight)
         certainty[is_everywhere & is_in_run] = np.inf
         has_lasted = self.length[cities] >= LASTING_DAYS
-        needed = np.where(figures.is_harmful & has_lasted, self._likely, self._sure)
+        is_long_doubt = figures.is_harmful & has_lasted & (sums[0] >= LASTING_EVENTS)
+        needed = np.where(is_long_doubt, self._likely, self._sure)
         may_be_festival = figures.is_fine & ~has_lasted & ~(is_everywhere & (excess >= FAR))
         is_sure = is_in_run & (certainty > needed) & ~may_be_festival
         if today.traffic.is_lull:

@@ -156,6 +156,12 @@ def test_regular_hotels_that_make_way_for_others_are_not_gone(name, largest):
     assert "gone:rows" not in {one.figure for one in found}
 
 
+def test_hotels_of_a_small_city_that_dwindles_are_not_gone():
+    rows = exports(65, 2, 90, 150)["bookings"]
+    rows = spoilt(rows, ways.kept(0.1), "Bellhaven", 40)
+    assert judge(readings(bookings=rows), CHECKS) == []
+
+
 def test_days_that_stay_in_doubt_fail_once_that_has_lasted():
     rows = spoilt(exports(103, 4, 35, 100)["searches"], ways.shifted("position"), "Dunmere", 21)
     for night, is_minor in ((30, True), (35, False)):
