@@ -8,7 +8,8 @@ import pytest
 from support import history_of, price_cut
 
 from benchmarks.checks_breaks import kept
-from benchmarks.checks_site import day, market
+from benchmarks.checks_site import day
+from benchmarks.checks_site import market as market_tables
 from benchmarks.checks_trials import fit
 from stayrank.config import Settings
 from stayrank.config.demand import DemandSettings
@@ -88,7 +89,7 @@ def test_a_night_keeps_the_last_form_until_the_data_clearly_favours_the_other(mo
 
 
 def test_data_that_lies_between_the_forms_does_not_swing_them():
-    tables = market(78, 10)
+    tables = market_tables(78, 10)
     live = fit(tables, day(70))
     is_last = (costs := tables["costs"])["date"] == costs["date"].max()
     tables["costs"] = pd.concat([costs[~is_last], kept(0.44).change(costs[is_last])])
