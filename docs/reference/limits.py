@@ -16,8 +16,9 @@ A day [fails its check](checks.md) when a figure moves this far, and by more tha
 is any column or source. The median price has the limit `checks.max_price_change` instead. The
 same hotels' prices have it to the power {LEVEL_POWER}, and a ranking's have it squared.
 Exchange rates, and tables that list hotels, have tighter limits. Reviews' mean rating may move by
-0.8 points. An export that rewrites more than {REWRITTEN_DAYS} of a city's earlier days is held to
-{REWRITTEN_LIMITS:.0%} of each limit on them.
+0.8 points, and searches may stop showing 35% of the regular hotels. An export that rewrites more
+than {REWRITTEN_DAYS} of a city's earlier days is held to {REWRITTEN_LIMITS:.0%} of each limit on
+them.
 """
 LIMITS = {
     "Files": {
