@@ -24,6 +24,7 @@ from stayrank.config.operations import CheckSettings
 
 DAYS_AHEAD = timedelta(days=28)  # rates for later nights thin out, each hotel's at its own date
 ALL_NEW = 0.8  # of ids, from which an accepted change is one of spelling, and no new market
+RELAPSE_DAYS = 3  # after a fault's last day, within which a doubt of the same kind is that fault
 FOREVER = date(2200, 1, 1)
 
 
@@ -49,6 +50,17 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
     return kept
 
 
+def _with_relapses(findings: list[Finding]) -> list[Finding]:
+    """Count as sure each doubt that resumes a fault, since a small city's day may look sound."""
+    ends = {(one.city, one.figure, one.last_day) for one in findings if not one.is_minor}
+
+    def is_relapse(finding: Finding) -> bool:
+        days = (finding.first_day - timedelta(days=n + 1) for n in range(RELAPSE_DAYS))
+        return any((finding.city, finding.figure, day) in ends for day in days)
+
+    return [one._replace(is_minor=False) if is_relapse(one) else one for one in findings]
+
+
 def _day_judges(
     sources: Mapping[str, Readings], settings: CheckSettings, accepted: Sequence[Finding]
 ) -> Iterator[DayJudge]:
@@ -69,7 +81,7 @@ def _with_revisions(
 ) -> list[Finding]:
     """Add to the findings of a source's days those of the days that it has rewritten."""
     current, former, is_past = readings.current, readings.former, readings.has_rolled_off
-    findings = [*readings.earlier, *of_days]
+    findings = _with_relapses([*readings.earlier, *of_days])
     # A change that reaches a city's last trusted day is in its newer days too.
     former = former[~is_past & ~is_covered(former, [one for one in findings if not one.is_minor])]
     revised = judge_revisions(source, former, current, settings)

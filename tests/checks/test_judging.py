@@ -162,6 +162,12 @@ def test_hotels_of_a_small_city_that_dwindles_are_not_gone():
     assert judge(readings(bookings=rows), CHECKS) == []
 
 
+def test_a_fault_is_still_open_after_a_day_that_looked_sound_by_chance():
+    rows = spoilt(exports(90, 4, 35, 300)["bookings"], ways.prefixed(share=0.5), "Bellhaven", 21)
+    found = [one for one in faults(readings(bookings=rows), CHECKS) if one.measure == "spelling"]
+    assert [(one.last_day, one.is_open) for one in found] == [(day(32), False), (day(34), True)]
+
+
 def test_days_that_stay_in_doubt_fail_once_that_has_lasted():
     rows = spoilt(exports(103, 4, 35, 100)["searches"], ways.shifted("position"), "Dunmere", 21)
     for night, is_minor in ((30, True), (35, False)):
