@@ -26,7 +26,6 @@ from stayrank.checks.traffic import Counts, Traffic
 from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 
-SWINGS, FINE_SWINGS = 4, 3  # a figure may move by this many times its usual move
 OPEN_DAYS = 7
 FINE_PAST, FINE_GAP = 100, 2  # a fine figure needs this weight of past, which longer gaps wear down
 SEARCH_HOTELS = 3  # as many hotels as one search's list counts for, since they come together
@@ -213,7 +212,7 @@ class DayJudge:
             day.events * np.array([np.ones_like(expected), day.values, expected, day.spreads]),
             weight,
             normals.units(cities),
-            swing=np.where(figures.is_fine, FINE_SWINGS, SWINGS) * np.sqrt(normals.swing[cities]),
+            swing=normals.leeway(cities),
             is_steady=weight >= FINE_PAST,
             is_accepted=normals.accepted_until[cities] >= day.number,
             traffic=day.usual_counts,

@@ -6,6 +6,7 @@ from stayrank.checks.measures import Figures
 
 FADING = 0.9  # of the normal's weight, with each day that adds to it
 DAY_WEIGHT, COUNT_MEMORY = 20, 200  # in events: the most for one day's level, the least for a rate
+SWINGS, FINE_SWINGS = 4, 3  # a figure may move by this many times its usual move
 FORMER_DAYS = 42  # after a real change, the former normal stays normal for this long
 
 
@@ -18,13 +19,12 @@ class Normals:
 
     Attributes:
         weight: The events behind each `value`, faded by their age.
-        swing: The mean square of its daily moves.
         accepted_until: The last day of an accepted change, up to which nothing is judged.
     """
 
     def __init__(self, cities: int, figures: Figures) -> None:
         self.figures, shape = figures, (cities, len(figures.names))
-        self.value, self.weight, self.swing, self._spread, self._former = np.zeros((5, *shape))
+        self.value, self.weight, self._swing, self._spread, self._former = np.zeros((5, *shape))
         self.accepted_until, self._former_until = np.full((2, *shape), -1)
 
     def accept(self, city: int, column: str, day: int, last_day: int) -> None:
@@ -52,6 +52,10 @@ class Normals:
         """Fade the normals of fine figures by some days of silence, in which seasons move on."""
         self.weight[cities] *= np.where(self.figures.is_fine, FADING ** days[:, None], 1)
 
+    def leeway(self, cities: np.ndarray) -> np.ndarray:
+        """Give the limit that each figure's usual daily moves ask for."""
+        return np.where(self.figures.is_fine, FINE_SWINGS, SWINGS) * np.sqrt(self._swing[cities])
+
     def units(self, cities: np.ndarray) -> np.ndarray:
         weight = (self.weight - 1).clip(0)  # one event shows no spread
         typical = mean((weight * self._spread).sum(axis=0), weight.sum(axis=0))
@@ -66,8 +70,11 @@ class Normals:
         total = np.where(added > 0, np.maximum(FADING * weight, least) + added, weight)
         share = mean(added, total)
         is_move = figures.may_swing & (self.accepted_until[cities] < day)
-        moves = is_move * ((values - expected) / units) ** 2
-        self.swing[cities] += np.minimum(share, 1 - FADING) * (moves - self.swing[cities])
+        moves = is_move * (values - expected) / units
+        # A young city learns from festivals too, and one of them must not widen a limit for weeks.
+        most = np.where(figures.is_fine, figures.limit(moves, self.leeway(cities)), np.inf)
+        squares = np.minimum(np.abs(moves), most) ** 2
+        self._swing[cities] += np.minimum(share, 1 - FADING) * (squares - self._swing[cities])
         # A column that is constant within a search shows its spread only from day to day.
         spreads = spreads + (figures.is_mean & (weight > 0)) * (1 - share) * (values - normal) ** 2
         self._spread[cities] += share * (spreads - self._spread[cities])

@@ -274,6 +274,12 @@ def test_a_small_city_may_reopen_at_another_seasons_prices(tables):
     assert judge(readings(searches=spoilt(rows, ways.times("price", 1.3), SMALL, 70)), CHECKS) == []
 
 
+def test_a_festival_in_a_logs_first_week_does_not_excuse_a_step_weeks_later():
+    rows = spoilt(exports(108, 4, 35, 100)["searches"], ways.times("price", 1.25), BIG, 21)
+    (one,) = faults(readings(searches=rows), CHECKS)
+    assert (one.city, one.figure, one.first_day) == (BIG, "level:price", day(21))
+
+
 def test_a_slow_day_does_not_excuse_a_step_that_came_before_it(tables):
     rows = spoilt(tables["searches"], ways.times("price", 0.78), BIG, 40).query("city == @BIG")
     sources = readings(searches=rows[rows["searched_at"] < str(day(54))])
