@@ -27,7 +27,7 @@ from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 
 OPEN_DAYS = 7
-FINE_PAST, FINE_GAP = 100, 2  # a fine figure needs this weight of past, which longer gaps wear down
+FINE_GAP = 2  # days between a city's rows, beyond which a fine figure's past wears down
 SEARCH_HOTELS = 3  # as many hotels as one search's list counts for, since they come together
 SIGN_ERRORS = 2  # standard errors, beyond which a move in demand or prices bears out another
 
@@ -197,7 +197,8 @@ class DayJudge:
     def _remember(self, cells: np.ndarray, is_trusted: np.ndarray) -> None:
         place = self.figures.place
         self.memory.learn_ids(cells[is_trusted[:, place[NEW]]])
-        self.attendance.learn(cells[is_trusted[:, place[GONE]]])
+        if self.source.is_regular:
+            self.attendance.learn(cells[is_trusted[:, place[GONE]]])
         for name in self.memory.values:
             self.memory.learn_values(cells[is_trusted[:, place[MATCH + name]]], name)
 
@@ -213,7 +214,6 @@ class DayJudge:
             weight,
             normals.units(cities),
             swing=normals.leeway(cities),
-            is_steady=weight >= FINE_PAST,
             is_accepted=normals.accepted_until[cities] >= day.number,
             traffic=day.usual_counts,
         )

@@ -16,6 +16,7 @@ from stayrank.checks.sources import day_of
 from stayrank.checks.traffic import MOST_CITIES, Counts
 
 USUAL_CELLS = 12_000  # days of cities, up to which `SURE` and `LIKELY` hold as they are
+FINE_PAST = 100  # the weight that a fine figure's normal needs, for a run to start
 LASTING_DAYS = 10  # of an unbroken run, which neither a festival nor chance is likely to give
 LASTING_EVENTS = 30  # with which such a run fails, though it was only in doubt
 LEAST_CITIES = 3  # with a figure that is off, for a fault of the source
@@ -32,7 +33,6 @@ class Comparison(NamedTuple):
             and of the spreads. The sums of several days add up.
         weight: The events behind each normal. `units` are what a difference is measured in.
         swing: The limit that a figure's usual moves ask for, where that is wider than its own.
-        is_steady: Whether the city has enough of a past for a fine figure.
         is_accepted: Whether the day is one of an accepted change.
     """
 
@@ -42,7 +42,6 @@ class Comparison(NamedTuple):
     weight: np.ndarray
     units: np.ndarray
     swing: np.ndarray
-    is_steady: np.ndarray
     is_accepted: np.ndarray
     traffic: Counts
 
@@ -157,7 +156,7 @@ class Runs:
         is_in_lull = may_run & is_rows & traffic.is_lull
         may_run &= ~(is_rows & traffic.is_small[cities, None]) | was_found
         is_judged = may_run & (today.weight >= figures.least_events)
-        is_judged &= ~figures.is_fine | today.is_steady | was_running
+        is_judged &= ~figures.is_fine | (today.weight >= FINE_PAST) | was_running
         judged, excess = is_judged * today.sums, is_judged * excess_of(today.sums)
         is_in_lull &= ~is_judged | (excess > 0)  # a large city at its usual count has left it
 
