@@ -13,6 +13,9 @@ def _stated(
 
 
 _CURRENCY = _stated("currency", "id", "Of the prices, such as `EUR`.")
+CLICK_ASSUMED = _stated(
+    "is_click_assumed", "flag", "Not read from a file. On a booked row: it came without a click."
+)
 
 SEARCHES = Table(
     "searches",
@@ -52,6 +55,7 @@ SEARCHES = Table(
         _stated("clicked_at", "time", "When it was clicked, if the log says."),
         _stated("booked_at", "time", "When it was booked, if the log says."),
         _stated("cancelled_at", "time", "When its booking was cancelled. `booked` is then false."),
+        CLICK_ASSUMED,
     ),
     order=("searched_at", "search_id", "position"),
     open=True,

@@ -18,6 +18,7 @@ from stayrank.checks.measures import NEW, PRICE
 from stayrank.checks.profiles import CELL, no_profile
 from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.revisions import judge_revisions
+from stayrank.checks.runs import CLEARING_EVENTS
 from stayrank.checks.screening import Span
 from stayrank.checks.sources import EVIDENCE, SOURCES, UNDATED, CheckedSource
 from stayrank.config.operations import CheckSettings
@@ -59,6 +60,27 @@ def _with_relapses(findings: list[Finding]) -> list[Finding]:
         return any((finding.city, finding.figure, day) in ends for day in days)
 
     return [one._replace(is_minor=False) if is_relapse(one) else one for one in findings]
+
+
+def _with_shared_faults_open(findings: list[Finding], profile: pd.DataFrame) -> list[Finding]:
+    """Keep a fault open in a city with few events since, while most of its cities still show it."""
+    if not findings or profile.empty:
+        return findings
+    newest = profile["day"].max().date()
+    since = newest - timedelta(days=RELAPSE_DAYS)
+    recent = [one for one in findings if not one.is_minor and one.last_day >= since]
+    last_days = profile[profile["day"] > str(since)]
+
+    def goes_on(finding: Finding) -> bool:
+        alike = [one for one in recent if one.column == finding.column]
+        still = {one.city for one in alike if one.last_day >= newest}
+        if finding.city in still or len(still) <= len({one.city for one in alike}) / 2:
+            return False
+        is_later = (last_days["city"] == finding.city) & (last_days["day"] > str(finding.last_day))
+        return last_days["events"][is_later].sum() < CLEARING_EVENTS
+
+    reopened = {one for one in recent if not one.is_open and goes_on(one)}
+    return [one._replace(is_open=True) if one in reopened else one for one in findings]
 
 
 def _day_judges(
@@ -113,6 +135,7 @@ def judge(
     for source, readings in sources.items():
         own = [finding for finding in of_days if finding.source == source]
         own = _with_revisions(SOURCES[source], readings, own, settings)
+        own = _with_shared_faults_open(own, readings.current)
         findings += own
         gone = [Span(source, city, UNDATED, FOREVER) for city in withdrawn]
         trusted[source] = readings.current[~is_covered(readings.current, [*own, *gone])]

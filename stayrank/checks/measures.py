@@ -87,6 +87,11 @@ MEASURES = {
         *("share", inf, 0.25, 0.1),
         is_harmful=True,
     ),
+    "unclicked": Measure(
+        "the share of {} offers that are not clicked",
+        *("share", inf, 0.4, 0.05, "outcome"),
+        is_harmful=True,
+    ),
     "depth": Measure(
         "the mean position of {} offers, as a share of their list,",
         *("place", inf, 0.08, 0.1, "outcome"),

@@ -10,7 +10,7 @@ from stayrank.checks import samples
 from stayrank.checks.sources import CheckedSource, day_numbers, row_cities, row_days
 from stayrank.groups import means_by
 
-PROFILE_VERSION = 7  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 8  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
 MOST_SAMPLED = 16  # columns of each day, since they make up most of a profile
@@ -219,6 +219,7 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
             cell[firsts], pd.Series(position).groupby(search).max().to_numpy()
         ),
         "length:rows": np.bincount(cell) / searches,
+        "unclicked:booked": means_by(cell, _floats(rows["is_click_assumed"])),
     }
     for name, outcome in outcomes.items():
         where = np.where(outcome > 0, 1, np.nan)

@@ -4,6 +4,7 @@ A run becomes a finding once its days together rule out chance, which takes one 
 and several in a small one. Until then its days are only in doubt.
 """
 
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ USUAL_CELLS = 12_000  # days of cities, up to which `SURE` and `LIKELY` hold as 
 FINE_PAST = 100  # the weight that a fine figure's normal needs, for a run to start
 LASTING_DAYS = 10  # of an unbroken run, which neither a festival nor chance is likely to give
 LASTING_EVENTS = 30  # with which such a run fails, though it was only in doubt
+CLEARING_EVENTS = 30  # that look sound, with which a city leaves a fault that the others still have
 LEAST_CITIES = 3  # with a figure that is off, for a fault of the source
 OFF = 0.6  # of its limit, from which a figure counts among those
 TRACE = 1e-3  # events, with which a city too small to be measured takes the others' figure
@@ -46,6 +48,14 @@ class Comparison(NamedTuple):
     traffic: Counts
 
 
+class _Closed(NamedTuple):
+    """A run that has ended, with its place among causes and the day from which it was clear."""
+
+    order: tuple[int, float]
+    clear_from: date
+    finding: Finding
+
+
 class Runs:
     """The present run of each city and figure of one source.
 
@@ -54,6 +64,7 @@ class Runs:
 
     Attributes:
         is_found: Whether it is surely a fault. One that only `is_likely` is set aside in doubt.
+        last_unclear: The last day on which it was neither, even for a figure that is not harmful.
     """
 
     def __init__(self, source: str, cities: pd.Index, figures: Figures, cells: int) -> None:
@@ -62,9 +73,9 @@ class Runs:
         self._sure, self._likely = np.sqrt(np.square([SURE, LIKELY]) + more)
         shape = len(cities), len(figures.names)
         self.sums = np.zeros((4, *shape))
-        self.first, self.last, self.length = np.zeros((3, *shape), int)
+        self.first, self.last, self.length, self.last_unclear = np.zeros((4, *shape), int)
         self.is_found, self.is_likely = np.zeros((2, *shape), bool)
-        self._findings: list[tuple[tuple, Finding]] = []
+        self._findings: list[_Closed] = []
 
     def _excess(
         self, sums: np.ndarray, units: np.ndarray, swing: np.ndarray | float = 0.0
@@ -113,7 +124,8 @@ class Runs:
         is_blind = is_everywhere & (sums[0] == 0) & ~today.is_accepted & self.figures.is_harmful
         sums += is_blind * TRACE * mean(pooled, pooled[0])[:, None]
         is_new = today.weight < self.figures.least_events
-        is_off = (self.sums[0, today.cities] > 0) | (self._excess(sums, today.units) >= OFF / 2)
+        is_off = (self.sums[0, today.cities] > 0) & (sums[0] < CLEARING_EVENTS)
+        is_off |= self._excess(sums, today.units) >= OFF / 2
         is_taken = is_everywhere & (may_run | is_blind) & (is_new | is_off)
         sums[2] = np.where(is_taken & is_new, sums[0] * mean(pooled[2], pooled[0]), sums[2])
         return is_taken
@@ -137,7 +149,8 @@ class Runs:
                 is_open=bool(self.last[at] >= open_since),
                 is_minor=bool(events < self.figures.least_events[place] or not self.is_found[at]),
             )
-            self._findings.append(((place, -events), finding))
+            clear_from = day_of(max(self.first[at], self.last_unclear[at] + 1))
+            self._findings.append(_Closed((place, -events), clear_from, finding))
 
     def follow(self, today: Comparison) -> tuple[np.ndarray, np.ndarray]:
         """Start, continue and end runs.
@@ -204,23 +217,26 @@ class Runs:
         sums *= is_found | ~((is_found & is_in_run) @ figures.is_alike)  # its fault is known
         self.sums[:, cities] = sums
         self.is_likely[cities] = (sums[0] > 0) & (certainty > self._likely) & figures.is_harmful
+        is_unclear = ~is_found & (certainty <= self._likely)
+        self.last_unclear[cities] = np.where(is_unclear, today.day, self.last_unclear[cities])
 
     def finish(self, open_since: float) -> list[Finding]:
         """End every run, and give the findings in the order of their likeliest causes."""
         self._close(np.arange(len(self.cities)), self.sums[0] > 0, open_since)
-        return _by_cause([one for _, one in sorted(self._findings, key=lambda pair: pair[0])])
+        return _by_cause(self._findings)
 
 
-def _by_cause(findings: list[Finding]) -> list[Finding]:
-    """Put last each finding that began days after another, which it only follows from."""
-    of_city: dict[str, list[Finding]] = {}
-    for finding in findings:
-        of_city.setdefault(finding.city, []).append(finding)
+def _by_cause(runs: list[_Closed]) -> list[Finding]:
+    """Put last each finding that began days after another was clear, which it only follows from."""
+    of_city: dict[str, list[_Closed]] = {}
+    for run in runs:
+        of_city.setdefault(run.finding.city, []).append(run)
 
     def follows(finding: Finding) -> bool:
-        others = (one for one in of_city[finding.city] if one.overlaps(finding))
         return any(
-            (finding.first_day - one.first_day).days > 1 for one in others if not one.is_minor
+            (finding.first_day - clear_from).days > 1
+            for _, clear_from, other in of_city[finding.city]
+            if other.overlaps(finding) and not other.is_minor
         )
 
-    return sorted(findings, key=follows)
+    return [run.finding for run in sorted(runs, key=lambda run: (follows(run.finding), run.order))]

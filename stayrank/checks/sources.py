@@ -91,7 +91,8 @@ TRADE = (
         },
         ignored=(
             *("position", "clicked", "booked", "variant", "sorted_by", "page", "total_price"),
-            *("clicked_at", "booked_at", "cancelled_at", "filled:usual_price"),
+            *("clicked_at", "booked_at", "cancelled_at", "is_click_assumed"),
+            "filled:usual_price",
         ),
     ),
     CheckedSource(

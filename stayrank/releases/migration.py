@@ -64,7 +64,7 @@ OLD_TABLES = (OLD_RANKINGS, OLD_CHECKS, OLD_HISTORY, OLD_UNRANKED, OLD_FAILURES,
 SEARCH_COLUMNS_OF_FORMAT_3 = (
     *("visitor_id", "offer_id", "sorted_by", "is_sponsored", "page"),
     *("device", "country", "commission", "total_price"),
-    *("clicked_at", "booked_at", "cancelled_at"),
+    *("clicked_at", "booked_at", "cancelled_at", "is_click_assumed"),
 )
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from stayrank.config.sources import SearchesSource
 from stayrank.schemas import Column
-from stayrank.schemas.searches import SEARCHES
+from stayrank.schemas.searches import CLICK_ASSUMED, SEARCHES
 from stayrank.sources import events
 from stayrank.sources.cells import blank_missing, by_word
 from stayrank.sources.files import File
@@ -35,7 +35,7 @@ def _optional(name: str, *aliases: str) -> Column:
 
 
 LOG_COLUMNS = (
-    *(replace(column, **_AS_READ.get(column.name, {})) for column in SEARCHES.columns),
+    *(replace(c, **_AS_READ.get(c.name, {})) for c in SEARCHES.columns if c != CLICK_ASSUMED),
     _optional("event", "event_name", "event_type", "action_name"),
     _optional("clicked_hotel", "hotel_clicked", "clicked_hotel_id"),
     _optional("booked_hotel", "hotel_booked", "booked_hotel_id"),

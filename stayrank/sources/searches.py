@@ -75,10 +75,12 @@ def _with_outcomes(reading: Reading, source: SearchesSource) -> Reading:
     was_booked = stated["booked"] | is_over
     is_refund = (event == "cancellation") & ~was_booked  # so its own time is not a booking's
     booked_at = at["booked"].where(was_booked)
+    booked = was_booked & ~(is_over & event.isna())  # an event is cancelled as it is joined
     reading = reading.assign(
         event=event.mask(is_over & event.notna(), "cancellation"),
         clicked=stated["clicked"] | was_booked,
-        booked=was_booked & ~(is_over & event.isna()),  # an event is cancelled as it is joined
+        booked=booked,
+        is_click_assumed=(~stated["clicked"]).astype("boolean").where(booked),
         clicked_at=at["clicked"].where(stated["clicked"], booked_at),
         booked_at=booked_at,
         cancelled_at=at["cancelled"].where(is_over, rows["searched_at"].where(is_refund)),

@@ -6,7 +6,7 @@ from broken_exports import BIG, CENTS, DAYS, SMALL, THIN, spoilt
 
 from benchmarks import checks_breaks as ways
 from benchmarks.checks_site import day, exports, market, profiles_of
-from benchmarks.checks_trials import findings
+from benchmarks.checks_trials import findings, read
 from stayrank.checks.findings import by_fault, describe
 from stayrank.checks.judging import judge, spans_to_set_aside
 from stayrank.checks.readings import Readings, is_covered
@@ -433,3 +433,41 @@ def test_rates_that_halve_in_every_city_fail_at_once(tables):
     halved = rates["price"].mask(rates["quoted_on"] == str(day(39)), rates["price"] / 2)
     found = faults(readings(hotels=tables["hotels"], rates=rates.assign(price=halved)), CHECKS)
     assert {(one.figure, one.first_day) for one in found} == {("level:price", day(39))}
+
+
+def as_read(rows):
+    return read("searches", rows, None)[0]
+
+
+@pytest.mark.parametrize(
+    ("seed", "fault", "city"),
+    [(110, ways.shifted("booked"), BIG), (80, ways.shuffled("clicked"), "Dunmere")],
+)
+def test_bookings_that_part_from_their_clicks_fail_from_their_first_day(seed, fault, city):
+    rows = spoilt(exports(seed, 4, 35, 100)["searches"], fault, city, 21)
+    first = faults(readings(searches=as_read(rows)), CHECKS)[0]
+    assert (first.city, first.figure, first.first_day) == (city, "unclicked:booked", day(21))
+
+
+@pytest.mark.parametrize("share", [0.3, 1])
+def test_a_site_may_always_miss_the_clicks_of_its_bookings(tables, share):
+    rows = ways.lost_flags(share, "clicked").change(tables["searches"])
+    assert faults(readings(searches=as_read(rows)), CHECKS) == []
+
+
+@pytest.mark.parametrize(("mended", "is_held"), [("Dunmere", True), (BIG, False)])
+def test_one_sound_day_frees_only_a_large_city_while_the_others_show_the_fault(mended, is_held):
+    rows = exports(89, 4, 35, 100)["searches"]
+    is_sound = (rows["city"] == mended) & (rows["searched_at"] >= str(day(34)))
+    broken = spoilt(rows[~is_sound], ways.lost_flags(0.9, "clicked", "booked"), None, 21)
+    found = faults(readings(searches=pd.concat([rows[is_sound], broken])), CHECKS)
+    held = {one.city for one in found if one.is_open}
+    assert held | {mended} == {*rows["city"]}
+    assert (mended in held) == is_held
+
+
+def test_a_fault_near_its_limit_in_every_city_stays_open_in_the_smallest():
+    rows = exports(89, 4, 35, 100)["searches"]
+    rows = spoilt(rows, ways.lost_flags(0.66, "clicked", "booked"), None, 21)
+    found = faults(readings(searches=rows), CHECKS)
+    assert {one.city for one in found if one.is_open} == {*rows["city"]}
