@@ -125,6 +125,7 @@ def _of_column(rows: pd.DataFrame, name: str, rng: np.random.Generator) -> Itera
         yield blank(name, 1, *every)
     elif name != "city":
         yield from (blank(name), constant(name, own.iloc[0], "rows"))
+        yield from (prefixed(name), shifted(name, "rows"), shuffled(name, "rows"))
 
 
 def ways(rows: pd.DataFrame, rng: np.random.Generator) -> list[Break]:

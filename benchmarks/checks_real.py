@@ -28,10 +28,16 @@ _SETS = {
     },
     "Trivago": {"searches": {"path": "searches/trivago.csv.gz"}},
     "Rio": {"searches": {"path": "searches/trivago-rio.csv.gz", "attributes": ["beach", "pool"]}},
-    "Three cities": {"bookings": {"path": "bookings/three-cities.csv", "columns": _THREE_CITIES}},
+    "Three cities": {
+        "bookings": {
+            "path": "bookings/three-cities.csv",
+            "columns": _THREE_CITIES,
+            "attributes": ["accommodation_type_name", "chain_hotel"],
+        }
+    },
     "Barossa": {
         "bookings": {"path": "barossa/stays-proxy.csv.gz"},
-        "hotels": {"path": "barossa/hotels.csv.gz"},
+        "hotels": {"path": "barossa/hotels.csv.gz", "attributes": ["property_type", "room_type"]},
         "rates": {"path": "barossa/rates.csv.gz"},
         "reviews": {"path": "barossa/reviews.csv.gz"},
     },

@@ -19,12 +19,13 @@ from stayrank.simulate.site import Site
 from stayrank.simulate.world import Scenario, simulate
 
 START = date(2025, 1, 6)
-ATTRIBUTES = ["beach", "breakfast"]
+ATTRIBUTES = ["beach", "area", "breakfast", "free_cancellation"]
 Tables = dict[str, pd.DataFrame]
 DAY = np.timedelta64(1, "D")
 _OF_LOG = [
     *("search_id", "city", "hotel_id", "position", "price", "clicked", "booked", "lead_days"),
     *("nights", "stars", "review_rating", "usual_price", "random_order", *ATTRIBUTES),
+    *("visitor_id", "purpose"),
 ]
 
 
@@ -35,8 +36,10 @@ def day(number: int) -> date:
 @cache
 def _pool(seed: int, cities: int, travellers: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     loop = Loop(Site(seed, cities, hotels=30, travellers=travellers, shown=10))
-    log = loop.serve(0, loop.true_ranker).searches[_OF_LOG]
-    return log.sort_values(["search_id", "position"], ignore_index=True), loop.hotels
+    area = np.where(loop.hotels["east"] > 0, "east", "west")
+    hotels = loop.hotels.assign(area=np.where(loop.hotels["downtown"], "centre", area))
+    log = loop.serve(0, loop.true_ranker).searches.merge(hotels[["hotel_id", "area"]])
+    return log[_OF_LOG].sort_values(["search_id", "position"], ignore_index=True), hotels
 
 
 def _swings(sizes: np.ndarray, days: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
@@ -91,6 +94,7 @@ def exports(
     searches = rows.assign(
         search_id=pd.array(np.arange(len(chosen)).astype(str), "str").take(search),
         searched_at=(midnight + rng.integers(86_400, size=len(on)).astype("m8[s]"))[search],
+        visitor_id=rows["visitor_id"] + pd.Series(on[search]).astype("str").radd(" on "),
         hotel_id=ids,
         price=(rows["price"] * factor).round(2),
     ).sort_values(["searched_at", "search_id", "position"], ignore_index=True)
@@ -121,7 +125,7 @@ def exports(
     ).sort_values(["quoted_on", "date"], kind="stable", ignore_index=True)
 
     facts = ["city", "hotel_id", "name", "stars", "rooms", "amenities", "latitude", "longitude"]
-    listed = hotels[[*facts, "beach"]].assign(price=hotels["usual_price"])
+    listed = hotels[[*facts, "beach", "area"]].assign(price=hotels["usual_price"])
     successors = listed[replaced_on < days].assign(hotel_id=lambda own: "9" + own["hotel_id"])
     listed = pd.concat([listed, successors], ignore_index=True)
     return {"searches": searches, "bookings": bookings, "hotels": listed, "rates": rates}

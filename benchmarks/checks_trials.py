@@ -38,7 +38,7 @@ SETTINGS = Settings.model_validate(
     {
         "sources": {name: {"path": "frame"} for name in [*READERS, "reviews"]}
         | {"searches": {"path": "frame", "attributes": ATTRIBUTES}}
-        | {"hotels": {"path": "frame", "attributes": ["beach"]}}
+        | {"hotels": {"path": "frame", "attributes": ["beach", "area"]}}
     }
 )
 
@@ -88,7 +88,7 @@ def fit(tables: Tables, as_of, live: Fitted | None = None) -> Fitted:
             guest_rating=hotels["hotel_id"].map(ratings.mean()),
             log_reviews=np.log1p(hotels["hotel_id"].map(ratings.size()).fillna(0)),
         )
-    names = ["beach", "downtown", "crime_rate", "guest_rating", "log_reviews"]
+    names = ["beach", "area", "downtown", "crime_rate", "guest_rating", "log_reviews"]
     of_hotels = [name for name in names if name in hotels and hotels[name].count()]
     sources = {"searches": {"attributes": ATTRIBUTES}, "hotels": {"attributes": of_hotels}}
     settings = {"sources": sources, "demand": {"model": "logit"}}

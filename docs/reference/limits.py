@@ -83,7 +83,7 @@ def _figure(constant: str) -> str:
 def _move(size: float, scale: str) -> str:
     if size == inf:
         return ""
-    if scale in ("share", "place"):
+    if scale in ("share", "correlation", "place"):
         return f"{size:g}"
     return f"{size:g} standard deviation" if scale == "mean" else f"A factor of {size:g}"
 

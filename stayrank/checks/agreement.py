@@ -11,7 +11,7 @@ import pandas as pd
 
 from stayrank.checks.findings import EVERY_CITY, LIMIT, OTHER_CITIES, Finding
 from stayrank.checks.measures import FLAG_SPREAD, PRICE
-from stayrank.checks.samples import SIZE, HotelMemory
+from stayrank.checks.samples import LEAST_LABEL, SIZE, HotelMemory
 from stayrank.checks.sources import CheckedSource
 from stayrank.groups import means_by
 from stayrank.identity import name_key
@@ -84,7 +84,7 @@ def _outweighing(source: CheckedSource, cells: pd.DataFrame) -> dict[tuple, tupl
     of_cell, cities = cells["city"].factorize()
     memory, found = HotelMemory(cells, of_cell), {}
     for name in sorted(memory.values.keys() - {*source.sizes, *UNWEIGHTED}):
-        cell, slot = np.nonzero(~np.isnan(memory.values[name]))
+        cell, slot = np.nonzero(memory.values[name] < LEAST_LABEL)  # neither blank nor a label
         city, values = of_cell[cell], memory.values[name][cell, slot]
         among = pd.Series(_spreads(city, city, values))
         within = pd.Series(_spreads(city, memory.hotel[cell, slot], values))

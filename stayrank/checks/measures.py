@@ -28,8 +28,8 @@ class Measure:
 
     Attributes:
         words: What it is, with a place for its column.
-        scale: A `count` or a `size` is compared by its ratio, a `share` or a `place` by its
-            difference, and a `mean` in standard deviations of its column.
+        scale: A `count` or a `size` is compared by its ratio, and a `mean` in standard deviations
+            of its column. A `share`, a `correlation` or a `place` is compared by its difference.
         down: The limit of a fall, as that ratio or difference. `up` is that of a rise.
         variance: Of one event. For a count, it is a multiple of the Poisson variance.
         unit: What counts as one event: any of the profile's `events`, a `hotel`, a search that was
@@ -77,11 +77,16 @@ MEASURES = {
     "lone": Measure(
         "the share of lists, by {}, with one row", "share", inf, 0.15, 0.25, is_harmful=True
     ),
+    "visitors": Measure(  # one keen visitor may make all of a town's searches
+        "the count of {} values for each search with a click", "size", 4, inf, 8, "clicked"
+    ),
     "letters": Measure("the median length of {}", "size", 4, inf, 3, "hotel"),
     "nights": Measure("the count of each hotel's {} values", "size", 2, inf, 0.3),
     "rate": Measure("the rate of {} per search", "count", 3, 2.5, 1.5),
     "mean": Measure("the mean of {}", "mean", 1, 1, unit="hotel"),
-    "match": Measure("the correlation of {} with each hotel's usual one", "share", 0.3, inf, 0.25),
+    "match": Measure(
+        "the correlation of {} with each hotel's usual one", "correlation", 0.3, inf, 0.25
+    ),
     "unsteady": Measure(
         "the share of {} that differs from the same hotel's that day",
         *("share", inf, 0.25, 0.1),
@@ -99,6 +104,9 @@ MEASURES = {
     ),
     "top": Measure("the share of {} offers at position 1", "count", 2.2, 4, 1.3, "outcome"),
     "restless": Measure("the daily spread of each hotel's {}", "size", 2.5, 3, 2),
+    "priced": Measure(
+        "the correlation of {} with price, within a hotel,", "share", 0.25, 0.25, 0.1, "hotel"
+    ),
     "clicked": Measure(
         "the lean of clicks toward a higher {}, in standard deviations within a hotel,",
         *("place", 0.3, 0.3),
@@ -176,7 +184,8 @@ class Figures:
 
         self.is_count, self.is_size = each("scale") == "count", each("scale") == "size"
         self.is_share, self.is_mean = each("scale") == "share", each("scale") == "mean"
-        self.may_swing = self.is_size | self.is_share | self.is_mean
+        self.is_correlation = each("scale") == "correlation"
+        self.may_swing = self.is_size | self.is_share | self.is_mean | self.is_correlation
         self.variance, self.is_harmful = each("variance"), each("is_harmful")
         self.least_events, self.is_fine = each("least_events"), each("is_fine")
         limits = np.array([each("down"), each("up")])
@@ -231,13 +240,13 @@ class Figures:
         expected: np.ndarray,
         units: np.ndarray,
         spreads: np.ndarray,
-        doubt: np.ndarray,
+        doubts: tuple[np.ndarray, np.ndarray | float],
     ) -> np.ndarray:
         """Give how far values are beyond half of their limit, in standard errors.
 
         Args:
             spreads: The variance of one event, where it was measured.
-            doubt: The sum of one over the events behind what was found, and what was expected.
+            doubts: One over the events behind what was found, and behind what was expected.
         """
         gap = self.gap(found, expected, units)
         half = np.minimum(self.limit(gap) / 2, 20)
@@ -247,6 +256,9 @@ class Figures:
         share = expected + np.sign(gap) * half
         spreads = np.minimum(spreads / units**2, MOST_SPREAD)
         least = np.where(self.is_share, share * (1 - share), spreads)
+        doubt = doubts[0] + doubts[1]
+        both = (found * doubts[1] + expected * doubts[0]) / doubt  # a young normal may be chance
+        least = np.where(self.is_correlation, (1 - both**2) ** 2, least)
         return distance / np.sqrt(np.maximum(self.variance, least) * doubt)
 
     def shown(self, place: int, value: float) -> float:

@@ -18,6 +18,7 @@ LEAST_PAIRS = 10  # of rows with the same hotel, for a day to show how often the
 WILD = 10  # times above or below the day's median
 LEAST_MOVE = 0.02  # a standard deviation of a hotel's log price that is as good as none
 LEAST_REPEATS = 10  # showings of the mean row's hotel, for a day to show how its offers vary
+OF_OFFERS = 0.25  # of a column's variance, within hotels; a few that change at noon give less
 MOST_LEAN = 3  # standard deviations, for one offer
 
 
@@ -61,6 +62,7 @@ class _Cells:
         given: The columns that are judged and not wholly blank.
         numbers: Those of them that hold numbers or flags.
         of_hotels: Those of the `numbers` that describe a hotel or its offer.
+        labels: The columns of text that do so.
     """
 
     def __init__(self, source: CheckedSource, rows: pd.DataFrame, cities: pd.Series) -> None:
@@ -69,6 +71,8 @@ class _Cells:
         self.given = [name for name in rows if name not in left_out and rows[name].count()]
         self.numbers = [name for name in self.given if pd.api.types.is_numeric_dtype(rows[name])]
         self.of_hotels = [name for name in self.numbers if name not in source.of_events]
+        of_table = {*source.table.names} - {*source.labels}
+        self.labels = [n for n in self.given if rows[n].dtype == "str" and n not in of_table]
         self.cell = _codes(cities.factorize()[0], self.days)
         firsts = _firsts(self.cell)
         self.keys = {
@@ -150,7 +154,12 @@ class _Cells:
         """Draw the sample. Sizes go in as logarithms, lest one large hotel hide the others."""
         if "hotel_id" not in self.rows:
             return {}
-        values = {name: self.values(name)[self.one_each] for name in names}
+        values = {
+            name: samples.label_numbers(self.rows[name].take(self.one_each))
+            if name in self.labels
+            else self.values(name)[self.one_each]
+            for name in names
+        }
         for name in values.keys() & sizes:
             values[name] = np.log(np.where(values[name] > 0, values[name], np.nan))
         return samples.draw(
@@ -185,20 +194,38 @@ def _of_offers(cells: _Cells, search: np.ndarray, outcomes: dict[str, np.ndarray
     cell, hotel = cells.cell, cells.hotel_day
     figures: dict[str, np.ndarray] = {}
     is_shown = np.where(means_by(cell, np.bincount(hotel)[hotel]) >= LEAST_REPEATS, 1, np.nan)
-    for name in cells.of_hotels:
-        values = np.log(cells.values(name)) if name == "price" else cells.values(name)
-        if name != "price" and not (np.abs(values - values[cells.one_each][hotel]) > 0).any():
-            continue
+
+    def moves_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         moves = _about_means(_about_means(values, hotel), search)
-        spread = is_shown * np.sqrt(means_by(cell, moves**2)) + 1e-9
-        if name == "price":
-            figures |= _price_response(cells, moves, outcomes["clicked"])
-            figures["restless:price"] = spread.clip(LEAST_MOVE)
+        return moves, is_shown * np.sqrt(means_by(cell, moves**2)) + 1e-9
+
+    def add_leans(name: str, moves: np.ndarray, spread: np.ndarray) -> None:
         for outcome, flags in outcomes.items():
             at = np.flatnonzero(flags)
             leans = (moves[at] / spread[cell[at]]).clip(-MOST_LEAN, MOST_LEAN)
             figures[f"{outcome}:{name}"] = means_by(cell[at], leans, len(spread))
+
+    price_moves, price_spread = moves_and_spread(np.log(cells.values("price")))
+    add_leans("price", price_moves, price_spread)
+    figures |= _price_response(cells, price_moves, outcomes["clicked"])
+    figures["restless:price"] = price_spread = price_spread.clip(LEAST_MOVE)
+    for name in cells.of_hotels:
+        values = cells.values(name)
+        if name != "price" and (np.abs(values - values[cells.one_each][hotel]) > 0).any():
+            moves, spread = moves_and_spread(values)
+            add_leans(name, moves, spread)
+            is_of_offers = spread**2 > OF_OFFERS * means_by(cell, _about_means(values, cell) ** 2)
+            found = means_by(cell, moves * price_moves) / spread / price_spread
+            figures[f"priced:{name}"] = np.where(is_of_offers & (spread > 1e-6), found, np.nan)
     return figures
+
+
+def _visitors(cells: _Cells, rows: np.ndarray) -> np.ndarray:
+    """Give the count of each cell's visitors over that of some rows, of those that name one."""
+    visitor = cells.rows["visitor_id"].take(rows).factorize()[0]
+    cell = cells.cell[rows]
+    is_first = ~pd.Index(visitor * len(cells.currency) + cell).duplicated()
+    return means_by(cell, np.where(visitor >= 0, is_first, np.nan), len(cells.currency))
 
 
 def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
@@ -221,6 +248,9 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
         "length:rows": np.bincount(cell) / searches,
         "unclicked:booked": means_by(cell, _floats(rows["is_click_assumed"])),
     }
+    if "visitor_id" in cells.given:
+        has_click = np.bincount(search, outcomes["clicked"]) > 0
+        figures["visitors:visitor_id"] = _visitors(cells, firsts[has_click])
     for name, outcome in outcomes.items():
         where = np.where(outcome > 0, 1, np.nan)
         figures[f"rate:{name}"] = np.bincount(cell, outcome) / searches
@@ -292,9 +322,8 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
     if source.copied:
         figures["single:rows"] = _single_share(cells.cell, *(rows[n] for n in source.copied))
     figures = {name: values for name, values in figures.items() if name not in source.ignored}
-    return figures | cells.sample(
-        cells.of_hotels[: MOST_SAMPLED if source.day else None], source.sizes
-    )
+    sampled = [*cells.of_hotels, *cells.labels][: MOST_SAMPLED if source.day else None]
+    return figures | cells.sample(sampled, source.sizes)
 
 
 def no_profile() -> pd.DataFrame:

@@ -122,7 +122,7 @@ def _changed(
     figures.scale_limits(np.where(is_same[:, None] & is_rewritten, REWRITTEN_LIMITS, 1))
     fails = (np.abs(gap) >= figures.limit(gap)) & (count >= figures.least_events)
     doubt = 2 / count / np.where(is_same, SAME_ROWS, 1)[:, None]
-    fails &= figures.certainty(after, before, units, spread, doubt) > SURE
+    fails &= figures.certainty(after, before, units, spread, (doubt, 0.0)) > SURE
     # A fault takes with it the cities that are too small to be sure of it. Where late rows could
     # explain their change, it must be sure in several.
     is_shared = fails.sum(axis=0) >= np.where(is_same, 1, 2)[:, None]

@@ -86,8 +86,8 @@ class Runs:
 
     def _certainty(self, sums: np.ndarray, units: np.ndarray, weight: np.ndarray) -> np.ndarray:
         found, expected, spreads = mean(sums[1:], sums[0])
-        doubt = mean(1.0, sums[0]) + mean(1.0, weight)
-        return self.figures.certainty(found, expected, units, spreads, doubt)
+        doubts = mean(1.0, sums[0]), mean(1.0, weight)
+        return self.figures.certainty(found, expected, units, spreads, doubts)
 
     def _is_everywhere(
         self, today: Comparison, judged: np.ndarray, excess: np.ndarray

@@ -2,6 +2,7 @@
 
 They show new ids, values on the wrong rows, and prices that have all moved.
 The sample is the hotels whose ids have the lowest hashes, so each day picks the same ones.
+A label is held as a number too, made from its hash and far above any real one.
 """
 
 import base64
@@ -15,6 +16,7 @@ LEAST_MATCHED, LEAST_DIFFERING = 8, 2.5  # hotels
 FARTHEST = 2  # standard deviations, beyond which one wild value counts for no more
 FARTHEST_MOVE = 0.5  # the same, for a move of log price
 LEARNING = 0.3  # the share of a hotel's usual value that one day gives
+LEAST_LABEL = 2.0**100
 _WIDTH = SIZE * 4 * 4 // 3  # of a packed row, in characters
 _NO_LIMIT = np.iinfo(np.uint32).max
 
@@ -30,6 +32,12 @@ def unpack(column: pd.Series, kind: type) -> np.ndarray:
     (blank,) = pack(np.full((1, SIZE), np.nan, np.float32))
     packed = base64.b64decode("".join(column.fillna(blank).tolist()))
     return np.frombuffer(packed, kind).reshape(-1, SIZE)
+
+
+def label_numbers(labels: pd.Series) -> np.ndarray:
+    """Give each label the number that stands for it in a sample, whatever its letter case."""
+    hashes = pd.util.hash_array(labels.str.casefold().fillna("").to_numpy(object))
+    return np.where(labels.notna(), LEAST_LABEL * (1 + hashes % 2**23 / 2**23), np.nan)
 
 
 def draw(cell: np.ndarray, hashes: np.ndarray, values: dict[str, np.ndarray]) -> dict[str, list]:
@@ -62,11 +70,25 @@ def _tamed(values: np.ndarray, is_used: np.ndarray, reach: np.ndarray | float) -
     return values.clip(middle - reach, middle + reach)
 
 
+def _agreements(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give what `correlations` does for labels, which is Cohen's kappa."""
+    is_pair = ~np.isnan(ours + theirs)
+    ours, theirs = np.where(is_pair, [ours, theirs], np.nan)
+    count = is_pair.sum(axis=1)
+    found = (ours == theirs).sum(axis=1) / count.clip(1)
+    chance = (ours[:, :, None] == theirs[:, None]).sum(axis=(1, 2)) / count.clip(1) ** 2
+    commonest = (theirs[:, :, None] == theirs[:, None]).sum(axis=2).max(axis=1)
+    is_counted = (count >= LEAST_MATCHED) & (count - commonest > LEAST_DIFFERING)
+    return ((found - chance) / (1 - chance + 1e-12)).clip(0), count * is_counted
+
+
 def correlations(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Correlate each row of two matrices where both have values, and count those places.
 
     The count is zero where a few hotels hold all the variance, as one of them may truly change.
     """
+    if (np.fmax(ours, theirs) >= LEAST_LABEL).any():
+        return _agreements(ours, theirs)
     is_pair = ~np.isnan(ours + theirs)
     count, squares = is_pair.sum(axis=1), (theirs := _centred(theirs, is_pair)[0]) ** 2
     spread = squares.sum(axis=1)
@@ -137,8 +159,12 @@ class HotelMemory:
         self.reach[self.group[cells]] = self._reach(cells)
 
     def learn_values(self, cells: np.ndarray, column: str) -> None:
-        """Move the hotels' usual values towards the cells', but for a shift that all share."""
+        """Move the hotels' usual values towards the cells', but for a shift that all share.
+
+        A hotel's usual label is its last one.
+        """
         values, usual = self.pairs(cells, column)
+        usual[np.fmax(values, usual) >= LEAST_LABEL] = np.nan
         moves = values - usual
         values = values - _centred(moves, ~np.isnan(moves))[1][:, None]
         learned = np.where(np.isnan(usual), values, usual + LEARNING * (values - usual))

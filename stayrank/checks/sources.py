@@ -2,7 +2,7 @@
 
 A source's declaration is all that the checks know of it. Every column of numbers or flags that it
 does not mention, further attributes included, is judged by its mean, its blanks, and how well it
-matches each hotel's usual value.
+matches each hotel's usual value. An attribute of text is judged by the last two.
 """
 
 from collections.abc import Mapping
@@ -37,6 +37,7 @@ class CheckedSource:
         ended: A date that few rows have, from which a row no longer counts.
         sizes: Columns that are judged by the ratio of their medians.
         of_events: Columns that describe a search or booking, and not its hotel.
+        labels: The table's own columns of text that should match each hotel's usual value.
         copied: Rows that agree in these columns are duplicates.
         ignored: Columns and figures that change in a sound source.
         limits: By figure or kind of figure, the fields of its `Measure` that differ here.
@@ -51,6 +52,7 @@ class CheckedSource:
     ended: str = ""
     sizes: tuple[str, ...] = ("price",)
     of_events: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
     copied: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
     limits: Mapping[str, dict] = field(default_factory=dict)
@@ -103,6 +105,7 @@ TRADE = (
         ended="cancelled_on",
         sizes=("price", "rooms", "hotel_rooms"),
         of_events=("rooms",),
+        labels=("hotel_name",),
         copied=("check_in", "check_out", "price"),
         ignored=("filled:price", "booking_id", "status", "is_cancelled"),
     ),
@@ -111,6 +114,7 @@ TRADE = (
         "listing",
         ended="closed_on",
         sizes=("price", "rooms"),
+        labels=("name",),
         ignored=("valid_from", "opened_on"),
         limits={"new:hotel_id": {"up": 0.2}},
     ),

@@ -213,6 +213,9 @@ def test_a_festival_is_accepted_once_and_its_end_is_no_fault(tables):
         ("searches", ways.prefixed(), "new:hotel_id"),
         ("searches", ways.shuffled("clicked"), "depth:clicked"),
         ("searches", ways.shuffled("beach"), "match:beach"),
+        ("searches", ways.shuffled("area"), "match:area"),
+        ("searches", ways.prefixed("area"), "match:area"),
+        ("searches", ways.constant("area", "east"), "match:area"),
         ("searches", ways.kept(0.4, "hotel_id"), "gone:rows"),
         ("searches", ways.kept(0.12, "hotel_id"), "gone:rows"),
         ("searches", ways.kept(0.4), "length:rows"),
@@ -471,3 +474,31 @@ def test_a_fault_near_its_limit_in_every_city_stays_open_in_the_smallest():
     rows = spoilt(rows, ways.lost_flags(0.66, "clicked", "booked"), None, 21)
     found = faults(readings(searches=rows), CHECKS)
     assert {one.city for one in found if one.is_open} == {*rows["city"]}
+
+
+def test_an_offers_flag_that_matched_by_chance_on_a_citys_second_day_is_no_fault():
+    assert faults(readings(searches=exports(60, 4, 35, 100)["searches"]), CHECKS) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "figures"),
+    [
+        (ways.shifted("name").change, ["match:name"]),
+        (lambda rows: rows.assign(name=rows["name"].str.upper()), []),
+        (lambda rows: rows.assign(name=rows["name"].mask(rows.index < 4, "Inn")), []),
+        (lambda rows: rows.assign(rooms_kind=rows["rooms"].astype("str") + " rooms"), []),
+        (lambda rows: rows.assign(beach=rows["beach"].astype("str") + " km"), ["match:beach"]),
+    ],
+    ids=["names slip", "capitals", "a few are renamed", "a new column", "numbers become text"],
+)
+def test_a_hotels_text_must_match_what_it_was(tables, change, figures):
+    rows = tables["hotels"].query("city == @BIG").reset_index(drop=True)
+    last = readings(hotels=rows)["hotels"]
+    now = last.updated([], ~last.was_trusted, readings(hotels=change(rows))["hotels"].current)
+    assert [one.figure for one in faults({"hotels": now}, CHECKS)] == figures
+
+
+def test_one_city_alone_may_have_several_labels(tables):
+    rows = tables["searches"].query("city in (@BIG, @SMALL)")
+    rows = rows.assign(area=rows["area"].where(rows["city"] == BIG, "centre"))
+    assert faults(readings(searches=rows), CHECKS) == []

@@ -33,6 +33,7 @@ class Shop(Project):
     @classmethod
     def of(cls, folder, *names):
         tables = exports(2, 3, 28, 60 if "searches" in names else 150)
+        tables["searches"] = tables["searches"].drop(columns=["visitor_id", "purpose"])
         return cls(folder, {name: tables[name] for name in names})
 
     def copy(self, folder):

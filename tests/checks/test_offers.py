@@ -50,7 +50,27 @@ def faults(log):
     ids=["the list price", "the price paid", "taxes once clicked"],
 )
 def test_another_kind_of_price_fails_from_its_first_day(log, price, figure):
-    assert faults(spoilt(log, price=price)) == [(figure, BREAK)]
+    found = faults(spoilt(log, price=price))
+    assert found[0] == (figure, BREAK)
+    assert all(name.startswith("priced:") for name, _ in found[1:])
+
+
+@pytest.mark.parametrize(
+    ("columns", "figure"),
+    [
+        ({"visitor_id": "undefined"}, "visitors:visitor_id"),
+        ({"free_cancellation": lambda r: 1 - r["free_cancellation"]}, "priced:free_cancellation"),
+        ({"breakfast": lambda r: r["breakfast"].shift(fill_value=0)}, "priced:breakfast"),
+    ],
+    ids=["one id for all visitors", "an inverted flag", "a flag on the wrong rows"],
+)
+def test_a_column_that_loses_its_meaning_fails_from_its_first_day(log, columns, figure):
+    assert (figure, BREAK) in faults(spoilt(log, **columns))
+
+
+def test_a_robot_that_never_clicks_is_no_fault_of_visitor_ids(log):
+    has_click = log["clicked"].groupby(log["search_id"]).transform("any")
+    assert faults(spoilt(log, visitor_id=log["visitor_id"].where(has_click, "robot"))) == []
 
 
 def test_a_new_ranker_is_no_fault(loop, log):
