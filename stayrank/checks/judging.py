@@ -1,5 +1,6 @@
 """Judging all the sources' profiles, and deciding which days no fit may read. See `judge`."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 
@@ -14,7 +15,8 @@ from stayrank.checks.agreement import (
 )
 from stayrank.checks.days import DayJudge, judge_days
 from stayrank.checks.findings import PAST, READING, Finding
-from stayrank.checks.measures import NEW, PRICE
+from stayrank.checks.measures import NEW, PRICE, SPELLING
+from stayrank.checks.pooling import POOL, in_each_city, pool_judge, pooled, with_shared_changes
 from stayrank.checks.profiles import CELL, no_profile
 from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.revisions import judge_revisions
@@ -25,6 +27,7 @@ from stayrank.config.operations import CheckSettings
 
 DAYS_AHEAD = timedelta(days=28)  # rates for later nights thin out, each hotel's at its own date
 ALL_NEW = 0.8  # of ids, from which an accepted change is one of spelling, and no new market
+ALL_ALIKE = 0.02  # of a letter, by which their mean change may then miss a whole number
 RELAPSE_DAYS = 3  # after a fault's last day, within which a doubt of the same kind is that fault
 FOREVER = date(2200, 1, 1)
 
@@ -68,18 +71,20 @@ def _with_shared_faults_open(findings: list[Finding], profile: pd.DataFrame) -> 
         return findings
     newest = profile["day"].max().date()
     since = newest - timedelta(days=RELAPSE_DAYS)
-    recent = [one for one in findings if not one.is_minor and one.last_day >= since]
     last_days = profile[profile["day"] > str(since)]
+    events = last_days.set_index(["city", last_days["day"].dt.date])["events"].to_dict()
+    recent = [one for one in findings if not one.is_minor and one.last_day >= since]
+    still = {(one.column, one.city) for one in recent if one.last_day >= newest}
+    balance = Counter[str]()  # by column, the cities that still show it less those that do not
+    for column, city in {(one.column, one.city) for one in recent}:
+        balance[column] += 1 if (column, city) in still else -1
 
-    def goes_on(finding: Finding) -> bool:
-        alike = [one for one in recent if one.column == finding.column]
-        still = {one.city for one in alike if one.last_day >= newest}
-        if finding.city in still or len(still) <= len({one.city for one in alike}) / 2:
-            return False
-        is_later = (last_days["city"] == finding.city) & (last_days["day"] > str(finding.last_day))
-        return last_days["events"][is_later].sum() < CLEARING_EVENTS
+    def goes_on(one: Finding) -> bool:
+        later = (one.last_day + timedelta(days=n + 1) for n in range(RELAPSE_DAYS))
+        is_shared = balance[one.column] > 0 and (one.column, one.city) not in still
+        return is_shared and sum(events.get((one.city, day), 0) for day in later) < CLEARING_EVENTS
 
-    reopened = {one for one in recent if not one.is_open and goes_on(one)}
+    reopened = {*filter(goes_on, recent)}
     return [one._replace(is_open=True) if one in reopened else one for one in findings]
 
 
@@ -93,9 +98,11 @@ def _day_judges(
         days = days.drop_duplicates(CELL, ignore_index=True)
         if name not in EVIDENCE:
             days = days[days["day"] <= pd.Timestamp(until)]
+        changes = [change for change in accepted if change.source == name]
         if SOURCES[name].day and len(days):
-            changes = [change for change in accepted if change.source == name]
             yield DayJudge(SOURCES[name], days, settings, changes, own.since, own.earlier)
+        if name in EVIDENCE and len(pool := pooled(days[~is_covered(days, own.earlier)])):
+            yield pool_judge(SOURCES[name], pool, settings, changes, own.since)
 
 
 def _with_revisions(
@@ -130,10 +137,13 @@ def judge(
     Args:
         withdrawn: Cities that no other city is compared with.
     """
+    accepted = with_shared_changes(accepted, sources)
     of_days = judge_days([*_day_judges(sources, settings, accepted)])
     findings, trusted = [], {}
     for source, readings in sources.items():
-        own = [finding for finding in of_days if finding.source == source]
+        own = [one for one in of_days if one.source == source and one.city != POOL]
+        for finding in [one for one in of_days if (one.source, one.city) == (source, POOL)]:
+            own += in_each_city(finding, readings.current, accepted)
         own = _with_revisions(SOURCES[source], readings, own, settings)
         own = _with_shared_faults_open(own, readings.current)
         findings += own
@@ -172,6 +182,14 @@ def _has_lasted(change: Finding, profile: pd.DataFrame) -> bool:
     return not abs(np.log(now / change.after)) > abs(np.log(now / change.before))
 
 
+def _renames_all(change: Finding) -> bool:
+    """Tell whether nearly all ids are new, or have all gained or lost the same count of letters."""
+    if change.figure == SPELLING:
+        letters = abs(change.after - change.before)
+        return letters >= ALL_NEW and abs(letters - round(letters)) < ALL_ALIKE
+    return change.figure == NEW and change.after >= ALL_NEW
+
+
 def spans_to_set_aside(
     sources: Mapping[str, Readings],
     findings: Sequence[Finding],
@@ -188,10 +206,10 @@ def spans_to_set_aside(
         Span(one.source, one.city, one.first_day, one.last_day) for one in findings if one.city
     ]
     spans += [Span(source, city, UNDATED, FOREVER) for source in sources for city in withdrawn]
-    for change in accepted:
-        if change.against != PAST or change.source not in sources:
+    for change in with_shared_changes(accepted, sources):
+        if change.against != PAST or change.source not in sources or change.city == POOL:
             continue
-        if change.figure == NEW and change.after >= ALL_NEW:
+        if _renames_all(change):
             spans.append(_before(change))
         if change.figure == PRICE and _has_lasted(change, sources[change.source].current):
             factor = change.after / change.before

@@ -20,6 +20,7 @@ MOST_SPREAD = 9  # times a column's usual variance; more would let a wrong unit 
 LEVEL_POWER = 0.27  # the same hotels' prices have the limit of the median price to this power
 ROWS, NEW, GONE, MATCH = "events:rows", "new:hotel_id", "gone:rows", "match:"
 PRICE, LEVEL = "median:price", "level:price"
+SPELLING, VISITORS = "spelling:hotel_id", "visitors:visitor_id"
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,7 @@ MEASURES = {
     "new": Measure("the share of new ids in {}", "share", inf, 0.3, 0.1, is_harmful=True),
     "single": Measure("the share of {} without a duplicate", "count", 10, inf, 0.2, "hotel"),
     "spelling": Measure(
-        "the mix of {} spellings (digits aside)",
-        *("share", inf, 0.2, 0.09, "hotel"),
-        is_harmful=True,
+        "the mean count of letters and signs in {}", "mean", 0.4, 0.4, 0.5, "hotel", is_harmful=True
     ),
     "sold out": Measure("the share of {} that is blank or sold out", "share", inf, 0.6, 0.1),
     "ended": Measure("the share of rows with a {}", "share", inf, 0.5, 0.1),
@@ -129,13 +128,13 @@ MEASURES = {
 }
 _PREFIXES = tuple(f"{kind}:" for kind in MEASURES)
 _FIRST_COLUMNS = (":price", ":clicked")  # among the figures of one kind
-_OF_PRICES = (PRICE, "median:usual_price", LEVEL)
+OF_PRICES = (PRICE, "median:usual_price", LEVEL)
 
 
 def _measure(source: CheckedSource, name: str, settings: CheckSettings) -> Measure:
     kind = name.partition(":")[0]
     measure = replace(MEASURES[kind], **source.limits.get(kind, {}))
-    if name in _OF_PRICES:
+    if name in OF_PRICES:
         limit = settings.max_price_change ** (LEVEL_POWER if name == LEVEL else source.price_power)
         measure = replace(measure, down=limit, up=limit)
     if name in (PRICE, "match:price"):
@@ -172,7 +171,7 @@ class Figures:
         self.place = {name: place for place, name in enumerate(self.names)}
         self.columns = np.array([name.partition(":")[2] for name in self.names])
         self.is_alike = self.columns == self.columns[:, None]
-        self.is_price = np.isin(self.names, _OF_PRICES)
+        self.is_price = np.isin(self.names, OF_PRICES)
         measures = [_measure(source, name, settings) for name in self.names]
         if not source.is_evidence and LEVEL in profile and profile[LEVEL].count():
             # A festival shows no demand here. The level sets a rise aside, and fails if it lasts.
@@ -197,7 +196,9 @@ class Figures:
         sizes = values[:, self.is_size]
         values[:, self.is_size] = np.log(np.where(sizes > 0, sizes, np.nan))
         events = profile["events"].to_numpy(float)
-        units = {"events": events, "hotel": np.minimum(events, profile["hotels"].to_numpy())}
+        # One visitor's searches show much the same hotels.
+        apart = events * profile.reindex(columns=[VISITORS])[VISITORS].fillna(1).to_numpy(float)
+        units = {"events": events, "hotel": np.minimum(apart, profile["hotels"].to_numpy())}
         for name in profile.columns.intersection(["rate:clicked", "rate:booked"]):
             units[name.removeprefix("rate:")] = events * np.minimum(1, profile[name])
         counted = np.where(each("unit") == "outcome", self.columns, each("unit"))

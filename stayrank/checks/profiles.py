@@ -40,11 +40,6 @@ def _floats(column: pd.Series) -> np.ndarray:
     return column.to_numpy(float, na_value=np.nan)
 
 
-def _pairs(cell: np.ndarray, group: np.ndarray) -> np.ndarray:
-    """Count each cell's ordered pairs of entries that share a group. No group spans two cells."""
-    return np.bincount(cell, np.bincount(group)[group] - 1.0)
-
-
 def _single_share(cell: np.ndarray, *facts: np.ndarray | pd.Series) -> np.ndarray:
     """Give the share of each cell's distinct entries that occur once, of those with every fact."""
     codes = [pd.factorize(values)[0] for values in facts]
@@ -83,7 +78,7 @@ class _Cells:
         if "hotel_id" in rows:
             self.hotel, ids = rows["hotel_id"].factorize()
             self.hashes = pd.util.hash_array(ids.to_numpy(object), categorize=False)
-            self.spellings = ids.str.replace(r"\d", "", regex=True).factorize()[0]
+            self.letters = ids.str.count(r"\D").to_numpy(float)
         self.hotel_day = _codes(self.cell, self.hotel)
         # The hash picks each hotel's row, lest they all come from the day's first few searches.
         counts = np.bincount(self.hotel_day)
@@ -141,14 +136,16 @@ class _Cells:
         far = np.bincount(self.cell, squares > variance[self.cell] / 4 + 1e-12)
         return far / np.where(count >= LEAST_PAIRS, count, np.nan)
 
-    def mixed_spelling(self) -> np.ndarray:
-        """Give the chance that two hotels' ids differ in more than their digits.
+    def spelling(self) -> dict[str, np.ndarray]:
+        """Give the mean and variance of the count of an id's characters that are not digits.
 
         A new hotel's id is spelt as the others are, and one that an export has mangled is not.
         """
-        cell, spelling = self.cell[self.one_each], self.spellings[self.hotel[self.one_each]]
-        every = _pairs(cell, cell)
-        return 1 - _pairs(cell, _codes(cell, spelling)) / np.where(every, every, np.nan)
+        cell, letters = self.cell[self.one_each], self.letters[self.hotel[self.one_each]]
+        return {
+            "spelling:hotel_id": means_by(cell, letters),
+            "variance:hotel_id": means_by(cell, _about_means(letters, cell) ** 2),
+        }
 
     def sample(self, names: list[str], sizes: tuple[str, ...]) -> dict[str, list]:
         """Draw the sample. Sizes go in as logarithms, lest one large hotel hide the others."""
@@ -316,7 +313,7 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
     if "price" in given:
         figures |= _of_prices(source, cells, figures["median:price"])
     if "hotel_id" in rows:
-        figures["spelling:hotel_id"] = cells.mixed_spelling()
+        figures |= cells.spelling()
     if source.ended:
         figures[f"ended:{source.ended}"] = cells.share(rows[source.ended].notna())
     if source.copied:

@@ -88,6 +88,7 @@ TRADE = (
         of_events=(*_OF_TRIPS, "random_order", "is_sponsored"),
         limits={
             "new:hotel_id": {"least_events": 18},  # a town's few lists may be one visitor's
+            "mean": {"least_events": 6},  # an attribute may be the search's, and not each hotel's
             "gone:rows": {"up": 0.35},  # the site may choose to show fewer
             **{f"mean:{name}": {"variance": 9.0} for name in _OF_TRIPS},  # a few are far out
         },

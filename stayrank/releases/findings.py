@@ -157,7 +157,7 @@ def listed(lake: Lake) -> list[list[Finding]]:
     return by_fault([*dict.fromkeys([*read_findings(lake), *raised_last(lake)])])
 
 
-def _settle(lake: Lake, accepted: Sequence[Finding]) -> None:
+def _settle(lake: Lake, accepted: set[Finding]) -> None:
     """Trust the accepted days as they are now, whatever they were before."""
     for footer in lake.footers(PROFILES):
         source, period = footer.key
@@ -188,7 +188,7 @@ def accept_findings(lake: Lake, city: str | None = None, day: date | None = None
             return []
         every = dict.fromkeys([*read_findings(lake, ACCEPTED_CHANGES), *chosen])
         lake.write(ACCEPTED_CHANGES, as_rows(every))
-        _settle(lake, chosen)
+        _settle(lake, {*chosen})
     with changing(lake) as release:
         cities = [release.names.find(one.city) or one.city for one in chosen]
         accepted = release.record.facts.accepted | dict.fromkeys(cities, datetime.now(UTC))

@@ -163,7 +163,10 @@ def test_hotels_of_a_small_city_that_dwindles_are_not_gone():
 
 
 def test_a_fault_is_still_open_after_a_day_that_looked_sound_by_chance():
-    rows = spoilt(exports(90, 4, 35, 300)["bookings"], ways.prefixed(share=0.5), "Bellhaven", 21)
+    rows = exports(90, 4, 35, 300)["bookings"]
+    rows = spoilt(rows, ways.prefixed(share=0.5), "Bellhaven", 21, 33)
+    few = ways.Break("", lambda last: ways.prefixed().change(last.head(3)), ())
+    rows = spoilt(rows, few, "Bellhaven", 34)
     found = [one for one in faults(readings(bookings=rows), CHECKS) if one.measure == "spelling"]
     assert [(one.last_day, one.is_open) for one in found] == [(day(32), False), (day(34), True)]
 

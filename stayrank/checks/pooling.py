@@ -1,0 +1,104 @@
+"""Judging together the cities that are seen too seldom to have a normal of their own.
+
+A site may have a thousand such cities and no large one. Each day they are pooled into one city,
+and what fails there fails in every small city of those days.
+"""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from math import inf
+
+import pandas as pd
+from pandas.api.typing import SeriesGroupBy
+
+from stayrank.checks.days import DayJudge
+from stayrank.checks.findings import PAST, Finding
+from stayrank.checks.measures import MEASURES, OF_PRICES
+from stayrank.checks.profiles import PLAIN, no_profile
+from stayrank.checks.readings import Readings
+from stayrank.checks.runs import CLEARING_EVENTS, LEAST_CITIES
+from stayrank.checks.sources import CheckedSource
+from stayrank.config.operations import CheckSettings
+
+POOL = "cities that are seldom seen"
+SELDOM = pd.Timedelta(days=7)  # since a city's last rows
+
+
+def _without_extremes(days: SeriesGroupBy) -> pd.Series:
+    """Give each day's mean without its highest and lowest value, so no one city moves it far."""
+    return (days.sum() - days.max() - days.min()) / (days.count() - 2).where(days.count() > 2)
+
+
+def pooled(profile: pd.DataFrame) -> pd.DataFrame:
+    """Make the profile of the `POOL`, in which each city counts as one event.
+
+    It has no prices, since currencies may differ. There is no pool unless it has several cities on
+    most days, since a new market would otherwise be all of it.
+    """
+    profile = profile.sort_values("day")
+    seldom = profile[~(profile.groupby("city")["day"].diff() < SELDOM)]
+    cities = seldom.groupby("day").size()
+    if (cities >= LEAST_CITIES).sum() <= profile["day"].nunique() / 2:
+        return no_profile()
+    pool: dict[str, pd.Series] = {}
+    for name in seldom.columns.difference(OF_PRICES, sort=False):
+        kind, _, column = name.partition(":")
+        if not (measure := MEASURES.get(kind)) or name in PLAIN:
+            continue
+        days = (seldom[name].fillna(0) if kind == "filled" else seldom[name]).groupby(seldom["day"])
+        means = _without_extremes(days) if measure.scale in ("mean", "size") else days.mean()
+        pool[name] = means.where((days.count() > cities / 2) | (measure.unit == "outcome"))
+        if measure.scale == "mean":
+            within = seldom[f"variance:{column}"].groupby(seldom["day"])
+            pool[f"variance:{column}"] = _without_extremes(within) + days.var()
+    counts = dict.fromkeys(("rows", "events", "hotels"), cities)
+    cells = pd.DataFrame(pool | counts).assign(city=POOL, currency=None)
+    return cells[cities >= LEAST_CITIES].reset_index()
+
+
+def pool_judge(
+    source: CheckedSource,
+    pool: pd.DataFrame,
+    settings: CheckSettings,
+    accepted: Sequence[Finding],
+    since: date,
+) -> DayJudge:
+    """Make the pool's judge, which skips its count and its first week, when every city is new."""
+    limits = {**source.limits, "rate": {"up": inf}}  # one robot's clicks could raise it
+    since = max(since, (pool["day"].min() + SELDOM).date())
+    uncounted = replace(source, kind="irregularly", limits=limits)
+    return DayJudge(uncounted, pool, settings, accepted, since, ())
+
+
+def _small_cities(profile: pd.DataFrame) -> pd.Index:
+    events = profile.groupby("city")["events"].mean().sort_values(ascending=False)
+    return events.index[events < CLEARING_EVENTS]
+
+
+def in_each_city(
+    finding: Finding, profile: pd.DataFrame, accepted: Sequence[Finding]
+) -> list[Finding]:
+    """Turn a finding of the pool into one for each small city that has rows on its days."""
+    days = profile[profile["day"].between(str(finding.first_day), str(finding.last_day))]
+    alike = [one for one in accepted if one.column == finding.column]
+    passed = {one.city for one in alike if one.overlaps(finding._replace(city=one.city))}
+    return [finding._replace(city=city) for city in _small_cities(days) if city not in passed]
+
+
+def with_shared_changes(
+    accepted: Sequence[Finding], sources: Mapping[str, Readings]
+) -> list[Finding]:
+    """Extend to the pool, and to every small city, each change that was accepted for several.
+
+    Otherwise a town that had no rows at the time would fail for it weeks later.
+    """
+    alike = Counter(one._replace(city=POOL) for one in accepted if one.figure not in OF_PRICES)
+    further = [
+        change._replace(city=city)
+        for change, cities in alike.items()
+        if cities >= LEAST_CITIES and change.against == PAST and change.source in sources
+        for city in [POOL, *_small_cities(sources[change.source].current)]
+    ]
+    return [*dict.fromkeys([*accepted, *further])]
