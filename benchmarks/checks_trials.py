@@ -13,11 +13,12 @@ from benchmarks.checks_breaks import Break
 from benchmarks.checks_nights import days_of
 from benchmarks.checks_site import ATTRIBUTES, Tables, day, exports, market, profiles_of, typed
 from stayrank.checks.findings import Finding, by_fault, describe
-from stayrank.checks.judging import judge, may_fail, spans_to_set_aside
+from stayrank.checks.judging import judge, may_fail
 from stayrank.checks.profiles import profile
 from stayrank.checks.readings import Readings
 from stayrank.checks.rhythm import LEAST_NIGHTS, allowed_age, judge_age
 from stayrank.checks.screening import Screen
+from stayrank.checks.setting_aside import spans_to_set_aside
 from stayrank.checks.sources import EVIDENCE, SOURCES, day_number, day_of, row_cities, with_homes
 from stayrank.config import Settings
 from stayrank.crawl.table import REVIEWS_SOURCE

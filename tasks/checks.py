@@ -6,9 +6,10 @@ from datetime import date
 import pandas as pd
 
 from stayrank.checks.findings import Finding, by_fault, describe
-from stayrank.checks.judging import judge, spans_to_set_aside
+from stayrank.checks.judging import judge
 from stayrank.checks.profiles import PROFILE_VERSION
 from stayrank.checks.screening import Span, homes_in
+from stayrank.checks.setting_aside import spans_to_set_aside
 from stayrank.checks.sources import EVIDENCE, FEATURES, TRADE, UNDATED, CheckedSource
 from stayrank.checks.summary import summarise
 from stayrank.config import Settings
@@ -66,7 +67,10 @@ def _notes(summary: pd.DataFrame, found: list[Finding], spans: list[Span]) -> li
         examples = "; ".join(quiet[:MAX_LISTED])
         notes.append(f"Cities that have gone quiet: {len(quiet):,}, such as {examples}.")
     if minor := [finding for finding in found if finding.is_minor]:
-        notes.append(f"Doubtful spells, only set aside: {len(minor):,}. {describe(minor[-1])}")
+        last = by_fault(minor)[-1]
+        notes.append(
+            f"Doubtful spells, only set aside: {len(minor):,}. {describe(last[0], len(last) - 1)}"
+        )
     for span in [span for span in spans if span.factor][:MAX_LISTED]:
         notes.append(
             f"Prices in {span.source} for {span.city} up to {span.last_day} are taken times "

@@ -1,10 +1,9 @@
-"""Judging all the sources' profiles, and deciding which days no fit may read. See `judge`."""
+"""Judging all the sources' profiles. See `judge`."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, timedelta
 
-import numpy as np
 import pandas as pd
 
 from stayrank.checks.agreement import (
@@ -15,31 +14,25 @@ from stayrank.checks.agreement import (
 )
 from stayrank.checks.days import DayJudge, judge_days
 from stayrank.checks.findings import PAST, READING, Finding
-from stayrank.checks.measures import NEW, PRICE, SPELLING
+from stayrank.checks.measures import PRICE
 from stayrank.checks.pooling import POOL, in_each_city, pool_judge, pooled, with_shared_changes
 from stayrank.checks.profiles import CELL, no_profile
 from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.revisions import judge_revisions
 from stayrank.checks.runs import CLEARING_EVENTS
 from stayrank.checks.screening import Span
+from stayrank.checks.setting_aside import FOREVER, days_before
 from stayrank.checks.sources import EVIDENCE, SOURCES, UNDATED, CheckedSource
 from stayrank.config.operations import CheckSettings
 
 DAYS_AHEAD = timedelta(days=28)  # rates for later nights thin out, each hotel's at its own date
-ALL_NEW = 0.8  # of ids, from which an accepted change is one of spelling, and no new market
-ALL_ALIKE = 0.02  # of a letter, by which their mean change may then miss a whole number
 RELAPSE_DAYS = 3  # after a fault's last day, within which a doubt of the same kind is that fault
-FOREVER = date(2200, 1, 1)
 
 
 def may_fail(finding: Finding, as_of: date) -> bool:
     """Tell whether a finding is sure, and of rows that a run as of that day would read."""
     horizon = as_of + DAYS_AHEAD if SOURCES[finding.source].kind == "listing" else as_of
     return not finding.is_minor and finding.first_day < horizon
-
-
-def _before(change: Finding) -> Span:
-    return Span(change.source, change.city, UNDATED, change.first_day - timedelta(days=1))
 
 
 def _without_echoes(findings: list[Finding]) -> list[Finding]:
@@ -150,7 +143,7 @@ def judge(
         gone = [Span(source, city, UNDATED, FOREVER) for city in withdrawn]
         trusted[source] = readings.current[~is_covered(readings.current, [*own, *gone])]
 
-    repriced = [_before(c) for c in accepted if (c.figure, c.against) == (PRICE, PAST)]
+    repriced = [days_before(c) for c in accepted if (c.figure, c.against) == (PRICE, PAST)]
     disagreeing = judge_price_levels(
         {
             source: own[~is_covered(own, [span for span in repriced if span.source == source])]
@@ -173,46 +166,3 @@ def judge(
         if (finding.source, finding.city, finding.figure) not in settled
         and (finding.city, finding.figure) not in changed
     ]
-
-
-def _has_lasted(change: Finding, profile: pd.DataFrame) -> bool:
-    """Tell whether a city's newest prices are still nearer to a change's end than to its start."""
-    own = profile[profile["city"] == change.city].sort_values("day").tail(7)
-    now = own[PRICE].median() if PRICE in own else np.nan
-    return not abs(np.log(now / change.after)) > abs(np.log(now / change.before))
-
-
-def _renames_all(change: Finding) -> bool:
-    """Tell whether nearly all ids are new, or have all gained or lost the same count of letters."""
-    if change.figure == SPELLING:
-        letters = abs(change.after - change.before)
-        return letters >= ALL_NEW and abs(letters - round(letters)) < ALL_ALIKE
-    return change.figure == NEW and change.after >= ALL_NEW
-
-
-def spans_to_set_aside(
-    sources: Mapping[str, Readings],
-    findings: Sequence[Finding],
-    settings: CheckSettings,
-    accepted: Sequence[Finding] = (),
-    withdrawn: Collection[str] = (),
-) -> list[Span]:
-    """List the days of the findings and of withdrawn cities, and what accepted changes outdate.
-
-    After a new currency, earlier prices are restated in it. After new ids for all of a city's
-    hotels, its earlier days are left out, since they would add each hotel a second time.
-    """
-    spans = [
-        Span(one.source, one.city, one.first_day, one.last_day) for one in findings if one.city
-    ]
-    spans += [Span(source, city, UNDATED, FOREVER) for source in sources for city in withdrawn]
-    for change in with_shared_changes(accepted, sources):
-        if change.against != PAST or change.source not in sources or change.city == POOL:
-            continue
-        if _renames_all(change):
-            spans.append(_before(change))
-        if change.figure == PRICE and _has_lasted(change, sources[change.source].current):
-            factor = change.after / change.before
-            if max(factor, 1 / factor) > settings.max_price_change**2:
-                spans.append(_before(change)._replace(factor=factor))
-    return [*dict.fromkeys(spans)]

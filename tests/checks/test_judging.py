@@ -8,8 +8,9 @@ from benchmarks import checks_breaks as ways
 from benchmarks.checks_site import day, exports, market, profiles_of
 from benchmarks.checks_trials import findings, read
 from stayrank.checks.findings import by_fault, describe
-from stayrank.checks.judging import judge, spans_to_set_aside
+from stayrank.checks.judging import judge
 from stayrank.checks.readings import Readings, is_covered
+from stayrank.checks.setting_aside import spans_to_set_aside
 from stayrank.checks.summary import summarise
 from stayrank.config import Settings
 

@@ -7,8 +7,9 @@ from broken_exports import spoilt
 
 from benchmarks import checks_breaks as ways
 from benchmarks.checks_site import day, exports, profiles_of
-from stayrank.checks.judging import judge, spans_to_set_aside
+from stayrank.checks.judging import judge
 from stayrank.checks.readings import Readings, is_covered
+from stayrank.checks.setting_aside import spans_to_set_aside
 from stayrank.config import Settings
 
 CHECKS, BREAK = Settings().checks, 28
@@ -69,7 +70,7 @@ def test_new_ids_are_accepted_once_and_the_old_ones_are_then_left_out(log):
     kept = cells[~is_covered(cells, spans_to_set_aside(sources, [], CHECKS, accepted))]
     is_new = kept["day"] >= str(day(BREAK))
     assert is_new.sum() == (cells["day"] >= str(day(BREAK))).sum()
-    assert not {*kept["city"][is_new]} & {*kept["city"][~is_new]}
+    assert {*kept["city"][~is_new]} == {*cells["city"]} - {*kept["city"][is_new]}
 
 
 def test_accepting_one_town_leaves_the_others_held(log):
