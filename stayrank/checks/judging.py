@@ -15,7 +15,7 @@ from stayrank.checks.agreement import (
 from stayrank.checks.days import DayJudge, judge_days
 from stayrank.checks.findings import PAST, READING, Finding
 from stayrank.checks.measures import PRICE
-from stayrank.checks.pooling import POOL, in_each_city, pool_judge, pooled, with_shared_changes
+from stayrank.checks.pooling import in_each_city, pool_judge, pooled, with_shared_changes
 from stayrank.checks.profiles import CELL, no_profile
 from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.revisions import judge_revisions
@@ -134,9 +134,7 @@ def judge(
     of_days = judge_days([*_day_judges(sources, settings, accepted)])
     findings, trusted = [], {}
     for source, readings in sources.items():
-        own = [one for one in of_days if one.source == source and one.city != POOL]
-        for finding in [one for one in of_days if (one.source, one.city) == (source, POOL)]:
-            own += in_each_city(finding, readings.current, accepted)
+        own = in_each_city([one for one in of_days if one.source == source], readings, accepted)
         own = _with_revisions(SOURCES[source], readings, own, settings)
         own = _with_shared_faults_open(own, readings.current)
         findings += own

@@ -106,6 +106,9 @@ MEASURES = {
     "priced": Measure(
         "the correlation of {} with price, within a hotel,", "share", 0.25, 0.25, 0.1, "hotel"
     ),
+    "dear": Measure(  # only where hotels have no past to `match`
+        "the correlation of {} with price, among a city's hotels,", "share", 0.2, inf, 0.1
+    ),
     "clicked": Measure(
         "the lean of clicks toward a higher {}, in standard deviations within a hotel,",
         *("place", 0.3, 0.3),

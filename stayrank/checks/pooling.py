@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import date
 from math import inf
 
+import numpy as np
 import pandas as pd
 from pandas.api.typing import SeriesGroupBy
 
@@ -19,6 +20,7 @@ from stayrank.checks.measures import MEASURES, OF_PRICES
 from stayrank.checks.profiles import PLAIN, no_profile
 from stayrank.checks.readings import Readings
 from stayrank.checks.runs import CLEARING_EVENTS, LEAST_CITIES
+from stayrank.checks.samples import LEAST_MATCHED, HotelMemory, correlations
 from stayrank.checks.sources import CheckedSource
 from stayrank.config.operations import CheckSettings
 
@@ -29,6 +31,18 @@ SELDOM = pd.Timedelta(days=7)  # since a city's last rows
 def _without_extremes(days: SeriesGroupBy) -> pd.Series:
     """Give each day's mean without its highest and lowest value, so no one city moves it far."""
     return (days.sum() - days.max() - days.min()) / (days.count() - 2).where(days.count() > 2)
+
+
+def _with_price_relations(cells: pd.DataFrame) -> pd.DataFrame:
+    """Add how each sampled column goes with price. It shows values that are on the wrong rows."""
+    sampled = HotelMemory(cells, np.zeros(len(cells), int)).values
+    if (prices := sampled.pop("price", None)) is None:
+        return cells
+    for name, values in sampled.items():
+        is_counted = (~np.isnan(values + prices)).sum(axis=1) >= LEAST_MATCHED
+        found = np.where(is_counted, correlations(values, prices)[0], np.nan)
+        cells = cells.assign(**{f"dear:{name}": found})
+    return cells
 
 
 def pooled(profile: pd.DataFrame) -> pd.DataFrame:
@@ -42,7 +56,7 @@ def pooled(profile: pd.DataFrame) -> pd.DataFrame:
     cities = seldom.groupby("day").size()
     if (cities >= LEAST_CITIES).sum() <= profile["day"].nunique() / 2:
         return no_profile()
-    pool: dict[str, pd.Series] = {}
+    seldom, pool = _with_price_relations(seldom), dict[str, pd.Series]()
     for name in seldom.columns.difference(OF_PRICES, sort=False):
         kind, _, column = name.partition(":")
         if not (measure := MEASURES.get(kind)) or name in PLAIN:
@@ -78,13 +92,21 @@ def _small_cities(profile: pd.DataFrame) -> pd.Index:
 
 
 def in_each_city(
-    finding: Finding, profile: pd.DataFrame, accepted: Sequence[Finding]
+    findings: Sequence[Finding], readings: Readings, accepted: Sequence[Finding]
 ) -> list[Finding]:
-    """Turn a finding of the pool into one for each small city that has rows on its days."""
-    days = profile[profile["day"].between(str(finding.first_day), str(finding.last_day))]
-    alike = [one for one in accepted if one.column == finding.column]
-    passed = {one.city for one in alike if one.overlaps(finding._replace(city=one.city))}
-    return [finding._replace(city=city) for city in _small_cities(days) if city not in passed]
+    """Turn each of the pool's findings into one for every small city with rows on its days.
+
+    They come before those that single cities showed only days later.
+    """
+    profile, found = readings.current, [one for one in findings if one.city != POOL]
+    of_pool = [one for one in findings if one.city == POOL]
+    for finding in of_pool:
+        days = profile[profile["day"].between(str(finding.first_day), str(finding.last_day))]
+        alike = [one for one in accepted if one.column == finding.column]
+        passed = {one.city for one in alike if one.overlaps(finding._replace(city=one.city))}
+        found += [finding._replace(city=city) for city in _small_cities(days) if city not in passed]
+    start = min((one.first_day for one in of_pool if one.is_open), default=date.max)
+    return sorted(found, key=lambda one: (one.first_day - start).days > 1)
 
 
 def with_shared_changes(

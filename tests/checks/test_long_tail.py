@@ -43,6 +43,7 @@ def test_a_clean_log_has_no_fault(log):
         (ways.lost_flags(0.97, "clicked", "booked"), "rate:clicked"),
         (ways.prefixed(), "spelling:hotel_id"),
         (ways.blank("stars"), "filled:stars"),
+        (ways.shuffled("price"), "dear:stars"),
         (ways.times("review_rating", 2), "mean:review_rating"),
     ],
 )
