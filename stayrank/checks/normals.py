@@ -46,15 +46,24 @@ class Normals:
         """Let figures that are on the move come back to today's normal without a fault."""
         is_new = is_moving & (self._former_until[cities] < day)
         self._former[cities] = np.where(is_new, self.value[cities], self._former[cities])
-        self._former_until[cities] = np.where(is_new, day + FORMER_DAYS, self._former_until[cities])
+        is_kept = is_new | (is_moving & ~self.figures.is_fine)  # a second festival has its time too
+        self._former_until[cities] = np.where(
+            is_kept, day + FORMER_DAYS, self._former_until[cities]
+        )
 
     def age(self, cities: np.ndarray, days: np.ndarray) -> None:
-        """Fade the normals of fine figures by some days of silence, in which seasons move on."""
+        """Fade the normals of fine figures by some days of silence, in which seasons move on.
+
+        A former normal waits, since nothing can come back to it meanwhile.
+        """
+        self._former_until[cities] += days[:, None]
         self.weight[cities] *= np.where(self.figures.is_fine, FADING ** days[:, None], 1)
 
     def leeway(self, cities: np.ndarray) -> np.ndarray:
-        """Give the limit that each figure's usual daily moves ask for."""
-        return np.where(self.figures.is_fine, FINE_SWINGS, SWINGS) * np.sqrt(self._swing[cities])
+        """Give the limit that each figure's usual daily moves ask for, beyond those of chance."""
+        return np.where(self.figures.is_fine, FINE_SWINGS, SWINGS) * np.sqrt(
+            self._swing[cities].clip(0)
+        )
 
     def units(self, cities: np.ndarray) -> np.ndarray:
         weight = (self.weight - 1).clip(0)  # one event shows no spread
@@ -74,6 +83,7 @@ class Normals:
         # A young city learns from festivals too, and one of them must not widen a limit for weeks.
         most = np.where(figures.is_fine, figures.limit(moves, self.leeway(cities)), np.inf)
         squares = np.minimum(np.abs(moves), most) ** 2
+        squares -= mean(figures.variance, sums[0]) * (is_move & ~figures.is_fine & (sums[0] > 0))
         self._swing[cities] += np.minimum(share, 1 - FADING) * (squares - self._swing[cities])
         # A column that is constant within a search shows its spread only from day to day.
         spreads = spreads + (figures.is_mean & (weight > 0)) * (1 - share) * (values - normal) ** 2

@@ -99,7 +99,9 @@ class Runs:
         Args:
             judged: The day's sums, of the figures that can be judged.
         """
-        cities, events, is_off = today.cities, np.minimum(judged[0], DAY_WEIGHT), excess >= OFF
+        cities, events = today.cities, np.minimum(judged[0], DAY_WEIGHT)
+        farthest = excess.max(axis=0, initial=0) * self.figures.is_size
+        is_off = excess >= np.maximum(OFF, farthest / 3)  # chance is not like one city's cents
         was_off = (self.is_found[cities] | self.is_likely[cities]) & (self.sums[0, cities] >= 1)
         is_common = (events * is_off).sum(axis=0) > MOST_CITIES * events.sum(axis=0)
         count = np.where(events > 0, is_off, was_off).sum(axis=0)

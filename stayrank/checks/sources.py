@@ -78,6 +78,8 @@ class CheckedSource:
 
 
 _OF_TRIPS = ("lead_days", "nights", "adults", "children", "rooms")
+# A town's first few searches or bookings may all be of one visitor, or of one hotel.
+_IN_TOWNS: dict[str, dict] = {"new:hotel_id": {"least_events": 18}, "mean": {"least_events": 6}}
 # Those that name cities come first, since they place the others' rows.
 TRADE = (
     CheckedSource(
@@ -87,8 +89,7 @@ TRADE = (
         sizes=("price", "usual_price"),
         of_events=(*_OF_TRIPS, "random_order", "is_sponsored"),
         limits={
-            "new:hotel_id": {"least_events": 18},  # a town's few lists may be one visitor's
-            "mean": {"least_events": 6},  # an attribute may be the search's, and not each hotel's
+            **_IN_TOWNS,
             "gone:rows": {"up": 0.35},  # the site may choose to show fewer
             **{f"mean:{name}": {"variance": 9.0} for name in _OF_TRIPS},  # a few are far out
         },
@@ -109,6 +110,7 @@ TRADE = (
         labels=("hotel_name",),
         copied=("check_in", "check_out", "price"),
         ignored=("filled:price", "booking_id", "status", "is_cancelled"),
+        limits=_IN_TOWNS,
     ),
     CheckedSource(
         HOTELS,

@@ -506,3 +506,18 @@ def test_one_city_alone_may_have_several_labels(tables):
     rows = tables["searches"].query("city in (@BIG, @SMALL)")
     rows = rows.assign(area=rows["area"].where(rows["city"] == BIG, "centre"))
     assert faults(readings(searches=rows), CHECKS) == []
+
+
+def test_the_end_of_a_festival_in_a_logs_first_days_is_no_fault(tables):
+    rates = spoilt(tables["rates"], ways.times("price", 1.9), None, 4, 9)
+    rates = rates[rates["hotel_id"].isin(tables["hotels"].query("city == @THIN")["hotel_id"])]
+    assert faults(readings(hotels=tables["hotels"], rates=rates), CHECKS) == []
+
+
+def test_the_end_of_a_second_festival_is_no_fault_six_weeks_after_the_first():
+    own = readings(searches=exports(3, 1, 70, 8)["searches"])["searches"].current
+    own = own.drop(columns=["level:price", "sample:price"]).assign(**{"median:price": 100.0})
+    for first, last, demand, price in ((12, 14, 6, 170), (48, 49, 6, 170), (50, 54, 9, 380)):
+        is_on = own["day"].between(str(day(first)), str(day(last)))
+        own.loc[is_on, ["events", "median:price"]] = 8 * demand, price
+    assert faults({"searches": Readings.first(own)}, CHECKS) == []
