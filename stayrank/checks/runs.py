@@ -94,14 +94,13 @@ class Runs:
     ) -> np.ndarray:
         """Tell which figures are off in most cities, and surely so in all of them together.
 
-        A city that shows nothing today still counts as off if its run was found or likely.
+        It must be likely without the city that is most off, lest one fault and some chance pass for
+        it. A city that shows nothing today still counts as off if its run was found or likely.
 
         Args:
             judged: The day's sums, of the figures that can be judged.
         """
-        cities, events = today.cities, np.minimum(judged[0], DAY_WEIGHT)
-        farthest = excess.max(axis=0, initial=0) * self.figures.is_size
-        is_off = excess >= np.maximum(OFF, farthest / 3)  # chance is not like one city's cents
+        cities, events, is_off = today.cities, np.minimum(judged[0], DAY_WEIGHT), excess >= OFF
         was_off = (self.is_found[cities] | self.is_likely[cities]) & (self.sums[0, cities] >= 1)
         is_common = (events * is_off).sum(axis=0) > MOST_CITIES * events.sum(axis=0)
         count = np.where(events > 0, is_off, was_off).sum(axis=0)
@@ -112,6 +111,8 @@ class Runs:
         units = mean((events * today.units).sum(axis=0), pooled[0]) + 1e-9
         past = (today.weight * (events > 0)).sum(axis=0)
         is_sure = self._certainty(judged.sum(axis=1), units, past) > SURE
+        is_other = np.arange(len(cities))[:, None] != (events * excess).argmax(axis=0)
+        is_sure &= self._certainty((judged * is_other).sum(axis=1), units, past) > LIKELY
         is_sure |= was_off.sum(axis=0) > 1
         return is_common & is_sure & (self._excess(pooled, units) >= 1)
 

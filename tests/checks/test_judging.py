@@ -521,3 +521,8 @@ def test_the_end_of_a_second_festival_is_no_fault_six_weeks_after_the_first():
         is_on = own["day"].between(str(day(first)), str(day(last)))
         own.loc[is_on, ["events", "median:price"]] = 8 * demand, price
     assert faults({"searches": Readings.first(own)}, CHECKS) == []
+
+
+def test_one_citys_fault_does_not_take_along_towns_that_are_off_by_chance(tables):
+    rows = spoilt(tables["bookings"], ways.times("stars", 2), BIG, 40)
+    assert {one.city for one in faults(readings(bookings=rows), CHECKS)} == {BIG}
