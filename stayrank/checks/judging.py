@@ -94,7 +94,7 @@ def _day_judges(
         changes = [change for change in accepted if change.source == name]
         if SOURCES[name].day and len(days):
             yield DayJudge(SOURCES[name], days, settings, changes, own.since, own.earlier)
-        if name in EVIDENCE and len(pool := pooled(days[~is_covered(days, own.earlier)])):
+        if name in EVIDENCE and len(pool := pooled(days, own.earlier)):
             yield pool_judge(SOURCES[name], pool, settings, changes, own.since)
 
 

@@ -7,7 +7,7 @@ and what fails there fails in every small city of those days.
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, timedelta
 from math import inf
 
 import numpy as np
@@ -18,14 +18,14 @@ from stayrank.checks.days import DayJudge
 from stayrank.checks.findings import PAST, Finding
 from stayrank.checks.measures import MEASURES, OF_PRICES
 from stayrank.checks.profiles import PLAIN, no_profile
-from stayrank.checks.readings import Readings
+from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.runs import CLEARING_EVENTS, LEAST_CITIES
 from stayrank.checks.samples import LEAST_MATCHED, HotelMemory, correlations
 from stayrank.checks.sources import CheckedSource
 from stayrank.config.operations import CheckSettings
 
 POOL = "cities that are seldom seen"
-SELDOM = pd.Timedelta(days=7)  # since a city's last rows
+SELDOM = 7  # of the source's days with rows, since a city's last ones
 
 
 def _without_extremes(days: SeriesGroupBy) -> pd.Series:
@@ -45,16 +45,20 @@ def _with_price_relations(cells: pd.DataFrame) -> pd.DataFrame:
     return cells
 
 
-def pooled(profile: pd.DataFrame) -> pd.DataFrame:
+def pooled(profile: pd.DataFrame, known: Sequence[Finding]) -> pd.DataFrame:
     """Make the profile of the `POOL`, in which each city counts as one event.
 
     It has no prices, since currencies may differ. There is no pool unless it has several cities on
     most days, since a new market would otherwise be all of it.
+
+    Args:
+        known: Findings whose days are left out.
     """
-    profile = profile.sort_values("day")
-    seldom = profile[~(profile.groupby("city")["day"].diff() < SELDOM)]
+    number = profile["day"].rank(method="dense").sort_values()
+    is_seldom = ~(number.groupby(profile["city"]).diff() < SELDOM).reindex(profile.index)
+    seldom = profile[is_seldom & ~is_covered(profile, known)]
     cities = seldom.groupby("day").size()
-    if (cities >= LEAST_CITIES).sum() <= profile["day"].nunique() / 2:
+    if seldom.empty or (cities >= LEAST_CITIES).sum() <= number.max() / 2:
         return no_profile()
     seldom, pool = _with_price_relations(seldom), dict[str, pd.Series]()
     for name in seldom.columns.difference(OF_PRICES, sort=False):
@@ -68,8 +72,8 @@ def pooled(profile: pd.DataFrame) -> pd.DataFrame:
             within = seldom[f"variance:{column}"].groupby(seldom["day"])
             pool[f"variance:{column}"] = _without_extremes(within) + days.var()
     counts = dict.fromkeys(("rows", "events", "hotels"), cities)
-    cells = pd.DataFrame(pool | counts).assign(city=POOL, currency=None)
-    return cells[cities >= LEAST_CITIES].reset_index()
+    together = pd.DataFrame(pool | counts).assign(city=POOL, currency=None)
+    return together[cities >= LEAST_CITIES].reset_index()
 
 
 def pool_judge(
@@ -81,7 +85,7 @@ def pool_judge(
 ) -> DayJudge:
     """Make the pool's judge, which skips its count and its first week, when every city is new."""
     limits = {**source.limits, "rate": {"up": inf}}  # one robot's clicks could raise it
-    since = max(since, (pool["day"].min() + SELDOM).date())
+    since = max(since, pool["day"].min().date() + timedelta(days=SELDOM))
     uncounted = replace(source, kind="irregularly", limits=limits)
     return DayJudge(uncounted, pool, settings, accepted, since, ())
 

@@ -8,6 +8,7 @@ from broken_exports import spoilt
 from benchmarks import checks_breaks as ways
 from benchmarks.checks_site import day, exports, profiles_of
 from stayrank.checks.judging import judge
+from stayrank.checks.pooling import pooled
 from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.setting_aside import spans_to_set_aside
 from stayrank.config import Settings
@@ -78,3 +79,10 @@ def test_accepting_one_town_leaves_the_others_held(log):
     sources = readings(spoilt(log, ways.blank("stars"), None, BREAK))
     first, *others = faults(sources)
     assert {one.city for one in faults(sources, [first])} == {one.city for one in others}
+
+
+def test_busier_cities_stay_out_of_the_pool_after_the_whole_log_has_paused(log):
+    daily = log.groupby(log["searched_at"].dt.date).head(1)
+    busy = pd.concat(daily.assign(city=f"City {n}") for n in range(40))
+    rows = spoilt(pd.concat([log, busy], ignore_index=True), ways.kept(0), None, 20, 30)
+    assert pooled(readings(rows)["searches"].current, [])["events"][1:].max() < 40
