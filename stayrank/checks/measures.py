@@ -82,6 +82,7 @@ MEASURES = {
     "letters": Measure("the median length of {}", "size", 4, inf, 3, "hotel"),
     "nights": Measure("the count of each hotel's {} values", "size", 2, inf, 0.3),
     "rate": Measure("the rate of {} per search", "count", 3, 2.5, 1.5),
+    "mixed": Measure("the share of searches with a {} other than the commonest", "count", 8, inf),
     "mean": Measure("the mean of {}", "mean", 1, 1, unit="hotel"),
     "match": Measure(
         "the correlation of {} with each hotel's usual one", "correlation", 0.3, inf, 0.25

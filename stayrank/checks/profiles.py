@@ -245,6 +245,11 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
         "length:rows": np.bincount(cell) / searches,
         "unclicked:booked": means_by(cell, _floats(rows["is_click_assumed"])),
     }
+    if "purpose" in cells.given:
+        purposes = pd.Series(cell[firsts]).groupby(rows["purpose"].take(firsts).array)
+        counts = purposes.value_counts().groupby(level=1).agg(["sum", "max"])
+        others = (counts["sum"] - counts["max"]).reindex(range(len(searches)), fill_value=0)
+        figures["mixed:purpose"] = others.to_numpy() / searches
     if "visitor_id" in cells.given:
         has_click = np.bincount(search, outcomes["clicked"]) > 0
         figures["visitors:visitor_id"] = _visitors(cells, firsts[has_click])

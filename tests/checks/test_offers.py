@@ -59,10 +59,11 @@ def test_another_kind_of_price_fails_from_its_first_day(log, price, figure):
     ("columns", "figure"),
     [
         ({"visitor_id": "undefined"}, "visitors:visitor_id"),
+        ({"purpose": "business"}, "mixed:purpose"),
         ({"free_cancellation": lambda r: 1 - r["free_cancellation"]}, "priced:free_cancellation"),
         ({"breakfast": lambda r: r["breakfast"].shift(fill_value=0)}, "priced:breakfast"),
     ],
-    ids=["one id for all visitors", "an inverted flag", "a flag on the wrong rows"],
+    ids=["one id for all visitors", "one purpose", "an inverted flag", "a flag on the wrong rows"],
 )
 def test_a_column_that_loses_its_meaning_fails_from_its_first_day(log, columns, figure):
     assert (figure, BREAK) in faults(spoilt(log, **columns))
