@@ -189,8 +189,8 @@ class DayJudge:
         move = (day.values - self.normals.value[cities]).clip(fall, rise)
         is_borne_out = np.abs(move) > figures.limit(move) / 2
         is_borne_out &= (day.events > 0) & (self.normals.weight[cities] > 0)
-        # Nor is the end of any rise in prices, which a young or small city may have learned from.
-        has_risen = figures.is_price & (day.values - self.normals.value[cities] > figures.up)
+        # Nor is the end of a rise that a fine figure learned from, before it could be judged.
+        has_risen = figures.is_fine & (day.values - self.normals.value[cities] > figures.up)
         has_risen &= self.normals.weight[cities] > 0
         self.normals.keep(cities, is_borne_out | has_risen, day.number)
         self.last_borne_out[cities[is_borne_out.any(axis=1)]] = day.number

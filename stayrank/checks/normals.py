@@ -60,7 +60,7 @@ class Normals:
         self.weight[cities] *= np.where(self.figures.is_fine, FADING ** days[:, None], 1)
 
     def leeway(self, cities: np.ndarray) -> np.ndarray:
-        """Give the limit that each figure's usual daily moves ask for, beyond those of chance."""
+        """Give the limit that each figure's usual daily moves ask for."""
         return np.where(self.figures.is_fine, FINE_SWINGS, SWINGS) * np.sqrt(
             self._swing[cities].clip(0)
         )
@@ -83,7 +83,9 @@ class Normals:
         # A young city learns from festivals too, and one of them must not widen a limit for weeks.
         most = np.where(figures.is_fine, figures.limit(moves, self.leeway(cities)), np.inf)
         squares = np.minimum(np.abs(moves), most) ** 2
-        squares -= mean(figures.variance, sums[0]) * (is_move & ~figures.is_fine & (sums[0] > 0))
+        # Chance stays in where a mere doubt sets days aside.
+        is_net = is_move & ~figures.is_fine & ~figures.is_harmful & (sums[0] > 0)
+        squares -= is_net * mean(figures.variance, sums[0])
         self._swing[cities] += np.minimum(share, 1 - FADING) * (squares - self._swing[cities])
         # A column that is constant within a search shows its spread only from day to day.
         spreads = spreads + (figures.is_mean & (weight > 0)) * (1 - share) * (values - normal) ** 2
