@@ -135,7 +135,8 @@ def test_holds_withdrawals_and_thin_cities_carry_over(tmp_path):
 
 
 @pytest.mark.xdist_group("prefect")
-@pytest.mark.parametrize("number", [pytest.param(1, marks=pytest.mark.slow), 2])
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [1, 2])
 def test_it_takes_a_night_with_nothing_lost(number, tmp_path, prefect_server, monkeypatch):
     path = unpack(number, tmp_path)
 
