@@ -16,7 +16,6 @@ from stayrank.config.operations import CheckSettings
 
 SURE, LIKELY = 4.5, 2.5  # standard errors, to fail a run and merely to set days aside
 FLAG_SPREAD, LEAST_SPREAD = 0.35, 0.1  # the second is a share of the mean
-MOST_SPREAD = 9  # times a column's usual variance; more would let a wrong unit excuse itself
 LEVEL_POWER = 0.27  # the same hotels' prices have the limit of the median price to this power
 ROWS, NEW, GONE, MATCH = "events:rows", "new:hotel_id", "gone:rows", "match:"
 PRICE, LEVEL = "median:price", "level:price"
@@ -33,6 +32,8 @@ class Measure:
             of its column. A `share`, a `correlation` or a `place` is compared by its difference.
         down: The limit of a fall, as that ratio or difference. `up` is that of a rise.
         variance: Of one event. For a count, it is a multiple of the Poisson variance.
+        most_spread: For a mean, how many times its column's usual variance a day's own may count
+            for. More would let a wrong unit excuse itself.
         unit: What counts as one event: any of the profile's `events`, a `hotel`, a search that was
             `clicked` or `booked`, or one with the column's `outcome`.
         least_events: Fewer make no normal, and fail no run.
@@ -50,6 +51,7 @@ class Measure:
     least_events: int = 3
     is_fine: bool = False
     is_harmful: bool = False
+    most_spread: float = 9.0
 
 
 # Where one fault moves several figures, the first of them here is given as the cause.
@@ -57,7 +59,10 @@ MEASURES = {
     "new": Measure("the share of new ids in {}", "share", inf, 0.3, 0.1, is_harmful=True),
     "single": Measure("the share of {} without a duplicate", "count", 10, inf, 0.2, "hotel"),
     "spelling": Measure(
-        "the mean count of letters and signs in {}", "mean", 0.4, 0.4, 0.5, "hotel", is_harmful=True
+        "the mean count of letters and signs in {}",
+        *("mean", 0.4, 0.4, 0.6, "hotel"),
+        is_harmful=True,
+        most_spread=0,
     ),
     "sold out": Measure("the share of {} that is blank or sold out", "share", inf, 0.6, 0.1),
     "ended": Measure("the share of rows with a {}", "share", inf, 0.5, 0.1),
@@ -191,6 +196,7 @@ class Figures:
         self.may_swing = self.is_size | self.is_share | self.is_mean | self.is_correlation
         self.variance, self.is_harmful = each("variance"), each("is_harmful")
         self.least_events, self.is_fine = each("least_events"), each("is_fine")
+        self.most_spread = each("most_spread")
         limits = np.array([each("down"), each("up")])
         self.down, self.up = np.where(self.is_count | self.is_size, np.log(limits), limits)
 
@@ -259,7 +265,7 @@ class Figures:
         of_counts = 2 * np.abs(np.sqrt(np.abs(found)) - np.sqrt(halfway))
         distance = np.where(self.is_count, of_counts, np.abs(gap) - half)
         share = expected + np.sign(gap) * half
-        spreads = np.minimum(spreads / units**2, MOST_SPREAD)
+        spreads = np.minimum(spreads / units**2, self.most_spread)
         least = np.where(self.is_share, share * (1 - share), spreads)
         doubt = doubts[0] + doubts[1]
         both = (found * doubts[1] + expected * doubts[0]) / doubt  # a young normal may be chance

@@ -10,7 +10,7 @@ from stayrank.checks import samples
 from stayrank.checks.sources import CheckedSource, day_numbers, row_cities, row_days
 from stayrank.groups import means_by
 
-PROFILE_VERSION = 8  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 9  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
 MOST_SAMPLED = 16  # columns of each day, since they make up most of a profile
@@ -19,6 +19,7 @@ WILD = 10  # times above or below the day's median
 LEAST_MOVE = 0.02  # a standard deviation of a hotel's log price that is as good as none
 LEAST_REPEATS = 10  # showings of the mean row's hotel, for a day to show how its offers vary
 OF_OFFERS = 0.25  # of a column's variance, within hotels; a few that change at noon give less
+VARIED_IDS = 3  # times their spread, for ids whose letters vary by nature, as a hash's do
 MOST_LEAN = 3  # standard deviations, for one offer
 
 
@@ -144,7 +145,7 @@ class _Cells:
         cell, letters = self.cell[self.one_each], self.letters[self.hotel[self.one_each]]
         return {
             "spelling:hotel_id": means_by(cell, letters),
-            "variance:hotel_id": means_by(cell, _about_means(letters, cell) ** 2),
+            "variance:hotel_id": means_by(cell, (VARIED_IDS * _about_means(letters, cell)) ** 2),
         }
 
     def sample(self, names: list[str], sizes: tuple[str, ...]) -> dict[str, list]:

@@ -1,5 +1,7 @@
 """Judging profiles as plain frames."""
 
+import hashlib
+
 import pandas as pd
 import pytest
 from broken_exports import BIG, CENTS, DAYS, SMALL, THIN, spoilt
@@ -526,3 +528,16 @@ def test_the_end_of_a_second_festival_is_no_fault_six_weeks_after_the_first():
 def test_one_citys_fault_does_not_take_along_towns_that_are_off_by_chance(tables):
     rows = spoilt(tables["bookings"], ways.times("stars", 2), BIG, 40)
     assert {one.city for one in faults(readings(bookings=rows), CHECKS)} == {BIG}
+
+
+def test_one_day_on_which_half_the_ids_gain_a_prefix_fails():
+    rows = spoilt(exports(113, 4, 35, 300)["bookings"], ways.prefixed(share=0.5), None, 34)
+    found = faults(readings(bookings=rows), CHECKS)
+    assert {BIG, "Bellhaven"} <= {one.city for one in found if one.column == "hotel_id"}
+
+
+def test_ids_of_random_letters_and_digits_raise_no_doubt():
+    rows = exports(1, 12, 40, 300)["bookings"]
+    ids = {id: hashlib.sha256(id.encode()).hexdigest() for id in rows["hotel_id"].unique()}
+    found = judge(readings(bookings=rows.assign(hotel_id=rows["hotel_id"].map(ids))), CHECKS)
+    assert [one for one in found if one.measure == "spelling"] == []
