@@ -23,6 +23,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Give one worker a whole file, and all that use Prefect, so that fixtures are built once."""
+    with_prefect = {item.path for item in items if "prefect_server" in item.fixturenames}
+    for item in items:
+        group = "prefect" if item.path in with_prefect else item.module.__name__
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def prefect_server():
     """A real Prefect server, used by flows in this process and by commands that tests start."""

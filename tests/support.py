@@ -3,10 +3,14 @@
 import os
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from stayrank.cli import add_commands
+from stayrank.cli.common import app
 from stayrank.markets import History
 from stayrank.schemas.sources import BOOKINGS, COSTS, HOTELS, RATES
 
@@ -40,6 +44,15 @@ def stayrank(*arguments, cwd, check=True, env=None):
     )
     assert "Traceback" not in done.stderr, done.stderr
     assert not check or done.returncode == 0, done.stderr
+    return done
+
+
+def command(*arguments, cwd):
+    """Run a command in this process, which is quicker. Its errors are raised, and not printed."""
+    add_commands()
+    with chdir(cwd):
+        done = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+    assert done.exit_code == 0, done.stderr
     return done
 
 

@@ -16,11 +16,16 @@ from stayrank.privacy import silence_telemetry
 from stayrank.progress import PROGRESS
 
 
+def add_commands() -> None:
+    """Put every module's commands into `app`."""
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")
+
+
 def main() -> None:
     silence_telemetry()
     collect_seldom()
-    for module in pkgutil.iter_modules(__path__):
-        importlib.import_module(f"{__name__}.{module.name}")
+    add_commands()
     log = logging.getLogger("stayrank")
     log.handlers, log.propagate = [handler], False
     log.setLevel(PROGRESS)

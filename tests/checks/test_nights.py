@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import stayrank
+from support import command
 
 from benchmarks import checks_breaks as ways
 from benchmarks.checks_nights import Project, days_of
@@ -182,7 +182,7 @@ def test_a_new_currency_fails_until_it_is_accepted_and_is_then_the_normal(of_sea
     shop.spoil("searches", ways.times("price", 7.5), BIG)
     shop.spoil("searches", ways.times("usual_price", 7.5), BIG)
     assert FROM_THEN in shop.night(26)[0]
-    status = stayrank("status", cwd=tmp_path)
+    status = command("status", cwd=tmp_path)
     assert f"Open: In searches, the median price in {BIG}" in status.stderr
     assert "held" in status.stdout
     page = Path(store_report(shop.lake, shop.settings)).read_text()

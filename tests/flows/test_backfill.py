@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from projects import Project
-from support import stayrank
+from support import command, stayrank
 
 from stayrank.errors import StayrankError
 from stayrank.flows.backfill import backfill
@@ -19,7 +19,7 @@ def test_one_failing_week_stops_no_other_and_a_second_backfill_resumes(tmp_path)
     project = Project(tmp_path)
     first, last = project.weeks_back(6), project.weeks_back(4)  # the first has no whole week behind
     span = ["--from", first, "--to", last, "--format", "json"]
-    assert len(json.loads(stayrank("backfill", *span, "--dry-run", cwd=tmp_path).stdout)) == 6
+    assert len(json.loads(command("backfill", *span, "--dry-run", cwd=tmp_path).stdout)) == 6
     assert not (tmp_path / "data_lake").exists()
 
     with pytest.raises(StayrankError, match="no whole week"):
@@ -30,7 +30,7 @@ def test_one_failing_week_stops_no_other_and_a_second_backfill_resumes(tmp_path)
     assert "3 of 3" in done.stderr
     assert done.stderr.count("  Cities: 1 released") == 2
     assert list(project.states().values()) == ["failed", "published", "published"] * 2
-    assert "failed" in stayrank("status", cwd=tmp_path).stdout
+    assert "failed" in command("status", cwd=tmp_path).stdout
 
 
 def test_a_city_that_vanishes_fails_the_run_and_tells_the_webhook(tmp_path):
@@ -56,7 +56,7 @@ def test_a_city_that_vanishes_fails_the_run_and_tells_the_webhook(tmp_path):
     assert [(call["state"], call["message"][:23]) for call in received] == [
         ("Failed", "Fix the input and run a")
     ]
-    stayrank("withdraw", "Port Alder", cwd=tmp_path)
+    command("withdraw", "Port Alder", cwd=tmp_path)
     nightly(str(project.config), project.as_of)
     assert {city for city, _ in project.states()} == {"Bellhaven"}
 

@@ -9,7 +9,7 @@ import pytest
 from prefect import get_client
 from projects import Project
 from servers import webhook
-from support import stayrank
+from support import command, stayrank
 
 from stayrank.config import load_settings
 from stayrank.errors import StayrankError
@@ -55,7 +55,7 @@ def test_accept_publishes_only_the_last_runs_holds(tmp_path):
     assert "held" not in {m.state for m in market_status(load_settings(case.config)).markets()}
     with pytest.raises(StayrankError, match=r"In bookings, .* in Paris"):
         case.run("2024-04-22", "real-change.csv")
-    stayrank("accept", "Paris", cwd=tmp_path)
+    command("accept", "Paris", cwd=tmp_path)
     accepted = dict.fromkeys(["W17", "W18", "W19"], "04-22")
     assert case.published() == {"W14": "04-06", "W15": "04-08", "W16": "04-08"} | accepted
 
@@ -89,8 +89,8 @@ def test_wild_prices_are_held_and_a_rollback_undoes_the_whole_run(tmp_path):
     assert run.name == "nightly 2024-04-01 (failed)"
     assert run.state.message.startswith("Fix the input and run again")
 
-    stayrank("accept", cwd=tmp_path)
-    assert "2024-W16" in stayrank("rollback", "Paris", cwd=tmp_path).stderr
+    command("accept", cwd=tmp_path)
+    assert "2024-W16" in command("rollback", "Paris", cwd=tmp_path).stderr
     case.run("2024-04-01", "bad.csv")
     assert case.lake.read(RANKINGS).equals(good)
 

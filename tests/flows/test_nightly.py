@@ -2,7 +2,7 @@ import json
 
 import pandas as pd
 import pytest
-from support import real, stayrank
+from support import command, real, stayrank
 
 from stayrank.simulate.world import Scenario, simulate
 
@@ -34,7 +34,7 @@ def test_real_bookings_are_ranked_and_a_second_run_recomputes_nothing(tmp_path):
     assert "Spearman" not in first.stderr
     assert pd.read_parquet(lake / "markets")["room_nights"].sum() == 57_669
     assert pd.read_parquet(lake / "rankings")["city"].nunique() == 3
-    rows = json.loads(stayrank("rank", "9395", "--format", "json", cwd=tmp_path).stdout)
+    rows = json.loads(command("rank", "9395", "--format", "json", cwd=tmp_path).stdout)
     assert [row["rank"] for row in rows] == list(range(1, len(rows) + 1))
     assert {(row["week"], row["as_of"], row["value"]) for row in rows} == {
         ("2016-W49", "2016-12-05", None)

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pandas as pd
 import pytest
 from projects import Project, published
-from support import stayrank
+from support import command
 
 import stayrank as library
 from stayrank.config import load_settings
@@ -23,7 +23,7 @@ from stayrank.simulate.site import Site
 from stayrank.tasks.staleness import market_status
 from stayrank.weeks import monday_of, week_of
 
-pytestmark = [pytest.mark.xdist_group("prefect"), pytest.mark.usefixtures("prefect_server")]
+pytestmark = pytest.mark.usefixtures("prefect_server")
 SOURCE = '[sources.searches]\npath = "searches.csv"\n'
 SITE = Site(cities=2, hotels=20, travellers=50, shown=10, shuffled_share=0.3, demand_pricing=0)
 
@@ -55,7 +55,7 @@ def test_searches_alone_are_ranked_scored_and_backfilled(tmp_path):
     new = searches[searches["search_id"] == few[0]].assign(city="Atlantis")
     unordered = pd.concat([offers, new.drop(columns=["position", "clicked", "booked"])])
     unordered.to_csv(tmp_path / "new.csv", index=False)
-    scores = json.loads(stayrank("score", "new.csv", "--format", "json", cwd=tmp_path).stdout)
+    scores = json.loads(command("score", "new.csv", "--format", "json", cwd=tmp_path).stdout)
     assert [*scores[0]] == ["search_id", "hotel_id", "rank", "utility", "value", "fair_price"]
     known, others = pd.DataFrame(scores[: len(ranking)]), scores[len(ranking) :]
     assert known["hotel_id"].tolist() == ranking["hotel_id"].tolist()
@@ -98,4 +98,4 @@ def test_other_sources_add_to_the_searches_and_rank_the_cities_that_have_none(tm
     model = load_model(project.lake, ranking["model_id"][0])
     assert {"stars", "amenities"} <= {term.column for term in model.terms}
     assert model.price.first_stage_f > 0
-    stayrank("whatif", "Port Alder", "--hotel", unshown, "--price", "-10%", cwd=tmp_path)
+    command("whatif", "Port Alder", "--hotel", unshown, "--price", "-10%", cwd=tmp_path)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from location_support import project, run_location
 from PIL import Image
-from support import stayrank
+from support import command
 
 from stayrank.config import load_settings
 from stayrank.errors import SettingsError
@@ -99,7 +99,7 @@ def test_geotags_teach_the_classifier_and_votes_overrule_them(folder):
 def test_a_batch_goes_out_least_certain_first_and_comes_back_as_votes(folder):
     settings, lake = opened(folder)
     table = lake.read(LOCATION).set_index("hotel_id")[["beach", "downtown"]]
-    done = stayrank("label-batch", "batch", "--hotels", 4, "--format", "json", cwd=folder)
+    done = command("label-batch", "batch", "--hotels", 4, "--format", "json", cwd=folder)
     least_certain = (table - 0.5).abs().min(axis="columns").nsmallest(4).index.tolist()
     assert [row["hotel_id"] for row in json.loads(done.stdout)] == least_certain
     batch = pd.read_csv(folder / "batch/batch.csv", dtype=str)
@@ -109,7 +109,7 @@ def test_a_batch_goes_out_least_certain_first_and_comes_back_as_votes(folder):
     with pytest.raises(SettingsError, match="has files in it"):
         write_batch(batch, 4, Mock(), (15,), folder / "batch")
     run_location(settings)
-    shown = stayrank("location", least_certain[0], "--format", "json", cwd=folder).stdout
+    shown = command("location", least_certain[0], "--format", "json", cwd=folder).stdout
     assert [(row["beach"], row["beach_source"]) for row in json.loads(shown)] == [(1, "votes")]
 
 

@@ -14,8 +14,6 @@ from stayrank.schemas.facts import ForecastFacts
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.releases import WITHDRAWALS
 
-pytestmark = pytest.mark.xdist_group("s3")
-
 
 @pytest.fixture(scope="module")
 def bucket():

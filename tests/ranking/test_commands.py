@@ -8,12 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from projects import published
-from typer.testing import CliRunner
+from support import command
 
-import stayrank.cli.evaluation
-import stayrank.cli.study
-import stayrank.cli.whatif  # noqa: F401 (adds the commands)
-from stayrank.cli.common import app
 from stayrank.config import load_settings
 from stayrank.errors import ModelError, StayrankError
 from stayrank.evaluation.measures import surplus_share
@@ -81,13 +77,7 @@ def lake(config):
 
 @pytest.fixture(scope="module")
 def run(config):
-    def invoke(*arguments):
-        words = ["--config", str(config), *map(str, arguments)]
-        done = CliRunner().invoke(app, words, catch_exceptions=False)
-        assert done.exit_code == 0, done.stderr
-        return done
-
-    return invoke
+    return lambda *arguments: command("--config", config, *arguments, cwd=".")
 
 
 @pytest.fixture(scope="module")
@@ -269,7 +259,7 @@ def test_evaluate_needs_no_run_and_leaves_the_lake_alone(config, tmp_path):
     elsewhere = config.with_name("fresh.toml")
     elsewhere.write_text(f"lake = '{tmp_path / 'lake'}'\n{config.read_text()}")
     words = ["evaluate", "--from", "2025-W08", "--config", str(elsewhere), "--format", "csv"]
-    done = CliRunner().invoke(app, words, catch_exceptions=False)
+    done = command(*words, cwd=tmp_path)
     table = pd.read_csv(io.StringIO(done.stdout), index_col="method")
     assert not (tmp_path / "lake").exists()
     assert {"most booked", "most booked lately", "class", "rating", "amenities"} < {*table.index}

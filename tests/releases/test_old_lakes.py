@@ -134,7 +134,6 @@ def test_holds_withdrawals_and_thin_cities_carry_over(tmp_path):
     assert {*pd.read_parquet(path / "rankings")["city"]} == {held, gone}
 
 
-@pytest.mark.xdist_group("prefect")
 @pytest.mark.slow
 @pytest.mark.parametrize("number", [1, 2])
 def test_it_takes_a_night_with_nothing_lost(number, tmp_path, prefect_server, monkeypatch):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from projects import Project
-from support import stayrank
+from support import command
 
 from stayrank.config.operations import CheckSettings
 from stayrank.errors import LakeError, StayrankError
@@ -70,11 +70,11 @@ def test_a_held_ranking_waits_for_an_operator(project):
     for table, within in {"ranking_history": "rank", "checks": "check"}.items():
         stored = pd.read_parquet(project.folder / "data_lake" / table)
         assert not stored.duplicated(["city", "week", "version", within]).any()
-    rows = json.loads(stayrank("status", "--format", "json", cwd=project.folder).stdout)
+    rows = json.loads(command("status", "--format", "json", cwd=project.folder).stdout)
     assert [row["state"] for row in rows] == ["held", "held"]
     assert "Input size check" in open_release(project.lake).hold_notice("Port Alder")
 
-    stayrank("accept", "port alder", cwd=project.folder)
+    command("accept", "port alder", cwd=project.folder)
     assert open_release(project.lake).hold_notice("Port Alder") is None
     assert (project.folder / "data_lake/report.html").exists()
     assert live_as_of(project) == tomorrow
@@ -86,7 +86,7 @@ def test_a_rollback_holds_until_there_is_a_new_ranking(project):
     project.rank(days[0])
     first = project.live()
     project.rank(days[1])
-    stayrank("rollback", "Port Alder", cwd=project.folder)
+    command("rollback", "Port Alder", cwd=project.folder)
     assert project.rank(days[1]).status == "unchanged"
     pd.testing.assert_frame_equal(project.live(), first)
     project.rank(days[2])
@@ -103,7 +103,7 @@ def test_a_withdrawal_holds_until_it_is_undone(project):
     assert project.live().empty
     with pytest.raises(StayrankError, match="is withdrawn"):
         open_release(project.lake).ranked("port alder")
-    stayrank("withdraw", "port alder", "--undo", cwd=project.folder)
+    command("withdraw", "port alder", "--undo", cwd=project.folder)
     pd.testing.assert_frame_equal(project.live(), before)
 
 

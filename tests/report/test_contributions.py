@@ -8,10 +8,8 @@ import pandas as pd
 import pytest
 from projects import Project
 from report_pages import report_address, texts
-from typer.testing import CliRunner
+from support import command
 
-import stayrank.cli.evaluation  # noqa: F401
-from stayrank.cli.common import app
 from stayrank.errors import SettingsError
 from stayrank.evaluation.omissions import omit
 from stayrank.geo.location import join_location
@@ -53,8 +51,7 @@ def project(tmp_path_factory):
 
 
 def evaluate(project, *options):
-    words = ["evaluate", "--config", str(project.config), *options]
-    return CliRunner().invoke(app, words, catch_exceptions=False)
+    return command("evaluate", *options, cwd=project.config.parent)
 
 
 def test_without_one_source_the_others_take_its_place(project):

@@ -7,12 +7,9 @@ from datetime import timedelta
 import pytest
 from projects import Project
 from report_pages import record, report_address, texts
-from typer.testing import CliRunner
+from support import command
 
-import stayrank.cli.operations
-import stayrank.cli.pipeline
-import stayrank.cli.rankings  # noqa: F401
-from stayrank.cli.common import app
+from stayrank.errors import StayrankError
 from stayrank.outcome import Outcome
 from stayrank.releases.runs import record_run, record_start, record_stop
 from stayrank.schemas.evaluation import BACKTEST
@@ -35,10 +32,8 @@ def project(ranked_on_sunday, tmp_path):
     return project
 
 
-def command(project, *words):
-    done = CliRunner().invoke(app, [*words, "--config", str(project.config)])
-    assert done.exit_code == 0, done.output
-    return done.output
+def said(project, *words):
+    return command(*words, cwd=project.folder).output
 
 
 def test_a_hold_on_a_monday_is_said_over_last_weeks_ranking_until_it_is_accepted(
@@ -61,11 +56,11 @@ def test_a_hold_on_a_monday_is_said_over_last_weeks_ranking_until_it_is_accepted
     assert "was held" in plain.inner_text("noscript .notice.bad:has-text('Port Alder')")
 
     for words, week in [(["accept"], project.week), (["rollback"], project.weeks_back(1))]:
-        command(project, *words, "Port Alder")
+        said(project, *words, "Port Alder")
         page.reload()
         assert page.input_value("#week") == week
         assert page.is_visible("#warning") == (words == ["rollback"])
-    command(project, "withdraw", "Port Alder")
+    said(project, "withdraw", "Port Alder")
     page.reload()
     assert texts(page, "#city option") == ["Bellhaven"]
     assert "Port Alder" in page.inner_text("#quality p:has-text('Withdrawn')")
@@ -106,14 +101,14 @@ def test_a_large_lake_is_judged_stale_as_status_judges_it(tmp_path, open_page):
 
 
 def test_a_night_that_fails_on_its_input_is_dated_over_the_ranking_whatever_runs_later(
-    project, open_page
+    project, open_page, prefect_server
 ):
     bookings = (project.folder / "bookings.csv").rename(project.folder / "away.csv")
-    arguments = ["run", "--as-of", str(project.as_of), "--config", str(project.config)]
-    error = CliRunner().invoke(app, arguments).exception
+    with pytest.raises(StayrankError) as failure:
+        said(project, "run", "--as-of", project.as_of)
     page = open_page((project.folder / "data_lake" / "report.html").as_uri())
     warning = "The run of 17 Feb 2025 failed, so this is still the ranking of 16 Feb 2025."
-    assert f"{warning} {error.summary}" in page.inner_text("#warning:visible")
+    assert f"{warning} {failure.value.summary}" in page.inner_text("#warning:visible")
     assert "out of date" in page.inner_text("#week")
 
     bookings.rename(project.folder / "bookings.csv")
@@ -123,8 +118,8 @@ def test_a_night_that_fails_on_its_input_is_dated_over_the_ranking_whatever_runs
     assert warning in page.inner_text("#warning:visible")
     assert "No failures" not in page.inner_text("#quality")
     assert "17 Feb 2025" in page.inner_text("#quality h3")
-    assert warning in command(project, "status")
-    assert warning in command(project, "rank", "Port Alder")
+    assert warning in said(project, "status")
+    assert warning in said(project, "rank", "Port Alder")
 
 
 def test_a_killed_night_is_marked_until_the_next_is_released(project, open_page):

@@ -10,10 +10,8 @@ import pandas as pd
 import pytest
 from projects import night_of_searches
 from report_pages import ROWS, numbers, report_address, texts
-from typer.testing import CliRunner
+from support import command
 
-import stayrank.cli.evaluation  # noqa: F401
-from stayrank.cli.common import app
 from stayrank.config import load_settings
 from stayrank.errors import InputError, SettingsError
 from stayrank.lake import Lake
@@ -71,8 +69,7 @@ def project(log, tmp_path_factory):
 
 
 def evaluate(project, *options):
-    words = ["evaluate", "--config", str(project.config), *map(str, options)]
-    return CliRunner().invoke(app, words, catch_exceptions=False)
+    return command("evaluate", *options, cwd=project.config.parent)
 
 
 def test_a_day_that_ends_no_week_costs_no_fit_and_still_moves_the_test_on(project):

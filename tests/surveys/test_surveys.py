@@ -4,7 +4,7 @@ import sys
 
 import pandas as pd
 import pytest
-from support import ROOT, stayrank
+from support import ROOT, command, stayrank
 
 from stayrank.config import load_settings
 from stayrank.errors import ModelError
@@ -70,7 +70,7 @@ def test_the_stage_writes_plain_tables_and_charts_and_nothing_personal(learned):
 
 def test_the_stored_model_repeats_the_rule_tables_counts(learned):
     folder, _, lake = learned
-    done = stayrank("motive", "survey.csv", "--format", "json", cwd=folder)
+    done = command("motive", "survey.csv", "--format", "json", cwd=folder)
     predicted = pd.DataFrame(json.loads(done.stdout))
     right = predicted["motive"] == pd.read_csv(folder / "survey.csv")["Motive"]
     rules = lake.read(MOTIVE_RULES).query("respondents > 0")
@@ -129,7 +129,7 @@ def test_the_command_needs_no_settings_and_its_model_predicts_unseen_answers(tmp
     assert "Only 3 of the respondents answer 'work'" in done.stderr
     assert (tmp_path / "charts" / "rules.png").read_bytes().startswith(b"\x89PNG")
     (tmp_path / "new.csv").write_text("party\n[b]family\nschool trip\n")
-    done = stayrank("motive", "new.csv", "--model", "model.json", "--format", "json", cwd=tmp_path)
+    done = command("motive", "new.csv", "--model", "model.json", "--format", "json", cwd=tmp_path)
     known, unseen = json.loads(done.stdout)
     assert (known["motive"], unseen["rule"][:9]) == ("rest", "OTHERWISE")
     assert "'school trip'" in done.stderr
