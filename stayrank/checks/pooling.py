@@ -20,7 +20,7 @@ from stayrank.checks.measures import MEASURES, OF_PRICES
 from stayrank.checks.profiles import PLAIN, no_profile
 from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.runs import CLEARING_EVENTS, LEAST_CITIES
-from stayrank.checks.samples import LEAST_MATCHED, HotelMemory, correlations
+from stayrank.checks.samples import LEAST_MATCHED, correlations, sampled_values
 from stayrank.checks.sources import CheckedSource
 from stayrank.config.operations import CheckSettings
 
@@ -35,7 +35,7 @@ def _without_extremes(days: SeriesGroupBy) -> pd.Series:
 
 def _with_price_relations(cells: pd.DataFrame) -> pd.DataFrame:
     """Add how each sampled column goes with price. It shows values that are on the wrong rows."""
-    sampled = HotelMemory(cells, np.zeros(len(cells), int)).values
+    sampled = sampled_values(cells)
     if (prices := sampled.pop("price", None)) is None:
         return cells
     for name, values in sampled.items():

@@ -34,6 +34,15 @@ def unpack(column: pd.Series, kind: type) -> np.ndarray:
     return np.frombuffer(packed, kind).reshape(-1, SIZE)
 
 
+def sampled_values(profile: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Unpack the sample of each column but the ids, as a matrix of cells by hotels."""
+    return {
+        name.removeprefix(PREFIX): unpack(profile[name], np.float32)
+        for name in profile.columns
+        if name.startswith(PREFIX) and name != IDS
+    }
+
+
 def label_numbers(labels: pd.Series) -> np.ndarray:
     """Give each label the number that stands for it in a sample, whatever its letter case."""
     hashes = pd.util.hash_array(labels.str.casefold().fillna("").to_numpy(object))
@@ -124,11 +133,7 @@ class HotelMemory:
         hotel, distinct = pd.factorize(keys.ravel())
         self.hotel = hotel.reshape(keys.shape)
         self.group_of, self._hash_of = distinct >> 32, distinct.astype(np.uint32)  # by hotel
-        self.values = {
-            name.removeprefix(PREFIX): unpack(profile[name], np.float32)
-            for name in profile.columns
-            if name.startswith(PREFIX) and name != IDS
-        }
+        self.values = sampled_values(profile)
         self.usual = {name: np.full(len(distinct), np.nan, np.float32) for name in self.values}
         self.is_known = np.zeros(len(distinct), bool)
         self.reach = np.zeros(group.max() + 1, np.uint32)  # the highest hash last looked at

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import date, timedelta
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -55,14 +56,16 @@ def spans_to_set_aside(
         Span(one.source, one.city, one.first_day, one.last_day) for one in findings if one.city
     ]
     spans += [Span(source, city, UNDATED, FOREVER) for source in sources for city in withdrawn]
-    last_days = {
-        name: own.current.groupby("city")["day"].max().dt.date for name, own in sources.items()
-    }
+
+    @cache
+    def last_days(source: str) -> pd.Series:
+        return sources[source].current.groupby("city")["day"].max().dt.date
+
     for change in with_shared_changes(accepted, sources):
         if change.against != PAST or change.source not in sources:
             continue
-        last_day = last_days[change.source].get(change.city, change.first_day - DAY)
-        if _renames_all(change) and last_day >= change.first_day:
+        first_day = change.first_day
+        if _renames_all(change) and last_days(change.source).get(change.city, UNDATED) >= first_day:
             spans.append(days_before(change))
         if change.figure == PRICE and _has_lasted(change, sources[change.source].current):
             factor = change.after / change.before
