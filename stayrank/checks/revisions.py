@@ -24,7 +24,11 @@ MOST_PAIRS = 100  # of a city's hotel-days, whose values are compared
 
 
 def _lost(
-    source: CheckedSource, pairs: pd.DataFrame, totals: pd.Series, settings: CheckSettings
+    source: CheckedSource,
+    pairs: pd.DataFrame,
+    totals: pd.Series,
+    settings: CheckSettings,
+    share_of_limit: float = 1.0,
 ) -> list[Finding]:
     """Find the cities that have lost a share of all their rows, or most of some days' rows.
 
@@ -34,6 +38,7 @@ def _lost(
     """
     is_evidence = source.is_evidence
     allowed = settings.max_lost_share if is_evidence else 1 - settings.min_hotel_coverage
+    allowed *= share_of_limit
     pairs = pairs.assign(lost=pairs["rows"] - pairs["rows_now"])
     pairs = pairs[pairs["lost"] > allowed * pairs["rows"]]
     findings = []
@@ -149,6 +154,8 @@ def judge_revisions(
     pairs = former[[*CELL, "rows", "events"]].assign(rows_now=now["rows"].fillna(0))
     totals = current.groupby("city")["rows"].sum()
     findings = [] if "lost:rows" in source.ignored else _lost(source, pairs, totals, settings)
+    if len(findings) > 1:  # a fault of several cities takes with it those that it just spared
+        findings = _lost(source, pairs, totals, settings, share_of_limit=0.5)
     if (is_left := now["rows"].notna()).any():
         findings += _changed(source, former[is_left], now[is_left], settings)
     return findings

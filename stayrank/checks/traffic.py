@@ -69,14 +69,15 @@ class Traffic:
         usual = self.usual
         weekday = self._weekdays[day % 7] if self.is_evidence else usual
         least = np.nan_to_num(np.minimum(usual, weekday))  # zero until that weekday has been seen
-        is_judged, is_small = (least >= TINY) & (self._days >= LEAST_DAYS), least < SMALL
+        long_run = np.expm1(self._means[1])  # a boom makes no city large, and its end is no lull
+        is_judged = (least >= TINY) & (self._days >= LEAST_DAYS)
+        is_small = np.minimum(least, long_run) < SMALL
         ratios = counts[is_judged & ~is_small] / least[is_judged & ~is_small]
         common = np.quantile(ratios, 0.5, method="higher") if len(ratios) else 0
         if not is_whole and common < WHOLE_DAY:
             least = np.minimum(least, counts)
             is_judged &= counts > least
-        modest = np.minimum(least, np.expm1(self._means[1]))  # the end of a boom is no lull
-        lull = self._follow_lull(counts[is_judged], modest[is_judged])
+        lull = self._follow_lull(counts[is_judged], np.minimum(least, long_run)[is_judged])
         return Counts(least, np.maximum(usual, self._peak), is_judged, is_small, *lull)
 
     def surge(self, day: int, counts: np.ndarray, errors: float) -> np.ndarray:

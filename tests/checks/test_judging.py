@@ -365,6 +365,26 @@ def test_one_hotel_of_a_city_may_leave_its_centre_but_not_half_of_them(lost, fig
     assert {one.figure for one in faults({"location": now}, CHECKS)} == figures
 
 
+@pytest.mark.parametrize(("cut", "held"), [(1, 1), (2, 3)])
+def test_a_file_cut_in_several_cities_also_fails_one_that_lost_a_little_less(tables, cut, held):
+    rows = tables["hotels"].groupby("city").head(30).head(120)
+    city, place = rows["city"].factorize()[0], rows.groupby("city").cumcount()
+    last = readings(hotels=rows)["hotels"]
+    left = rows[place < 30 - 15 * (city < cut) - 5 * (city == 2)]
+    now = last.updated([], ~last.was_trusted, readings(hotels=left)["hotels"].current)
+    assert len({one.city for one in faults({"hotels": now}, CHECKS)}) == held
+
+
+def test_a_town_may_close_after_its_festival_and_reopen_at_its_usual_prices():
+    days = pd.date_range(day(0), day(99), unit="us")
+    is_on = days.to_series().between(str(day(20)), str(day(25))).to_numpy()
+    counts = dict.fromkeys(["rows", "events", "hotels"], 8 + 64 * is_on)
+    own = pd.DataFrame({"city": THIN, "day": days, "currency": None, **counts})
+    own = own.assign(**{"median:price": 100.0 + 200 * is_on})
+    own = own[~own["day"].between(str(day(26)), str(day(75)))].reset_index(drop=True)
+    assert faults({"bookings": Readings.first(own)}, CHECKS) == []
+
+
 def test_one_huge_hotel_does_not_hide_rooms_that_are_on_the_wrong_rows(tables):
     rows = tables["hotels"].query("city == @BIG").head(20).reset_index(drop=True)
     rows.loc[0, "rooms"] = 2_000
