@@ -24,10 +24,11 @@ from benchmarks.checks_breaks import held_back, ways
 from benchmarks.checks_nights import Project, days_of
 from benchmarks.checks_real import real_tables
 from benchmarks.checks_site import ATTRIBUTES, Tables, day, exports, market, profiles_of, typed
-from benchmarks.checks_trials import SETTINGS, SPANS, Trial, daily_events
+from benchmarks.checks_trials import MOST_REJECTED, SETTINGS, SPANS, Trial, daily_events
 from stayrank.checks.findings import Finding, describe
 from stayrank.checks.judging import judge
 from stayrank.checks.readings import Readings, is_covered
+from stayrank.checks.rejected import with_rejects
 from stayrank.checks.rhythm import age_on, allowed_age, judge_age
 from stayrank.checks.sources import EVIDENCE, SOURCES, day_of
 from stayrank.config import Settings
@@ -69,12 +70,13 @@ def late_sources(profiles: Tables, nights: pd.DatetimeIndex) -> Iterator[Finding
                 ages.append(age)
 
 
-def replay(name: str, profiles: Tables, first: int = 0, tried: int = 8) -> None:
+def replay(name: str, tables: Tables, rejects: Tables, first: int = 0, tried: int = 8) -> None:
     """Count the nights that the sources' checks fail.
 
     A day is judged from earlier days alone, so the last night finds what every night would.
     Some nights are also judged by themselves, as the newest day and the agreement are not so.
     """
+    profiles, homes = profiles_of(tables)
     dated = [own["day"] for source, own in profiles.items() if source in EVIDENCE]
     days = pd.concat(dated or [profiles["reviews"]["day"]])
     nights = pd.date_range(days.min(), days.max())[first:] + pd.Timedelta(days=1)
@@ -83,6 +85,10 @@ def replay(name: str, profiles: Tables, first: int = 0, tried: int = 8) -> None:
     said = {(one.source, one.city, one.first_day): describe(one) for one in late}
     for night in nights[::-1][:: max(1, len(nights) // tried)]:
         sources = {n: Readings.first(own[own["day"] < night]) for n, own in profiles.items()}
+        for source, own in rejects.items():
+            so_far = own[own["day"] < night] if "day" in own else own
+            read = SOURCES[source], sources[source], so_far
+            sources[source] = with_rejects(*read, homes, MOST_REJECTED)
         found = judge(sources, SETTINGS.checks)
         doubted = doubted or [[one for one in found if one.is_minor]]
         for one in [one for one in found if not one.is_minor]:
@@ -99,14 +105,14 @@ def replay(name: str, profiles: Tables, first: int = 0, tried: int = 8) -> None:
 
 def clean(*seeds: str) -> None:
     for seed in map(int, seeds):
-        profiles = profiles_of(exports(seed, CITIES, FIRST_NIGHT + NIGHTS, 300))[0]
-        replay(f"Seed {seed}", profiles, FIRST_NIGHT, tried=2)
-        replay(f"Seed {seed}, a market", profiles_of(market(seed, 30))[0], FIRST_NIGHT, tried=2)
+        tables = exports(seed, CITIES, FIRST_NIGHT + NIGHTS, 300)
+        replay(f"Seed {seed}", tables, {}, FIRST_NIGHT, tried=2)
+        replay(f"Seed {seed}, a market", market(seed, 30), {}, FIRST_NIGHT, tried=2)
 
 
 def real(folder: str) -> None:
-    for name, tables, _ in real_tables(Path(folder)):
-        replay(name, profiles_of(tables)[0])
+    for name, tables, rejects, _ in real_tables(Path(folder)):
+        replay(name, tables, rejects)
 
 
 def run_nights(name: str, tables: Tables, settings: str, nights: Iterable[date]) -> None:
@@ -141,7 +147,7 @@ def clean_fits(seed: str, source: str, nights: str) -> None:
 
 def real_fits(folder: str, nights: str, *chosen: str) -> None:
     """Spread the nights evenly over each set's last three quarters."""
-    for name, tables, settings in real_tables(Path(folder), chosen):
+    for name, tables, _, settings in real_tables(Path(folder), chosen):
         if days := [days_of(n, rows) for n, rows in tables.items() if n in EVIDENCE]:
             first, last = pd.concat(days).quantile([0.25, 1])
             numbers = np.unique(np.linspace(first, last, int(nights)).astype(int)) + 1

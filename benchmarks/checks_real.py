@@ -3,8 +3,7 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-import pandas as pd
-
+from benchmarks.checks_site import Tables
 from benchmarks.expedia import EXPEDIA_OFFERS, EXPEDIA_STAY
 from stayrank.config import Settings
 from stayrank.crawl.table import REVIEWS_SOURCE
@@ -49,19 +48,20 @@ _SETS = {
 
 def real_tables(
     folder: Path, chosen: Collection[str] = ()
-) -> Iterator[tuple[str, dict[str, pd.DataFrame], str]]:
-    """Give each set's name, its tables, and the settings that name their further columns."""
+) -> Iterator[tuple[str, Tables, Tables, str]]:
+    """Give each set's name, tables and rejects, and the settings that name its further columns."""
     for name in chosen or _SETS:
         placed = {
             key: own | {"path": str(folder / own["path"])} for key, own in _SETS[name].items()
         }
-        sources, tables, settings = Settings.model_validate({"sources": placed}).sources, {}, ""
+        sources = Settings.model_validate({"sources": placed}).sources
+        tables, rejects, settings = {}, {}, ""
         for key, own in placed.items():
-            rows = READERS.get(key, REVIEWS_SOURCE.read)(getattr(sources, key)).rows
-            tables[key] = rows.dropna(axis="columns", how="all")
+            reading = READERS.get(key, REVIEWS_SOURCE.read)(getattr(sources, key))
+            tables[key], rejects[key] = reading.rows.dropna(axis=1, how="all"), reading.rejects
             settings += (
                 f"sources.{key}.attributes = {own['attributes']}\n" if "attributes" in own else ""
             )
         if [*tables] == ["reviews"]:
             tables["reviews"] = tables["reviews"].assign(city=name)
-        yield name, tables, settings
+        yield name, tables, rejects, settings

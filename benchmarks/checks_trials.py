@@ -16,6 +16,7 @@ from stayrank.checks.findings import Finding, by_fault, describe
 from stayrank.checks.judging import judge, may_fail
 from stayrank.checks.profiles import profile
 from stayrank.checks.readings import Readings
+from stayrank.checks.rejected import with_rejects
 from stayrank.checks.rhythm import LEAST_NIGHTS, allowed_age, judge_age
 from stayrank.checks.screening import Screen
 from stayrank.checks.setting_aside import spans_to_set_aside
@@ -25,8 +26,10 @@ from stayrank.crawl.table import REVIEWS_SOURCE
 from stayrank.demand.fit import fit_demand
 from stayrank.errors import StayrankError
 from stayrank.library import Fitted
+from stayrank.markets.versions import note_changes, with_recalled
 from stayrank.releases.checks import compare_tastes
 from stayrank.releases.trial import compare_scores
+from stayrank.schemas.sources import HOTEL_CHANGES
 from stayrank.sources.trade import READERS
 
 DAYS, WEEKS, FOR_GOOD = 35, 10, 14
@@ -42,6 +45,7 @@ SETTINGS = Settings.model_validate(
         | {"hotels": {"path": "frame", "attributes": ["beach", "area"]}}
     }
 )
+MOST_REJECTED = SETTINGS.sources.bookings.max_rejected_share
 
 
 def daily_events(cells: pd.DataFrame) -> dict[date, int]:
@@ -60,19 +64,19 @@ def findings(sources: dict[str, Readings], as_of) -> list[Finding]:
     return found
 
 
-def read(name: str, rows: pd.DataFrame, hotels: pd.DataFrame) -> tuple[pd.DataFrame, int]:
-    """Read an export as a night would, and count its rejects.
+def read(name: str, rows: pd.DataFrame, hotels: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Read an export as a night would, and give its rejects too.
 
     No user exports `location`. A stage makes it with one row for each hotel, known or not.
     """
     if name == "location":
         known = hotels[["hotel_id"]].merge(rows.drop_duplicates("hotel_id"), how="left")
-        return typed(name, known), 0
+        return typed(name, known), pd.DataFrame()
     source = getattr(SETTINGS.sources, name)
     homes = {"hotels": hotels} if name in EVIDENCE else {}
     reading = READERS.get(name, REVIEWS_SOURCE.read)(source, rows, **homes)
     reading.require_enough(source, f"sources.{name}")
-    return typed(name, reading.rows), len(reading.rejects)
+    return typed(name, reading.rows), reading.rejects
 
 
 def fit(tables: Tables, as_of, live: Fitted | None = None) -> Fitted:
@@ -169,14 +173,15 @@ class Trial:
         bad = fault.change(rows[is_broken])
         broken = pd.concat([rows[~is_broken], bad], ignore_index=True)
         try:
-            stored, rejected = read(self.name, broken, self.hotels)
+            stored, rejects = read(self.name, broken, self.hotels)
         except StayrankError as error:
             return "refused", str(error)
 
         # The last run saw the clean days before the break, or all but the last of a rewritten past.
         last = self.profile[self.profile["day"] < str(day_of(first or max(days.max(), 1)))]
-        fresh = profile(self.source, stored, with_homes(self.homes, stored))
+        fresh = profile(self.source, stored, homes := with_homes(self.homes, stored))
         now = Readings.first(last).updated([], np.ones(len(last), bool), fresh)
+        now = with_rejects(self.source, now, rejects, homes, MOST_REJECTED)
         every, screen = self._night(self.others | {self.name: now})
         found = [one for one in every if may_fail(one, self.as_of)]
         held = {one.city for one in found if one.lasts_until(self.as_of)}
@@ -186,7 +191,9 @@ class Trial:
             cause = by_fault(found)[0][0]
             verdict, detail = "caught", describe(cause)
             causes = [*fault.causes, *(_SAME.get(name) for name in fault.causes)]
-            causes += ["rows"] if rejected else []  # the failure then gives the reason for those
+            causes += (
+                ["rows"] if len(rejects) else []
+            )  # the failure then gives the reason for those
             is_loss = cause.measure == "age" or (self.name, cause.measure) == ("location", "filled")
             column = "rows" if is_loss and "rows" in causes else cause.column
             named = {column, "position"} if cause.measure in ("depth", "top") else {column}
@@ -201,7 +208,12 @@ class Trial:
         is_clean = found and len(bad) and screen(self.source.table, typed(self.name, placed)).empty
         if not free or is_clean:
             return verdict, detail
-        trusted = screen(self.source.table, stored).dropna(axis="columns", how="all")
+        trusted = screen(self.source.table, stored)
+        if self.name == "hotels":
+            recorded = note_changes(HOTEL_CHANGES.empty(), typed(self.name, rows), self.as_of)[0]
+            in_use = [self.clean[other]["hotel_id"] for other in ("bookings", "rates")]
+            trusted = with_recalled(trusted, recorded, screen, in_use)
+        trusted = trusted.dropna(axis="columns", how="all")
         trusted = trusted.reindex(columns=[*dict.fromkeys([*rows, *trusted])])
         harm = self._harm(self._trusted(screen), trusted, free)
         return (harm[0], f"{harm[1]} {detail}") if harm else (verdict, detail)

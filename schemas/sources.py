@@ -234,6 +234,8 @@ REJECTS = Table(
             "The value, if it is a short number or date; else only its shape.",
             nullable=True,
         ),
+        Column("day", "date", "When the row was made, if it says so.", nullable=True),
+        Column("place", "integer", "A checksum of its city, or else of its hotel.", nullable=True),
     ),
     partition=("source",),
 )

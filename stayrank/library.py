@@ -192,5 +192,5 @@ def fit(
             if count >= chosen.searches.min_searches or city not in makers:
                 makers[city] = partial(searched.model, city)
     model_of = cache(lambda city, week: makers[city](week))
-    left_out = pd.concat(rejects, ignore_index=True)
+    left_out = pd.concat(rejects, ignore_index=True).drop(columns=["day", "place"], errors="ignore")
     return Fitted(day, model, left_out, chosen, city_names(makers), model_of)

@@ -8,6 +8,7 @@ import pandas as pd
 from stayrank.checks.findings import Finding, by_fault, describe
 from stayrank.checks.judging import judge
 from stayrank.checks.profiles import PROFILE_VERSION
+from stayrank.checks.rejected import with_rejects
 from stayrank.checks.screening import Span, homes_in
 from stayrank.checks.setting_aside import spans_to_set_aside
 from stayrank.checks.sources import EVIDENCE, FEATURES, TRADE, UNDATED, CheckedSource
@@ -85,7 +86,13 @@ def _checking_stage(name: str, sources: Sequence[CheckedSource], set_aside: Tabl
 
     @stage(
         f"check {name}",
-        reads=[*tables, ACCEPTED_CHANGES, WITHDRAWALS, *([] if places_hotels else [HOTEL_CITIES])],
+        reads=[
+            *tables,
+            *(Part(REJECTS, source.name) for source in sources),
+            ACCEPTED_CHANGES,
+            WITHDRAWALS,
+            *([] if places_hotels else [HOTEL_CITIES]),
+        ],
         writes=[
             set_aside,
             Part(FINDINGS, name),
@@ -113,7 +120,12 @@ def _checking_stage(name: str, sources: Sequence[CheckedSource], set_aside: Tabl
         for source, profile in profiles.items():
             if not profile.is_empty:
                 own = [finding for finding in last if finding.source == source]
-                readings[source], homes = profile.update(homes, own, newest)
+                now, homes = profile.update(homes, own, newest)
+                if chosen := getattr(settings.sources, source, None):
+                    rejects = lake.read(REJECTS, source, columns=["day", "place"])
+                    most = chosen.max_rejected_share
+                    now = with_rejects(profile.source, now, rejects, homes, most)
+                readings[source] = now
         withdrawn = _withdrawn(lake, homes)
         found = judge(readings, checks, accepted, withdrawn)
         spans = spans_to_set_aside(readings, found, checks, accepted, withdrawn)

@@ -26,6 +26,7 @@ from stayrank.tasks.stage_data import (
     Input,
     Part,
     declared_settings,
+    overlap,
     setting_at,
 )
 
@@ -106,8 +107,7 @@ class Stage:
 
     def follows(self, other: "Stage") -> bool:
         """Tell whether it reads what another stage writes."""
-        written = {data.name for data in other.writes}
-        return other is not self and any(data.name in written for data in self.reads)
+        return other is not self and any(overlap(a, b) for a in self.reads for b in other.writes)
 
     def _is_needed(self, lake: Lake, settings: Settings) -> bool:
         def holds(need: Any) -> object:

@@ -33,13 +33,19 @@ class Part:
     """The partitions of a table under a key. `{key}` in it is the key of the stage's outcome."""
 
     def __init__(self, table: Table, *key: str) -> None:
-        self.table, self.name, self._key = table, table.name, key
+        self.table, self.name, self.key = table, table.name, key
 
     def version(self, lake: Lake, settings: Settings, given: Given) -> object:
-        return [f.digest for f in lake.footers(self.table, *(v.format(**given) for v in self._key))]
+        return [f.digest for f in lake.footers(self.table, *(v.format(**given) for v in self.key))]
 
     def delete(self, lake: Lake, settings: Settings, given: Given) -> None:
-        lake.delete(self.table, *(value.format(**given) for value in self._key))
+        lake.delete(self.table, *(value.format(**given) for value in self.key))
+
+
+def overlap(one: Input, other: Input) -> bool:
+    """Tell whether two declarations may name the same files."""
+    keys = zip(getattr(one, "key", ()), getattr(other, "key", ()), strict=False)
+    return one.name == other.name and all(a == b or "{" in a + b for a, b in keys)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from stayrank.checks.measures import PRICE
 from stayrank.checks.pooling import in_each_city, pool_judge, pooled, with_shared_changes
 from stayrank.checks.profiles import CELL, no_profile
 from stayrank.checks.readings import Readings, is_covered
+from stayrank.checks.rejected import rejects_judge
 from stayrank.checks.revisions import judge_revisions
 from stayrank.checks.runs import CLEARING_EVENTS
 from stayrank.checks.screening import Span
@@ -60,13 +61,12 @@ def _with_relapses(findings: list[Finding]) -> list[Finding]:
 
 def _with_shared_faults_open(findings: list[Finding], profile: pd.DataFrame) -> list[Finding]:
     """Keep a fault open in a city with few events since, while most of its cities still show it."""
-    if not findings or profile.empty:
-        return findings
-    newest = profile["day"].max().date()
+    newest = profile["day"].max().date() if len(profile) else FOREVER
     since = newest - timedelta(days=RELAPSE_DAYS)
+    if not (recent := [one for one in findings if not one.is_minor and one.last_day >= since]):
+        return findings
     last_days = profile[profile["day"] > str(since)]
     events = last_days.set_index(["city", last_days["day"].dt.date])["events"].to_dict()
-    recent = [one for one in findings if not one.is_minor and one.last_day >= since]
     still = {(one.column, one.city) for one in recent if one.last_day >= newest}
     balance = Counter[str]()  # by column, the cities that still show it less those that do not
     for column, city in {(one.column, one.city) for one in recent}:
@@ -92,6 +92,8 @@ def _day_judges(
         if name not in EVIDENCE:
             days = days[days["day"] <= pd.Timestamp(until)]
         changes = [change for change in accepted if change.source == name]
+        if len(own.rejected):
+            yield rejects_judge(SOURCES[name], own, settings, changes)
         if SOURCES[name].day and len(days):
             yield DayJudge(SOURCES[name], days, settings, changes, own.since, own.earlier)
         if name in EVIDENCE and len(pool := pooled(days, own.earlier)):

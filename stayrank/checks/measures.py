@@ -19,7 +19,7 @@ FLAG_SPREAD, LEAST_SPREAD = 0.35, 0.1  # the second is a share of the mean
 LEVEL_POWER = 0.27  # the same hotels' prices have the limit of the median price to this power
 ROWS, NEW, GONE, MATCH = "events:rows", "new:hotel_id", "gone:rows", "match:"
 PRICE, LEVEL = "median:price", "level:price"
-SPELLING, VISITORS = "spelling:hotel_id", "visitors:visitor_id"
+SPELLING, VISITORS, REJECTED = "spelling:hotel_id", "visitors:visitor_id", "rejected:rows"
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Measure:
 
 # Where one fault moves several figures, the first of them here is given as the cause.
 MEASURES = {
+    "rejected": Measure("the share of {} that cannot be read", "share", inf, 0.2, 0.3),
     "new": Measure("the share of new ids in {}", "share", inf, 0.3, 0.1, is_harmful=True),
     "single": Measure("the share of {} without a duplicate", "count", 10, inf, 0.2, "hotel"),
     "spelling": Measure(
@@ -65,7 +66,7 @@ MEASURES = {
         most_spread=0,
     ),
     "sold out": Measure("the share of {} that is blank or sold out", "share", inf, 0.6, 0.1),
-    "ended": Measure("the share of rows with a {}", "share", inf, 0.5, 0.1),
+    "ended": Measure("the share of rows that give {}", "share", inf, 0.5, 0.1),
     "median": Measure("the median {}", "size", 3, 3, 0.3, "hotel"),
     "filled": Measure("the share of {} that is filled in", "share", 0.3, inf, 0.1),
     "wild": Measure(
@@ -87,7 +88,7 @@ MEASURES = {
     "letters": Measure("the median length of {}", "size", 4, inf, 3, "hotel"),
     "nights": Measure("the count of each hotel's {} values", "size", 2, inf, 0.3),
     "rate": Measure("the rate of {} per search", "count", 3, 2.5, 1.5),
-    "mixed": Measure("the share of searches with a {} other than the commonest", "count", 8, inf),
+    "mixed": Measure("the share of searches whose {} is not the commonest", "count", 8, inf),
     "mean": Measure("the mean of {}", "mean", 1, 1, unit="hotel"),
     "match": Measure(
         "the correlation of {} with each hotel's usual one", "correlation", 0.3, inf, 0.25

@@ -1,7 +1,7 @@
 """A source's profile as it is now, beside what was last trusted of the days that have changed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 import numpy as np
@@ -36,6 +36,8 @@ class Readings:
         former: The last trusted profile of the cells that have changed or gone since.
         was_trusted: Which `current` cells an earlier run has trusted.
         since: The days before it are judged already. The `earlier` findings began then, and stand.
+        rejected: A profile of the share of rows that could not be read, if there are any.
+        rejected_limit: How far that share may rise.
     """
 
     current: pd.DataFrame
@@ -43,6 +45,8 @@ class Readings:
     was_trusted: np.ndarray
     since: date = date.min
     earlier: Sequence[Finding] = ()
+    rejected: pd.DataFrame = field(default_factory=no_profile)
+    rejected_limit: float = 1.0
 
     @classmethod
     def first(cls, profile: pd.DataFrame) -> "Readings":

@@ -68,13 +68,19 @@ class Screen:
         ]
         return cls(spans, None if hotel_cities is None else homes_in(hotel_cities))
 
-    def __call__(self, table: Table, rows: pd.DataFrame) -> pd.DataFrame:
+    def _factors(self, table: Table, rows: pd.DataFrame) -> np.ndarray:
         source = SOURCE_OF_TABLE.get(table.name)
         spans = [span for span in self.spans if source and span.source == source.name]
         if not (source and spans and len(rows)):
-            return rows
-        factor = factors(spans, row_cities(rows, self.homes), row_days(source, rows))
-        if (factor == 1).all():
+            return np.broadcast_to(1.0, len(rows))
+        return factors(spans, row_cities(rows, self.homes), row_days(source, rows))
+
+    def covers(self, table: Table, rows: pd.DataFrame) -> np.ndarray:
+        """Tell which rows are set aside."""
+        return np.isnan(self._factors(table, rows))
+
+    def __call__(self, table: Table, rows: pd.DataFrame) -> pd.DataFrame:
+        if ((factor := self._factors(table, rows)) == 1).all():
             return rows
         rows = rows.assign(**{name: rows[name] * factor for name in _PRICES if name in rows})
         return rows[~np.isnan(factor)].reset_index(drop=True)

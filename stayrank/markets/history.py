@@ -20,7 +20,7 @@ from stayrank.markets.hotels import FROM_BOOKINGS, HOTEL, feature_tables, list_h
 from stayrank.markets.plausibility import without_absurd_prices
 from stayrank.markets.sales import weekly_sales
 from stayrank.markets.spellings import check_spellings, require_same_ids, respell, shown_respellings
-from stayrank.markets.versions import valid_on, with_changes
+from stayrank.markets.versions import valid_on, with_changes, with_recalled
 from stayrank.schemas import Table
 from stayrank.schemas.checks import FEATURES_SET_ASIDE, HOTEL_CITIES, SET_ASIDE
 from stayrank.schemas.searches import SHOWN_HOTELS
@@ -218,7 +218,9 @@ def join_sources(read_whole: Callable[[Table], pd.DataFrame]) -> History:
     bookings = bookings.drop(columns=[name for name in FROM_BOOKINGS if not bookings[name].count()])
     homes, shown = bookings[HOTEL].drop_duplicates(), read(SHOWN_HOTELS)
     shown["city"] = unify_labels(shown["city"], list(homes["city"].unique()))
-    hotels = with_changes(read(HOTELS), read(HOTEL_CHANGES))
+    rates, changes = read(RATES), read(HOTEL_CHANGES)
+    in_use = [rows["hotel_id"] for rows in (homes, shown, rates)]
+    hotels = with_changes(with_recalled(read(HOTELS), changes, screen, in_use), changes)
     stated = pd.concat([homes["hotel_id"], hotels["hotel_id"]])
     respellings, notes = shown_respellings(shown, stated)
     shown = respell(shown, respellings)
@@ -241,7 +243,7 @@ def join_sources(read_whole: Callable[[Table], pd.DataFrame]) -> History:
     notes += check_spellings(bookings, homes, hotels["hotel_id"])
     cities = list(homes["city"].unique())
     homes = pd.concat([homes, hotels[HOTEL]]).drop_duplicates()
-    rates, costs = (placed(table, move(read(table), moved)) for table in (RATES, COSTS))
+    rates, costs = placed(RATES, move(rates, moved)), placed(COSTS, move(read(COSTS), moved))
     sizes = noting(_market_sizes(read(MARKET_SIZES), cities))
 
     quoted = rates["quoted_on"].fillna(rates["date"])

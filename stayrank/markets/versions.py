@@ -1,9 +1,12 @@
 """Hotels' attributes over time: as the source dates them, or as runs have seen them change."""
 
+from collections.abc import Sequence
 from datetime import date
 
 import pandas as pd
 
+from stayrank.checks.screening import Screen
+from stayrank.identity import hotel_ids
 from stayrank.markets.hotels import HOTEL
 from stayrank.schemas.sources import HOTELS
 
@@ -47,6 +50,24 @@ def note_changes(
     )
     rows[names] = rows.groupby(HOTEL, dropna=False)[names].bfill()
     return rows, int(differs.sum())
+
+
+def with_recalled(
+    hotels: pd.DataFrame, changes: pd.DataFrame, screen: Screen, in_use: Sequence[pd.Series]
+) -> pd.DataFrame:
+    """Add the last trusted values of the hotels whose rows are set aside.
+
+    Their searches and bookings stay in the fit, where blanks would move the weights of all cities.
+
+    Args:
+        in_use: The ids in other sources' trusted rows. Other hotels may have left long ago.
+    """
+    if not (is_aside := screen.covers(HOTELS, changes)).any():
+        return hotels
+    last = _comparable(changes[is_aside], hotels).drop_duplicates(HOTEL, keep="last")
+    is_used = hotel_ids(pd.concat(in_use).unique()).respell(last["hotel_id"]).notna()
+    recalled = last[is_used].drop(columns="valid_from").reindex(columns=hotels.columns)
+    return pd.concat([hotels, recalled.astype(hotels.dtypes)], ignore_index=True)
 
 
 def with_changes(hotels: pd.DataFrame, changes: pd.DataFrame) -> pd.DataFrame:

@@ -59,7 +59,7 @@ def explain(lake: Lake, fault: Sequence[Finding]) -> str:
     """Say what to do about one group of `by_fault`, what it is, and what became of its rows."""
     first = fault[0]
     said = [f"{ACCEPT}: {describe(first, len(fault) - 1)}"]
-    is_of_count = first.measure in ("age", "lost", "events")
+    is_of_count = first.measure in ("age", "lost", "events", "rejected")
     if first.measure != "age" and not (first.column == "rows" and is_of_count and first.after == 0):
         said.append("Those rows are set aside.")
     if is_of_count and len(reasons := lake.read(REJECTS, first.source)["reason"]):

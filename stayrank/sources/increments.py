@@ -31,7 +31,7 @@ MAX_STREAMED_BYTES = 64 * 1024**3
 ROWS_AT_ONCE = 200_000  # small periods are made together
 LEAST_NEW_REJECTS = 50  # fewer among one night's rows fail nothing by themselves
 _ORIGINS = {"_file": "file", "_row": "row", "_period": "period"}
-_REJECT_TYPES = {"file": "str", "row": "int64", "reason": "str", "cell": "str", "owner": "str"}
+_REJECT_TYPES = {c.name: c.dtype for c in REJECTS.columns if c.name != "source"} | {"owner": "str"}
 Counts = dict[str, Counter[str]]
 PiecesByPeriod = dict[str, dict[int, Piece]]  # each by its place in the source
 

@@ -24,6 +24,7 @@ from stayrank.sources.reading import MAX_LISTED, Reading, concatenate, distinct,
 from stayrank.sources.selection import Layout, Selection
 from stayrank.sources.sheets import Block, Mark, load_sheets, read_blocks
 from stayrank.sources.unfolding import with_nested
+from stayrank.sources.whereabouts import whereabouts
 
 _TIMED, _NUMERIC = ("date", "time"), ("number", "integer")
 _ROW = "_row"  # its number in the file, which the items of an unfolded list share
@@ -291,6 +292,7 @@ class Reader:
         if len(bad := pd.concat(faults)):
             bad = bad[~bad.index.duplicated()]
             bad["reason"] += self.losses(rows.loc[bad.index])
+            bad = bad.assign(**whereabouts(rows.loc[bad.index]))
             rows = rows.drop(bad.index)
             rejects = pd.concat([rejects, bad.set_axis(row_numbers[bad.index])])
             rejects = rejects[~rejects.index.isin(_totals(sheet, rejects.index))]

@@ -13,6 +13,7 @@ from stayrank.config import Source
 from stayrank.errors import InputError
 from stayrank.sources.grid import header_key
 from stayrank.sources.selection import Layout
+from stayrank.sources.whereabouts import whereabouts
 
 MAX_LISTED = 40
 NEW_ROWS_LEEWAY = 4  # times the reject limit, for the rows of one night
@@ -25,7 +26,7 @@ class Reading:
     Attributes:
         rows: Every declared column, typed, and any further ones.
         origins: `file` and `row` of each good row, on the same index, and perhaps its `period`.
-        rejects: `file`, `row`, `reason` and perhaps `cell` of each bad row.
+        rejects: `file`, `row`, `reason`, and perhaps `cell` and `whereabouts`, of each bad row.
         notes: What the user should know that is not a bad row.
         counts: Notes that open with a number, by their words and the period of their rows.
     """
@@ -48,7 +49,8 @@ class Reading:
         """Move the rows where `bad` is true to the rejects. `reason` must quote no cell."""
         if not (is_bad := self._mask(bad)).any():
             return self
-        rejects = pd.concat([self.rejects, self.origins[is_bad].assign(reason=reason)])
+        new = self.origins[is_bad].assign(reason=reason, **whereabouts(self.rows[is_bad]))
+        rejects = pd.concat([self.rejects, new])
         return replace(
             self, rows=self.rows[~is_bad], origins=self.origins[~is_bad], rejects=rejects
         )

@@ -20,6 +20,7 @@ from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.reviews import REVIEW_FEATURES
 from stayrank.schemas.searches import SEARCH_HOTELS
 from stayrank.tasks.history import shared_history
+from stayrank.tasks.sources import date_hotel_changes
 
 BIG, SECOND, THIRD = "Port Alder", "Bellhaven", "Carrow Bay"
 BREAK, TONIGHT = 15, 18  # the first broken day, on which the last clean night ran
@@ -134,6 +135,26 @@ def test_a_broken_table_fails_with_its_cause_and_reaches_no_traveller(
     first = shop.night()[0]
     assert re.search(f"In {name}, .*{words}", first), first
     assert_served_as_before(shop, of_bookings)
+
+
+def test_a_city_that_loses_its_hotels_file_moves_no_other_citys_ranking(of_bookings, tmp_path):
+    clean, shop = (of_bookings.copy(tmp_path / name) for name in ("clean", "broken"))
+    for one in (clean, shop):
+        date_hotel_changes.fn(one.settings, day(BREAK))
+    shop.spoil("hotels", ways.kept(0), BIG)
+    assert clean.night() == []
+    assert f"count of rows in {BIG} went from 3" in shop.night()[0]
+    assert shop.release.version(SECOND).as_of == day(TONIGHT)
+    now, right = (one.served(SECOND)["utility"].sort_index() for one in (shop, clean))
+    assert now.tolist() == pytest.approx(right.tolist(), abs=0.05)
+
+
+def test_a_small_citys_rejected_rows_fail_the_night_with_their_reason(of_searches, tmp_path):
+    shop = of_searches.copy(tmp_path)
+    shop.spoil("searches", ways.times("price", -1), THIRD)
+    first = shop.night()[0]
+    assert f"rows that cannot be read in {THIRD} went from 0 to 1 {FROM_THEN}" in first
+    assert "mostly for: price is not above zero" in first
 
 
 @slow
