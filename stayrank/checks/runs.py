@@ -89,10 +89,10 @@ class Runs:
         doubts = mean(1.0, sums[0]), mean(1.0, weight)
         return self.figures.certainty(found, expected, units, spreads, doubts)
 
-    def _is_everywhere(
+    def _shared_excess(
         self, today: Comparison, judged: np.ndarray, excess: np.ndarray
     ) -> np.ndarray:
-        """Tell which figures are off in most cities, and surely so in all of them together.
+        """Give each figure's `_excess` in all cities together, if it is surely off in most of them.
 
         It must be likely without the city that is most off, lest one fault and some chance pass for
         it. A city that shows nothing today still counts as off if its run was found or likely.
@@ -106,7 +106,7 @@ class Runs:
         count = np.where(events > 0, is_off, was_off).sum(axis=0)
         is_common &= count >= ((events > 0) | was_off).sum(axis=0).clip(2, LEAST_CITIES)
         if not is_common.any():
-            return is_common
+            return np.zeros(len(is_common))
         pooled = (judged * mean(events, judged[0])).sum(axis=1)
         units = mean((events * today.units).sum(axis=0), pooled[0]) + 1e-9
         past = (today.weight * (events > 0)).sum(axis=0)
@@ -114,7 +114,7 @@ class Runs:
         is_other = np.arange(len(cities))[:, None] != (events * excess).argmax(axis=0)
         is_sure &= self._certainty((judged * is_other).sum(axis=1), units, past) > LIKELY
         is_sure |= was_off.sum(axis=0) > 1
-        return is_common & is_sure & (self._excess(pooled, units) >= 1)
+        return (is_common & is_sure) * self._excess(pooled, units)
 
     def _take_along(
         self, today: Comparison, judged: np.ndarray, is_everywhere: np.ndarray, may_run: np.ndarray
@@ -179,7 +179,8 @@ class Runs:
         goes_on = is_judged & (excess >= (excess_of(before) / 4).clip(0.5, 1))
         goes_on &= was_found | (excess_of(before + today.sums) >= 1)
         starts = (excess >= 1) | is_in_lull
-        if (is_everywhere := self._is_everywhere(today, judged, excess)).any():
+        shared = self._shared_excess(today, judged, excess)
+        if (is_everywhere := shared >= 1).any():
             is_taken = self._take_along(today, judged, is_everywhere, may_run)
             goes_on |= is_taken & (was_found | self.is_likely[cities])
             starts |= is_taken
@@ -193,25 +194,20 @@ class Runs:
         self.first[cities] = np.where(is_in_run & ~goes_on, today.day, self.first[cities])
         self.last[cities] = np.where(is_in_run, today.day, self.last[cities])
         self.is_found[cities] &= ~is_ending
-        self._decide(today, is_in_run, is_in_lull, is_everywhere, excess)
+        self._decide(today, is_in_run, is_in_lull, shared)
         return is_in_run, before * (is_ending & ~was_found)
 
     def _decide(
-        self,
-        today: Comparison,
-        is_in_run: np.ndarray,
-        is_in_lull: np.ndarray,
-        is_everywhere: np.ndarray,
-        excess: np.ndarray,
+        self, today: Comparison, is_in_run: np.ndarray, is_in_lull: np.ndarray, shared: np.ndarray
     ) -> None:
         """Mark the runs that are now sure to be faults, and those that are likely to be."""
         figures, cities, sums = self.figures, today.cities, self.sums[:, today.cities]
         certainty = self._certainty(sums, today.units, today.weight)
-        certainty[is_everywhere & is_in_run] = np.inf
+        certainty[(shared >= 1) & is_in_run] = np.inf
         has_lasted = self.length[cities] >= LASTING_DAYS
         is_long_doubt = figures.is_harmful & has_lasted & (sums[0] >= LASTING_EVENTS)
         needed = np.where(is_long_doubt, self._likely, self._sure)
-        may_be_festival = figures.is_fine & ~has_lasted & ~(is_everywhere & (excess >= FAR))
+        may_be_festival = figures.is_fine & ~has_lasted & (shared < FAR)
         is_sure = is_in_run & (certainty > needed) & ~may_be_festival
         if today.traffic.is_lull:
             has_fallen = today.traffic.has_fallen & (self._excess(sums, today.units) >= OFF / 2)
