@@ -1,9 +1,14 @@
-"""How many of a city's regular hotels have stopped appearing, as when a supplier's feed ends."""
+"""How many of a city's regular hotels have stopped appearing, or being clicked or booked.
+
+That happens when one supplier's feed ends, or its tracking does.
+"""
 
 import numpy as np
+import pandas as pd
 
+from stayrank.checks.measures import GONE, UNCHOSEN
 from stayrank.checks.normals import mean
-from stayrank.checks.samples import HotelMemory
+from stayrank.checks.samples import CHOSEN, IDS, HotelMemory
 
 FADING = 0.97  # of a hotel's record, with each trusted day
 REGULAR = 0.4  # the share of days that show a regular hotel, at least
@@ -60,3 +65,15 @@ class Attendance:
         cities = self.memory.group[cells]
         self._usual[:, cities] *= FADING
         self._usual[:, cities] += self.counts[cells], np.ones(len(cells))
+
+
+def attendances(profile: pd.DataFrame, shown: HotelMemory) -> dict[str, Attendance]:
+    """Follow a profile's hotels, and those that were clicked and booked, by each figure's name."""
+    events = profile["events"].to_numpy(float)
+    found = {GONE: Attendance(shown, events)}
+    for outcome, ids in CHOSEN.items():
+        if ids in profile:
+            chosen = HotelMemory(profile[ids].to_frame(IDS), shown.group)
+            counts = events * profile[f"rate:{outcome}"].to_numpy()
+            found[UNCHOSEN + outcome] = Attendance(chosen, counts)
+    return found

@@ -14,10 +14,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from stayrank.checks.attendance import Attendance
+from stayrank.checks.attendance import attendances
 from stayrank.checks.due_days import days_to_judge, last_due_days
 from stayrank.checks.findings import PAST, Finding
-from stayrank.checks.measures import GONE, LEVEL, MATCH, NEW, ROWS, Figures
+from stayrank.checks.measures import LEVEL, MATCH, NEW, ROWS, Figures
 from stayrank.checks.normals import FADING, Normals, mean
 from stayrank.checks.runs import Comparison, Runs
 from stayrank.checks.samples import HotelMemory, correlations, shifts
@@ -97,7 +97,7 @@ class DayJudge:
             self.memory.values["price"] = np.where(
                 is_foreign[:, None], np.nan, self.memory.values["price"]
             )
-        self.attendance = Attendance(self.memory, self.counts)
+        self.attendances = attendances(profile, self.memory) if source.is_regular else {}
         self.traffic = Traffic(len(self.cities), source.is_evidence)
         self.runs = Runs(source.name, self.cities, self.figures, len(profile))
         self.normals = Normals(len(self.cities), self.figures)
@@ -121,8 +121,7 @@ class DayJudge:
         most = SEARCH_HOTELS * self.counts[cells]
         compared = {MATCH + n: correlations(*memory.pairs(cells, n)) for n in memory.values}
         compared[NEW] = memory.new_share(cells)
-        if self.source.is_regular:
-            compared[GONE] = self.attendance.gone_share(cells)
+        compared |= {name: own.gone_share(cells) for name, own in self.attendances.items()}
         for name, (values, hotels) in compared.items():
             own[:2, :, place[name]] = np.minimum(hotels, most), values
         if LEVEL in place:
@@ -200,8 +199,8 @@ class DayJudge:
     def _remember(self, cells: np.ndarray, is_trusted: np.ndarray) -> None:
         place = self.figures.place
         self.memory.learn_ids(cells[is_trusted[:, place[NEW]]])
-        if self.source.is_regular:
-            self.attendance.learn(cells[is_trusted[:, place[GONE]]])
+        for name, attendance in self.attendances.items():
+            attendance.learn(cells[is_trusted[:, place[name]]])
         for name in self.memory.values:
             self.memory.learn_values(cells[is_trusted[:, place[MATCH + name]]], name)
 

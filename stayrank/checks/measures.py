@@ -18,7 +18,7 @@ SURE, LIKELY = 4.5, 2.5  # standard errors, to fail a run and merely to set days
 FLAG_SPREAD, LEAST_SPREAD = 0.35, 0.1  # the second is a share of the mean
 LEVEL_POWER = 0.27  # the same hotels' prices have the limit of the median price to this power
 ROWS, NEW, GONE, MATCH = "events:rows", "new:hotel_id", "gone:rows", "match:"
-PRICE, LEVEL = "median:price", "level:price"
+PRICE, LEVEL, UNCHOSEN = "median:price", "level:price", "unchosen:"
 SPELLING, VISITORS, REJECTED = "spelling:hotel_id", "visitors:visitor_id", "rejected:rows"
 
 
@@ -88,6 +88,11 @@ MEASURES = {
     "letters": Measure("the median length of {}", "size", 4, inf, 3, "hotel"),
     "nights": Measure("the count of each hotel's {} values", "size", 2, inf, 0.3),
     "rate": Measure("the rate of {} per search", "count", 3, 2.5, 1.5),
+    "unchosen": Measure(  # as when one supplier's bookings are no longer tracked
+        "the share of regularly {} hotels that no longer are",
+        *("place", inf, 0.2, 0.12),
+        is_harmful=True,
+    ),
     "mixed": Measure("the share of searches whose {} is not the commonest", "count", 8, inf),
     "mean": Measure("the mean of {}", "mean", 1, 1, unit="hotel"),
     "match": Measure(
@@ -109,7 +114,7 @@ MEASURES = {
         is_harmful=True,
     ),
     "top": Measure("the share of {} offers at position 1", "count", 2.2, 4, 1.3, "outcome"),
-    "restless": Measure("the daily spread of each hotel's {}", "size", 2.5, 3, 2),
+    "restless": Measure("the daily spread of each hotel's {}", "size", 2.5, 3, 2, is_harmful=True),
     "priced": Measure(
         "the correlation of {} with price, within a hotel,", "share", 0.25, 0.25, 0.1, "hotel"
     ),
@@ -168,11 +173,11 @@ class Figures:
         self, source: CheckedSource, profile: pd.DataFrame, settings: CheckSettings
     ) -> None:
         stored = [name for name in profile.columns if name.startswith(_PREFIXES)]
-        sampled = [name for name in profile.columns if name.startswith(samples.PREFIX)]
-        matches = [MATCH + name.partition(":")[2] for name in sampled if name != samples.IDS]
+        matches = [MATCH + name for name in samples.sampled_columns(profile)]
+        unchosen = [UNCHOSEN + name for name, ids in samples.CHOSEN.items() if ids in profile]
         order = [*MEASURES]
         self.names = sorted(
-            [ROWS, NEW, GONE, *stored, *matches],
+            [ROWS, NEW, GONE, *stored, *matches, *unchosen],
             key=lambda name: (
                 order.index(name.partition(":")[0]),
                 not name.endswith(_FIRST_COLUMNS),

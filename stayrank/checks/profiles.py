@@ -10,7 +10,7 @@ from stayrank.checks import samples
 from stayrank.checks.sources import CheckedSource, day_numbers, row_cities, row_days
 from stayrank.groups import means_by
 
-PROFILE_VERSION = 9  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 10  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
 MOST_SAMPLED = 16  # columns of each day, since they make up most of a profile
@@ -160,9 +160,15 @@ class _Cells:
         }
         for name in values.keys() & sizes:
             values[name] = np.log(np.where(values[name] > 0, values[name], np.nan))
-        return samples.draw(
-            self.cell[self.one_each], self.hashes[self.hotel[self.one_each]], values
-        )
+        return self._draw(self.one_each, values)
+
+    def sample_chosen(self, outcome: np.ndarray) -> list:
+        """Draw a sample of the ids of the hotels that were clicked, or booked."""
+        return self._draw(self.one_each[np.bincount(self.hotel_day, outcome) > 0], {})[samples.IDS]
+
+    def _draw(self, rows: np.ndarray, values: dict[str, np.ndarray]) -> dict[str, list]:
+        hashes = self.hashes[self.hotel[rows]]
+        return samples.draw(len(self.currency), self.cell[rows], hashes, values)
 
 
 def _about_means(values: np.ndarray, group: np.ndarray) -> np.ndarray:
@@ -259,6 +265,7 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
         figures[f"rate:{name}"] = np.bincount(cell, outcome) / searches
         figures[f"depth:{name}"] = means_by(cell, where * depth)
         figures[f"top:{name}"] = means_by(cell, where * (position == 1))
+        figures[samples.CHOSEN[name]] = cells.sample_chosen(outcome)
     return figures | _of_offers(cells, search, outcomes)
 
 

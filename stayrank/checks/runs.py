@@ -194,20 +194,29 @@ class Runs:
         self.first[cities] = np.where(is_in_run & ~goes_on, today.day, self.first[cities])
         self.last[cities] = np.where(is_in_run, today.day, self.last[cities])
         self.is_found[cities] &= ~is_ending
-        self._decide(today, is_in_run, is_in_lull, shared)
+        self._decide(today, is_in_run, is_in_lull, is_everywhere, np.minimum(excess, shared) >= FAR)
         return is_in_run, before * (is_ending & ~was_found)
 
     def _decide(
-        self, today: Comparison, is_in_run: np.ndarray, is_in_lull: np.ndarray, shared: np.ndarray
+        self,
+        today: Comparison,
+        is_in_run: np.ndarray,
+        is_in_lull: np.ndarray,
+        is_everywhere: np.ndarray,
+        is_far: np.ndarray,
     ) -> None:
-        """Mark the runs that are now sure to be faults, and those that are likely to be."""
+        """Mark the runs that are now sure to be faults, and those that are likely to be.
+
+        Args:
+            is_far: Whether a figure is `FAR` off, both in its city and in all of them together.
+        """
         figures, cities, sums = self.figures, today.cities, self.sums[:, today.cities]
         certainty = self._certainty(sums, today.units, today.weight)
-        certainty[(shared >= 1) & is_in_run] = np.inf
+        certainty[is_everywhere & is_in_run] = np.inf
         has_lasted = self.length[cities] >= LASTING_DAYS
         is_long_doubt = figures.is_harmful & has_lasted & (sums[0] >= LASTING_EVENTS)
         needed = np.where(is_long_doubt, self._likely, self._sure)
-        may_be_festival = figures.is_fine & ~has_lasted & (shared < FAR)
+        may_be_festival = figures.is_fine & ~has_lasted & ~is_far
         is_sure = is_in_run & (certainty > needed) & ~may_be_festival
         if today.traffic.is_lull:
             has_fallen = today.traffic.has_fallen & (self._excess(sums, today.units) >= OFF / 2)

@@ -12,6 +12,7 @@ import pandas as pd
 
 SIZE = 24  # a multiple of three, so that packed rows can be joined and decoded at once
 PREFIX, IDS = "sample:", "sample:hotel_id"
+CHOSEN = {"clicked": f"{IDS} clicked", "booked": f"{IDS} booked"}  # samples of those hotels alone
 LEAST_MATCHED, LEAST_DIFFERING = 8, 2.5  # hotels
 FARTHEST = 2  # standard deviations, beyond which one wild value counts for no more
 FARTHEST_MOVE = 0.5  # the same, for a move of log price
@@ -34,13 +35,15 @@ def unpack(column: pd.Series, kind: type) -> np.ndarray:
     return np.frombuffer(packed, kind).reshape(-1, SIZE)
 
 
+def sampled_columns(profile: pd.DataFrame) -> list[str]:
+    """Name the source's columns whose values a profile has samples of."""
+    names = profile.columns.difference([IDS, *CHOSEN.values()], sort=False)
+    return [name.removeprefix(PREFIX) for name in names if name.startswith(PREFIX)]
+
+
 def sampled_values(profile: pd.DataFrame) -> dict[str, np.ndarray]:
-    """Unpack the sample of each column but the ids, as a matrix of cells by hotels."""
-    return {
-        name.removeprefix(PREFIX): unpack(profile[name], np.float32)
-        for name in profile.columns
-        if name.startswith(PREFIX) and name != IDS
-    }
+    """Unpack the sample of each of those columns, as a matrix of cells by hotels."""
+    return {name: unpack(profile[PREFIX + name], np.float32) for name in sampled_columns(profile)}
 
 
 def label_numbers(labels: pd.Series) -> np.ndarray:
@@ -49,15 +52,17 @@ def label_numbers(labels: pd.Series) -> np.ndarray:
     return np.where(labels.notna(), LEAST_LABEL * (1 + hashes % 2**23 / 2**23), np.nan)
 
 
-def draw(cell: np.ndarray, hashes: np.ndarray, values: dict[str, np.ndarray]) -> dict[str, list]:
-    """Make the profile's sample columns from one entry for each hotel of each cell."""
+def draw(
+    cells: int, cell: np.ndarray, hashes: np.ndarray, values: dict[str, np.ndarray]
+) -> dict[str, list]:
+    """Make the sample columns of so many cells, from one entry for each hotel of each cell."""
     hashes = (hashes >> 32).astype(np.uint32) | 1  # zero marks an empty place
     order = np.argsort(cell.astype(np.int64) << 32 | hashes)
     place = np.arange(len(order)) - np.searchsorted(cell[order], cell[order])
     chosen, place = order[place < SIZE], place[place < SIZE]
 
     def packed(column: np.ndarray, blank: np.generic) -> list[str]:
-        matrix = np.full((cell.max() + 1, SIZE), blank)
+        matrix = np.full((cells, SIZE), blank)
         matrix[cell[chosen], place] = column[chosen]
         return pack(matrix)
 

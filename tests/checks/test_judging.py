@@ -149,6 +149,21 @@ def test_hotels_that_lose_their_bookings_fail_though_the_count_alone_would_pass(
     assert all(day(21) <= one.first_day <= day(24) for one in found)
 
 
+@pytest.mark.parametrize(("outcome", "largest"), [("clicked", 60), ("booked", 300)])
+def test_hotels_whose_outcomes_are_no_longer_tracked_fail(outcome, largest):
+    rows = exports(55, 1, 35, largest)["searches"]
+    is_lost = (rows["hotel_id"].astype(int) % 2 == 0) & (rows["searched_at"] >= str(day(21)))
+    rows = rows.assign(**{name: rows[name] & ~is_lost for name in (outcome, "booked")})
+    first = faults(readings(searches=rows), CHECKS)[0]
+    assert (first.figure, first.is_open) == (f"unchosen:{outcome}", True)
+    assert day(21) <= first.first_day <= day(26)
+
+
+def test_a_few_days_of_a_sale_in_every_city_fail_nothing():
+    rows = spoilt(exports(5, 10, 56, 120)["searches"], ways.times("price", 0.8), None, 50, 54)
+    assert faults(readings(searches=rows), CHECKS) == []
+
+
 @pytest.mark.parametrize(("name", "largest"), [("searches", 100), ("bookings", 600)])
 def test_regular_hotels_that_make_way_for_others_are_not_gone(name, largest):
     rows = exports(55, 1, 50, largest)[name]
@@ -157,6 +172,7 @@ def test_regular_hotels_that_make_way_for_others_are_not_gone(name, largest):
     swap = ways.Break("", lambda own: own.replace({"hotel_id": others}), ())
     found = judge(readings(**{name: spoilt(rows, swap, BIG, 30)}), CHECKS)
     assert "gone:rows" not in {one.figure for one in found}
+    assert "unchosen" not in {one.measure for one in found if not one.is_minor}
 
 
 def test_hotels_of_a_small_city_that_dwindles_are_not_gone():
