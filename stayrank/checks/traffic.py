@@ -6,7 +6,7 @@ import numpy as np
 
 SMALL, TINY = 15, 2  # events a day, below which a city's count shows nothing alone, and at all
 LEAST_DAYS = 3
-LEARNING = np.array([[0.1], [0.02]])  # of the usual count, and of the long run's
+LEARNING = np.array([[0.1], [0.25], [0.02]])  # of the usual count, the latest and the long run's
 PEAK_FADING = 0.97  # a day
 MOST_CITIES = 0.7  # the share of them that shows what the whole source does
 HOLIDAY_DAYS = 4  # in a row, for which most cities may be quiet
@@ -41,7 +41,8 @@ class Traffic:
 
     def __init__(self, cities: int, is_evidence: bool) -> None:
         self.is_evidence = is_evidence
-        self._means, (self._days, self._peak) = np.zeros((2, 2, cities))
+        self._means = np.zeros((len(LEARNING), cities))
+        self._days, self._peak = np.zeros((2, cities))
         self._weekdays = np.full((7, cities), np.nan)
         self._lull: list[float] = []  # the share of the usual count on each of its days
 
@@ -69,7 +70,7 @@ class Traffic:
         usual = self.usual
         weekday = self._weekdays[day % 7] if self.is_evidence else usual
         least = np.nan_to_num(np.minimum(usual, weekday))  # zero until that weekday has been seen
-        long_run = np.expm1(self._means[1])  # a boom makes no city large, and its end is no lull
+        long_run = np.expm1(self._means[-1])  # a boom makes no city large, and its end is no lull
         is_judged = (least >= TINY) & (self._days >= LEAST_DAYS)
         is_small = np.minimum(least, long_run) < SMALL
         ratios = counts[is_judged & ~is_small] / least[is_judged & ~is_small]
@@ -78,6 +79,8 @@ class Traffic:
             least = np.minimum(least, counts)
             is_judged &= counts > least
         lull = self._follow_lull(counts[is_judged], np.minimum(least, long_run)[is_judged])
+        if self.is_evidence:  # a city may fall back after a boom, or wind down with its season
+            least = np.minimum(least, np.expm1(self._means.min(axis=0)))
         return Counts(least, np.maximum(usual, self._peak), is_judged, is_small, *lull)
 
     def surge(self, day: int, counts: np.ndarray, errors: float) -> np.ndarray:
@@ -101,4 +104,4 @@ class Traffic:
     def restart(self, city: int, count: float) -> None:
         """Take a count as a city's usual one. Its former peak stays normal for a while."""
         self._weekdays[:, city] *= count / max(self.usual[city], 1)
-        self._means[0, city], self._peak[city] = np.log1p(count), max(self._peak[city], count)
+        self._means[:-1, city], self._peak[city] = np.log1p(count), max(self._peak[city], count)

@@ -2,6 +2,7 @@
 
 import hashlib
 
+import numpy as np
 import pandas as pd
 import pytest
 from broken_exports import BIG, CENTS, DAYS, SMALL, THIN, spoilt
@@ -120,6 +121,26 @@ def test_the_end_of_a_boom_in_every_city_is_no_fault():
     rows = exports(55, 4, 120, 900)["bookings"]
     rows = thinned(thinned(rows, 0.2, 0, 80), 0.2, 101)
     assert faults(readings(bookings=rows), CHECKS) == []
+
+
+def counted(events, **figures):
+    """The readings of one city's bookings, with so many on each day."""
+    days = pd.date_range(day(0), periods=len(events), unit="us")
+    counts = dict.fromkeys(["rows", "events", "hotels"], np.round(events))
+    own = pd.DataFrame({"city": BIG, "day": days, "currency": None, **counts, **figures})
+    return {"bookings": Readings.first(own[own["events"] > 0].reset_index(drop=True))}
+
+
+def test_a_large_city_may_wind_down_with_its_season_or_fall_back_after_a_campaign():
+    days = np.arange(90)
+    assert faults(counted(2_000 * np.exp(-(days - 45).clip(0) / 6)), CHECKS) == []
+    assert faults(counted(np.where((days >= 50) & (days < 66), 700, 100)), CHECKS) == []
+    assert faults(counted(np.where(days < 66, 700, 100)), CHECKS) != []
+
+
+def test_a_town_may_close_after_its_festival_and_reopen_at_its_usual_prices():
+    events, prices = np.repeat([[8, 72, 0, 8], [100.0, 300, 0, 100]], [20, 6, 50, 24], axis=1)
+    assert faults(counted(events, **{"median:price": prices}), CHECKS) == []
 
 
 def test_small_cities_together_show_a_lost_day():
@@ -389,16 +410,6 @@ def test_a_file_cut_in_several_cities_also_fails_one_that_lost_a_little_less(tab
     left = rows[place < 30 - 15 * (city < cut) - 5 * (city == 2)]
     now = last.updated([], ~last.was_trusted, readings(hotels=left)["hotels"].current)
     assert len({one.city for one in faults({"hotels": now}, CHECKS)}) == held
-
-
-def test_a_town_may_close_after_its_festival_and_reopen_at_its_usual_prices():
-    days = pd.date_range(day(0), day(99), unit="us")
-    is_on = days.to_series().between(str(day(20)), str(day(25))).to_numpy()
-    counts = dict.fromkeys(["rows", "events", "hotels"], 8 + 64 * is_on)
-    own = pd.DataFrame({"city": THIN, "day": days, "currency": None, **counts})
-    own = own.assign(**{"median:price": 100.0 + 200 * is_on})
-    own = own[~own["day"].between(str(day(26)), str(day(75)))].reset_index(drop=True)
-    assert faults({"bookings": Readings.first(own)}, CHECKS) == []
 
 
 def test_one_huge_hotel_does_not_hide_rooms_that_are_on_the_wrong_rows(tables):
