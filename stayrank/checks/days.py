@@ -17,7 +17,7 @@ import pandas as pd
 from stayrank.checks.attendance import attendances
 from stayrank.checks.due_days import days_to_judge, last_due_days
 from stayrank.checks.findings import PAST, Finding
-from stayrank.checks.measures import LEVEL, MATCH, NEW, ROWS, Figures
+from stayrank.checks.measures import LEVEL, MATCH, NEW, PRICE, ROWS, Figures
 from stayrank.checks.normals import FADING, Normals, mean
 from stayrank.checks.runs import Comparison, Runs
 from stayrank.checks.samples import HotelMemory, correlations, shifts
@@ -102,6 +102,7 @@ class DayJudge:
         self.runs = Runs(source.name, self.cities, self.figures, len(profile))
         self.normals = Normals(len(self.cities), self.figures)
         self.last_seen, self.last_borne_out = np.zeros((2, len(self.cities)), int)
+        self.borne_out = np.zeros(self.normals.value.shape)  # the moves of that last day
         self.first_price = np.zeros(len(self.cities))  # the hotels' usual prices stay at its level
         self.demand_moves, self.price_moves = np.zeros((2, len(self.cities)))
 
@@ -136,6 +137,26 @@ class DayJudge:
         today[:, np.searchsorted(cities, self.city[cells])] = own
         return today
 
+    def _price_moves(
+        self, cities: np.ndarray, events: np.ndarray, values: np.ndarray
+    ) -> np.ndarray:
+        """Give how far the same hotels' prices have clearly moved, or else the median price.
+
+        The median also follows which nights and hotels are sold. So it must move further, and then
+        bears out a standard error more than it shows.
+        """
+        figures, normals = self.figures, self.normals
+        level, median = figures.place[LEVEL], figures.place[PRICE]
+        moves = values - normals.value[cities]
+        doubt = mean(1.0, events) + mean(1.0, normals.weight[cities])
+        errors = np.sign(moves) * np.sqrt(figures.variance * doubt)
+        beyond_chance = np.abs(moves) - SIGN_ERRORS * np.abs(errors)
+        is_clear = [
+            beyond_chance[:, level] > figures.up[level] / 2,
+            (beyond_chance[:, median] > figures.up[level]) & (events[:, level] == 0),
+        ]
+        return np.select(is_clear, [moves[:, level], (moves + errors)[:, median]])
+
     def observe(self, day: int) -> _Day:
         """Measure a day, and note how far it moves each city's demand and prices."""
         self._accept(day)
@@ -155,11 +176,8 @@ class DayJudge:
         if self.source.is_evidence:
             self.demand_moves = self.traffic.surge(day, counts, SIGN_ERRORS) * ~is_skipped
         self.price_moves[day - self.last_seen > FINE_GAP] = 0
-        if level := place.get(LEVEL):
-            move = values[:, level] - self.normals.value[cities, level]
-            doubt = mean(1.0, events[:, level]) + mean(1.0, self.normals.weight[cities, level])
-            chance = SIGN_ERRORS * np.sqrt(self.figures.variance[level] * doubt)
-            self.price_moves[cities] = move * (np.abs(move) > chance + self.figures.up[level] / 2)
+        if LEVEL in place:
+            self.price_moves[cities] = self._price_moves(cities, events, values)
         return _Day(day, cells, cities, counts, is_skipped, usual_counts, events, values, spreads)
 
     def _expected(self, day: _Day, demand: np.ndarray, prices: np.ndarray) -> np.ndarray:
@@ -182,7 +200,10 @@ class DayJudge:
         moves = np.r_[demand[:, cities, None] * follows_demand, prices[:, cities, None] * is_level]
         fall = moves.min(axis=0).clip(-self.most_surge, 0)
         rise = moves.max(axis=0).clip(0, self.most_surge)
-        expected = day.values.clip(least + fall, most + rise)
+        lately = self.borne_out[cities] * is_level * is_amid[:, None]  # a witness may miss a day
+        expected = day.values.clip(
+            least + np.minimum(fall, lately), most + np.maximum(rise, lately)
+        )
 
         # A move that is borne out is as good as accepted, so the way back is no fault either.
         move = (day.values - self.normals.value[cities]).clip(fall, rise)
@@ -192,8 +213,11 @@ class DayJudge:
         has_risen = figures.is_fine & (day.values - self.normals.value[cities] > figures.up)
         has_risen &= self.normals.weight[cities] > 0
         self.normals.keep(cities, is_borne_out | has_risen, day.number)
-        self.last_borne_out[cities[is_borne_out.any(axis=1)]] = day.number
-        day.events[is_borne_out & figures.is_fine] = 1  # a festival barely moves the normal
+        has_moved = is_borne_out.any(axis=1)
+        self.last_borne_out[cities[has_moved]] = day.number
+        self.borne_out[cities[has_moved]] = (move * is_borne_out)[has_moved]
+        is_festival = (is_borne_out | (lately != 0)) & figures.is_fine & (day.events > 0)
+        day.events[is_festival] = 1  # so it barely moves the normal
         return expected
 
     def _remember(self, cells: np.ndarray, is_trusted: np.ndarray) -> None:

@@ -39,6 +39,7 @@ class Measure:
         least_events: Fewer make no normal, and fail no run.
         is_fine: Its limit is so tight that sound days pass it. So it is judged only in a steady
             city, and a change fails a run only once it has lasted.
+        far: Limits, beyond which a fine figure that moves in all cities at once need not last.
         is_harmful: One wrong day does such harm that doubt is enough to set it aside.
     """
 
@@ -50,6 +51,7 @@ class Measure:
     unit: str = "events"
     least_events: int = 3
     is_fine: bool = False
+    far: float = 2.0
     is_harmful: bool = False
     most_spread: float = 9.0
 
@@ -202,7 +204,7 @@ class Figures:
         self.may_swing = self.is_size | self.is_share | self.is_mean | self.is_correlation
         self.variance, self.is_harmful = each("variance"), each("is_harmful")
         self.least_events, self.is_fine = each("least_events"), each("is_fine")
-        self.most_spread = each("most_spread")
+        self.most_spread, self.far = each("most_spread"), each("far")
         limits = np.array([each("down"), each("up")])
         self.down, self.up = np.where(self.is_count | self.is_size, np.log(limits), limits)
 

@@ -24,7 +24,6 @@ CLEARING_EVENTS = 30  # that look sound, with which a city leaves a fault that t
 LEAST_CITIES = 3  # with a figure that is off, for a fault of the source
 OFF = 0.6  # of its limit, from which a figure counts among those
 TRACE = 1e-3  # events, with which a city too small to be measured takes the others' figure
-FAR = 2  # limits, beyond which a fine figure that moves in all cities at once need not last
 
 
 class Comparison(NamedTuple):
@@ -194,7 +193,8 @@ class Runs:
         self.first[cities] = np.where(is_in_run & ~goes_on, today.day, self.first[cities])
         self.last[cities] = np.where(is_in_run, today.day, self.last[cities])
         self.is_found[cities] &= ~is_ending
-        self._decide(today, is_in_run, is_in_lull, is_everywhere, np.minimum(excess, shared) >= FAR)
+        is_far = (shared >= figures.far) & (excess >= 1)
+        self._decide(today, is_in_run, is_in_lull, is_everywhere, is_far)
         return is_in_run, before * (is_ending & ~was_found)
 
     def _decide(
@@ -208,7 +208,7 @@ class Runs:
         """Mark the runs that are now sure to be faults, and those that are likely to be.
 
         Args:
-            is_far: Whether a figure is `FAR` off, both in its city and in all of them together.
+            is_far: Whether a figure is beyond its limit, and `far` beyond in all cities together.
         """
         figures, cities, sums = self.figures, today.cities, self.sums[:, today.cities]
         certainty = self._certainty(sums, today.units, today.weight)

@@ -132,6 +132,7 @@ TRADE = (
             # Hotels that are full may be left out for some nights, but not for long.
             "gone:rows": {"up": 0.15, "variance": 0.03, "is_fine": True, "is_harmful": False},
             "nights:date": {"down": 1.5, "variance": 0.05},
+            "level:price": {"far": 1},  # in doubt, every city would be served old prices
             "lead:date": {"down": 3, "up": 3, "variance": 0.5},
         },
         price_power=1.5,  # a future night's price can soar with no sign yet of the demand for it

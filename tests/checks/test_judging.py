@@ -484,11 +484,32 @@ def test_one_citys_rates_by_night_leave_no_gap_in_the_others(tables):
     assert {one.city for one in found} <= {SMALL}
 
 
-def test_rates_that_halve_in_every_city_fail_at_once(tables):
+@pytest.mark.parametrize("factor", [0.5, 1.25])
+def test_rates_that_step_in_every_city_fail_at_once(tables, factor):
     rates = tables["rates"][tables["rates"]["quoted_on"] < str(day(40))]
-    halved = rates["price"].mask(rates["quoted_on"] == str(day(39)), rates["price"] / 2)
-    found = faults(readings(hotels=tables["hotels"], rates=rates.assign(price=halved)), CHECKS)
+    rates = spoilt(rates, ways.times("price", factor), None, 39)
+    found = faults(readings(hotels=tables["hotels"], rates=rates), CHECKS)
+    found = [one for one in found if factor < 1 or one.city != "City 10"]  # amid its festival
     assert {(one.figure, one.first_day) for one in found} == {("level:price", day(39))}
+
+
+def test_bookings_for_tonight_bear_out_a_festivals_rates_though_their_count_does_not():
+    tables = exports(57, 1, 35, 300)
+    bookings = tables["bookings"].assign(check_in=lambda rows: rows["booked_on"])
+    rates = spoilt(tables["rates"].assign(city=BIG), dearer := ways.times("price", 1.7), BIG, 34)
+    for witness, is_doubted in ((bookings, True), (spoilt(bookings, dearer, BIG, 34), False)):
+        found = judge(readings(bookings=witness, rates=rates), CHECKS)
+        assert ("rates" in {one.source for one in found}) == is_doubted
+
+
+@pytest.mark.parametrize(("night", "is_doubted"), [(33, False), (35, True)])
+def test_a_festival_stays_borne_out_for_three_days_after_its_demand(night, is_doubted):
+    tables = exports(57, 1, night, 100)
+    rates = spoilt(tables["rates"].assign(city=BIG), ways.times("price", 1.7), BIG, 29)
+    sources = readings(bookings=tables["bookings"], rates=rates)
+    own = sources["bookings"].current
+    own.loc[own["day"] == str(day(29)), "events"] *= 8
+    assert ("rates" in {one.source for one in judge(sources, CHECKS)}) == is_doubted
 
 
 def as_read(rows):
