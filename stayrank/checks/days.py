@@ -3,8 +3,7 @@
 A figure that is beyond its limit starts one of the `Runs`. Nothing is learned from a run while it
 lasts, so a fault never becomes the normal by itself.
 
-A festival shows in a city's demand and in all of its sources, and a broken export in one source.
-So the sources go through the days together, and prices may move as far as the others bear out.
+The sources go through the days together, so that they can bear out each other's `Festivals`.
 """
 
 from collections.abc import Sequence
@@ -16,9 +15,10 @@ import pandas as pd
 
 from stayrank.checks.attendance import attendances
 from stayrank.checks.due_days import days_to_judge, last_due_days
+from stayrank.checks.festivals import SIGN_ERRORS, Festivals, Witnesses, price_moves
 from stayrank.checks.findings import PAST, Finding
-from stayrank.checks.measures import LEVEL, MATCH, NEW, PRICE, ROWS, Figures
-from stayrank.checks.normals import FADING, Normals, mean
+from stayrank.checks.measures import LEVEL, MATCH, NEW, ROWS, Figures
+from stayrank.checks.normals import FADING, Normals
 from stayrank.checks.runs import Comparison, Runs
 from stayrank.checks.samples import HotelMemory, correlations, shifts
 from stayrank.checks.sources import CheckedSource, day_number, day_numbers
@@ -29,7 +29,6 @@ from stayrank.identity import name_key
 OPEN_DAYS = 7
 FINE_GAP = 2  # days between a city's rows, beyond which a fine figure's past wears down
 SEARCH_HOTELS = 3  # as many hotels as one search's list counts for, since they come together
-SIGN_ERRORS = 2  # standard errors, beyond which a move in demand or prices bears out another
 
 
 class _Day(NamedTuple):
@@ -72,7 +71,6 @@ class DayJudge:
         earlier: Sequence[Finding],
     ) -> None:
         self.source, self.figures = source, Figures(source, profile, settings)
-        self.most_surge = 2 * np.log(settings.max_price_change)
         self.city, self.cities = profile["city"].factorize()
         days = day_numbers(profile["day"])
         self.cells_on, self.since = pd.Series(days).groupby(days).indices, day_number(since)
@@ -101,8 +99,9 @@ class DayJudge:
         self.traffic = Traffic(len(self.cities), source.is_evidence)
         self.runs = Runs(source.name, self.cities, self.figures, len(profile))
         self.normals = Normals(len(self.cities), self.figures)
-        self.last_seen, self.last_borne_out = np.zeros((2, len(self.cities)), int)
-        self.borne_out = np.zeros(self.normals.value.shape)  # the moves of that last day
+        most_surge = 2 * np.log(settings.max_price_change)
+        self.festivals = Festivals(self.figures, self.normals, most_surge)
+        self.last_seen = np.zeros(len(self.cities), int)
         self.first_price = np.zeros(len(self.cities))  # the hotels' usual prices stay at its level
         self.demand_moves, self.price_moves = np.zeros((2, len(self.cities)))
 
@@ -137,26 +136,6 @@ class DayJudge:
         today[:, np.searchsorted(cities, self.city[cells])] = own
         return today
 
-    def _price_moves(
-        self, cities: np.ndarray, events: np.ndarray, values: np.ndarray
-    ) -> np.ndarray:
-        """Give how far the same hotels' prices have clearly moved, or else the median price.
-
-        The median also follows which nights and hotels are sold. So it must move further, and then
-        bears out a standard error more than it shows.
-        """
-        figures, normals = self.figures, self.normals
-        level, median = figures.place[LEVEL], figures.place[PRICE]
-        moves = values - normals.value[cities]
-        doubt = mean(1.0, events) + mean(1.0, normals.weight[cities])
-        errors = np.sign(moves) * np.sqrt(figures.variance * doubt)
-        beyond_chance = np.abs(moves) - SIGN_ERRORS * np.abs(errors)
-        is_clear = [
-            beyond_chance[:, level] > figures.up[level] / 2,
-            (beyond_chance[:, median] > figures.up[level]) & (events[:, level] == 0),
-        ]
-        return np.select(is_clear, [moves[:, level], (moves + errors)[:, median]])
-
     def observe(self, day: int) -> _Day:
         """Measure a day, and note how far it moves each city's demand and prices."""
         self._accept(day)
@@ -177,48 +156,24 @@ class DayJudge:
             self.demand_moves = self.traffic.surge(day, counts, SIGN_ERRORS) * ~is_skipped
         self.price_moves[day - self.last_seen > FINE_GAP] = 0
         if LEVEL in place:
-            self.price_moves[cities] = self._price_moves(cities, events, values)
+            self.price_moves[cities] = price_moves(
+                self.figures, self.normals, cities, events, values
+            )
         return _Day(day, cells, cities, counts, is_skipped, usual_counts, events, values, spreads)
 
-    def _expected(self, day: _Day, demand: np.ndarray, prices: np.ndarray) -> np.ndarray:
-        """Give the normal values that are nearest to a day's.
-
-        Args:
-            demand: The `demand_moves` of each source, in this one's cities. Prices may follow them.
-            prices: The other sources' `price_moves`. They bear out only a fine figure, since a
-                wrong unit may well be in every source.
-        """
-        figures, cities = self.figures, day.cities
-        least, most = self.normals.bounds(cities, day.number)
+    def _expected(self, day: _Day, witnesses: Witnesses) -> np.ndarray:
+        """Give the normal values that are nearest to a day's."""
+        figures, normals, cities = self.figures, self.normals, day.cities
+        least, most = normals.bounds(cities, day.number)
         least[:, figures.place[ROWS]] = day.usual_counts.least[cities]
         most[:, figures.place[ROWS]] = day.usual_counts.most[cities]
-        # What moves today explains no earlier step, but for one in the midst of a real change.
-        is_amid = day.number - self.last_borne_out[cities] <= FINE_GAP + 1
-        is_recent = self.runs.length[cities] <= FINE_GAP * is_amid[:, None]
-        is_level = figures.is_price & figures.is_fine & is_recent
-        follows_demand = is_level | (figures.is_price & ~figures.is_fine)
-        moves = np.r_[demand[:, cities, None] * follows_demand, prices[:, cities, None] * is_level]
-        fall = moves.min(axis=0).clip(-self.most_surge, 0)
-        rise = moves.max(axis=0).clip(0, self.most_surge)
-        lately = self.borne_out[cities] * is_level * is_amid[:, None]  # a witness may miss a day
-        expected = day.values.clip(
-            least + np.minimum(fall, lately), most + np.maximum(rise, lately)
+        is_measured = (day.events > 0) & (normals.weight[cities] > 0)
+        moves = (day.values - normals.value[cities]) * is_measured
+        fall, rise, is_festival = self.festivals.allow(
+            day.number, cities, moves, self.runs.length[cities], witnesses
         )
-
-        # A move that is borne out is as good as accepted, so the way back is no fault either.
-        move = (day.values - self.normals.value[cities]).clip(fall, rise)
-        is_borne_out = np.abs(move) > figures.limit(move) / 2
-        is_borne_out &= (day.events > 0) & (self.normals.weight[cities] > 0)
-        # Nor is the end of a rise that a fine figure learned from, before it could be judged.
-        has_risen = figures.is_fine & (day.values - self.normals.value[cities] > figures.up)
-        has_risen &= self.normals.weight[cities] > 0
-        self.normals.keep(cities, is_borne_out | has_risen, day.number)
-        has_moved = is_borne_out.any(axis=1)
-        self.last_borne_out[cities[has_moved]] = day.number
-        self.borne_out[cities[has_moved]] = (move * is_borne_out)[has_moved]
-        is_festival = (is_borne_out | (lately != 0)) & figures.is_fine & (day.events > 0)
-        day.events[is_festival] = 1  # so it barely moves the normal
-        return expected
+        day.events[is_festival & figures.is_fine & is_measured] = 1  # it barely moves the normal
+        return day.values.clip(least + fall, most + rise)
 
     def _remember(self, cells: np.ndarray, is_trusted: np.ndarray) -> None:
         place = self.figures.place
@@ -228,11 +183,11 @@ class DayJudge:
         for name in self.memory.values:
             self.memory.learn_values(cells[is_trusted[:, place[MATCH + name]]], name)
 
-    def _compare(self, day: _Day, demand: np.ndarray, prices: np.ndarray) -> Comparison:
+    def _compare(self, day: _Day, witnesses: Witnesses) -> Comparison:
         cities, normals, figures = day.cities, self.normals, self.figures
         weight = normals.weight[cities]
         weight[:, figures.place[ROWS]] = 1 / (1 - FADING)
-        expected = np.where(weight > 0, self._expected(day, demand, prices), day.values)
+        expected = np.where(weight > 0, self._expected(day, witnesses), day.values)
         return Comparison(
             day.number,
             cities,
@@ -244,9 +199,9 @@ class DayJudge:
             traffic=day.usual_counts,
         )
 
-    def judge(self, day: _Day, demand: np.ndarray, prices: np.ndarray) -> None:
-        """Judge a day, and learn from the cities that pass. See `_expected` for the arguments."""
-        cities, cells, today = day.cities, day.cells, self._compare(day, demand, prices)
+    def judge(self, day: _Day, witnesses: Witnesses) -> None:
+        """Judge a day, and learn from the cities that pass."""
+        cities, cells, today = day.cities, day.cells, self._compare(day, witnesses)
         is_in_run, dropped = np.zeros(day.events.shape, bool), np.zeros(1)
         if day.number >= self.since:
             is_in_run, dropped = self.runs.follow(today)
@@ -281,6 +236,6 @@ def judge_days(judges: Sequence[DayJudge]) -> list[Finding]:
             demand[source, places[source]] = judges[source].demand_moves
             prices[source, places[source]] = judges[source].price_moves
         for source, today in seen.items():
-            others = np.delete(prices, source, axis=0)
-            judges[source].judge(today, demand[:, places[source]], others[:, places[source]])
+            own, others = places[source], np.delete(prices, source, axis=0)
+            judges[source].judge(today, Witnesses(demand[:, own], others[:, own]))
     return [finding for judge in judges for finding in judge.finish()]

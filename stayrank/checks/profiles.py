@@ -242,7 +242,7 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
     depth = (0.5 + (position - means_by(search, position)[search]) / length[search]).clip(0, 1)
     shown = np.bincount(search, _floats(rows["price"]) * position)
     times = pd.DatetimeIndex(rows["searched_at"].take(firsts)).to_numpy("M8[us]")
-    figures = {
+    figures: dict = {
         "events": searches,
         "single:search_id": _single_share(cell[firsts], times, shown.round(2)),
         "lone:search_id": np.bincount(cell[firsts], length == 1) / searches,
