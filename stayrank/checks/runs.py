@@ -187,6 +187,7 @@ class Runs:
         is_in_run = goes_on | starts
         is_ending = was_running & ((today.sums[0] > 0) | (before[0] < 1)) & ~goes_on
         self._close(cities, is_ending)
+        is_dropped = is_ending & ~was_found & ~self.is_likely[cities]
 
         self.sums[:, cities] = before * ~is_ending + today.sums * is_in_run
         self.length[cities] = self.length[cities] * (was_running & ~is_ending) + is_in_run
@@ -195,7 +196,7 @@ class Runs:
         self.is_found[cities] &= ~is_ending
         is_far = (shared >= figures.far) & (excess >= 1)
         self._decide(today, is_in_run, is_in_lull, is_everywhere, is_far)
-        return is_in_run, before * (is_ending & ~was_found)
+        return is_in_run, before * is_dropped
 
     def _decide(
         self,

@@ -604,6 +604,13 @@ def test_one_day_on_which_half_the_ids_gain_a_prefix_fails():
     assert {BIG, "Bellhaven"} <= {one.city for one in found if one.column == "hotel_id"}
 
 
+def test_a_day_that_is_set_aside_in_doubt_does_not_become_the_normal():
+    rows = spoilt(exports(118, 4, 35, 300)["bookings"], ways.prefixed(share=0.5), "Dunmere", 21)
+    doubt, fault = sorted(judge(readings(bookings=rows), CHECKS), key=lambda one: one.first_day)[:2]
+    assert (doubt.first_day, doubt.is_open) == (day(21), False)
+    assert (fault.column, fault.is_minor, fault.is_open) == ("hotel_id", False, True)
+
+
 def test_ids_of_random_letters_and_digits_raise_no_doubt():
     rows = exports(1, 12, 40, 300)["bookings"]
     ids = {id: hashlib.sha256(id.encode()).hexdigest() for id in rows["hotel_id"].unique()}
