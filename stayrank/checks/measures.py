@@ -58,7 +58,9 @@ class Measure:
 
 # Where one fault moves several figures, the first of them here is given as the cause.
 MEASURES = {
-    "rejected": Measure("the share of {} that cannot be read", "share", inf, 0.2, 0.3),
+    "rejected": Measure(  # one group's rows may all be bad
+        "the share of {} that cannot be read", "share", inf, 0.2, 0.15, least_events=12
+    ),
     "new": Measure("the share of new ids in {}", "share", inf, 0.3, 0.1, is_harmful=True),
     "single": Measure("the share of {} without a duplicate", "count", 10, inf, 0.2, "hotel"),
     "spelling": Measure(

@@ -220,7 +220,8 @@ def join_sources(read_whole: Callable[[Table], pd.DataFrame]) -> History:
     shown["city"] = unify_labels(shown["city"], list(homes["city"].unique()))
     rates, changes = read(RATES), read(HOTEL_CHANGES)
     in_use = [rows["hotel_id"] for rows in (homes, shown, rates)]
-    hotels = with_changes(with_recalled(read(HOTELS), changes, screen, in_use), changes)
+    hotels = with_changes(read(HOTELS), screen(HOTELS, changes))
+    hotels = with_recalled(hotels, changes, screen, in_use)
     stated = pd.concat([homes["hotel_id"], hotels["hotel_id"]])
     respellings, notes = shown_respellings(shown, stated)
     shown = respell(shown, respellings)

@@ -66,7 +66,8 @@ def with_recalled(
         return hotels
     last = _comparable(changes[is_aside], hotels).drop_duplicates(HOTEL, keep="last")
     is_used = hotel_ids(pd.concat(in_use).unique()).respell(last["hotel_id"]).notna()
-    recalled = last[is_used].drop(columns="valid_from").reindex(columns=hotels.columns)
+    recalled = last[is_used].drop(columns=["valid_from", "price"])  # its currency is not recorded
+    recalled = recalled.reindex(columns=hotels.columns)
     return pd.concat([hotels, recalled.astype(hotels.dtypes)], ignore_index=True)
 
 
