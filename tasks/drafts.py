@@ -113,7 +113,11 @@ def rank_from_bookings(lake: Lake, settings: Settings, batch: Batch) -> Outcome:
         if due := [week for week in weeks if not drafter.is_done(city, week, made[week])]:
             fitted = cast(DemandModel, drafter.release.fitted(model_id))
             models = city_models(known, fitted, weighting, due)
-            evidence = Evidence(len(known.record.age), is_fallback=bool(settings.sources.searches))
+            evidence = Evidence(
+                len(known.record.age),
+                is_fallback=bool(settings.sources.searches),
+                weeks=settings.markets.history_weeks,
+            )
             drafter.add({made[week]: models[week] for week in due}, evidence)
 
     return _draft(lake, settings, batch, sources, add_city)
@@ -150,7 +154,8 @@ def rank_from_searches(lake: Lake, settings: Settings, batch: Batch) -> Outcome:
                 f"It has no search with a click for {city} before {as_of}.",
                 "Check the searches file, or `stayrank withdraw` the city if it is gone for good.",
             )
-        evidence = Evidence(count, SEARCH, settings.searches.min_searches)
+        needed = settings.searches.min_searches
+        evidence = Evidence(count, SEARCH, needed, weeks=settings.markets.history_weeks)
         drafter.add({made[week]: cities.model(city, week) for week in due}, evidence)
 
     return _draft(lake, settings, batch, sources, add_city)

@@ -45,12 +45,14 @@ class Evidence:
         event: Which of the two.
         needed: The fewest that make a ranking, if not so many for each hotel.
         is_fallback: They are bookings, though the settings name a search log.
+        weeks: The whole weeks of history that are counted, if older ones are left out.
     """
 
     count: int
     event: str = BOOKING
     needed: int | None = None
     is_fallback: bool = False
+    weeks: float = np.inf
 
     @property
     def events(self) -> str:
@@ -136,7 +138,8 @@ def compare_rankings(
     # Each Monday the oldest week leaves the history, and it may have been a town's best.
     has_moved = week_of(version.as_of) != week_of(last.as_of)
     loss = max(LEAST_LOSS, has_moved * SURE * np.sqrt(last.events))
-    least = int(np.ceil(min(settings.min_input_ratio * last.events, last.events - loss)))
+    staying = last.events * (1 - has_moved / (evidence.weeks + 1))
+    least = int(np.ceil(min(settings.min_input_ratio * staying, last.events - loss)))
     found = f"{evidence.count:,} {evidence.events}, against {last.events:,} as of {last.as_of}"
     yield verdict(INPUT_SIZE, evidence.count >= least, found, f"{max(least, 0):,}")
     if version.is_thin or not before:

@@ -42,14 +42,18 @@ def test_each_comparison_with_the_last_ranking_catches_its_own_fault(project):
     (last,), good = versions(project.lake), project.live().set_index("hotel_id")["bookings"]
     hotels = good.index.tolist()
 
-    def failed(now=hotels, count=last.events, last=last, before=good, **more):
+    def failed(now=hotels, count=last.events, last=last, before=good, new=last, **more):
         evidence = Evidence(count, **more)
-        checks = compare_rankings(last, before.to_dict(), last, now, evidence, CheckSettings())
+        checks = compare_rankings(last, before.to_dict(), new, now, evidence, CheckSettings())
         return [check.check for check in checks if not check.passed]
 
     assert failed() == failed(count=last.events * 3 // 4) == []
     assert failed(count=last.events // 2) == ["input size"]
     assert failed(count=12, last=last._replace(events=20)) == []
+    sunday, fewer = last._replace(as_of=last.as_of - timedelta(days=1)), last.events * 6 // 10
+    assert failed(count=fewer, last=sunday, weeks=4) == []  # the oldest of five weeks has left
+    assert failed(count=fewer, last=sunday, weeks=52) == ["input size"]
+    assert failed(count=fewer, weeks=4) == ["input size"]
     assert failed(hotels[:10]) == ["hotel coverage"]
     assert failed(hotels[:10], before=good.where(good.index.isin(hotels[:10]), 0)) == []
     assert failed(hotels[::-1]) == ["churn"]
