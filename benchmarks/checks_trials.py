@@ -191,9 +191,8 @@ class Trial:
             cause = by_fault(found)[0][0]
             verdict, detail = "caught", describe(cause)
             causes = [*fault.causes, *(_SAME.get(name) for name in fault.causes)]
-            causes += (
-                ["rows"] if len(rejects) else []
-            )  # the failure then gives the reason for those
+            if len(rejects):  # the failure then gives the reason for those
+                causes.append("rows")
             is_loss = cause.measure == "age" or (self.name, cause.measure) == ("location", "filled")
             column = "rows" if is_loss and "rows" in causes else cause.column
             named = {column, "position"} if cause.measure in ("depth", "top") else {column}

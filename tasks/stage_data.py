@@ -20,7 +20,7 @@ def setting_at(settings: Settings, path: str) -> Any:
 
 
 class Input(Protocol):
-    """Something that a stage reads. It follows the stages that write the same `name`."""
+    """Something that a stage reads. It follows the stages whose writes `overlap` with it."""
 
     @property
     def name(self) -> str: ...

@@ -291,8 +291,9 @@ class Reader:
         rejects = pd.DataFrame({"reason": sheet.malformed, "cell": {}}, dtype="str")
         if len(bad := pd.concat(faults)):
             bad = bad[~bad.index.duplicated()]
-            bad["reason"] += self.losses(rows.loc[bad.index])
-            bad = bad.assign(**whereabouts(rows.loc[bad.index]))
+            bad_rows = rows.loc[bad.index]
+            bad["reason"] += self.losses(bad_rows)
+            bad = bad.assign(**whereabouts(bad_rows))
             rows = rows.drop(bad.index)
             rejects = pd.concat([rejects, bad.set_axis(row_numbers[bad.index])])
             rejects = rejects[~rejects.index.isin(_totals(sheet, rejects.index))]

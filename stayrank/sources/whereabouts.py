@@ -10,13 +10,13 @@ from zlib import crc32
 import pandas as pd
 
 from stayrank.identity import id_key, name_key
+from stayrank.sources.cells import by_word
 
 _DAYS = ("searched_at", "booked_on", "quoted_on", "check_in", "date")  # the first given counts
 
 
 def _checksums(names: pd.Series, key: Callable[[object], str]) -> pd.Series:
-    sums = {name: crc32(key(name).encode()) for name in names.dropna().unique()}
-    return names.map(sums).astype("Int64")
+    return by_word(names, lambda name: crc32(key(name).encode()), "Int64")
 
 
 def city_checksums(cities: pd.Series) -> pd.Series:
