@@ -20,7 +20,15 @@ from stayrank.checks.rejected import with_rejects
 from stayrank.checks.rhythm import LEAST_NIGHTS, allowed_age, judge_age
 from stayrank.checks.screening import Screen
 from stayrank.checks.setting_aside import spans_to_set_aside
-from stayrank.checks.sources import EVIDENCE, SOURCES, day_number, day_of, row_cities, with_homes
+from stayrank.checks.sources import (
+    EVIDENCE,
+    NOWHERE,
+    SOURCES,
+    day_number,
+    day_of,
+    row_cities,
+    with_homes,
+)
 from stayrank.config import Settings
 from stayrank.crawl.table import REVIEWS_SOURCE
 from stayrank.demand.fit import fit_demand
@@ -50,7 +58,7 @@ MOST_REJECTED = SETTINGS.sources.bookings.max_rejected_share
 
 def daily_events(cells: pd.DataFrame) -> dict[date, int]:
     """Count a profile's events on each day."""
-    events = cells.groupby("day")["events"].sum()
+    events = cells[cells["city"] != NOWHERE].groupby("day")["events"].sum()
     return dict(zip(events.index.date, events, strict=True))
 
 

@@ -16,7 +16,7 @@ PROFILES = Table(
     (
         SOURCE,
         Column("period", "id", "The day's month or quarter, or `all` for a source of one file."),
-        replace(CITY, about="The city. For exchange rates, the pair of currencies."),
+        replace(CITY, about="Or else a pair of currencies, or `(unknown hotels)`."),
         Column("day", "date", "When the rows were made. It is 1970-01-01 if they do not say."),
         Column("is_former", "flag", "It is the last trusted reading of a day since changed."),
         Column("rows", "integer", "How many there are."),

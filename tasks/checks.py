@@ -156,7 +156,7 @@ check_features = _checking_stage("features", FEATURES, FEATURES_SET_ASIDE)
 
 @stage(
     "raise findings as of {as_of}",
-    reads=[FINDINGS, PROFILES, ACCEPTED_CHANGES, WITHDRAWALS, REJECTS],
+    reads=[FINDINGS, PROFILES, PROFILE_SUMMARY, ACCEPTED_CHANGES, WITHDRAWALS, REJECTS],
     writes=[ALARMS, SOURCE_AGES],
     settings=["checks"],
     every_run=True,

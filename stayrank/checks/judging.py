@@ -23,7 +23,7 @@ from stayrank.checks.revisions import judge_revisions
 from stayrank.checks.runs import CLEARING_EVENTS
 from stayrank.checks.screening import Span
 from stayrank.checks.setting_aside import FOREVER, days_before
-from stayrank.checks.sources import EVIDENCE, SOURCES, UNDATED, CheckedSource
+from stayrank.checks.sources import EVIDENCE, NOWHERE, SOURCES, UNDATED, CheckedSource
 from stayrank.config.operations import CheckSettings
 
 DAYS_AHEAD = timedelta(days=28)  # rates for later nights thin out, each hotel's at its own date
@@ -105,10 +105,10 @@ def _with_revisions(
 ) -> list[Finding]:
     """Add to the findings of a source's days those of the days that it has rewritten."""
     current, former, is_past = readings.current, readings.former, readings.has_rolled_off
-    findings = _with_relapses([*readings.earlier, *of_days])
+    findings = _with_relapses([one for one in [*readings.earlier, *of_days] if one.city != NOWHERE])
     # A change that reaches a city's last trusted day is in its newer days too.
     former = former[~is_past & ~is_covered(former, [one for one in findings if not one.is_minor])]
-    revised = judge_revisions(source, former, current, settings)
+    revised = judge_revisions(source, former[former["city"] != NOWHERE], current, settings)
     for finding in revised:
         is_later = (current["city"] == finding.city) & (current["day"] > str(finding.last_day))
         if (
@@ -140,7 +140,7 @@ def judge(
         own = _with_revisions(SOURCES[source], readings, own, settings)
         own = _with_shared_faults_open(own, readings.current)
         findings += own
-        gone = [Span(source, city, UNDATED, FOREVER) for city in withdrawn]
+        gone = [Span(source, city, UNDATED, FOREVER) for city in [*withdrawn, NOWHERE]]
         trusted[source] = readings.current[~is_covered(readings.current, [*own, *gone])]
 
     repriced = [days_before(c) for c in accepted if (c.figure, c.against) == (PRICE, PAST)]

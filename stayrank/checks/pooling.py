@@ -6,7 +6,6 @@ and what fails there fails in every small city of those days.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import date, timedelta
 from math import inf
 
@@ -84,9 +83,8 @@ def pool_judge(
     since: date,
 ) -> DayJudge:
     """Make the pool's judge, which skips its count and its first week, when every city is new."""
-    limits = {**source.limits, "rate": {"up": inf}}  # one robot's clicks could raise it
+    uncounted = source.uncounted({"rate": {"up": inf}})  # one robot's clicks could raise it
     since = max(since, pool["day"].min().date() + timedelta(days=SELDOM))
-    uncounted = replace(source, kind="irregularly", limits=limits)
     return DayJudge(uncounted, pool, settings, accepted, since, ())
 
 

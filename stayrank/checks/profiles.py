@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.checks import samples
-from stayrank.checks.sources import CheckedSource, day_numbers, row_cities, row_days
+from stayrank.checks.sources import NOWHERE, CheckedSource, day_numbers, row_cities, row_days
 from stayrank.groups import means_by
 
 PROFILE_VERSION = 10  # raise it when a figure changes its meaning, and profiles are made anew
@@ -343,17 +343,16 @@ def no_profile() -> pd.DataFrame:
 
 
 def profile(source: CheckedSource, rows: pd.DataFrame, homes: pd.Series) -> pd.DataFrame:
-    """Profile whole days of a source. Rows that no city has are left out, as every fit leaves them.
+    """Profile whole days of a source.
+
+    No fit reads the rows of `NOWHERE`. But they show that a day came, and so who is missing in it.
 
     Args:
         homes: Each hotel's city, by id, for rows that name none.
     """
-    cities = row_cities(rows, homes)
-    if cities.hasnans:
-        rows, cities = rows[cities.notna()], cities.dropna()
     if rows.empty:
         return no_profile()
-    cells = _Cells(source, rows, cities)
+    cells = _Cells(source, rows, row_cities(rows, homes).fillna(NOWHERE))
     hotels = np.bincount(cells.cell[cells.one_each])
     counts = {"rows": np.bincount(cells.cell), "events": hotels, "hotels": hotels}
     own = _OWN_FIGURES[source.name](cells) if source.name in _OWN_FIGURES else {}

@@ -57,6 +57,5 @@ def rejects_judge(
     source: CheckedSource, readings: Readings, settings: CheckSettings, accepted: Sequence[Finding]
 ) -> DayJudge:
     """Make the judge of that profile. The count of rows is the source's own judge's matter."""
-    limits, since = {REJECTED: {"up": readings.rejected_limit}}, readings.since
-    uncounted = replace(source, kind="irregularly", limits=limits)
+    uncounted, since = source.uncounted({REJECTED: {"up": readings.rejected_limit}}), readings.since
     return DayJudge(uncounted, readings.rejected, settings, accepted, since, readings.earlier)

@@ -6,7 +6,7 @@ matches each hotel's usual value. An attribute of text is judged by the last two
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from math import inf
 from typing import Literal
@@ -22,6 +22,7 @@ from stayrank.schemas.searches import SEARCHES
 from stayrank.schemas.sources import BOOKINGS, COSTS, EXCHANGE_RATES, HOTELS, MARKET_SIZES, RATES
 
 UNDATED = date(1970, 1, 1)
+NOWHERE = "(unknown hotels)"  # the city of rows that name none, where their hotel has none either
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,10 @@ class CheckedSource:
     @property
     def read_with(self) -> tuple[str, ...]:
         return self.settings or (f"sources.{self.name}",)
+
+    def uncounted(self, limits: Mapping[str, dict]) -> "CheckedSource":
+        """Declare a further profile of the source, in which the count of rows is not judged."""
+        return replace(self, kind="irregularly", limits={**self.limits, **limits})
 
 
 _OF_TRIPS = ("lead_days", "nights", "adults", "children", "rooms")

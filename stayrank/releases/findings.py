@@ -1,6 +1,6 @@
 """Findings in the lake: which fail a run, which hold a city, and accepting them as real."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 
@@ -16,7 +16,7 @@ from stayrank.checks.findings import (
 )
 from stayrank.checks.judging import may_fail
 from stayrank.checks.readings import is_covered
-from stayrank.checks.sources import SOURCES
+from stayrank.checks.sources import NOWHERE, SOURCES
 from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 from stayrank.lake import Lake
@@ -26,7 +26,7 @@ from stayrank.releases.lateness import find_late_sources
 from stayrank.releases.live import Release
 from stayrank.releases.profiles import read_period, write_period
 from stayrank.schemas import Table
-from stayrank.schemas.checks import ACCEPTED_CHANGES, ALARMS, FINDINGS, PROFILES
+from stayrank.schemas.checks import ACCEPTED_CHANGES, ALARMS, FINDINGS, PROFILE_SUMMARY, PROFILES
 from stayrank.schemas.facts import AlarmFacts, ProfileFacts
 from stayrank.schemas.releases import WITHDRAWALS
 from stayrank.schemas.sources import REJECTS
@@ -55,6 +55,16 @@ def _write_alarms(lake: Lake, alarms: dict[Finding, date], run: AlarmFacts) -> N
     lake.write(ALARMS, rows, facts=run)
 
 
+def _whereabouts(lake: Lake, loss: Finding) -> Iterator[str]:
+    """Say what became of a source's rows that reached no city."""
+    if len(reasons := lake.read(REJECTS, loss.source)["reason"]):
+        yield f"Reading it rejected {len(reasons):,} rows, mostly for: {reasons.mode()[0]}."
+    for row in lake.read_arrow(PROFILE_SUMMARY).to_pylist():
+        is_unknown = (row["source"], row["city"]) == (loss.source, NOWHERE)
+        if is_unknown and row["last_day"] >= loss.first_day:
+            yield f"About {row['rows']:,.0f} rows a day have a hotel_id that no other source knows."
+
+
 def explain(lake: Lake, fault: Sequence[Finding]) -> str:
     """Say what to do about one group of `by_fault`, what it is, and what became of its rows."""
     first = fault[0]
@@ -62,8 +72,8 @@ def explain(lake: Lake, fault: Sequence[Finding]) -> str:
     is_of_count = first.measure in ("age", "lost", "events", "rejected")
     if first.measure != "age" and not (first.column == "rows" and is_of_count and first.after == 0):
         said.append("Those rows are set aside.")
-    if is_of_count and len(reasons := lake.read(REJECTS, first.source)["reason"]):
-        said.append(f"Reading it rejected {len(reasons):,} rows, mostly for: {reasons.mode()[0]}.")
+    if is_of_count or first.measure == "gone":
+        said += _whereabouts(lake, first)
     return " ".join(said)
 
 

@@ -15,7 +15,7 @@ from stayrank.checks import samples
 from stayrank.checks.findings import PAST, Finding
 from stayrank.checks.profiles import PLAIN, no_profile, profile
 from stayrank.checks.readings import Readings
-from stayrank.checks.sources import SOURCES, UNDATED, CheckedSource, with_homes
+from stayrank.checks.sources import NOWHERE, SOURCES, UNDATED, CheckedSource, with_homes
 from stayrank.identity import is_among
 from stayrank.lake import Footer, Lake
 from stayrank.progress import counted
@@ -185,7 +185,9 @@ class StoredProfile:
         of_files = {*map(_stored_in, self._changed & self._files.keys())}
         for period in by_period.keys() | of_files:
             own = by_period.get(period, cells[:0])
-            events = own[~own["is_former"]].groupby("day")["events"].sum()
+            events = (
+                own[~own["is_former"] & (own["city"] != NOWHERE)].groupby("day")["events"].sum()
+            )
             facts = ProfileFacts(
                 recipe=self.recipe,
                 files={p: digest for p, digest in self._digests.items() if _stored_in(p) == period},

@@ -149,6 +149,20 @@ def test_a_city_that_loses_its_hotels_file_moves_no_other_citys_ranking(of_booki
     assert now.tolist() == pytest.approx(right.tolist(), abs=0.05)
 
 
+def test_a_day_of_rates_with_unknown_ids_fails_and_a_feed_of_further_hotels_does_not(
+    of_bookings, tmp_path
+):
+    shop = of_bookings.copy(tmp_path)
+    rates = shop.tables["rates"]
+    shop.spoil("rates", NEW_IDS, since=TONIGHT - 1)
+    first = shop.night()[0]
+    assert re.search(rf"In rates, the daily count .* to 0 on {day(TONIGHT - 1)}", first), first
+    assert "rows a day have a hotel_id that no other source knows" in first
+    rivals = NEW_IDS.change(rates[rates["quoted_on"].between(*map(str, (day(5), day(16))))])
+    shop.tables["rates"] = pd.concat([rates, rivals.assign(price=rivals["price"] * 100)])
+    assert shop.night() == []
+
+
 def test_a_small_citys_rejected_rows_fail_the_night_with_their_reason(of_searches, tmp_path):
     shop = of_searches.copy(tmp_path)
     shop.spoil("searches", ways.times("price", -1), THIRD)
