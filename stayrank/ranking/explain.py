@@ -42,7 +42,7 @@ class Explanation:
         parts: A row for each part and their `total`: its `amount`, its `gap` over the other hotel
             and its `change` since the previous ranking.
         features: The parts by characteristic: its `own` level, the rivals' mean or mode as
-            `market`, its `amount`, and a `label` for people.
+            `market`, its `amount`, a `label` for people, and the level that adds nothing as `par`.
         account: The way from the typical rival's price to this hotel's value, as lines to read.
     """
 

@@ -20,6 +20,7 @@ from stayrank.sources.searches import search_numbers
 from stayrank.weeks import mondays
 
 SAMPLE_ROWS = 200_000  # the first parts that hold this many show what kind each attribute is
+VOTERS = 5  # of a hotel's last showings, so that one supplier's odd row does not become its record
 _LABELS = ("purpose", *LABELS)
 
 
@@ -91,12 +92,15 @@ class SearchLog:
 
     @cached_property
     def latest(self) -> pd.DataFrame:
-        """Each hotel's last known value of each characteristic."""
-        last = np.full(len(self.profiles), np.iinfo(np.int64).min)
+        """Each hotel's last known characteristics, as most of its last week's last rows agree."""
         times = self.per_row(self.searches["searched_at"].astype("int64"))
-        np.maximum.at(last, self.rows["profile"].to_numpy(), times)
+        by_time = np.argsort(times, kind="stable")
+        shown = self.rows["profile"].take(by_time).reset_index(drop=True)
+        last = np.full(len(self.profiles), -1)
+        np.maximum.at(last, shown, shown.index)
+        votes = np.bincount(shown.groupby(self.hotel[by_time]).tail(VOTERS), minlength=len(last))
+        order = np.lexsort((last, votes, self.profiles["monday"], last >= 0))
         known = {name: known_values(self.profiles, name) for name in self.characteristics}
-        order = np.argsort(last, kind="stable")
         in_order = pd.DataFrame(known, self.profiles.index).take(order)
         return in_order.groupby(self.profiles["hotel"].take(order)).last().reset_index(drop=True)
 

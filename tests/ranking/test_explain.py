@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -51,6 +52,18 @@ def test_an_aspect_is_named_only_where_reviews_bear_it_out_and_readability_is_on
         "Length of the pool": 1,
     }
     assert f"{100 * np.exp(0.15):.2f}. That is its fair price" in found.summary[1]
+
+
+def test_a_level_below_the_rivals_mean_that_adds_value_is_shown_with_what_that_mean_counts_as():
+    plain = city(0)
+    terms = [Term(column="rooms_size", group="service", form="log", typical=20)]
+    curved = {"terms": terms, "weights": [1.0], "covariance": np.zeros((2, 2)).tolist()}
+    hotels = replace(plain.hotels, characteristics={"rooms_size": np.r_[22.0, 10, 20, 45]})
+    model = replace(plain, tastes=plain.tastes.model_copy(update=curved), hotels=hotels)
+    between, above = (for_reading(explain_hotel(model, one).features).iloc[0] for one in "ad")
+    assert between["adds"] > 0
+    assert (between["this hotel"], between["its rivals"]) == ("22", "25, which counts as 21.1")
+    assert above["its rivals"] == "17.3"
 
 
 def test_a_fair_price_beyond_all_prices_seen_is_put_in_words_and_stored_whole():

@@ -1,5 +1,7 @@
 """What the fit recovers, and what it says that it rests on."""
 
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,6 +25,7 @@ from benchmarks.searches_recovery import TRUE_CANCELLATION, cancellation_worth, 
 from stayrank.errors import SettingsError
 from stayrank.model import Traveller, Trip, ranking_table, score, stored_offers
 from stayrank.searches.kinds import attribute_kinds
+from stayrank.searches.log import gather
 from stayrank.simulate.loop import Loop
 
 
@@ -87,6 +90,17 @@ def test_an_offers_facts_are_not_stored_as_the_hotels_so_two_nights_agree():
     )
     night_before = fit(log[log["searched_at"] < log["searched_at"].max().normalize()])
     assert ranks(night_before).corr(ranks(plain_fit())) >= 0.95
+
+
+@pytest.mark.parametrize(("odd_rows", "is_taken"), [(2, False), (3, True)])
+def test_a_hotels_class_changes_once_most_of_its_last_showings_agree(odd_rows, is_taken):
+    log = plain_log().sort_values("searched_at", kind="stable")
+    own = log[log["hotel_id"] == ranks(plain_fit()).index[0]]
+    hotel, stars = own.iloc[-1][["hotel_id", "stars"]]
+    log.loc[own.index[-odd_rows:], "stars"] = stars - 0.5
+    gathered = gather([log], log["searched_at"].max().date() + timedelta(days=1))
+    stored = gathered.latest["stars"][gathered.hotels["hotel_id"] == hotel].item()
+    assert stored == stars - 0.5 * is_taken
 
 
 def test_two_offers_of_one_hotel_are_told_apart_by_their_terms():
