@@ -10,7 +10,7 @@ from stayrank.checks import samples
 from stayrank.checks.sources import NOWHERE, CheckedSource, day_numbers, row_cities, row_days
 from stayrank.groups import means_by
 
-PROFILE_VERSION = 10  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 11  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
 MOST_SAMPLED = 16  # columns of each day, since they make up most of a profile
@@ -141,10 +141,14 @@ class _Cells:
         """Give the mean and variance of the count of an id's characters that are not digits.
 
         A new hotel's id is spelt as the others are, and one that an export has mangled is not.
+        In the mean, a few odd ids count as only a letter off, however long they are.
         """
         cell, letters = self.cell[self.one_each], self.letters[self.hotel[self.one_each]]
+        by_cell = pd.Series(letters).groupby(cell)
+        least, most = by_cell.quantile(0.25, "higher"), by_cell.quantile(0.75, "lower")
+        tamed = letters.clip(least.to_numpy()[cell] - 1, most.to_numpy()[cell] + 1)
         return {
-            "spelling:hotel_id": means_by(cell, letters),
+            "spelling:hotel_id": means_by(cell, tamed),
             "variance:hotel_id": means_by(cell, (VARIED_IDS * _about_means(letters, cell)) ** 2),
         }
 

@@ -611,6 +611,17 @@ def test_a_day_that_is_set_aside_in_doubt_does_not_become_the_normal():
     assert (fault.column, fault.is_minor, fault.is_open) == ("hotel_id", False, True)
 
 
+@pytest.mark.parametrize(("share", "is_fault"), [(0.06, False), (0.5, True)])
+def test_a_few_hotels_with_long_ids_are_no_fault_and_many_are(tables, share, is_fault):
+    rows = tables["searches"].query("city == @BIG")
+    ids = rows["hotel_id"].drop_duplicates().sample(frac=share, random_state=0)
+    is_renamed = rows["hotel_id"].isin(ids) & (rows["searched_at"] > str(day(60)))
+    rows = rows.assign(
+        hotel_id=rows["hotel_id"].mask(is_renamed, "grand-hotel-" + rows["hotel_id"])
+    )
+    assert bool(faults(readings(searches=rows), CHECKS)) == is_fault
+
+
 def test_ids_of_random_letters_and_digits_raise_no_doubt():
     rows = exports(1, 12, 40, 300)["bookings"]
     ids = {id: hashlib.sha256(id.encode()).hexdigest() for id in rows["hotel_id"].unique()}
