@@ -72,7 +72,7 @@ MEASURES = {
     "sold out": Measure("the share of {} that is blank or sold out", "share", inf, 0.6, 0.1),
     "ended": Measure("the share of rows that give {}", "share", inf, 0.5, 0.1),
     "median": Measure("the median {}", "size", 3, 3, 0.3, "hotel"),
-    "filled": Measure("the share of {} that is filled in", "share", 0.3, inf, 0.1),
+    "filled": Measure("the share of {} that is not blank", "share", 0.3, inf, 0.1),
     "wild": Measure(
         "the share of {} over ten times off its median", "share", inf, 0.04, 0.01, is_harmful=True
     ),

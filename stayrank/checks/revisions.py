@@ -20,6 +20,7 @@ SAME_ROWS = 4  # chance moves two readings of the same rows this much less than 
 LATE_DAYS = 2  # of a list of hotels, which late rows may fill up
 REWRITTEN_DAYS = 7  # more of a city's days than late clicks and bookings change at once
 REWRITTEN_LIMITS = 0.5  # of those between two days, which allow for weekdays and seasons
+KEPT_VISITORS = pd.Timedelta(days=7)  # a site may erase the ids of visitors who came before that
 MOST_PAIRS = 100  # of a city's hotel-days, whose values are compared
 
 
@@ -158,4 +159,5 @@ def judge_revisions(
         findings = _lost(source, pairs, totals, settings, share_of_limit=0.5)
     if (is_left := now["rows"].notna()).any():
         findings += _changed(source, former[is_left], now[is_left], settings)
-    return findings
+    lately = (current["day"].max() - KEPT_VISITORS).date()
+    return [one for one in findings if one.figure != "filled:visitor_id" or one.last_day > lately]

@@ -83,6 +83,7 @@ class CheckedSource:
 
 
 _OF_TRIPS = ("lead_days", "nights", "adults", "children", "rooms")
+_FAR_OUT = {"variance": 9.0, "most_spread": inf}  # one trip may be a hundred times the usual
 # A town's first few searches or bookings may all be of one visitor, or of one hotel.
 _IN_TOWNS: dict[str, dict] = {"new:hotel_id": {"least_events": 18}, "mean": {"least_events": 6}}
 # Those that name cities come first, since they place the others' rows.
@@ -96,7 +97,7 @@ TRADE = (
         limits={
             **_IN_TOWNS,
             "gone:rows": {"up": 0.35},  # the site may choose to show fewer
-            **{f"mean:{name}": {"variance": 9.0} for name in _OF_TRIPS},  # a few are far out
+            **{f"mean:{name}": _FAR_OUT for name in _OF_TRIPS},
         },
         ignored=(
             *("position", "clicked", "booked", "variant", "sorted_by", "page", "total_price"),
@@ -115,7 +116,7 @@ TRADE = (
         labels=("hotel_name",),
         copied=("check_in", "check_out", "price"),
         ignored=("filled:price", "booking_id", "status", "is_cancelled"),
-        limits=_IN_TOWNS,
+        limits={**_IN_TOWNS, "wild:rooms": {"variance": 0.1}},  # groups come a few at a time
     ),
     CheckedSource(
         HOTELS,

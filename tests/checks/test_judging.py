@@ -412,6 +412,28 @@ def test_a_file_cut_in_several_cities_also_fails_one_that_lost_a_little_less(tab
     assert len({one.city for one in faults({"hotels": now}, CHECKS)}) == held
 
 
+@pytest.mark.parametrize(("until", "figures"), [(90, set()), (DAYS, {"filled:visitor_id"})])
+def test_a_site_may_erase_its_visitors_ids_but_not_its_latest(tables, until, figures):
+    rows = tables["searches"].query("city == @BIG")
+    last = readings(searches=rows)["searches"]
+    erased = readings(searches=spoilt(rows, ways.blank("visitor_id"), None, 0, until))["searches"]
+    now = last.updated([], ~last.was_trusted, erased.current)
+    assert {one.figure for one in faults({"searches": now}, CHECKS)} == figures
+
+
+def test_one_very_long_stay_and_a_few_groups_are_no_fault(tables):
+    searches, bookings = (tables[name].query("city == @BIG") for name in ("searches", "bookings"))
+    is_long = searches["search_id"] == searches["search_id"].iloc[-1]
+    searches = searches.assign(nights=searches["nights"].mask(is_long, 300))
+    of_last_day = bookings[bookings["booked_on"] == bookings["booked_on"].max()]
+    bookings = pd.concat(
+        [bookings, *[of_last_day] * 2, *[of_last_day.head(1).assign(rooms=30)] * 3]
+    )
+    bookings["price"] += np.arange(len(bookings)) / 100
+    assert faults(readings(searches=searches), CHECKS) == []
+    assert faults(readings(bookings=bookings), CHECKS) == []
+
+
 def test_one_huge_hotel_does_not_hide_rooms_that_are_on_the_wrong_rows(tables):
     rows = tables["hotels"].query("city == @BIG").head(20).reset_index(drop=True)
     rows.loc[0, "rooms"] = 2_000

@@ -85,7 +85,7 @@ def test_a_past_that_is_rewritten_fails(tables, tmp_path, fault, words):
     ("fault", "since", "words"),
     [
         (ways.blank("price", 0.5), 0, "the share of price that is blank or sold out"),
-        (ways.blank("quoted_on"), 40, "the share of quoted_on that is filled in"),
+        (ways.blank("quoted_on"), 40, "the share of quoted_on that is not blank"),
     ],
 )
 def test_rates_that_go_blank_fail(tables, tmp_path, fault, since, words):
