@@ -5,6 +5,7 @@ A file that is exported whole can break from its first day on, and so agree with
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from stayrank.checks.due_days import goes_by_night
 from stayrank.checks.findings import READING, Finding
@@ -16,6 +17,7 @@ from stayrank.config.operations import CheckSettings
 
 FEW = 10  # searches or bookings, whose loss shows nothing
 FEW_LISTED = 3  # the same, for the rows of one day or of another source
+BY_CHANCE = 1e-5  # a day's loss that is less likely than this counts
 SAME_ROWS = 4  # chance moves two readings of the same rows this much less than two days
 LATE_DAYS = 2  # of a list of hotels, which late rows may fill up
 REWRITTEN_DAYS = 7  # more of a city's days than late clicks and bookings change at once
@@ -24,37 +26,49 @@ KEPT_VISITORS = pd.Timedelta(days=7)  # a site may erase the ids of visitors who
 MOST_PAIRS = 100  # of a city's hotel-days, whose values are compared
 
 
+def _are_gutted(cells: pd.DataFrame, totals: pd.Series, settings: CheckSettings) -> pd.Series:
+    """Tell which days have lost most of their rows, beyond what their city's other days explain.
+
+    A hotel that leaves takes a few rows from many days, and by chance most of a small one's.
+    """
+    is_low = cells["rows"] - cells["lost"] < settings.min_recent_ratio * cells["rows"]
+    elsewhere = cells["lost"].clip(lower=0).mask(is_low, 0).groupby(cells["city"]).transform("sum")
+    share = elsewhere / (elsewhere + cells["city"].map(totals).fillna(1))
+    chance = special.bdtrc(cells["lost"] - 1, cells["rows"], share)
+    return is_low & (cells["lost"] >= FEW_LISTED) & (chance < BY_CHANCE)
+
+
 def _lost(
-    source: CheckedSource,
-    pairs: pd.DataFrame,
-    totals: pd.Series,
-    settings: CheckSettings,
-    share_of_limit: float = 1.0,
+    source: CheckedSource, cells: pd.DataFrame, totals: pd.Series, allowed: float
 ) -> list[Finding]:
-    """Find the cities that have lost a share of all their rows, or most of some days' rows.
+    """Find the cities that have lost over a share of all their rows, or most of some days' rows.
 
     Args:
-        pairs: Each changed cell's `events`, and its `rows` and `rows_now`.
+        cells: The changed ones' former `events` and `rows`, the rows `lost`, and `is_gutted`.
         totals: Each city's rows now.
     """
-    is_evidence = source.is_evidence
-    allowed = settings.max_lost_share if is_evidence else 1 - settings.min_hotel_coverage
-    allowed *= share_of_limit
-    pairs = pairs.assign(lost=pairs["rows"] - pairs["rows_now"])
-    pairs = pairs[pairs["lost"] > allowed * pairs["rows"]]
-    findings = []
-    for city, days in pairs.groupby("city", sort=False):
+    is_evidence, findings = source.is_evidence, []
+    for city, days in cells[cells["lost"] > allowed * cells["rows"]].groupby("city", sort=False):
         if days["lost"].sum() <= allowed * (totals.get(city, 0) + days["lost"].sum()):
-            is_gutted = days["rows_now"] < settings.min_recent_ratio * days["rows"]
-            days = days[is_gutted & (days["lost"] >= FEW_LISTED)]
+            days = days[days["is_gutted"]]
         lost = days["lost"] * days["events"] / days["rows"] if is_evidence else days["lost"]
         if lost.sum() >= (FEW if is_evidence else FEW_LISTED):
             span = days["day"].min().date(), days["day"].max().date()
-            counts = float(days["rows"].sum()), float(days["rows_now"].sum())
+            counts = float(days["rows"].sum()), float((days["rows"] - days["lost"]).sum())
             findings.append(
                 Finding(source.name, str(city), "lost", "rows", *span, *counts, READING, True)
             )
     return findings
+
+
+def _losses(
+    source: CheckedSource, cells: pd.DataFrame, totals: pd.Series, settings: CheckSettings
+) -> list[Finding]:
+    """Find what is `_lost`. A fault of several cities takes with it those that it just spared."""
+    cells = cells.assign(is_gutted=_are_gutted(cells, totals, settings))
+    allowed = settings.max_lost_share if source.is_evidence else 1 - settings.min_hotel_coverage
+    findings = _lost(source, cells, totals, allowed)
+    return _lost(source, cells, totals, allowed / 2) if len(findings) > 1 else findings
 
 
 def _city_correlations(city: np.ndarray, now: np.ndarray, then: np.ndarray) -> np.ndarray:
@@ -152,11 +166,11 @@ def judge_revisions(
         return []
     former = former.reset_index(drop=True)
     now = former[CELL].merge(current, on=CELL, how="left", validate="1:1")
-    pairs = former[[*CELL, "rows", "events"]].assign(rows_now=now["rows"].fillna(0))
-    totals = current.groupby("city")["rows"].sum()
-    findings = [] if "lost:rows" in source.ignored else _lost(source, pairs, totals, settings)
-    if len(findings) > 1:  # a fault of several cities takes with it those that it just spared
-        findings = _lost(source, pairs, totals, settings, share_of_limit=0.5)
+    lost = former["rows"] - now["rows"].fillna(0).astype(int)
+    cells, totals = former[[*CELL, "rows", "events"]], current.groupby("city")["rows"].sum()
+    findings = []
+    if "lost:rows" not in source.ignored:
+        findings += _losses(source, cells.assign(lost=lost), totals, settings)
     if (is_left := now["rows"].notna()).any():
         findings += _changed(source, former[is_left], now[is_left], settings)
     lately = (current["day"].max() - KEPT_VISITORS).date()

@@ -421,6 +421,17 @@ def test_a_site_may_erase_its_visitors_ids_but_not_its_latest(tables, until, fig
     assert {one.figure for one in faults({"searches": now}, CHECKS)} == figures
 
 
+def test_the_reviews_of_a_hotel_that_has_left_may_go_but_not_those_of_a_day():
+    tables = market(5, 10)
+    hotels, rows = tables["hotels"], tables["reviews"]
+    last = readings(hotels=hotels, reviews=rows)["reviews"]
+    of_city = rows[rows["hotel_id"].isin(hotels.query("city == @BIG")["hotel_id"])]
+    for column, is_fault in (("hotel_id", False), ("date", True)):
+        left = readings(hotels=hotels, reviews=rows[rows[column] != of_city[column].mode()[0]])
+        now = last.updated([], ~last.was_trusted, left["reviews"].current)
+        assert bool(faults({"reviews": now}, CHECKS)) == is_fault
+
+
 def test_one_very_long_stay_and_a_few_groups_are_no_fault(tables):
     searches, bookings = (tables[name].query("city == @BIG") for name in ("searches", "bookings"))
     is_long = searches["search_id"] == searches["search_id"].iloc[-1]
