@@ -50,6 +50,16 @@ def constant(column: str, value: object, *more: str) -> Break:
     return _column(f"all {str(value)[:20]}", column, lambda own, rows: value, *more)
 
 
+def defaulted(column: str, value: float, share: float) -> Break:
+    name = f"{value:.3g}{_in_share(share)}"
+    return _column(name, column, lambda own, rows: own.mask(_lots(rows) < share, value))
+
+
+def capped(column: str, quantile: float) -> Break:
+    name = f"capped above {quantile:.0%} of rows"
+    return _column(name, column, lambda own, _: own.clip(upper=own.quantile(quantile)))
+
+
 def _reordered(name: str, column: str, order: Callable, *more: str) -> Break:
     return _column(name, column, lambda own, rows: own.array.take(order(rows)), *more)
 
@@ -137,6 +147,7 @@ def ways(rows: pd.DataFrame, rng: np.random.Generator) -> list[Break]:
         found.append(Break("top three", lambda r: r[r["position"] <= 3], ("position", "rows")))
     if "price" in rows:
         found += [times("price", 1.25), times("price", 100)]
+        found += [capped("price", 0.7), defaulted("price", 99, 0.3)]
     if "nights" in rows:
         found.append(_column("for the stay", "price", lambda own, r: own * r["nights"]))
     while len(found) < LEAST_WAYS:  # a table with one column of numbers

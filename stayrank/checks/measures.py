@@ -76,6 +76,11 @@ MEASURES = {
     "wild": Measure(
         "the share of {} over ten times off its median", "share", inf, 0.04, 0.01, is_harmful=True
     ),
+    "tied": Measure(  # as at a ceiling, or where a default stands in
+        "the share of hotels that repeat the commonest {}",
+        *("share", inf, 0.1, 0.06, "hotel"),
+        is_harmful=True,
+    ),
     "gone": Measure(  # it builds up over days, which would widen the limit of a `share`
         "the share of regular hotels that no longer have {}",
         *("place", inf, 0.2, 0.12),

@@ -115,6 +115,13 @@ class _Cells:
         ratio = values / np.where(is_positive, self.median(values), np.nan)[self.cell]
         return np.where(is_positive, self.share((ratio > WILD) | (ratio < 1 / WILD)), np.nan)
 
+    def tied(self, name: str) -> np.ndarray:
+        """Give the share of hotels that repeat the commonest value of another."""
+        values, cell = self.values(name)[self.one_each], self.cell[self.one_each]
+        alike = _codes(cell, pd.factorize(values)[0])
+        repeats = pd.Series(np.where(np.isnan(values), np.nan, np.bincount(alike)[alike] - 1))
+        return (repeats.groupby(cell).max() / repeats.groupby(cell).count()).to_numpy()
+
     def mean(self, name: str, is_of_events: bool) -> dict[str, np.ndarray]:
         """Give a column's mean and variance. Unless it `is_of_events`, each hotel weighs alike."""
         rows = slice(None) if is_of_events else self.one_each
@@ -329,6 +336,7 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
             figures[f"wild:{name}"] = cells.wild(name)
     if "price" in given:
         figures |= _of_prices(source, cells, figures["median:price"])
+        figures["tied:price"] = cells.tied("price")
     if "hotel_id" in rows:
         figures |= cells.spelling()
     if source.ended:

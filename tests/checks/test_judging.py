@@ -265,6 +265,8 @@ def test_a_festival_is_accepted_once_and_its_end_is_no_fault(tables):
         ("searches", ways.Break("", lambda rows: rows.query("position < 4"), ()), "last:position"),
         ("searches", ways.times("beach", 10), "mean:beach"),
         ("searches", ways.prefixed(share=0.2), "spelling:hotel_id"),
+        ("searches", ways.capped("price", 0.7), "tied:price"),
+        ("searches", ways.defaulted("price", 99, 0.3), "tied:price"),
         ("bookings", ways.repeated(2), "single:rows"),
     ],
 )
