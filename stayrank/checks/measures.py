@@ -70,6 +70,9 @@ MEASURES = {
         most_spread=0,
     ),
     "sold out": Measure("the share of {} that is blank or sold out", "share", inf, 0.6, 0.1),
+    "unpriced": Measure(  # hotels may be full for some nights, but not for long
+        "the share of hotels with no {} for any night", "share", inf, 0.15, 0.03, is_fine=True
+    ),
     "ended": Measure("the share of rows that give {}", "share", inf, 0.5, 0.1),
     "median": Measure("the median {}", "size", 3, 3, 0.3, "hotel"),
     "filled": Measure("the share of {} that is not blank", "share", 0.3, inf, 0.1),

@@ -292,9 +292,13 @@ def _of_bookings(cells: _Cells) -> dict[str, np.ndarray]:
 def _of_rates(cells: _Cells) -> dict[str, np.ndarray]:
     rows = cells.rows
     is_gone = rows["price"].isna() | rows["is_available"].eq(False) | rows["rooms_left"].eq(0)
+    is_gone, of_hotels = is_gone.to_numpy(bool, na_value=False), cells.cell[cells.one_each]
+    nights = np.bincount(cells.cell) / np.bincount(of_hotels)
+    unpriced = means_by(of_hotels, np.bincount(cells.hotel_day, ~is_gone) == 0)
     return {
-        "sold out:price": cells.share(is_gone.to_numpy(bool, na_value=False)),
-        "nights:date": np.bincount(cells.cell) / np.bincount(cells.cell[cells.one_each]),
+        "sold out:price": cells.share(is_gone),
+        "unpriced:price": np.where(nights > 2, unpriced, np.nan),
+        "nights:date": nights,
     }
 
 

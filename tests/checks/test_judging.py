@@ -434,6 +434,16 @@ def test_the_reviews_of_a_hotel_that_has_left_may_go_but_not_those_of_a_day():
         assert bool(faults({"reviews": now}, CHECKS)) == is_fault
 
 
+@pytest.mark.parametrize(("days", "figures"), [(5, []), (14, ["unpriced:price"])])
+def test_a_third_of_the_hotels_may_be_full_for_some_days_but_not_for_weeks(tables, days, figures):
+    hotels = tables["hotels"].query("city == @BIG")
+    rates = tables["rates"].merge(hotels[["hotel_id"]])
+    is_full = rates["hotel_id"].isin(hotels["hotel_id"][::3])
+    is_full &= rates["quoted_on"].between(str(day(60)), str(day(60 + days)), "left")
+    sources = readings(hotels=hotels, rates=rates.assign(price=rates["price"].mask(is_full)))
+    assert [one.figure for one in faults(sources, CHECKS)] == figures
+
+
 def test_one_very_long_stay_and_a_few_groups_are_no_fault(tables):
     searches, bookings = (tables[name].query("city == @BIG") for name in ("searches", "bookings"))
     is_long = searches["search_id"] == searches["search_id"].iloc[-1]
