@@ -9,6 +9,7 @@ import pandas as pd
 from stayrank.checks import samples
 from stayrank.checks.sources import NOWHERE, CheckedSource, day_numbers, row_cities, row_days
 from stayrank.groups import means_by
+from stayrank.sources.cells import unify_labels
 
 PROFILE_VERSION = 11  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
@@ -364,11 +365,13 @@ def profile(source: CheckedSource, rows: pd.DataFrame, homes: pd.Series) -> pd.D
     No fit reads the rows of `NOWHERE`. But they show that a day came, and so who is missing in it.
 
     Args:
-        homes: Each hotel's city, by id, for rows that name none.
+        homes: Each hotel's city, by id, for rows that name none. It also gives cities' spellings.
     """
     if rows.empty:
         return no_profile()
-    cells = _Cells(source, rows, row_cities(rows, homes).fillna(NOWHERE))
+    first_spelt_last = homes.unique().tolist()[::-1]
+    cities = unify_labels(row_cities(rows, homes).fillna(NOWHERE), first_spelt_last)
+    cells = _Cells(source, rows, cities)
     hotels = np.bincount(cells.cell[cells.one_each])
     counts = {"rows": np.bincount(cells.cell), "events": hotels, "hotels": hotels}
     own = _OWN_FIGURES[source.name](cells) if source.name in _OWN_FIGURES else {}

@@ -163,6 +163,14 @@ def test_a_day_of_rates_with_unknown_ids_fails_and_a_feed_of_further_hotels_does
     assert shop.night() == []
 
 
+def test_a_hotels_file_that_is_saved_again_in_capitals_fails_nothing(of_bookings, tmp_path):
+    shop = of_bookings.copy(tmp_path)
+    hotels = shop.tables["hotels"]
+    shop.tables["hotels"] = hotels.assign(city=hotels["city"].str.upper())
+    assert shop.night() == []
+    assert {*shop.lake.read(RANKINGS)["city"]} == {BIG, SECOND, THIRD}
+
+
 def test_a_small_citys_rejected_rows_fail_the_night_with_their_reason(of_searches, tmp_path):
     shop = of_searches.copy(tmp_path)
     shop.spoil("searches", ways.times("price", -1), THIRD)

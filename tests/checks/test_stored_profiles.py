@@ -167,7 +167,9 @@ def test_rates_that_no_hotel_can_claim_fail_as_rates_that_have_stopped(tables, t
     is_hit = rates["quoted_on"] >= str(day(30))
     rates = pd.concat([rates[~is_hit], ways.prefixed().change(rates[is_hit])])
     nights.lake.write(RATES, typed("rates", rates))
-    assert f"with none from {day(30)} on" in nights.run(tables["bookings"], 40)[0]
+    first, *others = nights.run(tables["bookings"], 40)
+    assert f"to 0 from {day(30)} on. About 1,080 rows a day have a hotel_id that no other" in first
+    assert any(f"with none from {day(30)} on" in line for line in others)
 
 
 def test_the_small_tables_are_checked_too(tables, tmp_path):
