@@ -5,7 +5,6 @@ A file that is exported whole can break from its first day on, and so agree with
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from stayrank.checks.due_days import goes_by_night
 from stayrank.checks.findings import READING, Finding
@@ -31,6 +30,8 @@ def _are_gutted(cells: pd.DataFrame, totals: pd.Series, settings: CheckSettings)
 
     A hotel that leaves takes a few rows from many days, and by chance most of a small one's.
     """
+    from scipy import special  # which would slow the start of every command
+
     is_low = cells["rows"] - cells["lost"] < settings.min_recent_ratio * cells["rows"]
     elsewhere = cells["lost"].clip(lower=0).mask(is_low, 0).groupby(cells["city"]).transform("sum")
     share = elsewhere / (elsewhere + cells["city"].map(totals).fillna(1))

@@ -185,9 +185,8 @@ class StoredProfile:
         of_files = {*map(_stored_in, self._changed & self._files.keys())}
         for period in by_period.keys() | of_files:
             own = by_period.get(period, cells[:0])
-            events = (
-                own[~own["is_former"] & (own["city"] != NOWHERE)].groupby("day")["events"].sum()
-            )
+            is_counted = ~own["is_former"] & (own["city"] != NOWHERE)
+            events = own[is_counted].groupby("day")["events"].sum()
             facts = ProfileFacts(
                 recipe=self.recipe,
                 files={p: digest for p, digest in self._digests.items() if _stored_in(p) == period},
