@@ -42,6 +42,7 @@ HOTEL_MENTIONS = Table(
         Column("amenities", "number", "Number of amenities.", nullable=True),
         Column("url", "text", "The hotel's page of reviews.", nullable=True),
         Column("description", "text", "The hotel's own description.", nullable=True),
+        Column("area", "text", "From the column that `sources.crime.by` names.", nullable=True),
     ),
     key=("hotel_id", "city", "precedence"),
 )

@@ -26,7 +26,7 @@ from stayrank.ranking.personal import Market
 from stayrank.ranking.scoring import order_searches
 from stayrank.schemas import Table
 from stayrank.schemas.searches import SEARCHES, SHOWN_HOTELS
-from stayrank.schemas.sources import EXCHANGE_RATES, HOTELS
+from stayrank.schemas.sources import HOTELS
 from stayrank.searches import joining
 from stayrank.searches.choices import Choices
 from stayrank.searches.city_models import SearchedCities
@@ -136,7 +136,7 @@ def _fit_searches(
     table: Callable[[Table], pd.DataFrame], known: History, settings: Settings
 ) -> Choices:
     assert known.as_of and known.start
-    searches = joining.as_in_history(table(SEARCHES), known, table(EXCHANGE_RATES))
+    searches = joining.as_in_history(table(SEARCHES), known)
     days = searches["searched_at"].dt.tz_localize(None)
     before = searches[days.between(pd.Timestamp(known.start), pd.Timestamp(known.as_of), "left")]
     return fit_choices(before, settings, known)

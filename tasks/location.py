@@ -5,8 +5,6 @@ from dataclasses import replace
 import pandas as pd
 
 from stayrank.config import Settings
-from stayrank.config.sources import attribute_name
-from stayrank.errors import SettingsError, nearest
 from stayrank.geo.characteristics import SETTING, count_characteristics
 from stayrank.geo.consensus import combine_votes
 from stayrank.geo.crime import crime_by_week, read_crime
@@ -31,7 +29,7 @@ from stayrank.schemas.location import (
     TILE_PREDICTIONS,
 )
 from stayrank.schemas.reviews import PAGE_FACTS
-from stayrank.schemas.sources import HOTELS, REJECTS
+from stayrank.schemas.sources import REJECTS
 from stayrank.tasks.hotels import LOCATION_SOURCES
 from stayrank.tasks.sources import SourceRows, reading_outcome, source_stage
 from stayrank.tasks.stage import stage
@@ -98,34 +96,19 @@ def label_hotels(lake: Lake, settings: Settings) -> Outcome:
     return Outcome("", "done", len(votes), len(labels), len(strays), notes)
 
 
-def _areas(lake: Lake, column: str | None, register: HotelRegister) -> pd.Series:
-    """Each hotel's area, by its number."""
-    if column is None:
-        return pd.Series(dtype="str")
-    versions = lake.read(HOTELS).sort_values("valid_from", na_position="first")
-    hotels = versions.assign(hotel=register.numbers(versions))
-    hotels = hotels.drop_duplicates("hotel", keep="last").set_index("hotel")
-    if attribute_name(column) not in hotels:
-        raise SettingsError(
-            "The hotels have no column of the name in sources.crime.by.",
-            f"Correct it. The nearest: {nearest(column, hotels.columns)}.",
-        )
-    return hotels[attribute_name(column)]
-
-
 @stage(
     "join location",
-    reads=[*_JOINED, HOTELS],
+    reads=[*_JOINED, HOTEL_MENTIONS],
     writes=[HOTEL_CRIME, LOCATION],
     settings=["sources.crime"],
     needs_any=LOCATION_SOURCES,
 )
 def write_location(lake: Lake, settings: Settings) -> Outcome:
     """Take each of a hotel's location characteristics from its best source."""
-    by = settings.sources.crime.by if settings.sources.crime else None
     places, labels, tagged, predictions, rates = map(lake.read, _JOINED)
     register = HotelRegister(places)
-    numbers, areas = register.hotels["hotel"], _areas(lake, by, register)
+    mentions = register.numbered(lake.read(HOTEL_MENTIONS, columns=["hotel_id", "city", "area"]))
+    numbers, areas = register.hotels["hotel"], mentions.groupby("hotel")["area"].first()
     crime = crime_by_week(
         register.hotels.assign(area=numbers.map(areas)), rates.assign(hotel=register.numbers(rates))
     )

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from stayrank.checks.screening import Screen
 from stayrank.config import Settings
 from stayrank.errors import LakeError, ModelError
 from stayrank.lake import Lake, code_digest, fingerprint
 from stayrank.outcome import Outcome
+from stayrank.schemas.checks import FEATURES_SET_ASIDE, HOTEL_CITIES
 from stayrank.schemas.location import HOTEL_MENTIONS
 from stayrank.schemas.reviews import PAGE_FACTS, REVIEWS, SUBJECTIVITY_MODELS
 from stayrank.tasks.reviews import LOCK, read_hotel_facts
@@ -19,12 +21,14 @@ from stayrank.text.weekly import first_monday_after
 from stayrank.weeks import week_labels
 
 
-def _quarters(lake: Lake, columns: list[str]) -> Iterator[pd.DataFrame]:
-    """The reviews, a quarter at a time from the earliest."""
+def _quarters(lake: Lake) -> Iterator[pd.DataFrame]:
+    """Read the trusted reviews, a quarter at a time from the earliest."""
+    screen = Screen.of(lake.read(FEATURES_SET_ASIDE), lake.read(HOTEL_CITIES))
+    columns = ["city", "hotel_id", "date", "text"]
     keys = [footer.key for footer in lake.footers(REVIEWS)]
     for quarter in sorted({quarter for _, quarter in keys}):
         parts = [lake.read(REVIEWS, *key, columns=columns) for key in keys if key[1] == quarter]
-        yield pd.concat(parts, ignore_index=True)
+        yield screen(REVIEWS, pd.concat(parts, ignore_index=True))
 
 
 def _classifier(lake: Lake, classifier_id: str) -> ReviewLikeness:
@@ -64,8 +68,9 @@ def _is_chosen(lake: Lake, settings: Settings) -> bool:
 
 @stage(
     "train review-likeness",
-    reads=[REVIEWS, HOTEL_MENTIONS, PAGE_FACTS],
+    reads=[REVIEWS, HOTEL_MENTIONS, PAGE_FACTS, FEATURES_SET_ASIDE, HOTEL_CITIES],
     writes=[SUBJECTIVITY_MODELS],
+    context=[HOTEL_CITIES.name],
     needs_any=[_is_chosen],
     repeats_notes=True,
     lock=LOCK,
@@ -74,7 +79,7 @@ def train_review_likeness(lake: Lake) -> Outcome:
     """Train a classifier for each era of the reviews that has none close enough to it."""
     before, rows = lake.read(SUBJECTIVITY_MODELS), list[dict]()
     descriptions = read_hotel_facts(lake, "description").groupby("hotel_id")["description"].first()
-    for texts in plan_training(_quarters(lake, ["date", "text"]), descriptions):
+    for texts in plan_training(_quarters(lake), descriptions):
         try:
             model = _still_good(lake, texts, before) or _learn(lake, texts)
         except ModelError:  # the texts repeat each other's sentences

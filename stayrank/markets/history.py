@@ -42,7 +42,7 @@ _BY_CITY = ("bookings", "hotels", "rates", "costs", "market_sizes")
 
 @dataclass(frozen=True)
 class History:
-    """The source tables, each row with its city.
+    """The source tables' trusted rows, each with its city.
 
     Attributes:
         hotels: A hotel has a row for each `valid_from`.
@@ -62,6 +62,7 @@ class History:
     rates: pd.DataFrame = field(default_factory=RATES.empty)
     costs: pd.DataFrame = field(default_factory=COSTS.empty)
     market_sizes: pd.DataFrame = field(default_factory=MARKET_SIZES.empty)
+    exchange_rates: pd.DataFrame = field(default_factory=EXCHANGE_RATES.empty)
     features: tuple[pd.DataFrame, ...] = ()
     as_of: date | None = None
     start: date | None = None
@@ -250,7 +251,7 @@ def join_sources(read_whole: Callable[[Table], pd.DataFrame]) -> History:
     quoted = rates["quoted_on"].fillna(rates["date"])
     priced = [(bookings, bookings["booked_on"]), (rates, quoted), (hotels, hotels["valid_from"])]
     priced.append((shown.assign(price=1.0), shown["first_shown"]))  # for their currencies alone
-    converted, currencies, said = in_one_currency(priced, read(EXCHANGE_RATES))
+    converted, currencies, said = in_one_currency(priced, exchange_rates := read(EXCHANGE_RATES))
     notes += said
     judged, absurd = [], {}
     for rows, table in zip(converted[:3], (BOOKINGS, RATES, HOTELS), strict=True):
@@ -258,7 +259,7 @@ def join_sources(read_whole: Callable[[Table], pd.DataFrame]) -> History:
         judged.append(noting(without_absurd_prices(given, table.name)))
         absurd[table.name] = given["price"][given["price"].ne(judged[-1]["price"])].dropna()
     bookings, rates, hotels = judged
-    tables = bookings, hotels, rates, costs, sizes
+    tables = bookings, hotels, rates, costs, sizes, exchange_rates
     return History(
         *tables,
         currencies=currencies,

@@ -10,7 +10,6 @@ from stayrank.config import Settings
 from stayrank.lake import Footer, Lake, code_digest, fingerprint
 from stayrank.markets import History
 from stayrank.releases.choices import days_before, read_days, trusted_digests
-from stayrank.schemas.sources import EXCHANGE_RATES
 from stayrank.schemas.tallies import TALLIED_DAYS, TALLIED_HOTELS, TallyFacts
 from stayrank.searches.choices import Choices
 from stayrank.searches.fit import DatedLog, Fit, choices_with, fit_days
@@ -22,9 +21,9 @@ from stayrank.searches.tally import Tally
 def _read(
     lake: Lake, footers: Mapping[date, Footer], known: Callable[[], History], days: Sequence[date]
 ) -> Iterator[pd.DataFrame]:
-    history, rates = known(), lake.read(EXCHANGE_RATES)
+    history = known()
     for part in read_days(lake, [footers[day] for day in reversed(days)]):
-        yield as_in_history(part, history, rates)
+        yield as_in_history(part, history)
 
 
 def _inputs(lake: Lake, settings: Settings, known: History, days: Sequence[Footer]) -> str:
@@ -33,7 +32,7 @@ def _inputs(lake: Lake, settings: Settings, known: History, days: Sequence[Foote
     Of other sources' facts only the names count. Their values change a little every night, and each
     hotel's latest ones come with the days that follow.
     """
-    rates = lake.read(EXCHANGE_RATES)
+    rates = known.exchange_rates
     return fingerprint(
         code_digest(__name__),
         [settings.searches, settings.demand],

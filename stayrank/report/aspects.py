@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from stayrank.checks.screening import Screen
 from stayrank.config import Settings
 from stayrank.lake import Lake
 from stayrank.markets.hotels import HOTEL
 from stayrank.markets.register import HotelRegister
 from stayrank.report import wording
+from stayrank.schemas.checks import FEATURES_SET_ASIDE, HOTEL_CITIES
 from stayrank.schemas.location import HOTEL_MENTIONS
 from stayrank.schemas.reviews import (
     ASPECT_OF_COLUMN,
@@ -40,7 +42,8 @@ class GuestOpinions:
         self._weekly = self._register.numbered(lake.read(REVIEW_FEATURES, columns=weekly))
         names = ["review_id", *HOTEL, "date", *(["text"] if self._may_quote else [])]
         scores = lake.read(REVIEW_SCORES, columns=["review_id", *ASPECTS])
-        reviews = self._register.numbered(lake.read(REVIEWS, columns=names))
+        screen = Screen.of(lake.read(FEATURES_SET_ASIDE), lake.read(HOTEL_CITIES))
+        reviews = self._register.numbered(screen(REVIEWS, lake.read(REVIEWS, columns=names)))
         self._reviews = reviews.merge(scores.drop_duplicates("review_id"))
 
     def of_city(self, city: str, hotel_ids: list[str], as_of: date) -> dict[str, Any] | None:

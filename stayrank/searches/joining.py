@@ -28,15 +28,13 @@ def shown_hotels(searches: pd.DataFrame, day: str = "searched_at") -> pd.DataFra
     return first.dt.tz_localize(None).dt.normalize().reset_index(name="first_shown")
 
 
-def as_in_history(
-    searches: pd.DataFrame, history: History, exchange_rates: pd.DataFrame
-) -> pd.DataFrame:
+def as_in_history(searches: pd.DataFrame, history: History) -> pd.DataFrame:
     """Give searches the spelling and the currency that their city has in the other sources."""
     searches = searches.assign(city=unify_labels(searches["city"], history.cities))
     searches = respell(searches, history.respellings)
     days = searches["searched_at"].dt.tz_localize(None)
     return in_city_currencies(
-        searches, ["price", "usual_price"], days, history.currencies, exchange_rates
+        searches, ["price", "usual_price"], days, history.currencies, history.exchange_rates
     )
 
 

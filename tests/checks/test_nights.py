@@ -311,6 +311,45 @@ def test_broken_reviews_and_votes_fail_and_stay_out_of_the_features(tmp_path):
     assert len(located) and not located["hotel_id"].isin(shop.served(SECOND).index).any()
 
 
+@pytest.fixture(scope="module")
+def of_many_sources(tmp_path_factory):
+    """A quarter of its searches are in yen, and its beaches are known from votes."""
+    tables = exports(2, 3, 28, 60)
+    log, hotels = tables["searches"].drop(columns=["visitor_id", "purpose"]), tables["hotels"]
+    is_yen = log["search_id"].astype(int) % 4 == 0
+    prices = log[["price", "usual_price"]].mul(np.where(is_yen, 1 / 0.006, 1), axis="index")
+    votes = hotels[["hotel_id"]].assign(feature="beach", answer=hotels["beach"] > 0)
+    given = {
+        "searches": log.assign(currency=np.where(is_yen, "JPY", "EUR"), **prices),
+        "hotels": hotels.drop(columns=["beach", "price"]),
+        "exchange_rates": market(1, 4)["exchange_rates"],
+        "votes": votes,
+    }
+    shop = Shop(tmp_path_factory.mktemp("many"), given)
+    assert shop.night(BREAK) == []
+    return shop
+
+
+@pytest.mark.parametrize(
+    ("name", "city", "faults"),
+    [
+        ("exchange_rates", None, [ways.times("rate", 100), ways.times("rate", 0.01)]),
+        ("hotels", THIRD, [NEW_IDS, ways.kept(1 / 6)]),
+    ],
+)
+def test_what_is_served_does_not_depend_on_what_the_broken_rows_say(
+    of_many_sources, tmp_path, name, city, faults
+):
+    served = []
+    for number, fault in enumerate(faults):
+        shop = of_many_sources.copy(tmp_path / str(number))
+        shop.spoil(name, fault, city)
+        assert {*re.findall(r": In (\w+), ", "\n".join(shop.night()))} == {name}
+        assert shop.release.version(BIG).as_of == day(TONIGHT)
+        served.append(shop.served(BIG)[["utility", "price"]])
+    pd.testing.assert_frame_equal(*served)
+
+
 @slow
 def test_a_city_whose_bookings_contradict_the_others_is_held_until_it_is_accepted(tmp_path):
     tables = market(1, 20)

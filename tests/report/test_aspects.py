@@ -7,6 +7,7 @@ import pytest
 from projects import Project
 from report_pages import numbers, report_address, texts
 
+from stayrank.schemas.checks import FEATURES_SET_ASIDE, HOTEL_CITIES
 from stayrank.schemas.reviews import REVIEW_FEATURES
 from stayrank.tasks.hotels import list_hotels
 from stayrank.tasks.review_text import score_reviews, write_review_features
@@ -60,3 +61,15 @@ def test_reviews_are_quoted_only_while_the_settings_allow_it(reviewed, open_page
     assert texts(open_page(report_address(reviewed)), "#breakdown q") == [COMPLAINT]
     reviewed.configure(tail=SOURCE)
     assert "Quentin" not in open_page(report_address(reviewed)).content()
+
+
+def test_a_review_that_is_set_aside_is_not_quoted(reviewed, open_page):
+    reviewed.configure(tail=f"{SOURCE}[reviews]\nquote_in_report = true")
+    hotels = reviewed.live()[["hotel_id", "city"]]
+    days = {"first_day": reviewed.as_of - timedelta(days=30), "last_day": reviewed.as_of}
+    span = pd.DataFrame([{"source": "reviews", "city": hotels["city"][0], **days, "factor": None}])
+    reviewed.lake.write(HOTEL_CITIES, hotels)
+    reviewed.lake.write(FEATURES_SET_ASIDE, span)
+    page = open_page(report_address(reviewed))
+    reviewed.lake.write(FEATURES_SET_ASIDE, span[:0])
+    assert texts(page, "#aspects td") and "Quentin" not in page.content()

@@ -96,7 +96,7 @@ def test_order_follows_from_declarations_however_stages_are_listed(direction):
 def test_the_hotel_list_says_which_ids_cities_share(tmp_path):
     hotels = {"city": ["A", "B", "B"], "hotel_id": ["1", "1", "2"], "name": [*"xyz"]}
     (lake := Lake(tmp_path)).write(HOTELS, pd.DataFrame(hotels))
-    outcome = list_hotels.function(lake)
+    outcome = list_hotels.function(lake, Settings())
     assert outcome.rows_out == 3
     assert "share 1 ids, such as 1." in outcome.notes[0]
 

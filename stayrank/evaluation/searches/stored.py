@@ -19,7 +19,6 @@ from stayrank.progress import counted
 from stayrank.ranking.hotels import find_city
 from stayrank.releases.choices import days_before, read_days, trusted_digests
 from stayrank.schemas.searches import SEARCHES
-from stayrank.schemas.sources import EXCHANGE_RATES
 from stayrank.searches.joining import as_in_history
 from stayrank.sources.searches import SEARCHES_SOURCE
 from stayrank.spreading import spread
@@ -86,7 +85,7 @@ class Searches:
     def _in_city_currencies(self, rows: pd.DataFrame) -> pd.DataFrame:
         if not self.history:
             return rows
-        rows = as_in_history(rows, self.history, self.lake.read(EXCHANGE_RATES))
+        rows = as_in_history(rows, self.history)
         currencies = rows["city"].map(self.history.currencies).astype("str")
         return rows.assign(currency=currencies.fillna(rows["currency"]))
 
