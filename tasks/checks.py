@@ -139,7 +139,8 @@ def _checking_stage(name: str, sources: Sequence[CheckedSource], set_aside: Tabl
         lake.write(FINDINGS, stored.as_rows(found), name, fingerprint=rules)
         lake.write(PROFILE_SUMMARY, summary, name, unless_same=True)
         for source, now in readings.items():  # last, so that a killed run sees the same changes
-            profiles[source].save(now.settled([one for one in found if one.source == source]))
+            own = [finding for finding in found if finding.source == source]
+            profiles[source].save(now.settled(own, withdrawn))
         shown = {"Set aside": stored.as_rows(found), "Each city's last week": summary}
         return Outcome(
             rows_out=len(found),

@@ -108,8 +108,8 @@ def _with_revisions(
     findings = _with_relapses([one for one in [*readings.earlier, *of_days] if one.city != NOWHERE])
     # A change that reaches a city's last trusted day is in its newer days too.
     former = former[~is_past & ~is_covered(former, [one for one in findings if not one.is_minor])]
-    revised = judge_revisions(source, former[former["city"] != NOWHERE], current, settings)
-    for finding in revised:
+    former = former[(former["rows"] > 0) & (former["city"] != NOWHERE)]
+    for finding in judge_revisions(source, former, current, settings):
         is_later = (current["city"] == finding.city) & (current["day"] > str(finding.last_day))
         if (
             is_later.any()

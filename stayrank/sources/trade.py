@@ -111,10 +111,15 @@ def _prepare_rates(reading: Reading, source: PricedSource) -> Reading:
     return reading.count(is_gone, "rates say that the night is sold out")
 
 
+def _without_copies(reading: Reading, source: PricedSource) -> Reading:
+    return reading.drop(reading.rows.duplicated(keep="last"), "rates are copies of other rows")
+
+
 RATES_SOURCE = Dated(
     RATES,
     (*RATES.columns, Column("sold_out", "flag", "", nullable=True, aliases=("is_sold_out",))),
     _prepare_rates,
+    _without_copies,
     rewrite={"price": lambda text: text.mask(text.str.fullmatch(_SOLD_OUT))},
 )
 

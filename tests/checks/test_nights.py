@@ -15,7 +15,7 @@ from benchmarks.checks_site import day, exports, market
 from stayrank.checks.sources import day_number
 from stayrank.releases import findings, overrides
 from stayrank.report.stored import store_report
-from stayrank.schemas.checks import SET_ASIDE
+from stayrank.schemas.checks import PROFILES, SET_ASIDE
 from stayrank.schemas.rankings import RANKINGS
 from stayrank.schemas.reviews import REVIEW_FEATURES
 from stayrank.schemas.searches import SEARCH_HOTELS
@@ -361,3 +361,31 @@ def test_a_city_whose_bookings_contradict_the_others_is_held_until_it_is_accepte
     assert {*shop.lake.read(RANKINGS)["city"]} == {SECOND, THIRD, "Dunmere"}
     overrides.accept(shop.lake)
     assert shop.night(134) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "city"),
+    [
+        ("rates", ways.prefixed(share=0.5), THIRD),
+        pytest.param("hotels", ways.prefixed("city"), BIG, marks=slow),
+    ],
+)
+def test_the_mend_of_a_failed_export_is_not_taken_for_a_change(
+    of_bookings, tmp_path, name, fault, city
+):
+    shop = of_bookings.copy(tmp_path)
+    shop.spoil(name, fault, city, since=0)
+    assert f"In {name}" in shop.night()[0]
+    shop.tables = dict(of_bookings.tables)
+    assert shop.night(TONIGHT + 1) == []
+    assert not shop.lake.read_arrow(PROFILES)["is_former"].to_numpy().any()
+
+
+@slow
+def test_a_second_copy_of_the_rates_may_come_and_go(of_bookings, tmp_path):
+    shop = of_bookings.copy(tmp_path)
+    shop.spoil("rates", ways.repeated(2), since=0)
+    assert shop.night() == []
+    assert "rates are copies of other rows" in shop.notes
+    shop.tables = dict(of_bookings.tables)
+    assert shop.night(TONIGHT + 1) == []
