@@ -125,7 +125,11 @@ TRADE = (
         sizes=("price", "rooms"),
         labels=("name",),
         ignored=("valid_from", "opened_on"),
-        limits={"new:hotel_id": {"up": 0.2}},
+        limits={
+            "new:hotel_id": {"up": 0.2},
+            # These are the same hotels each night, so chance blanks none of their facts.
+            "filled": {"scale": "place", "down": 0.2, "variance": 0.03},
+        },
     ),
     CheckedSource(
         RATES,

@@ -466,6 +466,20 @@ def test_one_huge_hotel_does_not_hide_rooms_that_are_on_the_wrong_rows(tables):
     assert [one.figure for one in faults({"hotels": now}, CHECKS)] == ["match:rooms"]
 
 
+@pytest.mark.parametrize(
+    ("hotels", "blanked", "figures"),
+    [(30, 8, ["filled:rooms"]), (30, 4, []), (12, 4, ["filled:rooms"]), (3, 1, [])],
+)
+def test_a_quarter_of_the_hotels_may_not_lose_a_fact_but_a_few_may(
+    tables, hotels, blanked, figures
+):
+    rows = tables["hotels"].query("city == @BIG").head(hotels).reset_index(drop=True)
+    last = readings(hotels=rows)["hotels"]
+    left = readings(hotels=rows.assign(rooms=rows["rooms"].mask(rows.index < blanked)))
+    now = last.updated([], ~last.was_trusted, left["hotels"].current)
+    assert [one.figure for one in faults({"hotels": now}, CHECKS)] == figures
+
+
 def test_bookings_that_slip_by_a_row_fail_in_a_city_with_fifteen_a_day():
     rows = spoilt(exports(83, 4, 35, 100)["searches"], ways.shifted("booked"), BIG, 21)
     found = faults(readings(searches=rows), CHECKS)
