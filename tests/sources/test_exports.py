@@ -57,6 +57,7 @@ def test_a_cancelled_booking_stood_at_its_earlier_price_until_that_day():
 def test_a_night_is_sold_out_if_any_cell_says_so():
     rows = read(
         "rates",
+        hotel_id=list("abcdef"),
         price=["90", "", "Sold out", "90", "0", "90"],
         sold_out=[None, None, None, "yes", None, "no"],
         rooms_left=[3, None, None, None, 0, None],
