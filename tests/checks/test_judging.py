@@ -33,6 +33,12 @@ def readings(**tables):
     return {name: Readings.first(own) for name, own in profiles_of(tables)[0].items()}
 
 
+def reread(name, rows, **before):
+    """The readings of one source, whose table in `before` is exported again as `rows`."""
+    last, now = readings(**before)[name], readings(**before | {name: rows})[name]
+    return {name: last.updated([], ~last.was_trusted, now.current)}
+
+
 def test_swings_and_festivals_are_no_fault(tables):
     assert faults(readings(**tables), CHECKS) == []
 
@@ -397,41 +403,38 @@ def test_no_citys_column_may_outweigh_the_others_from_the_start(tables, name, fa
 )
 def test_one_hotel_of_a_city_may_leave_its_centre_but_not_half_of_them(lost, figures):
     tables = {name: rows for name, rows in market(64, 10).items() if name in ("hotels", "location")}
-    last, rows = readings(**tables)["location"], tables["location"]
+    rows = tables["location"]
     moved = rows.index[rows["downtown"] > 0][lost]
-    tables["location"] = rows.assign(downtown=rows["downtown"].mask(rows.index.isin(moved), 0))
-    now = last.updated([], ~last.was_trusted, readings(**tables)["location"].current)
-    assert {one.figure for one in faults({"location": now}, CHECKS)} == figures
+    changed = rows.assign(downtown=rows["downtown"].mask(rows.index.isin(moved), 0))
+    now = reread("location", changed, **tables)
+    assert {one.figure for one in faults(now, CHECKS)} == figures
 
 
 @pytest.mark.parametrize(("cut", "held"), [(1, 1), (2, 3)])
 def test_a_file_cut_in_several_cities_also_fails_one_that_lost_a_little_less(tables, cut, held):
     rows = tables["hotels"].groupby("city").head(30).head(120)
     city, place = rows["city"].factorize()[0], rows.groupby("city").cumcount()
-    last = readings(hotels=rows)["hotels"]
     left = rows[place < 30 - 15 * (city < cut) - 5 * (city == 2)]
-    now = last.updated([], ~last.was_trusted, readings(hotels=left)["hotels"].current)
-    assert len({one.city for one in faults({"hotels": now}, CHECKS)}) == held
+    now = reread("hotels", left, hotels=rows)
+    assert len({one.city for one in faults(now, CHECKS)}) == held
 
 
 @pytest.mark.parametrize(("until", "figures"), [(90, set()), (DAYS, {"filled:visitor_id"})])
 def test_a_site_may_erase_its_visitors_ids_but_not_its_latest(tables, until, figures):
     rows = tables["searches"].query("city == @BIG")
-    last = readings(searches=rows)["searches"]
-    erased = readings(searches=spoilt(rows, ways.blank("visitor_id"), None, 0, until))["searches"]
-    now = last.updated([], ~last.was_trusted, erased.current)
-    assert {one.figure for one in faults({"searches": now}, CHECKS)} == figures
+    erased = spoilt(rows, ways.blank("visitor_id"), None, 0, until)
+    now = reread("searches", erased, searches=rows)
+    assert {one.figure for one in faults(now, CHECKS)} == figures
 
 
 def test_the_reviews_of_a_hotel_that_has_left_may_go_but_not_those_of_a_day():
     tables = market(5, 10)
     hotels, rows = tables["hotels"], tables["reviews"]
-    last = readings(hotels=hotels, reviews=rows)["reviews"]
     of_city = rows[rows["hotel_id"].isin(hotels.query("city == @BIG")["hotel_id"])]
     for column, is_fault in (("hotel_id", False), ("date", True)):
-        left = readings(hotels=hotels, reviews=rows[rows[column] != of_city[column].mode()[0]])
-        now = last.updated([], ~last.was_trusted, left["reviews"].current)
-        assert bool(faults({"reviews": now}, CHECKS)) == is_fault
+        left = rows[rows[column] != of_city[column].mode()[0]]
+        now = reread("reviews", left, hotels=hotels, reviews=rows)
+        assert bool(faults(now, CHECKS)) == is_fault
 
 
 @pytest.mark.parametrize(("days", "figures"), [(5, []), (14, ["unpriced:price"])])
@@ -460,10 +463,9 @@ def test_one_very_long_stay_and_a_few_groups_are_no_fault(tables):
 def test_one_huge_hotel_does_not_hide_rooms_that_are_on_the_wrong_rows(tables):
     rows = tables["hotels"].query("city == @BIG").head(20).reset_index(drop=True)
     rows.loc[0, "rooms"] = 2_000
-    last = readings(hotels=rows)["hotels"]
-    moved = readings(hotels=pd.concat([rows[:1], ways.shuffled("rooms").change(rows[1:])]))
-    now = last.updated([], ~last.was_trusted, moved["hotels"].current)
-    assert [one.figure for one in faults({"hotels": now}, CHECKS)] == ["match:rooms"]
+    moved = pd.concat([rows[:1], ways.shuffled("rooms").change(rows[1:])])
+    now = reread("hotels", moved, hotels=rows)
+    assert [one.figure for one in faults(now, CHECKS)] == ["match:rooms"]
 
 
 @pytest.mark.parametrize(
@@ -474,10 +476,9 @@ def test_a_quarter_of_the_hotels_may_not_lose_a_fact_but_a_few_may(
     tables, hotels, blanked, figures
 ):
     rows = tables["hotels"].query("city == @BIG").head(hotels).reset_index(drop=True)
-    last = readings(hotels=rows)["hotels"]
-    left = readings(hotels=rows.assign(rooms=rows["rooms"].mask(rows.index < blanked)))
-    now = last.updated([], ~last.was_trusted, left["hotels"].current)
-    assert [one.figure for one in faults({"hotels": now}, CHECKS)] == figures
+    left = rows.assign(rooms=rows["rooms"].mask(rows.index < blanked))
+    now = reread("hotels", left, hotels=rows)
+    assert [one.figure for one in faults(now, CHECKS)] == figures
 
 
 def test_bookings_that_slip_by_a_row_fail_in_a_city_with_fifteen_a_day():
@@ -626,9 +627,8 @@ def test_an_offers_flag_that_matched_by_chance_on_a_citys_second_day_is_no_fault
 )
 def test_a_hotels_text_must_match_what_it_was(tables, change, figures):
     rows = tables["hotels"].query("city == @BIG").reset_index(drop=True)
-    last = readings(hotels=rows)["hotels"]
-    now = last.updated([], ~last.was_trusted, readings(hotels=change(rows))["hotels"].current)
-    assert [one.figure for one in faults({"hotels": now}, CHECKS)] == figures
+    now = reread("hotels", change(rows), hotels=rows)
+    assert [one.figure for one in faults(now, CHECKS)] == figures
 
 
 def test_one_city_alone_may_have_several_labels(tables):
