@@ -13,7 +13,7 @@ from benchmarks.checks_breaks import Break
 from benchmarks.checks_nights import days_of
 from benchmarks.checks_site import ATTRIBUTES, Tables, day, exports, market, profiles_of, typed
 from stayrank.checks.findings import Finding, by_fault, describe
-from stayrank.checks.judging import judge, may_fail
+from stayrank.checks.judging import city_to_hold, judge, may_fail
 from stayrank.checks.profiles import profile
 from stayrank.checks.readings import Readings
 from stayrank.checks.rejected import with_rejects
@@ -192,7 +192,7 @@ class Trial:
         now = with_rejects(self.source, now, rejects, homes, MOST_REJECTED)
         every, screen = self._night(self.others | {self.name: now})
         found = [one for one in every if may_fail(one, self.as_of)]
-        held = {one.city for one in found if one.lasts_until(self.as_of)}
+        held = {city_to_hold(one, self.as_of) for one in found}
         free = [name for name in self.cities if not held & {name, ""}]
         verdict, detail = "harmless", ""
         if found:

@@ -13,10 +13,11 @@ from stayrank.checks.agreement import (
     judge_price_responses,
 )
 from stayrank.checks.days import DayJudge, judge_days
-from stayrank.checks.findings import PAST, READING, Finding
+from stayrank.checks.findings import EVERY_CITY, PAST, READING, Finding
 from stayrank.checks.measures import PRICE
+from stayrank.checks.misfiled import with_misfiled
 from stayrank.checks.pooling import in_each_city, pool_judge, pooled, with_shared_changes
-from stayrank.checks.profiles import CELL, no_profile
+from stayrank.checks.profiles import no_profile
 from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.rejected import rejects_judge
 from stayrank.checks.revisions import judge_revisions
@@ -28,12 +29,22 @@ from stayrank.config.operations import CheckSettings
 
 DAYS_AHEAD = timedelta(days=28)  # rates for later nights thin out, each hotel's at its own date
 RELAPSE_DAYS = 3  # after a fault's last day, within which a doubt of the same kind is that fault
+STALE_DAYS = 7  # for which the last trusted rate of exchange may stand in
 
 
 def may_fail(finding: Finding, as_of: date) -> bool:
     """Tell whether a finding is sure, and of rows that a run as of that day would read."""
     horizon = as_of + DAYS_AHEAD if SOURCES[finding.source].kind == "listing" else as_of
     return not finding.is_minor and finding.first_day < horizon
+
+
+def city_to_hold(finding: Finding, night: date) -> str | None:
+    """Name the city that a finding holds on a night. Any city may need a rate of exchange."""
+    if not finding.lasts_until(night):
+        return None
+    if "city" in SOURCES[finding.source].table.names:
+        return finding.city
+    return EVERY_CITY if finding.days > STALE_DAYS else None
 
 
 def _without_echoes(findings: list[Finding]) -> list[Finding]:
@@ -87,8 +98,7 @@ def _day_judges(
     ends = [own.current["day"].max() for name, own in sources.items() if name in EVIDENCE]
     until = max((end.date() + DAYS_AHEAD for end in ends if pd.notna(end)), default=FOREVER)
     for name, own in sources.items():
-        days = pd.concat([own.former[own.has_rolled_off], own.current])
-        days = days.drop_duplicates(CELL, ignore_index=True)
+        days = own.days
         if name not in EVIDENCE:
             days = days[days["day"] <= pd.Timestamp(until)]
         changes = [change for change in accepted if change.source == name]
@@ -137,6 +147,8 @@ def judge(
     findings, trusted = [], {}
     for source, readings in sources.items():
         own = in_each_city([one for one in of_days if one.source == source], readings, accepted)
+        if source in EVIDENCE and len(readings.current):
+            own = with_misfiled(SOURCES[source], readings, own, accepted)
         own = _with_revisions(SOURCES[source], readings, own, settings)
         own = _with_shared_faults_open(own, readings.current)
         findings += own

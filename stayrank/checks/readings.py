@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -71,6 +72,12 @@ class Readings:
         """
         days, first = self.former["day"].where(self.former["rows"] > 0), self.current["day"].min()
         return ((days <= first) & days.between(first - WINDOW_GAP, first, "left").any()).to_numpy()
+
+    @cached_property
+    def days(self) -> pd.DataFrame:
+        """The `current` cells, after those that have rolled off."""
+        days = pd.concat([self.former[self.has_rolled_off], self.current])
+        return days.drop_duplicates(CELL, ignore_index=True)
 
     def updated(
         self, found: Sequence[Finding], is_replaced: np.ndarray, fresh: pd.DataFrame

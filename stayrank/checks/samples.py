@@ -143,6 +143,10 @@ class HotelMemory:
         self.is_known = np.zeros(len(distinct), bool)
         self.reach = np.zeros(group.max() + 1, np.uint32)  # the highest hash last looked at
 
+    def members(self) -> tuple[np.ndarray, np.ndarray]:
+        """List each group's sampled hotels, as their hashes and their groups."""
+        return self._hash_of[self._hash_of > 0], self.group_of[self._hash_of > 0]
+
     def new_share(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Give the share of each cell's sampled hotels that are unknown, and of how many."""
         hashes = self.hashes[cells]

@@ -14,9 +14,9 @@ from stayrank.checks.findings import (
     describe,
     worst_first,
 )
-from stayrank.checks.judging import may_fail
+from stayrank.checks.judging import city_to_hold, may_fail
 from stayrank.checks.readings import is_covered
-from stayrank.checks.sources import NOWHERE, SOURCES
+from stayrank.checks.sources import NOWHERE
 from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 from stayrank.lake import Lake
@@ -70,7 +70,10 @@ def explain(lake: Lake, fault: Sequence[Finding]) -> str:
     first = fault[0]
     said = [f"{ACCEPT}: {describe(first, len(fault) - 1)}"]
     is_of_count = first.measure in ("age", "lost", "events", "rejected")
-    if first.measure != "age" and not (first.column == "rows" and is_of_count and first.after == 0):
+    has_no_rows = first.column == "rows" and is_of_count and first.after == 0
+    if first.measure == "left":
+        said.append("The city has probably been renamed.")
+    elif first.measure != "age" and not has_no_rows:
         said.append("Those rows are set aside.")
     if is_of_count or first.measure == "gone":
         said += _whereabouts(lake, first)
@@ -100,9 +103,9 @@ class Alarm:
         """
         reasons: dict[str, Finding] = {}
         for finding in self.findings:
-            if finding.lasts_until(self.night) and "city" in SOURCES[finding.source].table.names:
-                reasons.setdefault(name_key(finding.city), finding)
-        named = {release.names.find(one.city) or one.city for one in reasons.values() if one.city}
+            if (city := city_to_hold(finding, self.night)) is not None:
+                reasons.setdefault(name_key(city), finding)
+        named = {release.names.find(one.city) or one.city for key, one in reasons.items() if key}
         results = []
         for city in sorted({*markets, *release.cities, *named} if others else markets):
             found = reasons.get(name_key(city)) or reasons.get(EVERY_CITY)

@@ -389,3 +389,36 @@ def test_a_second_copy_of_the_rates_may_come_and_go(of_bookings, tmp_path):
     assert "rates are copies of other rows" in shop.notes
     shop.tables = dict(of_bookings.tables)
     assert shop.night(TONIGHT + 1) == []
+
+
+def test_a_renamed_city_is_held_under_both_names_until_it_is_mended_or_accepted(
+    of_searches, tmp_path
+):
+    shop = of_searches.copy(tmp_path / "mended")
+    shop.spoil("searches", ways.prefixed("city"), THIRD)
+    left, came = shop.night(24)[:2]
+    assert f"now give another city in {THIRD} went from 0 to 0.933 {FROM_THEN}" in left
+    assert left.endswith("The city has probably been renamed.")
+    assert f"used to give another city in H{THIRD} went from 0 to 1 {FROM_THEN}" in came
+    assert {*shop.lake.read(RANKINGS)["city"]} == {BIG, SECOND, THIRD}
+    assert [shop.release.version(city).as_of for city in (BIG, THIRD)] == [day(24), day(BREAK)]
+
+    accepted = shop.copy(tmp_path / "accepted")
+    findings.accept_findings(accepted.lake)
+    assert accepted.night(25) == []
+    assert len(accepted.served(f"H{THIRD}")) > 20
+
+    shop.tables = dict(of_searches.tables)
+    shop.spoil("searches", ways.prefixed("city"), THIRD, until=24)
+    assert shop.night(26) == []
+    assert {*shop.lake.read(RANKINGS)["city"]} == {BIG, SECOND, THIRD}
+
+
+def test_the_last_trusted_exchange_rate_stands_in_for_a_week(of_many_sources, tmp_path):
+    shop = of_many_sources.copy(tmp_path)
+    shop.spoil("exchange_rates", ways.times("rate", 2))
+    for night, released in ((BREAK + 7, BREAK + 7), (BREAK + 8, BREAK + 7)):
+        assert "In exchange_rates, the median rate in JPY to EUR" in shop.night(night)[0]
+        assert shop.release.version(BIG).as_of == day(released)
+    assert "JPY to EUR" in shop.release.hold_notice(BIG)
+    assert {*shop.release.cities} == {BIG, SECOND, THIRD}
