@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.checks.findings import EVERY_CITY, LIMIT, OTHER_CITIES, Finding
-from stayrank.checks.measures import FLAG_SPREAD, PRICE
+from stayrank.checks.measures import FLAG_SPREAD, PRICE, outcome_rates
 from stayrank.checks.samples import LEAST_LABEL, SIZE, HotelMemory
 from stayrank.checks.sources import CheckedSource
 from stayrank.groups import means_by
@@ -65,7 +65,7 @@ def judge_price_levels(profiles: Mapping[str, pd.DataFrame]) -> list[Finding]:
 
 def judge_clicks(searches: pd.DataFrame) -> list[Finding]:
     """Find whether a whole log has no click, as when its outcomes were left blank."""
-    if searches["events"].sum() < LEAST_SEARCHES or searches["rate:clicked"].any():
+    if searches["events"].sum() < LEAST_SEARCHES or outcome_rates(searches)["clicked"].any():
         return []
     span = searches["day"].min().date(), searches["day"].max().date()
     return [Finding("searches", EVERY_CITY, "lost", "clicked", *span, LEAST_CLICKS, 0, LIMIT, True)]

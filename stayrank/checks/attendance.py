@@ -6,7 +6,7 @@ That happens when one supplier's feed ends, or its tracking does.
 import numpy as np
 import pandas as pd
 
-from stayrank.checks.measures import GONE, UNCHOSEN
+from stayrank.checks.measures import GONE, UNCHOSEN, outcome_rates
 from stayrank.checks.normals import mean
 from stayrank.checks.samples import CHOSEN, IDS, HotelMemory
 
@@ -74,6 +74,6 @@ def attendances(profile: pd.DataFrame, shown: HotelMemory) -> dict[str, Attendan
     for outcome, ids in CHOSEN.items():
         if ids in profile:
             chosen = HotelMemory(profile[ids].to_frame(IDS), shown.group)
-            counts = events * profile[f"rate:{outcome}"].to_numpy()
+            counts = events * outcome_rates(profile)[outcome]
             found[UNCHOSEN + outcome] = Attendance(chosen, counts)
     return found

@@ -20,6 +20,7 @@ LEVEL_POWER = 0.27  # the same hotels' prices have the limit of the median price
 ROWS, NEW, GONE, MATCH = "events:rows", "new:hotel_id", "gone:rows", "match:"
 PRICE, LEVEL, UNCHOSEN = "median:price", "level:price", "unchosen:"
 SPELLING, VISITORS, REJECTED = "spelling:hotel_id", "visitors:visitor_id", "rejected:rows"
+UNCLICKED = "unclicked:booked"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Measure:
         is_fine: Its limit is so tight that sound days pass it. So it is judged only in a steady
             city, and a change fails a run only once it has lasted.
         far: Limits, beyond which a fine figure that moves in all cities at once need not last.
+        cause: A figure that would explain this one. Once this has failed, so has that one if it is
+            beyond its limit.
         is_harmful: One wrong day does such harm that doubt is enough to set it aside.
     """
 
@@ -54,6 +57,7 @@ class Measure:
     far: float = 2.0
     is_harmful: bool = False
     most_spread: float = 9.0
+    cause: str = ""
 
 
 # Where one fault moves several figures, the first of them here is given as the cause.
@@ -118,6 +122,7 @@ MEASURES = {
     "unclicked": Measure(
         "the share of {} offers that are not clicked",
         *("share", inf, 0.4, 0.05, "outcome"),
+        cause="rate:clicked",
         is_harmful=True,
     ),
     "depth": Measure(
@@ -158,6 +163,15 @@ _FIRST_COLUMNS = (":price", ":clicked")  # among the figures of one kind
 OF_PRICES = (PRICE, "median:usual_price", LEVEL)
 
 
+def outcome_rates(profile: pd.DataFrame) -> dict[str, np.ndarray]:
+    """Give each cell's clicks and bookings for a search. Every booking counts as a click."""
+    if "rate:clicked" not in profile:
+        return {}
+    clicked, booked = profile["rate:clicked"].to_numpy(), profile["rate:booked"].to_numpy()
+    assumed = profile.reindex(columns=[UNCLICKED])[UNCLICKED].fillna(0).to_numpy() * booked
+    return {"clicked": clicked + assumed, "booked": booked}
+
+
 def _measure(source: CheckedSource, name: str, settings: CheckSettings) -> Measure:
     kind = name.partition(":")[0]
     measure = replace(MEASURES[kind], **source.limits.get(kind, {}))
@@ -179,6 +193,7 @@ class Figures:
         may_swing: By figure, whether its limit widens with its usual moves. The others' moves are
             mostly chance, which `certainty` allows for.
         is_alike: By figure and figure, whether both are of one column.
+        is_caused: By figure and figure, whether the second is the first one's `cause`.
     """
 
     def __init__(
@@ -215,6 +230,7 @@ class Figures:
         self.variance, self.is_harmful = each("variance"), each("is_harmful")
         self.least_events, self.is_fine = each("least_events"), each("is_fine")
         self.most_spread, self.far = each("most_spread"), each("far")
+        self.is_caused = each("cause")[:, None] == np.array(self.names)
         limits = np.array([each("down"), each("up")])
         self.down, self.up = np.where(self.is_count | self.is_size, np.log(limits), limits)
 
@@ -227,8 +243,7 @@ class Figures:
         # One visitor's searches show much the same hotels.
         apart = events * profile.reindex(columns=[VISITORS])[VISITORS].fillna(1).to_numpy(float)
         units = {"events": events, "hotel": np.minimum(apart, profile["hotels"].to_numpy())}
-        for name in profile.columns.intersection(["rate:clicked", "rate:booked"]):
-            units[name.removeprefix("rate:")] = events * np.minimum(1, profile[name])
+        units |= {name: events * rate.clip(max=1) for name, rate in outcome_rates(profile).items()}
         counted = np.where(each("unit") == "outcome", self.columns, each("unit"))
         self.events = np.column_stack([units[unit] for unit in counted])
         self.events[np.isnan(values)] = 0

@@ -32,7 +32,7 @@ def _overlaps(cells: pd.DataFrame) -> Iterator[tuple[str, str, float, float]]:
         Their names, and the share of each one's hotels that both have.
     """
     city, names = cells["city"].factorize()
-    ids, own = HotelMemory(cells[[IDS]], city).members()
+    ids, own = HotelMemory(cells.filter([IDS]), city).members()
     hotels, counts = pd.DataFrame({"id": ids, "city": own}), np.bincount(own)
     hotels = hotels[hotels.groupby("id")["city"].transform("size").between(2, MOST_NAMES)]
     pairs = hotels.merge(hotels, on="id").groupby(["city_x", "city_y"]).size()

@@ -10,8 +10,9 @@ from stayrank.checks import samples
 from stayrank.checks.sources import NOWHERE, CheckedSource, day_numbers, row_cities, row_days
 from stayrank.groups import means_by
 from stayrank.sources.cells import unify_labels
+from stayrank.sources.events import stated_clicks
 
-PROFILE_VERSION = 11  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 12  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
 MOST_SAMPLED = 16  # columns of each day, since they make up most of a profile
@@ -262,6 +263,8 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
             cell[firsts], pd.Series(position).groupby(search).max().to_numpy()
         ),
         "length:rows": np.bincount(cell) / searches,
+        "rate:clicked": np.bincount(cell, stated_clicks(rows)) / searches,
+        "rate:booked": np.bincount(cell, outcomes["booked"]) / searches,
         "unclicked:booked": means_by(cell, _floats(rows["is_click_assumed"])),
     }
     if "purpose" in cells.given:
@@ -274,7 +277,6 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
         figures["visitors:visitor_id"] = _visitors(cells, firsts[has_click])
     for name, outcome in outcomes.items():
         where = np.where(outcome > 0, 1, np.nan)
-        figures[f"rate:{name}"] = np.bincount(cell, outcome) / searches
         figures[f"depth:{name}"] = means_by(cell, where * depth)
         figures[f"top:{name}"] = means_by(cell, where * (position == 1))
         figures[samples.CHOSEN[name]] = cells.sample_chosen(outcome)

@@ -222,6 +222,7 @@ class Runs:
         if today.traffic.is_lull:
             has_fallen = today.traffic.has_fallen & (self._excess(sums, today.units) >= OFF / 2)
             is_sure = np.where(is_in_lull, has_fallen, is_sure)
+        is_sure |= is_in_run & (is_sure @ figures.is_caused)
         self.is_found[cities] = is_found = self.is_found[cities] | is_sure
         sums *= is_found | ~((is_found & is_in_run) @ figures.is_alike)  # its fault is known
         self.sums[:, cities] = sums

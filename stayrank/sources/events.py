@@ -23,7 +23,10 @@ OUTCOME_TIMES = ("clicked_at", "booked_at")
 OUTCOMES = ("click", "booking", "cancellation")
 CANCELLED = "bookings were cancelled, and count as clicks only"
 CLOCK_SKEW = pd.Timedelta(days=1)  # an outcome may bear only its date, or another zone's time
-_JOINED = ["searched_at", "offer_id", "position", "event", "booked", "booked_at", "cancelled_at"]
+_JOINED = [
+    *("searched_at", "offer_id", "position", "event"),
+    *("booked", "booked_at", "cancelled_at", "is_click_assumed"),
+]
 _THING = "(?:hotel|property|product|item|listing|result|offer|search(?:result)?)?s?"
 # Of header keys. They cover the names of GA4, Segment's ecommerce events and UBI.
 _WORDS = {
@@ -98,6 +101,11 @@ def stated_outcomes(rows: pd.DataFrame, name: str) -> pd.Series:
     if rows[f"{name}_hotel"].count():
         said |= _names_its_hotel(rows[f"{name}_hotel"], rows["hotel_id"])
     return said
+
+
+def stated_clicks(rows: pd.DataFrame) -> pd.Series:
+    """Tell the rows that the log itself gives as clicked, and not only as booked."""
+    return (rows["clicked"] & ~rows["is_click_assumed"].fillna(False)).astype(bool)
 
 
 def with_unlisted_choices(reading: Reading, name: str, is_chosen: pd.Series) -> Reading:
@@ -224,9 +232,12 @@ def join_outcomes(lists: Reading, apart: Reading) -> Reading:
     rows, is_cancelled = lists.rows, pd.Series(shown.index.isin(cancelled.index), shown.index)
     clicked_at = _first(pairs, pairs["searched_at_said"]).reindex(rows.index)
     booked_at = _first(bookings, bookings["booked_at"].fillna(bookings["searched_at_said"]))
+    clicks = pairs[(pairs["event"] == "click") | pairs["is_click_assumed"].eq(False)]
+    has_click = stated_clicks(rows) | rows.index.isin(clicks["shown"])
     lists = lists.assign(
         clicked=rows["clicked"] | rows.index.isin(pairs["shown"]),
-        booked=shown["booked"] & ~is_cancelled,
+        booked=(booked := shown["booked"] & ~is_cancelled),
+        is_click_assumed=(~has_click).astype("boolean").where(booked),
         clicked_at=rows["clicked_at"].where(rows["clicked"], clicked_at),
         booked_at=rows["booked_at"].fillna(booked_at),
         cancelled_at=rows["cancelled_at"].mask(shown["booked"], cancelled.reindex(rows.index)),

@@ -586,6 +586,14 @@ def test_bookings_that_part_from_their_clicks_fail_from_their_first_day(seed, fa
     assert (first.city, first.figure, first.first_day) == (city, "unclicked:booked", day(21))
 
 
+def test_a_town_that_loses_a_days_clicks_is_told_the_rate_that_its_file_has():
+    rows = exports(131, 4, 35, 100)["searches"]
+    rows = spoilt(rows, ways.lost_flags(1, "clicked"), "Bellhaven", 34)
+    first = faults(readings(searches=as_read(rows)), CHECKS)[0]
+    assert (first.city, first.figure, first.first_day) == ("Bellhaven", "rate:clicked", day(34))
+    assert first.after == 0
+
+
 @pytest.mark.parametrize("share", [0.3, 1])
 def test_a_site_may_always_miss_the_clicks_of_its_bookings(tables, share):
     rows = ways.lost_flags(share, "clicked").change(tables["searches"])

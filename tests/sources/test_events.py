@@ -51,6 +51,15 @@ def test_events_join_their_list(tmp_path, events, expected):
     assert reading.rejects.empty
 
 
+@pytest.mark.parametrize(
+    ("kinds", "expected"),
+    [(["click"], None), (["purchase"], True), (["purchase", "click"], False)],
+)
+def test_a_booking_whose_click_event_is_lacking_is_marked(tmp_path, kinds, expected):
+    rows = read(tmp_path, HEADER, *(event(kind, 2) for kind in kinds), *LIST).rows
+    assert rows["is_click_assumed"].to_numpy(object, na_value=None).tolist() == [None, expected]
+
+
 FLAT = "search_id,searched_at,city,hotel_id,position,price,clicked,booked"
 SHOWN = ["s,2025-03-01 10:00,Ulm,a,1,90,0,0", "s,2025-03-01 10:00,Ulm,b,2,80,0,0"]
 
