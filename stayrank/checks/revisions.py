@@ -100,7 +100,7 @@ def _compare_hotels(
     for name in memory.values:
         memory.learn_values(then, name)
         ours, theirs = memory.pairs(now, name)
-        changed = (np.abs(ours - theirs) > 0).sum(axis=1) * is_comparable
+        changed = ((ours != theirs) & ~np.isnan(theirs)).sum(axis=1) * is_comparable
         ours = np.where(changed[:, None], ours, np.nan)
         fill(MATCH + name, 1, _city_correlations(city, ours, theirs), changed)
     if place := figures.place.get(LEVEL):

@@ -86,6 +86,8 @@ _OF_TRIPS = ("lead_days", "nights", "adults", "children", "rooms")
 _FAR_OUT = {"variance": 9.0, "most_spread": inf}  # one trip may be a hundred times the usual
 # A town's first few searches or bookings may all be of one visitor, or of one hotel.
 _IN_TOWNS: dict[str, dict] = {"new:hotel_id": {"least_events": 18}, "mean": {"least_events": 6}}
+# An undated table has the same hotels each night, so chance changes none of their facts.
+_SAME_HOTELS = {"scale": "place", "down": 0.2, "variance": 0.01}
 # Those that name cities come first, since they place the others' rows.
 TRADE = (
     CheckedSource(
@@ -127,8 +129,9 @@ TRADE = (
         ignored=("valid_from", "opened_on"),
         limits={
             "new:hotel_id": {"up": 0.2},
-            # These are the same hotels each night, so chance blanks none of their facts.
-            "filled": {"scale": "place", "down": 0.2, "variance": 0.03},
+            "filled": _SAME_HOTELS | {"variance": 0.03},
+            "match": _SAME_HOTELS | {"variance": 0.03, "least_events": 4},
+            "match:price": {"scale": "correlation", "down": 0.3, "variance": 0.25},  # as elsewhere
         },
     ),
     CheckedSource(
@@ -187,7 +190,7 @@ FEATURES = (
         ),
         limits={
             "new:hotel_id": {"up": inf},  # its rows are the other sources' hotels
-            "match": {"scale": "place", "down": 0.2, "variance": 0.01},  # a hotel does not move
+            "match": _SAME_HOTELS,
         },
         settings=(
             "location",

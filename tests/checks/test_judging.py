@@ -468,6 +468,18 @@ def test_one_huge_hotel_does_not_hide_rooms_that_are_on_the_wrong_rows(tables):
     assert [one.figure for one in faults(now, CHECKS)] == ["match:rooms"]
 
 
+@pytest.mark.parametrize("column", ["stars", "rooms", "amenities", "beach"])
+@pytest.mark.parametrize(("wrong", "is_fault"), [(2, False), (10, True)])
+def test_a_third_of_the_hotels_may_not_get_opposite_facts_but_two_may(
+    tables, column, wrong, is_fault
+):
+    rows = tables["hotels"].query("city == @BIG").head(30).reset_index(drop=True)
+    own = rows[column].astype(float)
+    turned = rows.assign(**{column: own.mask(rows.index < wrong, own.min() + own.max() - own)})
+    found = faults(reread("hotels", turned, hotels=rows), CHECKS)
+    assert {one.column for one in found} == ({column} if is_fault else set())
+
+
 @pytest.mark.parametrize(
     ("hotels", "blanked", "figures"),
     [(30, 8, ["filled:rooms"]), (30, 4, []), (12, 4, ["filled:rooms"]), (3, 1, [])],
