@@ -21,7 +21,7 @@ from stayrank.checks.profiles import no_profile
 from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.rejected import rejects_judge
 from stayrank.checks.revisions import judge_revisions
-from stayrank.checks.runs import CLEARING_EVENTS
+from stayrank.checks.runs import CLEARING_EVENTS, LASTING_DAYS
 from stayrank.checks.screening import Span
 from stayrank.checks.setting_aside import FOREVER, days_before
 from stayrank.checks.sources import EVIDENCE, NOWHERE, SOURCES, UNDATED, CheckedSource
@@ -29,6 +29,7 @@ from stayrank.config.operations import CheckSettings
 
 DAYS_AHEAD = timedelta(days=28)  # rates for later nights thin out, each hotel's at its own date
 RELAPSE_DAYS = 3  # after a fault's last day, within which a doubt of the same kind is that fault
+LASTING_SPELLS = 3  # of doubt, each so soon after the last, that count as one which has lasted
 STALE_DAYS = 7  # for which the last trusted rate of exchange may stand in
 
 
@@ -60,14 +61,26 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
 
 
 def _with_relapses(findings: list[Finding]) -> list[Finding]:
-    """Count as sure each doubt that resumes a fault, since a small city's day may look sound."""
-    ends = {(one.city, one.figure, one.last_day) for one in findings if not one.is_minor}
+    """Count as sure each doubt that resumes a fault, or that keeps coming back until it has lasted.
 
-    def is_relapse(finding: Finding) -> bool:
+    A small city's day may look sound by chance, which breaks its fault into spells.
+    """
+    ends = {(one.city, one.figure, one.last_day): one for one in findings}
+
+    def resumed(finding: Finding) -> Finding | None:
         days = (finding.first_day - timedelta(days=n + 1) for n in range(RELAPSE_DAYS))
-        return any((finding.city, finding.figure, day) in ends for day in days)
+        return next(filter(None, (ends.get((finding.city, finding.figure, d)) for d in days)), None)
 
-    return [one._replace(is_minor=False) if is_relapse(one) else one for one in findings]
+    def settled(doubt: Finding) -> Finding:
+        spells = [doubt]
+        while spell := resumed(spells[-1]):
+            if not spell.is_minor:
+                return doubt._replace(is_minor=False)
+            spells.append(spell)
+        whole = doubt._replace(first_day=spells[-1].first_day, is_minor=False)
+        return whole if len(spells) >= LASTING_SPELLS and whole.days >= LASTING_DAYS else doubt
+
+    return [settled(one) if one.is_minor else one for one in findings]
 
 
 def _with_shared_faults_open(findings: list[Finding], profile: pd.DataFrame) -> list[Finding]:

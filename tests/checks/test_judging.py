@@ -598,6 +598,15 @@ def test_bookings_that_part_from_their_clicks_fail_from_their_first_day(seed, fa
     assert (first.city, first.figure, first.first_day) == (city, "unclicked:booked", day(21))
 
 
+@pytest.mark.parametrize(("night", "is_fault"), [(28, False), (35, True)])
+def test_a_doubt_that_keeps_coming_back_fails_from_its_first_spell(night, is_fault):
+    rows = spoilt(exports(124, 4, 35, 100)["searches"], ways.shifted("booked"), "Dunmere", 21)
+    found = faults(readings(searches=as_read(rows[rows["searched_at"] < str(day(night))])), CHECKS)
+    assert [(one.figure, one.first_day, one.is_open) for one in found] == is_fault * [
+        ("unclicked:booked", day(21), True)
+    ]
+
+
 def test_a_town_that_loses_a_days_clicks_is_told_the_rate_that_its_file_has():
     rows = exports(131, 4, 35, 100)["searches"]
     rows = spoilt(rows, ways.lost_flags(1, "clicked"), "Bellhaven", 34)
