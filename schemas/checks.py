@@ -109,7 +109,7 @@ PROFILE_SUMMARY = Table(
         Column("events", "number", "Searches, bookings, or else hotels, on a day."),
         Column("hotels", "number", "Named on a day."),
         Column("price", "number", "The median.", MONEY, nullable=True),
-        Column("clicks", "number", "For each search.", nullable=True),
+        Column("clicks", "number", "For each search, as the log gives them.", nullable=True),
         Column("bookings", "number", "For each search.", nullable=True),
         Column("blanks", "number", "The share of optional cells that are empty.", nullable=True),
         Column("days_set_aside", "integer", "Of all its days."),

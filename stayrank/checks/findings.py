@@ -13,7 +13,7 @@ PAST, READING, OTHER_CITIES, LIMIT = "its past", "its last reading", "other citi
 EVERY_CITY = ""
 _WORDS = {name: measure.words for name, measure in MEASURES.items()} | {
     "lost": "the count of {}",
-    "left": "the share of hotels that now give another {}",
+    "left": "the count of rows that now give another {}",
     "came": "the share of hotels that used to give another {}",
     "backdated": "the count of searches or bookings with an old {}",
     "age": "the age in days of the newest {}",

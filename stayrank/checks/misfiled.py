@@ -25,12 +25,8 @@ ALIKE = 2  # times, between the rows that it lacks and those that came for old d
 MOST_ELSEWHERE = 0.1  # of those, in other cities; more is a backfill
 
 
-def _overlaps(cells: pd.DataFrame) -> Iterator[tuple[str, str, float, float]]:
-    """Pair each city that has most of another's sampled hotels with that other one.
-
-    Yields:
-        Their names, and the share of each one's hotels that both have.
-    """
+def _overlaps(cells: pd.DataFrame) -> Iterator[tuple[str, str, float]]:
+    """Name each pair of cities where the first has most of the second's hotels, with that share."""
     city, names = cells["city"].factorize()
     ids, own = HotelMemory(cells.filter([IDS]), city).members()
     hotels, counts = pd.DataFrame({"id": ids, "city": own}), np.bincount(own)
@@ -38,7 +34,7 @@ def _overlaps(cells: pd.DataFrame) -> Iterator[tuple[str, str, float, float]]:
     pairs = hotels.merge(hotels, on="id").groupby(["city_x", "city_y"]).size()
     for one, other, shared in pairs[pairs >= LEAST_SHARED].reset_index().to_numpy():
         if one != other and shared > counts[other] / 2:
-            yield names[one], names[other], shared / counts[one], shared / counts[other]
+            yield names[one], names[other], shared / counts[other]
 
 
 def _renamed(
@@ -57,7 +53,7 @@ def _renamed(
     cells = cells[cells["city"] != NOWHERE]
     numbers, cells_of = day_numbers(cells["day"]), cells.groupby("city").indices
     silences = [one for one in found if one.measure == "events" and not one.is_minor]
-    for old_name, new_name, of_old, of_new in _overlaps(cells) if len(cells) else ():
+    for old_name, new_name, share in _overlaps(cells) if len(cells) else ():
         old, new = numbers[cells_of[old_name]], numbers[cells_of[new_name]]
         first, last = new.min(), new.max()
         before, is_over = (old < first).sum(), old.max() > last
@@ -66,10 +62,10 @@ def _renamed(
         left = Finding(
             *(source.name, old_name, "left", "city", day_of(first), day_of(last)),
             before=0,
-            after=of_old,
+            after=float(cells["rows"].take(cells_of[new_name]).sum()),
             is_open=bool(not is_over and last >= numbers.max() - OPEN_DAYS),
         )
-        came = left._replace(city=new_name, measure="came", after=of_new)
+        came = left._replace(city=new_name, measure="came", after=share)
         is_sure = 1 / comb(before + len(new), len(new)) < BY_CHANCE
         is_accepted = any(change.overlaps(one) for change in accepted for one in (left, came))
         if (is_sure or any(map(left.overlaps, silences))) and not is_accepted:

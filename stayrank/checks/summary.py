@@ -1,6 +1,6 @@
 """The last week of each source's profile, city by city, for people to read."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 import pandas as pd
@@ -33,9 +33,10 @@ def summarise(
         span = (last_day - last.groupby("city")["day"].min()).dt.days + 1
         span = span.clip(lower=min(DAYS, last["day"].nunique()))
         means[["rows", "events"]] = by_city[["rows", "events"]].sum().div(span, axis="index")
-    set_aside = Counter[str]()
-    for finding in {one[:2] + one[4:6]: one for one in findings if one.source == source}.values():
-        set_aside[finding.city] += finding.days
+    set_aside = defaultdict[str, set[int]](set)
+    for finding in [one for one in findings if one.source == source]:
+        first = finding.first_day.toordinal()
+        set_aside[finding.city].update(range(first, first + finding.days))
     is_quiet = (last_day.max() - last_day).dt.days > quiet_days if len(last) else False
     return (
         means.join(rates.rename(columns=_RATES))
@@ -43,7 +44,7 @@ def summarise(
             source=source,
             last_day=last_day,
             price=by_city[PRICE].median(),
-            days_set_aside=[set_aside[city] for city in last_day.index],
+            days_set_aside=[len(set_aside[city]) for city in last_day.index],
             is_quiet=is_quiet & (source in EVIDENCE),
         )
         .reset_index()

@@ -607,6 +607,14 @@ def test_a_doubt_that_keeps_coming_back_fails_from_its_first_spell(night, is_fau
     ]
 
 
+def test_a_day_that_two_findings_cover_counts_once(tables):
+    sources = readings(searches=spoilt(tables["searches"], CENTS, BIG, 110))
+    (one,) = faults(sources, CHECKS)
+    found = [one, one._replace(column="stars", first_day=day(108), last_day=day(112))]
+    summary = summarise("searches", sources["searches"].current, found, 7).set_index("city")
+    assert summary.at[BIG, "days_set_aside"] == 12
+
+
 def test_a_town_that_loses_a_days_clicks_is_told_the_rate_that_its_file_has():
     rows = exports(131, 4, 35, 100)["searches"]
     rows = spoilt(rows, ways.lost_flags(1, "clicked"), "Bellhaven", 34)

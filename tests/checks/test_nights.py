@@ -397,7 +397,9 @@ def test_a_renamed_city_is_held_under_both_names_until_it_is_mended_or_accepted(
     shop = of_searches.copy(tmp_path / "mended")
     shop.spoil("searches", ways.prefixed("city"), THIRD)
     left, came = shop.night(24)[:2]
-    assert f"now give another city in {THIRD} went from 0 to 0.933 {FROM_THEN}" in left
+    log = shop.tables["searches"]
+    rows = ((log["city"] == f"H{THIRD}") & (log["searched_at"] < str(day(24)))).sum()
+    assert f"now give another city in {THIRD} went from 0 to {rows:,} {FROM_THEN}" in left
     assert left.endswith("The city has probably been renamed.")
     assert f"used to give another city in H{THIRD} went from 0 to 1 {FROM_THEN}" in came
     assert {*shop.lake.read(RANKINGS)["city"]} == {BIG, SECOND, THIRD}
