@@ -20,6 +20,7 @@ from stayrank.checks.sources import NOWHERE, CheckedSource, day_numbers, day_of
 
 MOST_NAMES = 5  # cities with one id, beyond which each city may well number its own hotels
 LEAST_SHARED = 5  # hotels
+LEAST_SIZE = 0.2  # of a city's usual day, that its new name's must have; less is a district
 PACE_DAYS = 14  # a city's last ones, which show how many rows it now lacks
 ALIKE = 2  # times, between the rows that it lacks and those that came for old days
 MOST_ELSEWHERE = 0.1  # of those, in other cities; more is a backfill
@@ -52,12 +53,14 @@ def _renamed(
     """
     cells = cells[cells["city"] != NOWHERE]
     numbers, cells_of = day_numbers(cells["day"]), cells.groupby("city").indices
+    sizes = cells.groupby("city")["events"].median()
     silences = [one for one in found if one.measure == "events" and not one.is_minor]
     for old_name, new_name, share in _overlaps(cells) if len(cells) else ():
         old, new = numbers[cells_of[old_name]], numbers[cells_of[new_name]]
         first, last = new.min(), new.max()
         before, is_over = (old < first).sum(), old.max() > last
-        if not before or ((old > first) & (old < last)).any():
+        is_mixed = ((old > first) & (old < last)).any()
+        if not before or is_mixed or sizes[new_name] < LEAST_SIZE * sizes[old_name]:
             continue
         left = Finding(
             *(source.name, old_name, "left", "city", day_of(first), day_of(last)),

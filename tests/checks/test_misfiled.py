@@ -66,6 +66,13 @@ def test_a_new_destination_may_show_another_ones_hotels(log, quiet_from):
     assert faults(before(log, BREAK), rows) == []
 
 
+def test_a_districts_first_search_does_not_explain_a_large_citys_lost_day(log):
+    rows = before(log, BREAK + 1)
+    last = rows[rows["search_id"] == rows.query("city == @BIG")["search_id"].iloc[-1]]
+    now = pd.concat([spoilt(rows, ways.kept(0), BIG, BREAK), RENAMED.change(last)])
+    assert [(one.city, one.column) for one in faults(before(log, BREAK), now)] == [(BIG, "rows")]
+
+
 def test_cities_that_each_number_their_own_hotels_may_close_and_open(log):
     own = log[log["city"] == BIG]
     towns = own.assign(city="T" + (own["search_id"].astype(int) % 20).astype("str"))
