@@ -111,7 +111,7 @@ def _day_judges(
     ends = [own.current["day"].max() for name, own in sources.items() if name in EVIDENCE]
     until = max((end.date() + DAYS_AHEAD for end in ends if pd.notna(end)), default=FOREVER)
     for name, own in sources.items():
-        days = own.days
+        days = own.days()
         if name not in EVIDENCE:
             days = days[days["day"] <= pd.Timestamp(until)]
         changes = [change for change in accepted if change.source == name]

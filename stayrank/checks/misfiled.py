@@ -29,7 +29,7 @@ MOST_ELSEWHERE = 0.1  # of those, in other cities; more is a backfill
 def _overlaps(cells: pd.DataFrame) -> Iterator[tuple[str, str, float]]:
     """Name each pair of cities where the first has most of the second's hotels, with that share."""
     city, names = cells["city"].factorize()
-    ids, own = HotelMemory(cells.filter([IDS]), city).members()
+    ids, own = HotelMemory(cells, city).members()
     hotels, counts = pd.DataFrame({"id": ids, "city": own}), np.bincount(own)
     hotels = hotels[hotels.groupby("id")["city"].transform("size").between(2, MOST_NAMES)]
     pairs = hotels.merge(hotels, on="id").groupby(["city_x", "city_y"]).size()
@@ -110,7 +110,8 @@ def with_misfiled(
 
     A wrong name has no others. Its rows are all set aside, and its silence is the mend.
     """
-    renamed = [*_renamed(source, readings.days, found, accepted)]
+    cells = readings.days(*CELL, "rows", "events", IDS)
+    renamed = [*_renamed(source, cells, found, accepted)]
     wrong = {one.city for one in renamed if one.measure == "came"}
     others = [one for one in found if one.city not in wrong]
     return [*renamed, *_backdated(source, readings), *others]

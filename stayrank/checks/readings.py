@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -73,10 +72,10 @@ class Readings:
         days, first = self.former["day"].where(self.former["rows"] > 0), self.current["day"].min()
         return ((days <= first) & days.between(first - WINDOW_GAP, first, "left").any()).to_numpy()
 
-    @cached_property
-    def days(self) -> pd.DataFrame:
-        """The `current` cells, after those that have rolled off."""
-        days = pd.concat([self.former[self.has_rolled_off], self.current])
+    def days(self, *columns: str) -> pd.DataFrame:
+        """Give the cells that have rolled off and the `current` ones, with some columns or all."""
+        parts = self.former[self.has_rolled_off], self.current
+        days = pd.concat([part.filter(columns) if columns else part for part in parts])
         return days.drop_duplicates(CELL, ignore_index=True)
 
     def updated(
