@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 import pandas as pd
 import pytest
-from broken_exports import BIG, CENTS, DAYS, SMALL, THIN, spoilt
+from broken_exports import BIG, CENTS, DAYS, SMALL, THIN, faults, readings, reread, spoilt
 
 from benchmarks import checks_breaks as ways
 from benchmarks.checks_site import day, exports, market, profiles_of
@@ -23,20 +23,6 @@ CHECKS = Settings().checks
 @pytest.fixture(scope="module")
 def tables():
     return exports(3, 12, DAYS, 40)
-
-
-def faults(*given):
-    return [finding for finding in judge(*given) if not finding.is_minor]
-
-
-def readings(**tables):
-    return {name: Readings.first(own) for name, own in profiles_of(tables)[0].items()}
-
-
-def reread(name, rows, **before):
-    """The readings of one source, whose table in `before` is exported again as `rows`."""
-    last, now = readings(**before)[name], readings(**before | {name: rows})[name]
-    return {name: last.updated([], ~last.was_trusted, now.current)}
 
 
 def test_swings_and_festivals_are_no_fault(tables):

@@ -2,13 +2,11 @@
 
 import pandas as pd
 import pytest
-from broken_exports import BIG, spoilt
+from broken_exports import BIG, faults, reread, spoilt
 
 from benchmarks import checks_breaks as ways
-from benchmarks.checks_site import day, exports, profiles_of
+from benchmarks.checks_site import day, exports
 from stayrank.checks.findings import describe
-from stayrank.checks.judging import judge
-from stayrank.checks.readings import Readings
 from stayrank.config import Settings
 
 TOWN, BREAK, DAYS = "Dunmere", 40, 50
@@ -24,20 +22,17 @@ def before(rows, number):
     return rows[rows["searched_at"] < str(day(number))]
 
 
-def faults(last, now, accepted=()):
-    last, now = (profiles_of({"searches": rows})[0]["searches"] for rows in (last, now))
-    first = Readings.first(last)
-    sources = {"searches": first.updated([], ~first.was_trusted, now)}
-    return [one for one in judge(sources, Settings().checks, accepted) if not one.is_minor]
+def judged(last, now, accepted=()):
+    return faults(reread("searches", now, searches=last), Settings().checks, accepted)
 
 
 def test_a_town_that_only_goes_quiet_fails_nothing(log):
-    assert faults(before(log, BREAK), spoilt(log, ways.kept(0), TOWN, BREAK)) == []
+    assert judged(before(log, BREAK), spoilt(log, ways.kept(0), TOWN, BREAK)) == []
 
 
 @pytest.mark.parametrize(("city", "days"), [(TOWN, 4), (BIG, 1)])
 def test_a_renamed_city_fails_under_both_names(log, city, days):
-    found = faults(before(log, BREAK), before(spoilt(log, RENAMED, city, BREAK), BREAK + days))
+    found = judged(before(log, BREAK), before(spoilt(log, RENAMED, city, BREAK), BREAK + days))
     assert [(one.city, one.column) for one in found[:2]] == [(city, "city"), (f"H{city}", "city")]
     assert {(one.first_day, one.is_open) for one in found} == {(day(BREAK), True)}
     assert found[1].after == pytest.approx(1, abs=0.1)
@@ -45,17 +40,17 @@ def test_a_renamed_city_fails_under_both_names(log, city, days):
 
 def test_a_name_that_was_wrong_for_a_while_stays_set_aside(log):
     rows = spoilt(log, RENAMED, TOWN, 30, BREAK)
-    found = faults(rows, rows)
+    found = judged(rows, rows)
     assert [one.city for one in found] == [TOWN, f"H{TOWN}"]
     assert {(one.last_day, one.is_open) for one in found} == {(day(BREAK - 1), False)}
 
 
 def test_a_silence_that_was_accepted_does_not_fail_again_as_a_new_name(log):
     rows = spoilt(log, RENAMED, BIG, BREAK)
-    first = faults(before(log, BREAK), before(rows, BREAK + 1))
+    first = judged(before(log, BREAK), before(rows, BREAK + 1))
     silence = [one for one in first if one.measure == "events"]
     assert silence
-    assert "city" not in {one.column for one in faults(rows, rows, silence)}
+    assert "city" not in {one.column for one in judged(rows, rows, silence)}
 
 
 @pytest.mark.parametrize("quiet_from", [DAYS, BREAK + 4])
@@ -63,27 +58,27 @@ def test_a_new_destination_may_show_another_ones_hotels(log, quiet_from):
     own = log[(log["city"] == TOWN) & (log["searched_at"] >= str(day(BREAK)))]
     district = RENAMED.change(own).assign(search_id="d" + own["search_id"])
     rows = pd.concat([spoilt(log, ways.kept(0), TOWN, quiet_from), district])
-    assert faults(before(log, BREAK), rows) == []
+    assert judged(before(log, BREAK), rows) == []
 
 
 def test_a_districts_first_search_does_not_explain_a_large_citys_lost_day(log):
     rows = before(log, BREAK + 1)
     last = rows[rows["search_id"] == rows.query("city == @BIG")["search_id"].iloc[-1]]
     now = pd.concat([spoilt(rows, ways.kept(0), BIG, BREAK), RENAMED.change(last)])
-    assert [(one.city, one.column) for one in faults(before(log, BREAK), now)] == [(BIG, "rows")]
+    assert [(one.city, one.column) for one in judged(before(log, BREAK), now)] == [(BIG, "rows")]
 
 
 def test_cities_that_each_number_their_own_hotels_may_close_and_open(log):
     own = log[log["city"] == BIG]
     towns = own.assign(city="T" + (own["search_id"].astype(int) % 20).astype("str"))
     rows = spoilt(towns, RENAMED, "T0", BREAK)
-    assert faults(before(rows, BREAK), rows) == []
+    assert judged(before(rows, BREAK), rows) == []
 
 
 @pytest.mark.parametrize("days", [-25, -86, -365])
 def test_a_town_whose_new_searches_get_old_dates_fails(log, days):
     rows = spoilt(log, ways.moved("searched_at", days), TOWN, BREAK)
-    (one,) = faults(before(log, BREAK), rows)
+    (one,) = judged(before(log, BREAK), rows)
     assert (one.city, one.column, one.first_day) == (TOWN, "searched_at", day(BREAK + days))
     lacking = log[(log["city"] == TOWN) & (log["searched_at"] >= str(day(BREAK)))]
     assert one.after - one.before == lacking["search_id"].nunique()
@@ -92,4 +87,4 @@ def test_a_town_whose_new_searches_get_old_dates_fails(log, days):
 
 def test_a_backfill_fails_no_town_that_has_gone_quiet(log):
     rows = spoilt(log, ways.kept(0), TOWN, BREAK)
-    assert faults(rows[rows["searched_at"] >= str(day(10))], rows) == []
+    assert judged(rows[rows["searched_at"] >= str(day(10))], rows) == []
