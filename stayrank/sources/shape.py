@@ -36,6 +36,7 @@ _MEASURED = (
     "nights",
     "sorted_by",
 )
+_ODD = {"unusual": "without its commonest value", "blank": "where it is blank"}
 _WHOLE_LISTS = "Export each list whole, and not only as far as the traveller scrolled."
 Fault = tuple[str, str] | None  # the problem and its remedy
 
@@ -87,15 +88,20 @@ def _places(rows: pd.DataFrame, search: np.ndarray, clicked: np.ndarray) -> Meas
     return sums
 
 
-def _attributes(rows: pd.DataFrame, clicked: np.ndarray) -> Measures:
-    """Count, for each attribute, the rows that lack its commonest value and their clicks."""
+def _attributes(rows: pd.DataFrame, clicked: np.ndarray, is_alone: np.ndarray) -> Measures:
+    """Count, for each attribute, the rows that are odd in it and their clicks.
+
+    A click whose list is lacking stands alone, and is blank by nature.
+    """
     sums = {}
     for name in [*_FACTS, *sorted({*rows} - {*SEARCHES.names})]:
         codes = pd.factorize(rows[name], use_na_sentinel=False)[0]
         is_unusual = codes != np.bincount(codes, ~clicked).argmax()
-        if is_unusual.any():
-            sums[f"unusual {name}"] = is_unusual.sum()
-            sums[f"clicked unusual {name}"] = (is_unusual & clicked).sum()
+        is_blank = rows[name].isna().to_numpy() & ~is_alone
+        for kind, is_odd in (("unusual", is_unusual), ("blank", is_blank)):
+            if is_odd.any():
+                sums[f"{kind} {name}"] = is_odd.sum()
+                sums[f"clicked {kind} {name}"] = (is_odd & clicked).sum()
     return sums
 
 
@@ -118,7 +124,7 @@ def measure_log(rows: pd.DataFrame) -> Measures:
     prices = np.exp(np.bincount(search, np.log(rows["price"].to_numpy())) / sizes)
     nights = rows["nights"].to_numpy(float, na_value=np.nan)[firsts]
     sums |= measure_stays(prices, nights, pd.factorize(rows["city"])[0][firsts])
-    sums |= _places(rows, search, clicked) | _attributes(rows, clicked)
+    sums |= _places(rows, search, clicked) | _attributes(rows, clicked, is_alone)
     return {name: float(value) for name, value in sums.items()}
 
 
@@ -230,15 +236,16 @@ def _known_after(sums: Measures) -> Fault:
             "Position seems to be known only after the outcome: nearly all clicks are on top.",
             "Log each hotel's position as it was shown.",
         )
-    for name in [key.removeprefix("unusual ") for key in sums if key.startswith("unusual ")]:
-        unusual, clicked = sums[f"unusual {name}"], sums[f"clicked unusual {name}"]
-        if unusual >= ENOUGH / 2 and clicked >= 0.95 * unusual:
+    fewest = {"unusual": ENOUGH / 2, "blank": max(ENOUGH / 2, sums["clicked"] / 100)}
+    for key, odd in sums.items():
+        kind, _, name = key.partition(" ")
+        clicked = sums[f"clicked {key}"]
+        if kind in _ODD and odd >= fewest[kind] and clicked >= 0.95 * odd:
             undo = f'set {name} = "" under [{SETTING}.columns]'
             undo = undo if name in _FACTS else f"take it out of {SETTING}.attributes"
             return (
                 f"The attribute {name} seems to be known only after the outcome: "
-                f"{clicked / unusual:.0%} of the rows without its commonest value are clicked or "
-                "booked.",
+                f"{clicked / odd:.0%} of the rows {_ODD[kind]} are clicked or booked.",
                 f"Log it for every hotel as it was shown, or {undo}.",
             )
     return None

@@ -92,6 +92,18 @@ def test_an_attribute_that_follows_the_click_stops_the_run(log, values):
     assert "seen" in read(rows, attributes=["seen"], skip_checks=["known_after"]).rows
 
 
+def test_a_fact_that_booked_rows_lack_stops_the_run_unless_they_are_few_or_stand_alone(log):
+    with pytest.raises(InputError, match=r"review_rating .* 100% of the rows where it is blank"):
+        read(log.assign(review_rating=log["review_rating"].mask(log["booked"])))
+
+    many = pd.concat([log.assign(search_id=log["search_id"] + f"/{n}") for n in range(6)])
+    nth = many["clicked"].cumsum().where(many["clicked"])
+    few = many.assign(review_rating=many["review_rating"].mask(nth <= 11))
+    lone = many[nth <= 30].assign(search_id=[*map(str, range(30))], review_rating=np.nan)
+    for rows in (few, pd.concat([many, lone])):
+        assert len(read(rows).rows) == len(rows)
+
+
 def test_a_change_in_the_last_days_is_not_diluted(log):
     rows = log[log["searched_at"] < log["searched_at"].min().normalize() + pd.Timedelta(days=1)]
     cut = rows[~(rows["position"] > last_click(rows))]
