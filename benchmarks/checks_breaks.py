@@ -29,16 +29,25 @@ def _column(name: str, column: str, new: Callable, *more: str) -> Break:
     return Break(f"{column} {name}", change, (column, *more))
 
 
-def _in_share(share: float) -> str:
-    return f" in {share:.0%} of rows" if share < 1 else ""
+def _in_share(share: float, by: str | None = None) -> str:
+    return f" in {share:.0%} of {by or 'rows'}" if share < 1 else ""
 
 
-def times(column: str, factor: float, share: float = 1.0) -> Break:
+def times(column: str, factor: float, share: float = 1.0, by: str | None = None) -> Break:
     def new(own: pd.Series, rows: pd.DataFrame) -> pd.Series:
         scaled = (own * factor).round(0 if types.is_integer_dtype(own) else 8)
-        return own.astype(float).mask(_lots(rows) < share, scaled)
+        return own.astype(float).mask(_lots(rows, by) < share, scaled)
 
-    return _column(f"times {factor:.3g}{_in_share(share)}", column, new)
+    return _column(f"times {factor:.3g}{_in_share(share, by)}", column, new)
+
+
+def by_nights(power: int) -> Break:
+    def new(own: pd.Series, rows: pd.DataFrame) -> pd.Series:
+        is_log = "nights" in rows
+        nights = rows["nights"] if is_log else (rows["check_out"] - rows["check_in"]).dt.days
+        return own * nights.astype(float) ** power
+
+    return _column("for the stay" if power > 0 else "divided by the nights", "price", new)
 
 
 def blank(column: str, share: float = 1.0, *more: str) -> Break:
@@ -88,6 +97,14 @@ def lost_flags(share: float, *columns: str) -> Break:
     return Break(f"{share:.0%} of {' and '.join(columns)} lost", change, columns)
 
 
+def lost_when_dear(*columns: str) -> Break:
+    def change(rows: pd.DataFrame) -> pd.DataFrame:
+        is_cheap = rows["price"] < rows["price"].quantile(0.6)
+        return rows.assign(**{name: rows[name] & is_cheap for name in columns})
+
+    return Break(f"{' and '.join(columns)} lost for dear offers", change, columns)
+
+
 def repeated(count: int, column: str | None = None) -> Break:
     def change(rows: pd.DataFrame) -> pd.DataFrame:
         marks = ["", *(f"-{number}" for number in range(1, count))]
@@ -103,9 +120,9 @@ def prefixed(column: str = "hotel_id", share: float = 1.0) -> Break:
     return _column(f"with a prefix{_in_share(share)}", column, new, "rows")
 
 
-def _swapped(one: str, other: str) -> Break:
-    names = {one: other, other: one}
-    return Break(f"{one} and {other} swapped", lambda rows: rows.rename(columns=names), (*names,))
+def swapped(one: str, other: str, *more: str) -> Break:
+    names, causes = {one: other, other: one}, (one, other, *more)
+    return Break(f"{one} and {other} swapped", lambda rows: rows.rename(columns=names), causes)
 
 
 def _of_factors(column: str, rng: np.random.Generator) -> Iterator[Break]:
@@ -145,11 +162,14 @@ def ways(rows: pd.DataFrame, rng: np.random.Generator) -> list[Break]:
     if "clicked" in rows:
         found += [lost_flags(share, "clicked", "booked") for share in (1, rng.uniform(0.5, 0.97))]
         found.append(Break("top three", lambda r: r[r["position"] <= 3], ("position", "rows")))
+        found += [lost_when_dear("booked"), lost_when_dear("clicked", "booked")]
     if "price" in rows:
-        found += [times("price", 1.25), times("price", 100)]
+        found += [times("price", 1.25), times("price", 100), times("price", 7, 0.25, "hotel_id")]
         found += [capped("price", 0.7), defaulted("price", 99, 0.3)]
-    if "nights" in rows:
-        found.append(_column("for the stay", "price", lambda own, r: own * r["nights"]))
+    if "nights" in rows or "check_out" in rows:
+        found += [by_nights(1), by_nights(-1)]
+    if "to_currency" in rows:
+        found.append(swapped("from_currency", "to_currency", "rate", "rows"))
     while len(found) < LEAST_WAYS:  # a table with one column of numbers
         found += _of_factors(rows.select_dtypes("number").columns[-1], rng)
     return found
@@ -172,7 +192,7 @@ def held_back(rows: pd.DataFrame, rng: np.random.Generator) -> list[Break]:
     for name in rows.select_dtypes("bool"):
         found.append(_column("inverted", name, lambda own, _: ~own, "clicked", "position"))
     if len(numbers) > 1:
-        found += [_swapped(*rng.choice(numbers, 2, replace=False)) for _ in range(2)]
+        found += [swapped(*rng.choice(numbers, 2, replace=False)) for _ in range(2)]
     if "city" in rows:
         found += [prefixed("city"), shifted("city", *rows, "rows")]
     found.append(Break("cut off halfway", lambda r: r[: len(r) // 2], (*rows, "rows")))

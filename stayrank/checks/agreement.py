@@ -12,7 +12,7 @@ import pandas as pd
 from stayrank.checks.findings import EVERY_CITY, LIMIT, OTHER_CITIES, Finding
 from stayrank.checks.measures import FLAG_SPREAD, PRICE, outcome_rates
 from stayrank.checks.samples import LEAST_LABEL, SIZE, HotelMemory
-from stayrank.checks.sources import CheckedSource
+from stayrank.checks.sources import RATE_STEP, CheckedSource
 from stayrank.groups import means_by
 from stayrank.identity import name_key
 
@@ -61,6 +61,29 @@ def judge_price_levels(profiles: Mapping[str, pd.DataFrame]) -> list[Finding]:
         )
         for row in pairs[is_alike & is_apart].itertuples()
     ]
+
+
+def judge_inverses(exchange_rates: pd.DataFrame) -> Iterator[Finding]:
+    """Find each pair of currencies whose first rate is not the inverse of the opposite pair's.
+
+    Its two columns have probably changed places. Of two pairs, the one that came later is blamed.
+    """
+    earlier: dict[str, pd.Series] = {}
+    for pair, cells in exchange_rates.sort_values(["day", "city"]).groupby("city", sort=False):
+        rates = earlier[str(pair)] = cells.set_index("day")["median:rate"]
+        opposite = " to ".join(reversed(str(pair).split(" to ")))
+        if (known := earlier.get(opposite)) is None:
+            continue
+        first, last = rates.index[[0, -1]]
+        due, given = 1 / known[:first].iloc[-1], rates[first]
+        if max(given / due, due / given) > RATE_STEP:
+            yield Finding(
+                *("exchange_rates", str(pair), "median", "rate", first.date(), last.date()),
+                before=due,
+                after=given,
+                against=f"the inverse of {opposite}",
+                is_open=last >= known.index[-1],
+            )
 
 
 def judge_clicks(searches: pd.DataFrame) -> list[Finding]:

@@ -17,10 +17,10 @@ from stayrank.checks.attendance import attendances
 from stayrank.checks.due_days import days_to_judge, last_due_days
 from stayrank.checks.festivals import SIGN_ERRORS, Festivals, Witnesses, price_moves
 from stayrank.checks.findings import PAST, Finding
-from stayrank.checks.measures import LEVEL, MATCH, NEW, ROWS, Figures
+from stayrank.checks.measures import LEAPT, LEVEL, MATCH, NEW, ROWS, Figures
 from stayrank.checks.normals import FADING, Normals
 from stayrank.checks.runs import Comparison, Runs
-from stayrank.checks.samples import HotelMemory, correlations, shifts
+from stayrank.checks.samples import HotelMemory, correlations, leaps, shifts
 from stayrank.checks.sources import CheckedSource, day_number, day_numbers
 from stayrank.checks.traffic import Counts, Traffic
 from stayrank.config.operations import CheckSettings
@@ -120,6 +120,8 @@ class DayJudge:
         own = np.array([figures.events[cells], figures.values[cells], figures.spreads[cells]])
         most = SEARCH_HOTELS * self.counts[cells]
         compared = {MATCH + n: correlations(*memory.pairs(cells, n)) for n in memory.values}
+        if LEAPT in place:
+            compared[LEAPT] = leaps(*memory.pairs(cells, "price"))
         compared[NEW] = memory.new_share(cells)
         compared |= {name: own.gone_share(cells) for name, own in self.attendances.items()}
         for name, (values, hotels) in compared.items():
@@ -181,7 +183,9 @@ class DayJudge:
         for name, attendance in self.attendances.items():
             attendance.learn(cells[is_trusted[:, place[name]]])
         for name in self.memory.values:
-            self.memory.learn_values(cells[is_trusted[:, place[MATCH + name]]], name)
+            compared = [MATCH + name, LEAPT] if name == "price" else [MATCH + name]
+            is_usual = is_trusted[:, [place[figure] for figure in compared]].all(axis=1)
+            self.memory.learn_values(cells[is_usual], name)
 
     def _compare(self, day: _Day, witnesses: Witnesses) -> Comparison:
         cities, normals, figures = day.cities, self.normals, self.figures

@@ -9,6 +9,7 @@ import pandas as pd
 from stayrank.checks.agreement import (
     judge_clicks,
     judge_columns,
+    judge_inverses,
     judge_price_levels,
     judge_price_responses,
 )
@@ -176,6 +177,7 @@ def judge(
         }
     )
     disagreeing += judge_price_responses(trusted.get("searches", no_profile()))
+    disagreeing += judge_inverses(trusted.get("exchange_rates", no_profile()))
     told = {(change.source, change.city, change.column) for change in accepted}
     for source, own in trusted.items():
         outweighing = judge_columns(SOURCES[source], own)

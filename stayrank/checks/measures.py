@@ -20,7 +20,7 @@ LEVEL_POWER = 0.27  # the same hotels' prices have the limit of the median price
 ROWS, NEW, GONE, MATCH = "events:rows", "new:hotel_id", "gone:rows", "match:"
 PRICE, LEVEL, UNCHOSEN = "median:price", "level:price", "unchosen:"
 SPELLING, VISITORS, REJECTED = "spelling:hotel_id", "visitors:visitor_id", "rejected:rows"
-UNCLICKED = "unclicked:booked"
+UNCLICKED, LEAPT, NIGHTS_SPREAD = "unclicked:booked", "leapt:price", "information:nights"
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Measure:
         most_spread: For a mean, how many times its column's usual variance a day's own may count
             for. More would let a wrong unit excuse itself.
         unit: What counts as one event: any of the profile's `events`, a `hotel`, a search that was
-            `clicked` or `booked`, or one with the column's `outcome`.
+            `clicked` or `booked`, or one with the column's `outcome`. With `nights`, stays count as
+            far as their lengths differ.
         least_events: Fewer make no normal, and fail no run.
         is_fine: Its limit is so tight that sound days pass it. So it is judged only in a steady
             city, and a change fails a run only once it has lasted.
@@ -110,9 +111,20 @@ MEASURES = {
         is_harmful=True,
     ),
     "mixed": Measure("the share of searches whose {} is not the commonest", "count", 8, inf),
+    "by nights": Measure(  # it is 1 for a stay's total, and 0 for a nightly price
+        "the percent by which {} rises for 1% more nights",
+        *("place", 0.5, 0.5, 0.35, "nights"),
+        least_events=6,
+        is_harmful=True,
+    ),
     "mean": Measure("the mean of {}", "mean", 1, 1, unit="hotel"),
     "match": Measure(
         "the correlation of {} with each hotel's usual one", "correlation", 0.3, inf, 0.25
+    ),
+    "leapt": Measure(  # as when one supplier's prices come in another currency
+        "the share of hotels, beyond one, whose {} is over three times off their usual one",
+        *("place", inf, 0.04, 0.01),
+        is_harmful=True,
     ),
     "unsteady": Measure(
         "the share of {} that differs from the same hotel's that day",
@@ -148,6 +160,11 @@ MEASURES = {
         *("place", 0.6, 0.6),
         unit="booked",
     ),
+    "dearest": Measure(  # as when payments over some sum are no longer tracked
+        "the rate of {} among the dearest offers, over that among all,",
+        *("count", 4, inf, 5, "outcome"),
+        least_events=30,
+    ),
     "same day": Measure(  # it also rises in the last days of an export that is cut by check-in
         "the share of {} that is blank or on check-in", "share", inf, 0.5, 0.2, is_fine=True
     ),
@@ -163,12 +180,17 @@ _FIRST_COLUMNS = (":price", ":clicked")  # among the figures of one kind
 OF_PRICES = (PRICE, "median:usual_price", LEVEL)
 
 
+def _column(profile: pd.DataFrame, name: str, default: float) -> np.ndarray:
+    """Give a column that a profile, or some of its cells, may lack."""
+    return profile.reindex(columns=[name])[name].fillna(default).to_numpy(float)
+
+
 def outcome_rates(profile: pd.DataFrame) -> dict[str, np.ndarray]:
     """Give each cell's clicks and bookings for a search. Every booking counts as a click."""
     if "rate:clicked" not in profile:
         return {}
     clicked, booked = profile["rate:clicked"].to_numpy(), profile["rate:booked"].to_numpy()
-    assumed = profile.reindex(columns=[UNCLICKED])[UNCLICKED].fillna(0).to_numpy() * booked
+    assumed = _column(profile, UNCLICKED, 0) * booked
     return {"clicked": clicked + assumed, "booked": booked}
 
 
@@ -201,6 +223,7 @@ class Figures:
     ) -> None:
         stored = [name for name in profile.columns if name.startswith(_PREFIXES)]
         matches = [MATCH + name for name in samples.sampled_columns(profile)]
+        matches += [LEAPT] if MATCH + "price" in matches else []
         unchosen = [UNCHOSEN + name for name, ids in samples.CHOSEN.items() if ids in profile]
         order = [*MEASURES]
         self.names = sorted(
@@ -241,9 +264,10 @@ class Figures:
         values[:, self.is_size] = np.log(np.where(sizes > 0, sizes, np.nan))
         events = profile["events"].to_numpy(float)
         # One visitor's searches show much the same hotels.
-        apart = events * profile.reindex(columns=[VISITORS])[VISITORS].fillna(1).to_numpy(float)
+        apart = events * _column(profile, VISITORS, 1)
         units = {"events": events, "hotel": np.minimum(apart, profile["hotels"].to_numpy())}
         units |= {name: events * rate.clip(max=1) for name, rate in outcome_rates(profile).items()}
+        units["nights"] = _column(profile, NIGHTS_SPREAD, 0)
         counted = np.where(each("unit") == "outcome", self.columns, each("unit"))
         self.events = np.column_stack([units[unit] for unit in counted])
         self.events[np.isnan(values)] = 0

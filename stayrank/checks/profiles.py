@@ -12,7 +12,7 @@ from stayrank.groups import means_by
 from stayrank.sources.cells import unify_labels
 from stayrank.sources.events import stated_clicks
 
-PROFILE_VERSION = 12  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 13  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
 MOST_SAMPLED = 16  # columns of each day, since they make up most of a profile
@@ -22,6 +22,8 @@ LEAST_MOVE = 0.02  # a standard deviation of a hotel's log price that is as good
 LEAST_REPEATS = 10  # showings of the mean row's hotel, for a day to show how its offers vary
 OF_OFFERS = 0.25  # of a column's variance, within hotels; a few that change at noon give less
 VARIED_IDS = 3  # times their spread, for ids whose letters vary by nature, as a hash's do
+LEAST_NIGHTS_SPREAD = 1.0  # the sum of squares of log nights, as in about four stays
+DEAR = 0.67  # standard deviations of log price above the day's mean
 MOST_LEAN = 3  # standard deviations, for one offer
 
 
@@ -237,6 +239,26 @@ def _of_offers(cells: _Cells, search: np.ndarray, outcomes: dict[str, np.ndarray
     return figures
 
 
+def _by_nights(cell: np.ndarray, log_prices: np.ndarray, nights: np.ndarray) -> dict:
+    """Regress log price on log nights in each cell, from one entry for each stay."""
+    lengths = _about_means(np.log(np.where(np.isnan(log_prices), np.nan, nights)), cell)
+    spread = np.bincount(cell, np.nan_to_num(lengths**2))
+    together = np.bincount(cell, np.nan_to_num(lengths * log_prices))
+    slope = together / np.where(spread >= LEAST_NIGHTS_SPREAD, spread, np.nan)
+    return {"by nights:price": slope, "information:nights": spread}
+
+
+def _dearest(cells: _Cells, position: np.ndarray) -> np.ndarray:
+    """Mark about the dearest quarter of each cell's offers, by one over their share of attention.
+
+    The mean over the offers chosen is then near 1, whatever order the site shows them in.
+    """
+    above = _about_means(np.log(cells.values("price")), cells.cell)
+    is_dear = 1.0 * (above > DEAR * np.sqrt(means_by(cells.cell, above**2))[cells.cell])
+    attention = means_by(cells.cell, is_dear, weights=1 / position)
+    return is_dear / np.where(attention > 0, attention, np.nan)[cells.cell]
+
+
 def _visitors(cells: _Cells, rows: np.ndarray) -> np.ndarray:
     """Give the count of each cell's visitors over that of some rows, of those that name one."""
     visitor = cells.rows["visitor_id"].take(rows).factorize()[0]
@@ -267,6 +289,10 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
         "rate:booked": np.bincount(cell, outcomes["booked"]) / searches,
         "unclicked:booked": means_by(cell, _floats(rows["is_click_assumed"])),
     }
+    if "nights" in cells.given:
+        log_prices = means_by(search, np.log(cells.values("price")))
+        nights = cells.values("nights")[firsts]
+        figures |= _by_nights(cell[firsts], log_prices, nights)
     if "purpose" in cells.given:
         purposes = pd.Series(cell[firsts]).groupby(rows["purpose"].take(firsts).array)
         counts = purposes.value_counts().groupby(level=1).agg(["sum", "max"])
@@ -275,20 +301,23 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
     if "visitor_id" in cells.given:
         has_click = np.bincount(search, outcomes["clicked"]) > 0
         figures["visitors:visitor_id"] = _visitors(cells, firsts[has_click])
+    dearest = _dearest(cells, position)
     for name, outcome in outcomes.items():
         where = np.where(outcome > 0, 1, np.nan)
         figures[f"depth:{name}"] = means_by(cell, where * depth)
         figures[f"top:{name}"] = means_by(cell, where * (position == 1))
+        figures[f"dearest:{name}"] = means_by(cell, where * dearest)
         figures[samples.CHOSEN[name]] = cells.sample_chosen(outcome)
     return figures | _of_offers(cells, search, outcomes)
 
 
 def _of_bookings(cells: _Cells) -> dict[str, np.ndarray]:
-    nights = (cells.rows["check_out"] - cells.rows["check_in"]).dt.days
+    nights = _floats((cells.rows["check_out"] - cells.rows["check_in"]).dt.days)
     return {
         "events": np.bincount(cells.cell),
         "same day:booked_on": cells.share(day_numbers(cells.rows["check_in"]) == cells.days),
-        "stay:check_out": cells.median(_floats(nights)),
+        "stay:check_out": cells.median(nights),
+        **_by_nights(cells.cell, np.log(cells.values("price")), nights),
     }
 
 

@@ -16,6 +16,7 @@ CHOSEN = {"clicked": f"{IDS} clicked", "booked": f"{IDS} booked"}  # samples of 
 LEAST_MATCHED, LEAST_DIFFERING = 8, 2.5  # hotels
 FARTHEST = 2  # standard deviations, beyond which one wild value counts for no more
 FARTHEST_MOVE = 0.5  # the same, for a move of log price
+LEAP = 3  # times, by which few hotels' prices truly move while their neighbours' do not
 LEARNING = 0.3  # the share of a hotel's usual value that one day gives
 LEAST_LABEL = 2.0**100
 _WIDTH = SIZE * 4 * 4 // 3  # of a packed row, in characters
@@ -77,10 +78,15 @@ def _centred(values: np.ndarray, is_used: np.ndarray) -> tuple[np.ndarray, np.nd
     return is_used * (values - mean[:, None]), mean
 
 
+def _middles(values: np.ndarray, is_used: np.ndarray) -> np.ndarray:
+    """Give the median of each row's used values, as a column."""
+    in_order = np.sort(np.where(is_used, values, np.nan), axis=1)
+    return np.take_along_axis(in_order, is_used.sum(axis=1, keepdims=True) // 2, axis=1)
+
+
 def _tamed(values: np.ndarray, is_used: np.ndarray, reach: np.ndarray | float) -> np.ndarray:
     """Bring each row's values within some reach of their median."""
-    in_order = np.sort(np.where(is_used, values, np.nan), axis=1)
-    middle = np.take_along_axis(in_order, is_used.sum(axis=1, keepdims=True) // 2, axis=1)
+    middle = _middles(values, is_used)
     return values.clip(middle - reach, middle + reach)
 
 
@@ -119,6 +125,17 @@ def shifts(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     moves, mean = _centred(_tamed(moves, is_pair, FARTHEST_MOVE), is_pair)
     count = is_pair.sum(axis=1)
     return np.array([count, mean, (moves**2).sum(axis=1) / (count - 1).clip(1)])
+
+
+def leaps(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the share of each row's log prices that have moved far more than most, and of how many.
+
+    The first such hotel is not counted, as one may truly change.
+    """
+    is_pair = ~np.isnan(moves := ours - theirs)
+    far = (np.abs(moves - _middles(moves, is_pair)) > np.log(LEAP)).sum(axis=1)
+    count = is_pair.sum(axis=1)
+    return (far - 1).clip(0) / count.clip(1), count * (count >= LEAST_MATCHED)
 
 
 class HotelMemory:

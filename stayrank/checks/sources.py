@@ -23,6 +23,7 @@ from stayrank.schemas.sources import BOOKINGS, COSTS, EXCHANGE_RATES, HOTELS, MA
 
 UNDATED = date(1970, 1, 1)
 NOWHERE = "(unknown hotels)"  # the city of rows that name none, where their hotel has none either
+RATE_STEP = 1.15  # times, by which a rate of exchange may move at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,11 @@ class CheckedSource:
 _OF_TRIPS = ("lead_days", "nights", "adults", "children", "rooms")
 _FAR_OUT = {"variance": 9.0, "most_spread": inf}  # one trip may be a hundred times the usual
 # A town's first few searches or bookings may all be of one visitor, or of one hotel.
-_IN_TOWNS: dict[str, dict] = {"new:hotel_id": {"least_events": 18}, "mean": {"least_events": 6}}
+_IN_TOWNS: dict[str, dict] = {
+    "new:hotel_id": {"least_events": 18},
+    "mean": {"least_events": 6},
+    "leapt": {"least_events": 30},
+}
 # An undated table has the same hotels each night, so chance changes none of their facts.
 _SAME_HOTELS = {"scale": "place", "down": 0.2, "variance": 0.01}
 # Those that name cities come first, since they place the others' rows.
@@ -164,7 +169,9 @@ TRADE = (
         "changes",
         day=("date",),
         sizes=("rate",),
-        limits={"median:rate": {"down": 1.15, "up": 1.15, "variance": 1e-4, "least_events": 1}},
+        limits={
+            "median:rate": {"down": RATE_STEP, "up": RATE_STEP, "variance": 1e-4, "least_events": 1}
+        },
     ),
 )
 # Later stages make these tables, from files, pages and tiles. They know the hotels from the above.

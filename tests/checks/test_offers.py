@@ -2,14 +2,12 @@
 
 from datetime import timedelta
 
+import broken_exports
 import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarks.checks_nights import Project
-from benchmarks.checks_site import profiles_of
-from stayrank.checks.judging import judge
-from stayrank.checks.readings import Readings
 from stayrank.config import Settings
 from stayrank.releases.overrides import accept
 from stayrank.simulate.loop import ATTRIBUTES, Loop, old_ranker
@@ -35,9 +33,8 @@ def spoilt(log, **columns):
 
 
 def faults(log):
-    profile = profiles_of({"searches": log})[0]["searches"]
-    found = judge({"searches": Readings.first(profile)}, Settings().checks)
-    return [(one.figure, one.first_day) for one in found if not one.is_minor]
+    found = broken_exports.faults(broken_exports.readings(searches=log), Settings().checks)
+    return [(one.figure, one.first_day) for one in found]
 
 
 @pytest.mark.parametrize(
@@ -69,13 +66,20 @@ def test_a_column_that_loses_its_meaning_fails_from_its_first_day(log, columns, 
     assert (figure, BREAK) in faults(spoilt(log, **columns))
 
 
+def test_bookings_lost_above_some_price_fail_from_their_first_day(log):
+    is_cheap = log["price"] < log["price"].quantile(0.6)
+    assert faults(spoilt(log, booked=log["booked"] & is_cheap))[0] == ("dearest:booked", BREAK)
+
+
 def test_a_robot_that_never_clicks_is_no_fault_of_visitor_ids(log):
     has_click = log["clicked"].groupby(log["search_id"]).transform("any")
     assert faults(spoilt(log, visitor_id=log["visitor_id"].where(has_click, "robot"))) == []
 
 
-def test_a_new_ranker_is_no_fault(loop, log):
-    then = loop.run(range(8, 14), lambda log: loop.true_ranker).searches
+@pytest.mark.parametrize("is_by_price", [False, True])
+def test_a_new_ranker_is_no_fault(loop, log, is_by_price):
+    ranker = (lambda offers, _: -offers["price"].to_numpy()) if is_by_price else loop.true_ranker
+    then = loop.run(range(8, 14), lambda log: ranker).searches
     assert faults(pd.concat([log[log["searched_at"] < str(BREAK)], then])) == []
 
 

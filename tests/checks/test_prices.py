@@ -1,0 +1,93 @@
+"""Prices that keep their median and change their unit: by the stay, the supplier or the pair."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from broken_exports import BIG, faults, readings, reread, spoilt
+
+from benchmarks import checks_breaks as ways
+from benchmarks.checks_site import day, exports
+from stayrank.checks.findings import describe
+from stayrank.checks.judging import judge
+from stayrank.config import Settings
+
+CHECKS, BREAK = Settings().checks, 21
+
+
+@pytest.fixture(scope="module")
+def tables():
+    return exports(3, 2, 35, 300)
+
+
+@pytest.mark.parametrize("power", [1, -1])
+@pytest.mark.parametrize("name", ["bookings", "searches"])
+def test_prices_that_begin_to_follow_the_nights_fail_from_that_day(tables, name, power):
+    rows = spoilt(tables[name], ways.by_nights(power), BIG, BREAK)
+    found = faults(readings(**{name: rows}), CHECKS)
+    (one,) = [one for one in found if one.figure == "by nights:price"]
+    assert (one.city, one.first_day, one.is_open) == (BIG, day(BREAK), True)
+    assert [one.before, one.after] == pytest.approx([0, power], abs=0.15)
+    assert faults(readings(**{name: rows}), CHECKS, found) == []
+
+
+def test_one_long_stay_among_single_nights_shows_nothing_of_the_unit(tables):
+    def one_long_stay(rows):
+        nights = np.where(rows["price"] == rows["price"].max(), 3, 1)
+        check_out = rows["check_in"] + pd.to_timedelta(nights, "D")
+        return rows.assign(check_out=check_out, price=rows["price"] * np.sqrt(nights))
+
+    rows = spoilt(tables["bookings"], ways.Break("", one_long_stay, ()), BIG, 34)
+    sources = readings(bookings=rows)
+    assert sources["bookings"].current.query("city == @BIG")["by nights:price"].iloc[-1] > 0.6
+    assert [one for one in judge(sources, CHECKS) if one.column == "price"] == []
+
+
+def with_leaps(rates, count, since):
+    """Quadruple the rates of a few hotels with the lowest ids, which are the largest city's."""
+    ids = rates["hotel_id"].drop_duplicates().sort_values()[:count]
+    is_hit = rates["hotel_id"].isin(ids) & (rates["quoted_on"] >= str(day(since)))
+    return rates.assign(price=rates["price"] * np.where(is_hit, 4, 1))
+
+
+def test_one_suppliers_prices_in_another_currency_fail_and_one_hotels_leap_does_not(tables):
+    def judged(count, accepted=()):
+        rates = with_leaps(tables["rates"], count, BREAK)
+        return faults(readings(hotels=tables["hotels"], rates=rates), CHECKS, accepted)
+
+    assert judged(1) == []
+    (one,) = found = judged(4)
+    assert (one.city, one.figure, one.first_day) == (BIG, "leapt:price", day(BREAK))
+    assert one.is_open
+    assert judged(4, found) == []
+
+
+def test_such_prices_fail_when_an_export_rewrites_them_from_the_start(tables):
+    before = {name: tables[name] for name in ("hotels", "rates")}
+    found = faults(reread("rates", with_leaps(tables["rates"], 4, 0), **before), CHECKS)
+    assert (BIG, "leapt:price") in {(one.city, one.figure) for one in found}
+
+
+def yen(days, pair=("JPY", "EUR"), rate=0.006):
+    dates = pd.to_datetime([*map(day, days)])
+    return pd.DataFrame(
+        {"date": dates, "from_currency": pair[0], "to_currency": pair[1], "rate": rate}
+    )
+
+
+def test_a_pair_of_currencies_may_be_turned_round_only_with_its_rate():
+    def judged(*parts, accepted=()):
+        rows = pd.concat([yen(range(20)), *parts], ignore_index=True)
+        return judge(readings(exchange_rates=rows), CHECKS, accepted)
+
+    assert judged(yen(range(20, 30), ("EUR", "JPY"), 1 / 0.006)) == []
+    assert judged(yen(range(20), ("EUR", "JPY"), 1 / 0.0061)) == []
+
+    swapped = yen(range(20, 30), ("EUR", "JPY"))
+    (one,) = judged(swapped)
+    assert describe(one) == (
+        f"In exchange_rates, the median rate in EUR to JPY is 0.006 from {day(20)} on, against 167 "
+        "for the inverse of JPY to EUR."
+    )
+    assert judged(swapped, accepted=[one]) == []
+    (mended,) = judged(swapped, yen(range(30, 32)))
+    assert (mended.last_day, mended.is_open) == (day(29), False)
