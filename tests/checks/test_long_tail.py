@@ -1,5 +1,6 @@
 """A site whose cities are all too small to have a normal of their own."""
 
+import broken_exports
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +8,6 @@ from broken_exports import spoilt
 
 from benchmarks import checks_breaks as ways
 from benchmarks.checks_site import day, exports, profiles_of
-from stayrank.checks.judging import judge
 from stayrank.checks.pooling import pooled
 from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.setting_aside import spans_to_set_aside
@@ -31,7 +31,7 @@ def readings(rows):
 
 
 def faults(sources, accepted=()):
-    return [one for one in judge(sources, CHECKS, accepted) if not one.is_minor]
+    return broken_exports.faults(sources, CHECKS, accepted)
 
 
 def test_a_clean_log_has_no_fault(log):

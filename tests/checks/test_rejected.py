@@ -1,12 +1,12 @@
 """Rows that cannot be read, by city and day."""
 
+import broken_exports
 import pandas as pd
 import pytest
 from broken_exports import BIG, spoilt
 
 from benchmarks import checks_breaks as ways
 from benchmarks.checks_site import day, exports, profiles_of, typed
-from stayrank.checks.judging import judge
 from stayrank.checks.readings import Readings
 from stayrank.checks.rejected import with_rejects
 from stayrank.checks.sources import SOURCES
@@ -30,7 +30,7 @@ def faults(tables, name, rows, most=0.05, accepted=()):
     reading, source = read(name, rows), SOURCES[name]
     profiles, homes = profiles_of({"hotels": tables["hotels"], name: typed(name, reading.rows)})
     now = with_rejects(source, Readings.first(profiles[name]), reading.rejects, homes, most)
-    return [one for one in judge({name: now}, CHECKS, accepted) if not one.is_minor]
+    return broken_exports.faults({name: now}, CHECKS, accepted)
 
 
 def test_a_town_whose_rows_are_all_rejected_fails_where_one_that_is_quiet_does_not(tables):
@@ -41,6 +41,22 @@ def test_a_town_whose_rows_are_all_rejected_fails_where_one_that_is_quiet_does_n
     assert (one.city, one.figure, one.is_open) == (TOWN, "rejected:rows", True)
     assert (one.first_day, one.before, one.after) == (day(28), 0, 1)
     assert faults(tables, "searches", rows, accepted=found) == []
+
+
+def test_a_town_whose_dates_cannot_be_read_fails_from_its_first_silent_day(tables):
+    undated = ways.blank("searched_at")
+    rows = spoilt(tables["searches"], undated, TOWN, 28)
+    (one,) = found = faults(tables, "searches", rows)
+    assert (one.city, one.figure, one.first_day) == (TOWN, "rejected:rows", day(28))
+    assert one.is_open
+    assert faults(tables, "searches", rows, accepted=found) == []
+
+
+def test_a_quiet_town_is_not_blamed_for_the_undated_rows_of_earlier_days(tables):
+    rows = tables["searches"]
+    trickle = spoilt(spoilt(rows, ways.kept(0), TOWN, 28), ways.blank("searched_at", 0.03), TOWN, 0)
+    batch = spoilt(spoilt(rows, ways.kept(0), TOWN, 34), ways.blank("searched_at"), TOWN, 10, 24)
+    assert faults(tables, "searches", trickle) == faults(tables, "searches", batch) == []
 
 
 def test_half_of_one_day_fails_though_the_whole_file_has_few_rejects(tables):
