@@ -12,7 +12,7 @@ import pandas as pd
 from stayrank.checks.findings import EVERY_CITY, LIMIT, OTHER_CITIES, Finding
 from stayrank.checks.measures import FLAG_SPREAD, PRICE, outcome_rates
 from stayrank.checks.samples import LEAST_LABEL, SIZE, HotelMemory
-from stayrank.checks.sources import RATE_STEP, CheckedSource
+from stayrank.checks.sources import RATE_STEP, CheckedSource, currencies_of
 from stayrank.groups import means_by
 from stayrank.identity import name_key
 
@@ -71,7 +71,7 @@ def judge_inverses(exchange_rates: pd.DataFrame) -> Iterator[Finding]:
     earlier: dict[str, pd.Series] = {}
     for pair, cells in exchange_rates.sort_values(["day", "city"]).groupby("city", sort=False):
         rates = earlier[str(pair)] = cells.set_index("day")["median:rate"]
-        opposite = " to ".join(reversed(str(pair).split(" to ")))
+        opposite = " to ".join(reversed(currencies_of(str(pair))))
         if (known := earlier.get(opposite)) is None:
             continue
         first, last = rates.index[[0, -1]]

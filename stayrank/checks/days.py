@@ -86,15 +86,7 @@ class DayJudge:
         ]
         self.known = np.array(known, int).reshape(-1, 3).T
         self.counts = profile["events"].to_numpy(float)
-        currency = pd.Series(profile["currency"].factorize()[0])
-        weight = pd.Series(self.counts).groupby([self.city, currency]).transform("sum")
-        is_foreign = (weight < weight.groupby(self.city).transform("max")).to_numpy()
-        self.figures.forget_prices(is_foreign)
         self.memory = HotelMemory(profile, self.city)
-        if "price" in self.memory.values:
-            self.memory.values["price"] = np.where(
-                is_foreign[:, None], np.nan, self.memory.values["price"]
-            )
         self.attendances = attendances(profile, self.memory) if source.is_regular else {}
         self.traffic = Traffic(len(self.cities), source.is_evidence)
         self.runs = Runs(source.name, self.cities, self.figures, len(profile))

@@ -13,6 +13,7 @@ from stayrank.checks.agreement import (
     judge_price_levels,
     judge_price_responses,
 )
+from stayrank.checks.conversion import in_usual_currencies, log_worths
 from stayrank.checks.days import DayJudge, judge_days
 from stayrank.checks.findings import EVERY_CITY, PAST, READING, Finding
 from stayrank.checks.measures import PRICE
@@ -31,6 +32,7 @@ from stayrank.config.operations import CheckSettings
 DAYS_AHEAD = timedelta(days=28)  # rates for later nights thin out, each hotel's at its own date
 RELAPSE_DAYS = 3  # after a fault's last day, within which a doubt of the same kind is that fault
 LASTING_SPELLS = 3  # of doubt, each so soon after the last, that count as one which has lasted
+EXCHANGE = "exchange_rates"
 STALE_DAYS = 7  # for which the last trusted rate of exchange may stand in
 
 
@@ -156,6 +158,12 @@ def judge(
     Args:
         withdrawn: Cities that no other city is compared with.
     """
+    rates = no_profile()
+    if (of_rates := sources.get(EXCHANGE)) and len(sources) > 1:
+        found = judge({EXCHANGE: of_rates}, settings, accepted)
+        rates = of_rates.current[~is_covered(of_rates.current, found)]
+    worths = log_worths(rates)
+    sources = {name: in_usual_currencies(own, worths) for name, own in sources.items()}
     accepted = with_shared_changes(accepted, sources)
     of_days = judge_days([*_day_judges(sources, settings, accepted)])
     findings, trusted = [], {}
@@ -177,7 +185,7 @@ def judge(
         }
     )
     disagreeing += judge_price_responses(trusted.get("searches", no_profile()))
-    disagreeing += judge_inverses(trusted.get("exchange_rates", no_profile()))
+    disagreeing += judge_inverses(trusted.get(EXCHANGE, no_profile()))
     told = {(change.source, change.city, change.column) for change in accepted}
     for source, own in trusted.items():
         outweighing = judge_columns(SOURCES[source], own)

@@ -276,10 +276,6 @@ class Figures:
         self.spreads = np.nan_to_num(profile.reindex(columns=variances).to_numpy(float))
         self.spreads *= self.is_mean
 
-    def forget_prices(self, is_foreign: np.ndarray) -> None:
-        """Leave unjudged the prices of cells that are in another currency than is usual."""
-        self.events[np.ix_(is_foreign, self.is_price)] = 0
-
     def scale_limits(self, shares: np.ndarray) -> None:
         """Take a share of the limits, which is given for each entry of the matrices to judge."""
         self.down, self.up = shares * self.down, shares * self.up

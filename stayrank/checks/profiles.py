@@ -7,7 +7,14 @@ import numpy as np
 import pandas as pd
 
 from stayrank.checks import samples
-from stayrank.checks.sources import NOWHERE, CheckedSource, day_numbers, row_cities, row_days
+from stayrank.checks.sources import (
+    NOWHERE,
+    PRICES,
+    CheckedSource,
+    day_numbers,
+    row_cities,
+    row_days,
+)
 from stayrank.groups import means_by
 from stayrank.sources.cells import unify_labels
 from stayrank.sources.events import stated_clicks
@@ -102,7 +109,7 @@ class _Cells:
     def values(self, name: str) -> np.ndarray:
         """Give a column as numbers, and prices only where they are in their cell's currency."""
         values = _floats(self.rows[name])
-        is_price = name in ("price", "usual_price")
+        is_price = name in PRICES
         return np.where(self._is_in_currency & (values > 0), values, np.nan) if is_price else values
 
     def share(self, is_true: pd.Series | np.ndarray) -> np.ndarray:
@@ -167,12 +174,14 @@ class _Cells:
         """Draw the sample. Sizes go in as logarithms, lest one large hotel hide the others."""
         if "hotel_id" not in self.rows:
             return {}
+        rows = self.rows[names].take(self.one_each)
         values = {
-            name: samples.label_numbers(self.rows[name].take(self.one_each))
-            if name in self.labels
-            else self.values(name)[self.one_each]
+            name: samples.label_numbers(rows[name]) if name in self.labels else _floats(rows[name])
             for name in names
         }
+        if self.currency.count():
+            currencies = samples.label_numbers(self.rows["currency"].take(self.one_each))
+            values[samples.CURRENCIES.removeprefix(samples.PREFIX)] = currencies
         for name in values.keys() & sizes:
             values[name] = np.log(np.where(values[name] > 0, values[name], np.nan))
         return self._draw(self.one_each, values)

@@ -118,9 +118,6 @@ def _changed(
     """Find the figures that are beyond their limit over the days on which they changed."""
     both = pd.concat([former, current], ignore_index=True)
     figures = Figures(source, both, settings)
-    currencies = both["currency"].fillna("").to_numpy().reshape(2, -1)
-    is_relabelled = (currencies[0] != currencies[1]) & (currencies != "").all(axis=0)
-    figures.forget_prices(np.r_[is_relabelled, is_relabelled])
     city, cities = former["city"].factorize()
     # Late rows bring other hotels, and other offers of the same ones.
     is_comparable = former["rows"].to_numpy() == current["rows"].to_numpy()

@@ -13,6 +13,7 @@ import pandas as pd
 SIZE = 24  # a multiple of three, so that packed rows can be joined and decoded at once
 PREFIX, IDS = "sample:", "sample:hotel_id"
 CHOSEN = {"clicked": f"{IDS} clicked", "booked": f"{IDS} booked"}  # samples of those hotels alone
+CURRENCIES = f"{IDS} currency"  # of the sampled prices, as labels
 LEAST_MATCHED, LEAST_DIFFERING = 8, 2.5  # hotels
 FARTHEST = 2  # standard deviations, beyond which one wild value counts for no more
 FARTHEST_MOVE = 0.5  # the same, for a move of log price
@@ -38,7 +39,7 @@ def unpack(column: pd.Series, kind: type) -> np.ndarray:
 
 def sampled_columns(profile: pd.DataFrame) -> list[str]:
     """Name the source's columns whose values a profile has samples of."""
-    names = profile.columns.difference([IDS, *CHOSEN.values()], sort=False)
+    names = profile.columns.difference([IDS, CURRENCIES, *CHOSEN.values()], sort=False)
     return [name.removeprefix(PREFIX) for name in names if name.startswith(PREFIX)]
 
 

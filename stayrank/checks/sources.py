@@ -23,6 +23,7 @@ from stayrank.schemas.sources import BOOKINGS, COSTS, EXCHANGE_RATES, HOTELS, MA
 
 UNDATED = date(1970, 1, 1)
 NOWHERE = "(unknown hotels)"  # the city of rows that name none, where their hotel has none either
+PRICES = ("price", "usual_price")
 RATE_STEP = 1.15  # times, by which a rate of exchange may move at once
 
 
@@ -245,6 +246,12 @@ def row_cities(rows: pd.DataFrame, homes: pd.Series) -> pd.Series:
     ids = hotel_ids(homes.index.tolist()).respell(rows["hotel_id"])
     cities = rows["city"].fillna(ids.map(homes).astype("str"))
     return cities.fillna(homes.iloc[0]) if homes.nunique() == 1 else cities
+
+
+def currencies_of(pair: str) -> tuple[str, str]:
+    """Give the two currencies of a pair that `row_cities` has named."""
+    given, _, to = pair.partition(" to ")
+    return given, to
 
 
 def with_homes(homes: pd.Series, rows: pd.DataFrame) -> pd.Series:

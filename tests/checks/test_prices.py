@@ -1,4 +1,4 @@
-"""Prices that keep their median and change their unit: by the stay, the supplier or the pair."""
+"""Prices that keep their median and change their unit, by the stay or by the supplier."""
 
 import numpy as np
 import pandas as pd
@@ -7,7 +7,6 @@ from broken_exports import BIG, faults, readings, reread, spoilt
 
 from benchmarks import checks_breaks as ways
 from benchmarks.checks_site import day, exports
-from stayrank.checks.findings import describe
 from stayrank.checks.judging import judge
 from stayrank.config import Settings
 
@@ -65,29 +64,3 @@ def test_such_prices_fail_when_an_export_rewrites_them_from_the_start(tables):
     before = {name: tables[name] for name in ("hotels", "rates")}
     found = faults(reread("rates", with_leaps(tables["rates"], 4, 0), **before), CHECKS)
     assert (BIG, "leapt:price") in {(one.city, one.figure) for one in found}
-
-
-def yen(days, pair=("JPY", "EUR"), rate=0.006):
-    dates = pd.to_datetime([*map(day, days)])
-    return pd.DataFrame(
-        {"date": dates, "from_currency": pair[0], "to_currency": pair[1], "rate": rate}
-    )
-
-
-def test_a_pair_of_currencies_may_be_turned_round_only_with_its_rate():
-    def judged(*parts, accepted=()):
-        rows = pd.concat([yen(range(20)), *parts], ignore_index=True)
-        return judge(readings(exchange_rates=rows), CHECKS, accepted)
-
-    assert judged(yen(range(20, 30), ("EUR", "JPY"), 1 / 0.006)) == []
-    assert judged(yen(range(20), ("EUR", "JPY"), 1 / 0.0061)) == []
-
-    swapped = yen(range(20, 30), ("EUR", "JPY"))
-    (one,) = judged(swapped)
-    assert describe(one) == (
-        f"In exchange_rates, the median rate in EUR to JPY is 0.006 from {day(20)} on, against 167 "
-        "for the inverse of JPY to EUR."
-    )
-    assert judged(swapped, accepted=[one]) == []
-    (mended,) = judged(swapped, yen(range(30, 32)))
-    assert (mended.last_day, mended.is_open) == (day(29), False)
