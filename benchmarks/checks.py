@@ -23,7 +23,16 @@ import pandas as pd
 from benchmarks.checks_breaks import held_back, ways
 from benchmarks.checks_nights import Project, days_of
 from benchmarks.checks_real import real_tables
-from benchmarks.checks_site import ATTRIBUTES, Tables, day, exports, market, profiles_of, typed
+from benchmarks.checks_site import (
+    ATTRIBUTES,
+    Tables,
+    day,
+    exports,
+    in_currencies,
+    market,
+    profiles_of,
+    typed,
+)
 from benchmarks.checks_trials import MOST_REJECTED, SETTINGS, SPANS, Trial, daily_events
 from stayrank.checks.findings import Finding, describe
 from stayrank.checks.judging import judge
@@ -107,6 +116,7 @@ def clean(*seeds: str) -> None:
     for seed in map(int, seeds):
         tables = exports(seed, CITIES, FIRST_NIGHT + NIGHTS, 300)
         replay(f"Seed {seed}", tables, {}, FIRST_NIGHT, tried=2)
+        replay(f"Seed {seed}, four currencies", in_currencies(tables, seed), {}, FIRST_NIGHT, 2)
         replay(f"Seed {seed}, a market", market(seed, 30), {}, FIRST_NIGHT, tried=2)
 
 

@@ -131,6 +131,29 @@ def exports(
     return {"searches": searches, "bookings": bookings, "hotels": listed, "rates": rates}
 
 
+def in_currencies(tables: Tables, seed: int) -> Tables:
+    """Put each search and booking in one of four currencies, whose rates come on working days."""
+    rng, codes = np.random.default_rng([seed, 4]), np.array(["EUR", "USD", "JPY", "TRY"])
+    dates = pd.date_range(START, tables["searches"]["searched_at"].max())
+    steps = rng.normal([0, 0, 0, -0.003], [0, 0.006, 0.006, 0.006], (len(dates), 4))
+    worths = np.exp(steps.cumsum(axis=0)) * [1, 0.9, 0.006, 0.03]
+    rates = pd.DataFrame(worths, dates, codes)[dates.day_of_week < 5].drop(columns="EUR")
+    rates = rates.reset_index(names="date").melt("date", None, "from_currency", "rate")
+
+    def converted(rows: pd.DataFrame, times: str, event: np.ndarray) -> pd.DataFrame:
+        drawn = rng.integers(4, size=len(rows))[event]
+        worth = worths[(rows[times] - dates[0]).dt.days, drawn]
+        prices = rows.filter(["price", "usual_price"]).div(worth, axis="index")
+        return rows.assign(currency=codes[drawn], **prices)
+
+    log, sold = tables["searches"], tables["bookings"]
+    return {name: rows.assign(currency="EUR") for name, rows in tables.items()} | {
+        "searches": converted(log, "searched_at", log["search_id"].factorize()[0]),
+        "bookings": converted(sold, "booked_on", np.arange(len(sold))),
+        "exchange_rates": rates.assign(to_currency="EUR"),
+    }
+
+
 def market(seed: int, weeks: int) -> Tables:
     """Make a site whose bookings answer to costs, and of whose hotels much else is known.
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from stayrank.checks import samples
-from stayrank.checks.sources import CheckedSource
+from stayrank.checks.sources import PRICES, CheckedSource
 from stayrank.config.operations import CheckSettings
 
 SURE, LIKELY = 4.5, 2.5  # standard errors, to fail a run and merely to set days aside
@@ -270,6 +270,9 @@ class Figures:
         units["nights"] = _column(profile, NIGHTS_SPREAD, 0)
         counted = np.where(each("unit") == "outcome", self.columns, each("unit"))
         self.events = np.column_stack([units[unit] for unit in counted])
+        needs_prices = np.isin(self.columns, PRICES) & (each("unit") != "nights")
+        needs_prices |= [name.startswith(("priced:", "dearest:")) for name in self.names]
+        self.events[:, needs_prices] *= _column(profile, "commonest:currency", 1)[:, None]
         self.events[np.isnan(values)] = 0
         self.values = np.nan_to_num(values)
         variances = [f"variance:{column}" for column in self.columns]

@@ -70,6 +70,8 @@ class _Cells:
         numbers: Those of them that hold numbers or flags.
         of_hotels: Those of the `numbers` that describe a hotel or its offer.
         labels: The columns of text that do so.
+        is_in_currency: Which rows are in their cell's commonest `currency`. Only their prices count
+            in its figures, while its sample has all.
     """
 
     def __init__(self, source: CheckedSource, rows: pd.DataFrame, cities: pd.Series) -> None:
@@ -96,11 +98,11 @@ class _Cells:
         counts = np.bincount(self.hotel_day)
         picks = (self.hashes[self.hotel[_firsts(self.hotel_day)]] % 2**31).astype(int) % counts
         self.one_each = np.argsort(self.hotel_day, kind="stable")[counts.cumsum() - counts + picks]
-        self.currency, self._is_in_currency = self._commonest_currency(len(firsts))
+        self.currency, self.is_in_currency = self._commonest_currency(len(firsts))
 
-    def _commonest_currency(self, size: int) -> tuple[pd.Series, np.ndarray | bool]:
+    def _commonest_currency(self, size: int) -> tuple[pd.Series, np.ndarray]:
         if "currency" not in self.rows or not self.rows["currency"].count():
-            return pd.Series(index=range(size), dtype="str"), True
+            return pd.Series(index=range(size), dtype="str"), np.ones(len(self.rows), bool)
         code, names = self.rows["currency"].factorize(sort=True, use_na_sentinel=False)
         counts = np.bincount(self.cell * len(names) + code, minlength=size * len(names))
         commonest = counts.reshape(size, -1).argmax(axis=1)
@@ -110,7 +112,7 @@ class _Cells:
         """Give a column as numbers, and prices only where they are in their cell's currency."""
         values = _floats(self.rows[name])
         is_price = name in PRICES
-        return np.where(self._is_in_currency & (values > 0), values, np.nan) if is_price else values
+        return np.where(self.is_in_currency & (values > 0), values, np.nan) if is_price else values
 
     def share(self, is_true: pd.Series | np.ndarray) -> np.ndarray:
         return np.bincount(self.cell, is_true) / np.bincount(self.cell)
@@ -221,7 +223,8 @@ def _of_offers(cells: _Cells, search: np.ndarray, outcomes: dict[str, np.ndarray
     """
     cell, hotel = cells.cell, cells.hotel_day
     figures: dict[str, np.ndarray] = {}
-    is_shown = np.where(means_by(cell, np.bincount(hotel)[hotel]) >= LEAST_REPEATS, 1, np.nan)
+    repeats = np.bincount(hotel, cells.is_in_currency)[hotel]
+    is_shown = np.where(means_by(cell, repeats) >= LEAST_REPEATS, 1, np.nan)
 
     def moves_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         moves = _about_means(_about_means(values, hotel), search)
@@ -382,6 +385,8 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
     if "price" in given:
         figures |= _of_prices(source, cells, figures["median:price"])
         figures["tied:price"] = cells.tied("price")
+    if cells.currency.count():
+        figures["commonest:currency"] = cells.share(cells.is_in_currency)
     if "hotel_id" in rows:
         figures |= cells.spelling()
     if source.ended:

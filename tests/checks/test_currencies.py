@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from broken_exports import BIG, faults, readings, reread
 
-from benchmarks.checks_site import day, exports
+from benchmarks.checks_site import day, exports, in_currencies
 from stayrank.checks.findings import describe, worst_first
 from stayrank.checks.judging import judge
 from stayrank.config import Settings
@@ -98,3 +98,7 @@ def test_broken_rates_of_exchange_are_not_blamed_on_the_prices(bookings):
 
 def test_prices_that_no_rate_converts_are_not_judged(bookings):
     assert found_in(changed(bookings, "EUR", "CHF", 50)) == []
+
+
+def test_a_site_whose_visitors_each_have_their_own_currency_has_no_fault():
+    assert faults(readings(**in_currencies(exports(3, 12, 60, 300), 3)), CHECKS) == []
