@@ -20,7 +20,7 @@ from stayrank.checks.findings import PAST, Finding
 from stayrank.checks.measures import LEAPT, LEVEL, MATCH, NEW, ROWS, Figures
 from stayrank.checks.normals import FADING, Normals
 from stayrank.checks.runs import Comparison, Runs
-from stayrank.checks.samples import HotelMemory, correlations, leaps, shifts
+from stayrank.checks.samples import HotelMemory, PriceSwings, correlations, shifts
 from stayrank.checks.sources import CheckedSource, day_number, day_numbers
 from stayrank.checks.traffic import Counts, Traffic
 from stayrank.config.operations import CheckSettings
@@ -87,6 +87,7 @@ class DayJudge:
         self.known = np.array(known, int).reshape(-1, 3).T
         self.counts = profile["events"].to_numpy(float)
         self.memory = HotelMemory(profile, self.city)
+        self.swings = PriceSwings(self.memory)
         self.attendances = attendances(profile, self.memory) if source.is_regular else {}
         self.traffic = Traffic(len(self.cities), source.is_evidence)
         self.runs = Runs(source.name, self.cities, self.figures, len(profile))
@@ -113,7 +114,7 @@ class DayJudge:
         most = SEARCH_HOTELS * self.counts[cells]
         compared = {MATCH + n: correlations(*memory.pairs(cells, n)) for n in memory.values}
         if LEAPT in place:
-            compared[LEAPT] = leaps(*memory.pairs(cells, "price"))
+            compared[LEAPT] = self.swings.leapt_share(cells)
         compared[NEW] = memory.new_share(cells)
         compared |= {name: own.gone_share(cells) for name, own in self.attendances.items()}
         for name, (values, hotels) in compared.items():
@@ -166,7 +167,8 @@ class DayJudge:
         fall, rise, is_festival = self.festivals.allow(
             day.number, cities, moves, self.runs.length[cities], witnesses
         )
-        day.events[is_festival & figures.is_fine & is_measured] = 1  # it barely moves the normal
+        is_far = np.abs(moves) > figures.limit(moves)
+        day.events[is_festival & figures.is_fine & is_far] = 1  # it barely moves the normal
         return day.values.clip(least + fall, most + rise)
 
     def _remember(self, cells: np.ndarray, is_trusted: np.ndarray) -> None:
@@ -175,8 +177,10 @@ class DayJudge:
         for name, attendance in self.attendances.items():
             attendance.learn(cells[is_trusted[:, place[name]]])
         for name in self.memory.values:
-            compared = [MATCH + name, LEAPT] if name == "price" else [MATCH + name]
-            is_usual = is_trusted[:, [place[figure] for figure in compared]].all(axis=1)
+            is_usual = is_trusted[:, place[MATCH + name]]
+            if name == "price":
+                is_usual = is_usual & is_trusted[:, place[LEAPT]]
+                self.swings.learn(cells[is_usual])
             self.memory.learn_values(cells[is_usual], name)
 
     def _compare(self, day: _Day, witnesses: Witnesses) -> Comparison:

@@ -114,7 +114,7 @@ MEASURES = {
     "by nights": Measure(  # it is 1 for a stay's total, and 0 for a nightly price
         "the percent by which {} rises for 1% more nights",
         *("place", 0.5, 0.5, 0.35, "nights"),
-        least_events=6,
+        least_events=15,
         is_harmful=True,
     ),
     "mean": Measure("the mean of {}", "mean", 1, 1, unit="hotel"),
@@ -122,7 +122,7 @@ MEASURES = {
         "the correlation of {} with each hotel's usual one", "correlation", 0.3, inf, 0.25
     ),
     "leapt": Measure(  # as when one supplier's prices come in another currency
-        "the share of hotels, beyond one, whose {} is over three times off their usual one",
+        "the share of hotels, beyond one, whose {} is far outside their own range",
         *("place", inf, 0.04, 0.01),
         is_harmful=True,
     ),
@@ -168,7 +168,7 @@ MEASURES = {
     "same day": Measure(  # it also rises in the last days of an export that is cut by check-in
         "the share of {} that is blank or on check-in", "share", inf, 0.5, 0.2, is_fine=True
     ),
-    "stay": Measure("the median of nights to {}", "size", 3, 3, 0.5, "hotel"),
+    "stay": Measure("the median of nights to {}", "size", 3, 3, 1.5, "hotel"),
     "lead": Measure("the median of days to {}", "size", inf, 8, 1.5, "hotel"),
     "level": Measure(
         "the {} of the same hotels", "size", inf, inf, 0.02, "hotel", is_fine=True, is_harmful=True
@@ -211,7 +211,7 @@ class Figures:
     Attributes:
         values: A size is held as its logarithm. Those that compare hotels are filled in later.
         events: How many each value rests on. It is zero where there is no value.
-        spreads: For a mean, the variance of its column.
+        spreads: For a mean, the variance of its column. For a slope, that of what it leaves.
         may_swing: By figure, whether its limit widens with its usual moves. The others' moves are
             mostly chance, which `certainty` allows for.
         is_alike: By figure and figure, whether both are of one column.
@@ -277,7 +277,7 @@ class Figures:
         self.values = np.nan_to_num(values)
         variances = [f"variance:{column}" for column in self.columns]
         self.spreads = np.nan_to_num(profile.reindex(columns=variances).to_numpy(float))
-        self.spreads *= self.is_mean
+        self.spreads *= self.is_mean | (each("unit") == "nights")
 
     def scale_limits(self, shares: np.ndarray) -> None:
         """Take a share of the limits, which is given for each entry of the matrices to judge."""

@@ -3,6 +3,8 @@
 A figure is named `measure:column`. `stayrank.checks.measures` says what each one means.
 """
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -30,6 +32,7 @@ LEAST_REPEATS = 10  # showings of the mean row's hotel, for a day to show how it
 OF_OFFERS = 0.25  # of a column's variance, within hotels; a few that change at noon give less
 VARIED_IDS = 3  # times their spread, for ids whose letters vary by nature, as a hash's do
 LEAST_NIGHTS_SPREAD = 1.0  # the sum of squares of log nights, as in about four stays
+LEVEL_ROUNDS = 3  # of taking turns between searches' levels of price and hotels'
 DEAR = 0.67  # standard deviations of log price above the day's mean
 MOST_LEAN = 3  # standard deviations, for one offer
 
@@ -172,6 +175,22 @@ class _Cells:
             "variance:hotel_id": means_by(cell, (VARIED_IDS * _about_means(letters, cell)) ** 2),
         }
 
+    @cached_property
+    def search(self) -> np.ndarray:
+        """The number of each row's search, in a log."""
+        return _codes(self.cell, self.rows["search_id"].factorize()[0])
+
+    def _search_levels(self) -> np.ndarray:
+        """Give for each row how many times dearer its search's hotels were than in the others.
+
+        A search's dates may halve all of its prices, which says nothing of its hotels.
+        """
+        logs, levels = np.log(_floats(self.rows["price"])), np.zeros(len(self.rows))
+        hotel = _codes(self.hotel_day, self.rows["currency"].factorize()[0])
+        for _ in range(LEVEL_ROUNDS):
+            levels += means_by(self.search, _about_means(logs - levels, hotel))[self.search]
+        return np.exp(levels)
+
     def sample(self, names: list[str], sizes: tuple[str, ...]) -> dict[str, list]:
         """Draw the sample. Sizes go in as logarithms, lest one large hotel hide the others."""
         if "hotel_id" not in self.rows:
@@ -181,6 +200,8 @@ class _Cells:
             name: samples.label_numbers(rows[name]) if name in self.labels else _floats(rows[name])
             for name in names
         }
+        if "search_id" in self.rows and "price" in values:
+            values["price"] = values["price"] / self._search_levels()[self.one_each]
         if self.currency.count():
             currencies = samples.label_numbers(self.rows["currency"].take(self.one_each))
             values[samples.CURRENCIES.removeprefix(samples.PREFIX)] = currencies
@@ -257,7 +278,10 @@ def _by_nights(cell: np.ndarray, log_prices: np.ndarray, nights: np.ndarray) -> 
     spread = np.bincount(cell, np.nan_to_num(lengths**2))
     together = np.bincount(cell, np.nan_to_num(lengths * log_prices))
     slope = together / np.where(spread >= LEAST_NIGHTS_SPREAD, spread, np.nan)
-    return {"by nights:price": slope, "information:nights": spread}
+    residuals = _about_means(log_prices - slope[cell] * lengths, cell)
+    freedom = (np.bincount(cell, ~np.isnan(lengths)) - 2).clip(1)
+    variance = np.bincount(cell, np.nan_to_num(residuals**2)) / freedom
+    return {"by nights:price": slope, "information:nights": spread, "variance:price": variance}
 
 
 def _dearest(cells: _Cells, position: np.ndarray) -> np.ndarray:
@@ -280,8 +304,7 @@ def _visitors(cells: _Cells, rows: np.ndarray) -> np.ndarray:
 
 
 def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
-    rows, cell = cells.rows, cells.cell
-    search = _codes(cell, rows["search_id"].factorize()[0])
+    rows, cell, search = cells.rows, cells.cell, cells.search
     firsts, length = _firsts(search), np.bincount(search)
     searches = np.bincount(cell[firsts])
     outcomes = {name: np.nan_to_num(_floats(rows[name])) for name in ("clicked", "booked")}

@@ -17,7 +17,8 @@ CURRENCIES = f"{IDS} currency"  # of the sampled prices, as labels
 LEAST_MATCHED, LEAST_DIFFERING = 8, 2.5  # hotels
 FARTHEST = 2  # standard deviations, beyond which one wild value counts for no more
 FARTHEST_MOVE = 0.5  # the same, for a move of log price
-LEAP = 3  # times, by which few hotels' prices truly move while their neighbours' do not
+LEAP = 2.5  # times, by which few hotels' prices truly move beyond their own widest swing
+LEAST_SIGHTINGS = 8  # of a hotel, to know that swing
 LEARNING = 0.3  # the share of a hotel's usual value that one day gives
 LEAST_LABEL = 2.0**100
 _WIDTH = SIZE * 4 * 4 // 3  # of a packed row, in characters
@@ -128,14 +129,16 @@ def shifts(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return np.array([count, mean, (moves**2).sum(axis=1) / (count - 1).clip(1)])
 
 
-def leaps(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def leaps(moves: np.ndarray, reach: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
     """Give the share of each row's log prices that have moved far more than most, and of how many.
 
     The first such hotel is not counted, as one may truly change.
+
+    Args:
+        reach: How far each has been known to move, or NaN if that is unknown.
     """
-    is_pair = ~np.isnan(moves := ours - theirs)
-    far = (np.abs(moves - _middles(moves, is_pair)) > np.log(LEAP)).sum(axis=1)
-    count = is_pair.sum(axis=1)
+    beyond = np.abs(moves - _middles(moves, ~np.isnan(moves))) - reach
+    far, count = (beyond > np.log(LEAP)).sum(axis=1), (~np.isnan(beyond)).sum(axis=1)
     return (far - 1).clip(0) / count.clip(1), count * (count >= LEAST_MATCHED)
 
 
@@ -202,3 +205,28 @@ class HotelMemory:
         learned = np.where(np.isnan(usual), values, usual + LEARNING * (values - usual))
         is_given = ~np.isnan(values)
         self.usual[column][self.hotel[cells][is_given]] = learned[is_given]
+
+
+class PriceSwings:
+    """How far each sampled hotel's price has been from its usual one, on trusted days.
+
+    A hotel with both dormitories and suites swings widely, and that is no leap.
+    """
+
+    def __init__(self, memory: HotelMemory) -> None:
+        self.memory = memory
+        self.widest, self.days = np.zeros((2, len(memory.is_known)))
+
+    def leapt_share(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the `leaps` of each cell's hotels, of those that have been seen often enough."""
+        hotel = self.memory.hotel[cells]
+        reach = np.where(self.days[hotel] >= LEAST_SIGHTINGS, self.widest[hotel], np.nan)
+        return leaps(np.subtract(*self.memory.pairs(cells, "price")), reach)
+
+    def learn(self, cells: np.ndarray) -> None:
+        """Add trusted cells, before the memory learns from them."""
+        moves = np.subtract(*self.memory.pairs(cells, "price"))
+        hotel, is_pair = self.memory.hotel[cells], ~np.isnan(moves)
+        own = np.abs(moves - _middles(moves, is_pair))
+        self.widest[hotel] = np.fmax(self.widest[hotel], own)
+        self.days[hotel] += is_pair

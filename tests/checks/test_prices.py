@@ -60,6 +60,23 @@ def test_one_suppliers_prices_in_another_currency_fail_and_one_hotels_leap_does_
     assert judged(4, found) == []
 
 
+def test_hotels_that_sell_both_beds_and_suites_do_not_leap(tables):
+    rows = tables["searches"]
+    is_suite = (rows["hotel_id"].astype(int) % 4 == 0) & (rows["search_id"].astype(int) % 3 == 0)
+    log = rows.assign(price=rows["price"] * np.where(is_suite, 5, 1))
+    assert "leapt" not in {one.measure for one in judge(readings(searches=log), CHECKS)}
+
+
+def test_a_few_long_lets_at_low_prices_fail_no_town():
+    tables = exports(21, 8, 100, 60)
+    log, sold = tables["searches"], tables["bookings"]
+    is_let = log["search_id"].astype(int) % 25 == 0
+    log = log.assign(nights=log["nights"].mask(is_let, 60), price=log["price"] / (1 + 1.5 * is_let))
+    let_until = sold["check_in"] + pd.Timedelta(days=60)
+    sold = sold.assign(check_out=sold["check_out"].mask(sold.index % 25 == 0, let_until))
+    assert faults(readings(searches=log, bookings=sold), CHECKS) == []
+
+
 def test_such_prices_fail_when_an_export_rewrites_them_from_the_start(tables):
     before = {name: tables[name] for name in ("hotels", "rates")}
     found = faults(reread("rates", with_leaps(tables["rates"], 4, 0), **before), CHECKS)
