@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date, timedelta
+from statistics import fmean
 
 import pandas as pd
 
@@ -80,7 +81,10 @@ def _with_relapses(findings: list[Finding]) -> list[Finding]:
             if not spell.is_minor:
                 return doubt._replace(is_minor=False)
             spells.append(spell)
-        whole = doubt._replace(first_day=spells[-1].first_day, is_minor=False)
+        after = fmean([one.after for one in spells], [one.days for one in spells])
+        whole = spells[-1]._replace(
+            last_day=doubt.last_day, after=after, is_open=doubt.is_open, is_minor=False
+        )
         return whole if len(spells) >= LASTING_SPELLS and whole.days >= LASTING_DAYS else doubt
 
     return [settled(one) if one.is_minor else one for one in findings]

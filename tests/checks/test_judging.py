@@ -1,6 +1,7 @@
 """Judging profiles as plain frames."""
 
 import hashlib
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from broken_exports import BIG, CENTS, DAYS, SMALL, THIN, faults, readings, rere
 from benchmarks import checks_breaks as ways
 from benchmarks.checks_site import day, exports, market, profiles_of
 from benchmarks.checks_trials import findings, read
-from stayrank.checks.findings import by_fault, describe
+from stayrank.checks.findings import Finding, by_fault, describe
 from stayrank.checks.judging import judge
 from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.setting_aside import spans_to_set_aside
@@ -591,6 +592,17 @@ def test_a_doubt_that_keeps_coming_back_fails_from_its_first_spell(night, is_fau
     assert [(one.figure, one.first_day, one.is_open) for one in found] == is_fault * [
         ("unclicked:booked", day(21), True)
     ]
+
+
+def test_a_doubt_of_several_spells_gives_the_figure_of_them_all():
+    spells = [
+        Finding("bookings", BIG, "wild", "price", day(first), day(last), before, after)
+        for first, last, before, after in [(0, 5, 0.0, 1.0), (7, 8, 0.1, 0.5), (10, 11, 0.2, 0.5)]
+    ]
+    earlier = [one._replace(is_minor=True) for one in spells]
+    own = replace(counted(np.full(12, 50))["bookings"], since=day(12), earlier=earlier)
+    (one,) = faults({"bookings": own}, CHECKS)
+    assert (one.first_day, one.last_day, one.before, one.after) == (day(0), day(11), 0, 0.8)
 
 
 def test_a_day_that_two_findings_cover_counts_once(tables):
