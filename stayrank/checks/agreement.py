@@ -15,6 +15,7 @@ from stayrank.checks.samples import LEAST_LABEL, SIZE, HotelMemory
 from stayrank.checks.sources import RATE_STEP, CheckedSource, currencies_of
 from stayrank.groups import means_by
 from stayrank.identity import name_key
+from stayrank.schemas.sources import EXCHANGE_RATES
 
 APART = 6  # times, between two sources' median prices, or a city's spread and every other's
 LAST_DAYS, LEAST_HOTELS = 7, 5
@@ -78,7 +79,7 @@ def judge_inverses(exchange_rates: pd.DataFrame) -> Iterator[Finding]:
         due, given = 1 / known[:first].iloc[-1], rates[first]
         if max(given / due, due / given) > RATE_STEP:
             yield Finding(
-                *("exchange_rates", str(pair), "median", "rate", first.date(), last.date()),
+                *(EXCHANGE_RATES.name, str(pair), "median", "rate", first.date(), last.date()),
                 before=due,
                 after=given,
                 against=f"the inverse of {opposite}",

@@ -53,8 +53,10 @@ def _converted(cells: pd.DataFrame, usual: pd.Series, worths: pd.DataFrame) -> p
 
     factors = np.exp(log_factors(_labels(cells["currency"]))[:, 0])
     changed = {name: cells[name] * factors for name in OF_PRICES if name in cells}
+    shifts = np.zeros(1)
     if samples.CURRENCIES in cells:
         shifts = log_factors(samples.unpack(cells[samples.CURRENCIES], np.float32))
+    if shifts.any():
         for name in cells.columns.intersection([samples.PREFIX + price for price in PRICES]):
             logs = samples.unpack(cells[name], np.float32) + shifts
             changed[name] = samples.pack(logs.astype(np.float32))

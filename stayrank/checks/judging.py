@@ -29,11 +29,11 @@ from stayrank.checks.screening import Span
 from stayrank.checks.setting_aside import FOREVER, days_before
 from stayrank.checks.sources import EVIDENCE, NOWHERE, SOURCES, UNDATED, CheckedSource
 from stayrank.config.operations import CheckSettings
+from stayrank.schemas.sources import EXCHANGE_RATES
 
 DAYS_AHEAD = timedelta(days=28)  # rates for later nights thin out, each hotel's at its own date
 RELAPSE_DAYS = 3  # after a fault's last day, within which a doubt of the same kind is that fault
 LASTING_SPELLS = 3  # of doubt, each so soon after the last, that count as one which has lasted
-EXCHANGE = "exchange_rates"
 STALE_DAYS = 7  # for which the last trusted rate of exchange may stand in
 
 
@@ -163,8 +163,8 @@ def judge(
         withdrawn: Cities that no other city is compared with.
     """
     rates = no_profile()
-    if (of_rates := sources.get(EXCHANGE)) and len(sources) > 1:
-        found = judge({EXCHANGE: of_rates}, settings, accepted)
+    if (of_rates := sources.get(EXCHANGE_RATES.name)) and len(sources) > 1:
+        found = judge({EXCHANGE_RATES.name: of_rates}, settings, accepted)
         rates = of_rates.current[~is_covered(of_rates.current, found)]
     worths = log_worths(rates)
     sources = {name: in_usual_currencies(own, worths) for name, own in sources.items()}
@@ -189,7 +189,7 @@ def judge(
         }
     )
     disagreeing += judge_price_responses(trusted.get("searches", no_profile()))
-    disagreeing += judge_inverses(trusted.get(EXCHANGE, no_profile()))
+    disagreeing += judge_inverses(trusted.get(EXCHANGE_RATES.name, no_profile()))
     told = {(change.source, change.city, change.column) for change in accepted}
     for source, own in trusted.items():
         outweighing = judge_columns(SOURCES[source], own)

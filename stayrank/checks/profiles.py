@@ -117,6 +117,11 @@ class _Cells:
         is_price = name in PRICES
         return np.where(self.is_in_currency & (values > 0), values, np.nan) if is_price else values
 
+    @cached_property
+    def log_prices(self) -> np.ndarray:
+        """The log of each price that is in its cell's currency."""
+        return np.log(self.values("price"))
+
     def share(self, is_true: pd.Series | np.ndarray) -> np.ndarray:
         return np.bincount(self.cell, is_true) / np.bincount(self.cell)
 
@@ -237,12 +242,12 @@ def _price_response(cells: _Cells, moves: np.ndarray, clicked: np.ndarray) -> di
     }
 
 
-def _of_offers(cells: _Cells, search: np.ndarray, outcomes: dict[str, np.ndarray]) -> dict:
+def _of_offers(cells: _Cells, outcomes: dict[str, np.ndarray]) -> dict:
     """Measure how each hotel's offers vary within the day, and which of them travellers choose.
 
     A column can keep its level and lose its meaning, as when booked rows get the price paid.
     """
-    cell, hotel = cells.cell, cells.hotel_day
+    cell, hotel, search = cells.cell, cells.hotel_day, cells.search
     figures: dict[str, np.ndarray] = {}
     repeats = np.bincount(hotel, cells.is_in_currency)[hotel]
     is_shown = np.where(means_by(cell, repeats) >= LEAST_REPEATS, 1, np.nan)
@@ -257,7 +262,7 @@ def _of_offers(cells: _Cells, search: np.ndarray, outcomes: dict[str, np.ndarray
             leans = (moves[at] / spread[cell[at]]).clip(-MOST_LEAN, MOST_LEAN)
             figures[f"{outcome}:{name}"] = means_by(cell[at], leans, len(spread))
 
-    price_moves, price_spread = moves_and_spread(np.log(cells.values("price")))
+    price_moves, price_spread = moves_and_spread(cells.log_prices)
     add_leans("price", price_moves, price_spread)
     figures |= _price_response(cells, price_moves, outcomes["clicked"])
     figures["restless:price"] = price_spread = price_spread.clip(LEAST_MOVE)
@@ -289,7 +294,7 @@ def _dearest(cells: _Cells, position: np.ndarray) -> np.ndarray:
 
     The mean over the offers chosen is then near 1, whatever order the site shows them in.
     """
-    above = _about_means(np.log(cells.values("price")), cells.cell)
+    above = _about_means(cells.log_prices, cells.cell)
     is_dear = 1.0 * (above > DEAR * np.sqrt(means_by(cells.cell, above**2))[cells.cell])
     attention = means_by(cells.cell, is_dear, weights=1 / position)
     return is_dear / np.where(attention > 0, attention, np.nan)[cells.cell]
@@ -325,7 +330,7 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
         "unclicked:booked": means_by(cell, _floats(rows["is_click_assumed"])),
     }
     if "nights" in cells.given:
-        log_prices = means_by(search, np.log(cells.values("price")))
+        log_prices = means_by(search, cells.log_prices)
         nights = cells.values("nights")[firsts]
         figures |= _by_nights(cell[firsts], log_prices, nights)
     if "purpose" in cells.given:
@@ -343,7 +348,7 @@ def _of_searches(cells: _Cells) -> dict[str, np.ndarray]:
         figures[f"top:{name}"] = means_by(cell, where * (position == 1))
         figures[f"dearest:{name}"] = means_by(cell, where * dearest)
         figures[samples.CHOSEN[name]] = cells.sample_chosen(outcome)
-    return figures | _of_offers(cells, search, outcomes)
+    return figures | _of_offers(cells, outcomes)
 
 
 def _of_bookings(cells: _Cells) -> dict[str, np.ndarray]:
@@ -352,7 +357,7 @@ def _of_bookings(cells: _Cells) -> dict[str, np.ndarray]:
         "events": np.bincount(cells.cell),
         "same day:booked_on": cells.share(day_numbers(cells.rows["check_in"]) == cells.days),
         "stay:check_out": cells.median(nights),
-        **_by_nights(cells.cell, np.log(cells.values("price")), nights),
+        **_by_nights(cells.cell, cells.log_prices, nights),
     }
 
 

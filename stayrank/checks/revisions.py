@@ -104,7 +104,7 @@ def _compare_hotels(
         ours = np.where(changed[:, None], ours, np.nan)
         fill(MATCH + name, 1, _city_correlations(city, ours, theirs), changed)
     if LEAPT in figures.place:
-        fill(LEAPT, 0, *leaps(np.subtract(*memory.pairs(now, "price")), 0))
+        fill(LEAPT, 0, *leaps(*memory.pairs(now, "price")))
     if place := figures.place.get(LEVEL):
         hotels, shift, figures.spreads[now, place] = shifts(*memory.pairs(now, "price"))
         has_level = figures.events[:, place].reshape(2, -1).all(axis=0)

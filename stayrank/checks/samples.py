@@ -129,7 +129,15 @@ def shifts(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return np.array([count, mean, (moves**2).sum(axis=1) / (count - 1).clip(1)])
 
 
-def leaps(moves: np.ndarray, reach: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
+def _own_moves(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+    """Give how far each difference between two log prices is from the median one of its row."""
+    moves = ours - theirs
+    return np.abs(moves - _middles(moves, ~np.isnan(moves)))
+
+
+def leaps(
+    ours: np.ndarray, theirs: np.ndarray, reach: np.ndarray | float = 0
+) -> tuple[np.ndarray, np.ndarray]:
     """Give the share of each row's log prices that have moved far more than most, and of how many.
 
     The first such hotel is not counted, as one may truly change.
@@ -137,7 +145,7 @@ def leaps(moves: np.ndarray, reach: np.ndarray | float) -> tuple[np.ndarray, np.
     Args:
         reach: How far each has been known to move, or NaN if that is unknown.
     """
-    beyond = np.abs(moves - _middles(moves, ~np.isnan(moves))) - reach
+    beyond = _own_moves(ours, theirs) - reach
     far, count = (beyond > np.log(LEAP)).sum(axis=1), (~np.isnan(beyond)).sum(axis=1)
     return (far - 1).clip(0) / count.clip(1), count * (count >= LEAST_MATCHED)
 
@@ -221,12 +229,10 @@ class PriceSwings:
         """Give the `leaps` of each cell's hotels, of those that have been seen often enough."""
         hotel = self.memory.hotel[cells]
         reach = np.where(self.days[hotel] >= LEAST_SIGHTINGS, self.widest[hotel], np.nan)
-        return leaps(np.subtract(*self.memory.pairs(cells, "price")), reach)
+        return leaps(*self.memory.pairs(cells, "price"), reach)
 
     def learn(self, cells: np.ndarray) -> None:
         """Add trusted cells, before the memory learns from them."""
-        moves = np.subtract(*self.memory.pairs(cells, "price"))
-        hotel, is_pair = self.memory.hotel[cells], ~np.isnan(moves)
-        own = np.abs(moves - _middles(moves, is_pair))
-        self.widest[hotel] = np.fmax(self.widest[hotel], own)
-        self.days[hotel] += is_pair
+        hotel, moves = self.memory.hotel[cells], _own_moves(*self.memory.pairs(cells, "price"))
+        self.widest[hotel] = np.fmax(self.widest[hotel], moves)
+        self.days[hotel] += ~np.isnan(moves)
