@@ -21,7 +21,7 @@ from stayrank.groups import means_by
 from stayrank.sources.cells import unify_labels
 from stayrank.sources.events import stated_clicks
 
-PROFILE_VERSION = 13  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 14  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
 MOST_SAMPLED = 16  # columns of each day, since they make up most of a profile
@@ -417,6 +417,8 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
         figures["commonest:currency"] = cells.share(cells.is_in_currency)
     if "hotel_id" in rows:
         figures |= cells.spelling()
+    if "hotel_id" in rows and rows["city"].hasnans:
+        figures[samples.PLACED] = cells.share(rows["city"].isna())
     if source.ended:
         figures[f"ended:{source.ended}"] = cells.share(rows[source.ended].notna())
     if source.copied:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from stayrank.checks.due_days import goes_by_night
 from stayrank.checks.findings import READING, Finding
-from stayrank.checks.measures import LEAPT, LEVEL, MATCH, NEW, SURE, Figures
+from stayrank.checks.measures import LEAPT, LEVEL, MATCH, NEW, PRICE, SURE, Figures
 from stayrank.checks.profiles import CELL
 from stayrank.checks.samples import HotelMemory, correlations, leaps, shifts
 from stayrank.checks.sources import CheckedSource
@@ -110,6 +110,8 @@ def _compare_hotels(
         has_level = figures.events[:, place].reshape(2, -1).all(axis=0)
         median = figures.values[then, place]
         fill(LEVEL, median, median + shift, hotels * has_level)
+        has_gained, place = memory.gained_share(now) > 0, figures.place[PRICE]
+        figures.values[now[has_gained], place] = (figures.values[then, place] + shift)[has_gained]
 
 
 def _changed(

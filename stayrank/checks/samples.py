@@ -14,6 +14,7 @@ SIZE = 24  # a multiple of three, so that packed rows can be joined and decoded 
 PREFIX, IDS = "sample:", "sample:hotel_id"
 CHOSEN = {"clicked": f"{IDS} clicked", "booked": f"{IDS} booked"}  # samples of those hotels alone
 CURRENCIES = f"{IDS} currency"  # of the sampled prices, as labels
+PLACED = "placed:city"  # the share of a cell's rows that name no city, and have their hotel's
 LEAST_MATCHED, LEAST_DIFFERING = 8, 2.5  # hotels
 FARTHEST = 2  # standard deviations, beyond which one wild value counts for no more
 FARTHEST_MOVE = 0.5  # the same, for a move of log price
@@ -171,17 +172,29 @@ class HotelMemory:
         self.usual = {name: np.full(len(distinct), np.nan, np.float32) for name in self.values}
         self.is_known = np.zeros(len(distinct), bool)
         self.reach = np.zeros(group.max() + 1, np.uint32)  # the highest hash last looked at
+        counts = profile.reindex(columns=["hotels", PLACED]).fillna(0).to_numpy(float)
+        self._hotels, self._placed = counts.T  # by cell
+        self._last_hotels = np.zeros(len(self.reach))
 
     def members(self) -> tuple[np.ndarray, np.ndarray]:
         """List each group's sampled hotels, as their hashes and their groups."""
         return self._hash_of[self._hash_of > 0], self.group_of[self._hash_of > 0]
 
+    def gained_share(self, cells: np.ndarray) -> np.ndarray:
+        """Give the share of each cell's hotels that it may owe to other sources.
+
+        Where rows name no city, a city gains hotels as other sources come to place them in it.
+        """
+        former = self._last_hotels[self.group[cells]] / self._hotels[cells].clip(1)
+        return (1 - former).clip(0, self._placed[cells])
+
     def new_share(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Give the share of each cell's sampled hotels that are unknown, and of how many."""
+        """Give the share of each cell's sample that is unknown and not gained, and its size."""
         hashes = self.hashes[cells]
         is_counted = (hashes > 0) & (hashes <= self.reach[self.group[cells], None])
         count = is_counted.sum(axis=1)
-        return (is_counted & ~self.is_known[self.hotel[cells]]).sum(axis=1) / count.clip(1), count
+        share = (is_counted & ~self.is_known[self.hotel[cells]]).sum(axis=1) / count.clip(1)
+        return (share - self.gained_share(cells)).clip(0), count
 
     def _reach(self, cells: np.ndarray) -> np.ndarray:
         last = self.hashes[cells, -1]
@@ -200,6 +213,7 @@ class HotelMemory:
     def learn_ids(self, cells: np.ndarray) -> None:
         self.is_known[self.hotel[cells]] = True
         self.reach[self.group[cells]] = self._reach(cells)
+        self._last_hotels[self.group[cells]] = self._hotels[cells]
 
     def learn_values(self, cells: np.ndarray, column: str) -> None:
         """Move the hotels' usual values towards the cells', but for a shift that all share.

@@ -195,3 +195,17 @@ def test_a_profile_does_not_depend_on_which_days_are_profiled_together(tables):
         for some in (rows, rows[rows["searched_at"] >= str(day(110))])
     )
     pd.testing.assert_frame_equal(whole.loc[last.index], last, check_exact=True)
+
+
+def test_rates_that_name_no_city_gain_hotels_as_those_are_first_booked(tables, tmp_path):
+    nights, rates = Nights(tmp_path), tables["rates"]
+    factor = 3.0 ** (rates["hotel_id"].astype(int) % 3 - 1)
+    rates = rates.assign(price=rates["price"] * factor)
+
+    def run(rows, number):
+        nights.lake.write(RATES, typed("rates", rows[rows["quoted_on"] < str(day(number))]))
+        return nights.run(tables["bookings"], number)
+
+    for number in (24, 30, 40, 50):
+        assert run(rates, number) == []
+    assert "the median price" in run(spoilt(rates, CENTS, None, 26), 54)[0]
