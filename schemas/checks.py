@@ -76,7 +76,9 @@ SOURCE_AGES = Table(
 )
 
 ACCEPTED_CHANGES = Table(
-    "accepted_changes", "The findings that an operator accepted as real.", _FINDING
+    "accepted_changes",
+    "The findings that an operator accepted as real, and the same changes wherever they showed.",
+    (*_FINDING, Column("accepted_at", "time", "When it last took effect.", nullable=True)),
 )
 
 SET_ASIDE = Table(

@@ -13,7 +13,6 @@ class Facts(BaseModel, frozen=True):
 class ReleaseFacts(Facts, frozen=True):
     night: date | None = None  # the as-of date of the last nightly run
     withdrawn: dict[str, datetime] = {}  # when each city was
-    accepted: dict[str, datetime] = {}  # when a change in each city's evidence last was
 
 
 class ModelFacts(Facts, frozen=True):

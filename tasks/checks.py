@@ -5,12 +5,13 @@ from datetime import date
 
 import pandas as pd
 
-from stayrank.checks.findings import Finding, by_fault, describe
+from stayrank.checks.findings import Finding, by_fault, cities_text, describe, what_changed
 from stayrank.checks.judging import judge
 from stayrank.checks.profiles import PROFILE_VERSION
 from stayrank.checks.rejected import with_rejects
-from stayrank.checks.screening import Span, homes_in
-from stayrank.checks.setting_aside import spans_to_set_aside
+from stayrank.checks.same_changes import same_changes
+from stayrank.checks.screening import Screen, Span, homes_in
+from stayrank.checks.setting_aside import spans_to_set_aside, with_other_past
 from stayrank.checks.sources import EVIDENCE, FEATURES, TRADE, UNDATED, CheckedSource
 from stayrank.checks.summary import summarise
 from stayrank.config import Settings
@@ -62,8 +63,14 @@ def _withdrawn(lake: Lake, homes: pd.Series) -> list[str]:
     return cities if {*map(name_key, homes.unique())} - {*map(name_key, cities)} else []
 
 
-def _notes(summary: pd.DataFrame, found: list[Finding], spans: list[Span]) -> list[str]:
-    notes = []
+def _notes(
+    summary: pd.DataFrame, found: list[Finding], spans: list[Span], followers: list[Finding]
+) -> list[str]:
+    notes = [
+        f"In {first.source}, the accepted change of {what_changed(first)} is taken as real in "
+        f"{cities_text(first, len(others))} too."
+        for first, *others in by_fault(followers)
+    ]
     if len(quiet := summary["city"][summary["is_quiet"]].unique()):
         examples = "; ".join(quiet[:MAX_LISTED])
         notes.append(f"Cities that have gone quiet: {len(quiet):,}, such as {examples}.")
@@ -100,6 +107,7 @@ def _checking_stage(name: str, sources: Sequence[CheckedSource], set_aside: Tabl
             *(Part(PROFILES, table.name) for table in tables),
             *([HOTEL_CITIES] if places_hotels else []),
         ],
+        keeps=[ACCEPTED_CHANGES],
         settings=["checks", *(path for source in sources for path in source.read_with)],
         needs_any=[] if places_hotels else tables,
         repeats_notes=True,
@@ -127,8 +135,15 @@ def _checking_stage(name: str, sources: Sequence[CheckedSource], set_aside: Tabl
                     now = with_rejects(profile.source, now, rejects, homes, most)
                 readings[source] = now
         withdrawn = _withdrawn(lake, homes)
-        found = judge(readings, checks, accepted, withdrawn)
+        found, followers = judge(readings, checks, accepted, withdrawn), list[Finding]()
+        while same := same_changes(readings, found, checks, accepted, last):
+            accepted, followers = accepted + same, followers + same
+            found = judge(readings, checks, accepted, withdrawn)
         spans = spans_to_set_aside(readings, found, checks, accepted, withdrawn)
+        former_spans = Screen.of(lake.read(set_aside)).spans
+        # A city's live model is then no yardstick for its next one.
+        if fresh := followers + with_other_past(readings, accepted, spans, former_spans):
+            stored.add_accepted(lake, fresh)
         quiet_days = checks.max_input_age_days
         weeks = [summarise(n, own.current, found, quiet_days) for n, own in readings.items()]
         summary = pd.concat([PROFILE_SUMMARY.empty().drop(columns="stage"), *weeks])
@@ -144,7 +159,7 @@ def _checking_stage(name: str, sources: Sequence[CheckedSource], set_aside: Tabl
         shown = {"Set aside": stored.as_rows(found), "Each city's last week": summary}
         return Outcome(
             rows_out=len(found),
-            notes=_notes(summary, found, spans),
+            notes=_notes(summary, found, spans, followers),
             tables={title: rows for title, rows in shown.items() if len(rows)},
         )
 

@@ -13,7 +13,7 @@ from stayrank.forecast.city_models import city_models
 from stayrank.forecast.rates import Weighting
 from stayrank.lake import Lake, fingerprint
 from stayrank.outcome import Outcome
-from stayrank.releases.checks import Check, Evidence
+from stayrank.releases.checks import Check, Evidence, is_yardstick
 from stayrank.releases.choices import load_choices, search_inputs
 from stayrank.releases.drafts import Drafter, Markets, Origin
 from stayrank.releases.inputs import history_fingerprint, market_fingerprints
@@ -149,7 +149,8 @@ def rank_from_searches(lake: Lake, settings: Settings, batch: Batch) -> Outcome:
             return
         cities = _fit_by_city(lake, model_id, as_of, sources)
         live, count = drafter.release.record.newest_passing(city), cities.searches.get(city, 0)
-        if not count and live and live.is_ranked and live.event == SEARCH:
+        was_searched = live and live.is_ranked and live.event == SEARCH
+        if not count and live and was_searched and is_yardstick(drafter.release, live):
             raise InputError(
                 f"It has no search with a click for {city} before {as_of}.",
                 "Check the searches file, or `stayrank withdraw` the city if it is gone for good.",

@@ -57,6 +57,12 @@ class Attendance:
         fall = 1 - total(is_shown & (days > 0)) / total(shown / days.clip(1)).clip(1)
         return fall.clip(0, share), regulars * (regulars >= LEAST_MISSED)
 
+    def forget(self, city: int) -> None:
+        """Learn anew which of a city's hotels are regular, as after a real change."""
+        is_own = self.memory.group_of == city
+        self._shown[is_own], self._days[is_own], self._usual[:, city] = 0, 0, 0
+        self._chance[is_own] = 1
+
     def learn(self, cells: np.ndarray) -> None:
         """Add trusted cells to their hotels' records."""
         hotels, is_shown = self._watched(cells)

@@ -77,7 +77,6 @@ class DayJudge:
         self.calendar, self.newest = days_to_judge(source, days)
         self.last_due = last_due_days(source, profile)
         changes = [one for one in accepted if one.against == PAST and one.city in self.cities]
-        changes = [one for one in changes if day_number(one.last_day) >= self.calendar[0]]
         self.changes = sorted(changes, key=lambda change: change.first_day)
         known = [
             (self.cities.get_loc(one.city), day_number(one.first_day), day_number(one.last_day))
@@ -104,7 +103,10 @@ class DayJudge:
             change = self.changes.pop(0)
             city = self.cities.get_loc(change.city)
             self.normals.accept(city, change.column, day, day_number(change.last_day))
-            if change.figure == ROWS:
+            for name, attendance in self.attendances.items():
+                if change.column in ("rows", "hotel_id", name.partition(":")[2]):
+                    attendance.forget(city)
+            if change.figure == ROWS and day_number(change.last_day) >= self.calendar[0]:
                 self.traffic.restart(city, change.after)
 
     def _measure(self, cities: np.ndarray, cells: np.ndarray) -> np.ndarray:

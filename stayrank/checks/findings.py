@@ -74,15 +74,19 @@ def what_changed(finding: Finding) -> str:
     return _WORDS[finding.measure].format(column)
 
 
+def cities_text(finding: Finding, others: int) -> str:
+    """Name a finding's city, with a count of others."""
+    more = f" and {others:,} more {'city' if others == 1 else 'cities'}" if others else ""
+    return (finding.city or "every city") + more
+
+
 def describe(finding: Finding, others: int = 0) -> str:
     """Say in one sentence where a finding is, since when, and its figure before and after.
 
     Args:
         others: How many more cities have the like.
     """
-    where = finding.city or "every city"
-    if others:
-        where += f" and {others:,} more {'city' if others == 1 else 'cities'}"
+    where = cities_text(finding, others)
     before, after = figure_text(finding.before), figure_text(finding.after)
     when = f" from {finding.first_day} on"
     if finding.first_day == UNDATED:

@@ -26,6 +26,7 @@ class Normals:
         self.figures, shape = figures, (cities, len(figures.names))
         self.value, self.weight, self._swing, self._spread, self._former = np.zeros((5, *shape))
         self.accepted_until, self._former_until = np.full((2, *shape), -1)
+        self._by_weekday = np.full((7, *shape), np.nan)  # the last values, since an accepted change
 
     def accept(self, city: int, column: str, day: int, last_day: int) -> None:
         """Learn a column's figures anew from the days of an accepted change."""
@@ -34,13 +35,18 @@ class Normals:
         self._former[city, is_new] = self.value[city, is_new]
         self._former_until[city, is_new] = last_day + FORMER_DAYS
         self.weight[city, is_changed] = 0
+        self._by_weekday[:, city, is_changed] = np.nan
         self.accepted_until[city, is_changed] = self.accepted_until[city, is_changed].clip(last_day)
 
     def bounds(self, cities: np.ndarray, day: int) -> tuple[np.ndarray, np.ndarray]:
-        """Give the least and the most that are normal on a day."""
+        """Give the least and the most that are normal on a day.
+
+        An accepted change may be one that comes every week. It stays normal for as long as it does.
+        """
         value = self.value[cities]
         former = np.where(self._former_until[cities] >= day, self._former[cities], value)
-        return np.minimum(value, former), np.maximum(value, former)
+        normals = value, former, self._by_weekday[day % 7, cities]
+        return np.fmin.reduce(normals), np.fmax.reduce(normals)
 
     def keep(self, cities: np.ndarray, is_moving: np.ndarray, day: int) -> None:
         """Let figures that are on the move come back to today's normal without a fault."""
@@ -74,6 +80,8 @@ class Normals:
         """Add trusted days. `sums` are as in a `Comparison`."""
         figures, normal, weight = self.figures, self.value[cities], self.weight[cities]
         values, expected, spreads = mean(sums[1:], sums[0])
+        weekday, is_kept = self._by_weekday[day % 7], self.accepted_until[cities] >= 0
+        weekday[cities] = np.where(is_kept & (sums[0] > 0), values, weekday[cities])
         added = np.where(figures.is_count, sums[0], np.minimum(sums[0], DAY_WEIGHT))
         least = np.minimum(weight, np.where(figures.is_count, COUNT_MEMORY, DAY_WEIGHT))
         total = np.where(added > 0, np.maximum(FADING * weight, least) + added, weight)

@@ -10,13 +10,15 @@ import pandas as pd
 from stayrank.checks.findings import PAST, Finding
 from stayrank.checks.measures import NEW, PRICE, SPELLING
 from stayrank.checks.pooling import with_shared_changes
-from stayrank.checks.readings import Readings
+from stayrank.checks.profiles import CELL
+from stayrank.checks.readings import Readings, is_covered
 from stayrank.checks.screening import Span
 from stayrank.checks.sources import UNDATED
 from stayrank.config.operations import CheckSettings
 
 ALL_NEW = 0.8  # of ids, from which an accepted change is one of spelling, and no new market
 ALL_ALIKE = 0.02  # of a letter, by which their mean change may then miss a whole number
+FEW_EVENTS = 10  # fewer do not show on which side of a change a city's days are
 DAY, FOREVER = timedelta(days=1), date(2200, 1, 1)
 
 
@@ -25,14 +27,24 @@ def days_before(change: Finding) -> Span:
     return Span(change.source, change.city, UNDATED, change.first_day - DAY)
 
 
+def is_new_unit(change: Finding, settings: CheckSettings) -> bool:
+    """Tell whether a change moves prices so far that the earlier ones must be restated."""
+    if (change.figure, change.against) != (PRICE, PAST):
+        return False
+    factor = change.after / change.before
+    return max(factor, 1 / factor) > settings.max_price_change**2
+
+
 def _has_lasted(change: Finding, profile: pd.DataFrame) -> bool:
-    """Tell whether a city's newest prices are still nearer to a change's end than to its start."""
-    own = profile[profile["city"] == change.city].sort_values("day").tail(7)
+    """Tell whether a city's newest prices since a change, if any, are nearer to its end."""
+    is_since = (profile["city"] == change.city) & (profile["day"] >= str(change.first_day))
+    own = profile[is_since].sort_values("day", ascending=False)
+    own = own[own["events"].cumsum() - own["events"] < FEW_EVENTS]
     now = own[PRICE].median() if PRICE in own else np.nan
     return not abs(np.log(now / change.after)) > abs(np.log(now / change.before))
 
 
-def _renames_all(change: Finding) -> bool:
+def renames_all(change: Finding) -> bool:
     """Tell whether nearly all ids are new, or have all gained or lost the same count of letters."""
     if change.figure == SPELLING:
         letters = abs(change.after - change.before)
@@ -58,17 +70,31 @@ def spans_to_set_aside(
     spans += [Span(source, city, UNDATED, FOREVER) for source in sources for city in withdrawn]
 
     @cache
-    def last_days(source: str) -> pd.Series:
-        return sources[source].current.groupby("city")["day"].max().dt.date
+    def last_days() -> pd.Series:
+        cells = pd.concat(own.current[CELL] for own in sources.values())
+        return cells.groupby("city")["day"].max().dt.date
+
+    @cache
+    def trusted(source: str) -> pd.DataFrame:
+        cells = sources[source].current
+        return cells[~is_covered(cells, [one for one in findings if one.source == source])]
 
     for change in with_shared_changes(accepted, sources):
         if change.against != PAST or change.source not in sources:
             continue
-        first_day = change.first_day
-        if _renames_all(change) and last_days(change.source).get(change.city, UNDATED) >= first_day:
+        if renames_all(change) and last_days().get(change.city, UNDATED) >= change.first_day:
             spans.append(days_before(change))
-        if change.figure == PRICE and _has_lasted(change, sources[change.source].current):
-            factor = change.after / change.before
-            if max(factor, 1 / factor) > settings.max_price_change**2:
-                spans.append(days_before(change)._replace(factor=factor))
+        if is_new_unit(change, settings) and _has_lasted(change, trusted(change.source)):
+            spans.append(days_before(change)._replace(factor=change.after / change.before))
     return [*dict.fromkeys(spans)]
+
+
+def with_other_past(
+    sources: Mapping[str, Readings],
+    accepted: Sequence[Finding],
+    spans: Collection[Span],
+    former_spans: Collection[Span],
+) -> list[Finding]:
+    """Choose the changes whose earlier days have just been restated, left out or brought back."""
+    moved = {span._replace(factor=None) for span in {*spans} ^ {*former_spans}}
+    return [one for one in with_shared_changes(accepted, sources) if days_before(one) in moved]

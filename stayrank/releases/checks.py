@@ -8,6 +8,7 @@ import numpy as np
 
 from stayrank.config.operations import CheckSettings
 from stayrank.demand.model import DemandModel
+from stayrank.identity import name_key
 from stayrank.model import Tastes
 from stayrank.model.rivals import median
 from stayrank.model.tables import Columns
@@ -159,7 +160,7 @@ def compare_rankings(
 
 def is_yardstick(release: Release, version: Version) -> bool:
     """Tell whether a version is newer than the last upgrade and its city's accepted changes."""
-    accepted = release.record.facts.accepted.get(version.city, version.computed_at)
+    accepted = release.accepted_at.get(name_key(version.city), version.computed_at)
     return accepted <= version.computed_at and not version.batch.endswith(MIGRATED)
 
 

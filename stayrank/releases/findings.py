@@ -16,11 +16,11 @@ from stayrank.checks.findings import (
 )
 from stayrank.checks.judging import city_to_hold, may_fail
 from stayrank.checks.readings import is_covered
+from stayrank.checks.setting_aside import renames_all
 from stayrank.checks.sources import NOWHERE
 from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 from stayrank.lake import Lake
-from stayrank.releases.changing import changing, swap
 from stayrank.releases.drafts import ACCEPT, CityResult, Markets
 from stayrank.releases.lateness import find_late_sources
 from stayrank.releases.live import Release
@@ -45,9 +45,14 @@ def as_rows(findings: Iterable[Finding]) -> pd.DataFrame:
     return pd.DataFrame([*findings], columns=Finding._fields)
 
 
+def _read_with(lake: Lake, table: Table, when: str) -> dict[Finding, date]:
+    """Read a table's findings, each with the date or time in a further column."""
+    times = lake.read_arrow(table)[when].to_pylist()
+    return dict(zip(read_findings(lake, table), times, strict=True))
+
+
 def _read_alarms(lake: Lake) -> dict[Finding, date]:
-    days = lake.read_arrow(ALARMS)["raised_on"].to_pylist()
-    return dict(zip(read_findings(lake, ALARMS), days, strict=True))
+    return _read_with(lake, ALARMS, "raised_on")
 
 
 def _write_alarms(lake: Lake, alarms: dict[Finding, date], run: AlarmFacts) -> None:
@@ -75,6 +80,8 @@ def explain(lake: Lake, fault: Sequence[Finding]) -> str:
         said.append("The city has probably been renamed.")
     elif first.measure != "age" and not has_no_rows:
         said.append("Those rows are set aside.")
+    if first.against == PAST and renames_all(first):
+        said.append("Accepting leaves out the days before, unless you give them the new ids too.")
     if is_of_count or first.measure == "gone":
         said += _whereabouts(lake, first)
     return " ".join(said)
@@ -170,6 +177,13 @@ def listed(lake: Lake) -> list[list[Finding]]:
     return by_fault([*dict.fromkeys([*read_findings(lake), *raised_last(lake)])])
 
 
+def add_accepted(lake: Lake, changes: Sequence[Finding]) -> None:
+    """Record changes as accepted now. Call it while holding the `LOCK`."""
+    accepted = _read_with(lake, ACCEPTED_CHANGES, "accepted_at")
+    accepted |= dict.fromkeys(changes, datetime.now(UTC))
+    lake.write(ACCEPTED_CHANGES, as_rows(accepted).assign(accepted_at=[*accepted.values()]))
+
+
 def _settle(lake: Lake, accepted: set[Finding]) -> None:
     """Trust the accepted days as they are now, whatever they were before."""
     for footer in lake.footers(PROFILES):
@@ -197,14 +211,7 @@ def accept_findings(lake: Lake, city: str | None = None, day: date | None = None
             chosen = [one for one in read_findings(lake) if one.first_day <= day <= one.last_day]
         if city:
             chosen = [one for one in chosen if name_key(one.city) == name_key(city)]
-        if not chosen:
-            return []
-        every = dict.fromkeys([*read_findings(lake, ACCEPTED_CHANGES), *chosen])
-        lake.write(ACCEPTED_CHANGES, as_rows(every))
-        _settle(lake, {*chosen})
-    with changing(lake) as release:
-        cities = [release.names.find(one.city) or one.city for one in chosen]
-        accepted = release.record.facts.accepted | dict.fromkeys(cities, datetime.now(UTC))
-        facts = release.record.facts.model_copy(update={"accepted": accepted})
-        swap(lake, release, release.record.changed(facts=facts))
+        if chosen:
+            add_accepted(lake, chosen)
+            _settle(lake, {*chosen})
     return chosen

@@ -1,14 +1,14 @@
 """The one reader of what is live. Commands, the report and the service all ask it."""
 
 from collections.abc import Iterable, Sequence
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
 
 from stayrank.errors import StayrankError, nearest
-from stayrank.identity import Spellings, city_names
+from stayrank.identity import Spellings, city_names, name_key
 from stayrank.lake import Lake
 from stayrank.model import CityModel, Tastes, ranking_table
 from stayrank.model.tables import Columns
@@ -16,11 +16,12 @@ from stayrank.releases.archive import BATCH_TABLES, Archive
 from stayrank.releases.migration import read_old_lake
 from stayrank.releases.record_files import read_record
 from stayrank.releases.versions import NEW_CITY, Record, Version
+from stayrank.schemas.checks import ACCEPTED_CHANGES
 from stayrank.schemas.demand import MODELS
 from stayrank.schemas.releases import FAILURES, RELEASES
 from stayrank.weeks import monday_of, week_named, week_of
 
-RELEASE_TABLES = [RELEASES, *BATCH_TABLES, MODELS, FAILURES]  # what a `Release` reads
+RELEASE_TABLES = [RELEASES, *BATCH_TABLES, MODELS, FAILURES, ACCEPTED_CHANGES]  # a `Release` reads
 MAX_LISTED = 5
 SEE_STATUS = "`stayrank status` says more."
 
@@ -61,6 +62,12 @@ class Release:
         """The rows of that table."""
         rows = self.archive.failures().reindex(columns=FAILURES.names)
         return FAILURES.cast(rows).fillna({"is_held": False})
+
+    @cached_property
+    def accepted_at(self) -> dict[str, datetime]:
+        """When a change in each city's evidence was last accepted, by the city's `name_key`."""
+        rows = self.archive.lake.read(ACCEPTED_CHANGES).dropna(subset="accepted_at")
+        return dict(rows["accepted_at"].groupby(rows["city"].map(name_key)).max().items())
 
     @cached_property
     def names(self) -> Spellings:

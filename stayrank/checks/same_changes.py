@@ -1,0 +1,98 @@
+"""Telling where else an accepted change is real, so that an operator accepts it only once.
+
+A change of the whole site shows at once in its large cities, and in its towns over the next weeks.
+A town's new currency shows at once in its rates, and in its bookings when it next has some.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from math import log
+
+import pandas as pd
+
+from stayrank.checks.findings import PAST, Finding
+from stayrank.checks.measures import MEASURES, PRICE
+from stayrank.checks.readings import Readings
+from stayrank.checks.setting_aside import FEW_EVENTS, is_new_unit
+from stayrank.checks.sources import SOURCES
+from stayrank.config.operations import CheckSettings
+
+SIZES_APART = 2  # times, at most, between two changes of a size such as the median price
+_SIZES = {name for name, measure in MEASURES.items() if measure.scale == "size"}
+
+
+def _is_as_large(one: Finding, other: Finding) -> bool:
+    """Tell whether two findings move their figure the same way, and about as far."""
+    if one.measure in _SIZES:
+        ours, theirs = (log(f.after / f.before) for f in (one, other))
+        return abs(ours - theirs) < min(abs(theirs) / 2, log(SIZES_APART))
+    ours, theirs = ((f.after - f.before) / (abs(f.after) + abs(f.before)) for f in (one, other))
+    return abs(ours - theirs) < abs(theirs) / 2
+
+
+def _cities_with(finding: Finding, changes: Sequence[Finding], cells: pd.DataFrame) -> set[str]:
+    """Name the cities of the changes that began with a finding, and are as large.
+
+    Args:
+        cells: Those of the finding's city and source.
+    """
+    days, events = cells["day"].dt.date.to_numpy(), cells["events"].to_numpy()
+
+    def began_with(change: Finding) -> bool:
+        first, last = sorted([change.first_day, finding.first_day])
+        return events[(first <= days) & (days < last)].sum() < FEW_EVENTS
+
+    return {one.city for one in changes if _is_as_large(finding, one) and began_with(one)}
+
+
+def _of_other_cities(
+    found: Sequence[Finding], changes: Sequence[Finding], profile: pd.DataFrame
+) -> Iterator[Finding]:
+    """Choose the findings of a source that are one of its changes, and not yet their city's."""
+    for finding in found:
+        if alike := [change for change in changes if change.figure == finding.figure]:
+            cities = _cities_with(finding, alike, profile[profile["city"] == finding.city])
+            if cities and finding.city not in cities:
+                yield finding
+
+
+def _of_other_sources(
+    source: str, new_units: Sequence[Finding], profile: pd.DataFrame
+) -> Iterator[Finding]:
+    """Give a source each city's new unit, if it had the old prices and has had few events since."""
+    own = [change for change in new_units if change.source == source]
+    for change in new_units if SOURCES[source].day and PRICE in profile else ():
+        if any(one.city == change.city and _is_as_large(one, change) for one in own):
+            continue
+        cells = profile[profile["city"] == change.city]
+        is_since = cells["day"] >= pd.Timestamp(change.first_day)
+        ours = change._replace(source=source, before=cells[PRICE][~is_since].median())
+        if cells["events"][is_since].sum() < FEW_EVENTS and _is_as_large(ours, change):
+            own.append(change._replace(source=source))
+            yield own[-1]
+
+
+def same_changes(
+    sources: Mapping[str, Readings],
+    found: Sequence[Finding],
+    settings: CheckSettings,
+    accepted: Sequence[Finding],
+    earlier: Sequence[Finding] = (),
+) -> list[Finding]:
+    """List what follows from the accepted changes, in further cities and sources.
+
+    Args:
+        earlier: The last run's findings. If the operator has left a city held that has a change,
+            no further city follows that change.
+    """
+    found, earlier = ([one for one in own if not one.is_minor] for own in (found, earlier))
+    changes = [one for one in accepted if one.against == PAST and one.is_open]
+    new_units = [change for change in changes if is_new_unit(change, settings)]
+    same: list[Finding] = []
+    for source, readings in sources.items():
+        own = [one for one in found if (one.source, one.against) == (source, PAST)]
+        of_source = [change for change in changes if change.source == source]
+        later = [*_of_other_cities(own, of_source, readings.current)]
+        held = {one.figure for one in later if any(map(one.overlaps, earlier))}
+        same += [one for one in later if one.figure not in held]
+        same += _of_other_sources(source, new_units, readings.current)
+    return same
