@@ -35,6 +35,7 @@ def goes_by_night(source: CheckedSource, profile: pd.DataFrame) -> np.ndarray:
 def last_due_days(source: CheckedSource, profile: pd.DataFrame) -> np.ndarray:
     """Give the last day on which each city's rows are due, in the order of the profile's cities."""
     is_ahead = goes_by_night(source, profile)
-    newest = day_numbers(profile["day"])[~is_ahead].max(initial=0)
-    last_cells = profile["day"].groupby(profile["city"], sort=False).idxmax()
+    days = day_numbers(profile["day"])
+    newest = days[~is_ahead].max(initial=0)
+    last_cells = pd.Series(days).groupby(profile["city"].array, sort=False).idxmax()
     return np.where(is_ahead[last_cells], np.inf, newest)

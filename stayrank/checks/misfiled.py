@@ -24,6 +24,7 @@ LEAST_SIZE = 0.2  # of a city's usual day, that its new name's must have; less i
 PACE_DAYS = 14  # a city's last ones, which show how many rows it now lacks
 ALIKE = 2  # times, between the rows that it lacks and those that came for old days
 MOST_ELSEWHERE = 0.1  # of those, in other cities; more is a backfill
+_SAME_DAY = "same day:booked_on"
 
 
 def _overlaps(cells: pd.DataFrame) -> Iterator[tuple[str, str, float]]:
@@ -82,11 +83,12 @@ def _days_before(ends: pd.Series, cells: pd.DataFrame) -> pd.Series:
 
 def _backdated(source: CheckedSource, readings: Readings) -> Iterator[Finding]:
     """Find the cities whose old days have gained about as much as their newest days lack."""
-    current = readings.current[[*CELL, "events"]]
+    current = readings.current.reindex(columns=[*CELL, "events", _SAME_DAY])
     last_day = current.groupby("city")["day"].max()
     last_trusted = current[readings.was_trusted].groupby("city")["day"].max()
     changed = readings.former[[*CELL, "events"]].merge(current, on=CELL, suffixes=("_then", ""))
     is_old = _days_before(last_trusted, changed) > OPEN_DAYS
+    is_old &= changed[_SAME_DAY] != 1  # such bookings go by their stays, which fill up for months
     changed = changed[is_old & (changed["events"] > changed["events_then"])]
     gained = (changed["events"] - changed["events_then"]).groupby(changed["city"]).sum()
     lately = current[_days_before(last_day, current) < PACE_DAYS]

@@ -24,6 +24,7 @@ from stayrank.sources.events import stated_clicks
 PROFILE_VERSION = 14  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
+FIRST_NIGHT = "first:night"  # the earliest that a cell's rows are for, as a `day_number`
 MOST_SAMPLED = 16  # columns of each day, since they make up most of a profile
 LEAST_PAIRS = 10  # of rows with the same hotel, for a day to show how often they disagree
 WILD = 10  # times above or below the day's median
@@ -419,6 +420,9 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
         figures |= cells.spelling()
     if "hotel_id" in rows and rows["city"].hasnans:
         figures[samples.PLACED] = cells.share(rows["city"].isna())
+    if source.night:
+        nights = pd.Series(day_numbers(rows[source.night]), dtype=float)
+        figures[FIRST_NIGHT] = nights.groupby(cells.cell).min().to_numpy()
     if source.ended:
         figures[f"ended:{source.ended}"] = cells.share(rows[source.ended].notna())
     if source.copied:

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from stayrank.checks.findings import Finding
-from stayrank.checks.profiles import CELL, no_profile
+from stayrank.checks.profiles import CELL, FIRST_NIGHT, no_profile
 from stayrank.checks.screening import Span, factors
 from stayrank.checks.sources import day_numbers
 from stayrank.identity import name_key
 
 WINDOW_GAP = pd.Timedelta(days=45)
+_QUOTED = "filled:quoted_on"
 
 
 def is_covered(profile: pd.DataFrame, findings: Sequence[Finding | Span]) -> np.ndarray:
@@ -31,6 +32,20 @@ def _joined(*parts: pd.DataFrame) -> pd.DataFrame:
 
 def _is_failing(found: Iterable[Finding]) -> bool:
     return any(one.is_open and not one.is_minor for one in found)
+
+
+def _with_times(cells: pd.DataFrame) -> pd.DataFrame:
+    """Give each cell's rows, its first `night`, and the share of its rows that date their quote."""
+    cells = cells.reindex(columns=[*CELL, "rows", FIRST_NIGHT, _QUOTED])
+    return cells.assign(night=pd.to_datetime(cells[FIRST_NIGHT].astype(float), unit="D"))
+
+
+def _is_behind(dates: pd.Series, first: pd.Timestamp) -> pd.Series:
+    """Tell which dates a moving window has left behind, if it has left no long gap.
+
+    It may begin at any hour, so its first date then counts among them.
+    """
+    return (dates <= first) & dates.between(first - WINDOW_GAP, first, "left").any()
 
 
 @dataclass(frozen=True)
@@ -64,13 +79,18 @@ class Readings:
 
     @property
     def has_rolled_off(self) -> np.ndarray:
-        """Which `former` cells are older than the whole source, as in a moving window.
+        """Which `former` cells have lost rows by age alone, and so stay what their days were.
 
-        Such a window may begin at any hour, so the source's first day then counts among them. It
-        leaves no long gap behind it.
+        An export may be a moving window of days or of stays, or keep only the latest quotes.
         """
-        days, first = self.former["day"].where(self.former["rows"] > 0), self.current["day"].min()
-        return ((days <= first) & days.between(first - WINDOW_GAP, first, "left").any()).to_numpy()
+        former, current = _with_times(self.former), _with_times(self.current)
+        now = former[CELL].merge(current, on=CELL, how="left")["rows"].fillna(0).to_numpy()
+        last_days = current.groupby("city")["day"].max().reindex(former["city"]).to_numpy()
+        is_superseded = (former[_QUOTED] > 0) & (now < former["rows"])
+        is_superseded &= former["day"].between(current["day"].min(), last_days, "left")
+        in_use = former["rows"] > 0
+        behind = [_is_behind(former[n].where(in_use), current[n].min()) for n in ("day", "night")]
+        return (is_superseded | behind[0] | behind[1]).to_numpy()
 
     def days(self, *columns: str) -> pd.DataFrame:
         """Give the cells that have rolled off and the `current` ones, with some columns or all."""
@@ -93,10 +113,16 @@ class Readings:
         is_same = _joined(was, fresh).duplicated(keep=False).to_numpy()[: len(was)]
         is_known = _is_among(fresh, was)
         come = fresh.loc[~is_known & (not self.current.empty), CELL]
-        changed = _joined(was[~is_same], come.assign(rows=0, events=0, hotels=0))
+        current = _joined(self.current[~is_replaced], fresh)
+        # A doubtful day that rolls off is kept too, lest it then seem to have lost its rows.
+        is_doubted = ~is_trusted & ~is_covered(self.current, [f for f in found if not f.is_minor])
+        doubted = self.current[is_replaced & is_doubted]
+        aged = doubted[replace(self, current=current, former=doubted).has_rolled_off]
+        changed = _joined(was[~is_same], aged, come.assign(rows=0, events=0, hotels=0))
+        changed = changed.drop_duplicates(CELL)
         return replace(
             self,
-            current=_joined(self.current[~is_replaced], fresh),
+            current=current,
             former=_joined(former, changed[~_is_among(changed, former)]),
             was_trusted=np.r_[is_trusted[~is_replaced], is_known],
         )

@@ -209,3 +209,49 @@ def test_rates_that_name_no_city_gain_hotels_as_those_are_first_booked(tables, t
     for number in (24, 30, 40, 50):
         assert run(rates, number) == []
     assert "the median price" in run(spoilt(rates, CENTS, None, 26), 54)[0]
+
+
+def a_month_ahead(rates, night):
+    latest = rates[rates["quoted_on"] == rates["quoted_on"].max()].drop_duplicates("hotel_id")
+    dates = pd.DataFrame({"date": pd.date_range(night, periods=35)})
+    return latest[["hotel_id", "price"]].merge(dates, how="cross")
+
+
+@pytest.mark.parametrize(
+    ("export", "first_failures"),
+    [
+        (lambda rates, night: rates[rates["date"] >= night], 0),
+        (lambda rates, _: rates.drop_duplicates(["hotel_id", "date"], keep="last"), 1),
+        (a_month_ahead, 0),
+    ],
+    ids=["nights to come", "latest quotes", "undated"],
+)
+def test_rates_may_drop_what_is_outdated_but_not_their_hotels(
+    tables, tmp_path, export, first_failures
+):
+    nights, rates = Nights(tmp_path), tables["rates"]
+    nights.lake.write(HOTELS, typed("hotels", tables["hotels"]))
+    city_of = tables["hotels"].set_index("hotel_id")["city"]
+    # A step of prices puts three days in doubt, which then roll off.
+    is_dear = rates["quoted_on"].between(str(day(42)), str(day(44)))
+    is_dear &= rates["hotel_id"].map(city_of) == "City 12"
+    rates = rates.assign(price=rates["price"].mask(is_dear, rates["price"] * 1.4))
+
+    def run(number, change=lambda rows: rows):
+        night = pd.Timestamp(day(number))
+        rows = change(export(rates[rates["quoted_on"] < night], night))
+        nights.lake.write(RATES, typed("rates", rows))
+        return nights.run(tables["bookings"], number)
+
+    assert len(run(40)) == first_failures
+    accept_findings(nights.lake)
+    for number in (40, 41, 43, 45, 46, 50, 54, 58, 61):
+        assert run(number) == []
+    assert "In rates" in run(62, ways.kept(1 / 3, "hotel_id").change)[0]
+
+
+def test_bookings_may_leave_with_their_stays_but_not_at_random(tmp_path):
+    nights, rows = Nights(tmp_path), exports(3, 4, 60, 200)["bookings"]
+    for number in range(45, 52):
+        assert nights.run(rows[rows["check_in"] >= str(day(number - 25))], number) == []
+    assert "the count of rows" in nights.run(rows[rows["check_in"] >= str(day(27))][::2], 52)[0]
