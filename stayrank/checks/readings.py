@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from stayrank.checks.findings import Finding
+from stayrank.checks.measures import PRICE
 from stayrank.checks.profiles import CELL, FIRST_NIGHT, no_profile
 from stayrank.checks.screening import Span, factors
 from stayrank.checks.sources import day_numbers
 from stayrank.identity import name_key
 
 WINDOW_GAP = pd.Timedelta(days=45)
+REPRICED = 3  # times, by which the rows that are left of old days can differ in price by chance
 _QUOTED = "filled:quoted_on"
 
 
@@ -35,8 +37,8 @@ def _is_failing(found: Iterable[Finding]) -> bool:
 
 
 def _with_times(cells: pd.DataFrame) -> pd.DataFrame:
-    """Give each cell's rows, its first `night`, and the share of its rows that date their quote."""
-    cells = cells.reindex(columns=[*CELL, "rows", FIRST_NIGHT, _QUOTED])
+    """Give the columns that show how cells have aged, with the date of their first `night`."""
+    cells = cells.reindex(columns=[*CELL, "rows", PRICE, FIRST_NIGHT, _QUOTED])
     return cells.assign(night=pd.to_datetime(cells[FIRST_NIGHT].astype(float), unit="D"))
 
 
@@ -84,13 +86,16 @@ class Readings:
         An export may be a moving window of days or of stays, or keep only the latest quotes.
         """
         former, current = _with_times(self.former), _with_times(self.current)
-        now = former[CELL].merge(current, on=CELL, how="left")["rows"].fillna(0).to_numpy()
+        now = former[CELL].merge(current, on=CELL, how="left").set_index(former.index)
         last_days = current.groupby("city")["day"].max().reindex(former["city"]).to_numpy()
-        is_superseded = (former[_QUOTED] > 0) & (now < former["rows"])
+        is_superseded = (former[_QUOTED] > 0) & ~(now["rows"] >= former["rows"])
         is_superseded &= former["day"].between(current["day"].min(), last_days, "left")
         in_use = former["rows"] > 0
         behind = [_is_behind(former[n].where(in_use), current[n].min()) for n in ("day", "night")]
-        return (is_superseded | behind[0] | behind[1]).to_numpy()
+        ratios = now[PRICE] / former[PRICE]
+        usual = ratios.groupby(former["city"]).transform("median").where(ratios.notna(), 1)
+        is_rewritten = ~usual.between(1 / REPRICED, REPRICED)
+        return ((is_superseded | behind[0] | behind[1]) & ~is_rewritten).to_numpy()
 
     def days(self, *columns: str) -> pd.DataFrame:
         """Give the cells that have rolled off and the `current` ones, with some columns or all."""

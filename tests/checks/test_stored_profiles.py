@@ -250,6 +250,18 @@ def test_rates_may_drop_what_is_outdated_but_not_their_hotels(
     assert "In rates" in run(62, ways.kept(1 / 3, "hotel_id").change)[0]
 
 
+def test_outdated_rates_that_are_also_rewritten_are_set_aside(tables, tmp_path):
+    nights = Nights(tmp_path)
+    nights.lake.write(HOTELS, typed("hotels", tables["hotels"]))
+    for number, factor in ((40, 1), (41, 1), (42, 100)):
+        rows, night = tables["rates"], str(day(number))
+        rows = rows[(rows["quoted_on"] < night) & (rows["date"] >= night)]
+        nights.lake.write(RATES, typed("rates", rows.assign(price=rows["price"] * factor)))
+        assert bool(nights.run(tables["bookings"], number)) == (factor > 1)
+    first = next(one for one in read_findings(nights.lake) if one.source == "rates")
+    assert (first.figure, first.first_day) == ("median:price", rows["quoted_on"].min().date())
+
+
 def test_bookings_may_leave_with_their_stays_but_not_at_random(tmp_path):
     nights, rows = Nights(tmp_path), exports(3, 4, 60, 200)["bookings"]
     for number in range(45, 52):
