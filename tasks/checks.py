@@ -139,8 +139,8 @@ def _checking_stage(name: str, sources: Sequence[CheckedSource], set_aside: Tabl
         while same := same_changes(readings, found, checks, accepted, last):
             accepted, followers = accepted + same, followers + same
             found = judge(readings, checks, accepted, withdrawn)
-        spans = spans_to_set_aside(readings, found, checks, accepted, withdrawn)
         former_spans = Screen.of(lake.read(set_aside)).spans
+        spans = spans_to_set_aside(readings, found, checks, accepted, withdrawn, former_spans)
         # A city's live model is then no yardstick for its next one.
         if fresh := followers + with_other_past(readings, accepted, spans, former_spans):
             stored.add_accepted(lake, fresh)

@@ -12,11 +12,11 @@ import pandas as pd
 from stayrank.checks.findings import PAST, Finding
 from stayrank.checks.measures import MEASURES, PRICE
 from stayrank.checks.readings import Readings
-from stayrank.checks.setting_aside import FEW_EVENTS, is_new_unit
+from stayrank.checks.restating import FEW_EVENTS, SIZES_APART, is_new_unit
+from stayrank.checks.setting_aside import renames_all
 from stayrank.checks.sources import SOURCES
 from stayrank.config.operations import CheckSettings
 
-SIZES_APART = 2  # times, at most, between two changes of a size such as the median price
 _SIZES = {name for name, measure in MEASURES.items() if measure.scale == "size"}
 
 
@@ -96,3 +96,27 @@ def same_changes(
         same += [one for one in later if one.figure not in held]
         same += _of_other_sources(source, new_units, readings.current)
     return same
+
+
+def still_in_force(accepted: Sequence[Finding], rewritten: Sequence[Finding]) -> list[Finding]:
+    """Leave out each new unit or new ids that the export now has in its earlier rows as well.
+
+    Those rows would otherwise be restated twice, or stay left out.
+
+    Args:
+        rewritten: Findings against a last reading, which are being accepted.
+    """
+    of_city: dict[tuple[str, str], list[Finding]] = {}
+    for one in rewritten:
+        of_city.setdefault((one.source, one.city), []).append(one)
+
+    def outdates(one: Finding, change: Finding) -> bool:
+        is_alike = one.figure == change.figure == PRICE and _is_as_large(one, change)
+        is_alike |= renames_all(one) and renames_all(change)
+        return is_alike and change.against == PAST and one.first_day <= change.first_day
+
+    return [
+        change
+        for change in accepted
+        if not any(outdates(one, change) for one in of_city.get((change.source, change.city), ()))
+    ]

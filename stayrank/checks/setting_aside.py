@@ -4,44 +4,26 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import date, timedelta
 from functools import cache
 
-import numpy as np
 import pandas as pd
 
 from stayrank.checks.findings import PAST, Finding
-from stayrank.checks.measures import NEW, PRICE, SPELLING
+from stayrank.checks.measures import NEW, SPELLING
 from stayrank.checks.pooling import with_shared_changes
 from stayrank.checks.profiles import CELL
 from stayrank.checks.readings import Readings, is_covered
+from stayrank.checks.restating import is_new_unit, restating_factor
 from stayrank.checks.screening import Span
 from stayrank.checks.sources import UNDATED
 from stayrank.config.operations import CheckSettings
 
 ALL_NEW = 0.8  # of ids, from which an accepted change is one of spelling, and no new market
 ALL_ALIKE = 0.02  # of a letter, by which their mean change may then miss a whole number
-FEW_EVENTS = 10  # fewer do not show on which side of a change a city's days are
 DAY, FOREVER = timedelta(days=1), date(2200, 1, 1)
 
 
 def days_before(change: Finding) -> Span:
     """Give all of a city's days before a change."""
     return Span(change.source, change.city, UNDATED, change.first_day - DAY)
-
-
-def is_new_unit(change: Finding, settings: CheckSettings) -> bool:
-    """Tell whether a change moves prices so far that the earlier ones must be restated."""
-    if (change.figure, change.against) != (PRICE, PAST):
-        return False
-    factor = change.after / change.before
-    return max(factor, 1 / factor) > settings.max_price_change**2
-
-
-def _has_lasted(change: Finding, profile: pd.DataFrame) -> bool:
-    """Tell whether a city's newest prices since a change, if any, are nearer to its end."""
-    is_since = (profile["city"] == change.city) & (profile["day"] >= str(change.first_day))
-    own = profile[is_since].sort_values("day", ascending=False)
-    own = own[own["events"].cumsum() - own["events"] < FEW_EVENTS]
-    now = own[PRICE].median() if PRICE in own else np.nan
-    return not abs(np.log(now / change.after)) > abs(np.log(now / change.before))
 
 
 def renames_all(change: Finding) -> bool:
@@ -58,6 +40,7 @@ def spans_to_set_aside(
     settings: CheckSettings,
     accepted: Sequence[Finding] = (),
     withdrawn: Collection[str] = (),
+    former_spans: Sequence[Span] = (),
 ) -> list[Span]:
     """List the days of the findings and of withdrawn cities, and what accepted changes outdate.
 
@@ -79,13 +62,16 @@ def spans_to_set_aside(
         cells = sources[source].current
         return cells[~is_covered(cells, [one for one in findings if one.source == source])]
 
+    known = {span._replace(factor=None): span.factor for span in former_spans}
     for change in with_shared_changes(accepted, sources):
         if change.against != PAST or change.source not in sources:
             continue
         if renames_all(change) and last_days().get(change.city, UNDATED) >= change.first_day:
             spans.append(days_before(change))
-        if is_new_unit(change, settings) and _has_lasted(change, trusted(change.source)):
-            spans.append(days_before(change)._replace(factor=change.after / change.before))
+        if is_new_unit(change, settings):
+            span = days_before(change)
+            if factor := restating_factor(change, trusted(change.source), known.get(span)):
+                spans.append(span._replace(factor=factor))
     return [*dict.fromkeys(spans)]
 
 
@@ -96,5 +82,6 @@ def with_other_past(
     former_spans: Collection[Span],
 ) -> list[Finding]:
     """Choose the changes whose earlier days have just been restated, left out or brought back."""
-    moved = {span._replace(factor=None) for span in {*spans} ^ {*former_spans}}
+    now, then = ({span._replace(factor=None) for span in own} for own in (spans, former_spans))
+    moved = now ^ then
     return [one for one in with_shared_changes(accepted, sources) if days_before(one) in moved]

@@ -9,6 +9,7 @@ import pandas as pd
 from stayrank.checks.findings import (
     EVERY_CITY,
     PAST,
+    READING,
     Finding,
     by_fault,
     describe,
@@ -16,6 +17,7 @@ from stayrank.checks.findings import (
 )
 from stayrank.checks.judging import city_to_hold, may_fail
 from stayrank.checks.readings import is_covered
+from stayrank.checks.same_changes import still_in_force
 from stayrank.checks.setting_aside import renames_all
 from stayrank.checks.sources import NOWHERE
 from stayrank.config.operations import CheckSettings
@@ -179,7 +181,9 @@ def listed(lake: Lake) -> list[list[Finding]]:
 
 def add_accepted(lake: Lake, changes: Sequence[Finding]) -> None:
     """Record changes as accepted now. Call it while holding the `LOCK`."""
-    accepted = _read_with(lake, ACCEPTED_CHANGES, "accepted_at")
+    times = _read_with(lake, ACCEPTED_CHANGES, "accepted_at")
+    rewritten = [one for one in changes if one.against == READING]
+    accepted = {one: times[one] for one in still_in_force([*times], rewritten)}
     accepted |= dict.fromkeys(changes, datetime.now(UTC))
     lake.write(ACCEPTED_CHANGES, as_rows(accepted).assign(accepted_at=[*accepted.values()]))
 

@@ -7,13 +7,17 @@ from broken_exports import BIG, CENTS, SMALL, THIN, faults, readings, spoilt
 
 from benchmarks import checks_breaks as ways
 from benchmarks.checks_nights import Project
-from benchmarks.checks_site import day, exports
+from benchmarks.checks_site import day, exports, typed
 from stayrank.checks.judging import judge
 from stayrank.checks.readings import Readings
 from stayrank.checks.same_changes import same_changes
 from stayrank.checks.setting_aside import spans_to_set_aside
 from stayrank.config import Settings
+from stayrank.lake import Lake
 from stayrank.releases.findings import accept_findings
+from stayrank.schemas.checks import SET_ASIDE
+from stayrank.schemas.sources import BOOKINGS
+from stayrank.tasks.checks import check_evidence, raise_findings
 
 CHECKS, CHANGE = Settings().checks, 29
 NEW_CURRENCY = ways.times("price", 7.5)
@@ -90,6 +94,18 @@ def test_earlier_prices_are_restated_from_the_first_night_until_a_change_ends(ta
     assert spans_to_set_aside(until(sources, CHANGE + 6), [], CHECKS, accepted) == []
 
 
+def test_the_factor_is_the_same_hotels_move_and_outlasts_the_days_that_showed_it(tables):
+    cells = readings(bookings=spoilt(tables["bookings"], NEW_CURRENCY, BIG, CHANGE))
+    (change,) = faults(until(cells, CHANGE + 2), CHECKS)
+    accepted = [change._replace(after=11 * change.before)]  # a day of dear hotels
+    (span,) = spans_to_set_aside(cells, [], CHECKS, accepted)
+    assert span.factor == pytest.approx(7.5, rel=0.15)
+
+    later = cells["bookings"].current.query(f"day > '{day(CHANGE + 10)}'")
+    sources = {"bookings": Readings.first(later)}
+    assert spans_to_set_aside(sources, [], CHECKS, accepted, (), [span]) == [span]
+
+
 def test_a_new_unit_in_the_rates_is_taken_for_bookings_that_cannot_show_it_yet(tables):
     rates = spoilt(tables["rates"], NEW_CURRENCY, None, CHANGE)
     every = readings(hotels=tables["hotels"], bookings=tables["bookings"], rates=rates)
@@ -150,3 +166,22 @@ def test_new_ids_fail_one_whole_night_though_towns_lose_all_their_searches(table
     accept_findings(project.lake)
     for night in (1, 2, 4, 14):
         assert project.night(day(CHANGE + night)) == []
+
+
+@pytest.mark.parametrize("change", [NEW_CURRENCY, ways.prefixed()], ids=lambda change: change.name)
+def test_earlier_rows_that_get_an_accepted_change_too_are_read_as_they_are(change, tmp_path):
+    rows, settings = exports(3, 3, 40, 200)["bookings"], Settings(lake=str(tmp_path))
+    lake = Lake(tmp_path)
+
+    def fails(export):
+        lake.write(BOOKINGS, typed("bookings", export), unless_same=True)
+        check_evidence.fn(settings)
+        return bool(raise_findings.fn(settings, day(40), True).notes)
+
+    for since, cities_with_spans in ((CHANGE, 3), (0, 0)):
+        export = spoilt(rows, change, None, since)
+        assert fails(export)
+        accept_findings(lake)
+        assert not fails(export)
+        spans = lake.read(SET_ASIDE)
+        assert spans["city"][spans["first_day"] < str(day(0))].nunique() == cities_with_spans
