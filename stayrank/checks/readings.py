@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,15 @@ import pandas as pd
 from stayrank.checks.findings import Finding
 from stayrank.checks.measures import PRICE
 from stayrank.checks.profiles import CELL, FIRST_NIGHT, no_profile
+from stayrank.checks.samples import IDS, HotelMemory
 from stayrank.checks.screening import Span, factors
 from stayrank.checks.sources import day_numbers
+from stayrank.groups import means_by
 from stayrank.identity import name_key
 
 WINDOW_GAP = pd.Timedelta(days=45)
 REPRICED = 3  # times, by which the rows that are left of old days can differ in price by chance
+KEPT_HOTELS = 0.8  # the share of a city's that remain, when its old quotes give way to new ones
 _QUOTED = "filled:quoted_on"
 
 
@@ -40,6 +44,17 @@ def _with_times(cells: pd.DataFrame) -> pd.DataFrame:
     """Give the columns that show how cells have aged, with the date of their first `night`."""
     cells = cells.reindex(columns=[*CELL, "rows", PRICE, FIRST_NIGHT, _QUOTED])
     return cells.assign(night=pd.to_datetime(cells[FIRST_NIGHT].astype(float), unit="D"))
+
+
+def _hotels_kept(former: pd.DataFrame, current: pd.DataFrame) -> np.ndarray:
+    """Give for each former cell the share of its city's former hotels that are in a current one."""
+    cells = pd.concat([part[["city", IDS]] for part in (former, current)], ignore_index=True)
+    memory = HotelMemory(cells, city := cells["city"].factorize()[0])
+    memory.learn_ids(np.arange(len(former), len(cells)))
+    hotels = memory.hotel[: len(former)]
+    is_sampled = (memory.hashes[: len(former)] > 0) & former[[IDS]].notna().to_numpy()
+    is_kept = np.where(is_sampled, memory.is_known[hotels], np.nan).ravel()
+    return means_by(memory.group_of[hotels].ravel(), is_kept)[city[: len(former)]]
 
 
 def _is_behind(dates: pd.Series, first: pd.Timestamp) -> pd.Series:
@@ -79,7 +94,7 @@ class Readings:
         """Begin with a source that no run has seen."""
         return cls(profile, no_profile(), np.zeros(len(profile), bool))
 
-    @property
+    @cached_property
     def has_rolled_off(self) -> np.ndarray:
         """Which `former` cells have lost rows by age alone, and so stay what their days were.
 
@@ -90,6 +105,8 @@ class Readings:
         last_days = current.groupby("city")["day"].max().reindex(former["city"]).to_numpy()
         is_superseded = (former[_QUOTED] > 0) & ~(now["rows"] >= former["rows"])
         is_superseded &= former["day"].between(current["day"].min(), last_days, "left")
+        if is_superseded.any():
+            is_superseded &= _hotels_kept(self.former, self.current) >= KEPT_HOTELS
         in_use = former["rows"] > 0
         behind = [_is_behind(former[n].where(in_use), current[n].min()) for n in ("day", "night")]
         ratios = now[PRICE] / former[PRICE]

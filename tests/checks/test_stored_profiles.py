@@ -250,6 +250,16 @@ def test_rates_may_drop_what_is_outdated_but_not_their_hotels(
     assert "In rates" in run(62, ways.kept(1 / 3, "hotel_id").change)[0]
 
 
+def test_rates_that_lose_a_third_of_their_hotels_on_all_days_fail_at_once(tables, tmp_path):
+    nights, rates = Nights(tmp_path), tables["rates"]
+    nights.lake.write(HOTELS, typed("hotels", tables["hotels"]))
+    for number, rows in ((40, rates), (41, rates[rates["hotel_id"].astype(int) % 3 > 0])):
+        nights.lake.write(RATES, typed("rates", rows[rows["quoted_on"] < str(day(number))]))
+        said = nights.run(tables["bookings"], number)
+        assert bool(said) == (rows is not rates)
+    assert "In rates, the count of rows" in said[0]
+
+
 def test_outdated_rates_that_are_also_rewritten_are_set_aside(tables, tmp_path):
     nights = Nights(tmp_path)
     nights.lake.write(HOTELS, typed("hotels", tables["hotels"]))
