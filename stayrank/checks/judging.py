@@ -199,9 +199,11 @@ def judge(
     settled = {(c.source, c.city, c.figure) for c in accepted if c.against not in (PAST, READING)}
     # Where one source has just changed, the others' trusted days show nothing more.
     changed = {(one.city, one.figure) for one in findings if one.is_open and not one.is_minor}
-    return findings + [
+    findings += [
         finding
         for finding in disagreeing
         if (finding.source, finding.city, finding.figure) not in settled
         and (finding.city, finding.figure) not in changed
     ]
+    # A wrong rate of exchange moves other sources' prices, and so is the likelier cause.
+    return sorted(findings, key=lambda one: one.source != EXCHANGE_RATES.name)

@@ -102,3 +102,12 @@ def test_prices_that_no_rate_converts_are_not_judged(bookings):
 
 def test_a_site_whose_visitors_each_have_their_own_currency_has_no_fault():
     assert faults(readings(**in_currencies(exports(3, 12, 60, 300), 3)), CHECKS) == []
+
+
+def test_a_wrong_rate_is_named_before_the_prices_that_it_moves(bookings):
+    turned = reread("exchange_rates", yen(range(35), ("EUR", "JPY")), exchange_rates=yen(range(35)))
+    lately = bookings["booked_on"] >= str(day(BREAK))  # from then on, all are in yen
+    sources = readings(bookings=bookings[lately == (bookings["currency"] == "JPY")])
+    found = faults(sources | turned, CHECKS)
+    assert found[0].source == "exchange_rates"
+    assert "bookings" in {one.source for one in found}
