@@ -183,7 +183,7 @@ def test_the_small_tables_are_checked_too(tables, tmp_path):
     assert nights.run(tables["bookings"], 31) == []
     nights.lake.write(EXCHANGE_RATES, rates.assign(rate=[0.006] * 30 + [166]))
     nights.lake.write(MARKET_SIZES, sizes.assign(size=50))
-    of_sizes, of_rates = nights.run(tables["bookings"], 31)
+    of_rates, of_sizes = nights.run(tables["bookings"], 31)
     assert f"median size in {BIG} went from 5,000 to 50 since the last run" in of_sizes
     assert f"JPY to EUR went from 0.006 to 166 on {day(30)}" in of_rates
 
