@@ -6,10 +6,9 @@ from datetime import date
 import pandas as pd
 
 from stayrank.checks.findings import Finding, by_fault, cities_text, describe, what_changed
-from stayrank.checks.judging import judge
 from stayrank.checks.profiles import PROFILE_VERSION
 from stayrank.checks.rejected import with_rejects
-from stayrank.checks.same_changes import same_changes
+from stayrank.checks.same_changes import judge_with_same_changes
 from stayrank.checks.screening import Screen, Span, homes_in
 from stayrank.checks.setting_aside import spans_to_set_aside, with_other_past
 from stayrank.checks.sources import EVIDENCE, FEATURES, TRADE, UNDATED, CheckedSource
@@ -135,10 +134,8 @@ def _checking_stage(name: str, sources: Sequence[CheckedSource], set_aside: Tabl
                     now = with_rejects(profile.source, now, rejects, homes, most)
                 readings[source] = now
         withdrawn = _withdrawn(lake, homes)
-        found, followers = judge(readings, checks, accepted, withdrawn), list[Finding]()
-        while same := same_changes(readings, found, checks, accepted, last):
-            accepted, followers = accepted + same, followers + same
-            found = judge(readings, checks, accepted, withdrawn)
+        found, followers = judge_with_same_changes(readings, checks, accepted, withdrawn, last)
+        accepted += followers
         former_spans = Screen.of(lake.read(set_aside)).spans
         spans = spans_to_set_aside(readings, found, checks, accepted, withdrawn, former_spans)
         # A city's live model is then no yardstick for its next one.

@@ -100,6 +100,8 @@ class Readings:
 
         An export may be a moving window of days or of stays, or keep only the latest quotes.
         """
+        if self.former.empty:
+            return np.zeros(0, bool)
         former, current = _with_times(self.former), _with_times(self.current)
         now = former[CELL].merge(current, on=CELL, how="left").set_index(former.index)
         last_days = current.groupby("city")["day"].max().reindex(former["city"]).to_numpy()

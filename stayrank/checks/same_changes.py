@@ -4,12 +4,13 @@ A change of the whole site shows at once in its large cities, and in its towns o
 A town's new currency shows at once in its rates, and in its bookings when it next has some.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import log
 
 import pandas as pd
 
 from stayrank.checks.findings import PAST, Finding
+from stayrank.checks.judging import judge
 from stayrank.checks.measures import MEASURES, PRICE
 from stayrank.checks.readings import Readings
 from stayrank.checks.restating import FEW_EVENTS, SIZES_APART, is_new_unit
@@ -59,8 +60,10 @@ def _of_other_sources(
     source: str, new_units: Sequence[Finding], profile: pd.DataFrame
 ) -> Iterator[Finding]:
     """Give a source each city's new unit, if it had the old prices and has had few events since."""
+    if not SOURCES[source].day or PRICE not in profile:
+        return
     own = [change for change in new_units if change.source == source]
-    for change in new_units if SOURCES[source].day and PRICE in profile else ():
+    for change in new_units:
         if any(one.city == change.city and _is_as_large(one, change) for one in own):
             continue
         cells = profile[profile["city"] == change.city]
@@ -71,19 +74,14 @@ def _of_other_sources(
             yield own[-1]
 
 
-def same_changes(
+def _same_changes(
     sources: Mapping[str, Readings],
     found: Sequence[Finding],
     settings: CheckSettings,
     accepted: Sequence[Finding],
-    earlier: Sequence[Finding] = (),
+    earlier: Sequence[Finding],
 ) -> list[Finding]:
-    """List what follows from the accepted changes, in further cities and sources.
-
-    Args:
-        earlier: The last run's findings. If the operator has left a city held that has a change,
-            no further city follows that change.
-    """
+    """List what follows from the accepted changes, in further cities and sources."""
     found, earlier = ([one for one in own if not one.is_minor] for own in (found, earlier))
     changes = [one for one in accepted if one.against == PAST and one.is_open]
     new_units = [change for change in changes if is_new_unit(change, settings)]
@@ -96,6 +94,28 @@ def same_changes(
         same += [one for one in later if one.figure not in held]
         same += _of_other_sources(source, new_units, readings.current)
     return same
+
+
+def judge_with_same_changes(
+    sources: Mapping[str, Readings],
+    settings: CheckSettings,
+    accepted: Sequence[Finding],
+    withdrawn: Collection[str] = (),
+    earlier: Sequence[Finding] = (),
+) -> tuple[list[Finding], list[Finding]]:
+    """Give what `judge` finds once all that follows from `accepted` is accepted, and what followed.
+
+    Args:
+        earlier: The last run's findings. If the operator has left a city held that has a change,
+            no further city follows that change.
+    """
+    followers: list[Finding] = []
+    while True:
+        every = [*accepted, *followers]
+        found = judge(sources, settings, every, withdrawn)
+        if not (same := _same_changes(sources, found, settings, every, earlier)):
+            return found, followers
+        followers += same
 
 
 def still_in_force(accepted: Sequence[Finding], rewritten: Sequence[Finding]) -> list[Finding]:

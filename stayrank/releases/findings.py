@@ -36,10 +36,13 @@ from stayrank.schemas.sources import REJECTS
 LOCK = "findings"  # held by whoever writes profiles, findings or alarms
 
 
+def _as_finding(row: dict) -> Finding:
+    return Finding(*(row[name] for name in Finding._fields))
+
+
 def read_findings(lake: Lake, table: Table = FINDINGS, *key: str) -> list[Finding]:
     """Read a table that has the columns of `findings`, with likelier causes first."""
-    rows = lake.read_arrow(table, *key).to_pylist()
-    return [Finding(*(row[name] for name in Finding._fields)) for row in rows]
+    return [*map(_as_finding, lake.read_arrow(table, *key).to_pylist())]
 
 
 def as_rows(findings: Iterable[Finding]) -> pd.DataFrame:
@@ -49,8 +52,7 @@ def as_rows(findings: Iterable[Finding]) -> pd.DataFrame:
 
 def _read_with(lake: Lake, table: Table, when: str) -> dict[Finding, date]:
     """Read a table's findings, each with the date or time in a further column."""
-    times = lake.read_arrow(table)[when].to_pylist()
-    return dict(zip(read_findings(lake, table), times, strict=True))
+    return {_as_finding(row): row[when] for row in lake.read_arrow(table).to_pylist()}
 
 
 def _read_alarms(lake: Lake) -> dict[Finding, date]:

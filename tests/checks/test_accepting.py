@@ -8,9 +8,8 @@ from broken_exports import BIG, CENTS, SMALL, THIN, faults, readings, spoilt
 from benchmarks import checks_breaks as ways
 from benchmarks.checks_nights import Project
 from benchmarks.checks_site import day, exports, typed
-from stayrank.checks.judging import judge
 from stayrank.checks.readings import Readings
-from stayrank.checks.same_changes import same_changes
+from stayrank.checks.same_changes import judge_with_same_changes
 from stayrank.checks.setting_aside import spans_to_set_aside
 from stayrank.config import Settings
 from stayrank.lake import Lake
@@ -37,10 +36,8 @@ def until(sources, night):
 
 def still_failing(sources, accepted, earlier=()):
     """Judge as a night does, and add to `accepted` what follows from it."""
-    found = judge(sources, CHECKS, accepted)
-    while same := same_changes(sources, found, CHECKS, accepted, earlier):
-        accepted += same
-        found = judge(sources, CHECKS, accepted)
+    found, followers = judge_with_same_changes(sources, CHECKS, accepted, earlier=earlier)
+    accepted += followers
     return [one for one in found if not one.is_minor]
 
 
