@@ -17,10 +17,11 @@ from stayrank.checks.attendance import attendances
 from stayrank.checks.due_days import days_to_judge, last_due_days
 from stayrank.checks.festivals import SIGN_ERRORS, Festivals, Witnesses, price_moves
 from stayrank.checks.findings import PAST, Finding
+from stayrank.checks.leaps import Leaps
 from stayrank.checks.measures import LEAPT, LEVEL, MATCH, NEW, ROWS, Figures
 from stayrank.checks.normals import FADING, Normals
 from stayrank.checks.runs import Comparison, Runs
-from stayrank.checks.samples import HotelMemory, PriceSwings, correlations, shifts
+from stayrank.checks.samples import HotelMemory, correlations, shifts
 from stayrank.checks.sources import CheckedSource, day_number, day_numbers
 from stayrank.checks.traffic import Counts, Traffic
 from stayrank.config.operations import CheckSettings
@@ -86,7 +87,7 @@ class DayJudge:
         self.known = np.array(known, int).reshape(-1, 3).T
         self.counts = profile["events"].to_numpy(float)
         self.memory = HotelMemory(profile, self.city)
-        self.swings = PriceSwings(self.memory)
+        self.leaps = Leaps(self.memory)
         self.attendances = attendances(profile, self.memory) if source.is_regular else {}
         self.traffic = Traffic(len(self.cities), source.is_evidence)
         self.runs = Runs(source.name, self.cities, self.figures, len(profile))
@@ -109,14 +110,14 @@ class DayJudge:
             if change.figure == ROWS and day_number(change.last_day) >= self.calendar[0]:
                 self.traffic.restart(city, change.after)
 
-    def _measure(self, cities: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    def _measure(self, day: int, cities: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Give some cities' events, values and spreads, from those of their cells that exist."""
         figures, memory, place = self.figures, self.memory, self.figures.place
         own = np.array([figures.events[cells], figures.values[cells], figures.spreads[cells]])
         most = SEARCH_HOTELS * self.counts[cells]
         compared = {MATCH + n: correlations(*memory.pairs(cells, n)) for n in memory.values}
         if LEAPT in place:
-            compared[LEAPT] = self.swings.leapt_share(cells)
+            compared[LEAPT] = self.leaps.leapt_share(cells, day)
         compared[NEW] = memory.new_share(cells)
         compared |= {name: own.gone_share(cells) for name, own in self.attendances.items()}
         for name, (values, hotels) in compared.items():
@@ -146,7 +147,7 @@ class DayJudge:
         cells = cells[~is_skipped[self.city[cells]]]
         seen = self.city[cells]
         self.normals.age(seen, (day - self.last_seen[seen] - FINE_GAP).clip(0))
-        events, values, spreads = self._measure(cities, cells)
+        events, values, spreads = self._measure(day, cities, cells)
         events[:, place[ROWS]], values[:, place[ROWS]] = is_counted[cities], counts[cities]
 
         if self.source.is_evidence:
@@ -173,7 +174,7 @@ class DayJudge:
         day.events[is_festival & figures.is_fine & is_far] = 1  # it barely moves the normal
         return day.values.clip(least + fall, most + rise)
 
-    def _remember(self, cells: np.ndarray, is_trusted: np.ndarray) -> None:
+    def _remember(self, day: int, cells: np.ndarray, is_trusted: np.ndarray) -> None:
         place = self.figures.place
         self.memory.learn_ids(cells[is_trusted[:, place[NEW]]])
         for name, attendance in self.attendances.items():
@@ -182,7 +183,7 @@ class DayJudge:
             is_usual = is_trusted[:, place[MATCH + name]]
             if name == "price":
                 is_usual = is_usual & is_trusted[:, place[LEAPT]]
-                self.swings.learn(cells[is_usual])
+                self.leaps.learn(cells[is_usual], day)
             self.memory.learn_values(cells[is_usual], name)
 
     def _compare(self, day: _Day, witnesses: Witnesses) -> Comparison:
@@ -211,7 +212,7 @@ class DayJudge:
         is_aside = (self.runs.is_found[cities] & is_in_run).any(axis=1)
         is_trusted = ~is_in_run & ~is_aside[:, None]
         self.normals.learn(cities, today.sums * is_trusted + dropped, today.units, day.number)
-        self._remember(cells, is_trusted[np.searchsorted(cities, self.city[cells])])
+        self._remember(day.number, cells, is_trusted[np.searchsorted(cities, self.city[cells])])
         is_usual = ~day.is_skipped & (day.number < self.newest)
         is_usual[cities] &= is_trusted[:, self.figures.place[ROWS]]
         self.traffic.learn(day.number, day.counts, is_usual)

@@ -8,9 +8,10 @@ import pandas as pd
 
 from stayrank.checks.due_days import goes_by_night
 from stayrank.checks.findings import READING, Finding
+from stayrank.checks.leaps import rewritten_share
 from stayrank.checks.measures import LEAPT, LEVEL, MATCH, NEW, PRICE, SURE, Figures
 from stayrank.checks.profiles import CELL
-from stayrank.checks.samples import HotelMemory, correlations, leaps, shifts
+from stayrank.checks.samples import HotelMemory, correlations, shifts
 from stayrank.checks.sources import CheckedSource
 from stayrank.config.operations import CheckSettings
 
@@ -104,7 +105,8 @@ def _compare_hotels(
         ours = np.where(changed[:, None], ours, np.nan)
         fill(MATCH + name, 1, _city_correlations(city, ours, theirs), changed)
     if LEAPT in figures.place:
-        fill(LEAPT, 0, *leaps(*memory.pairs(now, "price")))
+        moves = np.subtract(*memory.pairs(now, "price"))
+        fill(LEAPT, 0, *rewritten_share(city, memory.hashes[now], moves))
     if place := figures.place.get(LEVEL):
         hotels, shift, figures.spreads[now, place] = shifts(*memory.pairs(now, "price"))
         has_level = figures.events[:, place].reshape(2, -1).all(axis=0)

@@ -18,8 +18,6 @@ PLACED = "placed:city"  # the share of a cell's rows that name no city, and have
 LEAST_MATCHED, LEAST_DIFFERING = 8, 2.5  # hotels
 FARTHEST = 2  # standard deviations, beyond which one wild value counts for no more
 FARTHEST_MOVE = 0.5  # the same, for a move of log price
-LEAP = 2.5  # times, by which few hotels' prices truly move beyond their own widest swing
-LEAST_SIGHTINGS = 8  # of a hotel, to know that swing
 LEARNING = 0.3  # the share of a hotel's usual value that one day gives
 LEAST_LABEL = 2.0**100
 _WIDTH = SIZE * 4 * 4 // 3  # of a packed row, in characters
@@ -81,7 +79,7 @@ def _centred(values: np.ndarray, is_used: np.ndarray) -> tuple[np.ndarray, np.nd
     return is_used * (values - mean[:, None]), mean
 
 
-def _middles(values: np.ndarray, is_used: np.ndarray) -> np.ndarray:
+def middles(values: np.ndarray, is_used: np.ndarray) -> np.ndarray:
     """Give the median of each row's used values, as a column."""
     in_order = np.sort(np.where(is_used, values, np.nan), axis=1)
     return np.take_along_axis(in_order, is_used.sum(axis=1, keepdims=True) // 2, axis=1)
@@ -89,7 +87,7 @@ def _middles(values: np.ndarray, is_used: np.ndarray) -> np.ndarray:
 
 def _tamed(values: np.ndarray, is_used: np.ndarray, reach: np.ndarray | float) -> np.ndarray:
     """Bring each row's values within some reach of their median."""
-    middle = _middles(values, is_used)
+    middle = middles(values, is_used)
     return values.clip(middle - reach, middle + reach)
 
 
@@ -128,27 +126,6 @@ def shifts(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     moves, mean = _centred(_tamed(moves, is_pair, FARTHEST_MOVE), is_pair)
     count = is_pair.sum(axis=1)
     return np.array([count, mean, (moves**2).sum(axis=1) / (count - 1).clip(1)])
-
-
-def _own_moves(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """Give how far each difference between two log prices is from the median one of its row."""
-    moves = ours - theirs
-    return np.abs(moves - _middles(moves, ~np.isnan(moves)))
-
-
-def leaps(
-    ours: np.ndarray, theirs: np.ndarray, reach: np.ndarray | float = 0
-) -> tuple[np.ndarray, np.ndarray]:
-    """Give the share of each row's log prices that have moved far more than most, and of how many.
-
-    The first such hotel is not counted, as one may truly change.
-
-    Args:
-        reach: How far each has been known to move, or NaN if that is unknown.
-    """
-    beyond = _own_moves(ours, theirs) - reach
-    far, count = (beyond > np.log(LEAP)).sum(axis=1), (~np.isnan(beyond)).sum(axis=1)
-    return (far - 1).clip(0) / count.clip(1), count * (count >= LEAST_MATCHED)
 
 
 class HotelMemory:
@@ -227,26 +204,3 @@ class HotelMemory:
         learned = np.where(np.isnan(usual), values, usual + LEARNING * (values - usual))
         is_given = ~np.isnan(values)
         self.usual[column][self.hotel[cells][is_given]] = learned[is_given]
-
-
-class PriceSwings:
-    """How far each sampled hotel's price has been from its usual one, on trusted days.
-
-    A hotel with both dormitories and suites swings widely, and that is no leap.
-    """
-
-    def __init__(self, memory: HotelMemory) -> None:
-        self.memory = memory
-        self.widest, self.days = np.zeros((2, len(memory.is_known)))
-
-    def leapt_share(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Give the `leaps` of each cell's hotels, of those that have been seen often enough."""
-        hotel = self.memory.hotel[cells]
-        reach = np.where(self.days[hotel] >= LEAST_SIGHTINGS, self.widest[hotel], np.nan)
-        return leaps(*self.memory.pairs(cells, "price"), reach)
-
-    def learn(self, cells: np.ndarray) -> None:
-        """Add trusted cells, before the memory learns from them."""
-        hotel, moves = self.memory.hotel[cells], _own_moves(*self.memory.pairs(cells, "price"))
-        self.widest[hotel] = np.fmax(self.widest[hotel], moves)
-        self.days[hotel] += ~np.isnan(moves)

@@ -90,7 +90,7 @@ _FAR_OUT = {"variance": 9.0, "most_spread": inf}  # one trip may be a hundred ti
 _IN_TOWNS: dict[str, dict] = {
     "new:hotel_id": {"least_events": 18},
     "mean": {"least_events": 6},
-    "leapt": {"least_events": 30},
+    "leapt": {"least_events": 15},
     "stay": {"least_events": 6},
 }
 # An undated table has the same hotels each night, so chance changes none of their facts.

@@ -60,6 +60,32 @@ def test_one_suppliers_prices_in_another_currency_fail_and_one_hotels_leap_does_
     assert judged(4, found) == []
 
 
+def with_a_supplier_in_kroner(bookings, since, until=99):
+    is_hit = bookings["booked_on"].between(str(day(since)), str(day(until)))
+    is_hit &= bookings["hotel_id"].astype(int) % 4 == 0
+    return bookings.assign(price=bookings["price"] * np.where(is_hit, 7, 1))
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_so_do_its_bookings_in_a_city_that_books_few_hotels_a_day(seed):
+    tables = exports(seed, 2, 42, 200)
+    rows = with_a_supplier_in_kroner(tables["bookings"], BREAK)
+    sources = readings(bookings=rows)
+    assert sources["bookings"].current.groupby("city")["hotels"].median().min() < 8
+    found = faults(sources, CHECKS)
+    assert {one.column for one in found} == {"price"}
+    assert {one.city for one in found if one.is_open} == {*rows["city"]}
+    assert min(one.first_day for one in found) >= day(BREAK)
+    assert faults(sources, CHECKS, found) == []
+
+
+def test_a_mended_supplier_ends_the_failure_before_all_its_hotels_are_booked_again(tables):
+    rows = with_a_supplier_in_kroner(tables["bookings"], BREAK, BREAK + 7)
+    found = [one for one in faults(readings(bookings=rows), CHECKS) if one.measure == "leapt"]
+    assert found
+    assert max(one.last_day for one in found) <= day(BREAK + 8)
+
+
 def test_hotels_that_sell_both_beds_and_suites_do_not_leap(tables):
     rows = tables["searches"]
     is_suite = (rows["hotel_id"].astype(int) % 4 == 0) & (rows["search_id"].astype(int) % 3 == 0)
