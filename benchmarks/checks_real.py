@@ -3,19 +3,28 @@
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+import pandas as pd
+
 from benchmarks.checks_site import Tables
 from benchmarks.expedia import EXPEDIA_OFFERS, EXPEDIA_STAY
 from stayrank.config import Settings
 from stayrank.crawl.table import REVIEWS_SOURCE
 from stayrank.sources.trade import READERS
 
-_THREE_CITIES = {
+_COLUMNS = {
     "city": "city_id",
     "booked_on": "booking_date",
     "check_in": "checkin_date",
     "check_out": "checkout_date",
     "price": "ADR_USD",
     "stars": "star_rating",
+}
+_THREE_CITIES = {
+    "bookings": {
+        "path": "bookings/three-cities.csv",
+        "columns": _COLUMNS,
+        "attributes": ["accommodation_type_name", "chain_hotel"],
+    }
 }
 _SETS = {
     "Expedia": {
@@ -27,13 +36,8 @@ _SETS = {
     },
     "Trivago": {"searches": {"path": "searches/trivago.csv.gz"}},
     "Rio": {"searches": {"path": "searches/trivago-rio.csv.gz", "attributes": ["beach", "pool"]}},
-    "Three cities": {
-        "bookings": {
-            "path": "bookings/three-cities.csv",
-            "columns": _THREE_CITIES,
-            "attributes": ["accommodation_type_name", "chain_hotel"],
-        }
-    },
+    "Three cities": _THREE_CITIES,
+    "Sixty towns": _THREE_CITIES,
     "Barossa": {
         "bookings": {"path": "barossa/stays-proxy.csv.gz"},
         "hotels": {"path": "barossa/hotels.csv.gz", "attributes": ["property_type", "room_type"]},
@@ -44,6 +48,12 @@ _SETS = {
     "Hue": {"reviews": {"path": "text/hue-reviews.csv"}},
     "LARA": {"reviews": {"path": "text/lara-reviews.csv.gz"}},
 }
+
+
+def in_towns(rows: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Share out each city's hotels among so many towns, to give real prices a long tail."""
+    town = pd.util.hash_pandas_object(rows["hotel_id"], index=False) % count
+    return rows.assign(city=rows["city"] + " town " + town.astype("str"))
 
 
 def real_tables(
@@ -64,4 +74,6 @@ def real_tables(
             )
         if [*tables] == ["reviews"]:
             tables["reviews"] = tables["reviews"].assign(city=name)
+        if name == "Sixty towns":
+            tables["bookings"] = in_towns(tables["bookings"], 20)
         yield name, tables, rejects, settings

@@ -18,16 +18,17 @@ from stayrank.checks.due_days import days_to_judge, last_due_days
 from stayrank.checks.festivals import SIGN_ERRORS, Festivals, Witnesses, price_moves
 from stayrank.checks.findings import PAST, Finding
 from stayrank.checks.leaps import Leaps
-from stayrank.checks.measures import LEAPT, LEVEL, MATCH, NEW, ROWS, Figures
+from stayrank.checks.measures import LEAPT, LEVEL, MATCH, NEW, PRICE, ROWS, Figures
 from stayrank.checks.normals import FADING, Normals
 from stayrank.checks.runs import Comparison, Runs
-from stayrank.checks.samples import HotelMemory, correlations, shifts
+from stayrank.checks.samples import LEAST_MATCHED, HotelMemory, shifts
 from stayrank.checks.sources import CheckedSource, day_number, day_numbers
 from stayrank.checks.traffic import Counts, Traffic
 from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 
 OPEN_DAYS = 7
+MEDIAN_VARIANCE = np.pi / 2  # over that of a mean
 FINE_GAP = 2  # days between a city's rows, beyond which a fine figure's past wears down
 SEARCH_HOTELS = 3  # as many hotels as one search's list counts for, since they come together
 
@@ -36,7 +37,8 @@ class _Day(NamedTuple):
     """What a source shows on one day.
 
     Attributes:
-        cities: Those to judge. `events`, `values` and `spreads` have a row for each.
+        cities: Those to judge. `events`, `values`, `spreads` and `mixes` have a row for each.
+        mixes: How far a value is from its normal only because of which hotels the day has.
         counts: Every city's events. `is_skipped` tells whose day is known to be set aside.
     """
 
@@ -49,6 +51,7 @@ class _Day(NamedTuple):
     events: np.ndarray
     values: np.ndarray
     spreads: np.ndarray
+    mixes: np.ndarray
 
 
 class DayJudge:
@@ -111,11 +114,12 @@ class DayJudge:
                 self.traffic.restart(city, change.after)
 
     def _measure(self, day: int, cities: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """Give some cities' events, values and spreads, from those of their cells that exist."""
+        """Give some cities' events, values, spreads and mixes, from their cells that exist."""
         figures, memory, place = self.figures, self.memory, self.figures.place
-        own = np.array([figures.events[cells], figures.values[cells], figures.spreads[cells]])
+        own = np.zeros((4, len(cells), len(figures.names)))
+        own[:3] = figures.events[cells], figures.values[cells], figures.spreads[cells]
         most = SEARCH_HOTELS * self.counts[cells]
-        compared = {MATCH + n: correlations(*memory.pairs(cells, n)) for n in memory.values}
+        compared = {MATCH + name: memory.matches(cells, name) for name in memory.values}
         if LEAPT in place:
             compared[LEAPT] = self.leaps.leapt_share(cells, day)
         compared[NEW] = memory.new_share(cells)
@@ -123,16 +127,36 @@ class DayJudge:
         for name, (values, hotels) in compared.items():
             own[:2, :, place[name]] = np.minimum(hotels, most), values
         if LEVEL in place:
-            (events, median, _), city = own[:, :, place[LEVEL]], self.city[cells]
+            (events, median), city = own[:2, :, place[LEVEL]], self.city[cells]
             hotels, shift, spread = shifts(*memory.pairs(cells, "price"))
             self.first_price[city] = np.where(
                 self.first_price[city], self.first_price[city], median * (events > 0)
             )
-            events = np.minimum(hotels, SEARCH_HOTELS * events)
-            own[:, :, place[LEVEL]] = events, self.first_price[city] + shift, spread
-        today = np.zeros((3, len(cities), len(figures.names)))
+            events, level = (
+                np.minimum(hotels, SEARCH_HOTELS * events),
+                self.first_price[city] + shift,
+            )
+            own[:3, :, place[LEVEL]] = events, level, spread
+            own[2:, :, place[PRICE]] = self._chance_in_median(cells, hotels, level)
+        today = np.zeros((4, len(cities), len(figures.names)))
         today[:, np.searchsorted(cities, self.city[cells])] = own
         return today
+
+    def _chance_in_median(
+        self, cells: np.ndarray, known: np.ndarray, level: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Give the spread and the mix of each cell's median price.
+
+        A town's day may have only its hostels, or its one palace. If most of those hotels are
+        `known`, their `level` tells what the median should be. If not, it is the less certain.
+        """
+        places = self.figures.place[PRICE], self.figures.place[LEVEL]
+        at, hotels = np.ix_(self.city[cells], places), (self.memory.hashes[cells] > 0).sum(axis=1)
+        usual_median, usual_level = self.normals.value[at].T
+        is_told = (2 * known > hotels) & (hotels < LEAST_MATCHED) & self.normals.weight[at].all(1)
+        mix = (self.figures.values[cells, places[0]] - usual_median) - (level - usual_level)
+        among, _ = self.memory.variances(cells, "price")
+        return MEDIAN_VARIANCE * among * ~is_told, mix * is_told
 
     def observe(self, day: int) -> _Day:
         """Measure a day, and note how far it moves each city's demand and prices."""
@@ -147,7 +171,7 @@ class DayJudge:
         cells = cells[~is_skipped[self.city[cells]]]
         seen = self.city[cells]
         self.normals.age(seen, (day - self.last_seen[seen] - FINE_GAP).clip(0))
-        events, values, spreads = self._measure(day, cities, cells)
+        events, values, spreads, mixes = self._measure(day, cities, cells)
         events[:, place[ROWS]], values[:, place[ROWS]] = is_counted[cities], counts[cities]
 
         if self.source.is_evidence:
@@ -157,7 +181,8 @@ class DayJudge:
             self.price_moves[cities] = price_moves(
                 self.figures, self.normals, cities, events, values
             )
-        return _Day(day, cells, cities, counts, is_skipped, usual_counts, events, values, spreads)
+        measured = events, values, spreads, mixes
+        return _Day(day, cells, cities, counts, is_skipped, usual_counts, *measured)
 
     def _expected(self, day: _Day, witnesses: Witnesses) -> np.ndarray:
         """Give the normal values that are nearest to a day's."""
@@ -166,13 +191,13 @@ class DayJudge:
         least[:, figures.place[ROWS]] = day.usual_counts.least[cities]
         most[:, figures.place[ROWS]] = day.usual_counts.most[cities]
         is_measured = (day.events > 0) & (normals.weight[cities] > 0)
-        moves = (day.values - normals.value[cities]) * is_measured
+        moves = (day.values - day.mixes - normals.value[cities]) * is_measured
         fall, rise, is_festival = self.festivals.allow(
             day.number, cities, moves, self.runs.length[cities], witnesses
         )
         is_far = np.abs(moves) > figures.limit(moves)
         day.events[is_festival & figures.is_fine & is_far] = 1  # it barely moves the normal
-        return day.values.clip(least + fall, most + rise)
+        return day.values.clip(least + fall + day.mixes, most + rise + day.mixes)
 
     def _remember(self, day: int, cells: np.ndarray, is_trusted: np.ndarray) -> None:
         place = self.figures.place

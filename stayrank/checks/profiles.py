@@ -21,7 +21,7 @@ from stayrank.groups import means_by
 from stayrank.sources.cells import unify_labels
 from stayrank.sources.events import stated_clicks
 
-PROFILE_VERSION = 14  # raise it when a figure changes its meaning, and profiles are made anew
+PROFILE_VERSION = 15  # raise it when a figure changes its meaning, and profiles are made anew
 CELL = ["city", "day"]
 PLAIN = (*CELL, "rows", "events", "hotels", "currency")  # the columns that are no figures
 FIRST_NIGHT = "first:night"  # the earliest that a cell's rows are for, as a `day_number`
@@ -130,12 +130,20 @@ class _Cells:
         one_each = pd.Series(values[self.one_each])
         return one_each.groupby(self.cell[self.one_each]).median().to_numpy()
 
-    def wild(self, name: str) -> np.ndarray:
-        """Give the share of values far from their median, in cells that have only positive ones."""
+    def wild(self, name: str, spares_one: bool) -> np.ndarray:
+        """Give the share of values far from their median, in cells that have only positive ones.
+
+        Args:
+            spares_one: Leave out the hotel with most of them, which may be a town's one palace.
+        """
         values = self.values(name)
         is_positive = self.share(values <= 0) == 0
         ratio = values / np.where(is_positive, self.median(values), np.nan)[self.cell]
-        return np.where(is_positive, self.share((ratio > WILD) | (ratio < 1 / WILD)), np.nan)
+        is_wild = (ratio > WILD) | (ratio < 1 / WILD)
+        of_hotels = pd.Series(np.bincount(self.hotel_day, is_wild))
+        spared = spares_one * of_hotels.groupby(self.cell[self.one_each]).max().to_numpy()
+        share = (np.bincount(self.cell, is_wild) - spared) / np.bincount(self.cell)
+        return np.where(is_positive, share, np.nan)
 
     def tied(self, name: str) -> np.ndarray:
         """Give the share of hotels that repeat the commonest value of another."""
@@ -410,7 +418,7 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
             if source.is_evidence and name in cells.of_hotels:
                 figures[f"unsteady:{name}"] = cells.unsteady(name, figures[f"variance:{name}"])
         if name in source.sizes or source.kind == "changes":
-            figures[f"wild:{name}"] = cells.wild(name)
+            figures[f"wild:{name}"] = cells.wild(name, source.is_evidence and name in PRICES)
     if "price" in given:
         figures |= _of_prices(source, cells, figures["median:price"])
         figures["tied:price"] = cells.tied("price")

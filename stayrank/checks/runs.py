@@ -13,6 +13,7 @@ import pandas as pd
 from stayrank.checks.findings import Finding
 from stayrank.checks.measures import LIKELY, ROWS, SURE, Figures
 from stayrank.checks.normals import DAY_WEIGHT, mean
+from stayrank.checks.samples import LEAST_MATCHED
 from stayrank.checks.sources import day_of
 from stayrank.checks.traffic import MOST_CITIES, Counts
 
@@ -176,6 +177,8 @@ class Runs:
         is_in_lull &= ~is_judged | (excess > 0)  # a large city at its usual count has left it
 
         goes_on = is_judged & (excess >= (excess_of(before) / 4).clip(0.5, 1))
+        # A few hotels may match by chance, which does not yet clear the days before.
+        goes_on |= is_judged & figures.is_correlation & (today.sums[0] < LEAST_MATCHED) & ~was_found
         goes_on &= was_found | (excess_of(before + today.sums) >= 1)
         starts = (excess >= 1) | is_in_lull
         shared = self._shared_excess(today, judged, excess)

@@ -10,12 +10,14 @@ import base64
 import numpy as np
 import pandas as pd
 
+from stayrank.groups import means_by
+
 SIZE = 24  # a multiple of three, so that packed rows can be joined and decoded at once
 PREFIX, IDS = "sample:", "sample:hotel_id"
 CHOSEN = {"clicked": f"{IDS} clicked", "booked": f"{IDS} booked"}  # samples of those hotels alone
 CURRENCIES = f"{IDS} currency"  # of the sampled prices, as labels
 PLACED = "placed:city"  # the share of a cell's rows that name no city, and have their hotel's
-LEAST_MATCHED, LEAST_DIFFERING = 8, 2.5  # hotels
+FEW_MATCHED, LEAST_MATCHED, LEAST_DIFFERING = 3, 8, 2.5  # hotels
 FARTHEST = 2  # standard deviations, beyond which one wild value counts for no more
 FARTHEST_MOVE = 0.5  # the same, for a move of log price
 LEARNING = 0.3  # the share of a hotel's usual value that one day gives
@@ -186,6 +188,34 @@ class HotelMemory:
     def pairs(self, cells: np.ndarray, column: str) -> tuple[np.ndarray, np.ndarray]:
         """Give the values of each cell's hotels, and the same hotels' usual ones."""
         return self.values[column][cells], self.usual[column][self.hotel[cells]]
+
+    def variances(self, cells: np.ndarray, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """Give the variance of usual values in each cell's group, and whether many share in it."""
+        known = np.flatnonzero(self.usual[column] < LEAST_LABEL)
+        group, usual = self.group_of[known], self.usual[column][known]
+        squares = (usual - means_by(group, usual, len(self.reach))[group]) ** 2
+        hotels, spread, peaks = (
+            np.bincount(group, squares**power, len(self.reach))[self.group[cells]]
+            for power in range(3)
+        )
+        return spread / (hotels - 1).clip(1), spread**2 > LEAST_DIFFERING * peaks + 1e-12
+
+    def matches(self, cells: np.ndarray, column: str) -> tuple[np.ndarray, np.ndarray]:
+        """Give the `correlations` of the cells' `pairs`.
+
+        A day with too few hotels for that shows it by their moves, beside their city's spread.
+        """
+        values, usual = self.pairs(cells, column)
+        found, count = correlations(values, usual)
+        pairs = (is_pair := ~np.isnan(values + usual) & (values < LEAST_LABEL)).sum(axis=1)
+        if not (is_few := (pairs >= FEW_MATCHED) & (pairs < LEAST_MATCHED)).any():
+            return found, count
+        variance, is_shared = self.variances(cells, column)
+        moves = _tamed(values - usual, is_pair, FARTHEST * np.sqrt(variance)[:, None])
+        apart = (_centred(moves, is_pair)[0] ** 2).sum(axis=1) / (pairs - 1).clip(1)
+        implied = (1 - apart / (2 * variance + 1e-12)).clip(0)
+        is_few &= is_shared
+        return np.where(is_few, implied, found), np.where(is_few, pairs, count)
 
     def learn_ids(self, cells: np.ndarray) -> None:
         self.is_known[self.hotel[cells]] = True

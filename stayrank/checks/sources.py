@@ -91,6 +91,7 @@ _IN_TOWNS: dict[str, dict] = {
     "new:hotel_id": {"least_events": 18},
     "mean": {"least_events": 6},
     "leapt": {"least_events": 15},
+    "single": {"least_events": 6},
     "stay": {"least_events": 6},
 }
 # An undated table has the same hotels each night, so chance changes none of their facts.
