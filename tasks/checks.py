@@ -11,11 +11,13 @@ from stayrank.checks.rejected import with_rejects
 from stayrank.checks.same_changes import judge_with_same_changes
 from stayrank.checks.screening import Screen, Span, homes_in
 from stayrank.checks.setting_aside import spans_to_set_aside, with_other_past
-from stayrank.checks.sources import EVIDENCE, FEATURES, TRADE, UNDATED, CheckedSource
+from stayrank.checks.sources import EVIDENCE, FEATURES, TRADE, UNDATED, CheckedSource, currencies_of
 from stayrank.checks.summary import summarise
 from stayrank.config import Settings
+from stayrank.errors import InputError
 from stayrank.identity import name_key
 from stayrank.lake import Lake, code_digest, fingerprint
+from stayrank.markets.history import source_tables
 from stayrank.outcome import Outcome
 from stayrank.releases import findings as stored
 from stayrank.releases.live import RELEASE_TABLES, open_release
@@ -35,7 +37,8 @@ from stayrank.schemas.checks import (
 )
 from stayrank.schemas.releases import WITHDRAWALS
 from stayrank.schemas.searches import SEARCH_DAYS, SEARCH_HOTELS, SEARCHES
-from stayrank.schemas.sources import REJECTS
+from stayrank.schemas.sources import EXCHANGE_RATES, REJECTS
+from stayrank.tasks.history import shared_sources
 from stayrank.tasks.stage import Stage, stage
 from stayrank.tasks.stage_data import Part, setting_at
 
@@ -167,9 +170,24 @@ check_evidence = _checking_stage("evidence", TRADE, SET_ASIDE)
 check_features = _checking_stage("features", FEATURES, FEATURES_SET_ASIDE)
 
 
+def _converting(lake: Lake) -> dict[str, list[str]]:
+    """Give the cities that need each pair of currencies that has a finding."""
+    found = stored.read_findings(lake)
+    pairs = {one.city for one in found if one.source == EXCHANGE_RATES.name and one.city}
+    try:
+        return {
+            pair: shared_sources(lake).cities_that_convert(currencies_of(pair)) for pair in pairs
+        }
+    except InputError:  # no trusted rate may be left, and the stage of markets then says so
+        return {}
+
+
 @stage(
     "raise findings as of {as_of}",
-    reads=[FINDINGS, PROFILES, PROFILE_SUMMARY, ACCEPTED_CHANGES, WITHDRAWALS, REJECTS],
+    reads=[
+        *(FINDINGS, PROFILES, PROFILE_SUMMARY, ACCEPTED_CHANGES, WITHDRAWALS, REJECTS),
+        *source_tables(),
+    ],
     writes=[ALARMS, SOURCE_AGES],
     settings=["checks"],
     every_run=True,
@@ -177,7 +195,9 @@ check_features = _checking_stage("features", FEATURES, FEATURES_SET_ASIDE)
 )
 def raise_findings(lake: Lake, settings: Settings, as_of: date, is_nightly: bool) -> Outcome:
     """Fail the run for each fault that is new or still open. Its result is the `Alarm`."""
-    alarm = stored.raise_alarm(lake, as_of, settings.checks, is_nightly=is_nightly)
+    alarm = stored.raise_alarm(
+        lake, as_of, settings.checks, _converting(lake), is_nightly=is_nightly
+    )
     if not alarm:
         return Outcome()
     return Outcome(

@@ -45,15 +45,15 @@ def _factors(city: str, given: str, to: str, dates: pd.Series, rates: pd.DataFra
 
 def in_one_currency(
     tables: list[Priced], rates: pd.DataFrame
-) -> tuple[list[pd.DataFrame], dict[str, str], list[str]]:
+) -> tuple[list[pd.DataFrame], dict[str, str], dict[str, list[str]]]:
     """Convert prices where a city has several currencies.
 
     A price that states no currency is in the one that the city's other prices have.
 
     Returns:
-        The tables, each city's currency where any row states it, and notes.
+        The tables, each city's currency where any row states it, and those converted to it.
     """
-    frames, currencies, notes = [frame for frame, _ in tables], {}, []
+    frames, currencies, exchanged = [frame for frame, _ in tables], {}, {}
     stated = [
         f.loc[f["price"].notna(), ["city", "currency"]].drop_duplicates()
         for f in frames
@@ -78,10 +78,8 @@ def in_one_currency(
                 if code != to:
                     price[rows] *= _factors(city, code, to, dates[rows], rates)
             frames[number] = frame.assign(price=price)
-        notes.append(
-            f"Prices in {city} were converted from {', '.join(sorted(used - {to}))} to {to}."
-        )
-    return frames, currencies, notes
+        exchanged[city] = sorted(used - {to})
+    return frames, currencies, exchanged
 
 
 def in_city_currencies(

@@ -1,6 +1,6 @@
 """Everything the ranking learns from, and the part of it that was known at a date."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
@@ -50,6 +50,7 @@ class History:
         as_of: Nothing from this date on is here, except the prices on offer.
         start: Nights before this Monday are too old to learn from.
         currencies: The currency of each city's prices, where a source states it.
+        exchanged: By city, the other currencies that were converted to that one.
         spellings: The cities that bookings or searches name, as every table here spells them.
         respellings: The ids that a search log means by those without their zeros, for `respell`.
         absurd: By table, the prices as given that `without_absurd_prices` replaced.
@@ -67,6 +68,7 @@ class History:
     as_of: date | None = None
     start: date | None = None
     currencies: dict[str, str] = field(default_factory=dict)
+    exchanged: dict[str, list[str]] = field(default_factory=dict)
     spellings: tuple[str, ...] = ()
     respellings: pd.Series = field(default_factory=pd.Series)
     absurd: dict[str, pd.Series] = field(default_factory=dict)
@@ -148,6 +150,14 @@ class History:
         """A function that gives the positions of each city's rows in the table of that name."""
         tables = {name: getattr(self, name) for name in _BY_CITY}
         return cache(lambda name: tables[name].groupby("city").indices)
+
+    def cities_that_convert(self, pair: Collection[str]) -> list[str]:
+        """List the cities whose prices need the rate between two currencies, either way."""
+        return [
+            city
+            for city, others in self.exchanged.items()
+            if any({given, self.currencies[city]} == {*pair} for given in others)
+        ]
 
     def of_city(self, city: str) -> "History":
         """One city's part. It costs only that city's size, once the history has been indexed."""
@@ -251,8 +261,12 @@ def join_sources(read_whole: Callable[[Table], pd.DataFrame]) -> History:
     quoted = rates["quoted_on"].fillna(rates["date"])
     priced = [(bookings, bookings["booked_on"]), (rates, quoted), (hotels, hotels["valid_from"])]
     priced.append((shown.assign(price=1.0), shown["first_shown"]))  # for their currencies alone
-    converted, currencies, said = in_one_currency(priced, exchange_rates := read(EXCHANGE_RATES))
-    notes += said
+    exchange_rates = read(EXCHANGE_RATES)
+    converted, currencies, exchanged = in_one_currency(priced, exchange_rates)
+    notes += [
+        f"Prices in {city} were converted from {', '.join(given)} to {currencies[city]}."
+        for city, given in exchanged.items()
+    ]
     judged, absurd = [], {}
     for rows, table in zip(converted[:3], (BOOKINGS, RATES, HOTELS), strict=True):
         given = rows.drop(columns="currency").reset_index(drop=True)
@@ -263,6 +277,7 @@ def join_sources(read_whole: Callable[[Table], pd.DataFrame]) -> History:
     return History(
         *tables,
         currencies=currencies,
+        exchanged=exchanged,
         spellings=tuple(cities),
         respellings=respellings,
         absurd=absurd,

@@ -1,7 +1,7 @@
 """Findings in the lake: which fail a run, which hold a city, and accepting them as real."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 
 import pandas as pd
@@ -93,10 +93,15 @@ def explain(lake: Lake, fault: Sequence[Finding]) -> str:
 
 @dataclass(frozen=True)
 class Alarm:
-    """The findings that fail a run, `worst_first`. A nightly run has its date as `night`."""
+    """The findings that fail a run, `worst_first`. A nightly run has its date as `night`.
+
+    Attributes:
+        converting: By pair of currencies, the cities that need its rate, where that is known.
+    """
 
     findings: Sequence[Finding] = ()
     night: date = date.max
+    converting: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
         return bool(self.findings)
@@ -115,8 +120,10 @@ class Alarm:
         reasons: dict[str, Finding] = {}
         for finding in self.findings:
             if (city := city_to_hold(finding, self.night)) is not None:
-                reasons.setdefault(name_key(city), finding)
-        named = {release.names.find(one.city) or one.city for key, one in reasons.items() if key}
+                for held in self.converting.get(finding.city, [city]):
+                    reasons.setdefault(name_key(held), finding)
+        of_cities = [one for key, one in reasons.items() if key and key == name_key(one.city)]
+        named = {release.names.find(one.city) or one.city for one in of_cities}
         results = []
         for city in sorted({*markets, *release.cities, *named} if others else markets):
             found = reasons.get(name_key(city)) or reasons.get(EVERY_CITY)
@@ -133,10 +140,22 @@ class Alarm:
         return bool(ranked) and ranked <= {result.city for result in held}
 
 
-def raise_alarm(lake: Lake, as_of: date, settings: CheckSettings, *, is_nightly: bool) -> Alarm:
-    """Choose the findings that fail a run: those that are open, and those not yet told of."""
+def raise_alarm(
+    lake: Lake,
+    as_of: date,
+    settings: CheckSettings,
+    converting: Mapping[str, Sequence[str]],
+    *,
+    is_nightly: bool,
+) -> Alarm:
+    """Choose the findings that fail a run: those that are open, and those not yet told of.
+
+    Args:
+        converting: As in an `Alarm`. A rate that no city needs fails nothing.
+    """
     accepted = {(c.source, c.measure, c.first_day) for c in read_findings(lake, ACCEPTED_CHANGES)}
     gone = {*map(name_key, lake.read_arrow(WITHDRAWALS)["city"].to_pylist())}
+    gone |= {name_key(pair) for pair, cities in converting.items() if not cities}
     told, night = _read_alarms(lake), as_of if is_nightly else date.max
     told_of: dict[tuple[str, str], list[Finding]] = {}
     for finding in told:
@@ -161,7 +180,7 @@ def raise_alarm(lake: Lake, as_of: date, settings: CheckSettings, *, is_nightly:
             alarms[finding] = max(told[one] for one in earlier)
     if alarms or told:
         _write_alarms(lake, alarms, AlarmFacts(as_of=as_of, is_nightly=is_nightly))
-    return Alarm(worst_first(due), night)
+    return Alarm(worst_first(due), night, converting)
 
 
 def last_alarm(lake: Lake) -> AlarmFacts | None:

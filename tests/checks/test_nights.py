@@ -424,3 +424,22 @@ def test_the_last_trusted_exchange_rate_stands_in_for_a_week(of_many_sources, tm
         assert shop.release.version(BIG).as_of == day(released)
     assert "JPY to EUR" in shop.release.hold_notice(BIG)
     assert {*shop.release.cities} == {BIG, SECOND, THIRD}
+
+
+def test_a_broken_rate_holds_only_the_cities_that_need_it(tmp_path):
+    shop = Shop.of(tmp_path, "bookings")
+    sold, yen = shop.tables["bookings"], market(1, 4)["exchange_rates"]
+    is_yen = (sold["city"] == SECOND) & (sold.index % 3 == 0)
+    price = sold["price"] / np.where(is_yen, 0.006, 1)
+    sold = sold.assign(currency=np.where(is_yen, "JPY", "EUR"), price=price)
+    pesos = yen.assign(from_currency="ARS")
+    pesos["rate"] /= np.where(pesos["date"] >= str(day(BREAK - 9)), 2, 1)
+    shop = Shop(tmp_path, {"bookings": sold, "exchange_rates": pd.concat([yen, pesos])})
+    assert shop.night(BREAK) == []
+
+    shop.spoil("exchange_rates", ways.times("rate", 2))
+    (said,) = {line for line in shop.night(BREAK + 8) if "exchange_rates" in line}
+    assert "the median rate in JPY to EUR went" in said
+    assert shop.release.version(BIG).as_of == day(BREAK + 8)
+    assert shop.release.version(SECOND).as_of == day(BREAK)
+    assert "JPY to EUR" in shop.release.hold_notice(SECOND)
