@@ -108,10 +108,16 @@ def _outweighing(source: CheckedSource, cells: pd.DataFrame) -> dict[tuple, tupl
     of_cell, cities = cells["city"].factorize()
     memory, found = HotelMemory(cells, of_cell), {}
     for name in sorted(memory.values.keys() - {*source.sizes, *UNWEIGHTED}):
-        cell, slot = np.nonzero(memory.values[name] < LEAST_LABEL)  # neither blank nor a label
-        city, values = of_cell[cell], memory.values[name][cell, slot]
+        is_number = memory.values[name] < LEAST_LABEL  # neither blank nor a label
+        cell, slot = np.nonzero(is_number & memory.is_of_hotels[name][:, None])
+        city, hotel = of_cell[cell], memory.hotel[cell, slot]
+        values = memory.values[name][cell, slot]
+        moves = np.where(
+            np.bincount(hotel)[hotel] > 1, values - means_by(hotel, values)[hotel], np.nan
+        )
+        of_days = np.nan_to_num(means_by(cell, moves))[cell]  # which changes no order
         among = pd.Series(_spreads(city, city, values))
-        within = pd.Series(_spreads(city, memory.hotel[cell, slot], values))
+        within = pd.Series(_spreads(city, hotel, values - of_days))
         for measure, spreads in (("spread", among), ("moves", within)):
             if spreads.count() < 2:
                 continue

@@ -18,17 +18,17 @@ from stayrank.checks.due_days import days_to_judge, last_due_days
 from stayrank.checks.festivals import SIGN_ERRORS, Festivals, Witnesses, price_moves
 from stayrank.checks.findings import PAST, Finding
 from stayrank.checks.leaps import Leaps
-from stayrank.checks.measures import LEAPT, LEVEL, MATCH, NEW, PRICE, ROWS, Figures
+from stayrank.checks.measures import LEAPT, LEVEL, MATCH, NEW, ROWS, Figures
+from stayrank.checks.mixes import allow_for_mixes
 from stayrank.checks.normals import FADING, Normals
 from stayrank.checks.runs import Comparison, Runs
-from stayrank.checks.samples import LEAST_MATCHED, HotelMemory, shifts
+from stayrank.checks.samples import HotelMemory, shifts
 from stayrank.checks.sources import CheckedSource, day_number, day_numbers
 from stayrank.checks.traffic import Counts, Traffic
 from stayrank.config.operations import CheckSettings
 from stayrank.identity import name_key
 
 OPEN_DAYS = 7
-MEDIAN_VARIANCE = np.pi / 2  # over that of a mean
 FINE_GAP = 2  # days between a city's rows, beyond which a fine figure's past wears down
 SEARCH_HOTELS = 3  # as many hotels as one search's list counts for, since they come together
 
@@ -137,26 +137,10 @@ class DayJudge:
                 self.first_price[city] + shift,
             )
             own[:3, :, place[LEVEL]] = events, level, spread
-            own[2:, :, place[PRICE]] = self._chance_in_median(cells, hotels, level)
+        own[3] = allow_for_mixes(memory, self.normals, cells, values=own[1], spreads=own[2])
         today = np.zeros((4, len(cities), len(figures.names)))
         today[:, np.searchsorted(cities, self.city[cells])] = own
         return today
-
-    def _chance_in_median(
-        self, cells: np.ndarray, known: np.ndarray, level: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Give the spread and the mix of each cell's median price.
-
-        A town's day may have only its hostels, or its one palace. If most of those hotels are
-        `known`, their `level` tells what the median should be. If not, it is the less certain.
-        """
-        places = self.figures.place[PRICE], self.figures.place[LEVEL]
-        at, hotels = np.ix_(self.city[cells], places), (self.memory.hashes[cells] > 0).sum(axis=1)
-        usual_median, usual_level = self.normals.value[at].T
-        is_told = (2 * known > hotels) & (hotels < LEAST_MATCHED) & self.normals.weight[at].all(1)
-        mix = (self.figures.values[cells, places[0]] - usual_median) - (level - usual_level)
-        among, _ = self.memory.variances(cells, "price")
-        return MEDIAN_VARIANCE * among * ~is_told, mix * is_told
 
     def observe(self, day: int) -> _Day:
         """Measure a day, and note how far it moves each city's demand and prices."""

@@ -273,6 +273,8 @@ class Figures:
         needs_prices = np.isin(self.columns, PRICES) & (each("unit") != "nights")
         needs_prices |= [name.startswith(("priced:", "dearest:")) for name in self.names]
         self.events[:, needs_prices] *= _column(profile, "commonest:currency", 1)[:, None]
+        filled = profile.reindex(columns=[f"filled:{column}" for column in self.columns])
+        self.events *= np.where(is_filled, 1, filled.fillna(1).to_numpy(float))
         self.events[np.isnan(values)] = 0
         self.values = np.nan_to_num(values)
         variances = [f"variance:{column}" for column in self.columns]

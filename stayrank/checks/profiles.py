@@ -194,6 +194,11 @@ class _Cells:
         """The number of each row's search, in a log."""
         return _codes(self.cell, self.rows["search_id"].factorize()[0])
 
+    def is_same_in_lists(self, name: str) -> np.ndarray:
+        """Tell in which cells a column differs within no search, as a sales channel does not."""
+        codes = self.rows[name].factorize()[0]
+        return np.bincount(self.cell, codes != codes[_firsts(self.search)][self.search]) == 0
+
     def _search_levels(self) -> np.ndarray:
         """Give for each row how many times dearer its search's hotels were than in the others.
 
@@ -410,15 +415,21 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
     figures: dict = {
         f"filled:{n}": cells.share(rows[n].notna()) for n in given if n not in required
     }
+    described = [*cells.of_hotels, *cells.labels]
+    of_searches = {name: cells.is_same_in_lists(name) for name in described if "search_id" in rows}
+    figures |= {samples.OF_SEARCHES + n: np.where(own, 1, np.nan) for n, own in of_searches.items()}
     for name in cells.numbers:
         if name in source.sizes:
             figures[f"median:{name}"] = cells.median(cells.values(name))
         else:
             figures |= cells.mean(name, name in source.of_events)
             if source.is_evidence and name in cells.of_hotels:
-                figures[f"unsteady:{name}"] = cells.unsteady(name, figures[f"variance:{name}"])
+                unsteady = cells.unsteady(name, figures[f"variance:{name}"])
+                figures[f"unsteady:{name}"] = np.where(
+                    of_searches.get(name, False), np.nan, unsteady
+                )
         if name in source.sizes or source.kind == "changes":
-            figures[f"wild:{name}"] = cells.wild(name, source.is_evidence and name in PRICES)
+            figures[f"wild:{name}"] = cells.wild(name, name in source.sizes and "hotel_id" in rows)
     if "price" in given:
         figures |= _of_prices(source, cells, figures["median:price"])
         figures["tied:price"] = cells.tied("price")
@@ -435,8 +446,8 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
         figures[f"ended:{source.ended}"] = cells.share(rows[source.ended].notna())
     if source.copied:
         figures["single:rows"] = _single_share(cells.cell, *(rows[n] for n in source.copied))
+    sampled = described[: MOST_SAMPLED if source.day else None]
     figures = {name: values for name, values in figures.items() if name not in source.ignored}
-    sampled = [*cells.of_hotels, *cells.labels][: MOST_SAMPLED if source.day else None]
     return figures | cells.sample(sampled, source.sizes)
 
 

@@ -16,6 +16,7 @@ SIZE = 24  # a multiple of three, so that packed rows can be joined and decoded 
 PREFIX, IDS = "sample:", "sample:hotel_id"
 CHOSEN = {"clicked": f"{IDS} clicked", "booked": f"{IDS} booked"}  # samples of those hotels alone
 CURRENCIES = f"{IDS} currency"  # of the sampled prices, as labels
+OF_SEARCHES = "of searches:"  # marks a cell in which a column describes searches, and not hotels
 PLACED = "placed:city"  # the share of a cell's rows that name no city, and have their hotel's
 FEW_MATCHED, LEAST_MATCHED, LEAST_DIFFERING = 3, 8, 2.5  # hotels
 FARTHEST = 2  # standard deviations, beyond which one wild value counts for no more
@@ -136,6 +137,9 @@ class HotelMemory:
     Args:
         profile: Its rows are the cells that the methods take by number.
         group: A number for each cell. Cells that share one are compared with each other.
+
+    Attributes:
+        is_of_hotels: By column, the cells in which it is no fact of the search.
     """
 
     def __init__(self, profile: pd.DataFrame, group: np.ndarray) -> None:
@@ -154,6 +158,8 @@ class HotelMemory:
         counts = profile.reindex(columns=["hotels", PLACED]).fillna(0).to_numpy(float)
         self._hotels, self._placed = counts.T  # by cell
         self._last_hotels = np.zeros(len(self.reach))
+        marks = profile.reindex(columns=[OF_SEARCHES + name for name in self.values]).isna()
+        self.is_of_hotels = dict(zip(self.values, marks.to_numpy().T, strict=True))
 
     def members(self) -> tuple[np.ndarray, np.ndarray]:
         """List each group's sampled hotels, as their hashes and their groups."""
@@ -227,6 +233,7 @@ class HotelMemory:
 
         A hotel's usual label is its last one.
         """
+        cells = cells[self.is_of_hotels[column][cells]]
         values, usual = self.pairs(cells, column)
         usual[np.fmax(values, usual) >= LEAST_LABEL] = np.nan
         moves = values - usual

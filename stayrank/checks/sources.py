@@ -125,8 +125,12 @@ TRADE = (
         of_events=("rooms",),
         labels=("hotel_name",),
         copied=("check_in", "check_out", "price"),
-        ignored=("filled:price", "booking_id", "status", "is_cancelled"),
-        limits={**_IN_TOWNS, "wild:rooms": {"variance": 0.1}},  # groups come a few at a time
+        ignored=("filled:price", "booking_id", "status", "is_cancelled", "wild:hotel_rooms"),
+        limits={  # groups come a few at a time
+            **_IN_TOWNS,
+            "wild:rooms": {"variance": 0.1},
+            "median:rooms": {"least_events": 6},
+        },
     ),
     CheckedSource(
         HOTELS,

@@ -180,10 +180,13 @@ def test_the_small_tables_are_checked_too(tables, tmp_path):
     sizes = pd.DataFrame({"city": [BIG], "size": [5_000.0]})
     nights.lake.write(EXCHANGE_RATES, rates)
     nights.lake.write(MARKET_SIZES, sizes)
-    assert nights.run(tables["bookings"], 31) == []
+    sold = tables["bookings"].assign(currency="EUR")
+    sold.loc[::3, "currency"] = "JPY"
+    sold.loc[::3, "price"] /= 0.006
+    assert nights.run(sold, 31) == []
     nights.lake.write(EXCHANGE_RATES, rates.assign(rate=[0.006] * 30 + [166]))
     nights.lake.write(MARKET_SIZES, sizes.assign(size=50))
-    of_rates, of_sizes = nights.run(tables["bookings"], 31)
+    of_rates, of_sizes = nights.run(sold, 31)
     assert f"median size in {BIG} went from 5,000 to 50 since the last run" in of_sizes
     assert f"JPY to EUR went from 0.006 to 166 on {day(30)}" in of_rates
 

@@ -6,7 +6,7 @@ import pytest
 from broken_exports import faults, readings, spoilt
 
 from benchmarks import checks_breaks as ways
-from benchmarks.checks_site import day
+from benchmarks.checks_site import day, exports
 from stayrank.config import Settings
 
 CHECKS, BREAK = Settings().checks, 40
@@ -59,3 +59,23 @@ def test_values_on_the_wrong_rows_are_found_in_most_towns(column):
         assert all(one.city == "Town 2" and one.first_day >= day(BREAK) for one in found)
         failed += bool(found)
     assert failed >= 8
+
+
+def test_a_towns_mix_of_large_and_small_hotels_or_a_few_groups_is_no_fault():
+    rows, rng = towns(0, 40, spread=0.7), np.random.default_rng(0)
+    hotel, is_group = rows["hotel_id"].astype(int), rng.random(len(rows)) < 0.02
+    rows = rows.assign(
+        hotel_rooms=np.ceil(40 * rng.lognormal(0, 1.1, 480))[hotel],
+        stars=rng.integers(1, 6, 480)[hotel],
+        rooms=np.where(is_group, rng.integers(2, 30, len(rows)), 1),
+    )
+    assert faults(readings(bookings=rows), CHECKS) == []
+    first = faults(readings(bookings=spoilt(rows, ways.times("stars", 2), "Town 2", BREAK)), CHECKS)
+    assert (first[0].city, first[0].figure) == ("Town 2", "mean:stars")
+
+
+def test_an_attribute_that_few_searches_have_rests_on_those_few():
+    log, rng = exports(2, 12, 90, 30)["searches"], np.random.default_rng(1)
+    search = log["search_id"].factorize()[0]
+    paid = np.where(rng.random(len(log)) < 0.05, rng.lognormal(5, 0.6, len(log)), np.nan)
+    assert faults(readings(searches=log.assign(used_to_pay=paid[search])), CHECKS) == []
