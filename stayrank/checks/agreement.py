@@ -110,14 +110,10 @@ def _outweighing(source: CheckedSource, cells: pd.DataFrame) -> dict[tuple, tupl
     for name in sorted(memory.values.keys() - {*source.sizes, *UNWEIGHTED}):
         is_number = memory.values[name] < LEAST_LABEL  # neither blank nor a label
         cell, slot = np.nonzero(is_number & memory.is_of_hotels[name][:, None])
-        city, hotel = of_cell[cell], memory.hotel[cell, slot]
-        values = memory.values[name][cell, slot]
-        moves = np.where(
-            np.bincount(hotel)[hotel] > 1, values - means_by(hotel, values)[hotel], np.nan
-        )
-        of_days = np.nan_to_num(means_by(cell, moves))[cell]  # which changes no order
-        among = pd.Series(_spreads(city, city, values))
-        within = pd.Series(_spreads(city, hotel, values - of_days))
+        city, values = of_cell[cell], memory.values[name][cell, slot]
+        among = pd.Series(_spreads(city, cell, values))
+        # A move that all of a day's hotels share changes no order.
+        within = pd.Series(_spreads(city, memory.hotel[cell, slot], values)).clip(upper=among)
         for measure, spreads in (("spread", among), ("moves", within)):
             if spreads.count() < 2:
                 continue

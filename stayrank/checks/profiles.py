@@ -31,6 +31,7 @@ WILD = 10  # times above or below the day's median
 LEAST_MOVE = 0.02  # a standard deviation of a hotel's log price that is as good as none
 LEAST_REPEATS = 10  # showings of the mean row's hotel, for a day to show how its offers vary
 OF_OFFERS = 0.25  # of a column's variance, within hotels; a few that change at noon give less
+OF_LISTS = 0.01  # of a column's variance, within searches, up to which it describes the search
 VARIED_IDS = 3  # times their spread, for ids whose letters vary by nature, as a hash's do
 LEAST_NIGHTS_SPREAD = 1.0  # the sum of squares of log nights, as in about four stays
 LEVEL_ROUNDS = 3  # of taking turns between searches' levels of price and hotels'
@@ -195,9 +196,13 @@ class _Cells:
         return _codes(self.cell, self.rows["search_id"].factorize()[0])
 
     def is_same_in_lists(self, name: str) -> np.ndarray:
-        """Tell in which cells a column differs within no search, as a sales channel does not."""
-        codes = self.rows[name].factorize()[0]
-        return np.bincount(self.cell, codes != codes[_firsts(self.search)][self.search]) == 0
+        """Tell in which cells a column hardly differs within a search, as a sales channel doesn't."""
+        values = self.rows[name].factorize()[0] if name in self.labels else self.values(name)
+        within, whole = (
+            means_by(self.cell, _about_means(values, group) ** 2)
+            for group in (self.search, self.cell)
+        )
+        return within <= OF_LISTS * whole + 1e-12
 
     def _search_levels(self) -> np.ndarray:
         """Give for each row how many times dearer its search's hotels were than in the others.
@@ -416,7 +421,8 @@ def _of_columns(source: CheckedSource, cells: _Cells) -> dict[str, np.ndarray | 
         f"filled:{n}": cells.share(rows[n].notna()) for n in given if n not in required
     }
     described = [*cells.of_hotels, *cells.labels]
-    of_searches = {name: cells.is_same_in_lists(name) for name in described if "search_id" in rows}
+    of_lists = [name for name in described if "search_id" in rows and name not in PRICES]
+    of_searches = {name: cells.is_same_in_lists(name) for name in of_lists}
     figures |= {samples.OF_SEARCHES + n: np.where(own, 1, np.nan) for n, own in of_searches.items()}
     for name in cells.numbers:
         if name in source.sizes:

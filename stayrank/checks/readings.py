@@ -33,7 +33,8 @@ def _is_among(cells: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
 
 
 def _joined(*parts: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([no_profile(), *(part for part in parts if len(part))], ignore_index=True)
+    parts = no_profile(), *(part for part in parts if len(part))
+    return pd.concat(parts, ignore_index=True).copy()  # which gathers its many columns in one block
 
 
 def _is_failing(found: Iterable[Finding]) -> bool:
