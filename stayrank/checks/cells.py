@@ -73,6 +73,9 @@ class Cells:
         numbers: Those of them that hold numbers or flags.
         of_hotels: Those of the `numbers` that describe a hotel or its offer.
         labels: The columns of text that do so.
+        one_each: A row of each hotel and day, as if by chance.
+        typical: The same, but of rates it is the night at the hotel's median price. An event may
+            make a few nights far dearer in some hotels.
         is_in_currency: Which rows are in their cell's commonest `currency`. Only their prices count
             in its figures, while its sample has all.
     """
@@ -101,7 +104,15 @@ class Cells:
         counts = np.bincount(self.hotel_day)
         picks = (self.hashes[self.hotel[first_rows(self.hotel_day)]] % 2**31).astype(int) % counts
         self.one_each = np.argsort(self.hotel_day, kind="stable")[counts.cumsum() - counts + picks]
+        is_of_nights = source.kind == "listing" and source.night
+        self.typical = self._at_median_prices(counts) if is_of_nights else self.one_each
         self.currency, self.is_in_currency = self._commonest_currency(len(firsts))
+
+    def _at_median_prices(self, counts: np.ndarray) -> np.ndarray:
+        prices = floats(self.rows["price"])
+        priced = np.bincount(self.hotel_day, ~np.isnan(prices)).astype(int)
+        middles = counts.cumsum() - counts + (priced - 1).clip(0) // 2
+        return np.lexsort((prices, self.hotel_day))[middles]
 
     def _commonest_currency(self, size: int) -> tuple[pd.Series, np.ndarray]:
         if "currency" not in self.rows or not self.rows["currency"].count():
@@ -126,8 +137,7 @@ class Cells:
         return np.bincount(self.cell, is_true) / np.bincount(self.cell)
 
     def median(self, values: np.ndarray) -> np.ndarray:
-        one_each = pd.Series(values[self.one_each])
-        return one_each.groupby(self.cell[self.one_each]).median().to_numpy()
+        return pd.Series(values[self.typical]).groupby(self.cell[self.typical]).median().to_numpy()
 
     def wild(self, name: str, spares_one: bool) -> np.ndarray:
         """Give the share of values far from their median, in cells that have only positive ones.
@@ -217,19 +227,19 @@ class Cells:
         """Draw the sample. Sizes go in as logarithms, lest one large hotel hide the others."""
         if "hotel_id" not in self.rows:
             return {}
-        rows = self.rows[names].take(self.one_each)
+        rows = self.rows[names].take(self.typical)
         values = {
             name: samples.label_numbers(rows[name]) if name in self.labels else floats(rows[name])
             for name in names
         }
         if "search_id" in self.rows and "price" in values:
-            values["price"] = values["price"] / self._search_levels()[self.one_each]
+            values["price"] = values["price"] / self._search_levels()[self.typical]
         if self.currency.count():
-            currencies = samples.label_numbers(self.rows["currency"].take(self.one_each))
+            currencies = samples.label_numbers(self.rows["currency"].take(self.typical))
             values[samples.CURRENCIES.removeprefix(samples.PREFIX)] = currencies
         for name in values.keys() & sizes:
             values[name] = np.log(np.where(values[name] > 0, values[name], np.nan))
-        return self._draw(self.one_each, values)
+        return self._draw(self.typical, values)
 
     def sample_chosen(self, outcome: np.ndarray) -> list:
         """Draw a sample of the ids of the hotels that were clicked, or booked."""

@@ -10,7 +10,7 @@ from stayrank.checks.samples import LEAST_MATCHED, HotelMemory, middles
 
 LEAP = np.log(2.5)  # by which few hotels' prices truly move beyond their own widest swing
 LEAST_HOTELS = 3  # on a day, to tell one hotel's move from the city's
-LEAST_MOVES = 2  # of a hotel, to know its swing
+LEAST_MOVES, LEAST_DAYS = 2, 8  # of a hotel and of its city, to know its swing
 RECENT_DAYS = 14  # for which a hotel counts after it was seen, and a lone leap is remembered
 
 
@@ -47,7 +47,7 @@ class Leaps:
         self._widest, self._moves = np.zeros((2, hotels))  # on trusted days
         self._seen_on, self._leapt_on = np.full((2, hotels), -np.inf)
         self._former = np.full(hotels, np.nan)  # the usual price of each hotel that has leapt
-        self._common = np.zeros(len(memory.reach))  # each city's last trusted move
+        self._common, self._days = np.zeros((2, len(memory.reach)))  # a city's last move, and count
 
     def _own_and_common(
         self, cells: np.ndarray, moves: np.ndarray
@@ -74,13 +74,14 @@ class Leaps:
         usual = np.where(had_leapt, self._former[hotel], usual)
         own, _ = self._own_and_common(cells, prices - usual)
         is_seen = ~np.isnan(own) & (self._moves[hotel] >= LEAST_MOVES)
+        is_seen &= self._days[cities, None] >= LEAST_DAYS
         is_far = is_seen & (own > LEAP + self._widest[hotel] * ~had_leapt)
 
+        # A hotel that comes back shows a mend, or that the leaps were only of some nights or rooms.
+        has_returned = (is_seen & had_leapt & ~is_far).any(axis=1)
+        self._former[self._in_cities(cities[has_returned])] = np.nan
+        self._former[hotel[is_far]] = usual[is_far]
         self._seen_on[hotel[is_seen]], self._leapt_on[hotel[is_far & ~had_leapt]] = day, day
-        self._former[hotel[is_seen]] = np.where(is_far, usual, np.nan)[is_seen]
-        # A mend shows in the first hotel that comes back.
-        is_mended = (is_seen & had_leapt).any(axis=1) & ~is_far.any(axis=1)
-        self._former[self._in_cities(cities[is_mended])] = np.nan
 
         is_recent, size = day - self._seen_on < RECENT_DAYS, len(memory.reach)
         recent = np.bincount(memory.group_of, is_recent, size)
@@ -93,6 +94,7 @@ class Leaps:
         hotel, cities = self.memory.hotel[cells], self.memory.group[cells]
         own, common = self._own_and_common(cells, prices - usual)
         self._common[cities] = np.where(np.isnan(common[:, 0]), self._common[cities], common[:, 0])
+        self._days[cities] += ~np.isnan(common[:, 0])
         self._widest[hotel] = np.fmax(self._widest[hotel], own)
         self._moves[hotel] += ~np.isnan(own)
         is_old = day - self._leapt_on >= RECENT_DAYS

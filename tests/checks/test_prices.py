@@ -107,3 +107,20 @@ def test_such_prices_fail_when_an_export_rewrites_them_from_the_start(tables):
     before = {name: tables[name] for name in ("hotels", "rates")}
     found = faults(reread("rates", with_leaps(tables["rates"], 4, 0), **before), CHECKS)
     assert (BIG, "leapt:price") in {(one.city, one.figure) for one in found}
+
+
+def test_a_concert_that_makes_some_hotels_far_dearer_for_a_few_nights_fails_no_rates(tables):
+    quotes = tables["rates"].drop_duplicates(["quoted_on", "hotel_id"]).drop(columns="date")
+    rates = quotes.merge(pd.DataFrame({"ahead": range(1, 11)}), how="cross")
+    rates["date"] = rates["quoted_on"] + pd.to_timedelta(rates.pop("ahead"), "D")
+    is_near = rates["hotel_id"].astype(int) % 5 < 2
+    is_dear = is_near & rates["date"].between(str(day(30)), str(day(32)))
+
+    def found(is_hit):
+        priced = rates.assign(price=rates["price"] * np.where(is_hit, 4, 1))
+        return faults(readings(hotels=tables["hotels"], rates=priced), CHECKS)
+
+    assert found(is_dear) == []
+    assert {one.first_day for one in found(is_near & (rates["quoted_on"] >= str(day(30))))} == {
+        day(30)
+    }
