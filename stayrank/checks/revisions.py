@@ -92,10 +92,16 @@ def _compare_hotels(
     memory = HotelMemory(both, np.r_[then, then])
     memory.learn_ids(then)
 
-    def fill(name: str, before: np.ndarray | int, after: np.ndarray, hotels: np.ndarray) -> None:
+    def fill(
+        name: str,
+        before: np.ndarray | int,
+        after: np.ndarray,
+        hotels: np.ndarray,
+        is_counted: np.ndarray = is_comparable,
+    ) -> None:
         place = figures.place[name]
         figures.values[then, place], figures.values[now, place] = before, after
-        figures.events[then, place] = figures.events[now, place] = hotels * is_comparable
+        figures.events[then, place] = figures.events[now, place] = hotels * is_counted
 
     fill(NEW, 0, *memory.new_share(now))
     for name in memory.values:
@@ -106,7 +112,9 @@ def _compare_hotels(
         fill(MATCH + name, 1, _city_correlations(city, ours, theirs), changed)
     if LEAPT in figures.place:
         moves = np.subtract(*memory.pairs(now, "price"))
-        fill(LEAPT, 0, *rewritten_share(city, memory.hashes[now], moves))
+        # A hotel's median move over many days does not follow which of its rows came or went.
+        is_counted = is_comparable | (np.bincount(city)[city] > REWRITTEN_DAYS)
+        fill(LEAPT, 0, *rewritten_share(city, memory.hashes[now], moves), is_counted)
     if place := figures.place.get(LEVEL):
         hotels, shift, figures.spreads[now, place] = shifts(*memory.pairs(now, "price"))
         has_level = figures.events[:, place].reshape(2, -1).all(axis=0)

@@ -109,6 +109,19 @@ def test_such_prices_fail_when_an_export_rewrites_them_from_the_start(tables):
     assert (BIG, "leapt:price") in {(one.city, one.figure) for one in found}
 
 
+@pytest.mark.parametrize(("factor", "fails"), [(7, True), (1, False)])
+def test_a_suppliers_rewritten_prices_fail_though_each_day_has_lost_a_few_rows(
+    tables, factor, fails
+):
+    log = tables["searches"]
+    is_hit = log["hotel_id"].astype(int) % 6 == 0
+    rows = log.assign(price=log["price"] * np.where(is_hit, factor, 1))[log.index % 97 > 0]
+    found = faults(reread("searches", rows, searches=log), CHECKS)
+    assert {one.city for one in found if one.column == "price"} == (
+        {*log["city"]} if fails else set()
+    )
+
+
 def test_a_concert_that_makes_some_hotels_far_dearer_for_a_few_nights_fails_no_rates(tables):
     quotes = tables["rates"].drop_duplicates(["quoted_on", "hotel_id"]).drop(columns="date")
     rates = quotes.merge(pd.DataFrame({"ahead": range(1, 11)}), how="cross")
